@@ -1,0 +1,1 @@
+"""What a plant declares: the schema, its expressions, loading, and the bundled plants."""

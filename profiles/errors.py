@@ -1,0 +1,20 @@
+"""The error that any part raises for input that a person can put right."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """Unusable input. The message says what is wrong and what to do; commands exit 2 with it."""
+
+
+def nearest(name: str, valid: Iterable[str]) -> str:
+    """A sentence, with a leading space, that offers the closest valid spelling or lists the choices."""
+    by_folded = {choice.casefold(): choice for choice in valid}
+    close = get_close_matches(name[:80].casefold(), by_folded, n=1, cutoff=0.5)
+    if close:
+        return f" Did you mean '{by_folded[close[0]]}'?"
+    choices = list(by_folded.values())
+    if not choices:
+        return " None is declared."
+    return f" Choose from: {', '.join(choices[:12])}{', …' if len(choices) > 12 else ''}."

@@ -1,0 +1,1 @@
+"""Models too big to type, found by entry point."""

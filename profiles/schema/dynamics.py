@@ -1,0 +1,92 @@
+"""The equations that predict the plant."""
+
+from functools import cached_property
+from graphlib import TopologicalSorter
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from profiles.durations import SECONDS_PER_UNIT
+from profiles.expressions import Expression
+from profiles.schema.fields import Count, Duration, NonNegative, Number, Section, Symbol, Text
+from profiles.tracing import expand
+
+
+class Quantity(Section):
+    """A parameter: constant, and known to within `sd`. A bare number is known exactly."""
+
+    value: Number = Field(description="The best estimate before any reading.")
+    sd: NonNegative = Field(0.0, description="How well it is known, as a standard deviation.")
+    min: Number | None = Field(None, description="Estimates and draws are never below this.")
+    max: Number | None = Field(None, description="Estimates and draws are never above this.")
+    unit: Text = Field("", description="The engineering unit.")
+    description: Text = Field("", description="What it is, and where the figure comes from.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_number(cls, given: Any) -> Any:
+        return given if isinstance(given, dict | Quantity) else {"value": given}
+
+    @model_validator(mode="after")
+    def _within_its_bounds(self) -> Self:
+        if (self.min is not None and self.value < self.min) or (
+            self.max is not None and self.value > self.max
+        ):
+            raise ValueError("`value` must lie between `min` and `max`.")
+        return self
+
+
+class Disturbance(Quantity):
+    """An unknown input that wanders."""
+
+    drift: NonNegative = Field(0.0, description="Its random walk, per square root of `time_unit`.")
+
+
+class State(Quantity):
+    """A quantity that the equations advance."""
+
+    rate: Expression = Field(description="Its derivative, per `time_unit`.")
+    drift: NonNegative = Field(0.0, description="Error of `rate` as a random walk, per root of `time_unit`.")
+
+
+class Dynamics(Section):
+    """The model. Its inputs are the names that tags give in `drives`."""
+
+    time_unit: Literal["s", "min", "h"] = Field("s", description="The unit of time in rates and delays.")
+    function: Text | None = Field(
+        None, exclude=True, description="A `plantgate.models` entry point that adds states and equations."
+    )
+    parameters: dict[Symbol, Quantity] = Field({}, max_length=2000, description="Constants.")
+    disturbances: dict[Symbol, Disturbance] = Field({}, max_length=200, description="Unknown inputs.")
+    equations: dict[Symbol, Expression] = Field({}, max_length=5000, description="Named terms, in any order.")
+    states: dict[Symbol, State] = Field({}, max_length=500, description="What evolves in time.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _trace(cls, given: Any) -> Any:
+        return expand(given) if isinstance(given, dict) and isinstance(given.get("function"), str) else given
+
+    @property
+    def unit_s(self) -> float:
+        return SECONDS_PER_UNIT[self.time_unit]
+
+    @cached_property
+    def quantities(self) -> dict[str, Quantity]:
+        """States, then disturbances, then parameters."""
+        return {**self.states, **self.disturbances, **self.parameters}
+
+    @cached_property
+    def equation_order(self) -> tuple[str, ...]:
+        """Each equation after those that it reads."""
+        reads = {name: [n for n in e.names if n in self.equations] for name, e in self.equations.items()}
+        return tuple(TopologicalSorter(reads).static_order())
+
+
+class Consequence(Section):
+    """How tier T4 looks ahead."""
+
+    horizon: Duration = Field(3600.0, description="How far ahead the envelope must hold.")
+    members: Count = Field(256, ge=1, le=16384, description="How many plausible plants are rolled out.")
+    seed: Count = Field(
+        0, ge=0, description="Fixes the draws, so a verdict changes only when the plant does."
+    )

@@ -1,0 +1,62 @@
+"""What only the simulated plant knows. The gate takes no credit for any of it."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from profiles.expressions import Expression
+from profiles.schema.fields import Delay, Duration, Name, Number, Section, Symbol, Text
+
+
+class Trip(Section):
+    """An independent protection. Once it acts it holds its inputs, whatever is written."""
+
+    description: Text = Field("", description="What it does.")
+    when: Expression = Field(description="A condition over the model's true values.")
+    set: dict[Symbol, Number] = Field(description="The model inputs or quantities that it forces.")
+    resets_when: Expression | None = Field(None, description="A condition over the model that releases it.")
+
+
+class Simulation(Section):
+    """The simulated plant's own behaviour."""
+
+    sensor_lag: Delay | None = Field(
+        None, description="Instruments' lag; by default small beside the horizon."
+    )
+    trips: dict[Name, Trip] = Field({}, description="Trips and interlocks.")
+
+
+FaultKind = Literal[
+    "stale",
+    "freeze",
+    "drift",
+    "shift",
+    "bad",
+    "stuck",
+    "no_answer",
+    "link_lost",
+    "controller_stopped",
+    "change",
+]
+
+
+class Fault(Section):
+    """Something that goes wrong in a simulated plant."""
+
+    kind: FaultKind = Field(description="What goes wrong.")
+    target: Name | None = Field(None, description="The instrument, actuator or model quantity.")
+    value: Number | None = Field(
+        None, description="`change`: the new value. `shift`: the offset. `drift`: the offset gained a minute."
+    )
+    at: Delay = Field(0.0, description="Plant time from the start.")
+    when: Expression | None = Field(None, description="After `at`, wait for this condition over the model.")
+    over: Delay = Field(0.0, description="A `change` ramps over this time.")
+    lasts: Duration | None = Field(None, description="It clears by itself after this time.")
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.target is None and self.kind not in ("link_lost", "controller_stopped"):
+            raise ValueError(f"A `{self.kind}` fault needs a `target`.")
+        if self.value is None and self.kind in ("change", "shift", "drift"):
+            raise ValueError(f"A `{self.kind}` fault needs a `value`.")
+        return self
