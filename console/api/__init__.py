@@ -1,0 +1,1 @@
+"""The station's HTTP routes and the MCP server."""

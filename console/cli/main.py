@@ -1,0 +1,54 @@
+"""The plantgate command. Each command imports its work inside its function, so that --help is instant."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from console.cli.output import fail
+from profiles.errors import InputError
+
+# Name: module in console.cli. A module has a `command` function, or an `app` for a group.
+COMMANDS = {
+    "check": "check",
+}
+
+
+def build(wanted: str | None = None) -> typer.Typer:
+    """The command line, with one command alone if that is all that this run needs."""
+    app = typer.Typer(
+        help="Judge an advisor's proposed moves on a plant or robot before a person makes them.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(_options)
+    for name in [wanted] if wanted in COMMANDS else COMMANDS:
+        module = import_module(f"console.cli.{COMMANDS[str(name)]}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name)(module.command)
+    return app
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"plantgate {version('plantgate')}")
+        raise typer.Exit
+
+
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_show_version, help="Print the version."),
+) -> None:
+    """Options that come before the command."""
+
+
+def main() -> None:
+    try:
+        build(next(iter(sys.argv[1:]), None))(prog_name="plantgate")
+    except InputError as error:
+        fail(str(error))

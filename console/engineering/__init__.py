@@ -1,0 +1,1 @@
+"""The engineer's tools: lint, cases, campaigns, fitting and replay."""

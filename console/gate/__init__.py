@@ -1,0 +1,1 @@
+"""The ladder as pure functions: a file a tier, and ranking."""

@@ -1,0 +1,1 @@
+"""Proposals, verdicts, facts and the one table of codes."""

@@ -1,0 +1,115 @@
+"""What the gate says. Only `Eligible` has a score, so nothing that failed a tier can be ranked."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from console.records.base import Record
+from console.records.codes import TIERS, Code, Tier
+from profiles.schema.fields import Setting
+
+
+def absent_unless_set() -> Any:
+    """A field that is left out of the JSON while it is None."""
+    return Field(None, exclude_if=lambda value: value is None)
+
+
+class Finding(Record):
+    """One failed check."""
+
+    tier: Tier
+    code: Code
+    subject: str
+    owner: str
+    message: str
+
+    @classmethod
+    def of(cls, code: Code, subject: str, message: str) -> "Finding":
+        return cls(tier=code.tier, code=code, subject=subject, owner=TIERS[code.tier].owner, message=message)
+
+
+class Excursion(Record):
+    """How an ensemble fares against one bound."""
+
+    worst: float  # the most extreme value of any member
+    worst_at_s: float
+    typical: float  # the median member's most extreme value
+    outside: int  # members that are outside at some time
+    first_out_s: float | None
+
+
+class LimitOutlook(Record):
+    limit: str
+    kind: Literal["min", "max"]
+    bound: float
+    unit: str
+    horizon_s: float
+    with_action: Excursion
+    no_action: Excursion
+    failing: int  # members that fail, once rescues are allowed for
+    status: Literal["inside", "rescued", "unreachable", "at_risk", "breached"]
+
+
+class Consequence(Record):
+    """T4's prediction. It is simulated, never measured."""
+
+    horizon_s: float
+    members: int
+    limits: tuple[LimitOutlook, ...]
+    synthetic: Literal[True] = True
+
+
+class Harm(Record):
+    """How much further past a limit a move would have gone than no action. An estimate."""
+
+    limit: str
+    by: float
+    unit: str
+    synthetic: Literal[True] = True
+
+
+class _Verdict(Record):
+    proposal: str
+    outcome: str
+    first_failed_tier: Tier | None
+    failed: tuple[Finding, ...] = ()
+    not_evaluated: tuple[Tier, ...] = ()
+    warnings: tuple[str, ...] = ()
+    consequence: Consequence | None = absent_unless_set()
+
+    @property
+    def grounds(self) -> frozenset[tuple[Code, str]]:
+        """Each failed check without its figures: equal for verdicts that differ only in degree."""
+        return frozenset((finding.code, finding.subject) for finding in self.failed)
+
+
+class Blocked(_Verdict):
+    outcome: Literal["blocked"] = "blocked"
+    first_failed_tier: Tier
+
+
+class NeedsApproval(_Verdict):
+    outcome: Literal["needs_approval"] = "needs_approval"
+    first_failed_tier: Literal["T3"] = "T3"
+
+
+class Eligible(_Verdict):
+    """A move has a score from 0 to 1 (higher is better) and, among others, a rank. Other decisions do not."""
+
+    outcome: Literal["eligible"] = "eligible"
+    first_failed_tier: None = None
+    score: float | None = absent_unless_set()
+    rank: int | None = absent_unless_set()
+
+
+Verdict = Annotated[Blocked | NeedsApproval | Eligible, Field(discriminator="outcome")]
+
+
+class Exploration(Record):
+    """What would pass, approval aside. With several actuators, each range holds the others as proposed."""
+
+    safe_range: dict[str, tuple[tuple[float, float], ...]]
+    last_safe_moment_s: float | None  # None if the move does not pass now
+    can_wait_out_horizon: bool = False  # no deadline was found: the last safe moment is at least that
+    nearest: dict[str, Setting] | None = None  # the passing values closest to those proposed
+    best: dict[str, Setting] | None = None  # the passing values with the best score

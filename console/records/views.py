@@ -1,0 +1,215 @@
+"""What the station shows. Each is folded from facts and fresh readings; none is stored."""
+
+from typing import Any, Literal
+
+from console.records.base import Record, Role
+from console.records.codes import Code, Tier
+from console.records.forecasts import Gauge
+from console.records.verdicts import Consequence, Exploration, Finding, Harm, absent_unless_set
+from profiles.schema.fields import Setting
+
+LiveState = Literal["open", "escalated", "approved"]
+ClosedState = Literal["refused", "declined", "withdrawn", "expired", "superseded", "done_outside"]
+SentState = Literal["sent", "confirmed", "not_confirmed", "unknown"]
+# How decisions other than moves end.
+FinishedState = Literal["answered", "ended"]
+State = Literal[LiveState, ClosedState, SentState, FinishedState]
+Effect = Literal["pending", "met", "not_met", "unknown"]
+Outcome = Literal["eligible", "needs_approval", "blocked"]
+Verb = Literal["escalate", "approve", "refuse", "decline", "withdraw", "execute", "answer", "settle", "clear"]
+
+
+class Actor(Record):
+    """Who is calling, from a login or a token."""
+
+    name: str
+    role: Role
+    synthetic: bool = False  # a scripted actor
+
+
+class FactView(Record):
+    fact: int
+    kind: str
+    author: str
+    wall_time: str  # ISO 8601, UTC
+    plant_s: float
+    proposal: int | None = None
+    synthetic: bool = False
+    summary: str  # one sentence for people
+    data: dict[str, Any] = {}
+
+
+class InstrumentView(Record):
+    name: str
+    description: str = ""
+    kind: Literal["instrument", "actuator"] = "instrument"
+    value: Setting | None
+    shown: str = ""  # the value with its unit
+    unit: str
+    age_s: float | None
+    problem: Code | None
+    message: str = ""
+    problem_for_s: float | None = None
+    range: tuple[float, float] | None = None
+    normal: tuple[float, float] | None = None
+    blocks: tuple[str, ...] = ()  # the actions that need it
+    flagged_by: str | None = None
+    synthetic: bool = False
+
+
+class History(Record):
+    """Recent readings, held in memory for trends. A gap or an untrusted sample is None."""
+
+    name: str
+    times_s: list[float]  # plant clock
+    values: list[float | None]
+    moves: list[tuple[float, str]] = []  # when, and what
+
+
+class HazardView(Record):
+    name: str
+    description: str = ""
+    active: bool | None  # None is unknown, which is not ruled out
+    causes: dict[str, bool | None] = {}
+    fallback: str = ""
+    nothing_eligible: bool = False
+
+
+class AlternativeView(Record):
+    action: str
+    set: dict[str, Setting]
+    why_not: str
+    outcome: Outcome | None = None  # once judged again, after the chosen move failed
+    offered_as: int | None = None
+
+
+class Signature(Record):
+    name: str
+    reason: str
+    fact: int
+    expires_in_s: float
+
+
+class ProposalView(Record):
+    """The current verdict's keys, then the proposal's own."""
+
+    proposal: str
+    outcome: Outcome
+    first_failed_tier: Tier | None
+    failed: tuple[Finding, ...] = ()
+    not_evaluated: tuple[Tier, ...] = ()
+    warnings: tuple[str, ...] = ()
+    score: float | None = absent_unless_set()
+    rank: int | None = absent_unless_set()
+    consequence: Consequence | None = absent_unless_set()
+    verdict_age_s: float = 0.0
+
+    fact: int
+    state: State
+    effect: Effect | None = None
+    repeat_of: int | None = None
+    seen_by: tuple[str, ...] = ()
+
+    author: Actor
+    decision: str  # its kind, or "invalid"
+    title: str  # one short line: "open_bypass: HV105 0 → 60 %"
+    record: dict[str, Any]  # as sent
+    age_s: float = 0.0
+    expires_in_s: float | None = None
+    verbs: tuple[Verb, ...] = ()  # what the caller may do with it now
+    signature: Signature | None = None
+    asked: str | None = None  # the supervisor whose turn it is to see an escalation
+    last_safe_moment_s: float | None = None  # the countdown of an escalated or approved move
+    alternatives: tuple[AlternativeView, ...] = ()
+    returns: int | None = None  # the closed or failed proposal that this one follows from
+    repeats: int = 0
+    step: tuple[int, int] | None = None  # of a procedure: which, from 1, of how many
+    answer: str | None = None
+    readings: tuple[InstrumentView, ...] = ()  # what an `observe` read
+    timeline: tuple[FactView, ...] = ()  # its facts, without their data
+    synthetic: bool = False
+
+
+class Receipt(Record):
+    """Something that was not done."""
+
+    proposal: int
+    fact: int
+    plant_s: float
+    considered: str
+    how: Literal["blocked", "declined", "refused", "expired", "wait"]
+    kind: Literal["risk", "cost", "principle"]
+    why_not: str
+    prevented_harm: Harm | None
+    look_again: str
+    returned_as: int | None = None
+    repeats: int = 0
+    missed_opportunity: str | None = None
+
+
+class Presence(Record):
+    name: str
+    role: Role
+    synthetic: bool = False
+
+
+class Overview(Record):
+    """All that a console's first screen needs, in one call."""
+
+    plant: str
+    profile_version: str
+    you: Actor
+    now_s: float
+    speed: float = 1.0
+    head: int  # the latest fact
+    synthetic: bool
+    drill: str | None = None
+    allow_writes: bool
+    trouble: str | None = None  # the station's own, such as a full disk
+    link_problem: Code | None = None  # LINK_LOST or CONTROLLER_STOPPED: one line for all that it takes out
+    link_message: str = ""
+    tags: int = 0
+    distrusted_count: int = 0
+    distrusted: tuple[InstrumentView, ...] = ()  # the first 50, without those lost with the link
+    hazards: tuple[HazardView, ...] = ()  # those not ruled out
+    gauges: tuple[Gauge, ...] = ()
+    model_problem: str | None = None
+    proposals: tuple[ProposalView, ...] = ()  # live, in flight and lately closed; no repeats, no timelines
+    present: tuple[Presence, ...] = ()
+
+
+class ActuatorBounds(Record):
+    name: str
+    unit: str = ""
+    now: Setting | None
+    min: float | None = None  # range, step and travel together
+    max: float | None = None
+    choices: tuple[Setting, ...] = ()
+    typical: Setting | None = None
+
+
+class Capability(Record):
+    name: str
+    description: str = ""
+    kind: Literal["action", "procedure"] = "action"
+    needs_approval: bool = False
+    evidence: tuple[str, ...] = ()
+    actuators: tuple[ActuatorBounds, ...] = ()
+    responds_to: dict[str, tuple[str, ...]] = {}  # hazard: causes
+    serves: tuple[str, ...] = ()  # targets
+
+
+class Unavailable(Capability):
+    code: Code
+    message: str
+
+
+class Capabilities(Record):
+    actions: tuple[Capability, ...]
+    unavailable: tuple[Unavailable, ...]
+
+
+class DryRun(Record):
+    fact: int
+    verdict: dict[str, Any]
+    exploration: Exploration | None = None

@@ -1,0 +1,1 @@
+"""One async interface to equipment, with readings and their health."""

@@ -1,0 +1,89 @@
+"""The one interface to equipment, and what passes through it. Times are seconds on the plant clock."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple, Protocol
+
+
+class Quality(StrEnum):
+    GOOD = "good"
+    SUSPECT = "suspect"
+    STALE = "stale"
+    BAD = "bad"
+
+
+class Sample(NamedTuple):
+    """Proof of one tag's value and quality at a moment."""
+
+    tag: str
+    value: float | None
+    at_s: float
+    quality: Quality = Quality.GOOD
+    is_new: bool = True  # False when it only proves again a measurement already delivered
+    sampled_s: float | None = None  # when a late value was sampled, if the source says
+    detail: str = ""  # the source's own word for a quality that is not good
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    """What has arrived, oldest first, and the state of the link at `at_s`."""
+
+    at_s: float
+    samples: Sequence[Sample] = ()
+    link_problem: str | None = None  # why there is no link, if there is none
+    heartbeat: float | None = None  # the controller's counter, if it was read
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """One write (a single actuator), or one method call (all of its arguments, in order)."""
+
+    values: Mapping[str, float]
+
+
+class Delivery(StrEnum):
+    ACCEPTED = "accepted"  # the controller took it; only a read-back confirms it
+    REFUSED = "refused"  # it certainly did not land: refused there, or never sent
+    UNKNOWN = "unknown"  # no answer, so it may yet land
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    delivery: Delivery
+    detail: str = ""  # the status as the controller gave it, such as GoodClamped
+
+
+class Adapter(Protocol):
+    """No method raises because of the equipment, and none waits past the profile's timeout."""
+
+    @property
+    def synthetic(self) -> bool:
+        """Whether the equipment is known to be simulated."""
+
+    @property
+    def speed(self) -> float:
+        """Plant seconds that pass in a real second: 1 on real equipment, 0 while a simulation is paused."""
+
+    def now_s(self) -> float:
+        """The plant clock. It never goes back, and keeps running while the link is lost."""
+
+    async def start(self) -> None:
+        """Begin connecting, and keep reconnecting until closed."""
+
+    async def close(self) -> None: ...
+
+    async def poll(self) -> Scan:
+        """What has arrived since the last poll, without waiting for the network."""
+
+    async def read_now(self, tags: Collection[str]) -> Scan:
+        """A poll that also holds a Read of these tags and the heartbeat, made for the purpose."""
+
+    async def read_back(self, actuators: Collection[str]) -> Mapping[str, float | None]:
+        """Each actuator's read-back value, read now; None where it cannot be read as Good."""
+
+    def as_stored(self, actuator: str, value: float) -> float | None:
+        """The value at the precision of the actuator's node, or None if it does not fit that type."""
+
+    async def send(self, command: Command) -> Answer:
+        """Send once. Never retries."""

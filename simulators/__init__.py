@@ -1,0 +1,1 @@
+"""The twin that the gate predicts with, and the simulated plant."""

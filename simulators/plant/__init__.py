@@ -1,0 +1,1 @@
+"""The simulated plant: hidden truth, faults and its OPC UA server."""

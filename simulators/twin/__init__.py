@@ -1,0 +1,1 @@
+"""What the gate predicts with: compiler, solver, estimator, ensemble and fitting."""

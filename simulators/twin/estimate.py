@@ -1,0 +1,14 @@
+"""What is believed about the plant at one moment: all that a roll-out or a replay needs."""
+
+from dataclasses import dataclass
+
+from simulators.twin.rollout import Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A Gaussian over `Model.variables`: a draw is `mean + spread @ z`, for standard normal z."""
+
+    mean: Floats  # [variable]
+    spread: Floats  # [variable, direction]
+    untrusted: str | None = None  # why nothing explains the readings, as a sentence for the operator
