@@ -1,5 +1,6 @@
 """The plantgate command. Each command imports its work inside its function, so that --help is instant."""
 
+import os
 import sys
 from importlib import import_module
 
@@ -9,8 +10,7 @@ from console.cli.output import fail
 from profiles.errors import InputError
 
 # Name: module in console.cli. A module has a `command` function, or an `app` for a group.
-COMMANDS = {
-    "check": "check",
+COMMANDS: dict[str, str] = {
 }
 
 
@@ -48,6 +48,8 @@ def _options(
 
 
 def main() -> None:
+    # Our matrices are small, and idle BLAS threads would spin on the cores that roll-outs need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         build(next(iter(sys.argv[1:]), None))(prog_name="plantgate")
     except InputError as error:
