@@ -213,3 +213,30 @@ class DryRun(Record):
     fact: int
     verdict: dict[str, Any]
     exploration: Exploration | None = None
+
+
+class FactDetail(Record):
+    """A fact with what it rests on."""
+
+    fact: FactView
+    readings: tuple[InstrumentView, ...] = ()  # behind it, or behind its proposal's verdict at that time
+    verdict: dict[str, Any] | None = None  # its proposal's, at that time
+    related: tuple[FactView, ...] = ()  # its proposal's facts, signatures among them
+
+
+class Budget(Record):
+    """What an advisor has left in the present window."""
+
+    decisions: int
+    dry_runs: int
+    live: int
+    window_s: float
+
+
+class Notice(Record):
+    """An escalation that nobody has seen in time, on its way to a supervisor."""
+
+    proposal: int
+    supervisor: str | None  # None if there is no one left to ask
+    title: str
+    body: str
