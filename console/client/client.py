@@ -1,0 +1,221 @@
+"""The station's API as typed, asynchronous methods."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Collection, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import TypeAdapter, ValidationError
+
+from console.client.connection import DEFAULT_URL, Connection, StationError
+from console.records.context import Context
+from console.records.decisions import Decision, Grounds
+from console.records.forecasts import Forecast
+from console.records.verdicts import Exploration
+from console.records.views import (
+    Actor,
+    Capabilities,
+    DryRun,
+    FactView,
+    History,
+    InstrumentView,
+    Overview,
+    ProposalView,
+    Receipt,
+    Verb,
+)
+
+__all__ = ["DEFAULT_URL", "Client", "StationError"]
+
+RECONNECT_S = 0.5
+
+Reply = TypeVar("Reply")
+Proposal = Decision | Mapping[str, Any]
+
+
+@cache
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
+
+
+def _record(decision: Proposal) -> Mapping[str, Any]:
+    if not isinstance(decision, Grounds):
+        return decision
+    return {"decision": decision.decision, **decision.model_dump(mode="json", exclude_defaults=True)}
+
+
+class Client:
+    """One caller at one station. A method that changes anything returns the number of the fact it made."""
+
+    def __init__(
+        self,
+        url: str = DEFAULT_URL,
+        token: str | None = None,
+        *,
+        transport: httpx.AsyncBaseTransport | None = None,
+        ca_file: Path | None = None,
+        timeout_s: float = 15.0,
+    ) -> None:
+        self._connection = Connection(url, transport, ca_file, timeout_s)
+        self._connection.token = token
+        self.url = self._connection.url
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    @property
+    def token(self) -> str | None:
+        return self._connection.token
+
+    async def login(self, name: str, password: str) -> Actor:
+        reply = await self._post(dict[str, str], "/login", {"name": name, "password": password})
+        self._connection.token = reply["token"]
+        return await self.me()
+
+    async def logout(self) -> None:
+        try:
+            await self._connection.send("POST", "/logout", {})
+        finally:
+            self._connection.token = None
+
+    async def me(self) -> Actor:
+        return await self._get(Actor, "/me")
+
+    async def overview(self) -> Overview:
+        return await self._get(Overview, "/overview")
+
+    async def instruments(
+        self, names: Collection[str] = (), *, search: str = "", limit: int | None = None
+    ) -> list[InstrumentView]:
+        """Instruments and actuators: all, those named, or those whose name or description matches."""
+        query = {"name": tuple(names), "search": search, "limit": limit, "actuators": True}
+        return await self._get(list[InstrumentView], "/instruments", **query)
+
+    async def history(self, name: str) -> History:
+        return await self._get(History, f"/instruments/{quote(name, safe='')}/history")
+
+    async def flag(self, name: str, reason: str) -> int:
+        """Mark an instrument as not to be trusted."""
+        return await self._fact(f"/instruments/{quote(name, safe='')}/flag", {"reason": reason})
+
+    async def unflag(self, name: str, reason: str) -> int:
+        return await self._fact(f"/instruments/{quote(name, safe='')}/unflag", {"reason": reason})
+
+    async def capabilities(self) -> Capabilities:
+        return await self._get(Capabilities, "/capabilities")
+
+    async def context(self) -> Context:
+        return await self._get(Context, "/context")
+
+    async def schema(self) -> dict[str, Any]:
+        """The JSON Schema of a decision."""
+        return await self._get(dict[str, Any], "/schema")
+
+    async def propose(self, decision: Proposal) -> int:
+        """Send any decision. One that is malformed is a fact too; its verdict says how to repair it."""
+        return await self._fact("/proposals", _record(decision))
+
+    async def dry_run(self, decision: Proposal) -> DryRun:
+        """A verdict and the safe range, without showing anyone a proposal."""
+        return await self._post(DryRun, "/dry-runs", _record(decision))
+
+    async def proposal(self, fact: int, *, wait_s: float = 0) -> ProposalView:
+        """With `wait_s`, the reply is held until nothing about it is pending, or that long."""
+        return await self._get(ProposalView, f"/proposals/{fact}", wait=wait_s)
+
+    async def verb(
+        self, fact: int, verb: Verb, reason: str, *, password: str | None = None, **more: object
+    ) -> int:
+        """Take a step on a proposal. `approve` needs the password; for `answer`, the reason is the answer."""
+        signed = {} if password is None else {"password": password}
+        return await self._fact(f"/proposals/{fact}/{verb}", {"reason": reason, **signed, **more})
+
+    async def forecast(self, fact: int | None = None) -> Forecast | None:
+        """With no action, and with that proposal's move. None if nothing can be predicted."""
+        path = "/forecast" if fact is None else f"/proposals/{fact}/forecast"
+        forecast: Forecast | None = self._parse(Forecast | None, await self._connection.send("GET", path, {}))
+        return forecast
+
+    async def explore(self, fact: int) -> Exploration | None:
+        """The safe range and the last safe moment. None if the proposal is not a move that can be tried."""
+        reply = await self._connection.send("GET", f"/proposals/{fact}/exploration", {})
+        exploration: Exploration | None = self._parse(Exploration | None, reply)
+        return exploration
+
+    async def non_actions(self, *, limit: int | None = None, before: int | None = None) -> list[Receipt]:
+        return await self._get(list[Receipt], "/non-actions", limit=limit, before=before)
+
+    async def facts(
+        self,
+        after: int | None = None,
+        *,
+        before: int | None = None,
+        limit: int | None = None,
+        kind: str | None = None,
+        author: str | None = None,
+        proposal: int | None = None,
+        search: str = "",
+        wait_s: float = 0,
+    ) -> list[FactView]:
+        """A page, oldest first: the first facts after `after`, or the last before `before`.
+
+        With `wait_s`, an empty page is held until a fact arrives, or that long.
+        """
+        where = {"kind": kind, "author": author, "proposal": proposal, "search": search}
+        return await self._get(
+            list[FactView], "/facts", after=after, before=before, limit=limit, wait=wait_s, **where
+        )
+
+    async def fact(self, number: int) -> FactView:
+        return await self._get(FactView, f"/facts/{number}")
+
+    async def events(self, after: int = 0, *, reconnect: bool = True) -> AsyncIterator[FactView]:
+        """Every fact after that one, once each and in order, across lost connections and restarts."""
+        while True:
+            try:
+                async for data in self._connection.stream("/facts/stream", {"after": after}):
+                    fact: FactView = self._parse(FactView, data)
+                    after = fact.fact
+                    yield fact
+                raise StationError(f"The station at {self.url} ended the stream.")
+            except StationError as error:
+                if not (reconnect and error.passing):
+                    raise
+            await asyncio.sleep(RECONNECT_S)
+
+    async def heartbeat(self, showing: Collection[int] = ()) -> None:
+        """Say that this caller is present, and which proposals are on its screen, and so seen."""
+        await self._connection.send("POST", "/heartbeat", {}, json.dumps({"showing": [*showing]}).encode())
+
+    async def activate(self, profile_text: str, reason: str) -> int:
+        """As an engineer, put a new version of the profile in force."""
+        return await self._fact("/profile", {"profile": profile_text, "reason": reason})
+
+    async def _get(self, shape: type[Reply], path: str, **query: object) -> Reply:
+        reply: Reply = self._parse(shape, await self._connection.send("GET", path, query))
+        return reply
+
+    async def _post(self, shape: type[Reply], path: str, body: Mapping[str, Any]) -> Reply:
+        content = await self._connection.send("POST", path, {}, json.dumps(body).encode())
+        reply: Reply = self._parse(shape, content)
+        return reply
+
+    async def _fact(self, path: str, body: Mapping[str, Any]) -> int:
+        return (await self._post(dict[str, int], path, body))["fact"]
+
+    def _parse(self, shape: Any, content: bytes) -> Any:
+        try:
+            return _adapter(shape).validate_json(content)
+        except ValidationError:
+            message = f"Cannot read the reply from {self.url}. Check that it is a station of this version."
+            raise StationError(message, 200) from None

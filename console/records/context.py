@@ -1,0 +1,102 @@
+"""The one small picture of the plant from which an advisor decides."""
+
+from typing import Literal
+
+from console.records.base import Record
+from console.records.codes import Code
+from console.records.verdicts import absent_unless_set
+from console.records.views import Effect, Outcome, State
+from profiles.schema.fields import Setting
+
+Support = Literal["supported", "unknown", "ruled_out"]
+
+
+class CauseBrief(Record):
+    support: Support
+    # While it is unknown: whether its rule holds on the last values, trusted or not. A hint, never evidence.
+    on_last_values: bool | None = absent_unless_set()
+    instruments: tuple[str, ...] = ()  # what its rule reads
+    responses: tuple[str, ...] = ()
+
+
+class HazardBrief(Record):
+    """A hazard that is not ruled out, or one that was active and has cleared."""
+
+    state: Literal["active", "unknown", "cleared"]
+    when: str | None = absent_unless_set()
+    causes: dict[str, CauseBrief] = {}
+    fallback: str | None = absent_unless_set()
+
+
+class GaugeBrief(Record):
+    """A limit's or a target's quantity, by the estimate."""
+
+    estimate: float
+    min: float | None = absent_unless_set()
+    max: float | None = absent_unless_set()
+    inside: bool
+    leaves_in_s: float | None = absent_unless_set()
+    responses: tuple[str, ...] | None = absent_unless_set()
+
+
+class ReadingBrief(Record):
+    value: Setting | None
+    unit: str | None = absent_unless_set()
+    problem: Code | None = absent_unless_set()
+    age_s: float | None = absent_unless_set()  # given with a problem
+
+
+class BoundsBrief(Record):
+    now: Setting | None
+    min: float | None = absent_unless_set()
+    max: float | None = absent_unless_set()
+    choices: tuple[Setting, ...] | None = absent_unless_set()
+    typical: Setting | None = absent_unless_set()
+
+
+class ActionBrief(Record):
+    description: str | None = absent_unless_set()
+    set: dict[str, BoundsBrief] = {}
+    evidence: tuple[str, ...] = ()
+    needs_approval: bool = False
+    procedure: bool | None = absent_unless_set()
+    blocked: Code | None = absent_unless_set()
+    why: str | None = absent_unless_set()
+
+
+class Attempt(Record):
+    """An earlier decision, and what became of it."""
+
+    fact: int
+    what: str
+    outcome: Outcome
+    state: State
+    codes: tuple[Code, ...] | None = absent_unless_set()
+    effect: Effect | None = absent_unless_set()
+    answer: str | None = absent_unless_set()
+
+
+class Remaining(Record):
+    """What is left of an advisor's budget."""
+
+    decisions: int
+    dry_runs: int
+    live: int
+    window_s: float
+
+
+class Context(Record):
+    plant: str
+    goal: str
+    now_s: float
+    head: int  # the latest fact
+    synthetic: bool
+    problem: str | None = absent_unless_set()  # with the link or the model
+    hazards: dict[str, HazardBrief] = {}
+    limits: dict[str, GaugeBrief] = {}
+    targets: dict[str, GaugeBrief] = {}
+    readings: dict[str, ReadingBrief] = {}
+    actions: dict[str, ActionBrief] = {}
+    unavailable: dict[str, ActionBrief] = {}  # blocked for now
+    tried: tuple[Attempt, ...] = ()
+    budget: Remaining | None = absent_unless_set()  # people have none
