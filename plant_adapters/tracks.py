@@ -1,0 +1,132 @@
+"""One tag's recent history, and the problem that it shows by itself."""
+
+import math
+
+from plant_adapters.interface import Quality, Sample
+from plant_adapters.readings import Problem, Reading
+from profiles.durations import spoken
+from profiles.schema.tags import Instrument, Tag
+
+RANGE_MARGIN = 0.02  # a healthy transmitter reads a little past the ends of its range
+END_OF_RANGE = 1e-6  # of the range: what single precision loses
+CLOCK_ROUNDING_S = 1e-6  # what a difference of two epoch times loses
+
+
+class Track:
+    """`sound_until_s` is kept up to date, so that asking after a healthy tag is one comparison."""
+
+    __slots__ = (
+        "_changed_s",
+        "_choices",
+        "_detail",
+        "_ends",
+        "_first_s",
+        "_flag",
+        "_frozen_after_s",
+        "_heard_s",
+        "_max_age_s",
+        "_plausible",
+        "_proved_s",
+        "_quality",
+        "_quality_since_s",
+        "_tag",
+        "sound_until_s",
+        "title",
+        "value",
+    )
+
+    def __init__(self, title: str, tag: Tag, max_age_s: float) -> None:
+        low, high = tag.bounds
+        margin, end = RANGE_MARGIN * tag.span, END_OF_RANGE * tag.span
+        self.title = title
+        self.value: float | None = None
+        self.sound_until_s = -math.inf
+        self._tag = tag
+        self._choices = frozenset(tag.choices)
+        self._plausible = (low - margin, high + margin)
+        self._ends = (-math.inf, math.inf) if self._choices else (low + end, high - end)
+        self._max_age_s = max_age_s
+        self._frozen_after_s = (tag.frozen_after if isinstance(tag, Instrument) else None) or math.inf
+        self._quality = Quality.GOOD
+        self._detail = ""
+        self._flag: tuple[str, float] | None = None
+        self._first_s: float | None = None
+        self._proved_s: float | None = None
+        self._heard_s = self._changed_s = self._quality_since_s = -math.inf
+
+    def take(self, sample: Sample) -> None:
+        _, value, at_s, quality, _, _, detail = sample
+        if at_s < self._heard_s:
+            return
+        self._heard_s = at_s
+        if self._first_s is None:
+            self._first_s = at_s
+        if value is None or not math.isfinite(value):
+            if quality is not Quality.BAD or not detail:
+                quality, detail = Quality.BAD, "it has no value" if value is None else f"it reads {value}"
+        else:
+            if value != self.value:
+                self.value, self._changed_s = value, at_s
+            low, high = self._plausible
+            possible = value in self._choices if self._choices else low <= value <= high
+            if not possible and quality is not Quality.BAD:
+                quality, detail = Quality.BAD, f"it reads {value:g}, outside {self._tag.allowed}"
+        if quality is not self._quality:
+            self._quality, self._quality_since_s = quality, at_s
+        self._detail = detail
+        if quality is Quality.GOOD or quality is Quality.SUSPECT:
+            self._proved_s = at_s
+        self._look_ahead()
+
+    def set_flag(self, flag: tuple[str, float] | None) -> None:
+        """A person's doubt and when it was raised, or None to lift it."""
+        self._flag = flag
+        self._look_ahead()
+
+    def age_s(self, now_s: float) -> float | None:
+        """For a tag that has been stale ever since it was first heard, the least that its age can be."""
+        proved_s = self._proved_s
+        if proved_s is None and self._quality is Quality.STALE:
+            proved_s = self._first_s
+        return None if proved_s is None else max(0.0, now_s - proved_s)
+
+    def reading(self, now_s: float) -> Reading:
+        if now_s <= self.sound_until_s:
+            return Reading(self.value, self.age_s(now_s))
+        problem, since_s, words = self._problem(now_s)
+        return Reading(self.value, self.age_s(now_s), problem, since_s, f"{self.title} {words}")
+
+    def _look_ahead(self) -> None:
+        value = self.value
+        if self._quality is not Quality.GOOD or self._flag or self._proved_s is None or value is None:
+            self.sound_until_s = -math.inf
+            return
+        until_s = self._proved_s + self._max_age_s + CLOCK_ROUNDING_S
+        frozen_s = self._changed_s + self._frozen_after_s - CLOCK_ROUNDING_S
+        if frozen_s < until_s and self._ends[0] < value < self._ends[1]:
+            until_s = frozen_s
+        self.sound_until_s = until_s
+
+    def _problem(self, now_s: float) -> tuple[Problem, float | None, str]:
+        """The first test that fails, for a tag that is known not to be sound."""
+        if self._quality is Quality.BAD:
+            return "INSTRUMENT_BAD", self._quality_since_s, f"is bad: {self._detail or 'its source says so'}."
+        age_s = self.age_s(now_s)
+        if age_s is None or self.value is None:
+            return "INSTRUMENT_STALE", None, "has never been read."
+        overdue = age_s > self._max_age_s + CLOCK_ROUNDING_S
+        marked = self._quality is Quality.STALE
+        source_word = f" ({self._detail})" if self._detail else ""
+        if overdue or marked:
+            since_s = self._quality_since_s if marked else self._heard_s + self._max_age_s
+            ago = f"{'at least ' if self._proved_s is None else ''}{spoken(age_s)} ago"
+            why = f"the limit is {spoken(self._max_age_s)}" if overdue else f"it is marked stale{source_word}"
+            return "INSTRUMENT_STALE", since_s, f"was last current {ago}; {why}."
+        if self._quality is Quality.SUSPECT:
+            return "INSTRUMENT_SUSPECT", self._quality_since_s, f"is marked uncertain{source_word}."
+        if self._flag:
+            message, since_s = self._flag
+            return "INSTRUMENT_SUSPECT", since_s, f"is flagged as suspect: {message.rstrip('.')}."
+        still = f"{self._tag.show(self.value)} for {spoken(now_s - self._changed_s)}"
+        words = f"has read exactly {still}; the limit is {spoken(self._frozen_after_s)}."
+        return "INSTRUMENT_FROZEN", self._changed_s, words
