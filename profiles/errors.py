@@ -8,13 +8,13 @@ class InputError(Exception):
     """Unusable input. The message says what is wrong and what to do; commands exit 2 with it."""
 
 
-def nearest(name: str, valid: Iterable[str]) -> str:
+def nearest(name: str, valid: Iterable[str], cutoff: float = 0.5) -> str:
     """A sentence, with a leading space, that offers the closest valid spelling or lists the choices."""
     by_folded = {choice.casefold(): choice for choice in valid}
-    close = get_close_matches(name[:80].casefold(), by_folded, n=1, cutoff=0.5)
+    close = get_close_matches(name[:80].casefold(), by_folded, n=1, cutoff=cutoff)
     if close:
         return f" Did you mean '{by_folded[close[0]]}'?"
     choices = list(by_folded.values())
     if not choices:
         return " None is declared."
-    return f" Choose from: {', '.join(choices[:12])}{', …' if len(choices) > 12 else ''}."
+    return f" Choose from: {', '.join(choices[:15])}{', …' if len(choices) > 15 else ''}."

@@ -45,7 +45,7 @@ class LimitOutlook(Record):
     unit: str
     horizon_s: float
     with_action: Excursion
-    no_action: Excursion
+    no_action: Excursion | None  # None if the limit would not apply without the move
     failing: int  # members that fail, once rescues are allowed for
     status: Literal["inside", "rescued", "unreachable", "at_risk", "breached"]
 

@@ -1,0 +1,55 @@
+"""What the tiers need to know about a move and the plant that it meets."""
+
+from collections.abc import Iterable
+
+from console.records.snapshot import Move, Snapshot
+from plant_adapters.readings import Reading
+from profiles.expressions import Expression
+from profiles.rules import holds
+from profiles.schema.profile import Profile
+from profiles.schema.tags import Tag
+
+# Two values this close, as a share of range, are the same: a controller's Float holds no more.
+SAME_WITHIN = 1e-6
+
+
+def reading_of(snapshot: Snapshot, tag: str) -> Reading:
+    """A tag that the snapshot lacks is unhealthy, never absent."""
+    return snapshot.readings.get(tag) or Reading(
+        None, None, "INSTRUMENT_STALE", None, f"{tag} has not been read."
+    )
+
+
+def truth_of(rule: Expression, snapshot: Snapshot) -> bool | None:
+    return holds(rule, {name: reading_of(snapshot, name).trusted for name in rule.names})
+
+
+def readings_in_words(profile: Profile, snapshot: Snapshot, rule: Expression) -> str:
+    """The readings behind a rule's answer: "TI101 is 64.2 degC, FI102 cannot be trusted"."""
+    values = {name: reading_of(snapshot, name).trusted for name in rule.names}
+    return ", ".join(
+        f"{name} cannot be trusted" if value is None else f"{name} is {profile.tags[name].show(value)}"
+        for name, value in values.items()
+    )
+
+
+def slack(tag: Tag) -> float:
+    return SAME_WITHIN * max(map(abs, (*tag.bounds, tag.span)))
+
+
+def same_move(profile: Profile, one: Move, other: Move) -> bool:
+    return (one.action, one.values.keys()) == (other.action, other.values.keys()) and all(
+        abs(value - other.values[name]) <= slack(profile.actuators[name])
+        for name, value in one.values.items()
+    )
+
+
+def commands(profile: Profile, actuators: Iterable[str]) -> list[tuple[str, ...]]:
+    """The writes and calls that move these actuators, in order. A call carries all of its method's arguments."""
+    groups = []
+    for name in actuators:
+        method = profile.actuators[name].method
+        groups.append(
+            tuple(n for n, a in profile.actuators.items() if a.method == method) if method else (name,)
+        )
+    return list(dict.fromkeys(groups))

@@ -1,0 +1,114 @@
+"""Judges any number of proposals on one snapshot. It changes nothing, and may run on any thread."""
+
+from collections.abc import Sequence
+
+from console.gate.consequence import Assessment
+from console.gate.evidence import check_evidence
+from console.gate.ladder import AFTER_T0, check_move, conclude, lacks_only_approval
+from console.gate.ranking import ranked
+from console.gate.record import Submission
+from console.gate.stops import check_stop, still_true
+from console.judging.capabilities import capabilities
+from console.judging.exploring import Explorer
+from console.judging.forecasting import estimated_goals, forecast, gauges
+from console.judging.prediction import Attempt, Prediction
+from console.judging.waiting import assess_wait
+from console.records.base import Role
+from console.records.decisions import Stop, Wait
+from console.records.forecasts import Forecast, Gauge
+from console.records.snapshot import Move, Snapshot, Standing
+from console.records.verdicts import Consequence, Exploration, Finding, Verdict
+from console.records.views import Capabilities
+from profiles.schema.profile import Profile
+from simulators.twin.model import Model
+
+OPERATORS_OWN = Standing()
+
+
+class Hearing:
+    def __init__(self, profile: Profile, model: Model, snapshot: Snapshot) -> None:
+        self._profile, self._model = profile, model
+        self.snapshot = snapshot
+        self._prediction = Prediction(profile, model, snapshot)
+
+    def verdict(self, submission: Submission, standing: Standing = OPERATORS_OWN) -> Verdict:
+        """One verdict, not ranked."""
+        return self._judge([(submission, standing)])[0]
+
+    def verdicts(self, cases: Sequence[tuple[Submission, Standing]]) -> list[Verdict]:
+        """In the order given, with the eligible moves ranked against each other."""
+        return ranked(self._judge(cases))
+
+    def explore(self, submission: Submission, standing: Standing = OPERATORS_OWN) -> Exploration | None:
+        """The safe range and the last safe moment; None for a record that is not a move."""
+        explorer = self._explorer(submission, standing)
+        return explorer.explore() if explorer else None
+
+    def last_safe_moment_s(self, submission: Submission, standing: Standing = OPERATORS_OWN) -> float | None:
+        """The countdown alone; None if the move does not pass now, or no deadline lies within the horizon."""
+        explorer = self._explorer(submission, standing)
+        return explorer.deadline_s() if explorer else None
+
+    def outlook(self, move: Move) -> Consequence | None:
+        """What the move would do, whatever T1 to T3 say. For receipts: it is no verdict."""
+        return self._prediction.assess([Attempt.of(move)])[0].consequence
+
+    def forecast(self, move: Move | None) -> Forecast | None:
+        return forecast(self._profile, self._prediction, self.snapshot.at_s, move)
+
+    def gauges(self) -> tuple[Gauge, ...]:
+        return gauges(self._model, self._prediction, self.snapshot)
+
+    def capabilities(self, role: Role) -> Capabilities:
+        return capabilities(self._profile, self.snapshot, role, self._prediction.obstacle)
+
+    @property
+    def model_problem(self) -> str | None:
+        """Why nothing can be predicted now, if that is so."""
+        obstacle = self._prediction.obstacle
+        return obstacle.findings[0].message if obstacle else None
+
+    def _explorer(self, submission: Submission, standing: Standing) -> Explorer | None:
+        if submission.decision is None or not submission.moves:
+            return None
+        move = submission.moves[standing.step]
+        return Explorer(self._profile, self.snapshot, self._prediction, submission.decision, standing, move)
+
+    def _judge(self, cases: Sequence[tuple[Submission, Standing]]) -> list[Verdict]:
+        checked: dict[int, list[Finding]] = {}
+        attempts: dict[int, Attempt] = {}
+        for index, (submission, standing) in enumerate(cases):
+            if submission.decision and submission.moves:
+                move = submission.moves[standing.step]
+                checked[index] = list(
+                    check_move(self._profile, self.snapshot, submission.decision, standing, move)
+                )
+                if lacks_only_approval(checked[index]):
+                    attempts[index] = Attempt.of(move)
+        assessed = dict(zip(attempts, self._prediction.assess(list(attempts.values())), strict=True))
+        return [
+            conclude(submission.id, checked[index], assessed.get(index), () if index in assessed else ("T4",))
+            if index in checked
+            else self._without_a_move(submission, standing)
+            for index, (submission, standing) in enumerate(cases)
+        ]
+
+    def _without_a_move(self, submission: Submission, standing: Standing) -> Verdict:
+        profile, snapshot, decision = self._profile, self.snapshot, submission.decision
+        # Looking, asking and thinking again touch nothing, so only T0 can block them.
+        if not isinstance(decision, Wait | Stop):
+            return conclude(submission.id, submission.findings, None, AFTER_T0)
+        findings = list(check_evidence(profile, snapshot, decision, None, standing.on_arrival))
+        if isinstance(decision, Wait):
+            if findings:
+                return conclude(submission.id, findings, None, ("T2", "T3", "T4"))
+            assessment = assess_wait(profile, snapshot, self._prediction, decision.at_most)
+            return conclude(submission.id, (), assessment, ("T2", "T3"))
+        _, targets = estimated_goals(self._model, self._prediction, snapshot)
+        hazards, missed = still_true(profile, snapshot, targets)
+        findings += check_stop(snapshot, decision, hazards, missed)
+        remaining = {**hazards, **missed}
+        for finding in findings:
+            remaining.pop(finding.subject, None)
+        remarks = Assessment(warnings=tuple(f"Still true: {words}." for words in remaining.values()))
+        return conclude(submission.id, findings, remarks, ("T3", "T4"))
