@@ -38,7 +38,7 @@ def _number(text: str) -> int | None:
 def _family(found: set[int]) -> str:
     # A historian's DA numbers may carry flags in their high bits, above a low byte that is not bad.
     ua = {number for number in found if number >= 1 << 30 or (number > 0xFFFF and number & 0xC0 == 0)}
-    da = {number for number in found - ua if 4 <= number & 0xFF}
+    da = {number for number in found - ua if number & 0xFF >= 4}
     if bool(ua) == bool(da) and found:
         raise FileError(
             "Quality 0 is bad in OPC Classic and good in OPC UA, and the file does not show which it uses."

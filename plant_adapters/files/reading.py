@@ -124,14 +124,11 @@ class _Reader:
         return self._clock.row_times(cells.fill_null(""), rows["line"], series)
 
     def _wide(self, at_s: Floats, series: pl.Series) -> dict[str, Cells]:
-        tags = self._layout.tags
-        whole_row = {"quality": n for role, n in self._layout.roles.items() if self._is_row_quality(role, n)}
-        return {
-            name: self._cells(self._rows, whole_row | parts, at_s, series) for name, parts in tags.items()
-        }
-
-    def _is_row_quality(self, role: str, number: int) -> bool:
-        return role == "quality" and "quality" in fold(self._layout.headings[number])
+        layout, shared = self._layout, {}
+        # A column called Quality speaks for its whole row. One called Status may be anything.
+        if "quality" in layout.roles and "quality" in fold(layout.headings[layout.roles["quality"]]):
+            shared["quality"] = layout.roles["quality"]
+        return {n: self._cells(self._rows, shared | parts, at_s, series) for n, parts in layout.tags.items()}
 
     def _long(self, at_s: Floats, series: pl.Series) -> dict[str, Cells]:
         roles = self._layout.roles

@@ -91,7 +91,7 @@ class Clock:
             raise FileError(f"In '{example}', the day or the month may come first. Give {flags}.")
         if any(other[0] != first[0] for other in others):
             self.notes.append(
-                f"'{example}' was read day first. The month first (--date-order mdy) gives the same intervals."
+                f"'{example}' was read day first. Month first (--date-order mdy) gives the same intervals."
             )
 
 
