@@ -16,6 +16,8 @@ FinishedState = Literal["answered", "ended"]
 State = Literal[LiveState, ClosedState, SentState, FinishedState]
 Effect = Literal["pending", "met", "not_met", "unknown"]
 Outcome = Literal["eligible", "needs_approval", "blocked"]
+TurnedDown = Literal["blocked", "declined", "refused", "expired", "wait"]
+ReasonKind = Literal["risk", "cost", "principle"]
 Verb = Literal["escalate", "approve", "refuse", "decline", "withdraw", "execute", "answer", "settle", "clear"]
 
 
@@ -137,8 +139,8 @@ class Receipt(Record):
     fact: int
     plant_s: float
     considered: str
-    how: Literal["blocked", "declined", "refused", "expired", "wait"]
-    kind: Literal["risk", "cost", "principle"]
+    how: TurnedDown
+    kind: ReasonKind
     why_not: str
     prevented_harm: Harm | None
     look_again: str

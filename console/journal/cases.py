@@ -1,0 +1,219 @@
+"""One proposal, as the fold of its facts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple, get_args
+
+from console.records import facts, views
+from console.records.facts import Fact
+from console.records.snapshot import Move
+from console.records.verdicts import Consequence
+
+LIVE = frozenset(get_args(views.LiveState))
+
+_CLOSES: dict[type[facts.Body], views.State] = {
+    facts.Refused: "refused",
+    facts.Declined: "declined",
+    facts.Withdrawn: "withdrawn",
+    facts.Expired: "expired",
+    facts.Superseded: "superseded",
+    facts.DoneOutside: "done_outside",
+    facts.Answered: "answered",
+    facts.Ended: "ended",
+}
+
+
+class Approval(NamedTuple):
+    signed: Fact
+    reason: str
+    until_s: float
+
+
+class Prediction(NamedTuple):
+    made_s: float
+    consequence: Consequence
+
+
+@dataclass(slots=True)
+class Write:
+    """The latest intent, and what became of it."""
+
+    intent: facts.Intent
+    at_s: float  # of the intent, and then of the latest answer
+    answers: list[facts.Sent] = field(default_factory=list)
+    held: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def values(self) -> dict[str, float]:
+        return {name: value for command in self.intent.commands for name, value in command.items()}
+
+
+@dataclass(slots=True, eq=False)
+class Case:
+    number: int
+    proposed: facts.Proposed
+    at_s: float
+    synthetic: bool
+    expires_s: float
+    touched_s: float  # of its latest fact
+    state: views.State = "open"
+    step: int = 0
+    stood: dict[str, float] = field(default_factory=dict)  # the actuator values that it is tied to
+    judged: facts.Judged | None = None
+    judged_s: float = 0.0
+    seen_by: dict[str, int] = field(default_factory=dict)  # with each person's latest such fact
+    answer: facts.Answered | facts.Ended | facts.ProcedureStopped | None = None
+
+    escalation: int = 0  # the fact that last put it before the supervisors
+    asked: list[str | None] = field(default_factory=list)  # None stands for "no one is left"
+    asked_s: float = 0.0
+    supervisor_saw: bool = False
+    approval: Approval | None = None
+
+    write: Write | None = None
+    effect: views.Effect | None = None
+    made_s: float = 0.0
+    failed_s: float | None = None  # while it counts as a failed move
+    retry_rule_held: bool = False
+    reconsidered: facts.Reconsidered | None = None
+
+    receipt: facts.Receipt | None = None
+    receipt_fact: int = 0
+    receipt_s: float = 0.0
+    prediction: Prediction | None = None
+    repeat_of: int | None = None
+    repeats: int = 0
+    returned_as: int | None = None
+    missed: facts.MissedOpportunity | None = None
+
+    @classmethod
+    def opened_by(cls, fact: Fact, body: facts.Proposed) -> "Case":
+        at_s = fact.plant_s
+        return cls(fact.number, body, at_s, fact.synthetic, at_s + body.lifetime_s, at_s)
+
+    @classmethod
+    def folded(cls, own_facts: Iterable[Fact]) -> "Case | None":
+        case = None
+        for fact in own_facts:
+            if isinstance(fact.body, facts.Proposed):
+                case = cls.opened_by(fact, fact.body)
+            elif case:
+                case.apply(fact)
+        return case
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in LIVE
+
+    @property
+    def move(self) -> Move | None:
+        """The move that it stands for now: for a procedure, the present step's."""
+        return self.proposed.moves[self.step] if self.proposed.moves else None
+
+    @property
+    def has_next_step(self) -> bool:
+        return self.step + 1 < len(self.proposed.moves)
+
+    @property
+    def is_finished(self) -> bool:
+        """Nothing more will happen to it by itself."""
+        return not (self.is_live or self.state in ("sent", "unknown") or self.effect == "pending")
+
+    def apply(self, fact: Fact) -> None:
+        self.touched_s = fact.plant_s
+        if state := _CLOSES.get(type(fact.body)):
+            self.state, self.approval = state, None
+        for part in (self._deciding, self._writing, self._not_doing):
+            part(fact)
+
+    def _deciding(self, fact: Fact) -> None:
+        match body := fact.body:
+            case facts.Judged():
+                self.judged, self.judged_s = body, fact.plant_s
+                self.stood = body.stood | self.stood
+                self._predicted(fact, body.verdict.consequence)
+            case facts.Seen():
+                self.seen_by[fact.author] = fact.number
+                self.supervisor_saw |= fact.role == "supervisor"
+            case facts.Escalated():
+                self._escalated(fact, [body.asked] if body.asked else [])
+                self.supervisor_saw = False
+            case facts.ApprovalLapsed():
+                self._escalated(fact, [self.approval.signed.author] if self.approval else [])
+                self.supervisor_saw, self.approval = False, None
+            case facts.PassedOn():
+                self.asked.append(body.asked)
+                self.asked_s = fact.plant_s
+            case facts.Approved():
+                self.state = "approved"
+                self.approval = Approval(fact, body.reason, fact.plant_s + body.valid_for_s)
+            case facts.Answered() | facts.Ended() | facts.ProcedureStopped():
+                self.answer = body
+            case facts.StepOffered():
+                self.state, self.step, self.effect, self.write = "open", body.step, None, None
+                self.stood, self.expires_s = {}, fact.plant_s + self.proposed.lifetime_s
+                self.approval = self.prediction = None
+
+    def _escalated(self, fact: Fact, asked: list[str | None]) -> None:
+        self.state, self.escalation, self.asked, self.asked_s = "escalated", fact.number, asked, fact.plant_s
+
+    def _writing(self, fact: Fact) -> None:
+        match body := fact.body:
+            case facts.Intent():
+                self.state, self.write = "sent", Write(body, fact.plant_s)
+            case facts.Sent() if self.write:
+                self.write.answers.append(body)
+                self.write.at_s = fact.plant_s
+            case facts.Unknown() if self.write:
+                self.state, self.write.held = "unknown", body.held
+            case facts.Confirmed() | facts.Settled(landed=True):
+                self.state, self.effect, self.made_s = "confirmed", "pending", fact.plant_s
+            case facts.NotConfirmed() | facts.Settled():
+                self.state = "not_confirmed"
+                self.failed_s, self.retry_rule_held = fact.plant_s, body.retry_rule_held
+            case facts.DoneOutside():
+                self.effect, self.made_s = "pending", fact.plant_s
+            case facts.Effect():
+                self.effect = body.effect
+                if body.effect == "not_met":
+                    self.failed_s, self.retry_rule_held = fact.plant_s, body.retry_rule_held
+            case facts.Cleared():
+                self.failed_s = None
+
+    def _not_doing(self, fact: Fact) -> None:
+        match body := fact.body:
+            case facts.Receipt():
+                self.receipt, self.receipt_fact, self.receipt_s = body, fact.number, fact.plant_s
+                self.returned_as = None
+                self._predicted(fact, body.prediction)
+            case facts.Repeated():
+                self.repeat_of = body.first
+            case facts.Returned():
+                self.returned_as = body.returned_as
+            case facts.Reconsidered():
+                self.reconsidered = body
+            case facts.MissedOpportunity():
+                self.missed = body
+
+    def _predicted(self, fact: Fact, consequence: Consequence | None) -> None:
+        """The first prediction is kept, since the cost of delay is measured from it."""
+        if self.prediction is None and consequence is not None:
+            self.prediction = Prediction(fact.plant_s, consequence)
+
+    def receipt_view(self) -> views.Receipt | None:
+        if self.receipt is None:
+            return None
+        return views.Receipt(
+            proposal=self.number,
+            fact=self.receipt_fact,
+            plant_s=self.receipt_s,
+            considered=self.receipt.considered,
+            how=self.receipt.how,
+            kind=self.receipt.reason_kind,
+            why_not=self.receipt.why_not,
+            prevented_harm=self.receipt.prevented_harm,
+            look_again=self.receipt.look_again.words,
+            returned_as=self.returned_as,
+            repeats=self.repeats,
+            missed_opportunity=self.missed.detail if self.missed else None,
+        )

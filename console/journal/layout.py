@@ -1,0 +1,101 @@
+"""How facts lie in the SQLite file, and how each is chained to the one before."""
+
+import hashlib
+import json
+from typing import NamedTuple
+
+from console.records.facts import BODIES, Fact
+from profiles.errors import InputError
+
+FILE_NAME = "journal.sqlite"
+FORMAT = 1
+APPLICATION_ID = 0x706C6774  # "plgt"
+GENESIS = "0" * 64
+
+SCHEMA = (
+    # AUTOINCREMENT remembers the last number given out, so a deleted last fact leaves a gap too.
+    """CREATE TABLE facts (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, author TEXT NOT NULL, role TEXT,
+        wall_time TEXT NOT NULL, plant_s REAL NOT NULL, proposal INTEGER, synthetic INTEGER NOT NULL,
+        key TEXT, rests_on TEXT NOT NULL, summary TEXT NOT NULL, data TEXT NOT NULL, hash TEXT NOT NULL)""",
+    "CREATE TABLE blobs (digest TEXT PRIMARY KEY, text TEXT NOT NULL)",
+    "CREATE INDEX facts_by_kind ON facts (kind)",
+    "CREATE INDEX facts_by_proposal ON facts (proposal) WHERE proposal IS NOT NULL",
+    "CREATE INDEX facts_by_key ON facts (key) WHERE key IS NOT NULL",
+    *(
+        f"CREATE TRIGGER no_{verb}_of_{table} BEFORE {verb} ON {table} "
+        "BEGIN SELECT RAISE(ABORT, 'the journal is append-only'); END"
+        for table in ("facts", "blobs")
+        for verb in ("update", "delete")
+    ),
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT}",
+)
+
+
+class Row(NamedTuple):
+    """A fact as stored. Its hash covers all of these."""
+
+    number: int
+    kind: str
+    author: str
+    role: str | None
+    wall_time: str
+    plant_s: float
+    proposal: int | None
+    synthetic: int
+    key: str | None  # what it can be looked up by
+    rests_on: str  # digests of blobs
+    summary: str
+    data: str
+
+
+COLUMNS = ", ".join(Row._fields)
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def link(previous: str, row: Row) -> str:
+    return digest(previous + json.dumps(row, separators=(",", ":")))
+
+
+def to_row(fact: Fact, key: str | None) -> Row:
+    return Row(
+        fact.number,
+        fact.body.kind,
+        fact.author,
+        fact.role,
+        fact.wall_time,
+        fact.plant_s + 0.0,  # SQLite gives back a float, and no negative zero
+        fact.proposal,
+        int(fact.synthetic),
+        key,
+        " ".join(fact.body.rests_on()),
+        fact.summary,
+        fact.body.model_dump_json(),
+    )
+
+
+def to_fact(row: Row) -> Fact:
+    if row.kind not in BODIES:
+        raise InputError(
+            f"Fact {row.number} is of a kind that this plantgate does not know, {row.kind!r:.40}. "
+            "Upgrade plantgate, or run `plantgate journal verify`."
+        )
+    try:
+        body = BODIES[row.kind].model_validate_json(row.data)
+    except ValueError:
+        raise InputError(f"Fact {row.number} cannot be read. Run `plantgate journal verify`.") from None
+    return Fact(
+        row.number,
+        row.author,
+        row.role,  # type: ignore[arg-type]  # only a Role is ever stored
+        row.wall_time,
+        row.plant_s,
+        row.proposal,
+        bool(row.synthetic),
+        row.summary,
+        body,
+    )

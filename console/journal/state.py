@@ -1,0 +1,159 @@
+"""All that the station must remember, as the fold of the journal. It forgets what no longer matters."""
+
+from collections import deque
+from typing import NamedTuple
+
+from console.journal.cases import Case
+from console.records import facts
+from console.records.facts import Fact
+from console.records.snapshot import Move
+
+RECENT_S = 3600.0
+MAX_RECENT_CASES = 500
+MAX_WATCHED_CASES = 200
+MAX_MOVEMENTS = 20_000
+
+# After one of these, a verdict that was being worked out may be wrong whatever the readings say.
+_CHANGES_VERDICTS = (
+    *(facts.ProfileActivated, facts.Flagged, facts.Unflagged, facts.Intent, facts.WriteOutcome),
+    *(facts.Unknown, facts.Effect, facts.Cleared, facts.StepOffered),
+)
+
+
+class Movement(NamedTuple):
+    source: Fact
+    actuator: str
+    before: float | None
+    after: float
+
+
+class State:
+    def __init__(self) -> None:
+        self.head = 0
+        self.basis = 0  # the latest fact that changed what the gate is told
+        self.latest_s = 0.0
+        self.started: Fact | None = None
+        self.profile: Fact | None = None
+        self.cases: dict[int, Case] = {}  # those that are unfinished, failed, watched or recent
+        self.unfinished: dict[int, Case] = {}
+        self.failed: dict[int, Case] = {}
+        self.turned_down: dict[str, Case] = {}  # the first with each digest of grounds
+        self.flags: dict[str, tuple[Fact, facts.Flagged]] = {}
+        self.hazards: dict[str, tuple[Fact, facts.HazardChanged]] = {}
+        self.positions: dict[str, Movement] = {}  # each actuator's latest
+        self.movements: deque[Movement] = deque(maxlen=MAX_MOVEMENTS)
+        self.spending: dict[tuple[str, str], deque[tuple[float, int]]] = {}  # by advisor and kind of fact
+        self.distrusted_signers: dict[str, Fact] = {}  # their earlier signatures no longer stand
+
+    def apply(self, fact: Fact) -> None:
+        self.head, self.latest_s = fact.number, fact.plant_s
+        if isinstance(fact.body, _CHANGES_VERDICTS):
+            self.basis = fact.number
+        if fact.role == "advisor" and isinstance(fact.body, facts.Proposed | facts.DryRun):
+            spent = self.spending.setdefault((fact.author, fact.body.kind), deque())
+            spent.append((fact.plant_s, fact.number))
+        if isinstance(fact.body, facts.Proposed):
+            self.cases[fact.number] = self.unfinished[fact.number] = Case.opened_by(fact, fact.body)
+        elif fact.proposal is None:
+            self._apply_to_unit(fact)
+        elif case := self.cases.get(fact.proposal):
+            self._apply_to_case(case, fact)
+
+    def _apply_to_unit(self, fact: Fact) -> None:
+        match body := fact.body:
+            case facts.StationStarted():
+                self.started = fact
+                for actuator, value in body.positions.items():
+                    self._moved(Movement(fact, actuator, None, value))
+            case facts.ProfileActivated():
+                self.profile = fact
+            case facts.Flagged():
+                self.flags[body.tag] = fact, body
+            case facts.Unflagged():
+                self.flags.pop(body.tag, None)
+            case facts.HazardChanged():
+                self.hazards[body.hazard] = fact, body
+            case facts.OutsideChange():
+                self._moved(Movement(fact, body.actuator, body.before, body.after))
+            case facts.AccountChanged(change="disabled" | "password changed"):
+                self.distrusted_signers[body.account] = fact
+
+    def _apply_to_case(self, case: Case, fact: Fact) -> None:
+        case.apply(fact)
+        for index, belongs in (
+            (self.unfinished, not case.is_finished),
+            (self.failed, case.failed_s is not None),
+        ):
+            if belongs:
+                index[case.number] = case
+            else:
+                index.pop(case.number, None)
+        match body := fact.body:
+            case facts.Receipt(grounds=str(grounds)):
+                self.turned_down.setdefault(grounds, case)
+            case facts.Returned() if case.receipt and case.receipt.how in ("declined", "refused"):
+                self.turned_down.pop(case.receipt.grounds or "", None)
+            case facts.Repeated() if body.first in self.cases:
+                self.cases[body.first].repeats += 1
+            case facts.WriteOutcome() if case.write:
+                for actuator, found in body.found.items():
+                    if found is not None and actuator in case.write.intent.before:
+                        self._moved(Movement(fact, actuator, case.write.intent.before[actuator], found))
+
+    def _moved(self, movement: Movement) -> None:
+        self.positions[movement.actuator] = movement
+        self.movements.append(movement)
+
+    def live(self) -> list[Case]:
+        return [case for case in self.unfinished.values() if case.is_live]
+
+    def in_flight(self) -> Case | None:
+        """The one action between its intent and its read-back."""
+        return next((case for case in self.unfinished.values() if case.state == "sent"), None)
+
+    def held(self) -> dict[str, float]:
+        writes = (case.write for case in self.unfinished.values() if case.state == "unknown")
+        return {actuator: value for write in writes if write for actuator, value in write.held.items()}
+
+    def failed_moves(self) -> tuple[Move, ...]:
+        return tuple(case.move for case in self.failed.values() if case.move)
+
+    def watched(self, now_s: float) -> list[Case]:
+        """The latest closed proposals that will come back if their condition comes true."""
+        waiting = [
+            case
+            for case in self.cases.values()
+            if case.state in ("declined", "refused", "expired")
+            and case.receipt
+            and case.returned_as is None
+            and now_s <= case.receipt.look_again.until_s
+        ]
+        return waiting[-MAX_WATCHED_CASES:]
+
+    def forget(self, now_s: float, memory_s: float) -> None:
+        """Drop what nothing depends on any more. It can still be read from the journal."""
+        since_s = now_s - memory_s
+        while self.movements and self.movements[0].source.plant_s < since_s:
+            self.movements.popleft()
+        for spent in self.spending.values():
+            while spent and spent[0][0] < since_s:
+                spent.popleft()
+        recent = [case for case in self.cases.values() if case.touched_s >= since_s][-MAX_RECENT_CASES:]
+        kept = {*self.unfinished, *self.failed, *(case.number for case in (*recent, *self.watched(now_s)))}
+        kept |= {first for number in kept if (first := self.cases[number].repeat_of)}
+        self.cases = {number: case for number, case in self.cases.items() if number in kept}
+        self.turned_down = {key: case for key, case in self.turned_down.items() if case.number in self.cases}
+
+    def needs(self) -> tuple[list[int], list[int]]:
+        """The proposals, and the other facts, from which this state can be folded again."""
+        sources = [
+            *(fact for fact in (self.started, self.profile) if fact),
+            *(fact for fact, _ in (*self.flags.values(), *self.hazards.values())),
+            *(movement.source for movement in (*self.movements, *self.positions.values())),
+            *self.distrusted_signers.values(),
+        ]
+        proposals = {*self.cases, *(fact.proposal for fact in sources if fact.proposal)}
+        others = {fact.number for fact in sources if not fact.proposal}
+        for (_, kind), spent in self.spending.items():
+            (proposals if kind == facts.Proposed.kind else others).update(number for _, number in spent)
+        return sorted(proposals), sorted(others)

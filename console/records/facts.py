@@ -1,0 +1,325 @@
+"""Everything that the journal can hold. Each is something that happened, with one author.
+
+A body's `kind` is its class name in snake case. Stored journals hold these names and fields, so
+they are only ever added to, and a new field needs a default.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from pydantic.alias_generators import to_snake
+
+from console.records.base import Record, Role
+from console.records.snapshot import Move, Standing
+from console.records.verdicts import Consequence, Harm, Verdict
+from console.records.views import Actor, FactView, InstrumentView, Outcome, ReasonKind, TurnedDown
+
+STATION = "plantgate"  # the author of what the station itself observes and concludes
+
+BODIES: dict[str, type["Body"]] = {}
+
+
+class Body(Record):
+    kind: ClassVar[str]
+    sentence: ClassVar[str]  # for people; filled in from the fields and {author}
+
+    def __init_subclass__(cls, sentence: str = "", **rest: Any) -> None:
+        super().__init_subclass__(**rest)
+        if sentence:
+            cls.kind, cls.sentence = to_snake(cls.__name__), sentence
+            BODIES[cls.kind] = cls
+
+    def says(self, author: str) -> str:
+        return self.sentence.format(author=author, **self.__dict__)
+
+    def rests_on(self) -> tuple[str, ...]:
+        """The digests of the stored profile and snapshot that it points at."""
+        return tuple(digest for name in ("profile", "snapshot") if (digest := self.__dict__.get(name)))
+
+
+class Reasoned(Body):
+    reason: str
+
+
+# The station and the plant
+
+
+class StationStarted(Body, sentence="The station started, {mode}."):
+    mode: Literal["read-only", "allowed to write"]
+    engine: str
+    monotonic_s: float  # with the plant time, shows a clock that was set back between two runs
+    positions: dict[str, float] = {}  # actuators of which the journal knew nothing yet
+
+
+class ProfileActivated(Reasoned, sentence="{author} activated profile {name} {version}: {reason}"):
+    profile: str
+    name: str
+    version: str
+
+
+class HazardChanged(Body, sentence="Hazard {hazard} is {now}."):
+    hazard: str
+    now: Literal["active", "cleared"]
+
+
+class OutsideChange(Body, sentence="{actuator} was moved outside plantgate: {shown}."):
+    actuator: str
+    before: float
+    after: float
+    shown: str
+
+
+class Flagged(Reasoned, sentence="{author} flagged {tag} as suspect: {reason}"):
+    tag: str
+    until_s: float | None = None
+
+
+class Unflagged(Reasoned, sentence="{author} cleared the flag on {tag}: {reason}"):
+    tag: str
+
+
+class BudgetSpent(Body, sentence="{advisor} is being turned away: {detail}"):
+    advisor: str
+    detail: str
+
+
+# Proposals and verdicts
+
+
+class Proposed(Body, sentence="proposed by {proposer.name}."):
+    proposer: Actor  # not the author when the station brings a proposal back or offers an alternative
+    id: str
+    record: Any  # as sent, in the form that `parsing.storable` gives
+    decision: str
+    title: str
+    moves: tuple[Move, ...] = ()
+    procedure: str | None = None
+    lifetime_s: float
+    on_arrival: dict[str, float | None] | None = None
+    returns: int | None = None  # the closed or failed proposal that this one follows from
+    generation: int = 0  # how many times it has come back
+
+
+class Judged(Body, sentence="{detail}"):
+    """With the proposal's record, all that replay needs."""
+
+    verdict: Verdict
+    standing: Standing
+    profile: str
+    snapshot: str
+    seed: int
+    engine: str
+    stood: dict[str, float] = {}  # its actuators, where they could be read
+    at_execution: bool = False
+    detail: str
+
+
+class DryRun(Judged, sentence="{author} made a dry run: {detail}"):
+    record: Any
+
+
+class Seen(Body, sentence="shown on the console of {author}."): ...
+
+
+class Escalated(Reasoned, sentence="escalated by {author} ({failing}): {reason}"):
+    failing: str
+    asked: str | None = None
+
+
+class PassedOn(Body, sentence="{detail}"):
+    asked: str | None
+    detail: str
+
+
+class Approved(Reasoned, sentence="approved by {author}: {reason}"):
+    profile: str
+    valid_for_s: float
+
+
+class ApprovalLapsed(Reasoned, sentence="the approval lapsed. {reason}"): ...
+
+
+class Refused(Reasoned, sentence="refused by {author}: {reason}"): ...
+
+
+class Declined(Reasoned, sentence="declined by {author}: {reason}"): ...
+
+
+class Withdrawn(Reasoned, sentence="withdrawn by {author}: {reason}"): ...
+
+
+class Expired(Reasoned, sentence="expired. {reason}"): ...
+
+
+class Superseded(Reasoned, sentence="superseded. {reason}"): ...
+
+
+class DoneOutside(Reasoned, sentence="done outside plantgate. {reason}"): ...
+
+
+class Answered(Reasoned, sentence="answered by {author}: {reason}"):
+    readings: tuple[InstrumentView, ...] = ()
+
+
+class Ended(Reasoned, sentence="{reason}"): ...
+
+
+# Writes
+
+
+class ExecutionStopped(Reasoned, sentence="not sent for {author}. {detail}"):
+    detail: str
+
+
+class Intent(Reasoned, sentence="{author} commanded it: {reason}"):
+    commands: tuple[dict[str, float], ...]  # in order; each is one write or one method call
+    before: dict[str, float]
+
+
+class Sent(Body, sentence="sent {shown}. {detail}"):
+    """One command went out. A command that was certainly not taken has no such fact."""
+
+    shown: str
+    answer: Literal["accepted", "unknown"]
+    detail: str
+
+
+class WriteOutcome(Body):
+    detail: str
+    found: dict[str, float | None] = {}
+    retry_rule_held: bool = False  # `retry_when` was true already, so it must first turn false
+
+
+class Confirmed(WriteOutcome, sentence="confirmed. {detail}"): ...
+
+
+class NotConfirmed(WriteOutcome, sentence="not confirmed. {detail}"): ...
+
+
+class Unknown(Body, sentence="outcome unknown. {detail}"):
+    detail: str
+    held: dict[str, float]  # what may yet land
+
+
+class Settled(WriteOutcome, sentence="settled by {author}. {detail}"):
+    landed: bool  # the whole move
+
+
+class Effect(Body, sentence="{detail}"):
+    effect: Literal["met", "not_met", "unknown"]
+    detail: str
+    snapshot: str  # the plant afterwards
+    retry_rule_held: bool = False
+
+
+class Cleared(Reasoned, sentence="{author} freed the failed move: {reason}"): ...
+
+
+class StepOffered(Body, sentence="{detail}"):
+    step: int  # from 0
+    detail: str
+
+
+class ProcedureStopped(Reasoned, sentence="{reason}"): ...
+
+
+# What was not done
+
+
+class LookAgain(Record):
+    """When a non-action comes back. With none of the optional parts, it does not come back by itself."""
+
+    words: str
+    passes: str | None = None  # a tier that it must pass
+    rule: str | None = None
+    hazard: str | None = None  # that must become active anew
+    at_s: float | None = None
+    until_s: float = 0.0  # the end of watching
+
+
+class Receipt(Body, sentence="not done ({how}). Look again: {look_again.words}"):
+    considered: str
+    how: TurnedDown
+    reason_kind: ReasonKind
+    why_not: str
+    prevented_harm: Harm | None = None
+    prediction: Consequence | None = None
+    look_again: LookAgain
+    grounds: str | None = None  # a digest of the move and why it was turned down, which repeats share
+
+
+class Repeated(Body, sentence="a repeat of proposal {first}, turned down on the same grounds."):
+    first: int
+
+
+class Returned(Reasoned, sentence="back as proposal {returned_as}. {reason}"):
+    returned_as: int  # its own number, if it was still live
+
+
+class Reconsidered(Body, sentence="{detail}"):
+    outcomes: tuple[Outcome, ...]  # of its alternatives, in order
+    offered: int | None = None  # which of them
+    offered_as: int | None = None
+    snapshot: str
+    detail: str
+
+
+class MissedOpportunity(Body, sentence="missed opportunity. {detail}"):
+    limit: str
+    predicted: float  # the worst that the move would have allowed
+    reached: float
+    cause: str
+    detail: str
+    synthetic: Literal[True] = True  # both figures are estimates
+
+
+# What other parts record
+
+
+class AccountChanged(Body, sentence="Account {account}: {change}."):
+    account: str
+    change: str
+    role: Role | None = None
+
+
+class NoticeSent(Body, sentence="a notice went out."):
+    supervisor: str | None
+
+
+class NoticeFailed(Body, sentence="a notice FAILED: {why}"):
+    supervisor: str | None
+    why: str
+
+
+class DrillEvent(Body, sentence="Drill: {what}"):
+    what: str
+    detail: dict[str, Any] = {}
+
+
+Note = AccountChanged | NoticeSent | NoticeFailed | DrillEvent
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    number: int
+    author: str
+    role: Role | None  # None for the station, or a command run on its data
+    wall_time: str  # ISO 8601, UTC
+    plant_s: float
+    proposal: int | None
+    synthetic: bool
+    summary: str
+    body: Body
+
+    def view(self, *, with_data: bool = True) -> FactView:
+        return FactView(
+            fact=self.number,
+            kind=self.body.kind,
+            author=self.author,
+            wall_time=self.wall_time,
+            plant_s=self.plant_s,
+            proposal=self.proposal,
+            synthetic=self.synthetic,
+            summary=self.summary,
+            data=self.body.model_dump(mode="json") if with_data else {},
+        )
