@@ -10,6 +10,7 @@ from profiles.expressions import Expression
 from profiles.schema.fields import Setting
 from profiles.schema.goals import Condition
 from profiles.schema.profile import Profile
+from profiles.schema.simulation import Fault
 
 
 def reference_problems(profile: Profile) -> list[Problem]:
@@ -53,6 +54,24 @@ def unknown_names(key: Key, names: Iterable[str], valid: Collection[str], kind: 
     for name in names:
         if name not in valid:
             yield Problem(key, f"'{name}' is not {kind}.{nearest(name, valid)}")
+
+
+def fault_problems(profile: Profile, fault: Fault, key: Key) -> Iterator[Problem]:
+    """What is wrong with a fault for this profile. Binds its condition."""
+    targets: tuple[Collection[str], str] = (profile.tags, "an instrument or actuator")
+    if fault.kind == "change":
+        targets = (profile.settable, "a model quantity or input, or a tag that measures nothing in the model")
+    elif fault.kind in ("stuck", "no_answer"):
+        targets = (profile.actuators, "an actuator")
+    elif fault.kind in ("shift", "drift"):
+        targets = ([n for n, i in profile.instruments.items() if not i.choices], "a numeric instrument")
+    if fault.target is not None:
+        yield from unknown_names((*key, "target"), [fault.target], *targets)
+    if fault.when is not None:
+        try:
+            profile.bind_term(fault.when)
+        except ValueError as error:
+            yield Problem((*key, "when"), f"{error} (It sees the model.)")
 
 
 def _clashes(profile: Profile) -> Iterator[Problem]:

@@ -64,6 +64,12 @@ class Profile(Section):
         return {**self.model.quantities, **self.model.equations, **self.inputs}
 
     @cached_property
+    def settable(self) -> dict[str, object]:
+        """What can be given a value in the simulated plant. An instrument that `measures` cannot."""
+        free = {name: tag for name, tag in self.instruments.items() if tag.drives or not tag.measures}
+        return {**free, **self.actuators, **self.inputs, **self.model.quantities}
+
+    @cached_property
     def labels(self) -> dict[str, dict[str, int]]:
         return {name: tag.values for name, tag in self.tags.items() if tag.values}
 

@@ -21,7 +21,7 @@ class Simulation(Section):
     """The simulated plant's own behaviour."""
 
     sensor_lag: Delay | None = Field(
-        None, description="Instruments' lag; by default small beside the horizon."
+        None, description="Instruments' lag; by default a quarter of a scan."
     )
     trips: dict[Name, Trip] = Field({}, description="Trips and interlocks.")
 
@@ -46,7 +46,9 @@ class Fault(Section):
     kind: FaultKind = Field(description="What goes wrong.")
     target: Name | None = Field(None, description="The instrument, actuator or model quantity.")
     value: Number | None = Field(
-        None, description="`change`: the new value. `shift`: the offset. `drift`: the offset gained a minute."
+        None,
+        description="`change`: the new value. `shift`: the offset. `drift`: the offset gained a minute. "
+        "`no_answer`: seconds until the write lands; left out, it never does.",
     )
     at: Delay = Field(0.0, description="Plant time from the start.")
     when: Expression | None = Field(None, description="After `at`, wait for this condition over the model.")
