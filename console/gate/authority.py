@@ -103,7 +103,8 @@ def _check_distance(
         if low - slack(tag) <= value <= high + slack(tag):
             continue
         if code is Code.TRAVEL_EXCEEDED and action.max_travel:
-            limit = f"{tag.show(action.max_travel.amount)} in {spoken(action.max_travel.within)}, counting earlier moves"
+            travel = action.max_travel
+            limit = f"{tag.show(travel.amount)} in {spoken(travel.within)}, counting earlier moves"
         else:
             limit = f"{tag.show(action.max_step or 0)} in one move"
         furthest = tag.show(low if value < low else high)

@@ -101,7 +101,8 @@ def harm_prevented(consequence: Consequence | None) -> Harm | None:
 
 
 def _no_worse(peak: Floats, than: Floats) -> Flags:
-    return peak <= np.maximum(than, 0.0) * (1 + NO_WORSE_WITHIN)
+    allowed: Floats = np.maximum(than, 0.0) * (1 + NO_WORSE_WITHIN)
+    return peak <= allowed
 
 
 def _failing(recover_within_s: float | None, run: Rollout, no_action: Rollout, row: int) -> Flags:
@@ -198,7 +199,8 @@ def _remarks(outlook: LimitOutlook, run: Rollout, row: int) -> Iterator[str]:
         and (run.end_rate[row] * (HEADING_HORIZONS * outlook.horizon_s) > -run.end[row]).any()
     ):
         limit = _amount(outlook.bound, outlook.unit, 6)
-        yield f"{outlook.limit} is still heading for its {limit} limit as the {spoken(outlook.horizon_s)} horizon ends."
+        horizon = spoken(outlook.horizon_s)
+        yield f"{outlook.limit} is still heading for its {limit} limit as the {horizon} horizon ends."
 
 
 def _check_partial(profile: Profile, trial: Trial, row: int) -> Iterator[Finding]:

@@ -58,5 +58,5 @@ def _check_observation(profile: Profile, name: str, seen: float, actual: float |
     if actual is not None and abs(seen - actual) <= allowed:
         return
     found = "had no reading" if actual is None else f"read {tag.show(actual)}"
-    message = f"The proposer saw {name} at {tag.show(seen)}, but on arrival it {found}. Look again and propose anew."
+    message = f"The proposer saw {name} at {tag.show(seen)}, but on arrival it {found}. Look again."
     yield Finding.of(Code.OBSERVATION_MISMATCH, name, message)

@@ -57,7 +57,7 @@ def check_routine(profile: Profile, snapshot: Snapshot, action: str, objective: 
     for name in not_ruled_out(profile, snapshot):
         blocks = profile.hazards[name].blocks
         if blocks is None or action in blocks:
-            message = f"This is a routine move, but {hazard_in_words(profile, snapshot, name)}. Deal with that first."
+            message = f"This is a routine move, but {hazard_in_words(profile, snapshot, name)}."
             yield Finding.of(Code.HAZARD_MISSED, name, message)
     if action not in profile.targets[objective].responses:
         yield Finding.of(Code.RESPONSE_UNSUITED, action, f"{action} is not listed as serving {objective}.")

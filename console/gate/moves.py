@@ -45,7 +45,7 @@ def same_move(profile: Profile, one: Move, other: Move) -> bool:
 
 
 def commands(profile: Profile, actuators: Iterable[str]) -> list[tuple[str, ...]]:
-    """The writes and calls that move these actuators, in order. A call carries all of its method's arguments."""
+    """The writes and calls that move these actuators, in order. A call carries all its arguments."""
     groups = []
     for name in actuators:
         method = profile.actuators[name].method

@@ -12,7 +12,7 @@ def score_of(profile: Profile, miss: Floats) -> float:
     weights = [target.weight for target in profile.targets.values()]
     if not weights:
         return 1.0
-    return 1 / (1 + float(miss.sum(axis=1) @ weights) / (sum(weights) * miss.shape[1]))
+    return 1 / (1 + float(miss.sum(axis=1) @ weights) / (sum(weights) * len(miss[0])))
 
 
 def ranked(verdicts: Sequence[Verdict]) -> list[Verdict]:

@@ -28,31 +28,19 @@ def still_true(
 def check_stop(
     snapshot: Snapshot, stop: Stop, hazards: Mapping[str, str], missed: Mapping[str, str]
 ) -> Iterator[Finding]:
-    for subject, message in (_against_success if isinstance(stop, StopSuccess) else _against_giving_up)(
-        snapshot, stop, hazards, missed
-    ):
-        yield Finding.of(Code.STOP_UNSUPPORTED, subject, message)
+    if isinstance(stop, StopSuccess):
+        for subject, fact in _against_success(snapshot, stop, hazards, missed):
+            yield Finding.of(Code.STOP_UNSUPPORTED, subject, f"Success is claimed, but {fact}.")
+    elif not hazards and not missed:
+        message = "This says that work remains, but every hazard is ruled out and every target is met."
+        yield Finding.of(Code.STOP_UNSUPPORTED, stop.decision, message)
 
 
 def _against_success(
     snapshot: Snapshot, stop: Stop, hazards: Mapping[str, str], missed: Mapping[str, str]
 ) -> Iterator[tuple[str, str]]:
-    for name, words in hazards.items():
-        yield name, f"Success is claimed, but {words}."
+    yield from hazards.items()
     if stop.hazard and stop.hazard not in hazards and not state_of(snapshot, stop.hazard).was_active:
-        yield (
-            stop.hazard,
-            f"Success is claimed, but {stop.hazard} has not been active, so nothing cleared it.",
-        )
-    if stop.objective in missed:
-        yield stop.objective, f"Success is claimed, but {missed[stop.objective]}."
-
-
-def _against_giving_up(
-    _: Snapshot, stop: Stop, hazards: Mapping[str, str], missed: Mapping[str, str]
-) -> Iterator[tuple[str, str]]:
-    if not hazards and not missed:
-        yield (
-            stop.decision,
-            "This says that work remains, but every hazard is ruled out and every target is met.",
-        )
+        yield stop.hazard, f"{stop.hazard} has not been active, so nothing cleared it"
+    if stop.objective and stop.objective in missed:
+        yield stop.objective, missed[stop.objective]

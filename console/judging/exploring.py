@@ -1,4 +1,4 @@
-"""Help with a refusal: which values would pass, and how long a move can wait. The same roll-out, many times."""
+"""Help with a refusal: which values would pass, and how long a move can wait."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -18,7 +18,8 @@ from profiles.schema.profile import Profile
 VALUES_SCANNED = 32  # an island or a gap narrower than this share of the reach can be missed
 DELAYS_SCANNED = 12
 TICKS_IN_HORIZON = 4096
-# A value on the very edge would be blocked again by the next reading, so an offer steps this share of range in.
+# A value on the very edge would be blocked again by the next reading, so an offer steps in by
+# this share of range.
 OFFER_INSET = 0.02
 
 Scores = dict[float, float | None]  # None where it fails

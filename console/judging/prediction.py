@@ -6,15 +6,16 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
+from simulators.twin.draws import draw
+from simulators.twin.ensemble import Ensemble
+from simulators.twin.model import Model
+
 from console.gate.consequence import Assessment, Run, Trial, assess
 from console.gate.moves import commands, reading_of, truth_of
 from console.records.codes import Code
 from console.records.snapshot import Move, Snapshot
 from profiles.rules import holds
 from profiles.schema.profile import Profile
-from simulators.twin.draws import draw
-from simulators.twin.ensemble import Ensemble
-from simulators.twin.model import Model
 from simulators.twin.rollout import Change, Plan
 
 MAX_UNKNOWN_WRITES = 4  # each doubles the roll-outs
@@ -56,7 +57,7 @@ class Prediction:
 
     @cached_property
     def inputs(self) -> dict[str, float]:
-        """Only meaningful without an obstacle. A momentary command is about to reset, so it counts as at rest."""
+        """Only meaningful without an obstacle. A momentary command counts as already reset."""
         momentary = {name for name, actuator in self._profile.actuators.items() if actuator.momentary}
         return {
             name: 0.0 if tag in momentary else reading_of(self._snapshot, tag).value or 0.0
@@ -96,7 +97,7 @@ class Prediction:
         return _in_order(changes)
 
     def applying(self, values: Mapping[str, float]) -> set[str]:
-        """Limits in force before or after these values are written. An unknown rule leaves its limit in force."""
+        """Limits in force before or after these values are written. Unknown counts as in force."""
         return {
             name
             for name, limit in self._profile.envelope.items()
@@ -129,7 +130,8 @@ class Prediction:
 
     def _stages(self, attempt: Attempt) -> list[tuple[str, dict[str, float]]]:
         """What has been written after each command, with that command's name. The last is the whole move."""
-        values, written = dict(attempt.values), {}
+        values = dict(attempt.values)
+        written: dict[str, float] = {}
         stages = []
         for command in commands(self._profile, values):
             written |= {name: values[name] for name in command if name in values}

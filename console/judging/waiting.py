@@ -34,7 +34,7 @@ def assess_wait(profile: Profile, snapshot: Snapshot, prediction: Prediction, wa
         return Assessment(warnings=(f"If nothing is done, {threat.message}",), consequence=idle.consequence)
     if responses:
         last_s = last_safe_delay_s(wait_s, lambda delays_s: [bool(rescuing(responses, d)) for d in delays_s])
-        lead = f"The last safe moment to act is in {spoken(min(last_s, wait_s))}, and the wait is {spoken(wait_s)}."
+        lead = f"The last safe moment is in {spoken(min(last_s, wait_s))}, and the wait is {spoken(wait_s)}."
     else:
         lead = "No listed response would keep the plant inside even now, so ask a person instead of waiting."
     finding = Finding.of(Code.UNSAFE_DELAY, threat.subject, f"{lead} If nothing is done, {threat.message}")
@@ -48,7 +48,7 @@ def _saves(outcome: Assessment, threatened: set[str]) -> bool:
 
 
 def _responses(profile: Profile, snapshot: Snapshot) -> Iterator[Move]:
-    """Moves that could be proposed after the wait. One blocked on evidence counts: it may be what is awaited."""
+    """Moves that could follow the wait. One blocked on evidence counts: its repair may be awaited."""
     suited = {
         action
         for hazard in not_ruled_out(profile, snapshot) or profile.hazards

@@ -3,6 +3,9 @@
 import math
 from collections.abc import Iterable, Mapping
 
+from simulators.twin.estimator import Estimator, Measurement
+from simulators.twin.model import Model
+
 from console.judging.conditions import ConditionTracker
 from console.judging.travel import TravelLog
 from console.records.snapshot import HazardState, Move, Snapshot
@@ -12,8 +15,6 @@ from plant_adapters.readings import Reading
 from profiles.references import rules_of
 from profiles.rules import Values
 from profiles.schema.profile import Profile
-from simulators.twin.estimator import Estimator, Measurement
-from simulators.twin.model import Model
 
 
 class Watch:

@@ -92,13 +92,13 @@ class StopSuccess(Grounds):
 
 
 class StopPartial(Grounds):
-    """Stop with part of the goal unmet. `hazard` or `objective`, if given, is what remains."""
+    """Stop with part of the goal unmet. The verdict lists what remains."""
 
     decision: Literal["stop_partial"] = "stop_partial"
 
 
 class StopBlocked(Grounds):
-    """Stop because you can do no more. `hazard` or `objective`, if given, is what remains."""
+    """Stop because you can do no more. The verdict lists what remains."""
 
     decision: Literal["stop_blocked"] = "stop_blocked"
 
