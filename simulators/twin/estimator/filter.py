@@ -1,0 +1,225 @@
+"""Takes a belief through one step of history. Pure, so that any stretch can be taken again."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from simulators.twin.estimator import switches
+from simulators.twin.estimator.correction import Correction, Readings, correct, readings_of
+from simulators.twin.estimator.gaussian import Gaussian
+from simulators.twin.estimator.history import Step
+from simulators.twin.estimator.layout import Layout
+from simulators.twin.estimator.linear import Linear, linearise, run
+from simulators.twin.estimator.suspects import GAUGE_UNIT, Suspects
+from simulators.twin.estimator.trust import Plausibility, Trust, unexplained
+from simulators.twin.rollout import Floats
+
+# What is learned about a constant or a bias is forgotten over this many horizons, or over one if a gauge is silent.
+FORGETS_IN_HORIZONS = 40
+# No equation is exact: each state wanders by this share of its declared spread in a horizon.
+STATE_WANDER = 0.01
+WIDEST_CONSTANT = 1.3  # in declared spreads, however often it has been reopened
+WIDEST_STATE = 1e3
+MOST_CHANGES_AT_ONCE = 4
+
+
+class Belief(NamedTuple):
+    plant: Gaussian
+    suspects: Suspects
+    trust: Trust
+    heard_s: Floats  # [gauge]: its latest reading; -inf if none
+    shown: Floats  # [gauge]: the predicted reading as a lagging sensor would show it; NaN at first
+    slopes: Floats  # [gauge, tracked]
+    pinned: Floats  # [gauge]: the end of its range that it last read, as in `Readings`
+    contradicted: frozenset[str] = frozenset()  # switches
+
+
+class Filter:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._plausibility = Plausibility(layout)
+        self._no_suspects = Suspects.none(layout)
+        self._wander_per_s = layout.drift_per_s.copy()
+        self._wander_per_s[layout.states] += (STATE_WANDER * layout.sd[layout.states]) ** 2 / layout.horizon_s
+        self._forgettable = layout.sd**2
+        self._forgettable[layout.states] = 0
+
+    def prior(self, inputs: Mapping[str, float]) -> Belief:
+        """What the profile alone says. Delays start at rest, so they share the errors of their sources."""
+        layout = self._layout
+        nudges = np.diag(1e-4 * layout.sd)
+        nudges *= np.where(layout.declared + nudges.diagonal() > layout.high, -1, 1)
+        points = layout.declared[:, None] + np.hstack([np.zeros((layout.size, 1)), nudges])
+        rested = layout.model.start(inputs, layout.batch(points))[layout.rows]
+        points[layout.variables] = np.where(np.isfinite(rested), rested, points[layout.variables])
+        root = (points[:, 1:] - points[:, :1]) / 1e-4
+        never = np.full(len(layout.gauges), -np.inf)
+        slopes = np.zeros((len(never), layout.size))
+        plant = Gaussian(points[:, 0], root @ root.T)
+        return Belief(plant, self._no_suspects, Trust(), never, never * np.nan, slopes, np.zeros(len(never)))
+
+    def take(self, belief: Belief, step: Step) -> Belief:
+        """If the model cannot be run from this belief, start again from the step's readings alone."""
+        with np.errstate(all="ignore"):
+            fresh = Step(step.end_s, step.end_s, step.inputs, (), step.samples)
+            try:
+                return self._take(belief, step)
+            except (ArithmeticError, np.linalg.LinAlgError):
+                prior = self.prior(step.inputs)._replace(trust=belief.trust)
+            try:
+                return self._take(prior, fresh)
+            except (ArithmeticError, np.linalg.LinAlgError):
+                return prior._replace(plant=prior.plant._replace(mean=prior.plant.mean * np.nan))
+
+    def _take(self, belief: Belief, step: Step) -> Belief:
+        layout = self._layout
+        readings = readings_of(layout, step)
+        heard_s, pinned = belief.heard_s.copy(), belief.pinned.copy()
+        heard_s[readings.gauges], pinned[readings.gauges] = step.end_s, readings.pinned
+        silent = step.end_s - heard_s > layout.silent_after_s
+        prior = self._aged(belief.plant, step.seconds, is_blind=bool(silent.any()))
+        linear = linearise(layout, prior.mean, prior.sd, step.inputs, step.seconds)
+
+        stray_states, stray_readings = self._input_errors(linear, step)
+        lag_error = self._lag_error(belief.shown, linear, step.seconds)
+        readings = _usable(readings, linear, lag_error**2 + stray_readings)
+        if np.isinf(belief.heard_s).any():
+            prior = self._open_to_first_readings(prior, linear, readings, np.isinf(belief.heard_s))
+        correction, suspects, complaints = self._explain(prior, belief.suspects, linear, step, readings)
+
+        plant = correction.linear.advance(layout, correction.start)
+        plant = self._capped(plant.widened(stray_states) if step.doubts else plant)
+        plant, contradicted = self._heed_switches(plant, step, belief.contradicted, complaints)
+        if not math.isfinite(plant.mean.sum() + plant.covariance.sum() + suspects.overlap.sum()):
+            raise ArithmeticError("The estimate is no longer finite.")
+        trust = belief.trust.after(layout, step, complaints | self._plausibility.complaints(plant, silent))
+        # Corrections are not movement, so the sensor is taken to have followed them at once.
+        final = correction.linear
+        corrected = final.last + final.last_slopes @ (correction.start.mean - final.point)
+        shown = corrected - self._trailing(belief.shown, linear, step.seconds)
+        return Belief(plant, suspects, trust, heard_s, shown, final.last_slopes, pinned, contradicted)
+
+    def _explain(
+        self, prior: Gaussian, suspects: Suspects, linear: Linear, step: Step, readings: Readings
+    ) -> tuple[Correction, Suspects, dict[str, float]]:
+        """Correct the prior, reopening it for as long as the readings point to a change."""
+        layout = self._layout
+        strain = np.zeros(len(layout.gauges))
+        for changes in range(MOST_CHANGES_AT_ONCE + 1):
+            before = suspects.with_onset(step.start_s, linear)
+            correction = correct(layout, prior, linear, step, readings)
+            suspects = before.after(correction, step.end_s)
+            if not suspects.convincing or changes == MOST_CHANGES_AT_ONCE:
+                break
+            onset, shares, sizes = suspects.blame()
+            prior = self._second_chance(before.reopen(prior, onset, shares, sizes))
+            strain += (shares * np.abs(sizes))[layout.constants.stop :].reshape(2, -1).sum(axis=0)
+            suspects = self._no_suspects
+            linear = linearise(layout, prior.mean, prior.sd, step.inputs, step.seconds)
+        if not changes:
+            return correction, suspects, {}
+        tolerance = GAUGE_UNIT * layout.spans
+        strain *= tolerance
+        tolerance[readings.gauges] += 6 * np.maximum(readings.noise, np.sqrt(readings.variance))
+        if suspects.convincing:
+            strain[readings.gauges] += np.abs(correction.surprise)
+        strained = zip(layout.gauges, (strain / tolerance).tolist(), strict=True)
+        return (
+            correction,
+            suspects,
+            {unexplained(layout, name): amount for name, amount in strained if amount > 0.02},
+        )
+
+    def _aged(self, plant: Gaussian, seconds: float, *, is_blind: bool) -> Gaussian:
+        horizons = seconds / self._layout.horizon_s / (1 if is_blind else FORGETS_IN_HORIZONS)
+        forgotten = np.maximum(self._forgettable - plant.covariance.diagonal(), 0) * -math.expm1(-horizons)
+        return plant.loosened(self._wander_per_s * seconds + forgotten)
+
+    def _input_errors(self, linear: Linear, step: Step) -> tuple[Floats, Floats]:
+        """What doubtful inputs may do: directions for the tracked vector, and a variance for each gauge."""
+        layout = self._layout
+        directions, variance = np.zeros((layout.size, len(step.doubts))), np.zeros(len(layout.gauges))
+        for column, doubt in enumerate(step.doubts):
+            results = run(layout, layout.batch(linear.point[:, None]), doubt.inputs, step.seconds)[:, 0]
+            states, first, last = np.split(results, np.cumsum([len(linear.transition), len(variance)]))
+            change = np.nan_to_num(states - linear.end[layout.states], nan=0.0)
+            directions[layout.states, column] = doubt.weight * change
+            bias = linear.point[layout.biases]
+            at_once, by_end = first + bias - linear.first, last + bias - linear.last
+            variance += np.nan_to_num(at_once**2 + (doubt.weight * (by_end - at_once)) ** 2)
+        return directions, variance
+
+    def _trailing(self, shown: Floats, linear: Linear, seconds: float) -> Floats:
+        """How far behind its true value a lagging sensor would be at the step's end."""
+        lags = seconds / self._layout.lag_s
+        behind = np.where(np.isnan(shown), 0.0, linear.first - shown) * math.exp(-lags)
+        return behind + (linear.last - linear.first) * (-math.expm1(-lags) / lags if lags else 0.0)
+
+    def _lag_error(self, shown: Floats, linear: Linear, seconds: float) -> Floats:
+        return np.fmax(np.abs(linear.first - shown), np.abs(self._trailing(shown, linear, seconds)))
+
+    def _open_to_first_readings(
+        self, prior: Gaussian, linear: Linear, readings: Readings, unheard: Floats
+    ) -> Gaussian:
+        """A declared start is only a guess, even with no `sd`: a first reading far from it is believed."""
+        layout = self._layout
+        predicted, slopes = readings.predicted(linear)
+        surprise = readings.values - predicted
+        expected = ((slopes @ prior.covariance) * slopes).sum(axis=1) + readings.variance
+        sizes = np.where((unheard[readings.gauges] > 0) & (surprise**2 > 9 * expected), 10 * surprise, 0.0)
+        by_states = layout.movers(linear.last_slopes, layout.states)
+        movers = np.where(
+            by_states.any(axis=0), by_states, layout.movers(linear.last_slopes, layout.disturbances)
+        )
+        return prior.widened(movers[:, readings.gauges] * sizes)
+
+    def _second_chance(self, plant: Gaussian) -> Gaussian:
+        """Constants that were driven to absurd values may now be back where the profile puts them."""
+        layout = self._layout
+        if not any(row < layout.constants.stop for row in self._plausibility.outliers(plant)):
+            return plant
+        away = np.zeros(layout.size)
+        away[layout.constants] = (plant.mean - layout.declared)[layout.constants]
+        return Gaussian(plant.mean - away, plant.covariance).widened(away[:, None])
+
+    def _capped(self, plant: Gaussian) -> Gaussian:
+        """Keeps what no reading informs from widening without end."""
+        layout = self._layout
+        widest = np.maximum(WIDEST_CONSTANT * layout.scale, np.abs(plant.mean - layout.declared))
+        widest[layout.states] = WIDEST_STATE * (layout.scale + np.abs(plant.mean))[layout.states]
+        widest += np.sqrt(layout.drift_per_s * layout.memory_s)
+        for row in (plant.sd > 1.05 * widest).nonzero()[0]:
+            if plant.sd[row] > widest[row]:
+                plant = plant.narrowed(int(row), widest[row], plant.mean[row])
+        return plant
+
+    def _heed_switches(
+        self, plant: Gaussian, step: Step, earlier: frozenset[str], complaints: dict[str, float]
+    ) -> tuple[Gaussian, frozenset[str]]:
+        """Only a second contradiction reopens anything, since a switch may be a little early or late."""
+        layout = self._layout
+        contradicted = switches.contradicted(layout, plant, step)
+        for name, value in contradicted.items():
+            for widening in (0.0, 0.03, 0.3, 1.0, 5.0) if name in earlier else (0.0,):
+                variances = (widening * layout.scale) ** 2
+                variances[layout.biases] = 0
+                if (
+                    found := switches.matched(layout, plant.loosened(variances), step, name, value)
+                ) is not None:
+                    plant = found
+                    complaints[unexplained(layout, name)] = 0.3 * (widening > 0.1)
+                    break
+            else:
+                complaints[unexplained(layout, name)] = 0.6 * (name in earlier)
+        return plant, frozenset(contradicted) | earlier.difference(step.samples)
+
+
+def _usable(readings: Readings, linear: Linear, added_variance: Floats) -> Readings:
+    """A reading at the end of its range says only that the value is there or beyond."""
+    readings = readings._replace(variance=readings.variance + added_variance[readings.gauges])
+    if not readings.pinned.any():
+        return readings
+    informs = readings.pinned * (readings.predicted(linear)[0] - readings.values) <= 0
+    return Readings(*(column[informs] for column in readings))  # type: ignore[arg-type]

@@ -1,0 +1,62 @@
+"""A mean with its covariance, and the few things that are done to one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simulators.twin.estimator.layout import Layout
+from simulators.twin.rollout import Floats
+
+
+class Gaussian(NamedTuple):
+    mean: Floats
+    covariance: Floats
+
+    @property
+    def sd(self) -> Floats:
+        return np.sqrt(np.abs(self.covariance.diagonal()))
+
+    def widened(self, directions: Floats) -> "Gaussian":
+        """With a further independent error along each column."""
+        return Gaussian(self.mean, self.covariance + directions @ directions.T)
+
+    def loosened(self, variances: Floats) -> "Gaussian":
+        """With a further independent error in each quantity."""
+        covariance = self.covariance.copy()
+        covariance.flat[:: len(variances) + 1] += variances
+        return Gaussian(self.mean, covariance)
+
+    def narrowed(self, row: int, sd: float, towards: float) -> "Gaussian":
+        """As if one quantity had been read as `towards`, just well enough to bring its spread down to `sd`."""
+        column = self.covariance[:, row]
+        gain = column / column[row] * (1 - sd**2 / column[row])
+        return Gaussian(
+            self.mean + gain * (towards - self.mean[row]), self.covariance - np.outer(gain, column)
+        )
+
+    def mean_within(self, layout: Layout) -> Floats:
+        """The mean inside the declared bounds. What depends on a quantity moves back with it."""
+        mean = self.mean
+        for _ in range(3):
+            excess = mean - layout.bounded(mean)
+            if not excess.any():
+                return mean
+            row = (np.abs(excess) / layout.scale).argmax()
+            if self.covariance[row, row] > 0:
+                mean = mean - self.covariance[:, row] * (excess[row] / self.covariance[row, row])
+        return layout.bounded(mean)
+
+
+def square_root(covariance: Floats) -> Floats:
+    """A lower triangular root, which unlike an eigenvector basis changes smoothly with the covariance."""
+    sd = np.sqrt(np.abs(covariance.diagonal()))
+    unit = np.where(sd > 0, sd, 1.0)
+    correlation = covariance / unit / unit[:, None]
+    # Exact relations make it singular, and rounding can take it a little further.
+    for jitter in (1e-9, 1e-6, 1e-3, 0.1):
+        np.fill_diagonal(correlation, 1 + jitter)
+        try:
+            return np.asarray(np.linalg.cholesky(correlation) * sd[:, None], float)
+        except np.linalg.LinAlgError:
+            continue
+    raise ArithmeticError("The estimate's spread could not be worked out.")

@@ -1,0 +1,88 @@
+"""Decides when nothing that the profile allows explains the readings, and when they fit again."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from simulators.twin.estimator.gaussian import Gaussian
+from simulators.twin.estimator.history import Step
+from simulators.twin.estimator.layout import Layout
+from simulators.twin.rollout import Floats
+
+# How far from its declared value a constant may be, in declared spreads. Upsets take disturbances far.
+PARAMETER_REACH = 6.0
+DISTURBANCE_REACH = 25.0
+# The calibration error that any gauge is allowed, as a share of its range.
+TOLERATED_BIAS = 0.03
+# Strain is unexplained movement, in tolerances. Trust goes above 1, and returns once it has faded to this.
+RECOVERED = 0.5
+MOST_STRAIN = 2.0
+FADES_IN_STEPS = 15
+FADES_IN_SAMPLES = 6
+
+
+class Distrust(NamedTuple):
+    why: str
+    began: Step
+
+
+class Trust(NamedTuple):
+    strain: dict[str, float] = {}  # by complaint
+    distrust: Distrust | None = None
+
+    def after(self, layout: Layout, step: Step, complaints: dict[str, float]) -> "Trust":
+        if not (self.strain or complaints):
+            return self
+        # Only readings that fit can restore trust; silence cannot.
+        faded = (
+            min(step.seconds / (FADES_IN_STEPS * layout.step_s), 1 / FADES_IN_SAMPLES) if step.samples else 0
+        )
+        strain = {why: left for why, old in self.strain.items() if (left := old * math.exp(-faded)) > 0.01}
+        for why, amount in complaints.items():
+            strain[why] = min(strain.get(why, 0.0) + amount, MOST_STRAIN)
+        worst = max(strain, key=strain.__getitem__, default="")
+        if strain.get(worst, 0.0) <= (RECOVERED if self.distrust else 1.0):
+            return Trust(strain)
+        return Trust(strain, Distrust(worst, self.distrust.began if self.distrust else step))
+
+
+class Plausibility:
+    """How far the constants and biases may go before they are no longer an explanation."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._profile = profile = layout.model.profile
+        self._reach = np.full(layout.size, np.inf)
+        self._reach[layout.constants] = PARAMETER_REACH * layout.scale[layout.constants]
+        self._reach[layout.disturbances] = DISTURBANCE_REACH * layout.scale[layout.disturbances]
+        agreements = [(n, i.agrees_with) for n, i in profile.instruments.items() if i.agrees_with]
+        for row, name in enumerate(layout.gauges, layout.biases.start):
+            gauge = profile.instruments[name]
+            agreed = [a.within for owner, a in agreements if name in (owner, a.instrument)]
+            self._reach[row] = max(TOLERATED_BIAS * gauge.span, 4 * gauge.bias, 4 * gauge.noise_sd, *agreed)
+            if gauge.measures and gauge.measures.text in profile.model.disturbances:
+                self._reach[layout.names.index(gauge.measures.text)] = np.inf
+
+    def outliers(self, belief: Gaussian) -> list[int]:
+        distance = np.abs(belief.mean - self._layout.declared) - 2 * belief.sd
+        return [int(row) for row in (distance > self._reach).nonzero()[0]]
+
+    def complaints(self, belief: Gaussian, silent: Floats) -> dict[str, float]:
+        layout, found = self._layout, {}
+        for row in self.outliers(belief):
+            gauge = row - layout.biases.start
+            if gauge < 0:
+                why = f"The readings fit only if {layout.names[row]} is far from the value in the profile."
+                found[why] = MOST_STRAIN
+            elif not silent[gauge]:
+                title, side = (
+                    self._profile.title(layout.gauges[gauge]),
+                    "high" if belief.mean[row] > 0 else "low",
+                )
+                found[f"{title} reads too {side} to fit the model and the other readings."] = MOST_STRAIN
+        return found
+
+
+def unexplained(layout: Layout, instrument: str) -> str:
+    return f"{layout.model.profile.title(instrument)} has moved in a way that the model cannot explain."
