@@ -11,6 +11,11 @@ from profiles.errors import InputError
 
 # Name: module in console.cli. A module has a `command` function, or an `app` for a group.
 COMMANDS: dict[str, str] = {
+    "user": "user",
+    "token": "token",
+    "activate": "activate",
+    "advise": "advise",
+    "mcp": "mcp",
     "journal": "journal",
 }
 

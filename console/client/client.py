@@ -20,6 +20,7 @@ from console.records.views import (
     Actor,
     Capabilities,
     DryRun,
+    FactDetail,
     FactView,
     History,
     InstrumentView,
@@ -63,6 +64,12 @@ class Client:
         self._connection = Connection(url, transport, ca_file, timeout_s)
         self._connection.token = token
         self.url = self._connection.url
+        self._options = transport, ca_file, timeout_s
+
+    def another(self) -> "Client":
+        """A client of the same station that is not signed in, as for a supervisor at this terminal."""
+        transport, ca_file, timeout_s = self._options
+        return Client(self.url, transport=transport, ca_file=ca_file, timeout_s=timeout_s)
 
     async def __aenter__(self) -> Self:
         return self
@@ -95,18 +102,32 @@ class Client:
         return await self._get(Overview, "/overview")
 
     async def instruments(
-        self, names: Collection[str] = (), *, search: str = "", limit: int | None = None
+        self,
+        names: Collection[str] = (),
+        *,
+        search: str = "",
+        problems_only: bool = False,
+        offset: int = 0,
+        limit: int | None = None,
     ) -> list[InstrumentView]:
         """Instruments and actuators: all, those named, or those whose name or description matches."""
-        query = {"name": tuple(names), "search": search, "limit": limit, "actuators": True}
+        query = {
+            "name": tuple(names),
+            "search": search,
+            "problems_only": problems_only,
+            "offset": offset,
+            "limit": limit,
+        }
         return await self._get(list[InstrumentView], "/instruments", **query)
 
-    async def history(self, name: str) -> History:
-        return await self._get(History, f"/instruments/{quote(name, safe='')}/history")
+    async def history(self, name: str, span_s: float | None = None) -> History:
+        return await self._get(History, f"/instruments/{quote(name, safe='')}/history", span_s=span_s)
 
-    async def flag(self, name: str, reason: str) -> int:
+    async def flag(self, name: str, reason: str, *, for_s: float | None = None) -> int:
         """Mark an instrument as not to be trusted."""
-        return await self._fact(f"/instruments/{quote(name, safe='')}/flag", {"reason": reason})
+        return await self._fact(
+            f"/instruments/{quote(name, safe='')}/flag", {"reason": reason, "for_s": for_s}
+        )
 
     async def unflag(self, name: str, reason: str) -> int:
         return await self._fact(f"/instruments/{quote(name, safe='')}/unflag", {"reason": reason})
@@ -152,32 +173,33 @@ class Client:
         exploration: Exploration | None = self._parse(Exploration | None, reply)
         return exploration
 
-    async def non_actions(self, *, limit: int | None = None, before: int | None = None) -> list[Receipt]:
-        return await self._get(list[Receipt], "/non-actions", limit=limit, before=before)
+    async def non_actions(self, *, after: int = 0, limit: int | None = None) -> list[Receipt]:
+        """Receipts, oldest first: the latest, or those after a fact."""
+        return await self._get(list[Receipt], "/non-actions", after=after, limit=limit)
 
     async def facts(
         self,
-        after: int | None = None,
+        after: int = 0,
         *,
         before: int | None = None,
         limit: int | None = None,
-        kind: str | None = None,
-        author: str | None = None,
+        newest_first: bool = False,
+        kinds: Collection[str] = (),
         proposal: int | None = None,
         search: str = "",
         wait_s: float = 0,
     ) -> list[FactView]:
-        """A page, oldest first: the first facts after `after`, or the last before `before`.
+        """A page of the facts between `after` and `before`, from one end or the other.
 
         With `wait_s`, an empty page is held until a fact arrives, or that long.
         """
-        where = {"kind": kind, "author": author, "proposal": proposal, "search": search}
+        where = {"newest_first": newest_first, "kind": tuple(kinds), "proposal": proposal, "search": search}
         return await self._get(
             list[FactView], "/facts", after=after, before=before, limit=limit, wait=wait_s, **where
         )
 
-    async def fact(self, number: int) -> FactView:
-        return await self._get(FactView, f"/facts/{number}")
+    async def fact(self, number: int) -> FactDetail:
+        return await self._get(FactDetail, f"/facts/{number}")
 
     async def events(self, after: int = 0, *, reconnect: bool = True) -> AsyncIterator[FactView]:
         """Every fact after that one, once each and in order, across lost connections and restarts."""
@@ -193,9 +215,13 @@ class Client:
                     raise
             await asyncio.sleep(RECONNECT_S)
 
-    async def heartbeat(self, showing: Collection[int] = ()) -> None:
-        """Say that this caller is present, and which proposals are on its screen, and so seen."""
-        await self._connection.send("POST", "/heartbeat", {}, json.dumps({"showing": [*showing]}).encode())
+    async def heartbeat(self) -> None:
+        """Say that this caller is present."""
+        await self._connection.send("POST", "/heartbeat", {})
+
+    async def seen(self, proposals: Collection[int]) -> None:
+        """Report the proposals that are on screen now. They are also judged again first."""
+        await self._connection.send("POST", "/seen", {}, json.dumps({"proposals": [*proposals]}).encode())
 
     async def activate(self, profile_text: str, reason: str) -> int:
         """As an engineer, put a new version of the profile in force."""

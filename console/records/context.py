@@ -5,25 +5,27 @@ from typing import Literal
 from console.records.base import Record
 from console.records.codes import Code
 from console.records.verdicts import absent_unless_set
-from console.records.views import Effect, Outcome, State
+from console.records.views import Budget, Effect, Outcome, State
 from profiles.schema.fields import Setting
 
 Support = Literal["supported", "unknown", "ruled_out"]
+Direction = Literal["raise", "lower"]
 
 
 class CauseBrief(Record):
     support: Support
     # While it is unknown: whether its rule holds on the last values, trusted or not. A hint, never evidence.
     on_last_values: bool | None = absent_unless_set()
-    instruments: tuple[str, ...] = ()  # what its rule reads
-    responses: tuple[str, ...] = ()
+    reads: tuple[str, ...] | None = absent_unless_set()  # the tags in its rule
+    responses: tuple[str, ...] | None = absent_unless_set()
 
 
 class HazardBrief(Record):
-    """A hazard that is not ruled out, or one that was active and has cleared."""
+    """A hazard that is not ruled out."""
 
-    state: Literal["active", "unknown", "cleared"]
-    when: str | None = absent_unless_set()
+    state: Literal["active", "unknown"]
+    on_last_values: bool | None = absent_unless_set()
+    cleared_when: str  # a rule to wait on
     causes: dict[str, CauseBrief] = {}
     fallback: str | None = absent_unless_set()
 
@@ -52,6 +54,8 @@ class BoundsBrief(Record):
     max: float | None = absent_unless_set()
     choices: tuple[Setting, ...] | None = absent_unless_set()
     typical: Setting | None = absent_unless_set()
+    # Where there is no typical value: which way the nominal model says helps each hazard or target.
+    helps: dict[str, Direction] | None = absent_unless_set()
 
 
 class ActionBrief(Record):
@@ -69,20 +73,12 @@ class Attempt(Record):
 
     fact: int
     what: str
+    action: str | None = absent_unless_set()
     outcome: Outcome
     state: State
     codes: tuple[Code, ...] | None = absent_unless_set()
     effect: Effect | None = absent_unless_set()
     answer: str | None = absent_unless_set()
-
-
-class Remaining(Record):
-    """What is left of an advisor's budget."""
-
-    decisions: int
-    dry_runs: int
-    live: int
-    window_s: float
 
 
 class Context(Record):
@@ -99,4 +95,4 @@ class Context(Record):
     actions: dict[str, ActionBrief] = {}
     unavailable: dict[str, ActionBrief] = {}  # blocked for now
     tried: tuple[Attempt, ...] = ()
-    budget: Remaining | None = absent_unless_set()  # people have none
+    budget: Budget | None = absent_unless_set()  # people have none

@@ -131,6 +131,15 @@ class ProposalView(Record):
     timeline: tuple[FactView, ...] = ()  # its facts, without their data
     synthetic: bool = False
 
+    @property
+    def live(self) -> bool:
+        return self.state in ("open", "escalated", "approved")
+
+    @property
+    def finished(self) -> bool:
+        """Whether there is nothing more to wait for: it is closed, or its effect is known."""
+        return not self.live and self.state != "sent" and self.effect != "pending"
+
 
 class Receipt(Record):
     """Something that was not done."""

@@ -1,0 +1,208 @@
+"""The careful advisor: one move at a time, each tried by dry run first."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from console.advisors.advisor import Advisor, Aim, in_words, likeliest
+from console.advisors.search import Option, as_decision, search
+from console.client.client import Client
+from console.records.context import Context, HazardBrief
+
+# Plant time between searches while nothing changes. It keeps a search within the default budget.
+SEARCH_EVERY_S = 30.0
+# A hazard that has only just cleared may come back with the next reading.
+CLEAR_FOR_S = 20.0
+WAIT_AT_MOST = "5min"
+
+
+@dataclass
+class _Episode:
+    """What is remembered from the first sign of trouble to the stop."""
+
+    hazards: dict[str, float] = field(default_factory=dict)  # those seen active, and when last not ruled out
+    spent: set[str] = field(default_factory=set)  # actions that failed, or that a person turned down
+    said: set[object] = field(default_factory=set)  # situations already observed, asked about or stopped on
+    moved: bool = False  # a move has worked since the last wait
+
+
+class SoundAdvisor(Advisor):
+    """Searches the safe range, observes or asks when it cannot tell, waits, and stops when done."""
+
+    def __init__(self, client: Client) -> None:
+        super().__init__(client)
+        self.done = False  # the last incident ended in a stop that the station bore out
+        self._episode = _Episode()
+        self._open: dict[str, int] = {}  # its latest "move", "wait" and "question"
+        self._searched: tuple[object, float] | None = None
+
+    async def _decide(self, context: Context, made: list[int]) -> None:
+        for name, hazard in context.hazards.items():
+            if hazard.state == "active" or name in self._episode.hazards:
+                self._episode.hazards[name], self.done = context.now_s, False
+        if await self._move_is_under_way(context) or await self._is_waiting() or not self._is_due(context):
+            return
+        if context.hazards:
+            await self._clear_hazards(context, made)
+        elif self._episode.hazards:
+            await self._stop(context, made)
+        else:
+            for aim in self._missed_targets(context):
+                options = await self._search(context, aim, context.targets[aim.name].responses or ())
+                if await self._propose(aim, options, made):
+                    break
+
+    async def _move_is_under_way(self, context: Context) -> bool:
+        # A move from before a restart, or an alternative that the station has offered for this advisor.
+        for attempt in context.tried:
+            if attempt.action and attempt.state in ("open", "escalated", "approved", "sent"):
+                self._open.setdefault("move", attempt.fact)
+        if "move" not in self._open:
+            return False
+        view = await self.client.proposal(self._open["move"])
+        if not view.finished:
+            return not (view.live and view.outcome == "blocked")
+        del self._open["move"]
+        self._searched = None
+        if view.state in ("declined", "refused", "not_confirmed") or view.effect == "not_met":
+            self._episode.spent.add(view.record.get("action") or view.record["procedure"])
+        elif view.effect is not None:
+            self._episode.moved = True
+        for offered in (each.offered_as for each in view.alternatives if each.offered_as):
+            self._open["move"] = offered
+            return True
+        return False
+
+    async def _is_waiting(self) -> bool:
+        if "wait" not in self._open:
+            return False
+        view = await self.client.proposal(self._open["wait"])
+        if view.live and view.outcome == "eligible":
+            return True
+        await self._withdraw("wait", "It is no longer safe to wait.")
+        return False
+
+    def _is_due(self, context: Context) -> bool:
+        situation = _situation(context)
+        searched, at_s = self._searched or (None, 0.0)
+        if searched == situation and context.now_s - at_s < SEARCH_EVERY_S:
+            return False
+        self._searched = situation, context.now_s
+        return True
+
+    async def _clear_hazards(self, context: Context, made: list[int]) -> None:
+        holding = all(limit.leaves_in_s is None for limit in context.limits.values()) and not context.problem
+        for name, hazard in context.hazards.items():
+            if hazard.state != "active" or (cause := likeliest(hazard.causes)) is None:
+                continue
+            if holding and self._episode.moved:
+                self._episode.moved = False
+                return await self._wait(name, hazard, "The move has been made, and needs time to work.", made)
+            options = await self._search(context, Aim(name, cause), _suiting_every_cause(hazard))
+            if await self._propose(Aim(name, cause), options, made):
+                return None
+            if holding and any(option.verdict.outcome != "blocked" for option in options):
+                return await self._wait(name, hazard, "No move does better than the present settings.", made)
+        return await self._seek_help(context, made)
+
+    async def _search(self, context: Context, aim: Aim, names: Iterable[str]) -> list[Option]:
+        usable = (name for name in names if name in context.actions and name not in self._episode.spent)
+        return await search(self.client, aim, {name: context.actions[name] for name in usable})
+
+    async def _propose(self, aim: Aim, options: list[Option], made: list[int]) -> bool:
+        if not options or not options[0].worth_proposing:
+            return False
+        await self._withdraw("move", "It no longer passes, and another move does.")
+        await self._withdraw("question", "A move now passes.")
+        await self._send(as_decision(aim, options), made, "move")
+        return True
+
+    async def _wait(self, name: str, hazard: HazardBrief, reason: str, made: list[int]) -> None:
+        wait = {"decision": "wait", "hazard": name, "until": hazard.cleared_when, "at_most": WAIT_AT_MOST}
+        await self._send({**wait, "reason": reason}, made, "wait")
+
+    async def _seek_help(self, context: Context, made: list[int]) -> None:
+        """Once for each situation: stop if every response is spent, and otherwise observe and ask."""
+        situation = _situation(context), frozenset(self._episode.spent)
+        if situation in self._episode.said or _link_is_down(context):
+            return
+        name, hazard = min(context.hazards.items(), key=lambda each: each[1].state != "active")
+        responses = _suiting_every_cause(hazard)
+        if responses and self._episode.spent.issuperset(responses):
+            reason = f"Every response to {in_words(name)} has failed or been turned down."
+            await self._send({"decision": "stop_blocked", "hazard": name, "reason": reason}, made)
+        else:
+            read = {
+                tag
+                for cause in hazard.causes.values()
+                for tag in cause.reads or ()
+                if tag in context.readings
+            }
+            reason = f"No response to {in_words(name)} can be shown to be right."
+            if read and not _is_diagnosed(hazard):
+                await self._send({"decision": "observe", "instruments": sorted(read), "reason": reason}, made)
+            await self._withdraw("question", "The situation has changed.")
+            question = {"decision": "ask_human", "hazard": name, "question": _question(context, name)}
+            await self._send({**question, "reason": reason}, made, "question")
+        self._episode.said.add(situation)
+
+    async def _stop(self, context: Context, made: list[int]) -> None:
+        await self._withdraw("move", "The hazard has cleared.")
+        await self._withdraw("question", "The hazard has cleared.")
+        for name, last_seen_s in list(self._episode.hazards.items()):
+            if context.now_s - last_seen_s < CLEAR_FOR_S:
+                return
+            reason = f"The readings have ruled out {in_words(name)}."
+            await self._send({"decision": "stop_success", "hazard": name, "reason": reason}, made)
+            self.done = (await self.client.proposal(made[-1])).outcome == "eligible"
+            del self._episode.hazards[name]
+        self._episode = _Episode()
+
+    async def _send(self, decision: dict[str, Any], made: list[int], keep_as: str | None = None) -> None:
+        made.append(await self.client.propose(decision))
+        if keep_as:
+            self._open[keep_as] = made[-1]
+
+    async def _withdraw(self, which: str, reason: str) -> None:
+        if (fact := self._open.get(which)) is not None:
+            if "withdraw" in (await self.client.proposal(fact)).verbs:
+                await self.client.verb(fact, "withdraw", reason)
+            del self._open[which]
+
+
+def _situation(context: Context) -> object:
+    diagnoses = tuple(
+        (name, hazard.state, *(cause.support for cause in hazard.causes.values()))
+        for name, hazard in context.hazards.items()
+    )
+    return diagnoses, tuple(context.actions)
+
+
+def _link_is_down(context: Context) -> bool:
+    """Every console says so already."""
+    return any(each.problem in ("LINK_LOST", "CONTROLLER_STOPPED") for each in context.readings.values())
+
+
+def _is_diagnosed(hazard: HazardBrief) -> bool:
+    return [cause.support for cause in hazard.causes.values() if cause.support != "ruled_out"] == [
+        "supported"
+    ]
+
+
+def _suiting_every_cause(hazard: HazardBrief) -> list[str]:
+    lists = [cause.responses or () for cause in hazard.causes.values() if cause.support != "ruled_out"]
+    return [name for name in (lists[0] if lists else ()) if all(name in each for each in lists)]
+
+
+def _question(context: Context, name: str) -> str:
+    hazard = context.hazards[name]
+    out = [f"{tag} ({reading.problem.words})" for tag, reading in context.readings.items() if reading.problem]
+    standing = [in_words(each) for each, cause in hazard.causes.items() if cause.support != "ruled_out"]
+    if out:
+        return f"To deal with {in_words(name)} I need {', '.join(out)}. Can someone have that put right?"
+    if len(standing) > 1:
+        return (
+            f"{in_words(name).capitalize()} may come from {' or '.join(standing)}. Can someone check which?"
+        )
+    fallback = f" The fallback is: {hazard.fallback}" if hazard.fallback else ""
+    return f"No response to {in_words(name)} passes. Can you act through the control system?{fallback}"

@@ -1,0 +1,42 @@
+"""plantgate activate"""
+
+from typing import Annotated
+
+import typer
+
+from console.cli.advise import Url
+from console.cli.secrets import FromStdin, read_password
+
+
+def command(
+    profile: Annotated[str, typer.Argument(help="The new version: a path, or a bundled name.")],
+    user: Annotated[str, typer.Option(help="An engineer's account.")],
+    reason: Annotated[str, typer.Option(help="Why, for the journal.")],
+    url: Url = None,
+    password_stdin: FromStdin = False,
+) -> None:
+    """Put a new version of the profile in force on a running station."""
+    import asyncio
+
+    from console.cli.output import say
+    from console.client.client import DEFAULT_URL, Client
+    from profiles.documents import Document
+    from profiles.loading import find_profile, parse_profile
+
+    path = find_profile(profile)
+    document = Document.read(path)
+    checked = parse_profile(document, path.resolve().parent)
+    # The station may have to compile the new model first.
+    client = Client(url or DEFAULT_URL, timeout_s=600)
+    password = read_password(password_stdin)
+
+    async def activate() -> int:
+        async with client:
+            await client.login(user, password)
+            try:
+                return await client.activate(document.text, reason)
+            finally:
+                await client.logout()
+
+    fact = asyncio.run(activate())
+    say(f"{checked.name} {checked.version} is in force (fact {fact}). Standing approvals have lapsed.")
