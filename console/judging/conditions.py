@@ -12,10 +12,6 @@ class ConditionTracker:
         self._settled: bool | None = None
         self.was_active = False
 
-    @property
-    def has_memory(self) -> bool:
-        return bool(self._condition.on_delay or self._condition.clears_when)
-
     def update(self, at_s: float, values: Values) -> bool | None:
         """True is active, False ruled out, and None unknown."""
         condition = self._condition

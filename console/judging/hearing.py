@@ -60,6 +60,10 @@ class Hearing:
     def gauges(self) -> tuple[Gauge, ...]:
         return gauges(self._model, self._prediction, self.snapshot)
 
+    def limits_now(self) -> dict[str, float]:
+        """Each limit's quantity by the estimate, with no roll-out. Empty while the model is not usable."""
+        return estimated_goals(self._model, self._prediction, self.snapshot)[0]
+
     def capabilities(self, role: Role) -> Capabilities:
         return capabilities(self._profile, self.snapshot, role, self._prediction.obstacle)
 
@@ -103,7 +107,8 @@ class Hearing:
         if isinstance(decision, Wait):
             if findings:
                 return conclude(submission.id, findings, None, ("T2", "T3", "T4"))
-            assessment = assess_wait(profile, snapshot, self._prediction, decision.at_most)
+            remaining_s = max(0.0, decision.at_most - standing.waited_s)
+            assessment = assess_wait(profile, snapshot, self._prediction, remaining_s)
             return conclude(submission.id, (), assessment, ("T2", "T3"))
         _, targets = estimated_goals(self._model, self._prediction, snapshot)
         hazards, missed = still_true(profile, snapshot, targets)

@@ -32,12 +32,7 @@ class Watch:
             )
             for name, hazard in profile.hazards.items()
         }
-        # A cause with no delay and no latch depends on the present alone, so it waits for a snapshot.
-        self._followed = [
-            tracker
-            for hazard, causes in self._hazards.values()
-            for tracker in (hazard, *(cause for cause in causes.values() if cause.has_memory))
-        ]
+        self.hazards = {name: HazardState(active=None) for name in profile.hazards}  # as last seen
         self._measured = model.instruments
         self._pulse_ends_s: dict[str, float] = {}
         self._used_until_s: dict[str, float] = {}
@@ -60,8 +55,7 @@ class Watch:
         readings = {name: self.health.reading(name, scan.at_s) for name in self.tags}
         values = {name: reading.trusted for name, reading in readings.items()}
         latest = {sample.tag: sample for sample in scan.samples if sample.tag in readings}
-        for tracker in self._followed:
-            tracker.update(scan.at_s, values)
+        self._follow_hazards(scan.at_s, values)
         for name in self._profile.actuators:
             if name in latest and (value := values[name]) is not None:
                 self._travel.record(name, latest[name].at_s, value)
@@ -99,6 +93,7 @@ class Watch:
         names = (*self.tags, *(name for name in also if name in self._profile.tags))
         readings = {name: self.health.reading(name, now_s) for name in names}
         values = {name: reading.trusted for name, reading in readings.items()}
+        self._follow_hazards(now_s, values)
         self._retract(readings)
         try:
             estimate, no_estimate = self._estimator.estimate(max(now_s, self._observed_s)), ""
@@ -107,7 +102,7 @@ class Watch:
         return Snapshot(
             at_s=now_s,
             readings=readings,
-            hazards=self._hazard_states(now_s, values),
+            hazards=self.hazards,
             estimate=estimate,
             no_estimate=no_estimate,
             origins=self._travel.origins(now_s),
@@ -116,15 +111,13 @@ class Watch:
             synthetic=synthetic,
         )
 
-    def _hazard_states(self, now_s: float, values: Values) -> dict[str, HazardState]:
-        return {
-            name: HazardState(
-                active=hazard.update(now_s, values),
-                causes={cause: tracker.update(now_s, values) for cause, tracker in causes.items()},
-                was_active=hazard.was_active,
-            )
-            for name, (hazard, causes) in self._hazards.items()
-        }
+    def _follow_hazards(self, at_s: float, values: Values) -> None:
+        for name, (hazard, trackers) in self._hazards.items():
+            active, last = hazard.update(at_s, values), self.hazards[name]
+            causes = {cause: tracker.update(at_s, values) for cause, tracker in trackers.items()}
+            if (active, causes, hazard.was_active) != (last.active, last.causes, last.was_active):
+                state = HazardState(active=active, causes=causes, was_active=hazard.was_active)
+                self.hazards = {**self.hazards, name: state}
 
     def _take_inputs(self, at_s: float, values: Values, latest: Mapping[str, Sample]) -> None:
         """Tell the estimator of each change of input, at the time that it happened."""

@@ -63,4 +63,5 @@ class Standing(Record):
     approved: bool = False
     on_arrival: dict[str, float | None] | None = None  # readings of what it `observed`; None means now
     step: int = 0  # for a procedure, the step to judge
+    waited_s: float = 0.0  # for a wait, how much of it has passed
     procedures_under_way: tuple[str, ...] = ()  # begun by other proposals and not finished
