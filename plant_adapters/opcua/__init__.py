@@ -1,0 +1,1 @@
+"""Equipment reached over OPC UA."""

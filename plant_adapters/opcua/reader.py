@@ -1,0 +1,135 @@
+"""Keeps every tag proved, by subscription where that does it and by Read where it does not."""
+
+import asyncio
+import math
+import statistics
+from collections import deque
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from asyncua import ua
+
+from plant_adapters.health import max_age_s
+from plant_adapters.interface import Sample
+from plant_adapters.opcua.binding import Binding, is_bare_command
+from plant_adapters.opcua.clock import PlantClock
+from plant_adapters.opcua.sampling import Feed, Pulse
+from plant_adapters.opcua.session import MAX_NODES_A_REQUEST, Session
+from plant_adapters.opcua.subscription import Item
+from plant_adapters.opcua.values import good_value
+from profiles.schema.profile import Profile
+
+READ_ALL_UP_TO = 200  # tags; a larger plant has only those read that no notification has lately proved
+PROOFS_IN_MAX_AGE = 3
+MAX_WAITING_SAMPLES = 500_000
+HEARTBEAT_SAMPLING_S = 0.1  # quick, so that a bit that toggles in step with our Reads is still seen to change
+_HEARTBEAT_HANDLE = 0
+_SERVER_TIME = ua.NodeId(ua.ObjectIds.Server_ServerStatus_CurrentTime)
+
+
+class Reader:
+    """Collects samples and heartbeats from one session after another."""
+
+    def __init__(self, profile: Profile) -> None:
+        connection = profile.connection
+        ages_s = {name: max_age_s(profile, tag) for name, tag in profile.tags.items()}
+        shortest_s = min(
+            *ages_s.values(), connection.timeout, connection.heartbeat.within if connection.heartbeat else 1e9
+        )
+        self.period_s = min(connection.scan, shortest_s / PROOFS_IN_MAX_AGE)
+        self.clock = PlantClock(self.period_s)
+        self.pulse = Pulse()
+        self.synthetic = False
+        self._scan_s = connection.scan
+        self._feeds = {name: Feed(name, tag) for name, tag in profile.tags.items()}
+        self._bare = {name for name in profile.actuators if is_bare_command(profile, name)}
+        self._samples: deque[Sample] = deque(maxlen=MAX_WAITING_SAMPLES)
+        self._one_read = asyncio.Lock()  # so that an older answer never follows a newer one
+        # A notification that lagged a Read would look like a move, or part a result from its sample's time.
+        read_only = {*profile.actuators, *(n for n, i in profile.instruments.items() if i.sampled_at)}
+        self._notified = {
+            handle: feed for handle, feed in enumerate(self._feeds.values(), 1) if feed.name not in read_only
+        }
+        share = 0.0 if len(ages_s) <= READ_ALL_UP_TO else 1 / PROOFS_IN_MAX_AGE
+        self._waits = [
+            (feed, 0.0 if name in read_only else share * ages_s[name]) for name, feed in self._feeds.items()
+        ]
+        # Silence must be called a lost link before it makes most of the instruments stale.
+        typical_s = statistics.median(ages_s.values()) if ages_s else math.inf
+        self.patience_s = min(connection.timeout, typical_s * (1 - share) - self.period_s)
+
+    def take(self) -> list[Sample]:
+        samples = list(self._samples)
+        self._samples.clear()
+        return samples
+
+    def due(self) -> list[str]:
+        now_s = self.clock.now_s()
+        return [feed.name for feed, wait_s in self._waits if now_s - feed.heard_s >= wait_s]
+
+    def items(self, binding: Binding) -> dict[int, Item]:
+        """Every node is monitored, even where we use Reads alone: some servers refresh no other."""
+        items = {_HEARTBEAT_HANDLE: Item(binding.heartbeat, HEARTBEAT_SAMPLING_S, queue=4)}
+        apart = [None if node == binding.nodes[name] else node for name, node in binding.readbacks.items()]
+        nodes = [None if name in self._bare else binding.nodes[name] for name in self._feeds]
+        for handle, node in enumerate([*nodes, *apart, *binding.sample_times.values()], 1):
+            items[handle] = Item(node, self._scan_s)
+        return {handle: item for handle, item in items.items() if item.node is not None}
+
+    def notify(self, notifications: list[Any]) -> None:
+        now_s = self.clock.now_s()
+        # In a hurried simulation the moment of a notification is too vague to be of use.
+        feeds = self._notified if self.clock.speed <= 1 else {}
+        for notification in notifications:
+            if feed := feeds.get(notification.ClientHandle):
+                if sample := feed.notified(notification.Value, now_s):
+                    self._samples.append(sample)
+            elif notification.ClientHandle == _HEARTBEAT_HANDLE:
+                self.pulse.note("subscription", notification.Value)
+
+    async def read(self, session: Session, binding: Binding, tags: Collection[str]) -> None:
+        """Read the heartbeat, the clocks and these tags."""
+        names = [name for name in tags if name in self._feeds]
+        size = MAX_NODES_A_REQUEST - 4
+        for start in range(0, max(len(names), 1), size):
+            async with self._one_read:
+                await self._read(session, binding, names[start : start + size])
+
+    async def _read(self, session: Session, binding: Binding, names: list[str]) -> None:
+        timed = [name for name in names if name in binding.sample_times]
+        nodes = [binding.nodes[name] for name in names] + [binding.sample_times[name] for name in timed]
+        plant_time, speed, heartbeat, server_time, *found = await session.read(
+            [*binding.clock, binding.heartbeat, _SERVER_TIME, *nodes]
+        )
+        self._keep_time(good_value(plant_time), good_value(speed))
+        self.pulse.note("read", heartbeat)
+        now_s = self.clock.now_s()
+        times = dict(zip(timed, found[len(names) :], strict=True))
+        for name, data in zip(names, found, strict=False):
+            sample: Sample | None
+            if name in self._bare:
+                sample = Sample(name, 0.0, now_s, is_new=False)
+            elif name in times:
+                skew_s = self._skew_s(good_value(server_time), now_s)
+                sample = self._feeds[name].read_with_time(data, times[name], now_s, skew_s)
+            else:
+                sample = self._feeds[name].read(data, now_s)
+            if sample:
+                self._samples.append(sample)
+
+    def _keep_time(self, plant_time: object, speed: object) -> None:
+        if isinstance(plant_time, float) and isinstance(speed, float) and math.isfinite(plant_time + speed):
+            self.synthetic = True
+            self.clock.follow(plant_time, speed)
+            if speed == 0 and not self.pulse.seen:  # a paused simulation cannot show that it runs
+                self.pulse.beat()
+        else:
+            self.synthetic = False
+            self.clock.run_on(speed=1.0)
+
+    def _skew_s(self, server_time: object, now_s: float) -> float | None:
+        """Our clock less the one by which the server dates its samples."""
+        if self.synthetic:
+            return self.clock.offset_s
+        return now_s - server_time.timestamp() if isinstance(server_time, datetime) else None
