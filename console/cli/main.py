@@ -11,11 +11,14 @@ from profiles.errors import InputError
 
 # Name: module in console.cli. A module has a `command` function, or an `app` for a group.
 COMMANDS: dict[str, str] = {
+    "demo": "demo",
+    "simulate": "simulate",
     "user": "user",
     "token": "token",
     "activate": "activate",
     "advise": "advise",
     "mcp": "mcp",
+    "schema": "schema",
     "journal": "journal",
 }
 
