@@ -12,6 +12,7 @@ from console.records.snapshot import Snapshot
 from console.records.text import printable
 from plant_adapters.readings import Problem
 from simulators.twin.estimate import Estimate
+from tests.conftest import DATA
 from tests.console.gate.cases import snapshot
 
 
@@ -62,3 +63,8 @@ def test_no_text_can_act_on_a_terminal(text):
 
 def test_escapes_are_spelled_out_and_ordinary_text_is_kept():
     assert printable("72 °C\x1b[2J\u202e\nnext") == "72 °C\\x1b[2J\\u202e next"
+
+
+def test_the_manual_lists_every_code_as_the_table_has_it():
+    manual = (DATA.parents[1] / "docs" / "verdicts.md").read_text()
+    assert [code for code in Code if f"| {code.tier} | `{code}` | {code.meaning} |" not in manual] == []
