@@ -34,7 +34,7 @@ class DirectAdapter:
         plant = self._plant
         if not plant.link_is_up:
             return Scan(plant.now_s, link_problem=LINK_DOWN)
-        samples = [self._sample(tag, signal) for tag, signal in self._signals().items()]
+        samples = [self._sample(tag, signal) for tag, signal in plant.signals().items()]
         heartbeat = float(plant.heartbeat) if plant.profile.connection.heartbeat else None
         return Scan(plant.now_s, samples, heartbeat=heartbeat)
 
@@ -45,7 +45,8 @@ class DirectAdapter:
         return self.scan()
 
     async def read_back(self, actuators: Collection[str]) -> Mapping[str, float | None]:
-        signals = self._signals() if self._plant.link_is_up else {}
+        plant = self._plant
+        signals = {**plant.signals(), **plant.positions()} if plant.link_is_up else {}
         good = {tag: signal.value for tag, signal in signals.items() if signal.status == "good"}
         return {tag: good.get(tag) for tag in actuators}
 
@@ -61,11 +62,8 @@ class DirectAdapter:
             return Answer(Delivery.REFUSED, refusal.status)
         return Answer(Delivery.ACCEPTED, "Good") if answered else Answer(Delivery.UNKNOWN, "no answer")
 
-    def _signals(self) -> Mapping[str, Signal]:
-        return {**self._plant.signals(), **self._plant.positions()}
-
     def _sample(self, tag: str, signal: Signal) -> Sample:
-        is_new = self._delivered_s.get(tag) != signal.stamp_s
+        is_new = signal.status == "good" and self._delivered_s.get(tag) != signal.stamp_s
         self._delivered_s[tag] = signal.stamp_s
         value = None if signal.status == "bad" else signal.value
         return Sample(tag, value, self._plant.now_s, QUALITIES[signal.status], is_new, signal.sampled_s)
