@@ -11,8 +11,13 @@ from profiles.errors import InputError
 
 # Name: module in console.cli. A module has a `command` function, or an `app` for a group.
 COMMANDS: dict[str, str] = {
+    "browse": "browse",
+    "doctor": "doctor",
+    "cert": "cert",
     "demo": "demo",
     "simulate": "simulate",
+    "check": "check",
+    "profile": "profile",
     "user": "user",
     "token": "token",
     "activate": "activate",

@@ -2,25 +2,25 @@
 
 import asyncio
 import signal
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from typing import Any
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-def run_until_signalled(work: Coroutine[Any, Any, None]) -> None:
+def run_until_signalled(work: Coroutine[Any, Any, None], signals: Sequence[int] = STOP_SIGNALS) -> None:
     """The first signal cancels the work, which then closes what it opened. A second ends the process."""
 
     async def run() -> None:
         loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
 
         def stop(*_: object) -> None:
-            for number in STOP_SIGNALS:
+            for number in signals:
                 signal.signal(number, signal.SIG_DFL)
             loop.call_soon_threadsafe(task.cancel)
 
-        for number in STOP_SIGNALS:
+        for number in signals:
             signal.signal(number, stop)
         with suppress(asyncio.CancelledError):
             await task

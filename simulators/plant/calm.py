@@ -23,10 +23,12 @@ def calm_values(
 ) -> Floats:
     """One plant, as [variable, 1], with the `given` quantities as they are.
 
-    With no `spread`, the draw is shrunk until the plant rests near where the declared one does.
+    With no `spread`, disturbances start as declared, and the parameters' draw is shrunk until the plant
+    rests near where the declared one does.
     """
     dynamics = model.profile.model
-    hidden = np.array([n in dynamics.parameters or n in dynamics.disturbances for n in model.variables], bool)
+    drawn = dynamics.parameters if spread is None else {**dynamics.parameters, **dynamics.disturbances}
+    hidden = np.array([name in drawn for name in model.variables], bool)
     errors = random.standard_normal(len(model.variables)) * model.sd * hidden
     if spread is None:
         errors = np.clip(errors, -2 * model.sd, 2 * model.sd)

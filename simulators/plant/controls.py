@@ -26,6 +26,10 @@ class Controls:
         self._profile = profile
         self.written = {name: start.get(name, tag.start) for name, tag in profile.actuators.items()}
         self.actual = dict(self.written)
+        # Where the read-back is an instrument of the model, the equations already say how it moves.
+        by_node = {i.node: name for name, i in profile.instruments.items() if i.node and i.measures}
+        apart = {name: a.readback.node for name, a in profile.actuators.items() if a.readback.node}
+        self.read_back_by = {name: by_node.get(node) for name, node in apart.items()}
         self._ramps: dict[str, Ramp] = {}
         self._pulse_ends_s: dict[str, float] = {}
 
@@ -54,6 +58,7 @@ class Controls:
                 self._ramps.pop(name, None)
                 continue
             tag = self._profile.actuators[name]
-            travel_s = TRAVEL_SHARE * tag.readback.within if tag.readback.node and not tag.choices else 0.0
+            ramps = name in self.read_back_by and self.read_back_by[name] is None and not tag.choices
+            travel_s = TRAVEL_SHARE * tag.readback.within if ramps else 0.0
             ramp = self._ramps.setdefault(name, Ramp(self.actual[name], value, now_s, travel_s))
             self.actual[name] = ramp.at(now_s)

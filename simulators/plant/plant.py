@@ -7,17 +7,16 @@ from types import MappingProxyType
 
 import numpy as np
 
-from profiles.errors import InputError, nearest
-from profiles.expressions import Expression
-from profiles.references import fault_problems
+from profiles.errors import InputError
+from profiles.references import fault_problems, unknown_names
 from profiles.rules import holds
 from profiles.schema.simulation import Fault
-from simulators.plant.calm import MODERATE_SPREADS, calm_values
-from simulators.plant.controls import Controls, Ramp
-from simulators.plant.faults import SIGNAL_FAULTS, ActiveFault, Schedule, spoiled
+from simulators.plant.calm import MODERATE_SPREADS
+from simulators.plant.faults import Schedule
 from simulators.plant.process import Process
 from simulators.plant.sensors import Sensors
 from simulators.plant.signals import Signal, WriteRefusedError
+from simulators.plant.trips import Trips
 from simulators.twin.model import Model
 from simulators.twin.rollout import Floats
 
@@ -30,15 +29,13 @@ class PlantState:
     """All that changes. Its times count from the start of the run."""
 
     process: Process
-    controls: Controls
-    sensors: Sensors = field(init=False)
-    outside: dict[str, float]  # true values of the instruments that measure nothing in the model
-    schedule: Schedule = field(default_factory=Schedule)
+    sensors: Sensors
+    schedule: Schedule
+    trips: Trips
     elapsed_s: float = 0.0
     scans: int = 0
     heartbeat: int = 0
     shown: dict[str, Signal] = field(default_factory=dict)
-    tripped: dict[str, dict[str, float]] = field(default_factory=dict)  # each, with what release puts back
     late_writes: list[tuple[float, Mapping[str, float]]] = field(default_factory=list)
 
 
@@ -60,21 +57,15 @@ class SimulatedPlant:
     ) -> None:
         self.model = model
         self.profile = profile = model.profile
+        for problem in unknown_names((), start, profile.settable, "something that can be set"):
+            raise InputError(problem.message)
+        hiding, sensing = np.random.default_rng(seed).spawn(2)
+        process = Process(model, start, spread, hiding)
+        sensors = Sensors(
+            profile, process.readings(), MODERATE_SPREADS[0] if spread is None else spread, sensing
+        )
+        self._state = PlantState(process, sensors, Schedule(process), Trips(profile, process))
         self._rewound_s = 0.0
-        self._rows = {name: row for row, name in enumerate(profile.instruments)}
-        self._measured_rows = [self._rows[name] for name in model.instruments]
-        start = {self._settable(name): value for name, value in start.items()}
-        drawing, wandering, sensing = np.random.default_rng(seed).spawn(3)
-        controls = Controls(profile, start)
-        outside = {
-            n: start.get(n, i.start) for n, i in profile.instruments.items() if i.drives or not i.measures
-        }
-        inputs = {name: {**outside, **controls.actual}[tag] for name, tag in profile.inputs.items()}
-        given = {name: value for name, value in start.items() if name not in (*outside, *controls.actual)}
-        process = Process(model, calm_values(model, inputs, given, spread, drawing), wandering)
-        self._state = state = PlantState(process, controls, outside)
-        bias_spread = MODERATE_SPREADS[0] if spread is None else spread
-        state.sensors = Sensors(profile, self._true_readings(), bias_spread, sensing)
         self._show()
         for fault in faults:
             self.inject(fault)
@@ -99,7 +90,7 @@ class SimulatedPlant:
 
     @property
     def tripped(self) -> tuple[str, ...]:
-        return tuple(self._state.tripped)
+        return tuple(self._state.trips.acting)
 
     @property
     def faults(self) -> tuple[Fault, ...]:
@@ -109,7 +100,7 @@ class SimulatedPlant:
     @property
     def inputs(self) -> dict[str, float]:
         """The model's inputs as they really are."""
-        return {name: self._get(tag) for name, tag in self.profile.inputs.items()}
+        return self._state.process.inputs
 
     @property
     def values(self) -> Floats:
@@ -118,8 +109,9 @@ class SimulatedPlant:
 
     def truth(self) -> dict[str, float]:
         """Every name in the model, and what each tag would read if it were perfect."""
-        readings = dict(zip(self._rows, self._true_readings().tolist(), strict=True))
-        return readings | self._state.controls.actual | self._symbols()
+        process = self._state.process
+        readings = dict(zip(self.profile.instruments, process.readings().tolist(), strict=True))
+        return process.symbols() | readings | process.controls.actual
 
     def goals(self) -> tuple[dict[str, float], dict[str, float]]:
         """The true value of each limit's `of`, and of each target's."""
@@ -136,28 +128,26 @@ class SimulatedPlant:
         }
 
     def positions(self) -> Mapping[str, Signal]:
-        signals, actual = self.signals(), self._state.controls.actual
-        apart = (name for name, actuator in self.profile.actuators.items() if actuator.readback.node)
-        return {name: signals[name]._replace(value=actual[name]) for name in apart}
+        signals, controls = self.signals(), self._state.process.controls
+        return {
+            name: signals[instrument] if instrument else signals[name]._replace(value=controls.actual[name])
+            for name, instrument in controls.read_back_by.items()
+        }
 
     def advance(self, seconds: float) -> None:
         state, scan_s = self._state, self.profile.connection.scan
         end_s = state.elapsed_s + seconds
         while state.elapsed_s < end_s - ROUNDING_S:
             scan_at_s = (state.scans + 1) * scan_s
-            until_s = min(end_s, state.controls.next_pulse_end_s())
-            is_scan = scan_at_s <= until_s + ROUNDING_S
-            until_s = scan_at_s if is_scan else until_s
-            state.process.advance(self.inputs, until_s - state.elapsed_s)
+            stop_s = min(end_s, state.process.controls.next_pulse_end_s())
+            is_scan = scan_at_s <= stop_s + ROUNDING_S
+            until_s = scan_at_s if is_scan else stop_s
+            state.process.advance(until_s - state.elapsed_s)
             state.elapsed_s = until_s
             if is_scan:
-                state.scans += 1
-                state.process.wander(scan_s)
-                self._run_schedule()
-                self._run_trips()
-            self._move_actuators()
-            if is_scan:
-                self._show()
+                self._scan()
+            else:
+                self._move_actuators()
 
     def write(self, tag: str, value: float) -> None:
         """A move made at the control system's own panel. Raises WriteRefusedError."""
@@ -180,15 +170,11 @@ class SimulatedPlant:
         for problem in fault_problems(self.profile, fault, ()):
             raise InputError(f"The `{fault.kind}` fault cannot be used: {problem.message}")
         self._state.schedule.waiting.append(fault)
-        self._run_schedule()
+        self._state.schedule.run(self.elapsed_s)
 
     def clear(self, which: Fault | str) -> None:
         """End a fault, or every active one with this target or of this kind. A change is undone."""
-        schedule = self._state.schedule
-        schedule.waiting = [fault for fault in schedule.waiting if fault != which]
-        for active in schedule.active[::-1]:
-            if which in (active.fault, active.fault.target, active.fault.kind):
-                self._end(active)
+        self._state.schedule.clear(which)
 
     def save(self) -> PlantState:
         return self._copy(self._state)
@@ -200,46 +186,17 @@ class SimulatedPlant:
     def _copy(self, state: PlantState) -> PlantState:
         return copy.deepcopy(state, {id(self.model): self.model, id(self.profile): self.profile})
 
-    def _settable(self, name: str) -> str:
-        """A tag or a model quantity. An input goes by the tag that drives it."""
-        if name not in self.profile.settable:
-            raise InputError(f"'{name}' cannot be set in the plant.{nearest(name, self.profile.settable)}")
-        return self.profile.inputs.get(name, name)
-
-    def _get(self, name: str) -> float:
+    def _scan(self) -> None:
         state = self._state
-        if name in state.controls.actual:
-            return state.controls.actual[name]
-        return state.outside[name] if name in state.outside else state.process.get(name)
-
-    def _set(self, name: str, value: float) -> None:
-        state = self._state
-        if name in state.controls.actual:
-            state.controls.force(name, value)
-        elif name in state.outside:
-            state.outside[name] = value
-        else:
-            state.process.set(name, value)
-
-    def _to_put_back(self, name: str) -> float | None:
-        """States go on from where they are, and actuators stay where they were put."""
-        stays = name in self.profile.model.states or name in self.profile.actuators
-        return None if stays else self._get(name)
-
-    def _symbols(self) -> dict[str, float]:
-        symbols = self.model.evaluate(self._state.process.values, self.inputs)
-        return {name: float(values[0]) for name, values in symbols.items()}
-
-    def _are_true(self, *conditions: Expression) -> list[bool]:
-        symbols = self.model.evaluate(self._state.process.values, self.inputs) if conditions else {}
-        return [holds(c, {name: float(symbols[name][0]) for name in c.names}) is True for c in conditions]
-
-    def _true_readings(self) -> Floats:
-        state = self._state
-        true = np.empty(len(self._rows))
-        true[[self._rows[name] for name in state.outside]] = list(state.outside.values())
-        true[self._measured_rows] = self.model.measure(state.process.values, self.inputs)[:, 0]
-        return true
+        state.scans += 1
+        state.process.wander(self.profile.connection.scan)
+        state.schedule.run(state.elapsed_s)
+        for late in [late for late in state.late_writes if late[0] <= state.elapsed_s]:
+            state.late_writes.remove(late)
+            self._land(late[1])
+        state.trips.scan()
+        self._move_actuators()
+        self._show()
 
     def _check_write(self, tag: str, value: float) -> None:
         actuator = self.profile.actuators.get(tag)
@@ -251,77 +208,24 @@ class SimulatedPlant:
             raise WriteRefusedError("BadInvalidState", f"{tag} can be written only when {rule}.")
 
     def _land(self, values: Mapping[str, float]) -> None:
-        state = self._state
+        state, controls = self._state, self._state.process.controls
         for tag, value in values.items():
-            state.controls.write(tag, value, state.elapsed_s)
-        self._hold_trips()
+            controls.write(tag, value, state.elapsed_s)
+        state.trips.hold()
         self._move_actuators()
-        state.shown = state.shown | self._spoil(
-            {t: Signal(state.controls.written[t], self.elapsed_s) for t in values}
-        )
+        written = {tag: Signal(controls.written[tag], state.elapsed_s) for tag in values}
+        state.shown = state.shown | state.schedule.spoil(written, state.shown)
 
     def _move_actuators(self) -> None:
         schedule = self._state.schedule
         stuck = [active.fault.target or "" for active in schedule.of_kind("stuck")]
         stopped = schedule.has("controller_stopped")
-        self._state.controls.move(self.elapsed_s, self.profile.actuators if stopped else stuck)
-
-    def _run_schedule(self) -> None:
-        state, now_s = self._state, self.elapsed_s + ROUNDING_S
-        for fault in state.schedule.due(now_s, lambda when: self._are_true(when)[0]):
-            active = ActiveFault(fault, self.elapsed_s)
-            if fault.kind == "change" and fault.target and fault.value is not None:
-                name = self._settable(fault.target)
-                active.ramp = Ramp(self._get(name), fault.value, self.elapsed_s, fault.over)
-                active.before = self._to_put_back(name)
-            state.schedule.active.append(active)
-        for active in state.schedule.active:
-            if active.ramp and active.fault.target:
-                value = active.ramp.at(now_s)
-                self._set(self._settable(active.fault.target), value)
-                active.ramp = None if value == active.ramp.end else active.ramp
-        for active in state.schedule.expired(now_s):
-            self._end(active)
-        for late in [late for late in state.late_writes if late[0] <= now_s]:
-            state.late_writes.remove(late)
-            self._land(late[1])
-
-    def _end(self, active: ActiveFault) -> None:
-        self._state.schedule.active.remove(active)
-        if active.before is not None and active.fault.target:
-            self._set(self._settable(active.fault.target), active.before)
-
-    def _run_trips(self) -> None:
-        tripped, trips = self._state.tripped, self.profile.simulation.trips
-        awaited = {n: c for n, t in trips.items() if (c := t.resets_when if n in tripped else t.when)}
-        for name, has_come in zip(awaited, self._are_true(*awaited.values()), strict=True):
-            if has_come and name in tripped:
-                for target, value in tripped.pop(name).items():
-                    self._set(target, value)
-            elif has_come:
-                before = {t: self._to_put_back(t) for t in map(self._settable, trips[name].set)}
-                for earlier in tripped.values():  # it knows the value from before any trip
-                    before |= {target: earlier[target] for target in earlier.keys() & before.keys()}
-                tripped[name] = {target: value for target, value in before.items() if value is not None}
-        self._hold_trips()
-
-    def _hold_trips(self) -> None:
-        for name in self._state.tripped:
-            for target, value in self.profile.simulation.trips[name].set.items():
-                self._set(self._settable(target), value)
+        self._state.process.controls.move(self.elapsed_s, self.profile.actuators if stopped else stuck)
 
     def _show(self) -> None:
-        state = self._state
-        signals = state.sensors.scan(self._true_readings(), state.elapsed_s)
+        state, now_s = self._state, self.elapsed_s
+        signals = state.sensors.scan(state.process.readings(), now_s)
         if not state.schedule.has("controller_stopped"):
             state.heartbeat += 1
-            signals |= {name: Signal(v, state.elapsed_s) for name, v in state.controls.written.items()}
-            state.shown = self._spoil(signals)
-
-    def _spoil(self, signals: dict[str, Signal]) -> dict[str, Signal]:
-        # Offsets go first, so that they do not add up on a value that is being held.
-        active_faults = self._state.schedule.of_kind(*SIGNAL_FAULTS)
-        for active in sorted(active_faults, key=lambda a: SIGNAL_FAULTS.index(a.fault.kind)):
-            if (tag := active.fault.target) in signals:
-                signals[tag] = spoiled(signals[tag], self._state.shown[tag], active)
-        return signals
+            signals |= {name: Signal(value, now_s) for name, value in state.process.controls.written.items()}
+            state.shown = state.schedule.spoil(signals, state.shown)

@@ -5,38 +5,96 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from profiles.expressions import Expression
+from profiles.rules import holds
+from simulators.plant.calm import calm_values
+from simulators.plant.controls import Controls
 from simulators.twin.model import Model
 from simulators.twin.rollout import Floats
 
 
 class Process:
-    def __init__(self, model: Model, values: Floats, random: np.random.Generator) -> None:
-        self.model = model
-        self.values = values  # [variable, 1]
+    """A name is a model quantity, a tag that measures nothing in the model, or the input that one drives."""
+
+    def __init__(
+        self, model: Model, start: Mapping[str, float], spread: float | None, random: np.random.Generator
+    ) -> None:
+        self._model = model
+        self._profile = profile = model.profile
         self._random = random
+        tags = {profile.inputs.get(name, name): value for name, value in start.items()}
+        self.controls = Controls(profile, tags)
+        self._outside = {
+            name: tags.get(name, instrument.start)
+            for name, instrument in profile.instruments.items()
+            if instrument.drives or not instrument.measures
+        }
         self._rows = {name: row for row, name in enumerate(model.variables)}
-        self._centres = values[:, 0].copy()
-        wanderers = [self._rows[n] for n, d in model.profile.model.disturbances.items() if d.drift > 0]
-        self._wanderers = np.array(wanderers, int)
-        # A pure random walk would leave any calm plant in the end, so each is drawn slowly back.
-        self._return_s = 2 * model.profile.consequence.horizon
+        given = {name: value for name, value in start.items() if name in self._rows}
+        self.values = calm_values(model, self.inputs, given, spread, random)  # [variable, 1]
+        self._centres = self.values[:, 0].copy()
+        wandering = (
+            name for name, disturbance in profile.model.disturbances.items() if disturbance.drift > 0
+        )
+        self._wanderers = np.array([self._rows[name] for name in wandering], int)
+        places = {name: place for place, name in enumerate(profile.instruments)}
+        self._outside_places = np.array([places[name] for name in self._outside], int)
+        self._measured_places = np.array([places[name] for name in model.instruments], int)
+
+    @property
+    def inputs(self) -> dict[str, float]:
+        actual, outside = self.controls.actual, self._outside
+        return {
+            name: actual[tag] if tag in actual else outside[tag] for name, tag in self._profile.inputs.items()
+        }
 
     def get(self, name: str) -> float:
-        return float(self.values[self._rows[name], 0])
+        if name in self._profile.model.quantities:
+            return float(self.values[self._rows[name], 0])
+        tag = self._profile.inputs.get(name, name)
+        return self._outside[tag] if tag in self._outside else self.controls.actual[tag]
 
     def set(self, name: str, value: float) -> None:
-        self.values[self._rows[name], 0] = self._centres[self._rows[name]] = value
+        tag = self._profile.inputs.get(name, name)
+        if name in self._profile.model.quantities:
+            self.values[self._rows[name], 0] = self._centres[self._rows[name]] = value
+        elif tag in self._outside:
+            self._outside[tag] = value
+        else:
+            self.controls.force(tag, value)
 
-    def advance(self, inputs: Mapping[str, float], seconds: float) -> None:
-        self.values = self.model.advance(self.values, inputs, seconds)
+    def to_put_back(self, name: str) -> float | None:
+        """The value to return to after forcing this. States go on from there, and actuators stay put."""
+        profile = self._profile
+        stays = name in profile.model.states or profile.inputs.get(name, name) in profile.actuators
+        return None if stays else self.get(name)
+
+    def symbols(self) -> dict[str, float]:
+        return {name: float(row[0]) for name, row in self._model.evaluate(self.values, self.inputs).items()}
+
+    def are_true(self, *conditions: Expression) -> list[bool]:
+        symbols = self._model.evaluate(self.values, self.inputs) if conditions else {}
+        return [holds(c, {name: float(symbols[name][0]) for name in c.names}) is True for c in conditions]
+
+    def readings(self) -> Floats:
+        """What perfect instruments would show, in the profile's order."""
+        true = np.empty(len(self._profile.instruments))
+        true[self._outside_places] = list(self._outside.values())
+        true[self._measured_places] = self._model.measure(self.values, self.inputs)[:, 0]
+        return true
+
+    def advance(self, seconds: float) -> None:
+        self.values = self._model.advance(self.values, self.inputs, seconds)
 
     def wander(self, seconds: float) -> None:
-        rows, model = self._wanderers, self.model
+        rows, model = self._wanderers, self._model
         if not rows.size:
             return
+        # A pure random walk would leave any calm plant in the end, so each is drawn slowly back.
+        kept = math.exp(-seconds / (2 * self._profile.consequence.horizon))
         centres = self._centres[rows]
         kicks = self._random.standard_normal(rows.size) * model.drift_per_root_s[rows] * math.sqrt(seconds)
-        moved = centres + (self.values[rows, 0] - centres) * math.exp(-seconds / self._return_s) + kicks
+        moved = centres + kept * (self.values[rows, 0] - centres) + kicks
         # A fault may have put the centre beyond the declared bounds.
         low, high = np.minimum(model.low[rows], centres), np.maximum(model.high[rows], centres)
         self.values[rows, 0] = np.minimum(np.maximum(moved, low), high)

@@ -81,6 +81,11 @@ class PlantServer:
             del self._server.iserver.attribute_service.write
             await self._server.stop()
 
+    async def run_for(self, real_s: float | None) -> None:
+        """Wait this long, or for ever, and raise whatever stops the plant in the meantime."""
+        for ended in (await asyncio.wait([self._running], timeout=real_s))[0]:
+            ended.result()
+
     async def publish(self) -> None:
         """Show the plant as it is now. The server does so by itself, many times a second."""
         plant, nodes, inner = self.plant, self._nodes, self._server.iserver

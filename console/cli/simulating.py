@@ -1,0 +1,84 @@
+"""The work of `plantgate simulate`."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from console.cli.output import say, tell
+from plant_adapters.interface import Scan
+from profiles.durations import spoken
+from profiles.errors import InputError
+from profiles.schema.profile import Profile
+from profiles.schema.story import Story
+from profiles.stories import load_story, parse_fault
+from simulators.plant.faults import describe
+from simulators.plant.recorded import RecordedPlant, Row
+from simulators.plant.server import PlantServer
+from simulators.plant.signals import Signal
+
+if TYPE_CHECKING:
+    from plant_adapters.files import FileOptions
+
+OPC_UA_PORT = 4840
+REPORT_EVERY_S = 0.25
+
+
+def port_of(profile: Profile) -> int:
+    endpoint = profile.connection.endpoint
+    try:
+        return urlsplit(endpoint).port or OPC_UA_PORT
+    except ValueError:
+        raise InputError(f"The profile's endpoint {endpoint} has no usable port. Give --port.") from None
+
+
+def story_of(profile: Profile, path: Path | None, typed: Sequence[str]) -> Story:
+    story = load_story(path, profile) if path else Story()
+    return story.model_copy(update={"faults": (*story.faults, *(parse_fault(t, profile) for t in typed))})
+
+
+async def simulate(profile: Profile, story: Story, seed: int, port: int, speed: float) -> None:
+    from simulators.plant.stories import plant_for
+    from simulators.twin.model import Model
+
+    plant = plant_for(Model(profile, tell), story, seed)
+    async with PlantServer(plant, port=port, speed=speed) as server:
+        say(f"Simulating {profile.name} at {server.endpoint}, speed {speed:g}. Ctrl-C stops it.")
+        told: list[str] = []
+        while True:
+            news = [describe(fault, profile) for fault in plant.faults]
+            news += [f"the trip {name} acts" for name in plant.tripped]
+            for event in (event for event in news if event not in told):
+                tell(f"After {spoken(plant.now_s)}: {event}.")
+            told = news
+            await server.run_for(REPORT_EVERY_S)
+
+
+async def play(profile: Profile, path: Path, options: "FileOptions", port: int, speed: float) -> None:
+    from plant_adapters.files import read_recording
+
+    recording = read_recording(path, profile, options)
+    for note in recording.notes:
+        tell(note)
+    plant = RecordedPlant(profile, _rows(recording.scans()))
+    async with PlantServer(plant, port=port, speed=speed) as server:
+        length = spoken(recording.end_s - recording.start_s)
+        say(f"Playing {length} of {profile.name} at {server.endpoint}, speed {speed:g}. Ctrl-C stops it.")
+        while not plant.has_ended:
+            await server.run_for(REPORT_EVERY_S)
+        tell("The recording has ended. Its instruments will go stale.")
+        await server.run_for(None)
+
+
+def _rows(scans: Iterable[Scan]) -> Iterator[Row]:
+    stamps_s: dict[str, float] = {}
+    for scan in scans:
+        signals = {}
+        for sample in scan.samples:
+            if sample.is_new or sample.tag not in stamps_s:
+                stamps_s[sample.tag] = sample.at_s
+            value = math.nan if sample.value is None else sample.value
+            status = "bad" if sample.value is None else sample.quality.value
+            signals[sample.tag] = Signal(value, stamps_s[sample.tag], status, sample.sampled_s)
+        yield scan.at_s, signals

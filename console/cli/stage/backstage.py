@@ -1,0 +1,148 @@
+"""The demo's child process. It ends when its standard input does, so it cannot outlive the console."""
+
+import asyncio
+import json
+import logging
+import shutil
+import sys
+from contextlib import AsyncExitStack
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from console.advisors.hasty import HastyAdvisor
+from console.api.hosting import hosted
+from console.api.listener import listening
+from console.cli.output import tell
+from console.cli.running import run_until_signalled
+from console.cli.stage.cues import OPERATOR, SUPERVISOR, Report, Setup
+from console.client.client import Client
+from plant_adapters.opcua.adapter import OpcUaAdapter
+from profiles.errors import InputError
+from profiles.loading import find_profile, load_profile
+from profiles.schema.connection import Connection
+from profiles.schema.profile import Profile
+from profiles.schema.simulation import Fault
+from profiles.schema.story import Story
+from profiles.stories import bundled_story, load_story
+from simulators.plant.plant import SimulatedPlant
+from simulators.plant.server import PlantServer
+from simulators.plant.stories import improvise, plant_for, run_to_opening
+from simulators.twin.model import Model
+
+LOOK_EVERY_S = 0.05
+# Real time for the station to see an instrument come and go, before the advisor starts regardless.
+MOST_LOOKS = 200
+
+
+def run_backstage(name: str, seed: int) -> None:
+    setup = Setup(**json.loads(sys.stdin.readline()))
+    logging.disable()  # the console has the terminal
+    try:
+        profile = _on_loopback(load_profile(name))
+        model = Model(profile, tell)
+        path = bundled_story(find_profile(name))
+        story = load_story(path, profile) if path else improvise(model, seed)
+        plant = plant_for(model, story, seed)
+        run_to_opening(plant, story)
+        run_until_signalled(_Backstage(plant, story).run(setup))
+    except InputError as error:
+        _send(Report(error=str(error)))
+    except BrokenPipeError:
+        pass  # the console has gone
+    finally:
+        shutil.rmtree(setup.data, ignore_errors=True)
+
+
+def _on_loopback(profile: Profile) -> Profile:
+    """The profile without its site's address, certificates and secrets."""
+    site = profile.connection
+    times = {"heartbeat": site.heartbeat, "scan": site.scan, "timeout": site.timeout}
+    return profile.model_copy(update={"connection": Connection(security="none").model_copy(update=times)})
+
+
+def _send(report: Report) -> None:
+    print(json.dumps(asdict(report)), flush=True)
+
+
+class _Backstage:
+    def __init__(self, plant: SimulatedPlant, story: Story) -> None:
+        self._plant = plant
+        self._story = story
+        self._server = PlantServer(plant)
+        self._report = Report(situation=story.situation, fast=story.fast)
+
+    async def run(self, setup: Setup) -> None:
+        profile, model = self._plant.profile, self._plant.model
+        async with AsyncExitStack() as stack:
+            listener = stack.enter_context(listening(port=setup.port))
+            await stack.enter_async_context(self._server)
+            adapter = OpcUaAdapter(profile, self._server.endpoint)
+            host = await stack.enter_async_context(
+                hosted(
+                    profile,
+                    Path(setup.data),
+                    adapter,
+                    allow_writes=True,
+                    model=model,
+                    throwaway=True,
+                    listener=listener,
+                )
+            )
+            host.accounts.add(SUPERVISOR, "supervisor", setup.password)
+            operator = host.client(OPERATOR, "operator", setup.password)
+            self._tell(url=host.url, token=operator.token or "")
+            advisor = host.client("hasty-advisor", "advisor", synthetic=True)
+            jobs = (self._obey(), self._advise(advisor), self._watch_trips(), host.watch())
+            tasks = [asyncio.create_task(job) for job in jobs]
+            try:
+                await next(asyncio.as_completed(tasks))
+            finally:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.wait(tasks)
+
+    def _tell(self, **changes: object) -> None:
+        self._report = replace(self._report, **changes)  # type: ignore[arg-type]
+        _send(self._report)
+
+    async def _obey(self) -> None:
+        cues = asyncio.StreamReader()
+        await asyncio.get_running_loop().connect_read_pipe(
+            lambda: asyncio.StreamReaderProtocol(cues), sys.stdin
+        )
+        async for line in cues:
+            match line.decode().strip():
+                case "restore":
+                    self._plant.clear("stale")
+                    self._tell(lost="")
+                case "fast":
+                    self._server.speed = self._story.fast
+                case "slow":
+                    self._server.speed = 1.0
+
+    async def _advise(self, client: Client) -> None:
+        """The station sees the instrument's last good reading, and then its loss, before any advice."""
+        if name := self._story.loses:
+            await _until_shown(client, name, healthy=True)
+            self._plant.inject(Fault(kind="stale", target=name))
+            self._tell(lost=name)
+            await _until_shown(client, name, healthy=False)
+        advisor = HastyAdvisor(client)
+        await advisor.step()
+        self._tell(begun=True)
+        await advisor.run()
+
+    async def _watch_trips(self) -> None:
+        trips = self._plant.profile.simulation.trips
+        while all(trips[name].resets_when for name in self._plant.tripped):
+            await self._server.run_for(LOOK_EVERY_S)
+        self._server.speed = 1.0
+        self._tell(tripped=True)
+        await self._server.run_for(None)
+
+
+async def _until_shown(client: Client, name: str, *, healthy: bool) -> None:
+    for _ in range(MOST_LOOKS):
+        if all((view.problem is None) == healthy for view in await client.instruments([name])):
+            return
+        await asyncio.sleep(LOOK_EVERY_S)
