@@ -1,0 +1,58 @@
+"""Exact derivatives with respect to the states, keeping only those that are not always zero."""
+
+from collections.abc import Callable, Iterable
+
+from simulators.twin.compiler.graph import Node, walk
+
+Gradient = dict[int, Node]
+
+# From a node, its arguments and the change in one of them, to the change in the node.
+_CHAIN_RULES: dict[str, tuple[Callable[..., Node], ...]] = {
+    "add": (lambda _, a, b, d: d, lambda _, a, b, d: d),
+    "sub": (lambda _, a, b, d: d, lambda _, a, b, d: -d),
+    "mul": (lambda _, a, b, d: d * b, lambda _, a, b, d: a * d),
+    "div": (lambda _, a, b, d: d * (1.0 / b), lambda f, a, b, d: d * -(f * (1.0 / b))),
+    "neg": (lambda _, a, d: -d,),
+    "abs": (lambda _, a, d: (a < 0.0).choose(-d, d),),
+    "sqrt": (lambda f, a, d: d * (a > 0.0).choose(0.5 / f, 0.0),),
+    "exp": (lambda f, a, d: d * f,),
+    "log": (lambda _, a, d: d * (1.0 / a),),
+    "sin": (lambda _, a, d: d * a.to("cos"),),
+    "cos": (lambda _, a, d: d * -a.to("sin"),),
+    "tanh": (lambda f, a, d: d * (1.0 - f * f),),
+    "pow": (
+        lambda f, a, b, d: d * (b * f / a).or_else(0.0),
+        lambda f, a, b, d: d * (f * a.to("log")).or_else(0.0),
+    ),
+}
+# These pass on one of their last two arguments: the first of them where this holds.
+_SELECTORS: dict[str, Callable[..., Node]] = {
+    "min": lambda a, b: a < b,
+    "max": lambda a, b: a > b,
+    "where": lambda condition, a, b: condition,
+    "or_else": lambda a, b: a.equals(a).or_else(0.0),
+}
+
+
+def gradients(roots: Iterable[Node], seed: Callable[[Node], Gradient] | None = None) -> list[Gradient]:
+    """Each root's derivatives by state, or along whatever directions `seed` gives to each state."""
+    roots = list(roots)
+    found: dict[Node, Gradient] = {}
+    for node in walk(roots):
+        if node.op == "state":
+            found[node] = seed(node) if seed else {int(node.value): node.graph.node(1.0)}
+        else:
+            found[node] = _gradient(node, [found[arg] for arg in node.args]) if node.varies else {}
+    return [found[root] for root in roots]
+
+
+def _gradient(node: Node, inner: list[Gradient]) -> Gradient:
+    if node.op in _SELECTORS:
+        first, (a, b) = _SELECTORS[node.op](*node.args), inner[-2:]
+        return {key: first.choose(a.get(key, 0.0), b.get(key, 0.0)) for key in a | b}
+    total: Gradient = {}
+    for rule, gradient in zip(_CHAIN_RULES.get(node.op, ()), inner, strict=False):
+        for key, change in gradient.items():
+            term = rule(node, *node.args, change)
+            total[key] = total[key] + term if key in total else term
+    return total

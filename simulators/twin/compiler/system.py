@@ -1,0 +1,140 @@
+"""A profile's model as a graph: its variables, their rates, and all that is worked out from them."""
+
+from collections.abc import Iterable
+
+from profiles.errors import InputError
+from profiles.expressions import Expression
+from profiles.schema.profile import Profile
+from simulators.twin.compiler import delays
+from simulators.twin.compiler.graph import Graph, Node, rewrite, rows_read, substitute, walk
+from simulators.twin.compiler.translation import translate
+
+MAX_DELAYS = 100
+
+
+class System:
+    """The rows that are `given` are the constants, then the inputs, then the `settings`."""
+
+    def __init__(self, profile: Profile) -> None:
+        model = profile.model
+        self.profile = profile
+        self.graph = Graph()
+        self.constants = (*model.disturbances, *model.parameters)
+        self.inputs = tuple(profile.inputs)
+        self.settings: list[float] = []
+        self._symbols = {name: self.graph.leaf("state", i) for i, name in enumerate(model.states)}
+        self._symbols |= {n: self.graph.leaf("given", i) for i, n in enumerate(self.constants + self.inputs)}
+        for name in model.equation_order:
+            self._symbols[name] = self._term(model.equations[name])
+
+        points = profile.drawing.points if profile.drawing else ()
+        measured = {name: i.measures for name, i in profile.instruments.items() if i.measures}
+        rules = {name: self._rule(limit.applies_when) for name, limit in profile.envelope.items()}
+        self.instruments = tuple(measured)
+        self.follows = tuple(name for name, rule in rules.items() if rule)
+        groups = [
+            [self._term(state.rate) for state in model.states.values()],
+            [self._symbols[name] for name in model.equations],
+            [self._term(term) for term in measured.values()],
+            [self._term(limit.of) for limit in profile.envelope.values()],
+            [self._term(target.of) for target in profile.targets.values()],
+            [self._term(term) for point in points for term in point],
+            [rule for rule in rules.values() if rule],
+        ]
+        roots = self._guard_roots([node for group in groups for node in group])
+        self.at_rest = self._sources_at_rest(roots)
+        self._hidden_rates: list[Node] = []
+        lowered = iter(rewrite(roots, self._lower_delay))
+        rates, self.equations, self.measures, self.limits, self.targets, self.points, applies = (
+            [next(lowered) for _ in group] for group in groups
+        )
+        self.applies = dict(zip(self.follows, applies, strict=True))
+        self.rates = [rate * (1 / model.unit_s) for rate in rates + self._hidden_rates]
+        hidden = (f"delay {i // delays.ORDER + 1}.{i % delays.ORDER + 1}" for i in range(len(self.at_rest)))
+        self.states = (*model.states, *hidden)
+
+    @property
+    def given_rows(self) -> int:
+        return len(self.constants) + len(self.inputs) + len(self.settings)
+
+    def setting(self, value: float) -> Node:
+        """A number that stays out of the code, so that editing it compiles nothing."""
+        self.settings.append(value)
+        return self.graph.leaf("given", self.given_rows - 1)
+
+    def inputs_behind(self) -> dict[str, frozenset[str]]:
+        """For each limit, the inputs with a path to what it limits or to when it applies."""
+        reads = [rows_read([rate], "state") for rate in self.rates]
+        first = len(self.constants)
+        found = {}
+        for name, limit in zip(self.profile.envelope, self.limits, strict=True):
+            roots = [limit, self.applies.get(name, limit)]
+            upstream = rows_read(roots, "state")
+            seen = set(upstream)
+            for state in upstream:
+                upstream += [other for other in reads[state] if other not in seen]
+                seen.update(reads[state])
+            rows = set(rows_read(roots + [self.rates[state] for state in upstream], "given"))
+            found[name] = frozenset(symbol for i, symbol in enumerate(self.inputs) if first + i in rows)
+        return found
+
+    def _term(self, term: Expression) -> Node:
+        return translate(self.graph, term.tree, self._symbols.__getitem__)
+
+    def _rule(self, rule: Expression | None) -> Node | None:
+        """A rule over tags, written over the model, if the model knows each of those tags."""
+        if rule is None:
+            return None
+        tags = {}
+        for name in rule.names:
+            instrument, drives = self.profile.instruments.get(name), self.profile.tags[name].drives
+            if instrument and instrument.measures:
+                tags[name] = self._term(instrument.measures)
+            elif drives:
+                tags[name] = self._symbols[drives]
+            else:
+                return None
+        return translate(self.graph, rule.tree, tags.__getitem__, strict=True).truth()
+
+    def _guard_roots(self, roots: list[Node]) -> list[Node]:
+        """A draining tank undershoots its `min` by a rounding error. Its root then reads the bound.
+
+        Bounds do no more than that to the motion: a state held at its bound could hide a breach.
+        """
+        radicands = [node.args[0] for node in walk(roots) if node.op in ("sqrt", "pow")]
+        states = list(self.profile.model.states.values())
+        bounded = {}
+        for row in rows_read(radicands, "state"):
+            leaf, low, high = self.graph.leaf("state", row), states[row].min, states[row].max
+            above = leaf if low is None else leaf.max(self.setting(low))
+            bounded[leaf] = above if high is None else above.min(self.setting(high))
+        within = dict(zip(radicands, substitute(radicands, bounded), strict=True))
+
+        def guard(node: Node, args: list[Node]) -> Node | None:
+            if node.op not in ("sqrt", "pow") or within[node.args[0]] is node.args[0]:
+                return None
+            return args[0].to(node.op, *args[1:]).or_else(within[node.args[0]].to(node.op, *args[1:]))
+
+        return rewrite(roots, guard)
+
+    def _sources_at_rest(self, roots: Iterable[Node]) -> list[Node]:
+        late = [node for node in walk(roots) if _is_delay(node)]
+        if len(late) > MAX_DELAYS:
+            raise InputError(f"The model has {len(late)} different delays; the limit is {MAX_DELAYS}.")
+        sources = rewrite(late, lambda node, args: args[0] if node.op == "delay" else None)
+        return [source for source in sources for _ in range(delays.ORDER)]
+
+    def _lower_delay(self, node: Node, args: list[Node]) -> Node | None:
+        if not _is_delay(node):
+            return args[0] if node.op == "delay" else None
+        first = len(self.profile.model.states) + len(self._hidden_rates)
+        states = [self.graph.leaf("state", first + i) for i in range(delays.ORDER)]
+        inputs = range(len(self.constants), len(self.constants) + len(self.inputs))
+        jumps = any(row in inputs for row in rows_read(args[:1], "given"))
+        signal, rates = delays.delayed(args[0], args[1], states, jumps=jumps)
+        self._hidden_rates += rates
+        return signal
+
+
+def _is_delay(node: Node) -> bool:
+    return node.op == "delay" and not node.args[1].is_constant(0.0)

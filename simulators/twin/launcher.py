@@ -1,0 +1,152 @@
+"""Loads the compiled code for a profile, and runs jobs on it across the cores."""
+
+import ctypes
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulators.twin.compiler import native
+from simulators.twin.compiler.program import Program
+from simulators.twin.rollout import Floats
+from simulators.twin.solver.job import LANES, MARGINS, Job, rows_needed
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+MAX_STEPS = 200_000
+# A large model gets fewer steps, so that a hopeless one is given up about as soon as a small one.
+_MAX_STATE_STEPS = 2_000_000
+# Below this many states × members, waking another thread costs more than it saves.
+_WORTH_SHARING = 2000
+
+
+@cache
+def _helpers(process_id: int) -> ThreadPoolExecutor:
+    """One pool for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(max(CORES - 1, 1), thread_name_prefix="twin")
+
+
+def _address(array: NDArray[Any]) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+def _load_solver(announce: Callable[[], None]) -> Callable[[int, int], None]:
+    def write_ir() -> str:
+        announce()
+        from simulators.twin.solver.kernel import kernel_ir  # numba takes a second to import
+
+        return kernel_ir()
+
+    addresses = native.load(native.fingerprint((Path(__file__).parent / "solver").glob("*.py")), write_ir)
+    return ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)(addresses("work"))
+
+
+class Launcher:
+    """Each call has its own job and memory, so any number of threads may call at once."""
+
+    def __init__(self, program: Program, on_compile: Callable[[str], None]) -> None:
+        system, profile = program.system, program.system.profile
+        self._work = _load_solver(lambda: on_compile("Compiling the solver (first use only)"))
+        address = program.load(lambda: on_compile(f"Compiling the equations of {profile.name}"))
+        self._functions = {name: (address(name), len(rows)) for name, rows in program.functions.items()}
+        self._variables = len(system.states) + len(system.constants)
+        self.settings = np.array(system.settings, float)
+        self.least_sizes = np.ones(len(system.states))
+        horizons_s = [profile.horizon_s(side.limit) for side in program.sides]
+        self._arrays = {
+            "setting_values": self.settings,
+            "least_sizes": self.least_sizes,
+            "horizons_s": np.array([*horizons_s, profile.consequence.horizon], float),
+            "side_sizes": np.array([abs(side.bound) or 1e-2 for side in program.sides], float),
+            "watched_states": np.array(program.watched, np.int64),
+            **{name: np.array(values, np.int64) for name, values in program.factors._asdict().items()},
+        }
+        self._template = Job(
+            plans=1,
+            states=len(system.states),
+            constants=len(system.constants),
+            inputs=len(system.inputs),
+            settings=len(system.settings),
+            prepared=len(program.functions["prepare"]),
+            entries=len(program.factors.columns),
+            sides=len(program.sides),
+            targets=len(system.targets),
+            has_switches=program.has_switches,
+            max_steps=min(MAX_STEPS, _MAX_STATE_STEPS // max(len(system.states), 1)),
+            ceilings=address("ceilings") if program.has_ceilings else 0,
+            outputs=max(self._variables, *(rows for _, rows in self._functions.values())),
+            **{name: address(name) for name in ("prepare", "rates", "jacobian", "goals", "headings")},
+            **{name: _address(array) for name, array in self._arrays.items()},
+        )
+        self._memory_size = LANES * rows_needed(self._template)
+
+    def apply(self, function: str, batch: Floats, inputs: Sequence[float]) -> Floats:
+        """One of the program's functions: [output, member]."""
+        batch, line = self._checked(batch), np.array([0.0, 1.0, *inputs], float)
+        job = self._job(batch, line)
+        job.function, job.outputs = self._functions[function]
+        out = np.empty((job.outputs, job.members))
+        job.out = _address(out)
+        self._run(job, threads=1)
+        return out
+
+    def paths(self, batch: Floats, schedule: Floats, tolerance: float) -> Floats:
+        """The variables at the end of each segment: [segment, variable, member]."""
+        batch, starts = self._checked(batch), (ctypes.c_int64 * 2)(0, len(schedule))
+        job = self._job(batch, schedule)
+        out = np.empty((len(schedule), *batch.shape))
+        job.plan_starts, job.tolerance = ctypes.addressof(starts), tolerance
+        job.out, job.outputs = _address(out), self._variables
+        self._run(job, CORES if len(schedule) * job.states * job.members >= 4 * _WORTH_SHARING else 1)
+        return out
+
+    def margins(
+        self,
+        batch: Floats,
+        schedules: Sequence[list[list[float]]],
+        settings: Floats,
+        tolerance: float,
+        threads: int,
+    ) -> Floats:
+        """[plan, row, member], as `Job` describes."""
+        batch = self._checked(batch)
+        schedule = np.array([line for lines in schedules for line in lines], float)
+        starts = (ctypes.c_int64 * (len(schedules) + 1))(0, *accumulate(map(len, schedules)))
+        job = self._job(batch, schedule)
+        out = np.empty((len(schedules), MARGINS * job.sides + job.targets + 1, job.members))
+        job.plans, job.plan_starts, job.tolerance = len(schedules), ctypes.addressof(starts), tolerance
+        job.margins, job.setting_values = _address(out), _address(settings)
+        job.watched = len(self._arrays["watched_states"])
+        self._run(job, threads)
+        return out
+
+    def _checked(self, batch: Floats) -> Floats:
+        """The kernel reads raw memory, so nothing of another shape or type may reach it."""
+        batch = np.ascontiguousarray(batch, float)
+        if batch.ndim != 2 or len(batch) != self._variables:
+            raise ValueError(f"A batch must be [{self._variables} variables, members], not {batch.shape}.")
+        return batch
+
+    def _job(self, batch: Floats, schedule: Floats) -> Job:
+        job = Job.from_buffer_copy(self._template)
+        job.batch, job.members, job.schedule = _address(batch), batch.shape[1], _address(schedule)
+        return job
+
+    def _run(self, job: Job, threads: int) -> None:
+        extra = min(threads, job.plans * -(-job.members // LANES)) - 1
+        helping = [_helpers(os.getpid()).submit(self._take_part, job) for _ in range(extra)]
+        try:
+            self._take_part(job)
+        finally:  # the job's arrays must outlive every thread that uses them
+            for helper in helping:
+                if not helper.cancel():
+                    helper.result()
+
+    def _take_part(self, job: Job) -> None:
+        memory = np.empty(self._memory_size)
+        self._work(ctypes.addressof(job), _address(memory))

@@ -1,0 +1,1 @@
+"""The numba kernel. It is compiled once and serves every profile."""

@@ -1,0 +1,193 @@
+"""Follows limits and targets along each accepted step, and reduces them to margins.
+
+A step is covered in stretches of five samples. A stretch is halved while its samples do not lie on a smooth
+curve, or while interval arithmetic cannot rule out a breach that they all miss.
+"""
+
+from math import inf
+
+from simulators.twin.solver.job import (
+    BACK_S,
+    END,
+    END_RATE,
+    FAR,
+    LEFT_S,
+    MARGINS,
+    PEAK,
+    PEAK_S,
+    SAMPLES,
+    START,
+)
+from simulators.twin.solver.lanes import (
+    Lanes,
+    Mask,
+    Record,
+    Rows,
+    after,
+    call,
+    compiled,
+    every,
+    floats_at,
+    ints_at,
+    larger,
+    smaller,
+    some,
+    where,
+)
+from simulators.twin.solver.quartic import (
+    Five,
+    best_sample,
+    crossing,
+    fit,
+    fourth_difference,
+    highest,
+    summit,
+)
+from simulators.twin.solver.space import SPLITS, STEPS, Space
+
+# The shortest stretch, as a share of the time ahead. It grows for a member that has needed very many.
+_FINEST = 1e-7
+
+
+@compiled
+def mark_present(job: Record, w: Space, now_s: float, is_start: bool) -> None:
+    """Take in the present instant: the start, or the jump that comes with a change of input."""
+    call(job.goals, w.given, w.y, w.samples)
+    for side in range(job.sides):
+        if floats_at(job.horizons_s)[side] <= now_s:
+            continue
+        m, excess = after(w.margins, MARGINS * side), larger(-FAR, w.samples[side])
+        if is_start:
+            m[START], m[PEAK], m[PEAK_S] = excess, excess, every(0.0)
+            m[LEFT_S], m[BACK_S] = every(inf), every(0.0)
+        m[PEAK_S] = where(excess > m[PEAK], now_s, m[PEAK_S])
+        m[PEAK] = larger(excess, m[PEAK])
+        m[LEFT_S] = where(excess > 0.0, smaller(m[LEFT_S], now_s), m[LEFT_S])
+        m[BACK_S] = where(excess > 0.0, inf, smaller(m[BACK_S], now_s))
+        w.pace[STEPS] = where(excess < FAR, w.pace[STEPS], inf)
+
+
+@compiled
+def mark_horizon(job: Record, w: Space, now_s: float) -> None:
+    call(job.headings, w.given, w.y, w.scratch)
+    for side in range(job.sides):
+        if floats_at(job.horizons_s)[side] == now_s:
+            m = after(w.margins, MARGINS * side)
+            m[END], m[END_RATE] = larger(-FAR, w.samples[side]), w.scratch[side]
+
+
+@compiled
+def _five(samples: Rows, goal: int, goals: int) -> Five:
+    g = after(samples, goal)
+    return (
+        larger(-FAR, g[0]),
+        larger(-FAR, g[goals]),
+        larger(-FAR, g[2 * goals]),
+        larger(-FAR, g[3 * goals]),
+        larger(-FAR, g[4 * goals]),
+    )
+
+
+@compiled
+def _sample(job: Record, w: Space, begin: Lanes, width: Lanes) -> None:
+    """Positions are shares of the step. The first sample's goals are the last stretch's."""
+    n = job.states
+    for j in range(job.watched):
+        i = ints_at(job.watched_states)[j]
+        y, change = w.y[i], w.new[i] - w.y[i]
+        first, second, third = w.bends[3 * j], w.bends[3 * j + 1], w.bends[3 * j + 2]
+        for k in range(SAMPLES):
+            at = begin + width * (0.25 * k)
+            w.probes[k * n + i] = y + at * (
+                change + (1.0 - at) * (first + at * (second + (1.0 - at) * third))
+            )
+    for k in range(1, SAMPLES):
+        call(job.goals, w.given, after(w.probes, k * n), after(w.samples, k * (job.sides + job.targets)))
+
+
+@compiled
+def _resolved(job: Record, w: Space, width_s: Lanes, until_s: float) -> Mask:
+    goals, horizons_s = job.sides + job.targets, floats_at(job.horizons_s)
+    fine = every(0.0) <= 0.0
+    if job.ceilings:
+        call(job.ceilings, w.given, w.probes, w.scratch)
+        for side in range(job.sides):
+            if horizons_s[side] < until_s:
+                continue
+            g = _five(w.samples, side, goals)
+            top, slack = highest(g), job.tolerance * floats_at(job.side_sizes)[side]
+            # Far from both the bound and the peak so far, a rough picture is enough.
+            clearance = larger(-top, -highest((-g[0], -g[1], -g[2], -g[3], -g[4])))
+            room = larger(smaller(clearance, w.margins[MARGINS * side + PEAK] - top), 0.0)
+            smooth = abs(fourth_difference(g)) <= 10.0 * slack + 0.1 * room
+            plain = (w.scratch[side] <= -FAR) & (w.scratch[side] >= -FAR)
+            fine = fine & (plain | (smooth & ((top > 0.0) | (w.scratch[side] <= 0.01 * slack))))
+    if horizons_s[job.sides] >= until_s:
+        for target in range(job.sides, goals):
+            g = _five(w.samples, target, goals)
+            fine = fine & (abs(fourth_difference(g)) * width_s <= 0.01 * horizons_s[job.sides] * (1.0 + g[2]))
+    return fine
+
+
+@compiled
+def _record_side(m: Rows, g: Five, begin_s: Lanes, width_s: Lanes, taken: Mask, smooth: Mask) -> None:
+    top = highest(g)
+    bend = larger(larger(2.0 * g[1] - g[0] - g[2], 2.0 * g[3] - g[2] - g[4]), 2.0 * g[2] - g[1] - g[3])
+    reach = top + larger(bend, 0.0) + abs(fourth_difference(g))  # the curve stays under this
+    matters = taken & ((reach > m[PEAK]) | (reach > 0.0))
+    if not some(matters):
+        return
+    c, top_at = fit(g), best_sample(g)
+    # A curve that climbs or falls by more than it bends has its top at an end.
+    may_turn = matters & smooth & (smaller(abs(g[1] - g[0]), abs(g[4] - g[3])) < reach - top)
+    may_turn = may_turn | (matters & smooth & (abs(top_at) < 2.0))
+    if some(may_turn):
+        at, value = summit(c, top_at)
+        higher = may_turn & (value > top)
+        top_at, top = where(higher, at, top_at), where(higher, value, top)
+    middle_s, sample_s = begin_s + 0.5 * width_s, 0.25 * width_s
+    higher, outside = matters & (top > m[PEAK]), matters & (top > 0.0)
+    m[PEAK] = where(higher, top, m[PEAK])
+    m[PEAK_S] = where(higher, middle_s + sample_s * top_at, m[PEAK_S])
+    leaves, returns = outside & (m[LEFT_S] >= inf), outside & (g[4] <= 0.0)
+    if some(leaves):
+        m[LEFT_S] = where(leaves, middle_s + sample_s * crossing(g, c, top_at, -2.0), m[LEFT_S])
+    m[BACK_S] = where(outside, inf, m[BACK_S])
+    if some(returns):
+        m[BACK_S] = where(returns, middle_s + sample_s * crossing(g, c, top_at, 2.0), m[BACK_S])
+
+
+@compiled
+def _record(
+    job: Record, w: Space, begin_s: Lanes, width_s: Lanes, until_s: float, taken: Mask, smooth: Mask
+) -> None:
+    goals, horizons_s = job.sides + job.targets, floats_at(job.horizons_s)
+    for goal in range(goals):
+        g = _five(w.samples, goal, goals)
+        w.samples[goal] = where(taken, g[4], g[0])
+        if horizons_s[min(goal, job.sides)] < until_s:
+            continue
+        if goal < job.sides:
+            known = (g[1] + g[2]) + (g[3] + g[4]) < inf
+            w.pace[STEPS] = where(taken & ~known, inf, w.pace[STEPS])
+            _record_side(after(w.margins, MARGINS * goal), g, begin_s, width_s, taken, smooth)
+        else:
+            mean = (7.0 * (g[0] + g[4]) + 32.0 * (g[1] + g[3]) + 12.0 * g[2]) * (1 / 90)  # Boole's rule
+            share = width_s * (1.0 / horizons_s[job.sides])
+            w.margins[(MARGINS - 1) * job.sides + goal] += where(taken, mean * share, 0.0)
+
+
+@compiled
+def follow_step(job: Record, w: Space, begin_s: Lanes, step_s: Lanes, until_s: float, pending: Mask) -> None:
+    done, width = every(0.0), every(1.0)
+    while some(pending):
+        is_last = width >= 1.0 - done
+        width = smaller(width, 1.0 - done)
+        _sample(job, w, done, width)
+        splits, width_s = w.pace[SPLITS], width * step_s
+        smooth = _resolved(job, w, width_s, until_s)
+        taken = pending & (smooth | (width_s <= until_s * _FINEST * (1.0 + 1e-4 * splits * splits)))
+        _record(job, w, begin_s + done * step_s, width_s, until_s, taken, smooth)
+        w.pace[SPLITS] = where(pending & ~taken, splits + 1.0, splits)
+        done, width = where(taken, done + width, done), width * where(taken, 2.0, 0.5)
+        pending = pending & ~(taken & is_last) & (w.pace[STEPS] < inf)

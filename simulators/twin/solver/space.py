@@ -1,0 +1,58 @@
+"""One thread's working memory, for one block of members."""
+
+from typing import NamedTuple
+
+from simulators.twin.solver.job import LANES, MARGINS, SAMPLES
+from simulators.twin.solver.lanes import Record, Rows, after, compiled, rows_at
+
+ROW_BYTES = 8 * LANES
+
+# Rows of `Space.pace`.
+STEP_S = 0  # the next step to try
+STRAIN = 1  # how long stability, not accuracy, has been holding the explicit method back
+STEPS = 2  # taken so far; infinite once the member has failed
+REFUSALS = 3  # steps that were rejected
+SPLITS = 4  # stretches that were halved to follow a limit
+
+
+class Space(NamedTuple):
+    y: Rows  # [state], followed directly by `given`, as in a batch
+    given: Rows
+    blur: Rows  # [state], within `given`
+    sizes: Rows  # [state]: the largest that it has been
+    new: Rows  # [state]: at the end of the step being tried
+    trial: Rows  # [state]
+    rate: Rows  # [state, and the switches' signature]: at `y`
+    new_rate: Rows  # likewise, at `new`
+    stages: Rows  # [stage, state and signature]
+    bends: Rows  # [state, 3]: how the path bends away from the straight line to `new`
+    matrix: Rows  # [entry]
+    probes: Rows  # [sample, state]
+    samples: Rows  # [sample, side or target]
+    scratch: Rows  # [side or output]
+    margins: Rows  # [side, margin], then [target], then failure
+    pace: Rows
+
+
+@compiled
+def lay_out(job: Record, address: int) -> Space:
+    n, goals = job.states, job.sides + job.targets
+    y = rows_at((address + ROW_BYTES - 1) & -ROW_BYTES)
+    given = after(y, n)
+    blur = after(given, job.constants + job.inputs + job.settings)
+    sizes = after(blur, n + job.prepared)
+    new = after(sizes, n)
+    trial = after(new, n)
+    rate = after(trial, n)
+    new_rate = after(rate, n + 1)
+    stages = after(new_rate, n + 1)
+    bends = after(stages, 6 * (n + 1))
+    matrix = after(bends, 3 * n)
+    probes = after(matrix, job.entries)
+    samples = after(probes, SAMPLES * n)
+    scratch = after(samples, SAMPLES * goals)
+    margins = after(scratch, job.sides + job.outputs)
+    pace = after(margins, MARGINS * job.sides + job.targets + 1)
+    return Space(
+        y, given, blur, sizes, new, trial, rate, new_rate, stages, bends, matrix, probes, samples, scratch, margins, pace
+    )  # fmt: skip
