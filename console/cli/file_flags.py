@@ -3,14 +3,17 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
+from console.cli.output import tell
 from profiles.errors import InputError
 
 if TYPE_CHECKING:
-    from plant_adapters.files import FileOptions
+    from plant_adapters.files import FileOptions, Recording
+    from profiles.schema.profile import Profile
 
 
 def _options(
@@ -92,3 +95,13 @@ def with_file_flags(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in parameters}
     return run
+
+
+def recording_of(path: Path, profile: "Profile", options: "FileOptions") -> "Recording":
+    """Reads a recording, and tells the user what they should know about how it was read."""
+    from plant_adapters.files import read_recording
+
+    recording = read_recording(path, profile, options)
+    for note in recording.notes:
+        tell(f"{path}: {note}")
+    return recording

@@ -16,6 +16,7 @@ COMMANDS: dict[str, str] = {
     "cert": "cert",
     "demo": "demo",
     "simulate": "simulate",
+    "console": "console",
     "check": "check",
     "profile": "profile",
     "user": "user",

@@ -12,7 +12,7 @@ MAX_DATE_CHARACTERS = 64
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CLOCK = re.compile(r"(?i)\d\d?:\d\d?(?P<seconds>:\d\d?(?:\.\d+)?)?(?P<half> ?[ap]m\b)?")
-_OFFSET = re.compile(r"(?i)(?:z|utc|[-+]\d\d(?::?\d\d)?)$")
+_OFFSET = re.compile(r"(?:(?<![A-Z]{2})[Zz]|[-+]\d\d(?::?\d\d)?)$")
 _YEAR_LAST = re.compile(r"\d\d?([-/.])\d\d?\1(\d{4}|\d\d)")
 _PARTS = (
     (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*", "%A"),
@@ -48,7 +48,7 @@ def read_dates(cells: pl.Series, order: str) -> pl.DataFrame:
         read = _parse(cells, layout).set(at.is_not_null(), None) if layout else at.clear()
         if not layout or read.null_count() == len(read):
             break
-        zoned |= read.is_not_null() & ("%#z" in layout)
+        zoned |= read.is_not_null() & layout.endswith(("%#z", "UTC", "GMT"))
         at = at.fill_null(read)
     return pl.DataFrame({"at": at, "zoned": zoned})
 

@@ -1,9 +1,11 @@
 """A file's samples, held as arrays and handed out as scans."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +32,18 @@ class Track:
     is_new: NDArray[np.bool_]
     sampled_s: Floats | None  # NaN where the file does not say
 
+    def at(self, rows: NDArray[np.intp]) -> tuple[NDArray[Any], ...]:
+        sampled_s = np.full(len(rows), np.nan) if self.sampled_s is None else self.sampled_s[rows]
+        return self.at_s[rows], self.values[rows], self.statuses[rows], self.is_new[rows], sampled_s
+
+    def standing_at(self, at_s: float) -> NDArray[np.intp]:
+        """The earlier rows that still matter: the last change of value, the last good one, and the last."""
+        count = int(np.searchsorted(self.at_s, at_s))
+        valued = np.flatnonzero(~np.isnan(self.values[:count]))
+        changes = valued[np.diff(self.values[valued], prepend=np.inf) != 0]
+        good = np.flatnonzero(self.statuses[:count] == 0)
+        return np.unique(np.concatenate([changes[-1:], good[-1:], np.arange(count)[-1:]]))
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -48,37 +62,37 @@ class Recording:
         good = (track.statuses == 0) & track.is_new
         return taken_s[good], track.values[good]
 
-    def scans(self, since_s: float | None = None) -> Iterator[Scan]:
-        """A scan for each moment from `since_s` on, ending at `end_s`.
+    def scans(self, since_s: float | None = None, until_s: float | None = None) -> Iterator[Scan]:
+        """A scan for each moment from `since_s` to `until_s`; by default, of the whole file.
 
-        Each tag's last sample from before `since_s` comes first, at its own time, so that actuators keep
-        their values and ages are right.
+        A first scan proves again what came before `since_s`, so that actuators keep their values, and ages
+        and times without change are right.
         """
-        names, tracks = list(self.tracks), list(self.tracks.values())
-        cut_s = self.start_s if since_s is None else since_s
-        firsts = [max(0, int(np.searchsorted(track.at_s, cut_s, "right")) - 1) for track in tracks]
-        last_s = None
-        for last_s, samples in groupby(self._samples(names, tracks, firsts), key=lambda sample: sample.at_s):
-            yield Scan(last_s, list(samples))
-        if last_s != self.end_s:
-            yield Scan(self.end_s)
-
-    def _samples(self, names: list[str], tracks: list[Track], firsts: list[int]) -> Iterator[Sample]:
-        if not tracks:
-            return
-        parts = [
-            (
-                np.full(len(track.at_s) - first, number),
-                track.at_s[first:],
-                track.values[first:],
-                track.statuses[first:],
-                track.is_new[first:],
-                (np.full(len(track.at_s), np.nan) if track.sampled_s is None else track.sampled_s)[first:],
+        since_s = self.start_s if since_s is None else max(since_s, self.start_s)
+        until_s = self.end_s if until_s is None else until_s
+        rows = {
+            name: np.arange(
+                np.searchsorted(track.at_s, since_s), np.searchsorted(track.at_s, until_s, "right")
             )
-            for number, (track, first) in enumerate(zip(tracks, firsts, strict=True))
+            for name, track in self.tracks.items()
+        }
+        if since_s > self.start_s:
+            earlier = {name: track.standing_at(since_s) for name, track in self.tracks.items()}
+            yield Scan(since_s, [sample._replace(is_new=False) for sample in self._samples(earlier)])
+        last_s = None
+        for last_s, samples in groupby(self._samples(rows), key=attrgetter("at_s")):
+            yield Scan(last_s, list(samples))
+        if last_s != until_s:
+            yield Scan(until_s)
+
+    def _samples(self, rows: Mapping[str, NDArray[np.intp]]) -> Iterator[Sample]:
+        """These rows of these tags, oldest first."""
+        names = list(rows)
+        parts = [
+            (np.full(len(own), n), *self.tracks[name].at(own)) for n, (name, own) in enumerate(rows.items())
         ]
         columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
-        order = np.argsort(columns[1], kind="stable")
+        order = np.argsort(columns[1], kind="stable") if columns else np.empty(0, np.intp)
         for start in range(0, len(order), SAMPLES_AT_ONCE):
             chunk = (column[order[start : start + SAMPLES_AT_ONCE]].tolist() for column in columns)
             for number, at_s, value, status, is_new, sampled_s in zip(*chunk, strict=True):
@@ -87,4 +101,4 @@ class Recording:
 
 
 def _known(number: float) -> float | None:
-    return number if number == number else None
+    return None if math.isnan(number) else number

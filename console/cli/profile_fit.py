@@ -1,0 +1,89 @@
+"""plantgate profile fit."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from console.cli.arguments import ProfileName
+from console.cli.file_flags import headings_by_tag, recording_of, with_file_flags
+from console.cli.journal import AsJson
+from console.cli.output import fail, say, tell
+from profiles.errors import InputError
+
+if TYPE_CHECKING:
+    from plant_adapters.files import FileOptions
+    from simulators.twin.fitting.experiment import Experiment
+    from simulators.twin.model import Model
+
+HELD_OUT_PERCENT = 30
+
+
+@with_file_flags
+def command(
+    profile: ProfileName,
+    readings: Annotated[list[Path], Option(metavar="FILE", help="A recording to fit. Repeatable.")],
+    parameter: Annotated[
+        list[str] | None, Option(metavar="NAME", help="What to fit. Repeatable. By default all with an sd.")
+    ] = None,
+    test: Annotated[
+        Path | None, Option(metavar="FILE", help="A recording to score on. By default the end of each.")
+    ] = None,
+    test_column: Annotated[
+        list[str] | None, Option(metavar="TAG=HEADING", help="As --column, for the --test recording.")
+    ] = None,
+    write: Annotated[bool, Option("--write", help="Put the figures into the profile.")] = False,
+    as_json: AsJson = False,
+    *,
+    file_options: "FileOptions",
+) -> None:
+    """Estimate parameters, their uncertainty and instrument noise from recordings.
+
+    Exits 1 if no parameter can be identified.
+    """
+    from console.engineering.tuning import Tuning, chosen_parameters
+    from profiles.loading import BUNDLED, find_profile, load_profile
+    from simulators.twin.fitting.fit import fit, score_on, score_on_the_rest
+    from simulators.twin.model import Model
+
+    path, plant = find_profile(profile), load_profile(profile)
+    if write and path.parent == BUNDLED:
+        fail(f"A bundled profile is not changed. Copy {path} and fit the copy.")
+    if test_column and not test:
+        fail("--test-column needs --test FILE.")
+    chosen = chosen_parameters(plant, parameter or ())
+    model = Model(plant, on_compile=tell)
+    experiments = [_experiment(model, file, file_options) for file in readings]
+    test_options = replace(
+        file_options, columns={**file_options.columns, **headings_by_tag(test_column or ())}
+    )
+    if test in readings and test_options == file_options:
+        fail(f"{test} is being fitted, so it cannot also be the --test recording.")
+    unseen = test and _experiment(model, test, test_options)
+    fitted = fit(experiments, chosen)
+    if unseen:
+        tuning = Tuning(plant, fitted, score_on(unseen, fitted), f"{test}, run freely from its first samples")
+    else:
+        scores = score_on_the_rest(experiments, chosen, HELD_OUT_PERCENT / 100)
+        tuning = Tuning(
+            plant, fitted, scores, f"the last {HELD_OUT_PERCENT} %, for a fit of the part before it"
+        )
+    say("\n".join(map(json.dumps, tuning.records())) if as_json else tuning.text())
+    if not fitted.parameters:
+        raise typer.Exit(1)
+    if write:
+        tuning.write(path)
+    tell(f"Wrote the figures to {path}." if write else "The profile is unchanged. Add --write to keep these.")
+
+
+def _experiment(model: "Model", path: Path, options: "FileOptions") -> "Experiment":
+    from simulators.twin.fitting.experiment import Experiment
+
+    recording = recording_of(path, model.profile, options)
+    try:
+        return Experiment.of(model, recording.series)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

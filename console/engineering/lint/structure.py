@@ -1,0 +1,106 @@
+"""Checks of what is connected to what. They need no simulation."""
+
+from collections.abc import Iterable, Iterator
+
+from console.engineering.lint.flaws import Flaw, Lint
+from profiles.expressions import Expression
+from profiles.schema.profile import Profile
+
+
+def check_structure(profile: Profile) -> Iterator[Flaw]:
+    if profile.actions and not profile.envelope:
+        yield Flaw(
+            Lint.NO_ENVELOPE,
+            ("actions",),
+            "The profile has actions but no safety limit, so T4 blocks every move.",
+            "Add an [envelope.NAME] table with `of` and `min` or `max`.",
+        )
+    yield from _actions(profile)
+    yield from _actuators(profile)
+    yield from _hazards(profile)
+    yield from _limits(profile)
+
+
+def sources(profile: Profile, terms: Iterable[Expression]) -> set[str]:
+    """Every name in the model that these terms depend on, now or through the rate of a state."""
+    model = profile.model
+    found: set[str] = set()
+    waiting = [name for term in terms for name in term.names]
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            found.add(name)
+            term = model.states[name].rate if name in model.states else model.equations.get(name)
+            waiting += term.names if term else ()
+    return found
+
+
+def _actions(profile: Profile) -> Iterator[Flaw]:
+    listed = {name for target in profile.targets.values() for name in target.responses}
+    listed |= {name for h in profile.hazards.values() for c in h.causes.values() for name in c.responses}
+    for name, action in profile.actions.items():
+        if not action.reversible and not action.recovery.strip():
+            yield Flaw(
+                Lint.NO_RECOVERY_PATH,
+                ("actions", name, "reversible"),
+                f"{name} is not reversible and names no recovery, so T3 always blocks it.",
+                "Give its `recovery`, or `reversible = true` if moving back undoes it.",
+                is_error=True,
+            )
+        if name not in listed:
+            yield Flaw(
+                Lint.ACTION_UNUSED,
+                ("actions", name),
+                f"No cause or target lists {name}, so T2 always blocks it.",
+                "Add it to the `responses` of each cause or target that it serves.",
+            )
+
+
+def _actuators(profile: Profile) -> Iterator[Flaw]:
+    terms = [state.rate for state in profile.model.states.values()]
+    terms += [limit.of for limit in profile.envelope.values()]
+    terms += [target.of for target in profile.targets.values()]
+    terms += [instrument.measures for instrument in profile.instruments.values() if instrument.measures]
+    used = sources(profile, terms)
+    for name in dict.fromkeys(name for action in profile.actions.values() for name in action.actuators):
+        if (drives := profile.actuators[name].drives) not in used:
+            yield Flaw(
+                Lint.ACTUATOR_UNMODELLED,
+                ("actuators", name, "drives"),
+                f"{name} drives nothing in the model, so T4 cannot see what moving it does.",
+                f"Use '{drives}' in a state's rate."
+                if drives
+                else "Give it `drives`, and use that in a rate.",
+            )
+
+
+def _hazards(profile: Profile) -> Iterator[Flaw]:
+    for name, hazard in profile.hazards.items():
+        if hazard.fallback.strip():
+            continue
+        answered = any(cause.responses for cause in hazard.causes.values())
+        lacks = (
+            "no fallback for when every response is blocked" if answered else "no response and no fallback"
+        )
+        yield Flaw(
+            Lint.HAZARD_UNANSWERED,
+            ("hazards", name),
+            f"{name} has {lacks}.",
+            "Say in `fallback` what people do through the control system.",
+            is_error=not answered,
+        )
+
+
+def _limits(profile: Profile) -> Iterator[Flaw]:
+    model = profile.model
+    unknown = {*model.states, *model.disturbances, *(name for name, p in model.parameters.items() if p.sd)}
+    seen = sources(profile, (i.measures for i in profile.instruments.values() if i.measures))
+    for name, limit in profile.envelope.items():
+        behind = sources(profile, [limit.of]) & unknown
+        if behind and behind.isdisjoint(seen):
+            yield Flaw(
+                Lint.LIMIT_UNINFORMED,
+                ("envelope", name, "of"),
+                f"No instrument tells anything about {limit.of}, even through the model, so {name} is judged"
+                " on declared values alone.",
+                f"Add an instrument whose `measures` depends on {' or '.join(sorted(behind)[:4])}.",
+            )

@@ -1,0 +1,51 @@
+"""Puts a simulated plant into a situation, and gives the snapshot that its readings lead to."""
+
+import math
+from collections.abc import Collection
+
+from pydantic import Field
+
+from console.engineering.direct_adapter import DirectAdapter
+from console.judging.watch import Watch
+from console.records.snapshot import Snapshot
+from profiles.errors import InputError
+from profiles.schema.fields import Count, Duration, Name, Section, Setting
+from profiles.schema.profile import Profile
+from profiles.schema.simulation import Fault
+from simulators.plant.plant import SimulatedPlant
+from simulators.twin.model import Model
+
+USUAL_SCANS = 120
+MAX_SCANS = 100_000
+
+
+class Situation(Section):
+    """The plant as declared, with noisy instruments."""
+
+    start: dict[Name, Setting] = Field({}, description="Tags and model quantities that differ from calm.")
+    faults: tuple[Fault, ...] = Field((), max_length=100, description="What goes wrong, and when.")
+    after: Duration | None = Field(None, description="How long the plant runs before the judgement.")
+    seed: Count = Field(0, ge=0, description="Fixes the noise.")
+
+
+def simulate(model: Model, situation: Situation, also: Collection[str] = ()) -> Snapshot:
+    profile = model.profile
+    scan_s = profile.connection.scan
+    scans = math.ceil(situation.after / scan_s) if situation.after else USUAL_SCANS
+    if scans > MAX_SCANS:
+        raise InputError(f"`after` is longer than the limit of {MAX_SCANS} scans.")
+    start = {name: _number(profile, name, setting) for name, setting in situation.start.items()}
+    plant = SimulatedPlant(model, seed=situation.seed, faults=situation.faults, start=start, spread=0.0)
+    adapter, watch = DirectAdapter(plant), Watch(profile, model)
+    watch.feed(adapter.scan())
+    for _ in range(scans):
+        plant.advance(scan_s)
+        watch.feed(adapter.scan())
+    return watch.snapshot(plant.now_s, also=also, synthetic=True)
+
+
+def _number(profile: Profile, name: str, setting: Setting) -> float:
+    try:
+        return profile.tags[name].number(setting) if name in profile.tags else float(setting)
+    except ValueError as error:
+        raise InputError(f"start.{name}: {error}") from None

@@ -1,0 +1,150 @@
+"""Fits a profile to recordings, and writes the figures back with the file's comments kept."""
+
+import math
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from console.engineering.markdown import table
+from profiles.documents import Document
+from profiles.errors import InputError, nearest
+from profiles.loading import parse_profile
+from profiles.schema.profile import Profile
+from simulators.twin.fitting.experiment import MIN_SAMPLES
+from simulators.twin.fitting.fit import Fit, Fitted
+
+UNEXPLAINED_NOISES = 3  # an error this many times the noise is the model's own
+
+
+def chosen_parameters(profile: Profile, names: Sequence[str]) -> list[str]:
+    """Those named, or else each parameter with an `sd`."""
+    known = {**profile.model.parameters, **profile.model.disturbances}
+    chosen = list(dict.fromkeys(name.strip() for listed in names for name in listed.split(",")))
+    for name in chosen:
+        if name not in known:
+            raise InputError(
+                f"'{name}' is not a parameter or disturbance of the model.{nearest(name, known)}"
+            )
+    chosen = chosen or [name for name, parameter in profile.model.parameters.items() if parameter.sd]
+    if not chosen:
+        raise InputError("No parameter has an `sd`. Name those to fit with --parameter.")
+    for name in chosen:
+        if known[name].min is not None and known[name].min == known[name].max:
+            raise InputError(f"{name} cannot be fitted: its `min` and `max` are equal.")
+    return chosen
+
+
+@dataclass(frozen=True)
+class Tuning:
+    profile: Profile
+    fit: Fit
+    held_out: Mapping[str, float]  # RMSE by instrument
+    held_out_of: str
+
+    def records(self) -> Iterator[dict[str, object]]:
+        for name, fitted in self.fit.parameters.items():
+            yield {"parameter": name, "identified": True, **vars(fitted)}
+        for name, reason in self.fit.unidentified.items():
+            yield {"parameter": name, "identified": False, "reason": reason}
+        for name, residual in self.fit.residuals.items():
+            held_out = self.held_out.get(name, math.nan)
+            figures = {"noise": residual.noise, "rmse": residual.rmse}
+            yield {
+                "instrument": name,
+                **figures,
+                "held_out_rmse": held_out if math.isfinite(held_out) else None,
+            }
+
+    def text(self) -> str:
+        quantities, instruments = self.profile.model.quantities, self.profile.instruments
+        parameters = [(n, f"{quantities[n].value:g}", *_rounded(f)) for n, f in self.fit.parameters.items()]
+        parameters += [(n, f"{quantities[n].value:g}", "not identified", "") for n in self.fit.unidentified]
+        errors = [
+            (n, instruments[n].unit, f"{r.noise:.2g}", f"{r.rmse:.3g}", _score(self.held_out.get(n)))
+            for n, r in self.fit.residuals.items()
+        ]
+        return "\n\n".join(
+            (
+                table(("Parameter", "Was", "Fitted", "sd"), parameters),
+                table(("Instrument", "Unit", "Noise", "RMSE, fitted", "RMSE, held out"), errors),
+                "\n".join((f"Held out: {self.held_out_of}.", *self.remarks())),
+            )
+        )
+
+    def remarks(self) -> Iterator[str]:
+        if not self.fit.solution.converged:
+            yield "The search had not settled when it stopped. Write these values and fit again."
+        for name, reason in self.fit.unidentified.items():
+            yield f"{name} cannot be identified: {reason}. The rest are fitted with it as declared."
+        for name in (name for name, fitted in self.fit.parameters.items() if fitted.at_bound):
+            yield f"{name} ended on its `min` or `max`. Check that bound, and the equations."
+        for name, residual in self.fit.residuals.items():
+            if residual.rmse > UNEXPLAINED_NOISES * residual.noise:
+                yield (
+                    f"The model misses {name} by more than its noise. Add what it leaves out, or allow for"
+                    " that with a `drift` on its states; without either, T4 may say MODEL_UNTRUSTED."
+                )
+
+    def write(self, path: Path) -> None:
+        """Replaces the file in one step, and only with a profile that loads."""
+        try:
+            original = path.read_bytes().decode()
+            mark = original[: original.startswith("\ufeff")]
+            text = self._edited(original.removeprefix(mark))
+            parse_profile(Document(str(path), text))
+            _replace(path.resolve(), (mark + text).encode())
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}. It is unchanged.") from None
+        except tomlkit.exceptions.TOMLKitError as error:
+            raise InputError(f"Cannot edit {path}: {error}. It is unchanged.") from None
+
+    def _edited(self, text: str) -> str:
+        document: Any = tomlkit.parse(text.replace("\r\n", "\n"))
+        model = self.profile.model
+        for name, fitted in self.fit.parameters.items():
+            value, sd = _rounded(fitted)
+            low, high = model.quantities[name].min, model.quantities[name].max
+            value = min(max(value, -math.inf if low is None else low), math.inf if high is None else high)
+            if name in model.parameters:
+                _set(document["model"]["parameters"], name, value=value, sd=sd)
+            else:
+                # A disturbance's `sd` says how far it strays from day to day, which one fit cannot show.
+                _set(document["model"]["disturbances"], name, value=value)
+        for name, residual in self.fit.residuals.items():
+            samples = sum(len(run.get(name, ())) for run in self.fit.solution.errors)
+            if residual.noise and samples >= MIN_SAMPLES and not self.profile.instruments[name].choices:
+                document["instruments"][name]["noise"] = float(f"{residual.noise:.2g}")
+        return tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")
+
+
+def _score(rmse: float | None) -> str:
+    return "no samples" if rmse is None else f"{rmse:.3g}" if math.isfinite(rmse) else "diverged"
+
+
+def _rounded(fitted: Fitted) -> tuple[float, float]:
+    """The value to the second figure of its sd."""
+    return round(fitted.value, 1 - math.floor(math.log10(fitted.sd))), float(f"{fitted.sd:.2g}")
+
+
+def _set(group: MutableMapping[str, Any], name: str, **figures: float) -> None:
+    if isinstance(group[name], Mapping):
+        group[name].update(figures)
+    else:
+        group[name] = tomlkit.value("{ " + ", ".join(f"{key} = {x!r}" for key, x in figures.items()) + " }")
+
+
+def _replace(path: Path, content: bytes) -> None:
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        shutil.copymode(path, draft)
+        draft.replace(path)

@@ -1,0 +1,1 @@
+"""Estimates a model's parameters, their uncertainty and instrument noise from recordings."""

@@ -1,0 +1,106 @@
+"""A recording laid on a grid of times, so that the model can run freely along it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from profiles.errors import InputError
+from simulators.twin.model import Model
+from simulators.twin.rollout import Floats
+
+MAX_STEPS = 5000  # a longer recording is thinned to this
+MIN_SAMPLES = 10
+
+
+class Series(NamedTuple):
+    at_s: Floats
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Experiment:
+    model: Model
+    grid_s: Floats
+    inputs: list[dict[str, float]]  # each holds from its time on the grid to the next
+    measured: dict[str, Series]
+
+    @classmethod
+    def of(cls, model: Model, series_of: Callable[[str], tuple[Floats, Floats]]) -> "Experiment":
+        driven = {name: Series(*series_of(tag)) for name, tag in model.profile.inputs.items()}
+        for name in (name for name, series in driven.items() if not len(series.at_s)):
+            raise InputError(f"The model needs {model.profile.inputs[name]}, which has no good sample.")
+        start_s = max((series.at_s[0] for series in driven.values()), default=-np.inf)
+        measured = {
+            name: _usable(model, name, Series(*series_of(name)), start_s) for name in model.instruments
+        }
+        measured = {name: series for name, series in measured.items() if len(series.at_s)}
+        if max((len(series.at_s) for series in measured.values()), default=0) < MIN_SAMPLES:
+            raise InputError(
+                f"No instrument with `measures` has the {MIN_SAMPLES} good samples that a fit needs."
+            )
+        sampled_s = np.concatenate([series.at_s for series in measured.values()])
+        changed_s = [s.at_s[np.diff(s.values, prepend=np.inf) != 0] for s in driven.values()]
+        grid_s = np.unique(np.concatenate([sampled_s, *changed_s]))
+        grid_s = grid_s[(grid_s >= start_s) & (grid_s <= sampled_s.max())]
+        grid_s = grid_s[_spread(len(grid_s))]
+        held = {name: _averages(series, grid_s).tolist() for name, series in driven.items()}
+        inputs = [{name: values[step] for name, values in held.items()} for step in range(len(grid_s))]
+        return cls(model, grid_s, inputs, measured)
+
+    def time_at(self, share: float) -> float:
+        """The moment by which this share of the grid has passed."""
+        return float(self.grid_s[round(share * (len(self.grid_s) - 1))])
+
+    def until(self, end_s: float) -> "Experiment":
+        steps = int(np.searchsorted(self.grid_s, end_s, "right"))
+        measured = {
+            name: Series(at_s[at_s <= end_s], values[at_s <= end_s])
+            for name, (at_s, values) in self.measured.items()
+            if at_s[0] <= end_s
+        }
+        return replace(self, grid_s=self.grid_s[:steps], inputs=self.inputs[:steps], measured=measured)
+
+    def errors(self, batch: Floats) -> dict[str, Floats]:
+        """By instrument, prediction less reading as [sample, member]. No reading corrects the run."""
+        model = self.model
+        batch = model.start(self.inputs[0], batch)
+        path = []
+        for inputs, step_s in zip(self.inputs, np.diff(self.grid_s, append=self.grid_s[-1]), strict=True):
+            path.append(model.measure(batch, inputs))
+            batch = model.advance(batch, inputs, step_s) if step_s else batch
+        predictions = dict(zip(model.instruments, np.transpose(path, (1, 2, 0)), strict=True))
+        errors = {}
+        for name, (at_s, values) in self.measured.items():
+            error = (np.array([np.interp(at_s, self.grid_s, run) for run in predictions[name]]) - values).T
+            # A reading at the end of its range says only that the truth is there or beyond.
+            low, high = model.profile.instruments[name].bounds
+            error[values >= high] = np.minimum(error[values >= high], 0)
+            error[values <= low] = np.maximum(error[values <= low], 0)
+            errors[name] = error
+        return errors
+
+
+def _spread(count: int) -> np.typing.NDArray[np.intp]:
+    return np.linspace(0, count - 1, min(count, MAX_STEPS)).round().astype(np.intp)
+
+
+def _usable(model: Model, name: str, series: Series, start_s: float) -> Series:
+    instrument = model.profile.instruments[name]
+    plausible = np.abs(series.values - sum(instrument.bounds) / 2) <= 0.52 * instrument.span
+    rows = np.flatnonzero(plausible & (series.at_s >= start_s))
+    rows = rows[np.argsort(series.at_s[rows], kind="stable")][_spread(len(rows))]
+    return Series(series.at_s[rows], series.values[rows])
+
+
+def _averages(series: Series, grid_s: Floats) -> Floats:
+    """A held signal's mean over each step of the grid, and its value at the end."""
+    rows = np.searchsorted(series.at_s, grid_s, "right") - 1
+    areas = np.append(0, np.cumsum(series.values[:-1] * np.diff(series.at_s)))
+    on_grid = areas[rows] + series.values[rows] * (grid_s - series.at_s[rows])
+    means = np.append(np.diff(on_grid) / np.diff(grid_s), series.values[rows[-1]])
+    changes = np.cumsum(np.diff(series.values, prepend=series.values[0]) != 0)
+    before_next = np.append(np.searchsorted(series.at_s, grid_s[1:]) - 1, rows[-1])
+    # Where nothing changed the value stays exact, since a mode or a switch is compared for equality.
+    return np.where(changes[before_next] == changes[rows], series.values[rows], means)
