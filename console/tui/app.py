@@ -1,0 +1,195 @@
+"""The console: it follows its stations, rings the bell, and moves between pages."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from rich.traceback import Traceback
+from textual.app import App, SystemCommand
+from textual.binding import Binding
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+
+from console.client.client import Client
+from console.tui.desk import Desk
+from console.tui.dialogs.form import Form
+from console.tui.dialogs.login import Login
+from console.tui.host import Host
+from console.tui.keys import KEYS, Keymap
+from console.tui.links import Link
+from console.tui.pages.board import Board, Queue
+from console.tui.pages.handover import HandoverPage
+from console.tui.pages.help import HelpPage
+from console.tui.pages.journal import JournalPage
+from console.tui.pages.page import Page
+from console.tui.pages.tags import InstrumentsPage, UnitPage
+from console.tui.pages.trends import TrendsPage
+from console.tui.settings import Settings
+from console.tui.text import ALARM, CAUTION, plain
+from console.tui.themes import NO_COLOUR, THEMES, colour_is_off
+
+PAGES: dict[str, Callable[[Desk], Page]] = {
+    "queue": Queue,
+    "unit": UnitPage,
+    "instruments": InstrumentsPage,
+    "trends": TrendsPage,
+    "journal": JournalPage,
+    "handover": HandoverPage,
+    "help": HelpPage,
+}
+_NOTICES = {"information": ("", 4.0), "warning": (CAUTION, 6.0), "error": (ALARM, 10.0)}
+
+
+class ConsoleApp(App[None]):
+    """Clients that are signed in skip the login. Whoever made them closes them."""
+
+    TITLE = "plantgate"
+    CSS_PATH = sorted(Path(__file__).with_name("styles").glob("*.tcss"))
+    BINDINGS = [Binding("ctrl+c", "quit", priority=True, show=False)]
+
+    def __init__(
+        self,
+        clients: Sequence[Client],
+        *,
+        host: Host | None = None,
+        settings: Settings | None = None,
+        user: str = "",
+    ) -> None:
+        super().__init__(ansi_color=colour_is_off() or None)
+        self.settings, self._user = settings or Settings(), user
+        self.desk = Desk([Link(client) for client in clients], host or Host(), Keymap(self.settings.keys))
+        self.animation_level = "none"
+        self._drawn_at = 0.0
+        self._asked_to_sign_in: set[Link] = set()
+        for theme in (*THEMES, NO_COLOUR):
+            self.register_theme(theme)
+        self.theme = NO_COLOUR.name if self.no_color else self.settings.theme
+
+    def get_theme_variable_defaults(self) -> dict[str, str]:
+        return {"quiet": "grey"}
+
+    async def on_mount(self) -> None:
+        self.set_keymap(self.settings.keys)
+        await self.push_screen(Board(self.desk))
+        for link in self.desk.links:
+            self.run_worker(link.follow(self.redraw))
+            self.run_worker(link.report(partial(self._showing, link)))
+            self.run_worker(link.listen())
+        self.set_interval(1, self._tick)
+        self.run_worker(self.desk.host.started(self))
+
+    async def on_unmount(self) -> None:
+        for link in self.desk.links:
+            await link.close()
+
+    def redraw(self) -> None:
+        """Take in what the stations last said."""
+        self._drawn_at = time.monotonic()
+        self.desk.gather()
+        if self.desk.bell.due(self.desk.alarms(), self._drawn_at) and self.settings.bell:
+            self.bell()
+        self._draw()
+        signed_out = {link for link in self.desk.links if not link.signed_in}
+        if signed_out - self._asked_to_sign_in and isinstance(self.screen, Page):
+            self._sign_in()
+        self._asked_to_sign_in &= signed_out
+
+    def _draw(self) -> None:
+        for screen in self.screen_stack:
+            if isinstance(screen, Page | Form) and screen.is_mounted and screen.is_current:
+                screen.draw()
+
+    def _tick(self) -> None:
+        """A station that hangs sends nothing to draw, and that itself must be drawn."""
+        if time.monotonic() - self._drawn_at > 0.9:
+            self.redraw()
+
+    def _showing(self, link: Link) -> set[int]:
+        screen = self.screen_stack[-1] if self.screen_stack else None
+        shown = screen.showing() if isinstance(screen, Page | Form) else ()
+        return {entry.view.fact for entry in shown if entry.link is link}
+
+    def notify(
+        self,
+        message: str,
+        *,
+        title: str = "",
+        severity: SeverityLevel = "information",
+        timeout: float | None = None,
+        markup: bool = False,
+    ) -> None:
+        """A line above the guidance, which covers nothing. It is never markup, whatever is asked."""
+        tone, seconds = _NOTICES[severity]
+        text = plain(f"{title}: {message}" if title else message, tone)
+        if any(isinstance(screen, Page) and screen.is_current for screen in self.screen_stack):
+            self.desk.post(text, timeout or seconds)
+            self._draw()
+        else:
+            super().notify(text.plain, severity=severity, timeout=timeout, markup=False)
+
+    def _sign_in(self) -> None:
+        links = [link for link in self.desk.links if not link.signed_in]
+        self._asked_to_sign_in = set(links)
+        ended = [link.overview.you.name for link in links if link.overview]
+        note = "Your session has ended. Sign in again." if ended else "Sign in with your plantgate account."
+
+        def closed(_: bool | None) -> None:
+            if not any(link.signed_in for link in self.desk.links):
+                self.exit()
+            elif not self.desk.link.signed_in:
+                self.desk.link = next(link for link in self.desk.links if link.signed_in)
+
+        name = ended[0] if ended else self._user
+        self.push_screen(Login(self.desk, links, "plantgate", note, name).add_class("-opaque"), closed)
+
+    async def action_change_shift(self) -> None:
+        if not self.desk.link.signed_in:
+            self._sign_in()
+            return
+
+        async def closed(changed: bool | None) -> None:
+            if changed:
+                await self.action_page("handover")
+
+        note = "The next person signs in. Until then, the console carries on as it is."
+        await self.push_screen(Login(self.desk, self.desk.links, "Shift change", note), closed)
+
+    async def action_page(self, name: str) -> None:
+        """The first page stays at the bottom of the stack, and so keeps its selection."""
+        if name == "help" and isinstance(self.screen, HelpPage):
+            return
+        with self.batch_update():
+            while len(self.screen_stack) > 2 and name != "help":
+                await self.pop_screen()
+            if name in PAGES:
+                await self.push_screen(PAGES[name](self.desk))
+
+    def action_acknowledge(self) -> None:
+        self.desk.bell.acknowledge()
+        self._draw()
+
+    async def action_next_station(self) -> None:
+        desk, page = self.desk, self.screen
+        if desk.several and isinstance(page, Page):
+            link = desk.links[(desk.links.index(desk.link) + 1) % len(desk.links)]
+            desk.link = link
+            await self.action_page(page.tab if page.tab in PAGES and page.tab != "queue" else "unit")
+            desk.link = link
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for key, active in screen.active_bindings.items():
+            binding = active.binding
+            if binding.id in KEYS:
+                title = f"{KEYS[binding.id].label.capitalize()} ({self.desk.keys[binding.id]})"
+                yield SystemCommand(title, KEYS[binding.id].does, partial(self.simulate_key, key))
+        for host_key in screen.host_keys() if isinstance(screen, Page) else ():
+            title = f"{host_key.label.capitalize()} ({host_key.key})"
+            yield SystemCommand(plain(title).markup, "", partial(self.simulate_key, host_key.key))
+        for theme in () if self.no_color else THEMES:
+            yield SystemCommand(f"Theme: {theme.name}", "", partial(setattr, self, "theme", theme.name))
+
+    def _fatal_error(self) -> None:
+        """Textual's own report prints local variables, and a password may be among them."""
+        self.panic(Traceback(show_locals=False))

@@ -1,0 +1,73 @@
+"""What needs this person, and the bell that says so."""
+
+from collections.abc import Hashable
+
+from console.records.base import Role
+from console.records.views import ProposalView
+
+RING_AGAIN_S = 30.0
+MIN_GAP_S = 2.0
+
+
+def is_move(view: ProposalView) -> bool:
+    return view.decision in ("act", "run_procedure")
+
+
+def in_flight(view: ProposalView) -> bool:
+    return view.state in ("sent", "unknown") or view.effect == "pending"
+
+
+def need(view: ProposalView, role: Role) -> str | None:
+    """The step that waits for a person in this role, if there is one."""
+    for verb in ("settle", "answer"):
+        if verb in view.verbs:
+            return verb
+    if role == "supervisor":
+        return "review" if view.state == "escalated" else None
+    if "execute" in view.verbs and view.outcome == "eligible":
+        return "execute"
+    if "escalate" in view.verbs and view.outcome == "needs_approval" and view.state == "open":
+        return "escalate"
+    return "review" if "clear" in view.verbs else None
+
+
+def urgency(view: ProposalView, role: Role) -> tuple[int, float, int]:
+    """A sort key: what matters most comes first."""
+    if view.state == "unknown":
+        return 0, 0, view.fact
+    if in_flight(view):
+        return 1, 0, view.fact
+    if view.state in ("escalated", "approved"):
+        return 2, 0, view.fact
+    if need(view, role) or (view.live and is_move(view) and view.outcome != "blocked"):
+        return 3, view.rank or 1e9, view.fact
+    if view.live:
+        return 4 if view.first_failed_tier != "T0" else 5, 0, view.fact
+    return 6, 0, -view.fact
+
+
+class Bell:
+    """Rings for each new need, and again at intervals until it is acknowledged or gone."""
+
+    def __init__(self) -> None:
+        self._needs: set[Hashable] = set()
+        self._unacknowledged: set[Hashable] = set()
+        self._news = False
+        self._rung_at = -RING_AGAIN_S
+
+    @property
+    def ringing(self) -> bool:
+        return bool(self._unacknowledged)
+
+    def due(self, needs: set[Hashable], now_s: float) -> bool:
+        """Take in what is needed now, and say whether to ring."""
+        new = needs - self._needs
+        self._needs, self._unacknowledged = needs, (self._unacknowledged & needs) | new
+        self._news = self.ringing and (self._news or bool(new))
+        if not self.ringing or now_s - self._rung_at < (MIN_GAP_S if self._news else RING_AGAIN_S):
+            return False
+        self._news, self._rung_at = False, now_s
+        return True
+
+    def acknowledge(self) -> None:
+        self._unacknowledged.clear()

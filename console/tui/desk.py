@@ -1,0 +1,63 @@
+"""What every screen of one console shares."""
+
+import time
+from collections.abc import Hashable, Sequence
+
+from textual.content import Content
+
+from console.records.base import Role
+from console.records.views import Overview
+from console.tui.attention import Bell, need, urgency
+from console.tui.host import Host
+from console.tui.keys import Keymap
+from console.tui.links import Entry, Link
+
+
+class Desk:
+    def __init__(self, links: Sequence[Link], host: Host, keys: Keymap) -> None:
+        self.links = links
+        self.link = links[0]  # the station whose unit, instruments and journal are shown
+        self.host = host
+        self.keys = keys
+        self.bell = Bell()
+        self.entries: list[Entry] = []  # every station's proposals, most urgent first
+        self.needs: list[tuple[Entry, str]] = []
+        self._notice: tuple[Content, float] | None = None
+
+    @property
+    def overview(self) -> Overview | None:
+        return self.link.overview
+
+    @property
+    def several(self) -> bool:
+        return len(self.links) > 1
+
+    def role(self, link: Link) -> Role:
+        return link.overview.you.role if link.overview else "operator"
+
+    def gather(self) -> None:
+        """Take in the stations' latest overviews."""
+        entries = [Entry(k, view) for k in self.links if k.overview for view in k.overview.proposals]
+        self.entries = sorted(entries, key=lambda entry: urgency(entry.view, self.role(entry.link)))
+        steps = ((entry, need(entry.view, self.role(entry.link))) for entry in self.entries)
+        self.needs = [(entry, step) for entry, step in steps if step]
+
+    def find(self, link: Link, fact: int) -> Entry | None:
+        return next((e for e in self.entries if e.view.fact == fact and e.link is link), None)
+
+    def alarms(self) -> set[Hashable]:
+        """All that the bell rings for."""
+        alarms: set[Hashable] = {(entry.key, step) for entry, step in self.needs}
+        for link in self.links:
+            if overview := link.overview:
+                alarms.update((link, "hazard", hazard.name) for hazard in overview.hazards if hazard.active)
+                troubles = {"lost": link.lost, "link": overview.link_problem, "station": overview.trouble}
+                alarms.update((link, name) for name, trouble in troubles.items() if trouble)
+        return alarms
+
+    def post(self, notice: Content, seconds: float) -> None:
+        self._notice = notice, time.monotonic() + seconds
+
+    @property
+    def notice(self) -> Content | None:
+        return self._notice[0] if self._notice and time.monotonic() < self._notice[1] else None

@@ -1,0 +1,1 @@
+"""Forms that take one deliberate step, and keep what was typed if it fails."""

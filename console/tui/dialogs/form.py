@@ -1,0 +1,140 @@
+"""The base of every form."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical, VerticalScroll
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widget import Widget
+
+from console.tui.desk import Desk
+from console.tui.links import Entry, Link
+from console.tui.text import ALARM, STRONG, joined, paragraph, plain
+from console.tui.widgets.fields import Choice, Field
+from console.tui.widgets.lines import Lines
+from console.tui.wording.bars import key_hints
+from profiles.errors import InputError
+
+Result = TypeVar("Result")
+
+
+class Form(ModalScreen[Result | None]):
+    """It closes with what `submit` returns. If that raises an `InputError`, it stays open and says why."""
+
+    AUTO_FOCUS = ""
+    BINDINGS = [
+        Binding("escape", "cancel", priority=True),
+        Binding("enter", "enter", priority=True),
+        Binding("tab", "move(1)", priority=True),
+        Binding("shift+tab", "move(-1)", priority=True),
+        Binding("down", "arrow(1)", priority=True),
+        Binding("up", "arrow(-1)", priority=True),
+    ]
+    submits = "send"
+
+    def __init__(self, desk: Desk, link: Link, heading: str) -> None:
+        super().__init__()
+        self.desk, self.link, self._heading = desk, link, heading
+        self._problem, self.busy = "", False
+        self._about, self._foot = Lines(), Lines()
+
+    def fields(self) -> Iterable[Widget]:
+        return ()
+
+    def first_field(self) -> str:
+        return self._inputs()[0].id or ""
+
+    def about(self, width: int) -> Sequence[Content]:
+        return ()
+
+    async def submit(self) -> Result:
+        raise NotImplementedError
+
+    def showing(self) -> Sequence[Entry]:
+        return ()
+
+    def hints(self) -> list[tuple[str, str]]:
+        several = len(self._inputs()) > 1
+        return [("enter", f"next, then {self.submits}" if several else self.submits), ("escape", "cancel")]
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="form") as form:
+            overview = self.link.overview
+            simulated = "SIMULATED plant" if overview and overview.synthetic else None
+            form.border_title = joined(
+                [plain(self._heading, STRONG), overview.plant if overview else None, simulated]
+            )
+            yield self._about
+            yield VerticalScroll(*self.fields(), id="fields", can_focus=False)
+            yield self._foot
+
+    def on_mount(self) -> None:
+        if self._inputs():
+            self.set_focus(self.query_one(f"#{self.first_field()}"), scroll_visible=False)
+        self.draw()
+
+    def draw(self) -> None:
+        self._about.show(self.about, grey=self.link.overview is not None and self.link.lost)
+        self._foot.show(self._foot_lines)
+
+    def text(self, name: str) -> str:
+        return self.query_one(f"#{name}", Field).value
+
+    def needed(self, name: str, what: str) -> str:
+        if not self.text(name).strip():
+            self.query_one(f"#{name}").focus()
+            raise InputError(f"Give {what}.")
+        return self.text(name).strip()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "arrow" or bool(self._inputs())
+
+    def action_cancel(self) -> None:
+        # What is on its way cannot be called back, so the form stays to give its outcome.
+        if not self.busy:
+            self.dismiss(None)
+
+    async def action_move(self, by: int) -> None:
+        await self._caught_up()
+        if (fields := self._inputs()) and self.focused in fields:
+            self.set_focus(fields[(fields.index(self.focused) + by) % len(fields)])
+
+    async def action_arrow(self, by: int) -> None:
+        await self.action_move(by)
+
+    async def action_enter(self) -> None:
+        fields = self._inputs()
+        if self.focused in fields[:-1]:
+            await self.action_move(1)
+        else:
+            await self._caught_up()
+            self.send()
+
+    def send(self) -> None:
+        if not self.busy:
+            self.busy, self._problem = True, ""
+            self.draw()
+            self.run_worker(self._send())
+
+    async def _send(self) -> None:
+        try:
+            result = await self.submit()
+        except InputError as error:
+            self.busy, self._problem = False, str(error)
+            self.draw()
+        else:
+            self.dismiss(result)
+
+    async def _caught_up(self) -> None:
+        if isinstance(self.focused, Field):
+            await self.focused.caught_up()
+
+    def _inputs(self) -> list[Widget]:
+        return [widget for widget in self.walk_children(Widget) if isinstance(widget, Field | Choice)]
+
+    def _foot_lines(self, width: int) -> list[Content]:
+        problem = paragraph(plain("Not done: ", ALARM), self._problem, width, 3) if self._problem else []
+        return [*problem, plain("Waiting for the station…") if self.busy else key_hints(self.hints(), width)]

@@ -1,0 +1,161 @@
+"""Forms for a step on one proposal. Each is bound to the proposal that was on screen when it opened."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from textual.content import Content
+from textual.widget import Widget
+
+from console.records.views import ProposalView, Verb
+from console.tui.desk import Desk
+from console.tui.dialogs.form import Form
+from console.tui.dossier import Dossier
+from console.tui.keys import bind
+from console.tui.links import Entry, leave
+from console.tui.text import ALARM, BLANK, most_needed, paragraph, plain
+from console.tui.widgets.fields import Choice, Field, labelled
+from console.tui.wording import detail
+from profiles.errors import InputError
+
+# The rest of a 24-line screen is for the fields, and for the plant's status above the form.
+ABOUT_LINES = 7
+
+
+class Words(NamedTuple):
+    heading: str
+    label: str
+    hint: str
+    done: str
+
+
+WORDS: dict[Verb, Words] = {
+    "escalate": Words("Escalate to a supervisor", "Reason", "what you need, and why", "Escalated"),
+    "approve": Words("Approve and sign", "Reason", "why it should be made", "Approved"),
+    "refuse": Words("Refuse", "Reason", "why it should not be made", "Refused"),
+    "decline": Words("Decline", "Reason", "why not; the next shift reads this", "Declined"),
+    "withdraw": Words("Withdraw", "Reason", "why you take it back", "Withdrew"),
+    "execute": Words("Execute: write to the plant", "", "", "Commanded"),
+    "answer": Words("Answer", "Answer", "the advisor reads this", "Answered"),
+    "settle": Words("Settle an unknown write", "Reason", "what you checked", "Settled"),
+    "clear": Words("Clear a failed move", "Reason", "what was mended", "Cleared"),
+}
+
+
+class Step(Form[int]):
+    """Asks for a reason. It closes with the number of the fact that it made."""
+
+    def __init__(self, desk: Desk, dossier: Dossier, verb: Verb) -> None:
+        super().__init__(desk, dossier.entry.link, WORDS[verb].heading)
+        self.dossier, self.verb, self.submits = dossier, verb, verb
+        self.shown: ProposalView = dossier.entry.view
+
+    def showing(self) -> Sequence[Entry]:
+        return [self.dossier.entry]
+
+    def about(self, width: int) -> Sequence[Content]:
+        found = list(detail.blocks(self.dossier, width, brief=True))
+        room = max(ABOUT_LINES, self.app.size.height // 3)
+        lines = [*detail.heading(self.dossier.entry.view, width, 6), *most_needed(found, room), BLANK]
+        if objection := self.objection():
+            lines += paragraph("", plain(objection, ALARM), width, 2)
+        return lines
+
+    def objection(self) -> str | None:
+        if self.dossier.entry.view.step != self.shown.step:
+            return "The procedure has moved to another step. Press esc and look again."
+        return None
+
+    def fields(self) -> Iterable[Widget]:
+        if self.verb == "settle":
+            found = [("go by the read-back now", None), ("it landed", True), ("it did not land", False)]
+            yield labelled("The write", Choice(found, id="landed"))
+        if self.verb in ("decline", "refuse"):
+            kinds = [("risk", "risk"), ("cost", "cost"), ("principle", "principle")]
+            yield labelled("Kind", Choice(kinds, id="kind"))
+            yield labelled("Look again", Field(hint="optional: a time such as 30min, or a rule", id="again"))
+        yield labelled(WORDS[self.verb].label, Field(hint=WORDS[self.verb].hint, id="reason"))
+
+    def first_field(self) -> str:
+        return "reason"
+
+    async def submit(self) -> int:
+        return await self.link.client.verb(
+            self.shown.fact, self.verb, self.reason(), password=None, **self.more()
+        )
+
+    def reason(self) -> str:
+        if objection := self.objection():
+            raise InputError(objection)
+        return self.needed("reason", "an answer" if self.verb == "answer" else "a reason")
+
+    def more(self) -> dict[str, object]:
+        more = {choice.id or "": choice.value for choice in self.query(Choice)}
+        if self.query("#again") and self.text("again").strip():
+            more["look_again"] = self.text("again").strip()
+        return more
+
+
+class Signing(Step):
+    """A supervisor's step. At another person's terminal it uses a login of its own, which ends with it."""
+
+    def __init__(self, desk: Desk, dossier: Dossier, verb: Verb) -> None:
+        super().__init__(desk, dossier, verb)
+        you = self.link.overview.you if self.link.overview else None
+        self._own_name = you.name if you and you.role == "supervisor" else None
+
+    def fields(self) -> Iterable[Widget]:
+        name, password = (self._own_name, "") if self._own_name else self.desk.host.signer or ("", "")
+        yield labelled("Supervisor", Field(name, id="name"))
+        yield labelled("Password", Field(password, password=True, id="password"))
+        yield from super().fields()
+
+    def first_field(self) -> str:
+        return next((name for name in ("name", "password") if not self.text(name)), "reason")
+
+    async def submit(self) -> int:
+        name = self.needed("name", "the supervisor's name")
+        self.needed("password", "the password")
+        password, reason, more = self.text("password"), self.reason(), self.more()
+        signed = password if self.verb == "approve" else None
+        if name == self._own_name and signed:
+            return await self.link.client.verb(self.shown.fact, self.verb, reason, password=signed, **more)
+        visitor = self.link.client.another()
+        try:
+            await visitor.login(name, password)
+            return await visitor.verb(self.shown.fact, self.verb, reason, password=signed, **more)
+        finally:
+            await leave(visitor)
+
+
+class Execute(Step):
+    """Only its own key sends the move. Enter does nothing, since it is pressed out of habit."""
+
+    BINDINGS = [bind("confirm", "confirm")]
+
+    def fields(self) -> Iterable[Widget]:
+        return ()
+
+    def objection(self) -> str | None:
+        view = self.dossier.entry.view
+        if self.link.lost:
+            return "The station is lost, so this verdict is old. Nothing can be sent."
+        if not self.busy and ("execute" not in view.verbs or view.outcome != "eligible"):
+            return "This proposal has changed, and cannot be executed now. Press esc."
+        return super().objection()
+
+    def hints(self) -> list[tuple[str, str]]:
+        send = (self.desk.keys.keys["confirm"], f"yes, send #{self.shown.fact} to the plant")
+        return [*([] if self.objection() else [send]), ("escape", "cancel")]
+
+    async def action_enter(self) -> None:
+        """Never sends."""
+
+    def action_confirm(self) -> None:
+        if not self.objection():
+            self.send()
+
+    def reason(self) -> str:
+        return "Confirmed at the console."
+
+    def more(self) -> dict[str, object]:
+        return {"step": self.shown.step[0]} if self.shown.step else {}

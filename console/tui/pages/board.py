@@ -1,0 +1,199 @@
+"""The main screen: proposals, and the selected one's verdict and plot. The queue is the same, filtered."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widget import Widget
+
+from console.records.forecasts import Forecast
+from console.records.views import Capability
+from console.tui.desk import Desk
+from console.tui.dialogs.propose import ChooseAction, Propose
+from console.tui.dossier import Dossier, has_outlook
+from console.tui.keys import bind
+from console.tui.links import Entry, Link
+from console.tui.pages.compare import ComparePage
+from console.tui.pages.deciding import DecidingPage
+from console.tui.pages.proposal import ProposalPage
+from console.tui.widgets.lines import Lines, Split
+from console.tui.widgets.rows import Rows
+from console.tui.wording import detail
+from console.tui.wording.proposals import proposal_row
+from profiles.errors import InputError
+
+WIDE = 130  # from this many columns, the plot stands beside the text
+PLOT_LINES = 8  # kept for the plot when they are stacked, unless the verdict needs them
+LEAST_PLOT_LINES = 6
+
+
+class Board(DecidingPage):
+    BINDINGS = [
+        bind("open", "open"),
+        bind("propose", "propose"),
+        bind("compare", "compare"),
+        bind("waiting", "waiting"),
+    ]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]
+    tab = "proposals"
+    empty = "No proposals."
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        row = partial(proposal_row, several=desk.several)
+        self.rows = Rows[Entry](lambda entry: entry.key, row, empty=self.empty, id="proposals")
+        self._detail = Lines(id="detail")
+        self._split = Split(Vertical(self._detail, id="words"), self.plot, id="split")
+        self._source: list[Entry] | None = None
+        self._calm_forecast: Forecast | None = None
+        self._marked: Entry | None = None
+        self._wanted: tuple[Link, int] | None = None
+
+    def body(self) -> Iterable[Widget]:
+        yield self.rows
+        yield self._split
+
+    def listed(self, entry: Entry) -> bool:
+        return True
+
+    def showing(self) -> Sequence[Entry]:
+        return self.rows.in_view
+
+    def draw_body(self) -> None:
+        if self._source is not self.desk.entries:
+            self._source = self.desk.entries
+            self.rows.show(self._entries())
+        if self._wanted and self.app.screen is self and self.rows.select(self._wanted):
+            self._wanted = None
+        self._follow_selection()
+        self._detail.show(self._detail_lines, grey=self.desk.link.lost)
+        self.draw_plot(self.dossier.forecast if self.dossier else self._calm_forecast)
+
+    def _entries(self) -> list[Entry]:
+        """The selected proposal stays while it is live or under a form, even if it no longer belongs."""
+        entries = [entry for entry in self.desk.entries if self.listed(entry)]
+        if (kept := self.dossier) and all(entry.key != kept.entry.key for entry in entries):
+            current = self.desk.find(*kept.entry.key)
+            if current or kept.entry.view.live or self.app.screen is not self:
+                entries.append(current or kept.entry)
+        return entries
+
+    def _follow_selection(self) -> None:
+        entry = self.rows.selected
+        if entry is None:
+            self.dossier = None
+        elif self.dossier is None or self.dossier.entry.key != entry.key:
+            self.dossier, self._first_plot = Dossier(entry), 0
+            self.desk.link = entry.link
+            self.refetch()
+        elif self.desk.find(*entry.key) and self.dossier.update(entry):
+            self.refetch()
+
+    def _detail_lines(self, width: int) -> list[Content]:
+        if self.dossier is None:
+            return []
+        height = self._split.size.height
+        if self.app.size.width >= WIDE:
+            return (
+                detail.full(self.dossier, width) if height > 20 else detail.brief(self.dossier, width, height)
+            )
+        if has_outlook(self.dossier.entry.view):
+            return detail.brief(self.dossier, width, height - PLOT_LINES, height - LEAST_PLOT_LINES)
+        return detail.brief(self.dossier, width, max(height - PLOT_LINES, min(height, 8)), height)
+
+    async def fetch(self) -> None:
+        if self.dossier is None:
+            self._calm_forecast = await self.desk.link.client.forecast()
+        await super().fetch()
+
+    def offers(self) -> list[str]:
+        here = self.dossier.entry.key if self.dossier else None
+        elsewhere = any(entry.key != here for entry, _ in self.desk.needs)
+        compare = ["compare"] * (len(self.rows.items) > 1)
+        return [*super().offers(), *["waiting"] * elsewhere, "propose", *["open"] * bool(here), *compare]
+
+    def next_step(self) -> str:
+        if self._marked:
+            keys = self.desk.keys
+            return f"Select another and press {keys['compare']} to set it beside #{self._marked.view.fact}."
+        return super().next_step()
+
+    def on_screen_resume(self) -> None:
+        if self.dossier:
+            self.desk.link = self.dossier.entry.link
+
+    def on_rows_moved(self) -> None:
+        self.draw()
+
+    def on_split_resized(self) -> None:
+        self.draw()
+
+    async def on_rows_opened(self) -> None:
+        await self.action_open()
+
+    def allowed(self, step: str) -> Dossier | None:
+        # A key may follow an arrow before the arrow's own message has arrived.
+        self._follow_selection()
+        return super().allowed(step)
+
+    def proposed(self, link: Link, fact: int) -> None:
+        super().proposed(link, fact)
+        self._wanted = link, fact
+        self.draw()
+
+    def action_back(self) -> None:
+        self._marked = None
+        self.draw()
+        super().action_back()
+
+    def action_waiting(self) -> None:
+        keys = [entry.key for entry, _ in self.desk.needs if self.listed(entry)]
+        if keys:
+            here = self.rows.selected.key if self.rows.selected else None
+            self.rows.select(keys[(keys.index(here) + 1) % len(keys)] if here in keys else keys[0])
+            self.draw()
+
+    async def action_open(self) -> None:
+        if entry := self.rows.selected:
+            await self.open(ProposalPage(self.desk, entry))
+
+    async def action_compare(self) -> None:
+        entry, marked, self._marked = self.rows.selected, self._marked, None
+        if entry and len(self.rows.items) == 2:
+            marked, entry = self.rows.items
+        if entry and marked and entry.key != marked.key:
+            await self.open(ComparePage(self.desk, marked, entry))
+        elif len(self.rows.items) > 1 and marked is None:
+            self._marked = entry
+        self.draw()
+
+    async def action_propose(self) -> None:
+        link = self.desk.link
+        try:
+            if link.lost:
+                raise InputError("Nothing can be proposed while the station is lost.")
+            capabilities = await link.client.capabilities()
+            if not capabilities.actions and not capabilities.unavailable:
+                raise InputError("There is no action that you may propose.")
+        except InputError as error:
+            self.notify(str(error), severity="warning")
+            return
+
+        async def chosen(action: Capability | None) -> None:
+            if action:
+                await self.app.push_screen(Propose(self.desk, link, action), made)
+
+        def made(fact: int | None) -> None:
+            if fact is not None:
+                self.proposed(link, fact)
+
+        await self.app.push_screen(ChooseAction(self.desk, link, capabilities), chosen)
+
+
+class Queue(Board):
+    tab = "queue"
+    empty = "Nothing waits on a supervisor."
+
+    def listed(self, entry: Entry) -> bool:
+        return entry.view.state in ("escalated", "approved", "unknown")

@@ -1,0 +1,158 @@
+"""The base of pages that show one proposal and take steps on it."""
+
+from collections.abc import Awaitable
+from typing import get_args
+
+from textual.content import Content
+
+from console.records.forecasts import Forecast
+from console.records.views import ProposalView, Verb
+from console.tui.desk import Desk
+from console.tui.dialogs.propose import new_id
+from console.tui.dialogs.steps import WORDS, Execute, Signing, Step
+from console.tui.dossier import Dossier
+from console.tui.keys import PROPOSAL_KEYS, bind
+from console.tui.links import Link
+from console.tui.pages.page import Page
+from console.tui.plots.forecasts import Drawing, drawings
+from console.tui.widgets.lines import Picture
+from console.tui.wording.guidance import next_step
+from console.tui.wording.ladder import settings
+from console.tui.wording.proposals import standing
+from profiles.errors import InputError
+
+VERBS: tuple[Verb, ...] = get_args(Verb)
+# A tall screen shows several plots at once, each at least this high.
+PLOT_HEIGHT = 14
+
+
+class DecidingPage(Page):
+    BINDINGS = [
+        *(bind(verb, f"step('{verb}')") for verb in VERBS),
+        bind("nearest", "nearest"),
+        bind("view", "next_plot"),
+    ]
+    FETCH_EVERY_S = 1.5
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.dossier: Dossier | None = None
+        self.plot = Picture(id="plot")
+        self._first_plot = self._plots = 0
+        self._plotted: Forecast | None = None
+        self._proposing = False
+
+    def selected_proposal(self) -> ProposalView | None:
+        return self.dossier.entry.view if self.dossier else None
+
+    def proposed(self, link: Link, fact: int) -> None:
+        """This person has made a proposal."""
+        self.notify(f"Proposed as #{fact}.")
+
+    async def fetch(self) -> None:
+        if dossier := self.dossier:
+            await dossier.fetch_facts()
+            await dossier.fetch_forecast()
+            self.draw()
+            await dossier.fetch_exploration()
+
+    def draw_plot(self, forecast: Forecast | None) -> None:
+        view, lost = self.selected_proposal(), self.desk.link.lost
+        if forecast is not self._plotted:
+            # Holding it keeps its id from being used again.
+            self._plotted, self._plots = forecast, len(drawings(forecast, view))
+
+        def stacked(width: int, height: int) -> list[Content]:
+            found: list[Drawing] = drawings(forecast, view)
+            count = min(max(height // PLOT_HEIGHT, 1), len(found))
+            chosen = [found[(self._first_plot + number) % len(found)] for number in range(count)]
+            return [text for draw in chosen for text in draw(width, height // count)]
+
+        self.plot.show(stacked, (id(forecast), self._first_plot), grey=lost)
+
+    def possible(self) -> list[str]:
+        """The steps open to this person, and those that a supervisor could take at this terminal."""
+        if self.dossier is None or self.dossier.entry.link.lost:
+            return []
+        link, view = self.dossier.entry
+        steps: set[str] = {verb for verb in view.verbs if verb != "execute" or view.outcome == "eligible"}
+        if view.state == "escalated" and self.desk.role(link) != "supervisor":
+            steps |= {"approve", "refuse"} if view.outcome == "needs_approval" else {"refuse"}
+        if self.dossier.nearest and self.desk.role(link) in ("operator", "supervisor"):
+            steps.add("nearest")
+        return [name for name in PROPOSAL_KEYS if name in steps]
+
+    def offers(self) -> list[str]:
+        return self.possible() + ["view"] * (self._plots > 1)
+
+    def next_step(self) -> str:
+        overview = self.desk.overview
+        hosts = self.desk.host.guidance(overview, self.selected_proposal()) if overview else None
+        return hosts or next_step(self.desk, self.dossier)
+
+    def action_next_plot(self) -> None:
+        self._first_plot += 1
+        self.draw()
+
+    async def action_step(self, verb: Verb) -> None:
+        dossier = self.allowed(verb)
+        if dossier is None:
+            return
+        link, view = dossier.entry
+        own = verb == "refuse" and self.desk.role(link) == "supervisor"
+        form = (
+            Execute if verb == "execute" else Signing if verb in ("approve", "refuse") and not own else Step
+        )
+
+        def done(fact: int | None) -> None:
+            # The outcome of `execute` is for the facts to tell: the gate may yet have stopped it.
+            if fact is not None and verb != "execute":
+                self.notify(f"{WORDS[verb].done} #{view.fact}. That is fact {fact}.")
+
+        await self.app.push_screen(form(self.desk, dossier, verb), done)
+
+    def allowed(self, step: str) -> Dossier | None:
+        """The selected proposal, if that step can be taken on it. If not, the person is told why."""
+        if step in self.possible():
+            return self.dossier
+        self.notify(self._why_not(step), severity="warning")
+        return None
+
+    def _why_not(self, step: str) -> str:
+        if self.dossier is None:
+            return "No proposal is selected."
+        link, view = self.dossier.entry
+        if link.lost or link.overview is None:
+            return "Nothing can be done while the station is lost."
+        if step == "nearest":
+            return f"No nearer value that passes is known for #{view.fact}."
+        if step == "execute" and not link.overview.allow_writes:
+            return "This station is read-only: it never writes to the plant."
+        if step == "execute" and view.signature and view.signature.name == link.overview.you.name:
+            return "You signed it, so someone else must execute it."
+        if step == "approve" and view.state == "open" and view.outcome == "needs_approval":
+            return f"Escalate #{view.fact} first: press {self.desk.keys['escalate']}."
+        return f"You cannot {step} #{view.fact} now ({standing(view).plain.strip()})."
+
+    def action_nearest(self) -> None:
+        dossier = self.allowed("nearest")
+        if dossier is None or dossier.nearest is None or self._proposing:
+            return
+        link, view = dossier.entry
+        kept = ("decision", "action", "hazard", "cause", "objective", "evidence")
+        record = {key: view.record[key] for key in kept if key in view.record}
+        reason = f"The nearest value to #{view.fact} that passes: {settings(dossier.nearest, dossier.units)}."
+        record |= {"id": new_id(), "set": dossier.nearest, "reason": reason}
+        self._proposing = True
+        self.run_worker(self._propose(link, link.client.propose(record)))
+
+    async def _propose(self, link: Link, sending: Awaitable[int]) -> None:
+        try:
+            fact = await sending
+            await link.refresh()
+            self.desk.gather()
+            self.proposed(link, fact)
+        except InputError as error:
+            self.notify(str(error), severity="error")
+        finally:
+            self._proposing = False

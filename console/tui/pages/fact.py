@@ -1,0 +1,78 @@
+"""One fact, with the verdict, readings and signatures behind it."""
+
+from collections.abc import Iterable, Iterator
+
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widget import Widget
+
+from console.records.verdicts import Finding
+from console.records.views import FactDetail, FactView
+from console.tui.desk import Desk
+from console.tui.keys import bind
+from console.tui.pages.page import Page
+from console.tui.pages.proposal import open_proposal
+from console.tui.text import STRONG, joined, paragraph, plain, rule
+from console.tui.widgets.lines import Lines
+from console.tui.wording.facts import clock, fact_lines, fact_summary
+from console.tui.wording.ladder import findings
+from console.tui.wording.tags import health_row
+
+MAX_LISTED = 200
+
+
+class FactPage(Page):
+    BINDINGS = [bind("open", "proposal")]
+    tab = "journal"
+
+    def __init__(self, desk: Desk, fact: FactView) -> None:
+        super().__init__(desk)
+        self._detail, self._fetched = FactDetail(fact=fact), False
+        self._words = Lines()
+
+    def body(self) -> Iterable[Widget]:
+        yield VerticalScroll(self._words)
+
+    async def fetch(self) -> None:
+        if not self._fetched:
+            self._detail, self._fetched = await self.desk.link.client.fact(self._detail.fact.fact), True
+            self._show()
+
+    def on_mount(self) -> None:
+        self._show()
+
+    def _show(self) -> None:
+        self._words.show(lambda width: list(_lines(self._detail, width)))
+
+    def offers(self) -> list[str]:
+        return ["open", "back"] if self._detail.fact.proposal else ["back"]
+
+    def next_step(self) -> str:
+        keys, proposal = self.desk.keys, self._detail.fact.proposal
+        return f"Press {keys['open']} to open proposal #{proposal}." if proposal else super().next_step()
+
+    async def action_proposal(self) -> None:
+        if proposal := self._detail.fact.proposal:
+            await open_proposal(self, proposal)
+
+
+def _lines(detail: FactDetail, width: int) -> Iterator[Content]:
+    fact = detail.fact
+    when = clock(fact.wall_time, "%Y-%m-%d %H:%M:%S %Z")
+    marks: list[str | Content] = [plain(f"Fact {fact.fact}", STRONG), fact.kind, when, f"by {fact.author}"]
+    yield from paragraph("", joined([*marks, "synthetic" if fact.synthetic else None]), width)
+    yield from paragraph("  ", fact_summary(fact), width)
+    if verdict := detail.verdict:
+        outcome = f"{verdict['outcome'].replace('_', ' ')} {verdict['first_failed_tier'] or ''}"
+        yield rule(f"Verdict then: {outcome.strip()}", width)
+        for block in findings([Finding(**failed) for failed in verdict["failed"]], width, brief=False):
+            yield from block.lines
+    if signatures := [other for other in detail.related if other.kind == "approved"]:
+        yield rule("Signatures", width)
+        yield from fact_lines(signatures, width)
+    if detail.readings:
+        yield rule("Readings then", width)
+        yield from (health_row(tag, width) for tag in detail.readings[:MAX_LISTED])
+    if detail.related:
+        yield rule(f"Facts of proposal #{fact.proposal}", width)
+        yield from fact_lines(detail.related[-MAX_LISTED:], width)

@@ -1,0 +1,40 @@
+"""The keys as they are mapped now, and what the tiers mean."""
+
+from collections.abc import Iterable, Iterator
+
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widget import Widget
+
+from console.records.codes import TIERS
+from console.tui.keys import OTHER_KEYS, PAGE_KEYS, PROPOSAL_KEYS, key_shown
+from console.tui.pages.page import Page
+from console.tui.text import STRONG, paragraph, plain, rule
+from console.tui.widgets.lines import Lines
+
+
+class HelpPage(Page):
+    def body(self) -> Iterable[Widget]:
+        words = Lines()
+        words.show(lambda width: list(self._lines(width)))
+        yield VerticalScroll(words)
+
+    def next_step(self) -> str:
+        return f"Scroll with the arrows. Press {self.desk.keys['back']} to go back."
+
+    def _lines(self, width: int) -> Iterator[Content]:
+        keys = self.desk.keys
+        groups = {"On a proposal": PROPOSAL_KEYS, "Pages": PAGE_KEYS, "Anywhere": OTHER_KEYS}
+        sections = {"Here only": [(key_shown(key.key), key.label) for key in self.desk.host.keys]}
+        sections |= {
+            title: [(keys[name], key.does) for name, key in group.items()] for title, group in groups.items()
+        }
+        sections["Anywhere"].append(("ctrl+p", "The command palette, with the themes"))
+        sections["The ladder, and whose job each tier is"] = [
+            (tier, f"{rung.name}: {rung.owner}") for tier, rung in TIERS.items()
+        ]
+        for title, entries in sections.items():
+            if entries:
+                yield rule(plain(title, STRONG), width)
+            for key, does in entries:
+                yield from paragraph(plain(f"  {key:<8}", STRONG), does, width)

@@ -1,0 +1,163 @@
+"""The base of every full screen: the plant's status above, and what to press below."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.content import Content
+from textual.screen import Screen
+from textual.widget import Widget
+
+from console.client.client import StationError
+from console.records.views import ProposalView
+from console.tui.desk import Desk
+from console.tui.host import HostKey
+from console.tui.keys import KEYS, PAGE_KEYS, bind
+from console.tui.links import Entry
+from console.tui.text import STRONG, paragraph, plain
+from console.tui.widgets.lines import Lines
+from console.tui.wording.bars import key_hints, tabs
+from console.tui.wording.status import status, title_bar
+from profiles.errors import InputError
+
+# A key that is held down passes over many lines; only the one that it stops on is fetched.
+SETTLE_S = 0.04
+
+
+class Page(Screen[None]):
+    AUTO_FOCUS = ""
+    BINDINGS = [
+        *(bind(name, f"app.page('{name}')") for name in PAGE_KEYS),
+        bind("back", "back"),
+        bind("acknowledge", "app.acknowledge"),
+        bind("station", "app.next_station"),
+        bind("shift", "app.change_shift"),
+        bind("help", "app.page('help')"),
+        bind("quit", "app.quit"),
+    ]
+    FETCH_EVERY_S: ClassVar[float] = 1.0
+    tab = ""
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.desk = desk
+        self._title_bar, self._head, self._foot = Lines(id="title"), Lines(id="head"), Lines(id="foot")
+        self._host_busy = False
+        for index, host_key in enumerate(desk.host.keys):
+            binding = Binding(host_key.key, f"host({index})", host_key.label, priority=True)
+            for normal in Binding.make_bindings([binding]):
+                self._bindings.key_to_bindings[normal.key] = [normal]
+
+    def body(self) -> Iterable[Widget]:
+        raise NotImplementedError
+
+    def draw_body(self) -> None:
+        """Show what is already known. It is called often, and must not wait."""
+
+    async def fetch(self) -> None:
+        """Ask the station for what this page needs besides the overview."""
+
+    def offers(self) -> list[str]:
+        """The names of the keys that do something here now."""
+        return ["back"]
+
+    def next_step(self) -> str:
+        return f"Press {self.desk.keys['back']} to go back."
+
+    def selected_proposal(self) -> ProposalView | None:
+        return None
+
+    def showing(self) -> Sequence[Entry]:
+        """The proposals that a person could read on it now."""
+        return ()
+
+    def compose(self) -> ComposeResult:
+        yield self._title_bar
+        yield self._head
+        yield Vertical(*self.body(), id="body")
+        yield self._foot
+
+    def on_mount(self) -> None:
+        self.set_focus(next((widget for widget in self.query("#body *") if widget.can_focus), None))
+        self.draw()
+
+    def on_screen_resume(self) -> None:
+        self.refetch()
+        self.draw()
+
+    def on_resize(self) -> None:
+        self.draw()
+
+    def draw(self) -> None:
+        self.draw_body()
+        self._title_bar.show(lambda width: [title_bar(self.desk, width)])
+        self._head.show(self.head_lines)
+        self._foot.show(self.foot_lines)
+
+    def head_lines(self, width: int) -> list[Content]:
+        room = max(self.app.size.height // 4 - 1, 3)
+        return [*status(self.desk, width, room), tabs(self.desk.keys, self.tab, width)]
+
+    def foot_lines(self, width: int) -> list[Content]:
+        desk = self.desk
+        notice = paragraph("", desk.notice, width, 2) if desk.notice else []
+        names = ["acknowledge"] * desk.bell.ringing + self.offers() + ["station"] * desk.several
+        hints = [(key.key, key.label) for key in self.host_keys()]
+        hints += [(desk.keys.keys[name], KEYS[name].label) for name in (*names, "help", "quit")]
+        guidance = paragraph(plain("Next ", STRONG), self._guidance(), width, 3)
+        return [*notice, *guidance, key_hints(hints, width, keep=2).stylize_before("on $panel")]
+
+    def host_keys(self) -> list[HostKey]:
+        overview = self.desk.overview
+        return [key for key in self.desk.host.keys if overview and key.offered(overview)]
+
+    def _guidance(self) -> str:
+        if not self.desk.link.signed_in:
+            return f"Press {self.desk.keys['shift']} to sign in."
+        if self.desk.link.lost:
+            return "Work from the control system until the station answers."
+        return self.next_step()
+
+    def refetch(self) -> None:
+        # A function and not a coroutine, since it may be cancelled before it has begun.
+        fetching: Callable[[], Any] = self._keep_fetching
+        self.run_worker(fetching, group="fetch", exclusive=True)
+
+    async def _keep_fetching(self) -> None:
+        await asyncio.sleep(SETTLE_S)
+        while self.is_current:
+            try:
+                if self.desk.overview and not self.desk.link.lost:
+                    await self.fetch()
+                    self.draw()
+            except StationError as error:
+                if not error.passing:
+                    self.notify(str(error), severity="error")
+            await asyncio.sleep(self.FETCH_EVERY_S if self.desk.overview else SETTLE_S)
+
+    async def open(self, page: Screen[Any]) -> None:
+        await self.app.push_screen(page)
+
+    def action_back(self) -> None:
+        # Below the first page is only Textual's own empty screen.
+        if len(self.app.screen_stack) > 2:
+            self.app.pop_screen()
+
+    def action_host(self, index: int) -> None:
+        key = self.desk.host.keys[index]
+        if key in self.host_keys() and not self._host_busy:
+            self._host_busy = True
+            self.app.run_worker(self._run_host_key(key))
+
+    async def _run_host_key(self, key: HostKey) -> None:
+        app = self.app
+        try:
+            if notice := await key.run():
+                app.notify(notice)
+        except InputError as error:
+            app.notify(str(error), severity="error")
+        finally:
+            self._host_busy = False

@@ -1,0 +1,1 @@
+"""Plots in braille dots. Pure functions from records to lines of text."""

@@ -1,0 +1,1 @@
+"""Widgets that show lines. They know nothing of plants or stations."""

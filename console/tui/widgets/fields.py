@@ -1,0 +1,76 @@
+"""One-line fields for forms."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.message import Message
+from textual.widget import Widget
+from textual.widgets import Input, Static
+
+from console.records.decisions import MAX_TEXT_CHARACTERS
+from console.records.text import printable
+from console.tui.text import QUIET, line, plain
+
+Value = TypeVar("Value")
+
+
+class Field(Input):
+    def __init__(self, value: str = "", hint: str = "", *, password: bool = False, id: str) -> None:
+        super().__init__(
+            printable(value),
+            printable(hint),
+            password=password,
+            max_length=MAX_TEXT_CHARACTERS,
+            compact=True,
+            id=id,
+        )
+        self.cursor_blink = False
+
+    def replace(self, text: str, start: int, end: int) -> None:
+        """Pasted text is as much a stranger's as any other."""
+        super().replace(text if self.password else printable(text), start, end)
+
+    async def caught_up(self) -> None:
+        """Wait until the keys already typed into it have been taken in."""
+        done = asyncio.Event()
+        if self.call_later(done.set):
+            await done.wait()
+
+
+class Choice(Widget, Generic[Value], can_focus=True):
+    """One of a few options, chosen with left and right."""
+
+    BINDINGS = [Binding("left", "turn(-1)", priority=True), Binding("right,space", "turn(1)", priority=True)]
+
+    class Changed(Message):
+        pass
+
+    def __init__(self, options: Sequence[tuple[str, Value]], index: int = 0, *, id: str) -> None:
+        super().__init__(id=id)
+        self._options, self._index = options, index
+
+    @property
+    def value(self) -> Value:
+        return self._options[self._index][1]
+
+    def action_turn(self, by: int) -> None:
+        self._index = (self._index + by) % len(self._options)
+        self.refresh()
+        self.post_message(self.Changed())
+
+    def on_click(self) -> None:
+        self.action_turn(1)
+
+    def render(self) -> Content:
+        label = self._options[self._index][0]
+        if len(self._options) == 1:
+            return plain(label)
+        return line("◀ ", label, " ▶", plain(f"  {self._index + 1} of {len(self._options)}", QUIET))
+
+
+def labelled(label: str, field: Widget) -> Horizontal:
+    return Horizontal(Static(plain(label), classes="label"), field, classes="field")

@@ -1,0 +1,1 @@
+"""Views put into words. Pure functions from records to lines of text."""

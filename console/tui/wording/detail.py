@@ -1,0 +1,137 @@
+"""All that there is to say about one proposal, in blocks that give way when the screen is small."""
+
+import json
+from collections.abc import Iterator
+
+from textual.content import Content
+
+from console.records.views import AlternativeView, ProposalView
+from console.tui.attention import is_move
+from console.tui.dossier import Dossier
+from console.tui.text import (
+    CAUTION,
+    QUIET,
+    STRONG,
+    Block,
+    countdown,
+    joined,
+    line,
+    most_needed,
+    paragraph,
+    plain,
+    rule,
+)
+from console.tui.wording import ladder
+from console.tui.wording.facts import fact_lines, progress
+from console.tui.wording.proposals import byline, standing, title
+from console.tui.wording.status import problem_words
+
+MAX_TIMELINE = 200
+
+
+def blocks(dossier: Dossier, width: int, *, brief: bool, with_ladder: bool = True) -> Iterator[Block]:
+    view = dossier.entry.view
+    yield from progress(view, dossier.timeline, width)
+    yield from _words(view, width, brief)
+    judged_now = view.live or view.outcome == "blocked" or not brief
+    if judged_now and (is_move(view) or view.failed):
+        if with_ladder:
+            yield Block(1, ladder.ladder(view, width))
+        yield from ladder.findings(view.failed, width, brief=brief)
+        yield from ladder.outlooks(view, width, brief=brief)
+    yield from _help(dossier, width)
+    yield from _people(dossier, width)
+    for alternative in view.alternatives:
+        text = _alternative(alternative, dossier)
+        yield Block(
+            6 if view.live else 3, paragraph(plain("Else ", QUIET), text, width, 1 if brief else None)
+        )
+    yield from _grounds(view, width, brief)
+
+
+def brief(dossier: Dossier, width: int, height: int, at_least: int = 0) -> list[Content]:
+    """For the main screen. What explains the verdict may take `at_least` lines even if `height` is less."""
+    found = list(blocks(dossier, width, brief=True))
+    essential = sum(len(block.lines) for block in found if block.priority <= 2)
+    return [
+        rule(byline(dossier.entry), width),
+        *most_needed(found, max(height, min(essential + 1, at_least)) - 1),
+    ]
+
+
+def heading(view: ProposalView, width: int, most: int | None = None) -> list[Content]:
+    return paragraph(f"#{view.fact} ", joined([plain(title(view), STRONG), standing(view)]), width, most)
+
+
+def full(dossier: Dossier, width: int) -> list[Content]:
+    view = dossier.entry.view
+    lines = [*heading(view, width), *paragraph("", byline(dossier.entry), width)]
+    return lines + [text for block in blocks(dossier, width, brief=False) for text in block.lines]
+
+
+def history(dossier: Dossier, width: int) -> list[Content]:
+    record = json.dumps(dossier.entry.view.record, ensure_ascii=False)
+    facts = fact_lines(dossier.timeline[-MAX_TIMELINE:], width)
+    return [rule("Facts", width), *facts, rule("As sent", width), *paragraph("  ", record, width)]
+
+
+def _text(view: ProposalView, key: str) -> str:
+    """A field of the record as sent, which may hold anything."""
+    value = view.record.get(key)
+    return value if isinstance(value, str) else ""
+
+
+def _words(view: ProposalView, width: int, brief: bool) -> Iterator[Block]:
+    if view.decision == "ask_human":
+        yield Block(
+            0, paragraph(plain("Asks ", CAUTION), _text(view, "question"), width, 5 if brief else None)
+        )
+    if view.answer:
+        yield Block(2, paragraph(plain("Answer ", STRONG), view.answer, width, 2 if brief else None))
+    if view.readings:
+        read = joined(f"{tag.name} {tag.shown} {problem_words(tag)}".rstrip() for tag in view.readings[:100])
+        yield Block(2, paragraph(plain("Read ", STRONG), read, width, 3 if brief else None))
+
+
+def _help(dossier: Dossier, width: int) -> Iterator[Block]:
+    view, exploration = dossier.entry.view, dossier.exploration
+    parts = [
+        ladder.safe_range(exploration, dossier.units) if exploration and view.live else None,
+        dossier.nearest and f"nearest that passes {ladder.settings(dossier.nearest, dossier.units)}",
+        ladder.last_safe_moment(view, exploration),
+    ]
+    if text := joined(part or None for part in parts):
+        yield Block(2, paragraph("", text, width, 3))
+
+
+def _people(dossier: Dossier, width: int) -> Iterator[Block]:
+    view = dossier.entry.view
+    if signature := view.signature:
+        lead = plain("Signed ", STRONG)
+        text = f"by {signature.name}, good for {countdown(signature.expires_in_s)}: {signature.reason}"
+        yield Block(2, paragraph(lead, text, width, 2))
+    elif view.state == "escalated":
+        asked = [fact for fact in dossier.timeline if fact.kind in ("escalated", "approval_lapsed")]
+        turn = f"For {view.asked}. " if view.asked else ""
+        yield Block(3, paragraph("", turn + (asked[-1].summary if asked else "Escalated."), width, 2))
+        notices = [fact for fact in dossier.timeline if fact.kind in ("notice_sent", "notice_failed")]
+        if notices and notices[-1].kind == "notice_failed":
+            yield Block(2, paragraph("", plain(notices[-1].summary, CAUTION), width, 2))
+    if view.returns:
+        yield Block(4, [plain(f"Follows from #{view.returns}.")])
+
+
+def _alternative(alternative: AlternativeView, dossier: Dossier) -> Content:
+    move = f"{alternative.action}: {ladder.settings(alternative.set, dossier.units)}"
+    now = alternative.outcome and f"now {alternative.outcome.replace('_', ' ')}"
+    offered = alternative.offered_as and plain(f"offered as #{alternative.offered_as}", STRONG)
+    return joined([move, now, offered or None, f"lost because “{alternative.why_not}”"])
+
+
+def _grounds(view: ProposalView, width: int, brief: bool) -> Iterator[Block]:
+    about = _text(view, "cause") or _text(view, "hazard") or _text(view, "objective")
+    confidence = view.record.get("confidence")
+    sure = f" ({confidence:.0%} sure)" if isinstance(confidence, float) and 0 <= confidence <= 1 else ""
+    if reason := _text(view, "reason"):
+        text = line(f"{about:.64}: " if about else "", f"“{reason}”", plain(sure, QUIET))
+        yield Block(4, paragraph(plain("Says ", QUIET), text, width, 1 + (width < 70) if brief else None))

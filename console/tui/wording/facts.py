@@ -1,0 +1,75 @@
+"""Facts in words, and a write's progress as the separate facts that it is."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from textual.content import Content
+
+from console.records.views import FactView, ProposalView
+from console.tui.text import ALARM, CAUTION, QUIET, STRONG, Block, line, paragraph, plain
+
+_ABNORMAL = {"not_confirmed", "unknown", "execution_stopped", "notice_failed", "missed_opportunity"}
+_PROGRESS = {
+    "sent": ("✓ sent", STRONG),
+    "confirmed": ("✓ confirmed", STRONG),
+    "not_confirmed": ("✗ NOT confirmed", ALARM),
+    "unknown": ("? UNKNOWN", ALARM),
+    "settled": ("settled", STRONG),
+    "done_outside": ("✓ done outside", STRONG),
+}
+_EFFECTS = {"met": ("✓ effective", STRONG), "not_met": ("✗ NOT effective", ALARM)}
+
+
+def clock(wall_time: str, form: str = "%H:%M:%S") -> str:
+    """In the console's own time zone."""
+    return datetime.fromisoformat(wall_time).astimezone().strftime(form)
+
+
+def fact_lead(fact: FactView) -> Content:
+    return plain(f"{fact.fact:>5} {clock(fact.wall_time)} ", QUIET)
+
+
+def fact_summary(fact: FactView) -> Content:
+    return plain(fact.summary, CAUTION if fact.kind in _ABNORMAL else "")
+
+
+def fact_row(fact: FactView, width: int) -> Content:
+    wide = plain(f"{clock(fact.wall_time, '%d %b')} {fact.kind:<18.18} {fact.author:<14.14} ", QUIET)
+    return line(fact_lead(fact), wide if width >= 130 else "", fact_summary(fact))
+
+
+def fact_lines(facts: Sequence[FactView], width: int) -> list[Content]:
+    return [row for fact in facts for row in paragraph(fact_lead(fact), fact_summary(fact), width)]
+
+
+def _said(fact: FactView, word: str = "") -> str:
+    """Its summary, without the proposal's number or a word that is already on the line."""
+    text = fact.summary.removeprefix(f"Proposal {fact.proposal}").lstrip(": ")
+    return text.removeprefix(word).lstrip(". ")
+
+
+def progress(view: ProposalView, timeline: Sequence[FactView], width: int) -> Iterator[Block]:
+    """A line for each fact of the latest write, and then what is still awaited."""
+    if view.live:
+        if timeline and (stopped := [fact for fact in timeline[-3:] if fact.kind == "execution_stopped"]):
+            yield Block(2, paragraph(plain("✗ ", CAUTION), _said(stopped[-1]), width, 2))
+        return
+    start = max((index for index, fact in enumerate(timeline) if fact.kind == "intent"), default=0)
+    for fact in timeline[start:]:
+        if fact.kind == "effect":
+            word, tone = _EFFECTS.get(view.effect or "", ("? effect unknown", CAUTION))
+        elif fact.kind in _PROGRESS:
+            word, tone = _PROGRESS[fact.kind]
+        elif fact.kind in (view.state, "procedure_stopped", "reconsidered", "missed_opportunity"):
+            yield Block(1, paragraph("", _said(fact), width, 2))
+            continue
+        else:
+            continue
+        lead = line(
+            plain(f"{word:<12} ", tone), plain(f"{clock(fact.wall_time)} fact {fact.fact:<3} ", QUIET)
+        )
+        yield Block(0, paragraph(lead, _said(fact, fact.kind.replace("_", " ")), width, 2))
+    if view.state == "sent":
+        yield Block(0, [plain("… waiting for the read-back", QUIET)])
+    elif view.effect == "pending":
+        yield Block(0, [plain("… waiting for the expected effect", QUIET)])

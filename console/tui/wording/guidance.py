@@ -1,0 +1,57 @@
+"""What to press next."""
+
+from console.records.views import ProposalView
+from console.tui.desk import Desk
+from console.tui.dossier import Dossier
+
+
+def next_step(desk: Desk, dossier: Dossier | None) -> str:
+    keys = desk.keys
+    if dossier and (own := _for_proposal(desk, dossier)):
+        return own
+    if desk.needs:
+        entry, step = desk.needs[0]
+        return f"#{entry.view.fact} waits for you to {step} it. Press {keys['waiting']} to go to it."
+    if dossier and (idle := _while_waiting(desk, dossier.entry.view)):
+        return idle
+    return f"Press {keys['propose']} to propose a move, or {keys['help']} for help."
+
+
+def _for_proposal(desk: Desk, dossier: Dossier) -> str | None:
+    keys, (link, view) = desk.keys, dossier.entry
+    supervisor = desk.role(link) == "supervisor"
+    if "settle" in view.verbs:
+        return f"Check the actuator on the control system, then press {keys['settle']} to say what you found."
+    if "answer" in view.verbs:
+        return f"Press {keys['answer']} to answer."
+    if "execute" in view.verbs and view.outcome == "eligible":
+        return f"Press {keys['execute']} to execute #{view.fact}. You will be asked to confirm."
+    if view.state == "escalated" and supervisor:
+        sign = f"{keys['approve']} to approve and sign, or " if "approve" in view.verbs else ""
+        return f"Press {sign}{keys['refuse']} to refuse."
+    if view.outcome == "needs_approval" and view.state == "open" and "escalate" in view.verbs:
+        sign = f", or {keys['approve']} to sign it yourself" if "approve" in view.verbs else ""
+        return f"Press {keys['escalate']} to escalate #{view.fact} to a supervisor{sign}."
+    if dossier.nearest:
+        return f"Press {keys['nearest']} to propose the nearest value that passes."
+    if "clear" in view.verbs:
+        return (
+            f"This move failed, and is barred. Once its cause is mended, press {keys['clear']} to clear it."
+        )
+    return None
+
+
+def _while_waiting(desk: Desk, view: ProposalView) -> str | None:
+    keys = desk.keys
+    if view.state == "escalated" and view.outcome == "needs_approval":
+        return f"A supervisor signs at their own console, or here: press {keys['approve']}."
+    if view.live and view.outcome == "blocked":
+        ask = f"{keys['escalate']} to ask a supervisor, or " if "escalate" in view.verbs else ""
+        return f"It is judged again by itself. Press {ask}{keys['open']} for details."
+    if view.live and view.outcome == "eligible" and desk.overview and not desk.overview.allow_writes:
+        return "This station is read-only. Make the move on the control system; it is recorded."
+    if view.state == "approved":
+        return f"Someone other than its signer executes it. Press {keys['open']} for details."
+    if not view.finished:
+        return f"Nothing to do but watch. Press {keys['trends']} for trends."
+    return None

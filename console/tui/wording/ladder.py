@@ -1,0 +1,105 @@
+"""A verdict in words: the ladder, each failed check with its owner, and what is predicted."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from textual.content import Content
+
+from console.records.codes import CURED_BY_APPROVAL, TIERS, Tier
+from console.records.verdicts import Exploration, Finding, LimitOutlook
+from console.records.views import ProposalView
+from console.tui.text import CAUTION, QUIET, STRONG, Block, countdown, figure, joined, line, paragraph, plain
+from profiles.durations import spoken
+from profiles.schema.fields import Setting
+
+GATES: tuple[Tier, ...] = ("T0", "T1", "T2", "T3", "T4")
+
+
+def ladder(view: ProposalView, width: int) -> list[Content]:
+    """Names go first if the line is short of room; the words for passed and failed never do."""
+    for named in ({*GATES}, {finding.tier for finding in view.failed}, set()):
+        rungs = joined([_rung(view, tier, tier in named) for tier in GATES], "  ")
+        if rungs.cell_length <= width:
+            break
+    return paragraph("", rungs, width)
+
+
+def _rung(view: ProposalView, tier: Tier, named: bool) -> Content:
+    name = f"{tier} {TIERS[tier].name}" if named else tier
+    codes = {finding.code for finding in view.failed if finding.tier == tier}
+    if codes:
+        return plain(f"{name} {'UNSIGNED' if codes <= CURED_BY_APPROVAL else 'FAILED'}", CAUTION)
+    return plain(f"{name} not evaluated" if tier in view.not_evaluated else f"{name} ok", QUIET)
+
+
+def findings(failed: Sequence[Finding], width: int, *, brief: bool) -> Iterator[Block]:
+    """In brief, one of each code. Each tier's first, and a missing approval, are the last to be left out."""
+    tiers: set[Tier] = set()
+    left = Counter(finding.code for finding in failed)
+    for finding in failed:
+        if finding.code not in left:
+            continue
+        alike = left.pop(finding.code) - 1 if brief else 0
+        first = finding.tier not in tiers
+        tiers.add(finding.tier)
+        owner = f" Job of: {finding.owner}." if first and finding.code not in CURED_BY_APPROVAL else ""
+        body = line(finding.message, f" And {alike} more like it." if alike else "", plain(owner, QUIET))
+        if not brief:
+            body += plain(f" {finding.code.value}", QUIET)
+        lead = plain(f"{finding.tier} ", CAUTION)
+        urgent = (first and len(tiers) == 1) or finding.code in CURED_BY_APPROVAL
+        yield Block(1 if urgent else 2 if first else 4, paragraph(lead, body, width, 3 if brief else None))
+
+
+def outlook_line(outlook: LimitOutlook) -> Content:
+    """The worst member with the move and without it, against the bound."""
+    extreme = "peaks at" if outlook.kind == "max" else "falls to"
+    unmoved = outlook.no_action and f"; with no action, {figure(outlook.no_action.worst, outlook.unit)}"
+    worst, bound = figure(outlook.with_action.worst, outlook.unit), figure(outlook.bound, outlook.unit, 6)
+    return line(f"{outlook.limit} {extreme} {worst} (limit {bound}){unmoved or ''}")
+
+
+def outlooks(view: ProposalView, width: int, *, brief: bool) -> Iterator[Block]:
+    if view.consequence is None:
+        return
+    limits = sorted(view.consequence.limits, key=lambda o: not (o.no_action and o.no_action.outside))
+    if brief:
+        limits = limits[: view.first_failed_tier != "T4"]
+    for outlook in limits:
+        yield Block(5, paragraph(plain("T4 ", QUIET), outlook_line(outlook), width, 2 if brief else None))
+    for warning in view.warnings:
+        yield Block(3, paragraph(plain("Note ", CAUTION), warning, width, 2 if brief else None))
+    if view.score is not None:
+        yield Block(7, [line(plain("T5 ", QUIET), f"usefulness score {view.score:.2f}, rank {view.rank}")])
+
+
+def setting(value: Setting, unit: str = "") -> str:
+    if isinstance(value, bool | str):
+        return str(value).lower() if isinstance(value, bool) else value
+    return figure(value, unit, 7)
+
+
+def settings(values: Mapping[str, Setting], units: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} {setting(value, units.get(name, ''))}" for name, value in values.items())
+
+
+def safe_range(exploration: Exploration, units: Mapping[str, str]) -> Content:
+    def intervals(name: str) -> str:
+        spans = [
+            figure(low, digits=6) if low == high else f"{figure(low, digits=6)} to {figure(high, digits=6)}"
+            for low, high in exploration.safe_range[name]
+        ]
+        return f"{name} {' or '.join(spans)} {units.get(name, '')}".rstrip() if spans else f"none for {name}"
+
+    return line(plain("Safe range ", STRONG), "; ".join(map(intervals, exploration.safe_range)))
+
+
+def last_safe_moment(view: ProposalView, exploration: Exploration | None) -> Content | None:
+    left_s = view.last_safe_moment_s
+    if left_s is None and exploration:
+        left_s = exploration.last_safe_moment_s
+    if left_s is None or not view.live:
+        return None
+    if exploration and exploration.can_wait_out_horizon:
+        return plain(f"can wait {spoken(left_s)} or more")
+    return line("last safe moment in ", plain(countdown(left_s), CAUTION))

@@ -1,0 +1,76 @@
+"""A proposal in one line, and who has had a hand in it."""
+
+from textual.content import Content
+
+from console.records.views import ProposalView
+from console.tui.attention import is_move
+from console.tui.links import Entry
+from console.tui.text import ALARM, CAUTION, QUIET, countdown, fitted, joined, line, plain, some
+from console.tui.widgets.lines import greyed
+from profiles.durations import spoken
+
+STANDING_WIDTH = 30
+_EFFECTS = {
+    "pending": ("checking the effect", ""),
+    "met": ("effective", ""),
+    "not_met": ("NOT effective", ALARM),
+    "unknown": ("effect unknown", CAUTION),
+}
+_ENDS = {
+    "sent": ("sent, reading back", ""),
+    "confirmed": ("confirmed", ""),
+    "not_confirmed": ("NOT confirmed", ALARM),
+    "unknown": ("outcome UNKNOWN", ALARM),
+    "done_outside": ("done outside", ""),
+}
+
+
+def standing(view: ProposalView) -> Content:
+    """Its state and verdict in a few words."""
+    if not view.live:
+        state = plain(*_ENDS.get(view.state, (view.state, QUIET)))
+        return joined([state, plain(*_EFFECTS[view.effect]) if view.effect else None], ", ")
+    if view.outcome == "blocked":
+        why = view.state if view.state != "open" else view.failed[0].code.words if view.failed else ""
+        return line(plain(f"blocked {view.first_failed_tier}", CAUTION), f" {why}")
+    if view.outcome == "needs_approval":
+        return joined(
+            [plain("needs approval", CAUTION), "escalated" if view.state == "escalated" else None], ", "
+        )
+    if not is_move(view):
+        return plain("question", CAUTION) if view.decision == "ask_human" else plain("waiting")
+    rank = view.rank and f"rank {view.rank}"
+    return joined(["approved" if view.state == "approved" else None, "eligible", rank or None], ", ")
+
+
+def title(view: ProposalView) -> str:
+    return view.title if view.step is None else f"step {view.step[0]} of {view.step[1]}, {view.title}"
+
+
+def proposal_row(entry: Entry, width: int, *, several: bool = False) -> Content:
+    link, view = entry
+    start = line(fitted(link.name, 12), " ") if several else plain("")
+    start += plain(f"#{view.fact}".ljust(4) + " ", QUIET)
+    tail = fitted(standing(view), STANDING_WIDTH)
+    if view.last_safe_moment_s is not None and view.state in ("escalated", "approved"):
+        tail = line(tail.rstrip(), " ", plain(f"{countdown(view.last_safe_moment_s)} left", CAUTION))
+    extra = (
+        line(" ", fitted(view.author.name, 14), f" {spoken(view.age_s):>8}") if width >= 110 else plain("")
+    )
+    tail = fitted(tail, max(tail.cell_length, STANDING_WIDTH + 16 * (width >= 110)))
+    what = title(view) + (f" (×{view.repeats + 1:,})" if view.repeats else "")
+    room = width - start.cell_length - tail.cell_length - extra.cell_length - 1
+    row = line(
+        start, fitted(plain(what, "" if not view.finished else QUIET), room), " ", tail, extra.stylize(QUIET)
+    )
+    return greyed(row) if link.lost else row
+
+
+def byline(entry: Entry) -> Content:
+    link, view = entry
+    author = f"{view.author.name:.24}" + (" (scripted)" if view.author.synthetic else "")
+    age_s = view.verdict_age_s + (link.silent_s if link.lost else 0)
+    seen = f"seen by {some(view.seen_by, 2)}" if view.seen_by else "not yet seen"
+    judged = f"judged {spoken(round(age_s))} ago"
+    expires = view.live and view.expires_in_s is not None and f"expires in {spoken(round(view.expires_in_s))}"
+    return joined([f"#{view.fact} from {author}", judged, seen, expires or None])

@@ -1,0 +1,163 @@
+"""The top of every screen: is the plant safe, is anything waiting for me, what can I not trust."""
+
+from collections.abc import Iterator
+
+from textual.content import Content
+
+from console.records.codes import TIERS, Code
+from console.records.forecasts import Gauge
+from console.records.views import HazardView, InstrumentView, Overview
+from console.tui.desk import Desk
+from console.tui.links import Link
+from console.tui.text import (
+    ALARM,
+    CAUTION,
+    QUIET,
+    STRONG,
+    Block,
+    counted,
+    figure,
+    fitted,
+    joined,
+    line,
+    most_needed,
+    paragraph,
+    plain,
+    some,
+    spread,
+)
+from console.tui.widgets.lines import greyed
+from profiles.durations import spoken
+
+
+def title_bar(desk: Desk, width: int) -> Content:
+    overview = desk.overview
+    if overview is None:
+        return line(" ", plain("plantgate", STRONG), " ", desk.link.name)
+    you = overview.you
+    who = plain(f"{you.name:.24} " if you.name == you.role else f"{you.name:.24} ({you.role}) ")
+    place = f"{desk.links.index(desk.link) + 1} of {len(desk.links)}" if desk.several else None
+    parts = [
+        plain(f"{overview.plant:.24}", STRONG),
+        place,
+        plain("SIMULATED plant", STRONG) if overview.synthetic else None,
+        None if overview.speed == 1 else f"speed ×{overview.speed:g}" if overview.speed else "paused",
+        None if overview.allow_writes else "read-only",
+        desk.host.banner(overview) or (overview.drill and f"drill {overview.drill}"),
+    ]
+    return spread(line(" ", joined(parts)), who, width)
+
+
+def status(desk: Desk, width: int, height: int) -> list[Content]:
+    """At most `height` lines. On a calm plant they are three quiet ones."""
+    safety: list[Block] = []
+    trust: list[Block] = []
+    for link in desk.links:
+        lead = f"{link.name:.16}: " if desk.several else ""
+        if link.lost:
+            safety.append(Block(0, paragraph(lead, _lost(link), width, 2)))
+        if link.overview:
+            for blocks, found in ((safety, _safety), (trust, _trust)):
+                for priority, lines in found(link.overview, width - len(lead), height):
+                    shown = [line(lead, greyed(text) if link.lost else text) for text in lines]
+                    blocks.append(Block(priority, shown))
+    if not all(link.overview for link in desk.links) and not safety:
+        return [plain("Connecting to the station…", QUIET)]
+    safety = safety or [Block(1, [plain("No hazard is active.", QUIET)])]
+    if not trust and not desk.link.lost and sum(len(block.lines) for block in safety) < 2:
+        trust = [Block(9, [plain("Every instrument is healthy.", QUIET)])]
+    waiting = [] if all(link.lost for link in desk.links) else [Block(1, [_waiting(desk, width)])]
+    return most_needed([*safety, *waiting, *trust], height)
+
+
+def _lost(link: Link) -> Content:
+    if not link.signed_in:
+        return line(plain("NOT SIGNED IN", ALARM), " Nothing from this station is current.")
+    old = "Grey text is old" if link.overview else "Nothing is known"
+    return line(plain("STATION LOST", ALARM), f" No answer for {link.silent_s:.0f} s. {old}. Trying again.")
+
+
+def hazard_line(hazard: HazardView) -> Content:
+    name = plain(hazard.name, STRONG)
+    if hazard.active:
+        start = line(plain("▲ HAZARD ", ALARM), name)
+    else:
+        start = line(plain("? HAZARD not ruled out ", CAUTION), name)
+    shown = [cause for cause, supported in hazard.causes.items() if supported]
+    possible = [cause for cause, supported in hazard.causes.items() if supported is None]
+    cause = f"cause {some(shown, 2)}" if shown else f"possibly {some(possible, 2)}" if possible else None
+    return joined([start, cause, hazard.description])
+
+
+def gauge_line(gauge: Gauge) -> Content:
+    now = f"{gauge.name} about {figure(gauge.value, gauge.unit)}"
+    if not gauge.inside:
+        bound = gauge.max if gauge.max is not None and gauge.value > gauge.max else gauge.min
+        return line(plain("▲ PAST LIMIT ", ALARM), f"{now}; the limit is {figure(bound or 0, gauge.unit, 6)}")
+    leaves = plain(f"past its limit in {spoken(gauge.leaves_in_s or 0)}", CAUTION)
+    return line(f"  {now}; with no action, ", leaves)
+
+
+def _safety(overview: Overview, width: int, height: int) -> Iterator[Block]:
+    if overview.trouble:
+        yield Block(0, paragraph(plain("STATION ", ALARM), overview.trouble, width, 2))
+    hazards = sorted(overview.hazards, key=lambda hazard: not hazard.active)
+    shown = hazards[: max(height // 3, 1)]
+    for number, hazard in enumerate(shown):
+        more = f"+{len(hazards) - len(shown)} more" if hazard is shown[-1] and shown != hazards else ""
+        yield Block(2 * min(number, 1), [spread(hazard_line(hazard), plain(more, CAUTION), width)])
+    limits = [g for g in overview.gauges if g.kind == "limit" and (not g.inside or g.leaves_in_s is not None)]
+    for number, gauge in enumerate(sorted(limits, key=lambda g: (g.inside, g.leaves_in_s or 0))[:3]):
+        yield Block(5 if number else 4 if gauge.inside else 1, [gauge_line(gauge)])
+    for number, hazard in enumerate(hazard for hazard in shown if hazard.nothing_eligible):
+        fallback = hazard.fallback or "Act through the control system."
+        text = line(plain("Nothing can be executed yet.", CAUTION), f" Fallback: {fallback}")
+        yield Block(5 if number else 3, paragraph("  ", text, width, 2))
+
+
+def problem_words(tag: InstrumentView) -> str:
+    """Such as "stale 45 s": the age of a stale value, and otherwise how long the problem has lasted."""
+    if tag.problem is None:
+        return ""
+    for_s = tag.age_s if tag.problem == Code.INSTRUMENT_STALE else tag.problem_for_s
+    return tag.problem.words if for_s is None else f"{tag.problem.words} {spoken(for_s)}"
+
+
+def _trust(overview: Overview, width: int, height: int) -> Iterator[Block]:
+    if overview.link_problem:
+        words = plain(f"? {overview.link_problem.words.upper()} ", ALARM)
+        taken_out = f"None of {counted(overview.tags, 'tag')} can be trusted. "
+        yield Block(0, [line(words, taken_out, overview.link_message)])
+    elif overview.distrusted:
+        tags = overview.distrusted[: max(height // 3, 1)]
+        others = overview.distrusted_count - len(tags)
+        for number, tag in enumerate(tags):
+            more = f", with {others:,} more" if others > 0 and tag is tags[-1] else ""
+            start, end = plain(f"? {tag.name} ", CAUTION), plain(problem_words(tag), CAUTION)
+            end = line(end, more, f" · the {TIERS['T1'].owner}'s job")
+            room = min(width - start.cell_length - end.cell_length - 1, plain(tag.description).cell_length)
+            described = line(fitted(tag.description, room), " ") if room > 3 else ""
+            yield Block(4 if number else 1, [line(start, described, end)])
+    if overview.model_problem and not overview.link_problem:
+        yield Block(4, [line(plain("? No prediction: ", CAUTION), overview.model_problem)])
+
+
+def _waiting(desk: Desk, width: int) -> Content:
+    if desk.needs:
+        entry, step = desk.needs[0]
+        more = f" and {len(desk.needs) - 1:,} more" if len(desk.needs) > 1 else ""
+        where = f" at {entry.link.name:.16}" if desk.several else ""
+        text = line(plain("● Waiting for you: ", CAUTION), f"{step} #{entry.view.fact}{where}{more}")
+    else:
+        text = plain("Nothing waits for you.", QUIET)
+    return spread(text, _presence(desk), width)
+
+
+def _presence(desk: Desk) -> Content:
+    roles = {person.role for person in desk.overview.present} if desk.overview else set()
+    wanted = any(view.state == "escalated" for link, view in desk.entries if link is desk.link)
+    supervisor = "supervisor present" if "supervisor" in roles else "no supervisor"
+    tone = CAUTION if wanted and "supervisor" not in roles else QUIET
+    return joined(
+        [plain(supervisor, tone), plain("advisor running" if "advisor" in roles else "no advisor", QUIET)]
+    )
