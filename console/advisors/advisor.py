@@ -61,6 +61,13 @@ def likeliest(causes: Mapping[str, CauseBrief]) -> str | None:
     )
 
 
+def plainest(names: Iterable[str] | None, context: Context) -> list[str]:
+    """The actions among these responses. A procedure's first step is one too, so it counts only alone."""
+    offered = {**context.unavailable, **context.actions}
+    listed = list(names or ())
+    return [name for name in listed if not offered[name].procedure] or listed
+
+
 def first_guess(action: ActionBrief, aim: Aim) -> dict[str, Setting]:
     """Typical values; where there are none, half of the allowed move in the helpful direction."""
     values: dict[str, Setting] = {}

@@ -2,7 +2,15 @@
 
 from collections.abc import Iterator
 
-from console.advisors.advisor import Advisor, Aim, changes_anything, first_guess, in_words, likeliest
+from console.advisors.advisor import (
+    Advisor,
+    Aim,
+    changes_anything,
+    first_guess,
+    in_words,
+    likeliest,
+    plainest,
+)
 from console.client.client import Client
 from console.records.context import Context
 
@@ -36,9 +44,11 @@ class HastyAdvisor(Advisor):
     def _responses(self, context: Context) -> Iterator[tuple[Aim, str]]:
         for name, hazard in context.hazards.items():
             if (hazard.state == "active" or hazard.on_last_values) and (cause := likeliest(hazard.causes)):
-                yield from ((Aim(name, cause), action) for action in hazard.causes[cause].responses or ())
+                yield from (
+                    (Aim(name, cause), action) for action in plainest(hazard.causes[cause].responses, context)
+                )
         for aim in self._missed_targets(context):
-            yield from ((aim, action) for action in context.targets[aim.name].responses or ())
+            yield from ((aim, action) for action in plainest(context.targets[aim.name].responses, context))
 
     async def _forget(self, context: Context) -> None:
         """A response may be proposed again once its trouble has passed, or it has expired unanswered."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from console.advisors.advisor import Advisor, Aim, in_words, likeliest
+from console.advisors.advisor import Advisor, Aim, in_words, likeliest, plainest
 from console.advisors.search import Option, as_decision, search
 from console.client.client import Client
 from console.records.context import Context, HazardBrief
@@ -106,7 +106,11 @@ class SoundAdvisor(Advisor):
         return await self._seek_help(context, made)
 
     async def _search(self, context: Context, aim: Aim, names: Iterable[str]) -> list[Option]:
-        usable = (name for name in names if name in context.actions and name not in self._episode.spent)
+        usable = (
+            name
+            for name in plainest(names, context)
+            if name in context.actions and name not in self._episode.spent
+        )
         return await search(self.client, aim, {name: context.actions[name] for name in usable})
 
     async def _propose(self, aim: Aim, options: list[Option], made: list[int]) -> bool:
@@ -127,7 +131,7 @@ class SoundAdvisor(Advisor):
         if situation in self._episode.said or _link_is_down(context):
             return
         name, hazard = min(context.hazards.items(), key=lambda each: each[1].state != "active")
-        responses = _suiting_every_cause(hazard)
+        responses = plainest(_suiting_every_cause(hazard), context)
         if responses and self._episode.spent.issuperset(responses):
             reason = f"Every response to {in_words(name)} has failed or been turned down."
             await self._send({"decision": "stop_blocked", "hazard": name, "reason": reason}, made)

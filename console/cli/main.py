@@ -19,6 +19,7 @@ COMMANDS: dict[str, str] = {
     "console": "console",
     "check": "check",
     "profile": "profile",
+    "serve": "serve",
     "user": "user",
     "token": "token",
     "activate": "activate",

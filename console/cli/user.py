@@ -3,7 +3,7 @@
 import json
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,7 +11,6 @@ from console.cli.journal import AsJson, Data
 from console.cli.secrets import FromStdin, read_password
 
 if TYPE_CHECKING:
-    from console.records.base import Role
     from console.station.accounts import Account, Accounts
 
 app = typer.Typer(
@@ -40,7 +39,7 @@ def add(
 
     with Accounts(data) as accounts:
         accounts.check_new_name(name)
-        account = accounts.add(name, cast("Role", role.value), read_password(password_stdin, twice=True))
+        account = accounts.add(name, role.value, read_password(password_stdin, twice=True))
     record(data, account, "added")
 
 

@@ -186,6 +186,7 @@ class Client:
         newest_first: bool = False,
         kinds: Collection[str] = (),
         proposal: int | None = None,
+        author: str = "",
         search: str = "",
         wait_s: float = 0,
     ) -> list[FactView]:
@@ -193,7 +194,13 @@ class Client:
 
         With `wait_s`, an empty page is held until a fact arrives, or that long.
         """
-        where = {"newest_first": newest_first, "kind": tuple(kinds), "proposal": proposal, "search": search}
+        where = {
+            "newest_first": newest_first,
+            "kind": tuple(kinds),
+            "proposal": proposal,
+            "author": author,
+            "search": search,
+        }
         return await self._get(
             list[FactView], "/facts", after=after, before=before, limit=limit, wait=wait_s, **where
         )

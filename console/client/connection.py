@@ -51,7 +51,7 @@ def station_url(typed: str) -> httpx.URL:
         raise problem from None
     if url.userinfo:
         raise StationError("A station's address cannot hold a name or password. Leave them out.")
-    if url.scheme not in ("http", "https") or not host or not 0 < (url.port or 1) < 65536:
+    if url.scheme not in ("http", "https") or not host or "%" in host or not 0 < (url.port or 1) < 65536:
         raise problem
     if "://" not in text and is_loopback(host):
         url = url.copy_with(scheme="http")

@@ -1,6 +1,9 @@
 """The one small picture of the plant from which an advisor decides."""
 
+from operator import not_
 from typing import Literal
+
+from pydantic import Field
 
 from console.records.base import Record
 from console.records.codes import Code
@@ -59,10 +62,12 @@ class BoundsBrief(Record):
 
 
 class ActionBrief(Record):
+    """One that is blocked and would answer no present trouble has only its code."""
+
     description: str | None = absent_unless_set()
-    set: dict[str, BoundsBrief] = {}
-    evidence: tuple[str, ...] = ()
-    needs_approval: bool = False
+    set: dict[str, BoundsBrief] = Field({}, exclude_if=not_)
+    evidence: tuple[str, ...] = Field((), exclude_if=not_)
+    needs_approval: bool = Field(False, exclude_if=not_)
     procedure: bool | None = absent_unless_set()
     blocked: Code | None = absent_unless_set()
     why: str | None = absent_unless_set()

@@ -1,0 +1,198 @@
+"""Boils what the station shows an advisor down to one small context."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from console.api.directions import Directions
+from console.records.context import (
+    ActionBrief,
+    Attempt,
+    BoundsBrief,
+    CauseBrief,
+    Context,
+    Direction,
+    GaugeBrief,
+    HazardBrief,
+    ReadingBrief,
+)
+from console.records.forecasts import Gauge
+from console.records.views import (
+    Actor,
+    ActuatorBounds,
+    Capability,
+    HazardView,
+    InstrumentView,
+    Overview,
+    ProposalView,
+    Unavailable,
+)
+from console.station.station import Station
+from profiles.rules import Values, holds
+from profiles.schema.profile import Profile
+from simulators.twin.model import Model
+
+GOAL = "Clear the hazards, then hold the targets. You propose; people execute."
+MAX_TRIED = 4
+MAX_OTHER_READINGS = 12  # besides those that the hazards and actions in view depend on
+MAX_WORDS_BYTES = 120
+
+
+async def build_context(station: Station, actor: Actor, directions: Directions) -> Context:
+    model, overview = station.model, await station.overview(actor)
+    profile, capabilities = model.profile, await station.capabilities(actor)
+    usable = (*capabilities.actions, *capabilities.unavailable)
+    names = _relevant_tags(profile, overview, usable)
+    tags = await station.instruments(actor, names) if names else []
+    brief = _Briefing(model, directions, overview, usable, {tag.name: _number(profile, tag) for tag in tags})
+    return Context(
+        plant=overview.plant,
+        goal=GOAL,
+        now_s=round(overview.now_s, 1),
+        head=overview.head,
+        synthetic=overview.synthetic,
+        problem=overview.link_message or overview.model_problem or None,
+        hazards={hazard.name: brief.hazard(hazard) for hazard in overview.hazards},
+        limits={gauge.name: brief.gauge(gauge) for gauge in overview.gauges if gauge.kind == "limit"},
+        targets={gauge.name: brief.gauge(gauge) for gauge in overview.gauges if gauge.kind == "target"},
+        readings={tag.name: _reading(tag) for tag in tags if tag.kind == "instrument" or tag.problem},
+        actions={action.name: brief.action(action) for action in capabilities.actions},
+        unavailable={action.name: brief.action(action) for action in capabilities.unavailable},
+        tried=tuple(map(attempt, await station.tried(actor, MAX_TRIED))),
+        budget=await station.budget(actor) if actor.role == "advisor" else None,
+    )
+
+
+def attempt(view: ProposalView) -> Attempt:
+    action = view.record.get("action") if view.first_failed_tier != "T0" else None
+    return Attempt(
+        fact=view.fact,
+        what=_short(view.title, 60),
+        action=action,
+        outcome=view.outcome,
+        state=view.state,
+        codes=tuple(dict.fromkeys(finding.code for finding in view.failed))[:3] or None,
+        effect=view.effect,
+        answer=_short(view.answer) if view.answer else None,
+    )
+
+
+@dataclass(frozen=True)
+class _Briefing:
+    model: Model
+    directions: Directions
+    overview: Overview
+    usable: Sequence[Capability]
+    last_values: Values
+
+    def hazard(self, view: HazardView) -> HazardBrief:
+        hazard = self.model.profile.hazards[view.name]
+        return HazardBrief(
+            state="active" if view.active else "unknown",
+            on_last_values=None if view.active else holds(hazard.when, self.last_values),
+            cleared_when=hazard.clears_when.text if hazard.clears_when else f"not ({hazard.when.text})",
+            causes={name: self._cause(view, name) for name in hazard.causes},
+            fallback=_short(view.fallback) if view.nothing_eligible and view.fallback else None,
+        )
+
+    def gauge(self, gauge: Gauge) -> GaugeBrief:
+        serving = tuple(action.name for action in self.usable if gauge.name in action.serves)
+        return GaugeBrief(
+            estimate=_rounded(gauge.value),
+            min=None if gauge.min is None else _rounded(gauge.min),
+            max=None if gauge.max is None else _rounded(gauge.max),
+            inside=gauge.inside,
+            leaves_in_s=None if gauge.leaves_in_s is None else round(gauge.leaves_in_s),
+            responses=serving if gauge.kind == "target" else None,
+        )
+
+    def action(self, action: Capability) -> ActionBrief:
+        blocked = action if isinstance(action, Unavailable) else None
+        if blocked and not self._aims(action):
+            return ActionBrief(procedure=action.kind == "procedure" or None, blocked=blocked.code)
+        return ActionBrief(
+            description=_short(action.description, 60) or None,
+            set={bounds.name: self._bounds(action, bounds) for bounds in action.actuators},
+            evidence=action.evidence,
+            needs_approval=action.needs_approval,
+            procedure=action.kind == "procedure" or None,
+            blocked=blocked.code if blocked else None,
+            why=_short(blocked.message) if blocked and not self.overview.link_problem else None,
+        )
+
+    def _cause(self, view: HazardView, name: str) -> CauseBrief:
+        supported = view.causes.get(name)
+        if supported is False:
+            return CauseBrief(support="ruled_out")
+        rule = self.model.profile.hazards[view.name].causes[name].when
+        return CauseBrief(
+            support="supported" if supported else "unknown",
+            on_last_values=None if supported else holds(rule, self.last_values),
+            reads=tuple(sorted(rule.names)),
+            responses=tuple(each.name for each in self.usable if name in each.responds_to.get(view.name, ())),
+        )
+
+    def _aims(self, action: Capability) -> list[HazardView | Gauge]:
+        """The hazards and missed targets that the action could be proposed for."""
+        hazards = [
+            hazard
+            for hazard in self.overview.hazards
+            if any(hazard.causes.get(cause) is not False for cause in action.responds_to.get(hazard.name, ()))
+        ]
+        missed = [
+            gauge
+            for gauge in self.overview.gauges
+            if gauge.kind == "target" and gauge.name in action.serves and not gauge.inside
+        ]
+        return [*hazards, *missed]
+
+    def _bounds(self, action: Capability, bounds: ActuatorBounds) -> BoundsBrief:
+        helps = {}
+        if bounds.typical is None and not bounds.choices:
+            helps = {aim.name: way for aim in self._aims(action) if (way := self._way(bounds.name, aim))}
+        return BoundsBrief(
+            now=bounds.now,
+            min=bounds.min,
+            max=bounds.max,
+            choices=bounds.choices or None,
+            typical=bounds.typical,
+            helps=helps or None,
+        )
+
+    def _way(self, actuator: str, aim: HazardView | Gauge) -> Direction | None:
+        effect, profile = self.directions.effect(self.model, actuator), self.model.profile
+        if isinstance(aim, Gauge):
+            return effect.toward(aim.name, aim.value - profile.targets[aim.name].value)
+        return effect.against(profile.hazards[aim.name].when, self.last_values)
+
+
+def _relevant_tags(profile: Profile, overview: Overview, usable: Iterable[Capability]) -> list[str]:
+    names = {name for action in usable for name in action.evidence}
+    for view in overview.hazards:
+        hazard = profile.hazards[view.name]
+        names.update(hazard.when.names, *(cause.when.names for cause in hazard.causes.values()))
+    modelled = (name for name, instrument in profile.instruments.items() if instrument.measures)
+    names.update(islice(modelled, MAX_OTHER_READINGS))
+    return sorted(names)
+
+
+def _number(profile: Profile, tag: InstrumentView) -> float | None:
+    return None if tag.value is None else profile.tags[tag.name].number(tag.value)
+
+
+def _reading(tag: InstrumentView) -> ReadingBrief:
+    return ReadingBrief(
+        value=_rounded(tag.value) if isinstance(tag.value, float) else tag.value,
+        unit=tag.unit or None,
+        problem=tag.problem,
+        age_s=round(tag.age_s) if tag.problem and tag.age_s is not None else None,
+    )
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.5g}")
+
+
+def _short(text: str, most_bytes: int = MAX_WORDS_BYTES) -> str:
+    encoded = text.encode(errors="replace")
+    return text if len(encoded) <= most_bytes else f"{encoded[: most_bytes - 3].decode(errors='ignore')}…"

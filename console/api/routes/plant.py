@@ -1,0 +1,113 @@
+"""The plant as it is now, and the profile in force."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+from pydantic import Field
+
+from console.api.calls import Caller, Made, Reasoned, read_body, takes
+from console.api.context import build_context
+from console.records.context import Context
+from console.records.decisions import MAX_NAMES, decision_schema
+from console.records.forecasts import Forecast
+from console.records.refusals import Unusable
+from console.records.views import Capabilities, History, InstrumentView, Overview
+from profiles.documents import MAX_FILE_BYTES, Document
+from profiles.durations import MAX_DURATION_S
+from profiles.errors import InputError
+from profiles.loading import parse_profile
+
+MAX_TAGS = 1_000_000
+
+router = APIRouter(tags=["plant"])
+
+
+class Flagging(Reasoned):
+    for_s: float | None = Field(None, strict=True, gt=0, le=MAX_DURATION_S, description="Then it lifts.")
+
+
+class Activation(Reasoned):
+    profile: str = Field(description="The text of the profile's TOML file.")
+
+
+@router.get("/overview")
+async def overview(call: Caller) -> Overview:
+    """All that a console's first screen needs. It counts as a heartbeat."""
+    return await call.station.overview(call.actor)
+
+
+@router.get("/instruments")
+async def instruments(
+    call: Caller,
+    name: Annotated[list[str] | None, Query(max_length=MAX_NAMES)] = None,
+    search: Annotated[str, Query(max_length=200)] = "",
+    problems_only: bool = False,
+    offset: Annotated[int, Query(ge=0, le=MAX_TAGS)] = 0,
+    limit: Annotated[int | None, Query(ge=1, le=MAX_TAGS)] = None,
+) -> list[InstrumentView]:
+    """Each tag's value, age and problem."""
+    return await call.station.instruments(
+        call.actor, name or (), text=search, problems_only=problems_only, offset=offset, limit=limit
+    )
+
+
+@router.get("/instruments/{name}/history")
+async def history(
+    call: Caller, name: str, span_s: Annotated[float, Query(gt=0, le=MAX_DURATION_S)] = 1800.0
+) -> History:
+    """A tag's recent readings."""
+    return await call.station.history(call.actor, name, span_s)
+
+
+@router.post("/instruments/{name}/flag", openapi_extra=takes(Flagging))
+async def flag(call: Caller, name: str, request: Request) -> Made:
+    """Mark an instrument as not to be trusted."""
+    call.station.may(call.actor, "flag an instrument")
+    body = await read_body(request, Flagging)
+    return Made(fact=await call.station.flag(call.actor, name, body.reason, for_s=body.for_s))
+
+
+@router.post("/instruments/{name}/unflag", openapi_extra=takes(Reasoned))
+async def unflag(call: Caller, name: str, request: Request) -> Made:
+    """Lift a flag."""
+    call.station.may(call.actor, "flag an instrument")
+    body = await read_body(request, Reasoned)
+    return Made(fact=await call.station.unflag(call.actor, name, body.reason))
+
+
+@router.get("/capabilities")
+async def capabilities(call: Caller) -> Capabilities:
+    """What this caller could propose now, and what is blocked for now."""
+    return await call.station.capabilities(call.actor)
+
+
+@router.get("/context")
+async def context(call: Caller) -> Context:
+    """The one small picture from which an advisor decides."""
+    return await build_context(call.station, call.actor, call.service.directions)
+
+
+@router.get("/schema")
+async def schema() -> dict[str, Any]:
+    """The JSON Schema of a decision."""
+    return decision_schema()
+
+
+@router.get("/forecast")
+async def forecast(call: Caller) -> Forecast | None:
+    """What the model predicts if nothing is done."""
+    return await call.station.forecast(call.actor)
+
+
+@router.post("/profile", openapi_extra=takes(Activation))
+async def activate(call: Caller, request: Request) -> Made:
+    """Put a new version of the profile in force. Open proposals are judged again and approvals lapse."""
+    call.station.may(call.actor, "activate a profile")
+    body = await read_body(request, Activation, MAX_FILE_BYTES)
+    document = Document("the profile", body.profile)
+    try:
+        profile = await asyncio.to_thread(parse_profile, document, call.station.profile.folder)
+        return Made(fact=await call.station.activate(call.actor, profile, body.reason))
+    except InputError as error:
+        raise Unusable(str(error)) from None

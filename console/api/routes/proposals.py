@@ -1,0 +1,113 @@
+"""Decisions, and the steps that people take on them."""
+
+import time
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from pydantic import Field
+
+from console.api.calls import (
+    MAX_FACT,
+    MAX_WAIT_S,
+    Call,
+    Caller,
+    FactNumber,
+    Made,
+    Reasoned,
+    read_body,
+    read_object,
+    takes,
+)
+from console.records.decisions import Words
+from console.records.forecasts import Forecast
+from console.records.refusals import Forbidden
+from console.records.verdicts import Exploration
+from console.records.views import DryRun, ProposalView, ReasonKind, Receipt, Verb
+from console.station.accounts import MAX_PASSWORD_CHARACTERS
+
+MAX_RECEIPTS = 5000
+
+router = APIRouter(tags=["proposals"])
+_DECISION = takes({"$ref": "#/components/schemas/Decision"})
+
+
+class Step(Reasoned):
+    """For `answer`, the reason is the answer."""
+
+    password: str | None = Field(None, max_length=MAX_PASSWORD_CHARACTERS, description="For `approve`.")
+    landed: bool | None = Field(None, strict=True, description="For `settle`; by default, as read back now.")
+    look_again: Words | None = Field(None, description="For `decline` and `refuse`: a rule or a duration.")
+    kind: ReasonKind | None = Field(None, description="For `decline` and `refuse`.")
+
+
+@router.post("/proposals", openapi_extra=_DECISION)
+async def propose(call: Caller, request: Request) -> Made:
+    """Record any decision, also one that will fail T0."""
+    call.station.may(call.actor, "propose")
+    return Made(fact=await call.station.propose(call.actor, await read_object(request)))
+
+
+@router.post("/dry-runs", openapi_extra=_DECISION)
+async def dry_run(call: Caller, request: Request) -> DryRun:
+    """A verdict and the safe range, journalled and budgeted, and shown to nobody."""
+    call.station.may(call.actor, "make a dry run")
+    return await call.station.dry_run(call.actor, await read_object(request))
+
+
+@router.get("/proposals/{fact}")
+async def proposal(
+    call: Caller, fact: FactNumber, wait: Annotated[float, Query(ge=0, le=MAX_WAIT_S)] = 0
+) -> ProposalView:
+    """The current verdict and state. `wait` holds the reply until it is finished, or that many seconds."""
+    for short_s in call.waits(wait):
+        began_s = time.monotonic()
+        await call.station.wait_for_end(call.actor, fact, short_s)
+        if time.monotonic() - began_s < short_s:
+            call.recheck()
+            break
+    return await call.station.proposal(call.actor, fact)
+
+
+@router.get("/proposals/{fact}/forecast")
+async def move_forecast(call: Caller, fact: FactNumber) -> Forecast | None:
+    """The prediction with the move and with no action."""
+    return await call.station.forecast(call.actor, fact)
+
+
+@router.get("/proposals/{fact}/exploration")
+async def explore(call: Caller, fact: FactNumber) -> Exploration | None:
+    """The safe range and the last safe moment."""
+    return await call.station.explore(call.actor, fact)
+
+
+@router.post("/proposals/{fact}/{verb}", openapi_extra=takes(Step))
+async def take_step(call: Caller, fact: FactNumber, verb: Verb, request: Request) -> Made:
+    """Take a step on a proposal. `execute` returns once its intent is durable."""
+    call.station.may(call.actor, verb)
+    step = await read_body(request, Step)
+    if verb == "approve":
+        await _check_signature(call, step.password)
+    made = await call.station.verb(
+        call.actor, fact, verb, step.reason, landed=step.landed, look_again=step.look_again, kind=step.kind
+    )
+    return Made(fact=made)
+
+
+@router.get("/non-actions")
+async def non_actions(
+    call: Caller,
+    after: Annotated[int, Query(ge=0, le=MAX_FACT)] = 0,
+    limit: Annotated[int, Query(ge=1, le=MAX_RECEIPTS)] = 500,
+) -> list[Receipt]:
+    """Receipts for what was not done, oldest first: the latest, or those after a fact."""
+    return await call.station.non_actions(call.actor, after=after, limit=limit)
+
+
+async def _check_signature(call: Call, password: str | None) -> None:
+    if not password:
+        raise Forbidden("Not signed: an approval needs your `password` again.")
+    check = partial(call.service.accounts.password_matches, call.actor.name, password)
+    if not await call.service.passwords.attempt(call.token, call.actor.name, check):
+        raise Forbidden("Not signed: the password is wrong.")
+    call.recheck()
