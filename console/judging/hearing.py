@@ -50,9 +50,12 @@ class Hearing:
         explorer = self._explorer(submission, standing)
         return explorer.deadline_s() if explorer else None
 
+    def assessment(self, move: Move) -> Assessment:
+        """T4 alone, whatever T1 to T3 say. For receipts and studies: it is no verdict."""
+        return self._prediction.assess([Attempt.of(move)])[0]
+
     def outlook(self, move: Move) -> Consequence | None:
-        """What the move would do, whatever T1 to T3 say. For receipts: it is no verdict."""
-        return self._prediction.assess([Attempt.of(move)])[0].consequence
+        return self.assessment(move).consequence
 
     def forecast(self, move: Move | None) -> Forecast | None:
         return forecast(self._profile, self._prediction, self.snapshot.at_s, move)
