@@ -190,6 +190,8 @@ class Case:
                 self.repeat_of = body.first
             case facts.Returned():
                 self.returned_as = body.returned_as
+            case facts.Ended() if self.receipt and self.receipt.how == "wait":
+                self.returned_as = self.number
             case facts.Reconsidered():
                 self.reconsidered = body
             case facts.MissedOpportunity():

@@ -16,7 +16,7 @@ MAX_MOVEMENTS = 20_000
 # After one of these, a verdict that was being worked out may be wrong whatever the readings say.
 _CHANGES_VERDICTS = (
     *(facts.ProfileActivated, facts.Flagged, facts.Unflagged, facts.Intent, facts.WriteOutcome),
-    *(facts.Unknown, facts.Effect, facts.Cleared, facts.StepOffered),
+    *(facts.Unknown, facts.Effect, facts.Cleared, facts.StepOffered, facts.OutsideChange),
 )
 
 
@@ -96,9 +96,8 @@ class State:
             case facts.Repeated() if body.first in self.cases:
                 self.cases[body.first].repeats += 1
             case facts.WriteOutcome() if case.write:
-                for actuator, found in body.found.items():
-                    if found is not None and actuator in case.write.intent.before:
-                        self._moved(Movement(fact, actuator, case.write.intent.before[actuator], found))
+                for actuator, after in body.positions.items():
+                    self._moved(Movement(fact, actuator, case.write.intent.before.get(actuator), after))
 
     def _moved(self, movement: Movement) -> None:
         self.positions[movement.actuator] = movement

@@ -47,6 +47,7 @@ class Reasoned(Body):
 class StationStarted(Body, sentence="The station started, {mode}."):
     mode: Literal["read-only", "allowed to write"]
     engine: str
+    given: str  # the digest of the profile that it was started with
     monotonic_s: float  # with the plant time, shows a clock that was set back between two runs
     positions: dict[str, float] = {}  # actuators of which the journal knew nothing yet
 
@@ -186,7 +187,8 @@ class Sent(Body, sentence="sent {shown}. {detail}"):
 
 class WriteOutcome(Body):
     detail: str
-    found: dict[str, float | None] = {}
+    found: dict[str, float | None] = {}  # read back
+    positions: dict[str, float] = {}  # the actuators' own readings, which may be other nodes
     retry_rule_held: bool = False  # `retry_when` was true already, so it must first turn false
 
 
@@ -252,7 +254,7 @@ class Repeated(Body, sentence="a repeat of proposal {first}, turned down on the 
     first: int
 
 
-class Returned(Reasoned, sentence="back as proposal {returned_as}. {reason}"):
+class Returned(Reasoned, sentence="{reason}"):
     returned_as: int  # its own number, if it was still live
 
 

@@ -1,0 +1,88 @@
+"""When the chosen move fails, judges its alternatives on the plant as it now is, and offers the best."""
+
+from functools import partial
+from typing import Any
+
+from console.journal.cases import Case
+from console.records import facts
+from console.records.decisions import MAX_TEXT_CHARACTERS, Alternative, Decision
+from console.records.facts import STATION
+from console.records.verdicts import Eligible
+from console.station.arrivals import Arrival, admit, receive
+from console.station.ledger import Draft
+from console.station.unit import Unit
+
+REFRESHES_BETWEEN_TRIALS = 2
+
+
+class Alternatives:
+    """While none passes they are tried again, for as long as a proposal lives."""
+
+    def __init__(self, unit: Unit) -> None:
+        self._unit = unit
+        self._tried_s: dict[int, float] = {}
+
+    async def run(self) -> None:
+        unit = self._unit
+        waiting = [case for case in unit.state.failed.values() if self._awaits_an_offer(case)]
+        self._tried_s = {c.number: self._tried_s[c.number] for c in waiting if c.number in self._tried_s}
+        for case in waiting:
+            last_s, decision = self._tried_s.get(case.number), unit.docket.submission(case).decision
+            if decision and (
+                last_s is None or unit.now_s - last_s >= REFRESHES_BETWEEN_TRIALS * unit.refresh_s
+            ):
+                self._tried_s[case.number] = unit.now_s
+                records = [self._record(case, decision, choice) for choice in decision.alternatives]
+                arrivals = [await receive(unit, case.proposed.proposer, r, "routine", case) for r in records]
+                await unit.ledger.commit(partial(self._offer, case, decision, arrivals))
+
+    def _awaits_an_offer(self, case: Case) -> bool:
+        if not case.proposed.record.get("alternatives") or case.failed_s is None:
+            return False
+        if case.state == "done_outside" and case.repeat_of:
+            return False  # the first of them makes the offer
+        is_recent = self._unit.now_s - case.failed_s < self._unit.profile.proposals.lifetime
+        return is_recent and (case.reconsidered is None or case.reconsidered.offered is None)
+
+    def _record(self, case: Case, decision: Decision, choice: Alternative) -> dict[str, Any]:
+        """The same diagnosis with another move, which keeps the rest as its own alternatives."""
+        needed = self._unit.profile.actions[choice.action].evidence
+        reason = f"Offered because proposal {case.number} failed. It first lost because: {choice.why_not}"
+        return {
+            "decision": "act",
+            "action": choice.action,
+            "set": dict(choice.set),
+            **decision.model_dump(include={"hazard", "cause", "objective"}, exclude_none=True),
+            "evidence": list(dict.fromkeys((*decision.evidence, *needed))),
+            "reason": reason[:MAX_TEXT_CHARACTERS],
+            "alternatives": [other.model_dump() for other in decision.alternatives if other is not choice],
+        }
+
+    def _offer(self, case: Case, decision: Decision, arrivals: list[Arrival], draft: Draft) -> None:
+        passing = [index for index, arrival in enumerate(arrivals) if not arrival.ruling.is_blocked]
+        if case.failed_s is None or (case.reconsidered and not passing):
+            return
+        best = max(passing, key=lambda index: _merit(case, arrivals[index]), default=None)
+        if best is None:
+            number, detail = None, "none of its alternatives passes now."
+        else:
+            number = admit(self._unit, draft, arrivals[best], STATION)
+            detail = (
+                f"its alternatives were judged again, and the best is offered as proposal {number}. "
+                f"It first lost because: {decision.alternatives[best].why_not}"
+            )
+        reconsidered = facts.Reconsidered(
+            outcomes=tuple(arrival.ruling.verdict.outcome for arrival in arrivals),
+            offered=best,
+            offered_as=number,
+            snapshot=draft.store(arrivals[0].ruling.snapshot.model_dump_json()),
+            detail=detail,
+        )
+        draft.add(reconsidered, case)
+
+
+def _merit(failed: Case, arrival: Arrival) -> tuple[bool, float]:
+    """Another actuator first: the one that failed may be stuck. Then the score, where there is one."""
+    shared = arrival.proposed.moves[0].values.keys() & (failed.move.values if failed.move else ())
+    verdict = arrival.ruling.verdict
+    return not shared, (verdict.score or 0.0) if isinstance(verdict, Eligible) else -1.0

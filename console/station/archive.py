@@ -1,0 +1,125 @@
+"""Reads the journal for callers: pages of facts, what a fact rests on, and receipts."""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from console.journal.cases import Case
+from console.journal.reading import read_case
+from console.journal.store import LARGEST_NUMBER, Journal
+from console.records import facts
+from console.records.facts import Fact
+from console.records.refusals import NotFound, Unusable
+from console.records.snapshot import Snapshot
+from console.records.views import Actor, FactDetail, FactView, InstrumentView, Receipt
+from console.station.discretion import may_see, may_see_record
+from console.station.instruments import reading_view
+from console.station.unit import Unit
+from profiles.loading import restore_profile
+from profiles.schema.profile import Profile
+
+MAX_PAGE = 5000
+MAX_SEARCH_CHARACTERS = 200
+MAX_KINDS = 64
+QUICK_PAGE = 50  # read on the event loop, so that a long search holds up no stream of events
+
+
+class Query(NamedTuple):
+    after: int
+    before: int | None
+    limit: int
+    newest_first: bool
+    kinds: Sequence[str]
+    proposal: int | None
+    author: str
+    text: str
+
+
+class Archive:
+    def __init__(self, unit: Unit, searcher: Journal) -> None:
+        self._unit, self._searcher = unit, searcher
+        self._stored_profile = lru_cache(maxsize=2)(self._restore)
+
+    async def page(self, actor: Actor, query: Query) -> list[FactView]:
+        if len(query.text) > MAX_SEARCH_CHARACTERS or len(query.kinds) > MAX_KINDS:
+            raise Unusable(f"Search for at most {MAX_SEARCH_CHARACTERS} characters and {MAX_KINDS} kinds.")
+        unit, limit = self._unit, max(0, min(query.limit, MAX_PAGE))
+        # A fact is shown only once it has been folded, so that what it announces can be asked for at once.
+        before = min(unit.state.head + 1, LARGEST_NUMBER if query.before is None else query.before)
+        is_search = bool(query.text or query.author or query.kinds)
+        is_quick = before - query.after <= QUICK_PAGE or (limit <= QUICK_PAGE and not is_search)
+        journal = unit.ledger.reader if is_quick else self._searcher
+        read = partial(journal.facts, **query._replace(before=before, limit=limit)._asdict())
+        found = read() if is_quick else await unit.work.run("search", read)
+        return [self._view(actor, fact) for fact in found if not query.text or self._may_see(actor, fact)]
+
+    def _view(self, actor: Actor, fact: Fact) -> FactView:
+        """One that is withheld keeps its place, so that the numbers have no gap."""
+        if self._may_see(actor, fact):
+            return fact.view()
+        return fact.view(with_data=False).model_copy(update={"summary": "Not shown to advisors."})
+
+    def _may_see(self, actor: Actor, fact: Fact) -> bool:
+        if actor.role != "advisor" or fact.author == actor.name:
+            return True
+        profile = self._unit.profile
+        if isinstance(fact.body, facts.DryRun):
+            return may_see_record(profile, actor, fact.body.record)
+        if fact.proposal and any("advisor" not in action.proposers for action in profile.actions.values()):
+            return may_see(profile, actor, self._unit.ledger.case(fact.proposal))
+        return not isinstance(fact.body, facts.AccountChanged | facts.DrillEvent)
+
+    def detail(self, actor: Actor, number: int) -> FactDetail:
+        journal, end = self._unit.ledger.reader, self._unit.state.head + 1
+        fact = journal.fact(number) if number < end else None
+        if fact is None:
+            raise NotFound(f"There is no fact {number}.")
+        if not self._may_see(actor, fact):
+            return FactDetail(fact=self._view(actor, fact))
+        related = journal.facts(proposal=fact.proposal, before=end) if fact.proposal else []
+        verdicts = [(f.number, f.body) for f in related or [fact] if isinstance(f.body, facts.Judged)]
+        # A proposal's first verdict comes just after it.
+        earlier = [body for at, body in verdicts if at <= number] or [body for _, body in verdicts[:1]]
+        judged = earlier[-1] if earlier else None
+        snapshot = getattr(fact.body, "snapshot", None) or (judged and judged.snapshot)
+        return FactDetail(
+            fact=fact.view(),
+            readings=self._readings(judged.profile, snapshot) if judged and snapshot else (),
+            verdict=judged.verdict.model_dump(mode="json") if judged else None,
+            related=tuple(other.view(with_data=False) for other in related),
+        )
+
+    def _readings(self, profile_digest: str, snapshot_digest: str) -> tuple[InstrumentView, ...]:
+        unit = self._unit
+        profile = (
+            unit.profile if profile_digest == unit.profile.digest else self._stored_profile(profile_digest)
+        )
+        snapshot = Snapshot.model_validate_json(unit.ledger.reader.blob(snapshot_digest))
+        return tuple(
+            reading_view(profile, name, snapshot.readings[name], snapshot.at_s, snapshot.synthetic)
+            for name in profile.tags
+            if name in snapshot.readings
+        )
+
+    def _restore(self, digest: str) -> Profile:
+        return restore_profile(self._unit.ledger.reader.blob(digest))
+
+    async def receipts(self, actor: Actor, after: int, limit: int) -> list[Receipt]:
+        """Each proposal's latest."""
+        unit, limit = self._unit, max(0, min(limit, MAX_PAGE))
+        cases = await unit.work.run(
+            "search", partial(self._with_receipts, dict(unit.state.cases), after, limit)
+        )
+        views = (case.receipt_view() for case in cases if may_see(unit.profile, actor, case))
+        return sorted(filter(None, views), key=lambda receipt: receipt.fact)
+
+    def _with_receipts(self, in_memory: dict[int, Case], after: int, limit: int) -> list[Case]:
+        order = "ASC" if after else "DESC"
+        query = f"SELECT proposal FROM facts WHERE kind = ? AND number > ? ORDER BY number {order} LIMIT ?"
+        rows = self._searcher.rows(
+            query, facts.Receipt.kind, max(0, min(after, self._unit.state.head)), limit
+        )
+        cases = (
+            in_memory.get(n) or read_case(self._searcher, n) for n in dict.fromkeys(row[0] for row in rows)
+        )
+        return list(filter(None, cases))

@@ -1,0 +1,88 @@
+"""Whether a move that was made did what its action expects, and when a failed one may be tried again."""
+
+from typing import Literal
+
+from console.gate.moves import readings_in_words
+from console.journal.cases import Case
+from console.records import facts
+from console.station.ledger import Draft
+from console.station.outcomes import action_of, retry_rule, stop_procedure
+from console.station.unit import Unit
+from console.station.wording import move_in_words
+from profiles.durations import spoken
+from profiles.schema.authority import Expectation
+
+HOLD_S = 3.0
+
+Result = Literal["met", "not_met", "unknown"]
+
+
+class Effects:
+    def __init__(self, unit: Unit) -> None:
+        self._unit = unit
+        self._began_s = unit.now_s
+        self._true_since_s: dict[int, float] = {}
+        self._seen_false: set[int] = set()  # failed moves whose `retry_when` has been false since
+
+    def check(self, draft: Draft) -> None:
+        for case in self._unit.state.unfinished.values():
+            if case.effect == "pending":
+                self._check_effect(draft, case)
+        self._seen_false &= self._unit.state.failed.keys()
+        for case in self._unit.state.failed.values():
+            holds = retry_rule(self._unit, case)
+            if holds is False:
+                self._seen_false.add(case.number)
+            elif holds and (case.number in self._seen_false or not case.retry_rule_held):
+                draft.add(facts.Cleared(reason="Its action's retry_when came true."), case)
+
+    def _check_effect(self, draft: Draft, case: Case) -> None:
+        action = action_of(self._unit, case)
+        expect = action.expect if action else None
+        result = self._result(case, expect, draft.now_s) if expect else "unknown"
+        if result is None:
+            return
+        snapshot = self._unit.plant.moment().snapshot
+        if expect is None:
+            detail = "effect unknown. Its action does not say what to expect."
+        else:
+            now = readings_in_words(self._unit.profile, snapshot, expect.that)
+            detail = {
+                "met": f"effective: {expect.that} holds ({now}).",
+                "not_met": f"not effective: {expect.that} did not hold in {spoken(expect.within)} ({now}).",
+                "unknown": f"effect unknown. {expect.that} could not be checked in time ({now}).",
+            }[result]
+        effect = facts.Effect(
+            effect=result,
+            detail=detail,
+            snapshot=draft.store(snapshot.model_dump_json()),
+            retry_rule_held=retry_rule(self._unit, case) is True,
+        )
+        draft.add(effect, case)
+        draft.afterwards.append(lambda: self._true_since_s.pop(case.number, None))
+        if expect and result != "met":
+            stop_procedure(draft, case, "did not work" if result == "not_met" else "could not be checked")
+        elif case.has_next_step:
+            self._offer_next_step(draft, case)
+
+    def _result(self, case: Case, expect: Expectation, now_s: float) -> Result | None:
+        deadline_s = case.made_s + expect.within
+        if not case.made_s <= now_s or deadline_s < self._began_s:
+            return "unknown"  # the clock was set back, or its time ran out while the station was down
+        holds = self._unit.plant.truth(expect.that)
+        if holds:
+            since_s = self._true_since_s.setdefault(case.number, now_s)
+            return "met" if now_s - since_s >= min(HOLD_S, expect.within) else None
+        self._true_since_s.pop(case.number, None)
+        if now_s < deadline_s:
+            return None
+        return "unknown" if holds is None else "not_met"
+
+    def _offer_next_step(self, draft: Draft, case: Case) -> None:
+        unit, moves = self._unit, case.proposed.moves
+        if unit.docket.submission(case).moves != moves:
+            stop_procedure(draft, case, "was the last before the profile changed the procedure")
+            return
+        words = move_in_words(unit.profile, moves[case.step + 1], unit.plant.moment().snapshot)
+        detail = f"step {case.step + 2} of {len(moves)} is next: {words}."
+        draft.add(facts.StepOffered(step=case.step + 1, detail=detail), case)

@@ -1,0 +1,104 @@
+"""Takes a data folder for one station, and picks up where its journal left off."""
+
+import asyncio
+import fcntl
+import os
+import time
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from console.journal.state import State
+from console.journal.store import Journal
+from console.judging import ENGINE
+from console.records import facts
+from console.records.facts import STATION
+from console.station.activation import record_activation
+from console.station.deadlines import expire
+from console.station.ledger import Draft
+from console.station.unit import Unit
+from plant_adapters.interface import Adapter, Scan
+from profiles.errors import InputError
+from profiles.loading import restore_profile
+from profiles.schema.profile import Profile
+
+LOCK_FILE = "station.lock"
+FIRST_SCAN_AWAITED_S = 2.5
+CLOCK_TOLERANCE_S = 2.0
+
+
+def claim(data: Path, held: ExitStack) -> None:
+    """The system releases the lock however the process ends, so a crash leaves nothing to clean up."""
+    try:
+        data.mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor = os.open(data / LOCK_FILE, os.O_RDWR | os.O_CREAT, 0o600)
+        held.callback(os.close, descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise InputError(f"Another station is running on {data}. Stop it, or give another folder.") from None
+    except OSError as error:
+        raise InputError(f"Cannot use {data} as the data folder: {error.strerror}.") from None
+
+
+def profile_in_force(given: Profile, state: State, journal: Journal) -> Profile:
+    """An engineer's activation outlasts a restart, unless the station is started with another file."""
+    started, active = (fact.body if fact else None for fact in (state.started, state.profile))
+    if not isinstance(started, facts.StationStarted) or not isinstance(active, facts.ProfileActivated):
+        return given
+    if started.given != given.digest or active.profile == given.digest:
+        return given
+    return restore_profile(journal.blob(active.profile), given.folder)
+
+
+async def first_scans(adapter: Adapter, profile: Profile, lockstep: bool) -> list[Scan]:
+    """Judging before the link is up would block every proposal, and lapse every approval, for nothing."""
+    deadline_s, scans = time.monotonic() + FIRST_SCAN_AWAITED_S, [await adapter.poll()]
+    while not lockstep and time.monotonic() < deadline_s:
+        if scans[-1].link_problem is None:
+            return [scans[-1], await adapter.read_now(profile.tags)]
+        await asyncio.sleep(0.02)
+        scans = [await adapter.poll()]
+    return scans
+
+
+async def record_start(unit: Unit, given: Profile) -> None:
+    set_back = _clock_was_set_back(unit)
+    active = unit.state.profile.body if unit.state.profile else None
+
+    def start(draft: Draft) -> None:
+        unknown = (name for name in unit.profile.actuators if name not in unit.state.positions)
+        started = facts.StationStarted(
+            mode="allowed to write" if unit.allow_writes else "read-only",
+            engine=ENGINE,
+            given=given.digest,
+            monotonic_s=time.monotonic(),
+            positions=unit.plant.positions(unknown),
+        )
+        draft.add(started)
+        if not isinstance(active, facts.ProfileActivated) or active.profile != unit.profile.digest:
+            record_activation(unit, draft, unit.profile, STATION, "The station was started with it.")
+
+    if set_back:
+        await unit.ledger.commit(partial(_distrust_deadlines, unit))
+    await unit.ledger.commit(start)
+
+
+def _clock_was_set_back(unit: Unit) -> bool:
+    state, started = unit.state, unit.state.started
+    if started is None or not isinstance(started.body, facts.StationStarted):
+        return False
+    if unit.now_s < state.latest_s - CLOCK_TOLERANCE_S:
+        return True
+    # The monotonic clock counts from boot, so it can only understate the time since the last start.
+    at_least_s = time.monotonic() - started.body.monotonic_s
+    slack_s = CLOCK_TOLERANCE_S + 1e-4 * at_least_s  # the two clocks drift apart over weeks
+    return not unit.plant.adapter.synthetic and unit.now_s - started.plant_s < at_least_s - slack_s
+
+
+def _distrust_deadlines(unit: Unit, draft: Draft) -> None:
+    reason = "The clock was set back while the station was down."
+    for case in unit.state.live():
+        if case.touched_s > draft.now_s + CLOCK_TOLERANCE_S:
+            expire(unit, draft, case, reason)
+        elif case.state == "approved":
+            draft.add(facts.ApprovalLapsed(reason=reason), case)

@@ -1,0 +1,43 @@
+"""What every end of a write has in common."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from console.journal.cases import Case
+from console.records import facts
+from console.records.facts import STATION
+from console.records.views import Actor
+from console.station.ledger import Draft
+from console.station.unit import Unit
+from profiles.schema.authority import Action
+
+
+def action_of(unit: Unit, case: Case) -> Action | None:
+    """None if a newer profile no longer has it."""
+    return unit.profile.actions.get(case.move.action) if case.move else None
+
+
+def retry_rule(unit: Unit, case: Case) -> bool | None:
+    action = action_of(unit, case)
+    return unit.plant.truth(action.retry_when) if action else None
+
+
+def outcome_fields(unit: Unit, case: Case, found: Mapping[str, float | None]) -> dict[str, Any]:
+    return {
+        "found": dict(found),
+        "positions": unit.plant.positions(case.write.values if case.write else ()),
+        "retry_rule_held": retry_rule(unit, case) is True,
+    }
+
+
+def conclude(draft: Draft, case: Case, body: facts.WriteOutcome, by: Actor | str = STATION) -> int:
+    number = draft.add(body, case, by)
+    if isinstance(body, facts.NotConfirmed) or (isinstance(body, facts.Settled) and not body.landed):
+        stop_procedure(draft, case, "was not confirmed")
+    return number
+
+
+def stop_procedure(draft: Draft, case: Case, because: str) -> None:
+    if case.proposed.procedure and case.move:
+        where = f"step {case.step + 1} of {len(case.proposed.moves)} ({case.move.action})"
+        draft.add(facts.ProcedureStopped(reason=f"stopped at {where}, which {because}."), case)

@@ -1,0 +1,175 @@
+"""Confirms a write by reading it back twice, and settles one whose outcome was unknown."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from console.journal.cases import Case, Write
+from console.records import facts
+from console.records.refusals import Conflict
+from console.records.views import Actor
+from console.station.delivery import is_delivered
+from console.station.ledger import Draft
+from console.station.outcomes import conclude, outcome_fields
+from console.station.unit import Unit
+from console.station.verbs import require_possible
+from console.station.wording import values_in_words
+
+HOLD_S = 1.0  # a program may put the old value back on its next scan
+GRACE_S = 2.0
+READS_APART_S = 0.25
+
+Finding = Literal["there", "elsewhere", "unreadable"]
+
+
+@dataclass(slots=True)
+class _Progress:
+    """A run of read-backs that all found the same."""
+
+    began_s: float
+    finding: Finding | None = None
+    since_s: float = 0.0
+    heartbeat: float | None = None  # at the start of the run
+    next_s: float = 0.0
+
+
+class Readback:
+    def __init__(self, unit: Unit) -> None:
+        self._unit = unit
+        self._progress: dict[tuple[int, int, str], _Progress] = {}
+
+    async def run(self) -> None:
+        awaited = {
+            (case.number, case.step, case.state): (case, case.write)
+            for case in self._unit.state.unfinished.values()
+            if case.write and (case.state == "unknown" or (case.state == "sent" and is_delivered(case.write)))
+        }
+        now_s = self._unit.now_s
+        self._progress = {key: self._progress.get(key) or _Progress(now_s, next_s=now_s) for key in awaited}
+        for key, (case, write) in awaited.items():
+            if now_s >= self._progress[key].next_s and case.state == key[-1]:
+                await self._look(case, write, self._progress[key])
+
+    async def _look(self, case: Case, write: Write, progress: _Progress) -> None:
+        unit, state = self._unit, case.state
+        wanted = self._checkable(write.held if state == "unknown" else write.values)
+        if state == "unknown" and not wanted:
+            return  # a command that resets itself leaves nothing to find, so a person settles it
+        found, heartbeat = await self._read(write)
+        now_s, finding = unit.now_s, self._finding(wanted, found)
+        if finding != progress.finding:
+            progress.finding, progress.since_s, progress.heartbeat = finding, now_s, heartbeat
+        progress.next_s = now_s + (HOLD_S if state == "unknown" else READS_APART_S)
+        # A stopped controller takes writes and reads them back, so its heartbeat must move between the reads.
+        is_alive = unit.profile.connection.heartbeat is None or heartbeat not in (None, progress.heartbeat)
+        is_steady = now_s - progress.since_s >= HOLD_S and is_alive
+        waited_s = now_s - progress.began_s
+
+        def decide(draft: Draft) -> None:
+            if case.state != state:
+                return
+            if finding == "there" and is_steady:
+                conclude(draft, case, self._success(case, write, found))
+            elif state == "sent":
+                self._give_up(draft, case, write, found, finding == "elsewhere" and is_steady, waited_s)
+
+        await unit.ledger.commit(decide)
+
+    def _success(self, case: Case, write: Write, found: Mapping[str, float | None]) -> facts.WriteOutcome:
+        fields, words = outcome_fields(self._unit, case, found), self._in_words(found)
+        if case.state == "unknown":
+            return self._settlement(case, write, found, True, f"The write landed: {words}, read back twice.")
+        if not found:
+            return facts.Confirmed(detail="The command was taken. It has no value to read back.", **fields)
+        return facts.Confirmed(detail=f"Read back twice: {words}.", **fields)
+
+    def _give_up(
+        self,
+        draft: Draft,
+        case: Case,
+        write: Write,
+        found: Mapping[str, float | None],
+        is_elsewhere: bool,
+        waited_s: float,
+    ) -> None:
+        profile = self._unit.profile
+        ramps_s = (profile.actuators[name].readback.within for name in found)
+        allowed_s, heartbeat = max(ramps_s, default=0.0) + GRACE_S, profile.connection.heartbeat
+        if is_elsewhere and waited_s >= allowed_s:
+            detail = f"Found {self._in_words(found)}; wrote {self._in_words(write.values)}."
+            conclude(
+                draft, case, facts.NotConfirmed(detail=detail, **outcome_fields(self._unit, case, found))
+            )
+        elif waited_s >= allowed_s + max(profile.connection.timeout, heartbeat.within if heartbeat else 0.0):
+            detail = (
+                f"{', '.join(write.values)} gave no steady read-back from a running controller. "
+                "Check its position, then settle it."
+            )
+            draft.add(facts.Unknown(detail=detail, held=write.values), case)
+
+    async def settle(self, actor: Actor, case: Case, reason: str, landed: bool | None) -> int:
+        """A person's word ends the wait, but it cannot stand against a read-back."""
+        require_possible(self._unit, actor, case, "settle")
+        write = case.write
+        if write is None:
+            raise Conflict(f"Proposal {case.number} has no write.")
+        found, _ = await self._read(write)
+        wanted = self._checkable(write.held)
+        finding = self._finding(wanted, found) if wanted else "unreadable"
+        if landed is not None and finding == ("elsewhere" if landed else "there"):
+            raise Conflict(f"The read-back says otherwise: {self._in_words(found)}. Look again.")
+        has_landed = finding == "there" or bool(landed)
+        seen = "on their word" if finding == "unreadable" else self._in_words(found)
+        detail = f"It {'landed' if has_landed else 'is not shown to have landed'} ({seen}): {reason}"
+        return await self._unit.ledger.commit(
+            partial(self._settled, actor, case, write, found, has_landed, detail)
+        )
+
+    def _settled(
+        self,
+        actor: Actor,
+        case: Case,
+        write: Write,
+        found: Mapping[str, float | None],
+        has_landed: bool,
+        detail: str,
+        draft: Draft,
+    ) -> int:
+        require_possible(self._unit, actor, case, "settle")
+        return conclude(draft, case, self._settlement(case, write, found, has_landed, detail), actor)
+
+    def _settlement(
+        self, case: Case, write: Write, found: Mapping[str, float | None], has_landed: bool, detail: str
+    ) -> facts.Settled:
+        was_last = write.intent.commands[-1].keys() <= write.held.keys()
+        is_whole = was_last and self._finding(self._checkable(write.values), found) != "elsewhere"
+        if has_landed and not is_whole:
+            detail += " The rest of the move was not made."
+        fields = outcome_fields(self._unit, case, found)
+        return facts.Settled(landed=has_landed and is_whole, detail=detail, **fields)
+
+    async def _read(self, write: Write) -> tuple[dict[str, float | None], float | None]:
+        plant, names = self._unit.plant, list(self._checkable(write.values))
+        values = await plant.adapter.read_back(names) if names else {}
+        scan = await plant.read_now(names)
+        return {name: values.get(name) for name in names}, scan.heartbeat
+
+    def _checkable(self, values: Mapping[str, float]) -> dict[str, float]:
+        declared = self._unit.profile.actuators
+        return {
+            name: value
+            for name, value in values.items()
+            if name in declared and (not declared[name].momentary or declared[name].readback.node)
+        }
+
+    def _finding(self, wanted: Mapping[str, float], found: Mapping[str, float | None]) -> Finding:
+        plant = self._unit.plant
+        values = {name: value for name in wanted if (value := found.get(name)) is not None}
+        if plant.link().problem or len(values) < len(wanted):
+            return "unreadable"
+        differs = any(plant.differs(name, value, wanted[name]) for name, value in values.items())
+        return "elsewhere" if differs else "there"
+
+    def _in_words(self, values: Mapping[str, float | None]) -> str:
+        return values_in_words(self._unit.profile, values)

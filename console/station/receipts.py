@@ -1,0 +1,186 @@
+"""The receipt for something that was not done: why not, the harm prevented, and when to look again."""
+
+import json
+
+from console.gate.consequence import harm_prevented
+from console.journal import layout
+from console.journal.cases import Case
+from console.journal.state import State
+from console.records import facts
+from console.records.codes import CURED_BY_APPROVAL, Code
+from console.records.decisions import Wait
+from console.records.facts import LookAgain
+from console.records.refusals import Unusable
+from console.records.verdicts import Blocked, Consequence, Verdict
+from console.records.views import ReasonKind, TurnedDown
+from console.station.ledger import Draft
+from console.station.wording import verdict_in_words
+from profiles.durations import parse_duration, spoken
+from profiles.schema.profile import Profile
+
+WATCH_FOR_S = 12 * 3600.0
+MAX_RETURNS = 5  # of one proposal, so that a flapping condition cannot bring it back for ever
+
+# No change in the plant cures these.
+_IN_THE_RECORD = frozenset(
+    {Code.EVIDENCE_MISSING, Code.OBSERVATION_MISMATCH, Code.RESPONSE_UNSUITED, Code.NO_RECOVERY_PATH}
+)
+_NOT_WATCHED = LookAgain(words="Only if it is proposed again.")
+
+
+def blocked_grounds(proposed: facts.Proposed, verdict: Verdict) -> str:
+    """Equal for the same move, blocked by the same checks."""
+    return _digest(_substance(proposed), sorted(verdict.grounds))
+
+
+def declined_grounds(proposed: facts.Proposed, stood: dict[str, float]) -> str:
+    """Equal for the same move, from the same place, for the same purpose."""
+    purpose = [proposed.record.get(field) for field in ("hazard", "cause", "objective")]
+    return _digest(_substance(proposed), purpose, {name: f"{value:.4g}" for name, value in stood.items()})
+
+
+def first_turned_down(
+    state: State, proposed: facts.Proposed, verdict: Verdict, stood: dict[str, float]
+) -> Case | None:
+    blocked = state.turned_down.get(blocked_grounds(proposed, verdict))
+    return blocked or state.turned_down.get(declined_grounds(proposed, stood))
+
+
+def for_block(draft: Draft, case: Case, verdict: Verdict, outlook: Consequence | None) -> None:
+    look_again = _once_it_passes(draft, case, verdict)
+    grounds = blocked_grounds(case.proposed, verdict)
+    why_not = _sentence(verdict)
+    _add(draft, case, "blocked", _kind(verdict), why_not, verdict.consequence or outlook, look_again, grounds)
+
+
+def for_wait(draft: Draft, case: Case, wait: Wait) -> None:
+    words = f"When {wait.until}, or after {spoken(wait.at_most)}."
+    look_again = LookAgain(words=words, rule=wait.until, at_s=draft.now_s + wait.at_most)
+    _add(draft, case, "wait", "cost", wait.reason, None, look_again, None)
+
+
+def for_rejection(
+    draft: Draft,
+    case: Case,
+    verdict: Verdict,
+    how: TurnedDown,
+    reason: str,
+    kind: ReasonKind | None,
+    look_again: LookAgain | None,
+) -> None:
+    """A person declined or refused it."""
+    look_again = look_again or _usual(draft, case, verdict)
+    grounds = declined_grounds(case.proposed, case.stood)
+    _add(draft, case, how, kind or _kind(verdict), reason, _predicted(case, verdict), look_again, grounds)
+
+
+def for_expiry(draft: Draft, case: Case, verdict: Verdict, reason: str) -> None:
+    still_stands = case.receipt is not None and case.returned_as is None
+    if isinstance(verdict, Blocked) and (still_stands or case.repeat_of):
+        return
+    why_not = f"{reason} {_sentence(verdict)}" if isinstance(verdict, Blocked) else reason
+    look_again = _usual(draft, case, verdict)
+    _add(draft, case, "expired", _kind(verdict), why_not, _predicted(case, verdict), look_again, None)
+
+
+def asked_for(profile: Profile, text: str, now_s: float) -> LookAgain:
+    """A person's own condition: a duration, or a rule over tags."""
+    try:
+        delay_s = parse_duration(text.strip())
+    except ValueError:
+        try:
+            rule = profile.rule(text)
+        except ValueError as error:
+            raise Unusable(f'look_again must be a duration such as "30min", or a rule. {error}') from None
+        words = f"When {rule}, if that is within {spoken(WATCH_FOR_S)}."
+        return LookAgain(words=words, rule=rule.text, until_s=now_s + WATCH_FOR_S)
+    at_s = now_s + delay_s
+    return LookAgain(words=f"After {spoken(delay_s)}.", at_s=at_s, until_s=at_s + WATCH_FOR_S)
+
+
+def passes(verdict: Verdict, tier: str) -> bool:
+    """Whether it gets past this tier, approval aside."""
+    return all(finding.tier > tier or finding.code in CURED_BY_APPROVAL for finding in verdict.failed)
+
+
+def note_return(draft: Draft, case: Case, verdict: Verdict) -> None:
+    """A proposal that is still live comes back as itself."""
+    tier = case.receipt.look_again.passes if case.receipt and case.returned_as is None else None
+    if tier and passes(verdict, tier):
+        draft.add(
+            facts.Returned(reason=f"back by itself: it now passes {tier}.", returned_as=case.number), case
+        )
+
+
+def _add(
+    draft: Draft,
+    case: Case,
+    how: TurnedDown,
+    kind: ReasonKind,
+    why_not: str,
+    prediction: Consequence | None,
+    look_again: LookAgain,
+    grounds: str | None,
+) -> None:
+    prediction = prediction if case.move else None
+    receipt = facts.Receipt(
+        considered=case.proposed.title,
+        how=how,
+        reason_kind=kind,
+        why_not=why_not,
+        prevented_harm=harm_prevented(prediction),
+        prediction=prediction,
+        look_again=look_again,
+        grounds=grounds,
+    )
+    draft.add(receipt, case)
+
+
+def _predicted(case: Case, verdict: Verdict) -> Consequence | None:
+    return verdict.consequence or (case.prediction.consequence if case.prediction else None)
+
+
+def _usual(draft: Draft, case: Case, verdict: Verdict) -> LookAgain:
+    if isinstance(verdict, Blocked):
+        return _once_it_passes(draft, case, verdict)
+    hazard = case.proposed.record.get("hazard")
+    if not hazard or not _can_return(case):
+        return _NOT_WATCHED
+    words = f"If {hazard} clears and becomes active again."
+    return LookAgain(words=words, hazard=hazard, until_s=draft.now_s + WATCH_FOR_S)
+
+
+def _once_it_passes(draft: Draft, case: Case, verdict: Verdict) -> LookAgain:
+    findings = [finding for finding in verdict.failed if finding.code not in CURED_BY_APPROVAL]
+    tier = min(finding.tier for finding in findings)
+    if tier == "T0" or any(finding.code in _IN_THE_RECORD for finding in findings):
+        return LookAgain(words="Only if it is put right and proposed again.")
+    if not _can_return(case):
+        return _NOT_WATCHED
+    awaited = "; ".join(f"{f.subject} {f.code.words}" for f in findings if f.tier == tier)
+    words = f"When it passes {tier} (now: {awaited})."
+    return LookAgain(words=words, passes=tier, until_s=draft.now_s + WATCH_FOR_S)
+
+
+def _can_return(case: Case) -> bool:
+    """A procedure that was begun is never started again by itself."""
+    return case.move is not None and case.step == 0 and case.proposed.generation < MAX_RETURNS
+
+
+def _kind(verdict: Verdict) -> ReasonKind:
+    return "risk" if verdict.first_failed_tier in ("T1", "T2", "T4") else "principle"
+
+
+def _sentence(verdict: Verdict) -> str:
+    return f"It was {verdict_in_words(verdict)}"
+
+
+def _substance(proposed: facts.Proposed) -> object:
+    if proposed.moves:
+        return [(move.action, move.values) for move in proposed.moves]
+    wording = ("id", "reason", "confidence", "observed", "alternatives")
+    return {field: value for field, value in proposed.record.items() if field not in wording}
+
+
+def _digest(*parts: object) -> str:
+    return layout.digest(json.dumps(parts, sort_keys=True))[:32]

@@ -1,0 +1,23 @@
+"""Who may do what. Every call passes through here."""
+
+from console.records.base import Role
+from console.records.refusals import Forbidden
+from console.records.views import Actor
+
+_CREW: tuple[Role, ...] = ("operator", "supervisor")
+_PEOPLE: tuple[Role, ...] = (*_CREW, "engineer", "instructor")
+
+ROLES: dict[str, tuple[Role, ...]] = {
+    "propose": ("advisor", *_CREW),
+    "make a dry run": ("advisor", *_CREW),
+    "withdraw": ("advisor", *_CREW),
+    **dict.fromkeys(("escalate", "decline", "execute", "answer", "settle", "clear"), _CREW),
+    **dict.fromkeys(("approve", "refuse"), ("supervisor",)),
+    **dict.fromkeys(("flag an instrument", "report a screen"), _PEOPLE),
+    "activate a profile": ("engineer",),
+}
+
+
+def require(actor: Actor, act: str) -> None:
+    if actor.role not in ROLES[act]:
+        raise Forbidden(f"The {actor.role} role may not {act}. That is for: {', '.join(ROLES[act])}.")

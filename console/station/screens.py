@@ -1,0 +1,177 @@
+"""Proposals and the overview, as a console shows them."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from console.gate.ranking import ranked
+from console.journal.cases import Case
+from console.records import facts
+from console.records.codes import Code
+from console.records.forecasts import Gauge
+from console.records.verdicts import Verdict
+from console.records.views import Actor, AlternativeView, HazardView, Overview, ProposalView, Signature
+from console.station import verbs
+from console.station.discretion import may_see
+from console.station.foresight import Foresight
+from console.station.instruments import Instruments
+from console.station.unit import Unit
+from console.station.wording import move_in_words
+
+MAX_DISTRUSTED = 50
+MAX_CLOSED = 20
+MAX_INVALID_PER_PROPOSER = 5
+CLOSED_SHOWN_FOR_S = 1800.0
+
+
+class Screens:
+    def __init__(self, unit: Unit, foresight: Foresight, instruments: Instruments, drill: str | None) -> None:
+        self._unit, self._foresight, self._instruments, self._drill = unit, foresight, instruments, drill
+
+    def proposals(self, actor: Actor, cases: Iterable[Case], *, timeline: bool = False) -> list[ProposalView]:
+        docket, live = self._unit.docket, self._unit.state.live()
+        verdicts = dict(zip(live, ranked([docket.verdict(case)[0] for case in live]), strict=True))
+        return [self._view(actor, c, verdicts.get(c) or docket.verdict(c)[0], timeline) for c in cases]
+
+    def _view(self, actor: Actor, case: Case, verdict: Verdict, timeline: bool) -> ProposalView:
+        unit, proposed, now_s = self._unit, case.proposed, self._unit.now_s
+        own = unit.ledger.reader.facts(proposal=case.number, before=unit.state.head + 1) if timeline else ()
+        return ProposalView(
+            **dict(verdict),
+            verdict_age_s=max(0.0, now_s - unit.docket.verdict(case)[1]),
+            fact=case.number,
+            state=case.state,
+            effect=case.effect,
+            repeat_of=case.repeat_of,
+            seen_by=tuple(case.seen_by),
+            author=proposed.proposer,
+            decision=proposed.decision,
+            title=self._title(case),
+            record=proposed.record,
+            age_s=max(0.0, now_s - case.at_s),
+            expires_in_s=max(0.0, case.expires_s - now_s) if case.is_live else None,
+            verbs=verbs.open_to(unit, actor, case),
+            signature=_signature(case, now_s),
+            asked=case.asked[-1] if case.state == "escalated" and case.asked else None,
+            last_safe_moment_s=self._foresight.countdown_s(case),
+            alternatives=_alternatives(case),
+            returns=proposed.returns,
+            repeats=case.repeats,
+            step=(case.step + 1, len(proposed.moves)) if proposed.procedure else None,
+            answer=case.answer.reason if case.answer else None,
+            readings=case.answer.readings if isinstance(case.answer, facts.Answered) else (),
+            timeline=tuple(fact.view(with_data=False) for fact in own),
+            synthetic=case.synthetic,
+        )
+
+    def _title(self, case: Case) -> str:
+        """Whoever commands a step of a procedure must see which move it is."""
+        entry = self._unit.docket.entries.get(case.number)
+        if not (case.proposed.procedure and case.move and entry and entry.shown.submission.moves):
+            return case.proposed.title
+        return f"{case.proposed.title}: {move_in_words(entry.shown.profile, case.move, entry.shown.snapshot)}"
+
+    def listed(self, actor: Actor) -> list[Case]:
+        """Oldest first: whatever may need a person, and the latest of the rest."""
+        unit = self._unit
+        since_s, invalid, chosen, closed = unit.now_s - CLOSED_SHOWN_FOR_S, Counter[str](), [], 0
+        for case in reversed(unit.state.cases.values()):
+            if not may_see(unit.profile, actor, case) or self._is_only_a_repeat(case):
+                continue
+            if case.is_finished and case.failed_s is None:
+                is_news = case.touched_s >= since_s and case.proposed.decision not in ("observe", "invalid")
+                closed += is_news
+                if not is_news or closed > MAX_CLOSED:
+                    continue
+            elif case.proposed.decision == "invalid" and case.state == "open":
+                invalid[case.proposed.proposer.name] += 1
+                if invalid[case.proposed.proposer.name] > MAX_INVALID_PER_PROPOSER:
+                    continue
+            chosen.append(case)
+        return chosen[::-1]
+
+    def _is_only_a_repeat(self, case: Case) -> bool:
+        """A repeat is shown once someone acts on it, or once it passes and nothing else stands for it."""
+        is_untouched = case.write is None and not case.escalation and case.state != "approved"
+        if case.repeat_of is None or case.proposed.proposer.role != "advisor" or not is_untouched:
+            return False
+        first = self._unit.state.cases.get(case.repeat_of)
+        if not case.is_live or self._unit.docket.verdict(case)[0].outcome == "blocked":
+            return True
+        if first is None:
+            return False
+        if first.state in ("declined", "refused") and first.returned_as is None:
+            return True
+        twins = (other for other in self._unit.state.live() if other.proposed.moves == case.proposed.moves)
+        return next(twins) is not case
+
+    def overview(
+        self, actor: Actor, cases: list[Case], gauges: tuple[Gauge, ...], model_problem: str | None
+    ) -> Overview:
+        unit, plant = self._unit, self._unit.plant
+        link = plant.link()
+        # What the gate relies on comes before the thousands of tags that are only displayed.
+        relied_on = [name for name in plant.watch.tags if name in plant.problems]
+        distrusted = list(dict.fromkeys((*relied_on, *plant.problems)))
+        shown = () if link.problem else self._instruments.views(actor, distrusted[:MAX_DISTRUSTED])
+        return Overview(
+            plant=unit.profile.name,
+            profile_version=unit.profile.version,
+            you=actor,
+            now_s=unit.now_s,
+            speed=plant.adapter.speed,
+            head=unit.state.head,
+            synthetic=plant.adapter.synthetic,
+            drill=self._drill,
+            allow_writes=unit.allow_writes,
+            trouble=unit.ledger.trouble or unit.work.fault,
+            link_problem=Code(link.problem) if link.problem else None,
+            link_message=link.message,
+            tags=len(unit.profile.tags),
+            distrusted_count=len(distrusted),
+            distrusted=tuple(shown),
+            hazards=tuple(self._hazards()),
+            gauges=gauges,
+            model_problem=model_problem,
+            proposals=tuple(self.proposals(actor, cases)),
+            present=unit.attendance.present(),
+        )
+
+    def _hazards(self) -> Iterable[HazardView]:
+        unit = self._unit
+        answered = {
+            case.proposed.record.get("hazard")
+            for case in unit.state.unfinished.values()
+            if case.move and (not case.is_live or unit.docket.verdict(case)[0].outcome == "eligible")
+        }
+        for name, state in unit.plant.watch.hazards.items():
+            if state.active is not False:
+                declared = unit.profile.hazards[name]
+                yield HazardView(
+                    name=name,
+                    description=declared.description,
+                    active=state.active,
+                    causes=state.causes,
+                    fallback=declared.fallback,
+                    nothing_eligible=name not in answered,
+                )
+
+
+def _signature(case: Case, now_s: float) -> Signature | None:
+    if case.approval is None:
+        return None
+    signed, reason, until_s = case.approval
+    left_s = max(0.0, min(until_s, case.expires_s) - now_s) if case.is_live else 0.0
+    return Signature(name=signed.author, reason=reason, fact=signed.number, expires_in_s=left_s)
+
+
+def _alternatives(case: Case) -> tuple[AlternativeView, ...]:
+    given = case.proposed.record.get("alternatives", ()) if case.proposed.decision != "invalid" else ()
+    again = case.reconsidered
+    return tuple(
+        AlternativeView(
+            **alternative,
+            outcome=again.outcomes[index] if again else None,
+            offered_as=again.offered_as if again and again.offered == index else None,
+        )
+        for index, alternative in enumerate(given)
+    )

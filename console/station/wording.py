@@ -1,0 +1,59 @@
+"""Proposals, values and verdicts in a few words, for titles and facts."""
+
+from collections.abc import Mapping
+
+from console.gate.moves import reading_of
+from console.judging.judge import Submission
+from console.records import decisions
+from console.records.snapshot import Move, Snapshot
+from console.records.text import printable
+from console.records.verdicts import Verdict
+from profiles.durations import spoken
+from profiles.schema.profile import Profile
+
+MAX_TITLE_CHARACTERS = 160
+
+
+def values_in_words(profile: Profile, values: Mapping[str, float | None]) -> str:
+    return ", ".join(
+        f"{name} unreadable" if value is None else f"{name} = {profile.tags[name].show(value)}"
+        for name, value in values.items()
+    )
+
+
+def move_in_words(profile: Profile, move: Move, snapshot: Snapshot) -> str:
+    """As in "open_bypass: HV105 0 → 60 %"."""
+    parts = []
+    for name, value in move.values.items():
+        actuator, now = profile.actuators[name], reading_of(snapshot, name).trusted
+        origin = "" if now is None else f" {actuator.show(now).removesuffix(actuator.unit).rstrip()}"
+        parts.append(name if actuator.momentary else f"{name}{origin} → {actuator.show(value)}")
+    return f"{move.action}: {', '.join(parts)}"
+
+
+def title_of(profile: Profile, submission: Submission, snapshot: Snapshot) -> str:
+    match decision := submission.decision:
+        case None:
+            title = f"invalid record {submission.id}".rstrip()
+        case decisions.Act():
+            title = move_in_words(profile, submission.moves[0], snapshot)
+        case decisions.RunProcedure():
+            title = f"procedure {decision.procedure}"
+        case decisions.Observe():
+            title = f"observe {', '.join(decision.instruments)}"
+        case decisions.AskHuman():
+            title = f"question: {decision.question}"
+        case decisions.Wait():
+            title = f"wait until {decision.until}, at most {spoken(decision.at_most)}"
+        case _:
+            title = f"{decision.decision} {decision.hazard or decision.objective or ''}".rstrip()
+    title = printable(title[: 2 * MAX_TITLE_CHARACTERS])
+    return title if len(title) <= MAX_TITLE_CHARACTERS else title[: MAX_TITLE_CHARACTERS - 1] + "…"
+
+
+def verdict_in_words(verdict: Verdict) -> str:
+    if not verdict.failed:
+        return "eligible."
+    lead = f"blocked at {verdict.first_failed_tier}" if verdict.outcome == "blocked" else "needs approval"
+    more = f" ({len(verdict.failed) - 1} more failed.)" if len(verdict.failed) > 1 else ""
+    return f"{lead}. {verdict.failed[0].message}{more}"

@@ -1,0 +1,124 @@
+"""A real station, on a real journal, in lockstep with the simulated worked example."""
+
+import json
+from functools import cache
+
+from console.engineering.direct_adapter import DirectAdapter
+from console.records.views import Actor
+from console.station.station import Station
+from profiles.documents import Document
+from profiles.loading import parse_profile
+from profiles.schema.simulation import Fault
+from simulators.plant.plant import SimulatedPlant
+from simulators.twin.model import Model
+from tests.conftest import DATA
+
+ADVISOR = Actor(name="advisor", role="advisor")
+OPERATOR = Actor(name="operator", role="operator")
+RELIEF = Actor(name="relief", role="operator")
+SUPERVISOR = Actor(name="supervisor", role="supervisor")
+ENGINEER = Actor(name="engineer", role="engineer")
+
+_EXAMPLES = {r["id"]: r for r in map(json.loads, (DATA / "proposals.jsonl").read_text().splitlines())}
+
+
+def example(name, **changes):
+    """One of the worked example's proposals, without its id."""
+    return {key: value for key, value in _EXAMPLES[name].items() if key != "id"} | changes
+
+
+def routine(steam, **changes):
+    """A move of the steam valve on the calm plant."""
+    record = example("halve-steam", set={"FV103": steam}, objective="product_temperature", **changes)
+    return {key: value for key, value in record.items() if key not in ("hazard", "cause")}
+
+
+@cache
+def tank_model(*edits, extra=""):
+    """The worked example with few members, and with each (old, new) piece of its text replaced."""
+    text = (DATA / "heated_tank.toml").read_text()
+    for old, new in (("members = 256", "members = 32"), *edits):
+        if old not in text:
+            raise ValueError(f"{old!r} is not in the profile.")
+        text = text.replace(old, new)
+    return Model(parse_profile(Document("tank.toml", f"{text}\n{extra}")))
+
+
+class RecordingAdapter(DirectAdapter):
+    def __init__(self, plant, sent):
+        super().__init__(plant)
+        self.sent = sent
+
+    async def send(self, command):
+        self.sent.append(dict(command.values))
+        return await super().send(command)
+
+
+class Rig:
+    def __init__(self, data, model, *, seed=1, start=None, **options):
+        self.data, self.model = data, model
+        self.options = {"allow_writes": True, "lockstep": True, **options}
+        self.plant = SimulatedPlant(model, seed=seed, start=start or {})
+        self.sent = []
+        self.station = self.adapter = None
+
+    async def open(self):
+        self.adapter = RecordingAdapter(self.plant, self.sent)
+        self.station = await Station.open(
+            self.model.profile, self.data, self.adapter, model=self.model, **self.options
+        )
+        return self
+
+    async def restart(self, down_for_s=0):
+        await self.station.close()
+        if down_for_s:
+            self.plant.advance(down_for_s)
+        await self.open()
+
+    async def run(self, seconds, step_s=1):
+        for _ in range(round(seconds / step_s)):
+            self.plant.advance(step_s)
+            await self.station.step()
+
+    def fault(self, kind, target=None, **rest):
+        self.plant.inject(Fault(kind=kind, target=target, **rest))
+
+    async def lose_feed(self):
+        """Halve the feed, and run until the tank is overheating."""
+        self.fault("change", "feed", value=25)
+        while self.plant.truth()["T"] < 71:
+            await self.run(4, step_s=4)
+        await self.run(3)
+
+    async def propose(self, record, actor=ADVISOR):
+        return await self.station.propose(actor, record)
+
+    async def do(self, verb, fact, actor=OPERATOR, **options):
+        return await self.station.verb(actor, fact, verb, f"Time to {verb}.", **options)
+
+    async def approved(self, record):
+        fact = await self.propose(record)
+        await self.do("escalate", fact)
+        await self.do("approve", fact, SUPERVISOR)
+        return fact
+
+    async def view(self, fact, actor=OPERATOR):
+        return await self.station.proposal(actor, fact)
+
+    async def state(self, fact):
+        return (await self.view(fact)).state
+
+    async def codes(self, fact):
+        return [finding.code for finding in (await self.view(fact)).failed]
+
+    async def kinds(self, fact):
+        return [each.kind for each in (await self.view(fact)).timeline]
+
+    async def facts(self, *kinds):
+        return await self.station.facts(OPERATOR, kinds=kinds, limit=5000)
+
+    async def receipt(self, fact):
+        return next((r for r in await self.station.non_actions(OPERATOR) if r.proposal == fact), None)
+
+    async def listed(self):
+        return [proposal.fact for proposal in (await self.station.overview(OPERATOR)).proposals]
