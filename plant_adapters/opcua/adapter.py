@@ -14,7 +14,7 @@ from plant_adapters.opcua.failures import LinkError, explain, silence
 from plant_adapters.opcua.reader import Reader
 from plant_adapters.opcua.session import Session
 from plant_adapters.opcua.subscription import Subscription
-from plant_adapters.opcua.values import decode, stored
+from plant_adapters.opcua.values import decode, good_value, stored
 from profiles.errors import InputError
 from profiles.schema.profile import Profile
 
@@ -22,7 +22,9 @@ FIRST_RETRY_S, LONGEST_RETRY_S = 0.25, 2.0
 RETRY_REFUSED_USER_S = 60.0  # quick retries of a wrong password would lock the account
 SHORTEST_WAIT_S = 0.02  # between Reads, however fast a simulation runs
 HEARTBEAT_WAIT_S = 0.1  # between Reads, until a new session has shown that the controller runs
+SPEED_CHECK_S = 0.1
 REBIND_EVERY_S = 5.0
+_NOT_STARTED = "Not yet connected to the plant."
 
 
 class OpcUaAdapter:
@@ -35,7 +37,7 @@ class OpcUaAdapter:
         self._first_seen: dict[int, str] = {}
         self._session: Session | None = None
         self._binding: Binding | None = None
-        self._problem: str | None = f"Not yet connected to {self.endpoint}."
+        self._problem: str | None = _NOT_STARTED
         self._tried = asyncio.Event()
         self._closing = False
         self._task: asyncio.Task[None] | None = None
@@ -59,6 +61,8 @@ class OpcUaAdapter:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(self._timeout_s):
                 await self._tried.wait()
+        if self._problem is _NOT_STARTED:
+            self._problem = silence(self.endpoint, self._timeout_s)
 
     async def close(self) -> None:
         task, self._task, self._closing = self._task, None, True
@@ -169,8 +173,7 @@ class OpcUaAdapter:
         self._tried.set()
         bound_at = read_at = time.monotonic()
         while not self._closing:
-            wait_s = reader.period_s / max(self.speed, 1.0)
-            await asyncio.sleep(max(read_at + wait_s - time.monotonic(), SHORTEST_WAIT_S))
+            await self._rest(session, binding, until=read_at + reader.period_s / max(self.speed, 1.0))
             read_at = time.monotonic()
             await reader.read(session, binding, reader.due())
             if read_at - bound_at > REBIND_EVERY_S:
@@ -178,6 +181,15 @@ class OpcUaAdapter:
                 if self._binding is not binding:
                     binding, items = self._binding, reader.items(self._binding)
                 await subscription.keep(items)
+
+    async def _rest(self, session: Session, binding: Binding, until: float) -> None:
+        """Cut short when a simulation changes speed, or it could run for minutes unread."""
+        while self.synthetic and until - time.monotonic() > 2 * SPEED_CHECK_S:
+            await asyncio.sleep(SPEED_CHECK_S)
+            (speed,) = await session.read([binding.clock[1]])
+            if good_value(speed) != self.speed:
+                return
+        await asyncio.sleep(max(until - time.monotonic(), SHORTEST_WAIT_S))
 
     async def _try_heartbeat(self, session: Session, binding: Binding) -> None:
         """A stopped controller serves Good values, so the link waits until it has had time to show life."""

@@ -92,15 +92,20 @@ def make_certificate(certificate_path: Path, key_path: Path, days: int) -> x509.
     certificate = _self_signed(key, days)
     _create(key_path, key_bytes(key, _encoding(key_path)), 0o600)
     try:
-        save_certificate(certificate_path, certificate)
+        _create(certificate_path, certificate.public_bytes(_encoding(certificate_path)), 0o644)
     except InputError:
         key_path.unlink()
         raise
     return certificate
 
 
-def save_certificate(path: Path, certificate: x509.Certificate) -> None:
-    _create(path, certificate.public_bytes(_encoding(path)), 0o644)
+def replace_certificate(path: Path, certificate: x509.Certificate) -> None:
+    """In one step, since a running station may read it at any moment."""
+    if path.exists():
+        read_certificate(path)  # a slip in the profile must not cost some other file
+    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    _create(draft, certificate.public_bytes(_encoding(path)), 0o644)
+    draft.replace(path)
 
 
 def _self_signed(key: rsa.RSAPrivateKey, days: int) -> x509.Certificate:

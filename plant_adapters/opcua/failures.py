@@ -7,15 +7,17 @@ from asyncua import ua
 from profiles.durations import spoken
 from profiles.errors import InputError
 
-_TRUST_US = "does not trust our certificate. Add it to the server's trusted list"
+_FULL = "has no free session. Close another client, or wait for a dropped one to time out"
+TRUST_US = "does not trust our certificate. Add it to the server's trusted list"
 _WRONG_USER = "refused our user. Check the user and its password or certificate in [connection]"
 _NOT_OFFERED = "does not offer this kind of security. Check `security` and `policy` in [connection]"
 _MEANINGS = {
-    "BadTooManySessions": "has no free session. Close another client, or wait for a dropped one to time out",
+    "BadTooManySessions": _FULL,
+    "BadMaxConnectionsReached": _FULL,
     "BadTcpServerTooBusy": "takes no more connections. Close another client",
-    "BadCertificateUntrusted": _TRUST_US,
-    "BadSecurityChecksFailed": _TRUST_US,
-    "BadCertificateInvalid": _TRUST_US,
+    "BadCertificateUntrusted": TRUST_US,
+    "BadSecurityChecksFailed": TRUST_US,
+    "BadCertificateInvalid": TRUST_US,
     "BadCertificateTimeInvalid": "finds our certificate out of date. Check its dates and the server's clock",
     "BadUserAccessDenied": _WRONG_USER,
     "BadIdentityTokenRejected": _WRONG_USER,

@@ -20,7 +20,7 @@ from plant_adapters.opcua.certificates import (
     key_bytes,
     read_certificate,
 )
-from plant_adapters.opcua.failures import LinkError, explain
+from plant_adapters.opcua.failures import TRUST_US, LinkError, explain
 
 SESSION_TIMEOUT_S = 30  # a controller has few slots, and a dropped session holds one for this long
 CLOSE_WITHIN_S = 2.0
@@ -43,7 +43,7 @@ async def open_client(access: Access) -> Any:
             await _secure(client, access)
         if access.user:
             client.user_certificate, client.user_private_key = access.user
-        await client.connect()
+        await _connect(client, access)
     except BaseException as error:
         await close_client(client)
         if isinstance(error, Exception):
@@ -78,6 +78,26 @@ def _new_client(url: str, timeout_s: float) -> Any:
     client.application_uri = client.product_uri = "urn:plantgate"
     client.session_timeout = 1000 * max(SESSION_TIMEOUT_S, 2 * timeout_s)
     return client
+
+
+async def _connect(client: Any, access: Access) -> None:
+    """If cancelled, lets the handshake end first: a half-made session could not be given back."""
+    handshake = asyncio.create_task(client.connect())
+    handshake.add_done_callback(lambda done: done.cancelled() or done.exception())
+    try:
+        await asyncio.shield(handshake)
+    except asyncio.CancelledError:
+        await asyncio.wait([handshake], timeout=CLOSE_WITHIN_S)
+        raise
+    except (AssertionError, ConnectionError):
+        if access.ours is None:
+            raise
+        # Servers seldom say why they refuse a secure channel, and asyncua asserts that they do not refuse.
+        raise LinkError(
+            f"The server at {access.url} refused a secure channel. Most likely it {TRUST_US}."
+        ) from None
+    finally:
+        handshake.cancel()
 
 
 async def _endpoints(url: str, timeout_s: float) -> list[Any]:

@@ -44,6 +44,11 @@ def good_value(data: Any) -> Any | None:
     return data.to_python() if quality_of(data)[0] is Quality.GOOD else None
 
 
+def may(access: Any, right: Any) -> bool:
+    """Whether a UserAccessLevel, as read, grants an AccessLevel."""
+    return isinstance(level := access.to_python(), int) and bool(level >> right & 1)
+
+
 def decode(data: Any, tag: Tag, *, as_written: bool = False) -> tuple[float | None, Quality, str]:
     """`as_written` gives 72.3 for the Float that holds 72.30000305, so that it equals what was sent."""
     quality, detail = quality_of(data)
