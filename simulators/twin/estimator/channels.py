@@ -5,9 +5,9 @@ from collections import deque
 from typing import Literal
 
 from profiles.schema.tags import Instrument
+from simulators.twin.estimator.layout import least_noise
 
 # Shares of the instrument's range.
-LEAST_NOISE = 1e-4
 MOST_LEARNED_NOISE = 0.01
 COARSEST_RESOLUTION = 0.02
 
@@ -22,11 +22,13 @@ Surprise = Literal["jump", "last_was_spike"]
 class Channel:
     def __init__(self, instrument: Instrument) -> None:
         self._span = instrument.span
-        self._declared = max(instrument.noise_sd, LEAST_NOISE * instrument.span)
+        self._declared = least_noise(instrument)
         self._noisiest = max(4 * self._declared, MOST_LEARNED_NOISE * instrument.span)
         self.noise = self._declared
         self.resolution = 0.0  # the step of a quantised signal; no averaging removes that error
         self.jumped_s: float | None = None  # when the latest sample was taken, if it may yet prove a spike
+        self.is_abrupt = False  # the latest sample jumped, after some that were steady
+        self._steady = 0
         self._last = self._before_jump = math.nan
         self._change = self._trend = 0.0
         self._finest = math.inf
@@ -41,13 +43,16 @@ class Channel:
             return None
         change = value - last
         self._learn(change)
+        self.is_abrupt = False
         if self.jumped_s is not None:
             self.jumped_s = None
             if abs(value - self._before_jump) < 0.4 * abs(last - self._before_jump):
                 return "last_was_spike"
         elif abs(change) > JUMP_IN_NOISES * self.noise + 1.5 * self.resolution + 2 * abs(self._trend):
             self.jumped_s, self._before_jump = taken_s, last
+            self.is_abrupt, self._steady = self._steady >= 3, 0
             return "jump"
+        self._steady += 1
         self._trend += 0.3 * (change - self._trend)
         return None
 

@@ -33,9 +33,7 @@ class Estimator:
     def __init__(self, model: Model) -> None:
         self._layout = layout = Layout(model)
         self._filter = Filter(layout)
-        self._outlook = Outlook(
-            layout, {n: model.profile.tags[t].start for n, t in model.profile.inputs.items()}
-        )
+        self._outlook = Outlook(layout)
         self._instruments = {name: model.profile.instruments[name] for name in model.instruments}
         self.memory_s = layout.memory_s  # how far back readings still matter
         self._forget()
@@ -112,7 +110,9 @@ class Estimator:
                 samples = [(n, s) for n, s in samples if n != name or s.taken_s < suspect_s]
                 self._remove(history, name, suspect_s)
             jumped = jumped or surprise is not None
-            samples.append((name, Sample(value, taken_s, channel.noise, channel.resolution / 2)))
+            samples.append(
+                (name, Sample(value, taken_s, channel.noise, channel.resolution / 2, channel.is_abrupt))
+            )
         return samples, jumped
 
     def _file(self, history: History, name: str, sample: Sample) -> None:

@@ -108,15 +108,17 @@ class Filter:
         layout = self._layout
         strain = np.zeros(len(layout.gauges))
         for changes in range(MOST_CHANGES_AT_ONCE + 1):
-            before = suspects.with_onset(step.start_s, linear)
+            before = suspects.with_onset(step, linear)
             correction = correct(layout, prior, linear, step, readings)
             suspects = before.after(correction, step.end_s)
             if not suspects.convincing or changes == MOST_CHANGES_AT_ONCE:
                 break
             onset, shares, sizes = suspects.blame()
             prior = self._second_chance(before.reopen(prior, onset, shares, sizes))
-            strain += (shares * np.abs(sizes))[layout.constants.stop :].reshape(2, -1).sum(axis=0)
-            suspects = self._no_suspects
+            gauges = slice(layout.constants.stop, None)
+            if shares[gauges].sum() > 0.5:
+                strain += (shares * np.abs(sizes))[gauges].reshape(2, -1).sum(axis=0)
+            suspects = before.cleared()
             linear = linearise(layout, prior.mean, prior.sd, step.inputs, step.seconds)
         if not changes:
             return correction, suspects, {}

@@ -18,6 +18,7 @@ class Sample(NamedTuple):
     taken_s: float
     noise: float  # averages away over a step
     offset: float  # an error that does not
+    jumped: bool = False
 
 
 class Doubt(NamedTuple):

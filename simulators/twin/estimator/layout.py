@@ -3,7 +3,9 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
+from profiles.schema.tags import Instrument
 from simulators.twin.model import Model
 from simulators.twin.rollout import Floats
 
@@ -12,6 +14,11 @@ LONGEST_STEP_S = 10.0
 MOST_STEPS_REMEMBERED = 1500
 # What stands in for the `sd` of a quantity declared exact, as a share of its size, if readings contradict it.
 ASSUMED_SPREAD = 0.05
+LEAST_NOISE = 1e-4  # of the range
+
+
+def least_noise(gauge: Instrument) -> float:
+    return max(gauge.noise_sd, LEAST_NOISE * gauge.span)
 
 
 class Layout:
@@ -46,6 +53,7 @@ class Layout:
         self.low = np.concatenate([model.low[self.rows], none - np.inf])
         self.high = np.concatenate([model.high[self.rows], none + np.inf])
         self.spans = np.array([gauge.span for gauge in gauges])
+        self.noises = np.array([least_noise(gauge) for gauge in gauges])
         self.ends = np.array([gauge.bounds for gauge in gauges]).reshape(-1, 2)
         self.silent_after_s = np.array(
             [
@@ -66,6 +74,15 @@ class Layout:
             60.0,
         )
         self.scale = self._scales()
+        self.calm_inputs = {name: profile.tags[tag].start for name, tag in profile.inputs.items()}
+        self.reads = self._direct_readings()
+
+    def _direct_readings(self) -> NDArray[np.bool_]:
+        """[gauge, disturbance]: whether the one shows the other at once."""
+        nudges = np.eye(self.size, self.disturbances.stop + 1) * 1e-3 * self.scale[:, None]
+        nudges[:, -1] = 0
+        readings = self.model.measure(self.batch(self.declared[:, None] + nudges), self.calm_inputs)
+        return np.asarray(np.abs(readings[:, :-1] - readings[:, -1:]) > 0)[self.gauge_rows]
 
     def _scales(self) -> Floats:
         """A notable change in each tracked quantity. Never zero."""

@@ -1,7 +1,5 @@
 """Turns the filter's belief into an estimate that is safe to roll out. It is wider in four ways."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from simulators.twin.estimate import Estimate
@@ -11,17 +9,22 @@ from simulators.twin.estimator.layout import Layout
 from simulators.twin.rollout import Floats
 
 FLOOR = 0.03  # of each declared spread
-# A spread that only says "unknown" would give an absurd floor, so none moves a gauge by more than this share of its range.
-HIGHEST_FLOOR = 0.01
+# A spread that only says "unknown" would give an absurd floor, so none moves a gauge by more than this
+# many times its noise, or this share of its range.
+HIGHEST_FLOOR_IN_NOISES = 10
+HIGHEST_FLOOR_OF_RANGE = 0.01
 BEYOND_RANGE = 0.03  # how far past its end a saturated gauge's value may be, as a share of its range
 # A random walk's mean over a time has 0.58 of its final spread, and its extreme has all of it.
 DRIFT_SHARE = 0.8
 
 
 class Outlook:
-    def __init__(self, layout: Layout, inputs: Mapping[str, float]) -> None:
+    def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._drift = DRIFT_SHARE**2 * layout.drift_per_s * _lasting_s(layout, inputs)
+        self._highest_floor = np.minimum(
+            HIGHEST_FLOOR_IN_NOISES * layout.noises, HIGHEST_FLOOR_OF_RANGE * layout.spans
+        )
+        self._drift = DRIFT_SHARE**2 * layout.drift_per_s * _lasting_s(layout)
 
     def estimate(self, belief: Belief, untrusted: str | None) -> Estimate:
         layout = self._layout
@@ -34,8 +37,8 @@ class Outlook:
             plant = plant.widened(
                 layout.movers(belief.slopes, layout.variables) * (BEYOND_RANGE * layout.spans * beyond)
             )
-        effect = (np.abs(belief.slopes) / layout.spans[:, None]).max(axis=0, initial=1e-300)
-        floor = np.minimum(FLOOR * layout.sd, HIGHEST_FLOOR / effect)
+        effect = (np.abs(belief.slopes) / self._highest_floor[:, None]).max(axis=0, initial=1e-300)
+        floor = np.minimum(FLOOR * layout.sd, 1 / effect)
         plant = plant.loosened(np.maximum(floor**2 - plant.covariance.diagonal(), 0) + self._drift)
 
         spread = np.zeros((len(layout.model.variables), len(layout.rows)))
@@ -43,14 +46,14 @@ class Outlook:
         return Estimate(layout.batch(plant.mean[:, None])[:, 0], spread, untrusted)
 
 
-def _lasting_s(layout: Layout, inputs: Mapping[str, float]) -> Floats:
+def _lasting_s(layout: Layout) -> Floats:
     """For how long each quantity's drift builds up. Roll-outs have none, so it goes into the start."""
     lasting_s = np.full(layout.size, layout.horizon_s)
     drifting = layout.states.start + layout.drift_per_s[layout.states].nonzero()[0]
     if drifting.size:
         nudges = np.diag(1e-3 * layout.scale)[:, drifting]
         points = layout.declared[:, None] + np.hstack([nudges, np.zeros((layout.size, 1))])
-        rates = layout.model.rates(layout.batch(points), inputs)[layout.rows[drifting]]
+        rates = layout.model.rates(layout.batch(points), layout.calm_inputs)[layout.rows[drifting]]
         decay = (rates[:, -1] - rates.diagonal()) / nudges[drifting].diagonal()
         lasting_s[drifting] = 1 / np.fmax(2 * decay, 1 / layout.horizon_s)
     return lasting_s

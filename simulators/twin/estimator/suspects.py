@@ -4,13 +4,14 @@ This is Willsky and Jones's likelihood ratio test. For a few past moments it fol
 possible change would have left in the filter, and matches that against the surprises since.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from simulators.twin.estimator.correction import Correction
 from simulators.twin.estimator.gaussian import Gaussian
+from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.layout import STEPS_IN_HORIZON, Layout
 from simulators.twin.estimator.linear import Linear
 from simulators.twin.rollout import Floats
@@ -25,8 +26,10 @@ GAUGE_UNIT = 0.01
 SIZES = np.array([1.5, 6.0, 25.0, 100.0]) ** 2
 DISTURBANCE_ODDS = (0.8, 0.17, 0.03, 0.005)
 PARAMETER_ODDS = (0.9, 0.03, 1e-3, 1e-5)
-SHIFT_ODDS = (0.02, 0.03, 0.01, 1e-4)
-JUMP_ODDS = (0.2, 0.1, 0.03, 1e-3)
+READ_DISTURBANCE_ODDS = (0.8, 0.3, 0.3, 0.3)  # one that a gauge shows is believed, however far it goes
+GAUGE_ODDS = (0.1, 0.05, 0.02, 1e-3)
+# A gauge's bias or a state seldom changes by itself unless the reading jumps. These scale their odds.
+GRADUAL_SHIFT, GRADUAL_JUMP = 1e-3, 0.05
 
 # Every constant reopens by at least this share of its declared variance, whatever is to blame.
 LEAST_REOPENING = 0.25
@@ -39,7 +42,8 @@ class Suspects:
     """Changes are each constant, then each gauge's shift, then a jump of the states behind each gauge."""
 
     layout: Layout
-    log_odds: Floats  # [change, size], before any evidence
+    abrupt_odds: Floats  # [change, size], as logarithms, where every gauge has jumped
+    log_odds: Floats  # [onset, change, size], before any evidence
     since_s: Floats  # [onset]
     errors: Floats  # [tracked, onset, change]: what a change of one unit has left uncorrected
     match: Floats  # [onset, change]
@@ -51,12 +55,14 @@ class Suspects:
     def none(cls, layout: Layout) -> "Suspects":
         disturbances, gauges = layout.disturbances.stop, len(layout.gauges)
         counts = [disturbances, layout.constants.stop - disturbances, gauges, gauges]
-        odds = np.repeat([DISTURBANCE_ODDS, PARAMETER_ODDS, SHIFT_ODDS, JUMP_ODDS], counts, axis=0)
+        odds = np.repeat([DISTURBANCE_ODDS, PARAMETER_ODDS, GAUGE_ODDS, GAUGE_ODDS], counts, axis=0)
+        odds[layout.disturbances][layout.reads.any(axis=0)] = READ_DISTURBANCE_ODDS
         shape = (ONSETS, len(odds))
         errors, overlap = np.zeros((layout.size, *shape)), np.zeros((*shape, len(odds)))
-        return cls(layout, np.log(odds), np.full(ONSETS, np.inf), errors, np.zeros(shape), overlap)
+        unused = np.full((ONSETS, *odds.shape), -1e3)
+        return cls(layout, np.log(odds), unused, np.zeros(ONSETS), errors, np.zeros(shape), overlap)
 
-    def with_onset(self, start_s: float, linear: Linear) -> "Suspects":
+    def with_onset(self, step: Step, linear: Linear) -> "Suspects":
         """With this moment in place of an older one. The likeliest so far keeps a place."""
         steps = self.steps + 1
         place = min((steps & -steps).bit_length(), ONSETS) - 1
@@ -64,13 +70,25 @@ class Suspects:
             place = 1 if place == 0 else 0
         since_s, errors = self.since_s.copy(), self.errors.copy()
         match, overlap = self.match.copy(), self.overlap.copy()
-        since_s[place], match[place], overlap[place] = start_s, 0, 0
+        since_s[place], match[place], overlap[place] = step.start_s, 0, 0
         errors[:, place] = self._unit_changes(linear)
-        return Suspects(self.layout, self.log_odds, since_s, errors, match, overlap, self.now_s, steps)
+        log_odds = self.log_odds.copy()
+        log_odds[place] = self.abrupt_odds
+        samples = (step.samples.get(name, ()) for name in self.layout.gauges)
+        gradual = [not any(sample.jumped for sample in own) for own in samples]
+        discounts = np.outer(np.log([GRADUAL_SHIFT, GRADUAL_JUMP]), gradual)
+        log_odds[place, self.layout.constants.stop :] += discounts.reshape(-1, 1)
+        return Suspects(
+            self.layout, self.abrupt_odds, log_odds, since_s, errors, match, overlap, self.now_s, steps
+        )
+
+    def cleared(self) -> "Suspects":
+        """With the evidence spent. The onsets stay, since a change behind a delay is slow to show."""
+        return replace(self, match=np.zeros_like(self.match), overlap=np.zeros_like(self.overlap))
 
     def after(self, correction: Correction, end_s: float) -> "Suspects":
         """With a step's surprises weighed, and the errors carried to its end."""
-        errors = self.errors.reshape(self.layout.size, -1)
+        errors = self.errors.reshape(self.layout.size, self.match.size)
         shown = correction.slopes @ errors
         weighed = correction.precision @ shown
         shape = (len(shown), *self.match.shape)
@@ -81,7 +99,7 @@ class Suspects:
         errors = correction.linear.carry(self.layout, errors - correction.gain @ shown).reshape(
             self.errors.shape
         )
-        return Suspects(self.layout, self.log_odds, self.since_s, errors, match, overlap, end_s, self.steps)
+        return replace(self, errors=errors, match=match, overlap=overlap, now_s=end_s)
 
     @property
     def convincing(self) -> bool:
@@ -106,14 +124,25 @@ class Suspects:
         known = np.linalg.cholesky(self.overlap[onset] * sd * sd[:, None] + np.eye(len(sd)))
         directions = np.linalg.solve(known, (self.errors[:, onset] * sd).T).T
         mean = prior.mean + directions @ np.linalg.solve(known, self.match[onset] * sd)
+        directions = np.hstack([directions, self._timing_errors(onset, np.sqrt(shares) * sizes)])
         return Gaussian(self.layout.bounded(mean), prior.covariance).widened(directions).loosened(afresh)
+
+    def _timing_errors(self, onset: int, sizes: Floats) -> Floats:
+        """The change may have come anywhere between this onset and its neighbours."""
+        constants, order = self.layout.constants, self.since_s.argsort(kind="stable").tolist()
+        at = order.index(onset)
+        others = [k for k in order[max(at - 1, 0) : at + 2] if self.errors[:, k].any()]
+        own = self.errors[:, onset, constants]
+        return np.hstack(
+            [(self.errors[:, k, constants] - own) * sizes[constants] / 2 for k in others] or [own]
+        )
 
     def unproven(self) -> Floats:
         """[tracked, direction]: the errors that changes not yet proven may have left, each by its odds."""
         odds = np.exp(np.minimum(self._evidence, 50.0))
         squares = (self.match[..., None] * self._variances) ** 2 + np.minimum(self._variances, 1.0)
         sd = np.sqrt((odds * squares).sum(axis=2) / (1 + odds.sum()))
-        return np.asarray(self.errors * sd).reshape(self.layout.size, -1)
+        return np.asarray(self.errors * sd).reshape(self.layout.size, sd.size)
 
     @cached_property
     def _variances(self) -> Floats:
@@ -133,7 +162,7 @@ class Suspects:
         layout = self.layout
         constants, gauges = np.arange(layout.constants.stop), np.arange(len(layout.gauges))
         units = GAUGE_UNIT * layout.spans
-        changes = np.zeros((layout.size, len(self.log_odds)))
+        changes = np.zeros((layout.size, len(self.abrupt_odds)))
         changes[constants, constants] = layout.scale[layout.constants]
         changes[layout.biases.start + gauges, len(constants) + gauges] = units
         changes[:, len(constants) + len(gauges) :] = layout.movers(linear.last_slopes, layout.states) * units

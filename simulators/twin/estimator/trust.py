@@ -56,13 +56,12 @@ class Plausibility:
         self._reach = np.full(layout.size, np.inf)
         self._reach[layout.constants] = PARAMETER_REACH * layout.scale[layout.constants]
         self._reach[layout.disturbances] = DISTURBANCE_REACH * layout.scale[layout.disturbances]
+        self._reach[layout.disturbances][layout.reads.any(axis=0)] = np.inf
         agreements = [(n, i.agrees_with) for n, i in profile.instruments.items() if i.agrees_with]
         for row, name in enumerate(layout.gauges, layout.biases.start):
             gauge = profile.instruments[name]
             agreed = [a.within for owner, a in agreements if name in (owner, a.instrument)]
             self._reach[row] = max(TOLERATED_BIAS * gauge.span, 4 * gauge.bias, 4 * gauge.noise_sd, *agreed)
-            if gauge.measures and gauge.measures.text in profile.model.disturbances:
-                self._reach[layout.names.index(gauge.measures.text)] = np.inf
 
     def outliers(self, belief: Gaussian) -> list[int]:
         distance = np.abs(belief.mean - self._layout.declared) - 2 * belief.sd

@@ -1,0 +1,23 @@
+"""The ways in which a campaign's true plants may differ from their profile."""
+
+from enum import StrEnum
+
+
+class Study(StrEnum):
+    DECLARED = "declared"
+    DOUBLED = "doubled"
+    STRUCTURE = "structure"
+    STEP = "step"
+    SHIFT = "shift"
+    FAILURE = "failure"
+
+    @property
+    def description(self) -> str:
+        return {
+            Study.DECLARED: "plants drawn from the declared uncertainty, calm and after upsets",
+            Study.DOUBLED: "spreads, drift, bias and noise twice as large as declared",
+            Study.STRUCTURE: "actuators that lag, and states up to twice as fast or slow as their equations",
+            Study.STEP: "two minutes after a parameter steps by two standard deviations",
+            Study.SHIFT: "two minutes after one instrument shifts by 10 % of its range or its reading",
+            Study.FAILURE: "one instrument frozen or bad, calm and after upsets",
+        }[self]

@@ -1,0 +1,64 @@
+"""A campaign's results, for the terminal."""
+
+from console.engineering.campaign.cases import Case, Objection
+from console.engineering.campaign.summary import CONFIDENCE, ERRORS, GOALS, Summary
+from profiles.schema.profile import Profile
+
+MISJUDGED_NAMED = 12
+LABELS = {
+    "harmful": "harmful",
+    "clear": "clear",
+    "clear_rescue": "a clear rescue",
+    "marginal": "neither harmful nor clear",
+}
+
+
+def summary_lines(summary: Summary) -> list[str]:
+    lines = [
+        f"{summary.profile} {summary.version}, seed {summary.seed}: {summary.study.description}.",
+        f"{summary.cases} moves on {summary.plants} simulated plants. Intervals are at {100 * CONFIDENCE:g} %.",
+    ]
+    for label, errors in summary.errors.items():
+        missed = ": MISSED" if label in summary.misses else ""
+        lines += [
+            "",
+            f"{ERRORS[label]} (the goal for T4 is at most {100 * GOALS[label]:g} %{missed})",
+            f"  T4 alone         {errors.t4}",
+            f"  Whole gate       {errors.gate}",
+            f"  One nominal run  {errors.nominal}",
+        ]
+    lines += [
+        "",
+        f"Safe moves blocked by a target on a limit, counted apart: {summary.target_on_limit}",
+        f"Plants with MODEL_UNTRUSTED: {summary.untrusted}",
+        "",
+        f"{'Rule':<52}{'Harmful':>8}{'Clear':>8}",
+        *(
+            f"{f'{r.tier} {r.code} {r.subject}':<52.52}{r.harmful:>8}{r.clear.count:>8}"
+            for r in summary.rules
+        ),
+    ]
+    if named := summary.misjudged[:MISJUDGED_NAMED]:
+        more = len(summary.misjudged) - len(named)
+        listed = ", ".join(named) + (f" and {more} more" if more else "")
+        lines += ["", f"T4 misjudged {listed}.", f"To see one, add --case {named[0]} to the same command."]
+    return lines
+
+
+def case_lines(profile: Profile, case: Case) -> list[str]:
+    values = ", ".join(f"{name} to {profile.tags[name].show(value)}" for name, value in case.values.items())
+    return [
+        f"Case {case.name} (simulated): {case.story}.",
+        f"The move is {case.action}: {values}. In truth it is {LABELS[case.label]}.",
+        f"T4 alone {_answer(case.t4)}.",
+        f"The whole gate {_answer(case.objections)}.",
+        f"One nominal run {'admits' if case.nominal_admits else 'blocks'} it.",
+    ]
+
+
+def _answer(objections: tuple[Objection, ...]) -> str:
+    return (
+        "blocks it: " + ", ".join(f"{o.code} ({o.subject})" for o in objections)
+        if objections
+        else "admits it"
+    )
