@@ -36,7 +36,7 @@ def snapshot_at_end(
     if since_s > recording.start_s:
         for name, hazard in profile.hazards.items():
             for condition in (hazard, *hazard.causes.values()):
-                if ConditionTracker(condition).has_memory:
+                if condition.on_delay or condition.clears_when:
                     since_s = min(since_s, _Past(profile, recording, condition).settled_from_s())
             if name in once_active and _Past(profile, recording, hazard).was_active():
                 watch.remember_hazard(name)

@@ -19,13 +19,14 @@ def profile_schema() -> Schema:
     definitions = schema["$defs"]
     for section in (schema, *definitions.values()):
         for name, field in section.get("properties", {}).items():
-            section["properties"][name] = _as_toml(field)
+            section["properties"][name] = written = _as_toml(field)
+            if "$ref" in written:  # pydantic leaves out a description that repeats the section's own
+                written.setdefault("description", _referred(definitions, written)["description"])
     # What the loader accepts beyond the plain sections: a bare number, and part of a traced state.
     model = definitions["Dynamics"]
     for group in ("parameters", "disturbances"):
-        for key, entry in list(model["properties"][group].items()):
-            if key == "additionalProperties":
-                model["properties"][group][key] = {"anyOf": [entry, {"type": "number"}]}
+        named = model["properties"][group]
+        named["additionalProperties"] = {"anyOf": [named["additionalProperties"], {"type": "number"}]}
     whole = {"required": definitions["State"]["required"]}
     model["if"] = {"required": ["function"]}
     model["else"] = {"properties": {"states": {"additionalProperties": whole}}}
@@ -72,7 +73,11 @@ def _tables(definitions: Schema, section: Schema, path: str) -> Iterator[str]:
         inner = named.get("anyOf", [named])[0] or field.get("items") or field
         if "$ref" in inner:
             own = f"{path}.{name}{'.NAME' if named else '[]' if 'items' in field else ''}".lstrip(".")
-            yield from _tables(definitions, definitions[inner["$ref"].rpartition("/")[2]], own)
+            yield from _tables(definitions, _referred(definitions, inner), own)
+
+
+def _referred(definitions: Schema, field: Schema) -> Any:
+    return definitions[field["$ref"].rpartition("/")[2]]
 
 
 def _default(field: Schema) -> str:

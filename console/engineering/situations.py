@@ -10,8 +10,8 @@ from console.judging.watch import Watch
 from console.records.snapshot import Snapshot
 from profiles.errors import InputError
 from profiles.schema.fields import Count, Duration, Name, Section, Setting
-from profiles.schema.profile import Profile
 from profiles.schema.simulation import Fault
+from profiles.stories import start_problems, start_values
 from simulators.plant.plant import SimulatedPlant
 from simulators.twin.model import Model
 
@@ -34,7 +34,9 @@ def simulate(model: Model, situation: Situation, also: Collection[str] = ()) -> 
     scans = math.ceil(situation.after / scan_s) if situation.after else USUAL_SCANS
     if scans > MAX_SCANS:
         raise InputError(f"`after` is longer than the limit of {MAX_SCANS} scans.")
-    start = {name: _number(profile, name, setting) for name, setting in situation.start.items()}
+    for problem in start_problems(profile, situation.start, ("start",)):
+        raise InputError(f"{problem.dotted}: {problem.message}")
+    start = start_values(profile, situation.start)
     plant = SimulatedPlant(model, seed=situation.seed, faults=situation.faults, start=start, spread=0.0)
     adapter, watch = DirectAdapter(plant), Watch(profile, model)
     watch.feed(adapter.scan())
@@ -42,10 +44,3 @@ def simulate(model: Model, situation: Situation, also: Collection[str] = ()) -> 
         plant.advance(scan_s)
         watch.feed(adapter.scan())
     return watch.snapshot(plant.now_s, also=also, synthetic=True)
-
-
-def _number(profile: Profile, name: str, setting: Setting) -> float:
-    try:
-        return profile.tags[name].number(setting) if name in profile.tags else float(setting)
-    except ValueError as error:
-        raise InputError(f"start.{name}: {error}") from None

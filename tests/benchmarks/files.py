@@ -4,8 +4,8 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ import polars as pl
 
 from plant_adapters.files import read_recording
 from profiles.loading import load_profile
+from tests.benchmarks.timing import best_time, print_table, show_time
 from tests.conftest import DATA
 
 ROWS = 1_000_000
@@ -44,16 +45,6 @@ def write_forms(folder):
     return paths
 
 
-def least(work, repeats=3):
-    """The least wall time, and the least processor time of this process."""
-    times = []
-    for _ in range(repeats):
-        wall, cpu = time.perf_counter(), time.process_time()
-        work()
-        times.append((time.perf_counter() - wall, time.process_time() - cpu))
-    return np.min(times, axis=0)
-
-
 def check_s(proposals, readings):
     command = [
         sys.executable,
@@ -73,31 +64,32 @@ def check_s(proposals, readings):
         if len(verdicts) != len(proposals.read_text().splitlines()):
             raise RuntimeError("check did not judge every proposal.")
 
-    return least(run)[0]
+    return best_time(run)
+
+
+def show(title, seconds):
+    """Each time, and its ratio to the first."""
+    first = next(iter(seconds.values()))
+    rows = [(case, show_time(own), f"{own / first:.1f}") for case, own in seconds.items()]
+    print_table(title, ("Case", "Time", "Against the first"), rows)
 
 
 def main():
-    profile = load_profile(TANK)
-    with tempfile.TemporaryDirectory() as name:
-        paths = write_forms(Path(name))
-        bare_s = least(lambda: pl.read_csv(paths["plain"], try_parse_dates=True))[0]
-        print(f"A million rows. Bare polars on the plain file: {bare_s:.2f} s")
-        for form, path in paths.items():
-            wall_s, cpu_s = least(lambda path=path: read_recording(path, profile))
-            print(f"  {form:<16}{wall_s:6.2f} s ({cpu_s:.2f} s of processor), {wall_s / bare_s:.1f} x bare")
-        first = json.loads((DATA / "proposals.jsonl").read_text().splitlines()[0])
-        many = Path(name, "many.jsonl")
-        many.write_text(
-            "\n".join(json.dumps(first | {"id": str(n), "set": {"FV103": 10 + n / 20}}) for n in range(500))
-        )
-        example_s = check_s(DATA / "proposals.jsonl", DATA / "feed_loss.csv")
-        print(f"check, warm. The worked example: {example_s:.2f} s")
-        for label, proposals, readings in (
-            ("500 proposals", many, DATA / "feed_loss.csv"),
-            ("a million rows", DATA / "proposals.jsonl", paths["plain"]),
-        ):
-            seconds = check_s(proposals, readings)
-            print(f"  {label:<16}{seconds:6.2f} s, {seconds / example_s:.1f} x the example")
+    profile, example, readings = load_profile(TANK), DATA / "proposals.jsonl", DATA / "feed_loss.csv"
+    with tempfile.TemporaryDirectory() as folder:
+        paths = write_forms(Path(folder))
+        loads = {"bare polars, plain": partial(pl.read_csv, paths["plain"], try_parse_dates=True)}
+        loads |= {form: partial(read_recording, path, profile) for form, path in paths.items()}
+        show("Loading a million rows", {form: best_time(load) for form, load in loads.items()})
+        move, many = json.loads(example.read_text().splitlines()[0]), Path(folder, "many.jsonl")
+        moves = (move | {"id": str(n), "set": {"FV103": 10 + n / 20}} for n in range(500))
+        many.write_text("\n".join(map(json.dumps, moves)))
+        checks = {
+            "the worked example": (example, readings),
+            "500 proposals": (many, readings),
+            "a million rows": (example, paths["plain"]),
+        }
+        show("`plantgate check`, warm, as a whole process", {case: check_s(*f) for case, f in checks.items()})
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """A recording laid on a grid of times, so that the model can run freely along it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from simulators.twin.rollout import Floats
 
 MAX_STEPS = 5000  # a longer recording is thinned to this
 MIN_SAMPLES = 10
+VALUES_AT_ONCE = 1_000_000  # bounds the memory of a run
 
 
 class Series(NamedTuple):
@@ -23,7 +24,7 @@ class Series(NamedTuple):
 class Experiment:
     model: Model
     grid_s: Floats
-    inputs: list[dict[str, float]]  # each holds from its time on the grid to the next
+    inputs: Floats  # [time, input]: each row holds from its time on the grid to the next
     measured: dict[str, Series]
 
     @classmethod
@@ -45,8 +46,7 @@ class Experiment:
         grid_s = np.unique(np.concatenate([sampled_s, *changed_s]))
         grid_s = grid_s[(grid_s >= start_s) & (grid_s <= sampled_s.max())]
         grid_s = grid_s[_spread(len(grid_s))]
-        held = {name: _averages(series, grid_s).tolist() for name, series in driven.items()}
-        inputs = [{name: values[step] for name, values in held.items()} for step in range(len(grid_s))]
+        inputs = np.reshape([_averages(driven[name], grid_s) for name in model.inputs], (-1, len(grid_s))).T
         return cls(model, grid_s, inputs, measured)
 
     def time_at(self, share: float) -> float:
@@ -62,15 +62,14 @@ class Experiment:
         }
         return replace(self, grid_s=self.grid_s[:steps], inputs=self.inputs[:steps], measured=measured)
 
-    def errors(self, batch: Floats) -> dict[str, Floats]:
-        """By instrument, prediction less reading as [sample, member]. No reading corrects the run."""
+    def errors(self, batch: Floats, random: np.random.Generator | None = None) -> dict[str, Floats]:
+        """By instrument, prediction less reading as [sample, member]. No reading corrects the run.
+
+        Given `random`, each member also wanders by the model's declared drifts.
+        """
         model = self.model
-        batch = model.start(self.inputs[0], batch)
-        path = []
-        for inputs, step_s in zip(self.inputs, np.diff(self.grid_s, append=self.grid_s[-1]), strict=True):
-            path.append(model.measure(batch, inputs))
-            batch = model.advance(batch, inputs, step_s) if step_s else batch
-        predictions = dict(zip(model.instruments, np.transpose(path, (1, 2, 0)), strict=True))
+        path = np.concatenate(list(self._run(batch, random)), axis=1)
+        predictions = dict(zip(model.instruments, path.transpose(0, 2, 1), strict=True))
         errors = {}
         for name, (at_s, values) in self.measured.items():
             error = (np.array([np.interp(at_s, self.grid_s, run) for run in predictions[name]]) - values).T
@@ -80,6 +79,35 @@ class Experiment:
             error[values <= low] = np.maximum(error[values <= low], 0)
             errors[name] = error
         return errors
+
+    def _run(self, batch: Floats, random: np.random.Generator | None) -> Iterator[Floats]:
+        """The predicted readings, a stretch at a time, as [instrument, time, member]."""
+        model = self.model
+        batch = model.start(self._inputs_at(0), batch)
+        yield model.measure(batch, self._inputs_at(0))[:, None]
+        steps = 1 if random or _reads_inputs(model) else max(1, VALUES_AT_ONCE // batch.size)
+        for first in range(0, len(self.grid_s) - 1, steps):
+            times_s = self.grid_s[first + 1 : first + steps + 1] - self.grid_s[first]
+            path = model.simulate(batch, times_s, self.inputs[first : first + len(times_s)])
+            side_by_side = path.transpose(1, 0, 2).reshape(len(batch), -1)
+            readings = model.measure(side_by_side, self._inputs_at(first + 1))
+            yield readings.reshape(len(readings), len(path), -1)
+            batch = path[-1]
+            if random:
+                batch += model.drift_per_root_s[:, None] * random.normal(0, times_s[0] ** 0.5, batch.shape)
+
+    def _inputs_at(self, step: int) -> dict[str, float]:
+        return dict(zip(self.model.inputs, self.inputs[step].tolist(), strict=True))
+
+
+def _reads_inputs(model: Model) -> bool:
+    """Whether any reading follows an input at once, with no state between them."""
+    profile = model.profile
+    read = {name for i in profile.instruments.values() if i.measures for name in i.measures.names}
+    for name in reversed(profile.model.equation_order):
+        if name in read:
+            read.update(profile.model.equations[name].names)
+    return not read.isdisjoint(model.inputs)
 
 
 def _spread(count: int) -> np.typing.NDArray[np.intp]:

@@ -1,7 +1,7 @@
 """Fits chosen parameters, leaves alone those that the data cannot settle, and scores on unseen data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,9 +55,12 @@ def fit(experiments: Sequence[Experiment], chosen: Sequence[str]) -> Fit:
         error_sd = {
             n: max(r.rmse * r.memory**0.5, LEAST_ERROR * instruments[n].span) for n, r in residuals.items()
         }
-        solution = Unknowns(experiments, free, rough.starts).solve(error_sd)
+        unknowns = Unknowns(experiments, free, rough.starts)
+        solution = unknowns.solve(error_sd)
         parameters, doubt = _appraise(experiments[0], free, solution)
         if doubt is None:
+            drifted = zip(parameters.items(), unknowns.drift_sd(solution, error_sd).tolist(), strict=False)
+            parameters = {name: replace(own, sd=max(own.sd, sd)) for (name, own), sd in drifted}
             return Fit(parameters, unidentified, _residuals(solution), solution)
         name, unidentified[name] = doubt
         free.remove(name)

@@ -12,6 +12,7 @@ from simulators.twin.rollout import Floats
 
 NUDGE = 1e-3  # of a value's size: well above the solver's own error
 MAX_EVALUATIONS = 150
+DRIFTING_RUNS = 64
 # A chosen parameter is held so lightly to its declared value that this tells only where the data are silent.
 LOOSE_SIZES = 100
 
@@ -48,9 +49,7 @@ class Unknowns:
 
     def solve(self, error_sd: Mapping[str, float]) -> Solution:
         """`error_sd` weighs each instrument."""
-        values = np.array(
-            [self._starts[max(o, 0)][row] for o, row in zip(self._owner, self._rows, strict=True)]
-        )
+        values = self._values(self._starts)
         if any(np.isnan(error).any() for run in self._errors(values[:, None]) for error in run.values()):
             raise InputError(
                 "The model diverges on this recording with the profile's values. Start from better ones,"
@@ -74,17 +73,40 @@ class Unknowns:
         errors = [{name: e[:, 0] for name, e in run.items()} for run in self._errors(values[:, None])]
         return Solution(starts, slopes, errors, converged)
 
+    def drift_sd(self, solution: Solution, error_sd: Mapping[str, float]) -> Floats:
+        """How far the model's declared drifts could have misled each unknown.
+
+        A slow drift can pass for a change of parameter, and then leaves no trace in the errors.
+        """
+        values = self._values(solution.starts)
+        if not (len(values) and self._model.drift_per_root_s.any()):
+            return np.zeros(len(values))
+        copies = np.repeat(values[:, None], DRIFTING_RUNS, axis=1)
+        drifted = self._weighted(copies, error_sd, np.random.default_rng(0))
+        changes = np.nan_to_num(drifted - self._weighted(values[:, None], error_sd))
+        shifts = np.linalg.lstsq(solution.slopes * self._size, changes)[0]
+        return np.asarray(self._size * np.sqrt(np.mean(shifts**2, axis=1)))
+
+    def _values(self, starts: Sequence[Floats]) -> Floats:
+        return np.array([starts[max(o, 0)][row] for o, row in zip(self._owner, self._rows, strict=True)])
+
     def _batch(self, number: int, values: Floats) -> Floats:
         batch = np.repeat(self._starts[number][:, None], values.shape[1], axis=1)
         mine = np.isin(self._owner, (-1, number))
         batch[self._rows[mine]] = values[mine]
         return batch
 
-    def _errors(self, values: Floats) -> list[dict[str, Floats]]:
-        return [run.errors(self._batch(number, values)) for number, run in enumerate(self._experiments)]
+    def _errors(self, values: Floats, random: np.random.Generator | None = None) -> list[dict[str, Floats]]:
+        return [
+            run.errors(self._batch(number, values), random) for number, run in enumerate(self._experiments)
+        ]
 
-    def _weighted(self, values: Floats, error_sd: Mapping[str, float]) -> Floats:
-        parts = [error / error_sd[name] for run in self._errors(values) for name, error in run.items()]
+    def _weighted(
+        self, values: Floats, error_sd: Mapping[str, float], random: np.random.Generator | None = None
+    ) -> Floats:
+        parts = [
+            error / error_sd[name] for run in self._errors(values, random) for name, error in run.items()
+        ]
         parts.append((values - self._model.mean[self._rows, None]) / self._prior_sd[:, None])
         return np.vstack(parts)
 

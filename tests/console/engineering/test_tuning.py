@@ -1,0 +1,58 @@
+import pytest
+
+from console.engineering.tuning import Tuning, chosen_parameters
+from profiles.errors import InputError
+from profiles.loading import load_profile
+from simulators.twin.fitting.fit import Fit, Fitted, Residual
+from simulators.twin.fitting.least_squares import Solution
+from tests.console.engineering.tanks import TEXT
+
+FIT = Fit(
+    {
+        "heating": Fitted(0.112345, 0.00123, False),
+        "volume": Fitted(481.26, 5.04, False),
+        "feed": Fitted(48, 1, False),
+    },
+    {"inlet": "the readings hardly depend on it"},
+    {"TI101": Residual(0.3, 0.251, 1.0)},
+    Solution([], [], [{"TI101": [0.0] * 100}], True),
+)
+
+
+@pytest.mark.parametrize(("mark", "line_end"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_writing_back_changes_the_fitted_figures_and_nothing_else(tank, tmp_path, mark, line_end):
+    path, link = tmp_path / "tank.toml", tmp_path / "link.toml"
+    path.write_bytes((mark + TEXT.replace("\n", line_end)).encode())
+    path.chmod(0o640)
+    link.symlink_to(path)
+    Tuning(tank, FIT, {}, "").write(link)
+    expected = (
+        TEXT.replace("value = 0.1, sd = 0.005", "value = 0.1123, sd = 0.0012")
+        .replace("volume = 500", "volume = { value = 481.3, sd = 5.0 }")
+        .replace("value = 50, sd = 15", "value = 48, sd = 15")
+        .replace("noise = 0.2 ", "noise = 0.25 ")
+    )
+    assert path.read_bytes().decode() == mark + expected.replace("\n", line_end)
+    assert (path.stat().st_mode & 0o777, link.is_symlink(), load_profile(path).name) == (
+        0o640,
+        True,
+        "heated-tank",
+    )
+
+
+def test_the_report_says_what_could_not_be_identified(tank):
+    tuning = Tuning(tank, FIT, {"TI101": float("nan")}, "the end")
+    assert "inlet cannot be identified: the readings hardly depend on it." in tuning.text()
+    assert list(tuning.records())[-1] == {
+        "instrument": "TI101",
+        "noise": 0.251,
+        "rmse": 0.3,
+        "held_out_rmse": None,
+    }
+
+
+def test_parameters_with_an_sd_are_fitted_unless_others_are_named(tank):
+    assert chosen_parameters(tank, []) == ["heating"]
+    assert chosen_parameters(tank, ["volume, feed", "inlet"]) == ["volume", "feed", "inlet"]
+    with pytest.raises(InputError, match="Did you mean 'volume'"):
+        chosen_parameters(tank, ["volum"])

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+
+from profiles.documents import Document
+from profiles.errors import InputError
+from profiles.loading import parse_profile
+from simulators.twin.fitting import experiment as experiments
+from simulators.twin.fitting.experiment import Experiment
+from simulators.twin.fitting.fit import fit, score_on, score_on_the_rest
+from simulators.twin.model import Model
+from tests.benchmarks.fitting import STEP_TEST_REFERENCE, cascaded_tanks, step_test
+from tests.conftest import recording
+
+LAG = """
+format = 1
+name = "lag"
+version = "1"
+instruments.Y = { range = [0, 100], measures = "y" }
+actuators.U = { range = [0, 100], drives = "u" }
+model.parameters = { gain = 1, boost = 1, lag = { value = 10, min = 1 }, idle = 3, runaway = 0 }
+model.states.y = { value = 10, sd = 20, drift = 0, rate = "(gain * boost * u - y) / lag + runaway * y ** 2" }
+"""
+GAIN, LAG_S, NOISE = 2.0, 30.0, 0.2
+
+
+def model_of(text=LAG):
+    return Model(parse_profile(Document("lag", text)))
+
+
+def run(model, seed=0, *, start=5.0, steps=(30, 10, 20), gains=(GAIN,) * 3):
+    """The exact response to steps of 100 s, read each second with noise."""
+    inputs, levels = np.repeat(steps, 100).astype(float), [start]
+    for settled in (inputs * np.repeat(gains, 100))[:-1]:
+        levels.append(settled + (levels[-1] - settled) * np.exp(-1 / LAG_S))
+    values = np.minimum(levels + np.random.default_rng(seed).normal(0, NOISE, len(levels)), 100)
+    return Experiment.of(model, lambda tag: (np.arange(300.0), inputs if tag == "U" else values))
+
+
+def test_parameters_and_noise_are_recovered_from_recordings_with_different_starts():
+    model = model_of()
+    found = fit([run(model, 0), run(model, 1, start=60)], ["gain", "lag"])
+    assert [p.value for p in found.parameters.values()] == pytest.approx([GAIN, LAG_S], rel=0.005)
+    assert found.residuals["Y"].noise == pytest.approx(NOISE, rel=0.1)
+    assert score_on(run(model, 2, start=40, steps=(5, 40, 15)), found)["Y"] == pytest.approx(NOISE, rel=0.2)
+
+
+def test_the_reported_sd_matches_the_scatter_over_many_recordings():
+    model = model_of()
+    fits = [fit([run(model, seed)], ["gain", "lag"]).parameters for seed in range(12)]
+    misses = [
+        (p[name].value - true) / p[name].sd for p in fits for name, true in (("gain", GAIN), ("lag", LAG_S))
+    ]
+    assert 0.5 < np.sqrt(np.mean(np.square(misses))) < 1.5
+
+
+def test_a_declared_drift_widens_the_sd():
+    still, drifting = (
+        fit([run(model_of(LAG.replace("drift = 0", f"drift = {d}")))], ["gain", "lag"]) for d in (0, 0.1)
+    )
+    assert drifting.parameters["gain"].sd > 5 * still.parameters["gain"].sd
+
+
+def test_a_parameter_with_no_effect_or_with_a_twin_is_not_identified():
+    found = fit([run(model_of())], ["gain", "boost", "lag", "idle"])
+    [twin] = {"gain", "boost"} & found.parameters.keys()
+    assert found.unidentified.pop("idle") == "the readings hardly depend on it"
+    assert list(found.unidentified.values()) == [f"its effect cannot be told from that of {twin}"]
+    assert found.parameters[twin].value == pytest.approx(GAIN, rel=0.005)
+
+
+def test_a_recording_at_rest_gives_no_time_constant():
+    assert list(fit([run(model_of(), start=40, steps=(20, 20, 20))], ["gain", "lag"]).unidentified) == ["lag"]
+
+
+def test_the_held_out_part_is_not_fitted():
+    changed = run(model_of(), gains=(GAIN, GAIN, GAIN + 0.5))
+    missed = 10 * (1 - np.exp(-np.arange(100) / LAG_S))
+    assert score_on_the_rest([changed], ["gain", "lag"], 1 / 3)["Y"] == pytest.approx(
+        np.sqrt(np.mean(missed**2)), rel=0.02
+    )
+
+
+def test_a_saturated_reading_does_not_pull_the_fit_down():
+    found = fit([run(model_of(), steps=(80, 10, 20))], ["gain", "lag"])
+    assert found.parameters["gain"].value == pytest.approx(GAIN, rel=0.005)
+
+
+def test_a_long_recording_is_thinned_and_still_fitted(monkeypatch):
+    monkeypatch.setattr(experiments, "MAX_STEPS", 70)
+    thinned = run(model_of())
+    assert len(thinned.grid_s) == 70
+    assert fit([thinned], ["gain", "lag"]).parameters["lag"].value == pytest.approx(LAG_S, rel=0.03)
+
+
+def test_a_start_that_diverges_is_refused():
+    with pytest.raises(InputError, match="diverges"):
+        fit([run(model_of(LAG.replace("runaway = 0", "runaway = 1")))], ["gain"])
+
+
+def test_a_recording_without_an_input_is_refused():
+    with pytest.raises(InputError, match="needs U"):
+        Experiment.of(model_of(), lambda _: (np.empty(0), np.empty(0)))
+
+
+def test_the_real_step_test_gives_the_reference_figures_within_5_percent():
+    found = step_test(recording("tclab/step_test.csv"))
+    assert {n: p.value for n, p in found.parameters.items()} == pytest.approx(STEP_TEST_REFERENCE, rel=0.05)
+
+
+def test_the_cascaded_tanks_run_freely_within_0_3_volts_on_the_test_record():
+    assert cascaded_tanks(recording("cascaded_tanks/dataBenchmark.csv"))[1]["level"] < 0.3
