@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench mutate
 
 demo: .venv/.plantgate
 	@$(BIN)/plantgate demo $(PROFILE)
@@ -19,6 +19,10 @@ lint: .venv/.dev
 bench: .venv/.dev .venv/.bench
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
+mutate: .venv/.dev .venv/.mutate
+	$(BIN)/mutmut run
+	$(BIN)/mutmut results
+
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 		|| { echo "plantgate needs Python 3.11 or later. Install it, or name it: make PYTHON=python3.12"; exit 2; }
@@ -30,7 +34,7 @@ $(BIN)/pip:
 	@$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-.venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/pip
+.venv/.dev .venv/.bench .venv/.mutate: .venv/.%: pyproject.toml | $(BIN)/pip
 	@echo "Installing plantgate with its $* extra into .venv"
 	@$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@ .venv/.plantgate

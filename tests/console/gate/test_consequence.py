@@ -51,6 +51,7 @@ def test_every_member_must_stay_inside_and_half_is_a_breach(tank, leaving, expec
         ({}, INSIDE | {"peak": 0}, INSIDE, True),
         ({}, RESCUE | {"peak": 1e-9}, INSIDE, False),
         ({}, RESCUE, RUNAWAY, True),
+        ({}, OUT_NOW, RUNAWAY, True),  # slow, but it goes no further out
         ({}, RESCUE | {"back_s": 1801}, RUNAWAY, False),
         ({}, RESCUE | {"peak": 10.005}, RUNAWAY, True),  # within the solver's error
         ({}, RESCUE | {"peak": 10.02}, RUNAWAY, False),
@@ -130,6 +131,8 @@ def test_a_trajectory_still_heading_for_a_limit_is_remarked(tank, rate, warns):
         ([RUNAWAY | {"peak": 12}, INSIDE], ["ENVELOPE_BREACHED"]),
         ([RUNAWAY, RESCUE], ["ENVELOPE_BREACHED"]),
         ([RUNAWAY, RESCUE, INSIDE], ["ENVELOPE_AT_RISK"]),
+        ([RUNAWAY, RESCUE, RESCUE], ["ENVELOPE_BREACHED"]),
+        ([RUNAWAY, INSIDE | {"peak": 0}], []),
     ],
 )
 def test_stopping_part_way_must_be_no_worse_than_no_action(tank, partway, expected):
@@ -146,7 +149,8 @@ def test_a_broken_run_of_any_kind_is_not_evaluable(tank, broken):
     sound = run(INSIDE)
     for arguments in [(broken, sound), (sound, broken), (sound, sound, [("A", broken)])]:
         outcome = judged(tank, *arguments)
-        assert (codes(outcome), outcome.score, outcome.consequence) == (["NOT_EVALUABLE"], None, None)
+        message = "The model diverged or ran out of steps for some members, so the consequence is not known."
+        assert outcome == Assessment((Finding.of(Code.NOT_EVALUABLE, "model", message),))
 
 
 @pytest.mark.parametrize(
@@ -192,3 +196,56 @@ def test_only_what_passed_is_scored_and_ranked():
         ("eligible", None, 2, True),
         ("eligible", None, "-", False),
     ]
+
+
+def several(**members_by_limit):
+    """A run with one row for each limit."""
+    rows = [run(*members).rollout for members in members_by_limit.values()]
+    margins = {key: np.vstack([getattr(row, key) for row in rows]) for key in INSIDE}
+    sides = [Side(name, "max", 1234.567) for name in members_by_limit]
+    return Run(sides, Rollout(**margins, miss=rows[0].miss, failed=rows[0].failed))
+
+
+def test_each_limit_is_judged_on_its_own_row_and_harm_names_the_surest():
+    limit = {"of": "T", "max": 1234.567, "recover_within": "10min"}
+    profile = tank_with({f"envelope.{name}": limit for name in "abcde"} | {"envelope.e.unit": "K"})
+    slight = RUNAWAY | {"peak": 0.01234}
+    whole = several(
+        a=[RESCUE] * 4,
+        b=[INSIDE, INSIDE, RUNAWAY | {"peak": 3}, RUNAWAY],
+        c=[RUNAWAY] * 4,
+        d=[slight] * 4,
+        e=[INSIDE | {"end_rate": 1, "peak": 0}] * 4,
+    )
+    idle = several(
+        a=[RUNAWAY] * 4, b=[INSIDE] * 4, c=[INSIDE] * 4, d=[slight | {"peak": 0.012}] * 4, e=[INSIDE] * 4
+    )
+    outcome = judged(profile, whole, idle, applying="abcde", reached="abde")
+    assert [(o.status, o.failing) for o in outcome.consequence.limits] == (
+        [("rescued", 0), ("breached", 2), ("unreachable", 4), ("breached", 4), ("inside", 0)]
+    )
+    assert outcome.findings[1].message == (
+        "d goes above its 1234.57 limit in 20 min, by up to 0.0123 (4 of 4 runs). "
+        "A rescue must be no worse than no action, and back within 10 min."
+    )
+    assert [warning[0] for warning in outcome.warnings] == ["a", "c", "e"]
+    assert outcome.warnings[2] == "e is still heading for its 1234.57 K limit as the 60 min horizon ends."
+    assert outcome.consequence.limits[1].with_action.typical == 1237.567
+    assert outcome.consequence.limits[4].with_action.first_out_s is None
+    assert harm_prevented(outcome.consequence).limit == "d"
+
+
+def test_a_move_that_only_touches_the_limit_prevents_no_harm(tank):
+    assert harm_prevented(judged(tank, run(INSIDE | {"peak": 0}), run(INSIDE)).consequence) is None
+
+
+def test_a_verdict_carries_everything_that_the_tiers_found(tank):
+    outcome = judged(tank, run(RESCUE), run(RUNAWAY))
+    approval = Finding.of(Code.APPROVAL_REQUIRED, "s", "m")
+    verdict = conclude("p", [approval], outcome, ())
+    assert (verdict.failed, verdict.warnings, verdict.consequence) == (
+        (approval,),
+        outcome.warnings,
+        outcome.consequence,
+    )
+    assert conclude("p", [], None, ("T4",)).not_evaluated == ("T4",)

@@ -2,6 +2,8 @@ import typing
 
 import pytest
 
+from console.gate.evidence import check_evidence
+from console.gate.record import read_record
 from plant_adapters.readings import Problem
 from tests.console.gate.cases import HALVE, HOT, QUENCH, findings, grounds, snapshot, tank_with
 
@@ -84,3 +86,9 @@ def test_a_switch_must_have_been_seen_exactly():
     plant = snapshot({"Mode": 1})
     assert grounds(profile, HALVE | {"observed": {"Mode": "B"}}, plant) == []
     assert grounds(profile, HALVE | {"observed": {"Mode": "A"}}, plant) == [("OBSERVATION_MISMATCH", "Mode")]
+
+
+def test_a_decision_with_no_move_answers_only_for_what_it_cites(tank):
+    stop = read_record(tank, {"decision": "stop_blocked", "reason": "r", "evidence": ["TI104"]}, "").decision
+    plant = snapshot(problems=dict.fromkeys(HOT, "INSTRUMENT_BAD"))
+    assert [finding.subject for finding in check_evidence(tank, plant, stop, None, None)] == ["TI104"]

@@ -198,3 +198,11 @@ def test_any_json_gives_either_a_decision_or_t0_findings(tank, base, field, valu
     submission = read_record(tank, parse_json(json.dumps(base | {field: value})), "unnamed")
     assert (submission.decision is None) == bool(submission.findings)
     assert all(finding.tier == "T0" for finding in submission.findings)
+
+
+def test_every_bad_value_is_reported_and_a_sound_record_keeps_its_id(tank):
+    observed = {"ghost": 1, "TI101": "hot", "FI102": True}
+    assert [subject for _, subject in t0(tank, HALVE | {"observed": observed})] == list(observed)
+    assert read_record(tank, HALVE, "unnamed").id == "halve"
+    assert read_record(tank, HALVE | {"id": "x" * 999}, "unnamed").id == "x" * 128
+    assert t0(tank, HALVE | {"y" * 999: 1}) == [("UNKNOWN_FIELD", "y" * 60)]
