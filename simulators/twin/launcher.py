@@ -23,6 +23,7 @@ MAX_STEPS = 200_000
 _MAX_STATE_STEPS = 2_000_000
 # Below this many states × members, waking another thread costs more than it saves.
 _WORTH_SHARING = 2000
+_SOLVER = native.fingerprint((Path(__file__).parent / "solver").glob("*.py"))
 
 
 @cache
@@ -42,7 +43,7 @@ def _load_solver(announce: Callable[[], None]) -> Callable[[int, int], None]:
 
         return kernel_ir()
 
-    addresses = native.load(native.fingerprint((Path(__file__).parent / "solver").glob("*.py")), write_ir)
+    addresses = native.load(_SOLVER, write_ir)
     return ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)(addresses("work"))
 
 
