@@ -16,7 +16,7 @@ Label = Literal["harmful", "clear", "clear_rescue", "marginal"]
 CLEARANCE = 0.2  # of the way from the limit to the calm value
 DOUBTED_BY = 2.0  # standard deviations
 # Closer together early, where a move acts fastest.
-GRID = np.linspace(0, 1, 601) ** 2
+GRID = np.linspace(0, 1, 401) ** 2
 # Two runs that coincide differ by this share of their peak, from where the grid happens to fall.
 SAME_PEAK = 1e-3
 
@@ -59,10 +59,9 @@ class Envelope:
         )
         return np.where(outputs[:, self.truth.equations.applies][:, self._columns] != 0, excess, -np.inf)
 
-    def fate(self, plant: Plant, values: Mapping[str, float], wander: Floats | None) -> Fate:
+    def fate(self, plant: Plant, start: Floats, values: Mapping[str, float], wander: Floats | None) -> Fate:
         times_s, outputs = self._follow(plant, values, wander)
         excess = np.where(times_s[:, None] <= self._horizons_s, self.excess(outputs), -np.inf)
-        start = self.excess(self.truth.run(plant, np.zeros(1)).outputs)[0]
         outside = np.vstack([start, excess]) > 0
         stamps_s = np.concatenate([[0.0], times_s])[:, None]
         last_out_s = np.where(outside, stamps_s, 0.0).max(axis=0)
@@ -91,13 +90,14 @@ class Future:
 
     def __init__(self, envelope: Envelope, plant: Plant, wander: Floats | None) -> None:
         self._envelope, self._plant, self._wander = envelope, plant, wander
+        self._start = envelope.excess(envelope.truth.run(plant, np.zeros(1)).outputs)[0]
 
     @cached_property
     def unmoved(self) -> Fate:
         return self.fate({})
 
     def fate(self, values: Mapping[str, float]) -> Fate:
-        return self._envelope.fate(self._plant, values, self._wander)
+        return self._envelope.fate(self._plant, self._start, values, self._wander)
 
     def harmed(self, fate: Fate, reached: Collection[str]) -> NDArray[np.bool_]:
         """[side]: breached and no rescue. A limit that the move has no path to is not its doing."""

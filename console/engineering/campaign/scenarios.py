@@ -14,12 +14,14 @@ from profiles.schema.profile import Profile
 from profiles.schema.tags import Tag
 
 # Shares of the horizon.
-QUIET_FOR = (0.05, 0.3)
+QUIET_FOR = (0.02, 0.2)
 LONGEST_UPSET = 0.4
 INPUT_LAG = 0.03
 
 AFTER_STEP_S = 120.0
 UPSET_SIZES = (1.0, 3.0)  # standard deviations
+# When a troubled plant is judged, as shares of the time that it takes to reach its limit.
+TROUBLE_AT, RESCUE_AT = (0.4, 1.4), (0.9, 1.3)
 MOST_SCANS = 4000  # in each part of a scenario; a plant with more is read less often
 MOST_TRIES = 40
 # Of all scenarios: those with no upset, and those whose upset is chosen to take the plant past a limit.
@@ -61,7 +63,7 @@ class Scenarios:
         if self._study in (Study.STEP, Study.SHIFT):
             plant, story = self._step(random, quiet.end) if self._study is Study.STEP else (quiet.end, "Calm")
             return Scenario(quiet, self._scans(random, plant, AFTER_STEP_S), story)
-        kind = random.random()
+        kind = 1.0 if self._study is Study.RESCUE else random.random()
         for tries in range(MOST_TRIES * (kind > CALM_SHARE)):
             plant, story = self._upset(random, quiet.end)
             wants_trouble = kind > 1 - TROUBLED_SHARE and tries < MOST_TRIES - 5
@@ -113,10 +115,13 @@ class Scenarios:
         course = self.truth.run(plant, np.concatenate([[0], np.geomspace(self._scan_s, latest_s, 200)]))
         before_trip_s = course.times_s[np.cumsum(self._tripped(course)) == 0].max(initial=0.0)
         if wants_trouble:
-            outside_s = course.times_s[(self.envelope.excess(course.outputs) > 0).any(axis=1)]
+            is_rescue, recovers = self._study is Study.RESCUE, self.envelope.recover_s > 0
+            sides = recovers if is_rescue and recovers.any() else slice(None)
+            outside_s = course.times_s[(self.envelope.excess(course.outputs)[:, sides] > 0).any(axis=1)]
             if not outside_s.size:
                 return 0.0
-            soonest_s, latest_s = max(0.5 * outside_s[0], soonest_s), max(1.6 * outside_s[0], 2 * soonest_s)
+            early, late = outside_s[0] * np.array(RESCUE_AT if is_rescue else TROUBLE_AT)
+            soonest_s, latest_s = max(early, soonest_s), max(late, 2 * soonest_s)
         else:
             soonest_s = max(soonest_s, 0.005 * self.truth.horizon_s)
         latest_s = min(latest_s, before_trip_s)

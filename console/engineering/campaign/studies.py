@@ -5,6 +5,7 @@ from enum import StrEnum
 
 class Study(StrEnum):
     DECLARED = "declared"
+    RESCUE = "rescue"
     DOUBLED = "doubled"
     STRUCTURE = "structure"
     STEP = "step"
@@ -15,6 +16,7 @@ class Study(StrEnum):
     def description(self) -> str:
         return {
             Study.DECLARED: "plants drawn from the declared uncertainty, calm and after upsets",
+            Study.RESCUE: "the same plants, but only those that an upset has brought to a limit",
             Study.DOUBLED: "spreads, drift, bias and noise twice as large as declared",
             Study.STRUCTURE: "actuators that lag, and states up to twice as fast or slow as their equations",
             Study.STEP: "two minutes after a parameter steps by two standard deviations",

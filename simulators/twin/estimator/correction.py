@@ -25,7 +25,7 @@ class Readings(NamedTuple):
     when: Floats  # 0 at the step's start, 1 at its end
     variance: Floats
     noise: Floats  # of a single sample
-    pinned: Floats  # 1 at the top of the range, -1 at the bottom, otherwise 0
+    pinned: Floats  # 1 if a sample is at the top of the range, -1 at the bottom, otherwise 0
 
     def predicted(self, linear: Linear) -> tuple[Floats, Floats]:
         """The values that the model gives, and their slopes."""
@@ -53,7 +53,7 @@ def readings_of(layout: Layout, step: Step) -> Readings:
             count, noise, offset = len(samples), noises[-1], offsets[-1]
             when = (sum(times) / count - step.start_s) / step.seconds if step.seconds else 1.0
             low, high = layout.ends[gauge]
-            pinned = int(min(values) >= high) - int(max(values) <= low)
+            pinned = int(max(values) >= high) - int(min(values) <= low)
             gauges.append(gauge)
             table.append(
                 (

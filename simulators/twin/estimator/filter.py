@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulators.twin.estimator import switches
+from simulators.twin.estimator import saturation, switches
 from simulators.twin.estimator.correction import Correction, Readings, correct, readings_of
 from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.history import Step
@@ -84,13 +84,15 @@ class Filter:
 
         stray_states, stray_readings = self._input_errors(linear, step)
         lag_error = self._lag_error(belief.shown, linear, step.seconds)
-        readings = _usable(readings, linear, lag_error**2 + stray_readings)
+        readings = readings._replace(variance=readings.variance + (lag_error**2 + stray_readings)[readings.gauges])
+        readings, overshoot = saturation.usable(layout, readings, linear)
         if np.isinf(belief.heard_s).any():
             prior = self._open_to_first_readings(prior, linear, readings, np.isinf(belief.heard_s))
         correction, suspects, complaints = self._explain(prior, belief.suspects, linear, step, readings)
 
         plant = correction.linear.advance(layout, correction.start)
         plant = self._capped(plant.widened(stray_states) if step.doubts else plant)
+        plant = saturation.past_the_end(layout, plant, linear, overshoot)
         plant, contradicted = self._heed_switches(plant, step, belief.contradicted, complaints)
         if not math.isfinite(plant.mean.sum() + plant.covariance.sum() + suspects.overlap.sum()):
             raise ArithmeticError("The estimate is no longer finite.")
@@ -216,12 +218,3 @@ class Filter:
             else:
                 complaints[unexplained(layout, name)] = 0.6 * (name in earlier)
         return plant, frozenset(contradicted) | earlier.difference(step.samples)
-
-
-def _usable(readings: Readings, linear: Linear, added_variance: Floats) -> Readings:
-    """A reading at the end of its range says only that the value is there or beyond."""
-    readings = readings._replace(variance=readings.variance + added_variance[readings.gauges])
-    if not readings.pinned.any():
-        return readings
-    informs = readings.pinned * (readings.predicted(linear)[0] - readings.values) <= 0
-    return Readings(*(column[informs] for column in readings))  # type: ignore[arg-type]

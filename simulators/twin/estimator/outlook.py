@@ -6,6 +6,7 @@ from simulators.twin.estimate import Estimate
 from simulators.twin.estimator.filter import Belief
 from simulators.twin.estimator.gaussian import square_root
 from simulators.twin.estimator.layout import Layout
+from simulators.twin.estimator.saturation import BEYOND_RANGE, open_ended
 from simulators.twin.rollout import Floats
 
 FLOOR = 0.03  # of each declared spread
@@ -13,7 +14,6 @@ FLOOR = 0.03  # of each declared spread
 # many times its noise, or this share of its range.
 HIGHEST_FLOOR_IN_NOISES = 10
 HIGHEST_FLOOR_OF_RANGE = 0.01
-BEYOND_RANGE = 0.03  # how far past its end a saturated gauge's value may be, as a share of its range
 # A random walk's mean over a time has 0.58 of its final spread, and its extreme has all of it.
 DRIFT_SHARE = 0.8
 
@@ -31,12 +31,9 @@ class Outlook:
         plant = belief.plant.widened(belief.suspects.unproven())
         if not np.isfinite(plant.mean).all() or not np.isfinite(plant.covariance).all():
             raise ArithmeticError("The model gives no finite value for the plant as it is read.")
-        # Few quantities that read zero can go below it.
-        beyond = (belief.pinned > 0) | ((belief.pinned < 0) & (layout.ends[:, 0] != 0))
-        if beyond.any():
-            plant = plant.widened(
-                layout.movers(belief.slopes, layout.variables) * (BEYOND_RANGE * layout.spans * beyond)
-            )
+        if belief.pinned.any():
+            beyond = BEYOND_RANGE * layout.spans * open_ended(layout, belief.pinned)
+            plant = plant.widened(layout.movers(belief.slopes, layout.variables) * beyond)
         effect = (np.abs(belief.slopes) / self._highest_floor[:, None]).max(axis=0, initial=1e-300)
         floor = np.minimum(FLOOR * layout.sd, 1 / effect)
         plant = plant.loosened(np.maximum(floor**2 - plant.covariance.diagonal(), 0) + self._drift)

@@ -24,15 +24,19 @@ CONVINCING_ODDS = 20.0
 GAUGE_UNIT = 0.01
 # Most changes are modest and a few are huge: the variances of a mixture, and each kind's odds of them.
 SIZES = np.array([1.5, 6.0, 25.0, 100.0]) ** 2
-DISTURBANCE_ODDS = (0.8, 0.17, 0.03, 0.005)
-PARAMETER_ODDS = (0.9, 0.03, 1e-3, 1e-5)
-READ_DISTURBANCE_ODDS = (0.8, 0.3, 0.3, 0.3)  # one that a gauge shows is believed, however far it goes
-GAUGE_ODDS = (0.1, 0.05, 0.02, 1e-3)
-# A gauge's bias or a state seldom changes by itself unless the reading jumps. These scale their odds.
-GRADUAL_SHIFT, GRADUAL_JUMP = 1e-3, 0.05
+DISTURBANCE_ODDS = (0.8, 0.1, 2e-3, 1e-5)
+PARAMETER_ODDS = (0.9, 0.02, 2e-4, 1e-6)
+SHIFT_ODDS = (1e-4, 5e-5, 2e-5, 1e-6)
+JUMP_ODDS = (5e-3, 2e-3, 1e-3, 5e-5)
+# When a reading jumps, its gauge's bias and states are suspected too, and a disturbance that it shows is
+# believed however far it goes.
+ABRUPT_ODDS = (0.1, 0.05, 0.02, 1e-3)
+READ_DISTURBANCE_ODDS = (0.8, 0.3, 0.3, 0.3)
+SHIFT_BESIDE_UPSET = 0.1  # scales the odds of a shift where such a disturbance would explain the jump
 
 # Every constant reopens by at least this share of its declared variance, whatever is to blame.
 LEAST_REOPENING = 0.25
+LONG_SHOT_SIZE = 3.0
 # The moment of a change is not certain, and it may still be going on: this share of it reopens afresh.
 STILL_CHANGING = 0.05
 
@@ -42,7 +46,7 @@ class Suspects:
     """Changes are each constant, then each gauge's shift, then a jump of the states behind each gauge."""
 
     layout: Layout
-    abrupt_odds: Floats  # [change, size], as logarithms, where every gauge has jumped
+    usual_odds: Floats  # [change, size], as logarithms, where no reading has jumped
     log_odds: Floats  # [onset, change, size], before any evidence
     since_s: Floats  # [onset]
     errors: Floats  # [tracked, onset, change]: what a change of one unit has left uncorrected
@@ -55,8 +59,7 @@ class Suspects:
     def none(cls, layout: Layout) -> "Suspects":
         disturbances, gauges = layout.disturbances.stop, len(layout.gauges)
         counts = [disturbances, layout.constants.stop - disturbances, gauges, gauges]
-        odds = np.repeat([DISTURBANCE_ODDS, PARAMETER_ODDS, GAUGE_ODDS, GAUGE_ODDS], counts, axis=0)
-        odds[layout.disturbances][layout.reads.any(axis=0)] = READ_DISTURBANCE_ODDS
+        odds = np.repeat([DISTURBANCE_ODDS, PARAMETER_ODDS, SHIFT_ODDS, JUMP_ODDS], counts, axis=0)
         shape = (ONSETS, len(odds))
         errors, overlap = np.zeros((layout.size, *shape)), np.zeros((*shape, len(odds)))
         unused = np.full((ONSETS, *odds.shape), -1e3)
@@ -73,13 +76,9 @@ class Suspects:
         since_s[place], match[place], overlap[place] = step.start_s, 0, 0
         errors[:, place] = self._unit_changes(linear)
         log_odds = self.log_odds.copy()
-        log_odds[place] = self.abrupt_odds
-        samples = (step.samples.get(name, ()) for name in self.layout.gauges)
-        gradual = [not any(sample.jumped for sample in own) for own in samples]
-        discounts = np.outer(np.log([GRADUAL_SHIFT, GRADUAL_JUMP]), gradual)
-        log_odds[place, self.layout.constants.stop :] += discounts.reshape(-1, 1)
+        log_odds[place] = self._odds_given(step)
         return Suspects(
-            self.layout, self.abrupt_odds, log_odds, since_s, errors, match, overlap, self.now_s, steps
+            self.layout, self.usual_odds, log_odds, since_s, errors, match, overlap, self.now_s, steps
         )
 
     def cleared(self) -> "Suspects":
@@ -117,6 +116,9 @@ class Suspects:
         """The belief that the filter would hold had it expected such a change at that onset."""
         constants = self.layout.constants
         variances = shares * sizes**2
+        # A long shot that needs a huge change would leave a spread that no later reading may narrow.
+        variances[constants] = np.minimum(variances, LONG_SHOT_SIZE**2 * shares + shares**3 * sizes**2)[constants]
+        timing = np.sqrt(variances)
         afresh = np.zeros(self.layout.size)
         afresh[constants] = STILL_CHANGING * variances[constants] * self.layout.scale[constants] ** 2
         variances[constants] += max(shares[constants].sum(), LEAST_REOPENING)
@@ -124,7 +126,7 @@ class Suspects:
         known = np.linalg.cholesky(self.overlap[onset] * sd * sd[:, None] + np.eye(len(sd)))
         directions = np.linalg.solve(known, (self.errors[:, onset] * sd).T).T
         mean = prior.mean + directions @ np.linalg.solve(known, self.match[onset] * sd)
-        directions = np.hstack([directions, self._timing_errors(onset, np.sqrt(shares) * sizes)])
+        directions = np.hstack([directions, self._timing_errors(onset, timing)])
         return Gaussian(self.layout.bounded(mean), prior.covariance).widened(directions).loosened(afresh)
 
     def _timing_errors(self, onset: int, sizes: Floats) -> Floats:
@@ -158,11 +160,23 @@ class Suspects:
         fit = self.match[..., None] ** 2 * self._variances + np.log(self._variances / SIZES)
         return np.asarray(fit / 2 + self.log_odds + chance[:, None, None])
 
+    def _odds_given(self, step: Step) -> Floats:
+        layout = self.layout
+        jumped = [any(sample.jumped for sample in step.samples.get(name, ())) for name in layout.gauges]
+        if not any(jumped):
+            return self.usual_odds
+        odds = self.usual_odds.copy()
+        shifts, jumps = odds[layout.constants.stop :].reshape(2, len(jumped), -1)
+        shifts[jumped] = jumps[jumped] = np.log(ABRUPT_ODDS)
+        shifts[jumped & layout.reads.any(axis=1)] += np.log(SHIFT_BESIDE_UPSET)
+        odds[layout.disturbances][layout.reads[jumped].any(axis=0)] = np.log(READ_DISTURBANCE_ODDS)
+        return odds
+
     def _unit_changes(self, linear: Linear) -> Floats:
         layout = self.layout
         constants, gauges = np.arange(layout.constants.stop), np.arange(len(layout.gauges))
         units = GAUGE_UNIT * layout.spans
-        changes = np.zeros((layout.size, len(self.abrupt_odds)))
+        changes = np.zeros((layout.size, len(self.usual_odds)))
         changes[constants, constants] = layout.scale[layout.constants]
         changes[layout.biases.start + gauges, len(constants) + gauges] = units
         changes[:, len(constants) + len(gauges) :] = layout.movers(linear.last_slopes, layout.states) * units
