@@ -63,8 +63,9 @@ class Tuning:
 
     def text(self) -> str:
         quantities, instruments = self.profile.model.quantities, self.profile.instruments
-        parameters = [(n, f"{quantities[n].value:g}", *_rounded(f)) for n, f in self.fit.parameters.items()]
-        parameters += [(n, f"{quantities[n].value:g}", "not identified", "") for n in self.fit.unidentified]
+        found = {name: [f"{x:.12g}" for x in _rounded(f)] for name, f in self.fit.parameters.items()}
+        found |= {name: ["not identified", ""] for name in self.fit.unidentified}
+        parameters = [(name, f"{quantities[name].value:g}", *cells) for name, cells in found.items()]
         errors = [
             (n, instruments[n].unit, f"{r.noise:.2g}", f"{r.rmse:.3g}", _score(self.held_out.get(n)))
             for n, r in self.fit.residuals.items()

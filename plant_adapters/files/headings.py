@@ -25,9 +25,9 @@ _ROLES = {
     "unit": "unit units uom",
 }
 _BRACKETS = re.compile(r"(.+?) ?[(\[]([^()\[\]]*)[)\]]")
-_SUFFIX = re.compile(r"(.+?)[._ :/]+(quality|status|sampled[_ ]?at|value)")
+_SUFFIX = re.compile(r"(.+?)[._ :/]+(quality|qual|status|sampled[_ ]?at|value)")
 _TIME_WITH_UNIT = re.compile(r"(.+)[_ /](ms|s|secs?|seconds|min|minutes|h|hours|d|days|utc|local)")
-_PARTS = {"quality": "quality", "status": "quality", "value": "value"}
+_PARTS = {"quality": "quality", "qual": "quality", "status": "quality", "value": "value"}
 
 
 class Match(NamedTuple):
@@ -45,11 +45,12 @@ class Layout:
     tags: dict[str, dict[str, int]] = field(default_factory=dict)  # by tag, then by part
     units: dict[str, str] = field(default_factory=dict)  # by tag, as its heading gives it
     time_unit: str = ""
+    time_columns: Sequence[int] = ()  # all that have the time's heading
     repeated: str | None = None  # a tag that two columns claim
 
     @property
     def is_long(self) -> bool:
-        return "tag" in self.roles and "value" in self.roles
+        return "tag" in self.roles and "value" in self.roles and not self.tags
 
     @property
     def recognised(self) -> int:
@@ -87,31 +88,43 @@ class Headings:
             text, unit = bracketed[1], heading.strip()[:-1].replace("[", "(").rpartition("(")[2]
         if text in self._folded:
             return [Match(tag, "value", unit) for tag in self._folded[text]]
-        if suffixed := _SUFFIX.fullmatch(text):
+        if (suffixed := _SUFFIX.fullmatch(text)) and not _SUFFIX.fullmatch(suffixed[1]):
             part = _PARTS.get(suffixed[2], "sampled_at")
-            return [Match(tag, part, unit) for tag in self._folded.get(suffixed[1], ())]
+            return [Match(match.tag, part, unit) for match in self.matches(suffixed[1])]
         return []
 
     def layout(self, headings: Sequence[str]) -> Layout:
-        layout = Layout([heading.strip() for heading in headings])
-        others: dict[str, tuple[int, str]] = {}
+        layout = Layout([heading.strip()[:MAX_HEADING_CHARACTERS] for heading in headings])
+        others: dict[str, list[int]] = defaultdict(list)
         for number, heading in enumerate(layout.headings):
-            if len(heading) > MAX_HEADING_CHARACTERS:
-                continue
-            found = self.matches(heading)
-            if fold(heading) == self._time_column or not found:
-                word, unit = _word(heading)
-                others.setdefault(word, (number, unit))
-            else:
+            if fold(heading) != self._time_column and (found := self.matches(heading)):
                 _claim(layout, found, number)
-        for role, words in _ROLES.items():
-            named = role == "time" and self._time_column
-            wanted = [_word(str(named))[0]] if named else words.split()
-            if (word := next((w for w in wanted if w in others), None)) is not None:
-                layout.roles[role] = others[word][0]
-                layout.time_unit = others[word][1] if role == "time" else layout.time_unit
+            else:
+                others[_word(heading)[0]].append(number)
         layout.tags = {tag: parts for tag, parts in layout.tags.items() if "value" in parts}
+        for role, words in _ROLES.items():
+            wanted = [_word(self._time_column)[0]] if role == "time" and self._time_column else words.split()
+            if numbers := next((others[word] for word in wanted if word in others), None):
+                layout.roles[role] = numbers[0]
+        if "time" in layout.roles:
+            heading = layout.headings[layout.roles["time"]]
+            layout.time_unit = _word(heading)[1]
+            layout.time_columns = [n for n in others[_word(heading)[0]] if layout.headings[n] == heading]
+        _share_qualities(layout, others["quality"] + others["opcquality"], others["status"])
         return layout
+
+
+def _share_qualities(layout: Layout, qualities: list[int], statuses: list[int]) -> None:
+    """A lone Quality speaks for its row, and each of several for the column before it.
+
+    A lone Status may be anything, such as the state of a batch.
+    """
+    following = set(qualities + statuses) if len(qualities) > 1 or len(statuses) > 1 else set()
+    for parts in layout.tags.values():
+        if parts["value"] + 1 in following:
+            parts.setdefault("quality", parts["value"] + 1)
+        elif len(qualities) == 1:
+            parts.setdefault("quality", qualities[0])
 
 
 def _claim(layout: Layout, matches: Iterable[Match], number: int) -> None:

@@ -35,7 +35,7 @@ class _Reader:
         self._headings = Headings(profile, options)
         table = read_table(path, self._headings, options)
         self._layout = layout = table.layout
-        if layout.repeated and not layout.is_long:
+        if layout.repeated in layout.tags:
             raise FileError(
                 f"Two columns are for {layout.repeated}. Remove one, or choose with --column"
                 f" {layout.repeated}=HEADING."
@@ -70,6 +70,10 @@ class _Reader:
         timed = self._options.period_s is None
         if timed and "time" not in layout.roles:
             layout.roles["time"] = self._unnamed_time_column(table)
+        if any(not table.column(n).equals(table.column(layout.time_columns[0])) for n in layout.time_columns):
+            raise FileError(
+                "Its columns of times differ. Export one column of times, or a row for each sample."
+            )
         used = {number for columns in (layout.roles, *parts) for number in columns.values()}
         rows = pl.DataFrame([table.rows["line"], *(tidy(table.column(number)) for number in used)])
         has_number = pl.any_horizontal(pl.col(str(p["value"])).str.contains(_NUMBER) for p in parts)
@@ -114,7 +118,7 @@ class _Reader:
         roles, rows = self._layout.roles, self._rows
         if self._options.period_s is not None:
             turns = pl.DataFrame({"series": series}).select(pl.int_range(pl.len()).over("series"))
-            return turns.to_series().to_numpy() * self._options.period_s
+            return (turns.to_series() * float(self._options.period_s)).to_numpy()
         cells = rows[str(roles["time"])]
         if roles.get("date", roles["time"]) != roles["time"]:
             # A workbook holds a time of day as a moment of its day zero, and a date as its midnight.
@@ -124,17 +128,15 @@ class _Reader:
         return self._clock.row_times(cells.fill_null(""), rows["line"], series)
 
     def _wide(self, at_s: Floats, series: pl.Series) -> dict[str, Cells]:
-        layout, shared = self._layout, {}
-        # A column called Quality speaks for its whole row. One called Status may be anything.
-        if "quality" in layout.roles and "quality" in fold(layout.headings[layout.roles["quality"]]):
-            shared["quality"] = layout.roles["quality"]
-        return {n: self._cells(self._rows, shared | parts, at_s, series) for n, parts in layout.tags.items()}
+        return {
+            name: self._cells(self._rows, parts, at_s, series) for name, parts in self._layout.tags.items()
+        }
 
     def _long(self, at_s: Floats, series: pl.Series) -> dict[str, Cells]:
         roles = self._layout.roles
         spellings = series.drop_nulls().unique().sort()
         owners = [
-            (text, m.tag) for text in spellings for m in self._headings.matches(text) if m.part == "value"
+            (text, match.tag, match.part) for text in spellings for match in self._headings.matches(text)
         ]
         if not owners:
             raise FileError(
@@ -142,8 +144,12 @@ class _Reader:
                 " --column TAG=NAME."
             )
         named = self._rows.with_columns(at_s=at_s).join(
-            pl.DataFrame(owners, [series.name, "owner"], orient="row"), series.name, maintain_order="left"
+            pl.DataFrame(owners, [series.name, "owner", "part"], orient="row"),
+            series.name,
+            maintain_order="left",
         )
+        if any(part != "value" for _, _, part in owners):
+            named, roles = _with_own_rows_of_quality(named, roles)
         cells = {}
         for (name,), rows in sorted(named.partition_by("owner", as_dict=True).items()):
             for unit in rows[str(roles["unit"])].unique().sort() if "unit" in roles else ():
@@ -162,3 +168,16 @@ class _Reader:
                     raise FileError(message, rows["line"][int(row)])
         quality = rows[str(parts["quality"])] if "quality" in parts else None
         return Cells(at_s, rows[str(parts["value"])], quality, sampled_s)
+
+
+def _with_own_rows_of_quality(
+    rows: pl.DataFrame, roles: dict[str, int]
+) -> tuple[pl.DataFrame, dict[str, int]]:
+    """A row for `NAME.quality` becomes a sample of NAME with that quality and no value."""
+    roles = {"quality": -1, **roles}
+    value, quality, part = pl.col(str(roles["value"])), str(roles["quality"]), pl.col("part")
+    given = pl.col(quality) if quality in rows.columns else None
+    return rows.with_columns(
+        pl.when(part == "value").then(value),
+        pl.when(part == "quality").then(value).when(part == "value").then(given).alias(quality),
+    ), roles

@@ -19,9 +19,11 @@ MAX_FILE_BYTES = 1_000_000_000
 MAX_LINES_ABOVE_HEADER = 200
 MAX_COLUMNS = 200_000
 MAX_CELLS = 200_000_000
+TAIL_CHARACTERS = 2_000_000
 SEPARATORS = ",;\t|"
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
+_TIME_OR_TAG = re.compile(r"(?=.*\d)\S+( +[\d:.]+.*)?")
 _NO_HEADER = (
     "No row names the profile's tags, or has the columns time, tag and value. If the headings differ from"
     " the tags, give --column TAG=HEADING. If there is no header, give --header time,TAG,…"
@@ -140,18 +142,18 @@ def _rows(text: str, header_line: int, separator: str, width: int) -> pl.DataFra
 
 def _refuse_cut_off_end(text: str, separator: str) -> None:
     """What is missing from the newest row may be the very thing that would block a move."""
-    end = text.rfind("\n")
-    last = _fields(text[end + 1 :], separator)
-    before = _fields(text[text.rfind("\n", 0, max(end, 0)) + 1 : max(end, 0)], separator)
-    if not last or not before or not (len(last) > 1 or last[0][:1].isdigit()):
-        return
-    whole_part = re.match(r"[-+]?\d*", before[-1])
-    shortened = bool(last[-1] and whole_part and whole_part[0][:-1].startswith(last[-1]))
-    if len(last) < len(before) or shortened:
+    lines = text[-TAIL_CHARACTERS:].rstrip("\n ").rsplit("\n", 5)[-5:]
+    *earlier, last = [fields for line in lines if (fields := _fields(line, separator))] or [[]]
+    if not earlier or not _TIME_OR_TAG.fullmatch(last[0].strip()):
+        return  # a footer
+    short = len(last) < min(map(len, earlier))
+    whole_part = re.match(r"[-+]?\d*", earlier[-1][-1])
+    shortened = last[-1] and whole_part and whole_part[0][:-1].startswith(last[-1])
+    if short or (shortened and not text.endswith("\n")):
         raise FileError(
             "The last row looks cut off. Export the file again or delete the row. If the row is whole,"
-            " end it with a line break.",
-            text.count("\n") + 1,
+            " give it every separator and end it with a line break.",
+            text.rstrip("\n").count("\n") + 1,
         )
 
 

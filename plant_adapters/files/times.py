@@ -101,7 +101,7 @@ def _mark(cells: pl.Series) -> str | None:
 
 
 def _epoch_s(at: pl.Series) -> Floats:
-    return at.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6
+    return np.asarray(at.dt.epoch("us").to_numpy() / 1e6)
 
 
 def _unit_s(counts: Floats) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from profiles.rules import holds
 from profiles.schema.profile import Profile
 from simulators.plant.plant import SimulatedPlant
 from simulators.twin.model import Model
+from simulators.twin.rollout import Floats
 
 NOISE_SDS = 3
 TIME_CONSTANTS_TO_SETTLE = 5  # to within 1 %
@@ -44,27 +46,29 @@ class _Calm:
         self._near = Linearised(model, plant.inputs, plant.values)
 
     def targets_on_limits(self) -> Iterator[tuple[str, Flaw]]:
+        limits = {
+            name: self._near.slopes(self._goal(0, name))[0]
+            for name, limit in self._profile.envelope.items()
+            if limit.applies_when is None or holds(limit.applies_when, self._readings) is not False
+        }
         for name, target in self._profile.targets.items():
             aim = self._goal(1, name)
             slope = self._near.slopes(aim)[0]
             noise = NOISE_SDS * self._noise_sd(slope)
-            for limit_name, limit in self._profile.envelope.items():
-                limited = self._goal(0, limit_name)
-                edges = [target.value + side * (target.tolerance + noise) for side in (-1, 0, 1)]
-                if limit.of == target.of or self._same_at_rest(aim, limited):
+            edges = [target.value + side * (target.tolerance + noise) for side in (-1, 0, 1)]
+            for limit, limit_slope in limits.items():
+                if self._profile.envelope[limit].of == target.of or self._same_at_rest(limit, name):
                     reached = edges
-                elif ratio(self._near.slopes(limited)[0], slope) is not None:
-                    reached = [limited(self._near.moved(aim, edge)).item() for edge in edges]
+                elif ratio(limit_slope, slope) is not None:
+                    reached = [self._goal(0, limit)(self._near.moved(aim, edge)).item() for edge in edges]
                 else:
                     continue
-                if limit.applies_when is None or holds(limit.applies_when, self._readings) is not False:
-                    flaws = _on_limit(self._profile, name, limit_name, reached, noise)
-                    yield from ((limit_name, flaw) for flaw in flaws)
+                yield from ((limit, flaw) for flaw in _on_limit(self._profile, name, limit, reached, noise))
 
     def horizons(self) -> Iterator[Flaw]:
         slowest: dict[Key, tuple[float, str]] = {}
         for name, limit in self._profile.envelope.items():
-            key = ("envelope", name, "horizon") if limit.horizon else ("consequence", "horizon")
+            key: Key = ("envelope", name, "horizon") if limit.horizon else ("consequence", "horizon")
             constant_s = self._near.slowest_s(self._goal(0, name), self._profile.horizon_s(name))
             slowest[key] = max(slowest.get(key, (0.0, name)), (constant_s, name))
         for key, (constant_s, name) in slowest.items():
@@ -83,21 +87,25 @@ class _Calm:
         """A limit (group 0) or a target (group 1)."""
         return lambda batch: self._model.goals(batch, self._inputs)[group][name]
 
-    def _noise_sd(self, slope: np.typing.NDArray[np.float64]) -> float:
+    def _noise_sd(self, slope: Floats) -> float:
         """That of the best instrument that reads this quantity, in the quantity's unit."""
         measured = self._near.slopes(lambda batch: self._model.measure(batch, self._inputs))
         instruments = (self._profile.instruments[name] for name in self._model.instruments)
         gains = ((i, ratio(slope, row)) for i, row in zip(instruments, measured, strict=True))
         return min((abs(gain) * math.hypot(i.noise_sd, i.bias) for i, gain in gains if gain), default=0.0)
 
-    def _same_at_rest(self, first: Function, second: Function) -> bool:
+    def _same_at_rest(self, limit: str, target: str) -> bool:
         """As a temperature and its lagging sensor are, whatever the parameters."""
-        model, calm = self._model, self._near.calm
-        shifts = 0.1 * model.sd[:, None] * np.random.default_rng(0).standard_normal((len(calm), 4))
-        batch = np.clip(calm + shifts, model.low[:, None], model.high[:, None])
-        rested = model.advance(batch, self._inputs, 2 * self._profile.consequence.horizon)
-        return bool(np.ptp(first(rested) - second(rested)) < 0.01 * np.ptp(first(rested))) and bool(
-            np.allclose(first(rested), second(rested), rtol=1e-3)
+        first, second = self._at_rest[0][limit], self._at_rest[1][target]
+        return bool(np.abs(first - second).max() < 0.01 * np.ptp(first))
+
+    @cached_property
+    def _at_rest(self) -> tuple[dict[str, Floats], dict[str, Floats]]:
+        """The limits and targets of a few plants near the calm one, once they have settled."""
+        model = self._model
+        batch = np.clip(self._near.nearby, model.low[:, None], model.high[:, None])
+        return model.goals(
+            model.advance(batch, self._inputs, 2 * self._profile.consequence.horizon), self._inputs
         )
 
 

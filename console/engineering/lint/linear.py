@@ -24,7 +24,8 @@ class Linearised:
         constant = {*model.profile.model.parameters, *model.profile.model.disturbances}
         self._states = np.array([name not in constant for name in model.variables], bool)
         shifts = 0.01 * self._scale[:, None] * np.random.default_rng(0).standard_normal((len(calm), PROBES))
-        self._points = [calm, *np.hsplit(calm + shifts, PROBES)]
+        self.nearby = calm + shifts
+        self._points = [calm, *np.hsplit(self.nearby, PROBES)]
         self._rates = self.slopes(self._rate) / self._scale[:, None]
         self._couplings = self._reads(self._rate)
 
@@ -65,7 +66,7 @@ class Linearised:
         return self._model.rates(batch, self._inputs)
 
     def _reads(self, function: Function) -> np.typing.NDArray[np.bool_]:
-        return np.any([self.slopes(function, point) != 0 for point in self._points], axis=0)
+        return np.asarray(np.any([self.slopes(function, point) for point in self._points], axis=0))
 
 
 def ratio(first: Floats, second: Floats) -> float | None:

@@ -87,9 +87,7 @@ def _possible(profile: Profile, rules: Sequence[Expression], but_not: Expression
     random = np.random.default_rng(0)
 
     def met(columns: dict[str, Floats]) -> Floats:
-        return np.sum(
-            [np.broadcast_to(value_of(c, columns) != 0, TRIALS) for c in clauses], axis=0, dtype=float
-        )
+        return sum((value_of(clause, columns) != 0 for clause in clauses), np.zeros(TRIALS))
 
     best = {name: _guesses(tag, figures, [np.zeros(TRIALS)], random) for name, tag in tags.items()}
     score = met(best)

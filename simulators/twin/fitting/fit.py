@@ -46,7 +46,8 @@ def fit(experiments: Sequence[Experiment], chosen: Sequence[str]) -> Fit:
     model = experiments[0].model
     instruments = model.profile.instruments
     error_sd = {n: max(i.noise_sd, LEAST_ERROR * i.span) for n, i in instruments.items()}
-    free, unidentified = list(chosen), {}
+    free = list(chosen)
+    unidentified: dict[str, str] = {}
     starts = [model.mean.copy() for _ in experiments]
     while True:
         rough = Unknowns(experiments, free, starts).solve(error_sd)

@@ -37,30 +37,90 @@ def test_bundled_profiles_and_examples_are_clean(name):
 @pytest.mark.parametrize(
     ("changes", "code", "key", "severity"),
     [
-        ([("value = 60\ntol", "value = 86.6\ntol")], "TARGET_ON_LIMIT", "targets.product_temperature.value", "warning"),
-        ([("value = 60\ntol", "value = 90\ntol")], "TARGET_ON_LIMIT", "targets.product_temperature.value", "error"),
-        ([('of = "T"\nvalue = 60', 'of = "1.8 * T + 32"\nvalue = 191')], "TARGET_ON_LIMIT", "targets.product_temperature.value", "warning"),
-        ([("max = 90", "max = 90\nmin = 56.5")], "TARGET_ON_LIMIT", "targets.product_temperature.value", "warning"),
+        (
+            [("value = 60\ntol", "value = 86.6\ntol")],
+            "TARGET_ON_LIMIT",
+            "targets.product_temperature.value",
+            "warning",
+        ),
+        (
+            [("value = 60\ntol", "value = 90\ntol")],
+            "TARGET_ON_LIMIT",
+            "targets.product_temperature.value",
+            "error",
+        ),
+        (
+            [('of = "T"\nvalue = 60', 'of = "1.8 * T + 32"\nvalue = 191')],
+            "TARGET_ON_LIMIT",
+            "targets.product_temperature.value",
+            "warning",
+        ),
+        (
+            [("max = 90", "max = 90\nmin = 56.5")],
+            "TARGET_ON_LIMIT",
+            "targets.product_temperature.value",
+            "warning",
+        ),
         ([('"60min"', '"45min"')], "HORIZON_TOO_SHORT", "consequence.horizon", "warning"),
         ([('"60min"', '"2s"')], "HORIZON_TOO_SHORT", "consequence.horizon", "error"),
-        ([("max = 90", 'max = 90\nhorizon = "5min"')], "HORIZON_TOO_SHORT", "envelope.tank_temperature.horizon", "error"),
-        ([("initial = 40", "initial = 75"), ("TI101 > 70", "TI101 > 110")], "CALM_PLANT_FAILS", "envelope.tank_temperature.max", "error"),
+        (
+            [("max = 90", 'max = 90\nhorizon = "5min"')],
+            "HORIZON_TOO_SHORT",
+            "envelope.tank_temperature.horizon",
+            "error",
+        ),
+        (
+            [("initial = 40", "initial = 75"), ("TI101 > 70", "TI101 > 110")],
+            "CALM_PLANT_FAILS",
+            "envelope.tank_temperature.max",
+            "error",
+        ),
         ([("TI101 > 70", "TI101 > 50")], "HAZARD_WHEN_CALM", "hazards.overheating.when", "warning"),
         ([(FALLBACK, "")], "HAZARD_UNANSWERED", "hazards.overheating", "warning"),
-        ([("[approval]", '[hazards.dry]\nwhen = "LI106 < 5"\n[approval]')], "HAZARD_UNANSWERED", "hazards.dry", "error"),
+        (
+            [("[approval]", '[hazards.dry]\nwhen = "LI106 < 5"\n[approval]')],
+            "HAZARD_UNANSWERED",
+            "hazards.dry",
+            "error",
+        ),
         ([(PASSING, "40 > FI102")], "CAUSES_ALIKE", "hazards.overheating.causes.feed_loss.when", "warning"),
         ([(PASSING, "FI102 < 45")], "CAUSES_ALIKE", "hazards.overheating.causes.feed_loss.when", "warning"),
         ([("TI101 > 70", "TI101 > 700")], "RULE_NEVER_TRUE", "hazards.overheating.when", "error"),
-        ([(PASSING, "TI101 < 65")], "RULE_NEVER_TRUE", "hazards.overheating.causes.steam_valve_passing.when", "warning"),
-        ([('"LI106 > 20"', '"LI106 > 20", "LI106 < 10"')], "RULE_NEVER_TRUE", "actions.open_quench.requires", "warning"),
+        (
+            [(PASSING, "TI101 < 65")],
+            "RULE_NEVER_TRUE",
+            "hazards.overheating.causes.steam_valve_passing.when",
+            "warning",
+        ),
+        (
+            [('"LI106 > 20"', '"LI106 > 20", "LI106 < 10"')],
+            "RULE_NEVER_TRUE",
+            "actions.open_quench.requires",
+            "warning",
+        ),
         ([("recovery = ", "# ")], "NO_RECOVERY_PATH", "actions.open_quench.reversible", "error"),
-        ([('unit = "degC"\nmax', 'unit = "K"\nmax')], "UNITS_DISAGREE", "envelope.tank_temperature.unit", "error"),
-        ([(PASSING, "ZI103 > FI102 + 10")], "UNITS_DISAGREE", "hazards.overheating.causes.steam_valve_passing.when", "warning"),
+        (
+            [('unit = "degC"\nmax', 'unit = "K"\nmax')],
+            "UNITS_DISAGREE",
+            "envelope.tank_temperature.unit",
+            "error",
+        ),
+        (
+            [(PASSING, "ZI103 > FI102 + 10")],
+            "UNITS_DISAGREE",
+            "hazards.overheating.causes.steam_valve_passing.when",
+            "warning",
+        ),
         ([("0.5 * quench", "0")], "ACTUATOR_UNMODELLED", "actuators.HV105.drives", "warning"),
-        ([(', "open_quench"]', "]"), ('["open_quench"]', "[]")], "ACTION_UNUSED", "actions.open_quench", "warning"),
+        (
+            [(', "open_quench"]', "]"), ('["open_quench"]', "[]")],
+            "ACTION_UNUSED",
+            "actions.open_quench",
+            "warning",
+        ),
         ([("max_step", "max_stp")], "INVALID_PROFILE", "actions.adjust_steam.max_stp", "error"),
     ],
-)  # fmt: skip
+)
 def test_each_fault_gives_its_own_finding_and_no_other(findings, changes, code, key, severity):
     assert [(f.code, f.key, f.severity) for f in findings(*changes)] == [(code, key, severity)]
 

@@ -69,6 +69,23 @@ def test_quality_is_read_as_words_or_opc_numbers(read, meanings):
     assert [sample.quality for sample in found] == list(meanings.values())
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,TI101 (°C),TI101 (°C) Quality,FI102\n0,60,Bad,50\n",
+        "time,FI102,Quality,TI101,Quality\n0,50,Good,60,Bad\n",
+        "time,FI102,Status,TI101,Status\n0,50,Good,60,Bad\n",
+        "time,tag,value\n0,TI101,60\n0,TI101.quality,Bad\n0,FI102,50\n0,FI102.quality,Good\n",
+    ],
+)
+def test_a_bad_quality_reaches_its_own_tag_wherever_it_is_written(read, text):
+    found = read(text)
+    assert [[sample.quality for sample in samples(found, tag)] for tag in ("TI101", "FI102")] == [
+        [BAD],
+        [GOOD],
+    ]
+
+
 def test_quality_zero_alone_needs_its_family(read):
     text = "time,tag,value,quality\n0,TI101,60,0\n"
     with pytest.raises(InputError, match="--quality-codes"):
@@ -126,7 +143,7 @@ def test_a_flag_chooses_between_duplicates_but_never_hides_a_bad_one(read):
     assert [s.value for s in samples(read(text, duplicates="last"), "TI101")] == [60, None]
 
 
-@pytest.mark.parametrize("last", ["4,6", "4,61.0,4", "4"])
+@pytest.mark.parametrize("last", ["4,6", "4,6\n", "4,61.0,4", "4"])
 def test_a_cut_off_last_row_is_refused(read, last):
     with pytest.raises(InputError, match=r"readings.csv:4: The last row looks cut off"):
         read(f"time,TI101,FV103\n0,60.0,40\n2,60.5,40\n{last}")
@@ -140,6 +157,7 @@ def test_a_cut_off_last_row_is_refused(read, last):
         ("a,b\n1,2\n", "--column TAG=HEADING"),
         ("time,TI101\n0,60,5\n", ":2: The row has more than the header's 2 cells"),
         ('time,TI101\n0,"60\n2,61\n', ":2: A quotation mark"),
+        ("time,TI101,time,FI102\n0,60,5,50\n", "columns of times differ"),
         ("time,TI101,ti101\n0,60,61\n", "Two columns are for TI101"),
         ("time,TI101 (degF)\n0,140\n", "TI101 in degF, and the profile has it in degC"),
         ("time,FI102\n,m³/h\n0,3\n", "FI102 in m³/h"),
