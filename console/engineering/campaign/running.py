@@ -17,19 +17,19 @@ QUEUED_FOR_EACH_WORKER = 4
 _campaign: Campaign  # a worker's own
 
 
-def plants(campaign: Campaign, workers: int = 1) -> Generator[list[Case]]:
+def plants(campaign: Campaign, workers: int = 1, first: int = 0) -> Generator[list[Case]]:
     """Each plant's cases, without end. They do not depend on the number of workers."""
     if workers == 1:
-        return (Trial(campaign, number).cases() for number in count())
-    return _in_parallel(campaign, workers)
+        return (Trial(campaign, number).cases() for number in count(first))
+    return _in_parallel(campaign, workers, first)
 
 
-def _in_parallel(campaign: Campaign, workers: int) -> Generator[list[Case]]:
+def _in_parallel(campaign: Campaign, workers: int, first: int) -> Generator[list[Case]]:
     settings = (campaign.profile.canonical, campaign.study, campaign.seed)
     pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, settings)
     try:
         waiting: deque[Future[list[Case]]] = deque()
-        for number in count():
+        for number in count(first):
             waiting.append(pool.submit(_cases_of, number))
             if len(waiting) >= QUEUED_FOR_EACH_WORKER * workers:
                 yield waiting.popleft().result()

@@ -69,7 +69,7 @@ class Scenarios:
             wants_trouble = kind > 1 - TROUBLED_SHARE and tries < MOST_TRIES - 5
             if seconds := self._time_to_look(random, plant, wants_trouble=wants_trouble):
                 since = self._scans(random, plant, seconds)
-                if np.isfinite(since.outputs).all():
+                if self._is_possible(since):
                     return Scenario(quiet, since, f"{story}, {spoken(since.times_s[-1])} ago")
         return Scenario(quiet, self._scans(random, quiet.end, 0.05 * self.truth.horizon_s), "Calm")
 
@@ -95,7 +95,8 @@ class Scenarios:
             if self._study is Study.STRUCTURE:
                 plant = replace(plant, speeds=2 ** random.uniform(-1, 1, len(plant.speeds)))
             quiet = self._scans(random, self._settled(plant), random.uniform(*QUIET_FOR) * truth.horizon_s)
-            if (self.envelope.excess(quiet.outputs) <= 0).all() and not self._tripped(quiet).any():
+            is_calm = (self.envelope.excess(quiet.outputs) <= 0).all() and not self._tripped(quiet).any()
+            if is_calm and self._is_possible(quiet):
                 return quiet
         raise InputError(
             f"None of {MOST_TRIES} plants drawn from the profile stays inside its envelope when left alone. "
@@ -105,6 +106,15 @@ class Scenarios:
     def _scans(self, random: np.random.Generator, plant: Plant, seconds: float) -> Course:
         times_s = self._scan_s * np.arange(max(int(seconds / self._scan_s), 1) + 1)
         return self.truth.run(plant, times_s, self.errors * self.truth.wander(random, times_s[-1]))
+
+    def _is_possible(self, course: Course) -> bool:
+        """A normal draw can make a flow or a level negative, which no plant does."""
+        equations = self.truth.equations
+        for name, values in zip(equations.measured, course.outputs[:, equations.readings].T, strict=True):
+            low, high = self._profile.instruments[name].bounds
+            if low == 0 and values.min() < -0.001 * high:
+                return False
+        return bool(np.isfinite(course.outputs).all())
 
     def _tripped(self, course: Course) -> np.typing.NDArray[np.bool_]:
         return np.asarray((course.outputs[:, self.truth.equations.trips] != 0).any(axis=1))

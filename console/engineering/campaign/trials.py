@@ -84,6 +84,8 @@ class Trial:
         odds = np.array([self._appeal(name) for name in self._profile.actions])
         actions = self._random.choice(list(self._profile.actions), LINES, p=odds / odds.sum())
         tried = [one for action in actions for one in self._along_a_line(str(action))]
+        if self._campaign.study is Study.RESCUE:
+            tried = [one for one in tried if (one.fate.peak > 0).any()] or tried[:1]
         return list({(one.move.action, *one.move.values.values()): one for one in tried}.values())
 
     def cases(self) -> list[Case]:

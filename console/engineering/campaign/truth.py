@@ -12,7 +12,7 @@ from console.engineering.campaign.equations import PADE_AT_REST, Equations
 from profiles.schema.profile import Profile
 from simulators.twin.rollout import Floats
 
-TOLERANCE = 1e-6
+TOLERANCE = 1e-5
 MOST_STEPS = 20_000  # between two output times
 WANDER_KNOTS = 8
 

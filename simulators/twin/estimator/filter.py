@@ -84,7 +84,9 @@ class Filter:
 
         stray_states, stray_readings = self._input_errors(linear, step)
         lag_error = self._lag_error(belief.shown, linear, step.seconds)
-        readings = readings._replace(variance=readings.variance + (lag_error**2 + stray_readings)[readings.gauges])
+        readings = readings._replace(
+            variance=readings.variance + (lag_error**2 + stray_readings)[readings.gauges]
+        )
         readings, overshoot = saturation.usable(layout, readings, linear)
         if np.isinf(belief.heard_s).any():
             prior = self._open_to_first_readings(prior, linear, readings, np.isinf(belief.heard_s))

@@ -27,7 +27,9 @@ def usable(layout: Layout, readings: Readings, linear: Linear) -> tuple[Readings
     short = readings.pinned * (readings.values - predicted) / readings.noise
     pinned[readings.gauges] *= np.where(short > 5, np.abs(readings.values - predicted), 0.0)
     # Noise that is cut off on one side has a mean of its own, which is no evidence of anything.
-    readings = readings._replace(values=np.where(is_pinned & (np.abs(short) < 1.5), predicted, readings.values))
+    readings = readings._replace(
+        values=np.where(is_pinned & (np.abs(short) < 1.5), predicted, readings.values)
+    )
     informs = ~is_pinned | (short > np.where(is_open, 1.5, -3))
     return Readings._make(column[informs] for column in readings), pinned
 

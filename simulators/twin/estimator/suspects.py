@@ -115,9 +115,8 @@ class Suspects:
     def reopen(self, prior: Gaussian, onset: int, shares: Floats, sizes: Floats) -> Gaussian:
         """The belief that the filter would hold had it expected such a change at that onset."""
         constants = self.layout.constants
-        variances = shares * sizes**2
         # A long shot that needs a huge change would leave a spread that no later reading may narrow.
-        variances[constants] = np.minimum(variances, LONG_SHOT_SIZE**2 * shares + shares**3 * sizes**2)[constants]
+        variances = shares * np.minimum(sizes**2, LONG_SHOT_SIZE**2 + shares * sizes**2)
         timing = np.sqrt(variances)
         afresh = np.zeros(self.layout.size)
         afresh[constants] = STILL_CHANGING * variances[constants] * self.layout.scale[constants] ** 2
