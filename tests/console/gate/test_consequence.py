@@ -208,7 +208,7 @@ def several(**members_by_limit):
 
 def test_each_limit_is_judged_on_its_own_row_and_harm_names_the_surest():
     limit = {"of": "T", "max": 1234.567, "recover_within": "10min"}
-    profile = tank_with({f"envelope.{name}": limit for name in "abcde"} | {"envelope.e.unit": "K"})
+    profile = tank_with({f"envelope.{name}": dict(limit) for name in "abcde"} | {"envelope.e.unit": "K"})
     slight = RUNAWAY | {"peak": 0.01234}
     whole = several(
         a=[RESCUE] * 4,

@@ -75,8 +75,8 @@ def test_a_field_that_is_merely_unknown_is_not_taken_for_a_misspelling(tank):
         ),
         (
             snapshot(hazards=overheating(passing=None), problems={"ZI103": "INSTRUMENT_BAD"}),
-            "The rival cause steam_valve_passing is not ruled out "
-            "(ZI103 > FV103 + 10: FV103 is 40 %, ZI103 cannot be trusted), and adjust_steam does not suit it.",
+            "The rival cause steam_valve_passing is not ruled out (ZI103 > FV103 + 10: "
+            "ZI103 cannot be trusted, FV103 is 40 %), and adjust_steam does not suit it.",
         ),
         (
             snapshot(failed_moves=[Move(action="adjust_steam", values={"FV103": 20})]),
