@@ -1,5 +1,6 @@
 """The plantgate command. Each command imports its work inside its function, so that --help is instant."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -66,6 +67,8 @@ def _options(
 def main() -> None:
     # Our matrices are small, and idle BLAS threads would spin on the cores that roll-outs need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that cannot show ° must not crash us
     try:
         build(next(iter(sys.argv[1:]), None))(prog_name="plantgate")
     except InputError as error:

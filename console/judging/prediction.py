@@ -113,7 +113,9 @@ class Prediction:
 
     @cached_property
     def _may_land(self) -> dict[str, float]:
-        return {name: value for name, value in self._snapshot.held.items() if name in self._profile.actuators}
+        """Values that actuators may have, or come to have, other than their readings."""
+        doubts = self._snapshot.astray | self._snapshot.held
+        return {name: value for name, value in doubts.items() if name in self._profile.actuators}
 
     @cached_property
     def _worlds(self) -> list[tuple[dict[str, float], Run]]:
@@ -169,7 +171,9 @@ class Prediction:
             profile, trial, self.applying({**landed, **values}), reached if values else profile.envelope
         )
         if landed and outcome.findings:
-            lead = f"If the unknown write to {' and '.join(landed)} lands: "
+            held = self._snapshot.held
+            doubts = (f"the unknown write to {n} lands" if n in held else f"{n} is stuck" for n in landed)
+            lead = f"If {' and '.join(doubts)}: "
             outcome = replace(
                 outcome,
                 findings=tuple(f.model_copy(update={"message": lead + f.message}) for f in outcome.findings),

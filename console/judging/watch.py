@@ -87,6 +87,7 @@ class Watch:
         *,
         also: Iterable[str] = (),
         held: Mapping[str, float] | None = None,
+        astray: Mapping[str, float] | None = None,
         failed_moves: Iterable[Move] = (),
         synthetic: bool = False,
     ) -> Snapshot:
@@ -107,6 +108,7 @@ class Watch:
             no_estimate=no_estimate,
             origins=self._travel.origins(now_s),
             held=dict(held or {}),
+            astray=dict(astray or {}),
             failed_moves=tuple(failed_moves),
             synthetic=synthetic,
         )

@@ -52,6 +52,7 @@ class Snapshot(Record):
     no_estimate: str = ""  # why there is none
     origins: dict[str, dict[str, float]] = {}  # by action: where its actuators stood when its window opened
     held: dict[str, float] = {}  # actuators with a write of unknown outcome, and the value that may yet land
+    astray: dict[str, float] = {}  # actuators found away from their reading by a read-back, and where
     failed_moves: tuple[Move, ...] = ()
     synthetic: bool = False
 

@@ -9,7 +9,7 @@ from console.records.snapshot import HazardState, Snapshot, Standing
 from profiles.loading import restore_profile
 from profiles.rules import holds
 from tests.conftest import DATA
-from tests.console.gate.cases import HALVE, QUENCH, ROUTINE, tank_with
+from tests.console.gate.cases import HALVE, HOT, QUENCH, ROUTINE, tank_with
 from tests.console.judging.plants import CALM, Bench, codes
 
 EXAMPLES = [json.loads(line) for line in (DATA / "proposals.jsonl").read_text().splitlines()]
@@ -121,6 +121,14 @@ def test_a_move_must_pass_whether_or_not_an_unknown_write_lands(hot):
     verdict = hot.verdict(QUENCH, held={"FV103": 100})
     assert codes(verdict) == ["APPROVAL_REQUIRED", "ENVELOPE_BREACHED"]
     assert verdict.failed[1].message.startswith("If the unknown write to FV103 lands")
+
+
+def test_no_move_takes_credit_for_a_write_that_was_found_not_to_have_worked(tank):
+    quenching = Bench(tank).replay().hold(HOT | {"HV105": 50}, 1)
+    assert quenching.verdict(steam(38)).outcome == "eligible"
+    [finding] = quenching.verdict(steam(38), astray={"HV105": 0}).failed
+    assert finding.message.startswith("If HV105 is stuck: tank_temperature goes above")
+    assert quenching.verdict(HALVE, astray={"HV105": 0}).outcome == "eligible"
 
 
 @pytest.mark.parametrize(("order", "passes"), [(["HV105", "FV103"], True), (["FV103", "HV105"], False)])
