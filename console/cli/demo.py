@@ -4,9 +4,11 @@ from typing import Annotated
 
 import typer
 
+from console.cli.arguments import ProfileName
+
 
 def command(
-    profile: Annotated[str, typer.Argument(help="A profile's path, or a bundled name.")] = "reactor",
+    profile: ProfileName = "reactor",
     seed: Annotated[int, typer.Option(min=0, help="Fixes the hidden parameters and the noise.")] = 0,
     backstage: Annotated[bool, typer.Option("--backstage", hidden=True)] = False,
 ) -> None:

@@ -9,8 +9,13 @@ from typing import Any
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-def run_until_signalled(work: Coroutine[Any, Any, None], signals: Sequence[int] = STOP_SIGNALS) -> None:
-    """The first signal cancels the work, which then closes what it opened. A second ends the process."""
+def run_until_signalled(
+    work: Coroutine[Any, Any, None], signals: Sequence[int] = STOP_SIGNALS, grace_s: int = 0
+) -> None:
+    """The first signal cancels the work, which then closes what it opened. A second ends the process.
+
+    So does the end of `grace_s` after the first, if it is given.
+    """
 
     async def run() -> None:
         loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
@@ -18,6 +23,8 @@ def run_until_signalled(work: Coroutine[Any, Any, None], signals: Sequence[int] 
         def stop(*_: object) -> None:
             for number in signals:
                 signal.signal(number, signal.SIG_DFL)
+            if grace_s:
+                signal.alarm(grace_s)
             loop.call_soon_threadsafe(task.cancel)
 
         for number in signals:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from console.cli.arguments import ProfileName
 from console.cli.file_flags import with_file_flags
 from profiles.errors import InputError
 
@@ -16,7 +17,7 @@ MAX_SPEED = 10_000
 
 @with_file_flags
 def command(
-    profile: Annotated[str, typer.Argument(help="A profile's path, or a bundled name.")],
+    profile: ProfileName,
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="By default the profile's; 0 takes a free one.")
     ] = None,

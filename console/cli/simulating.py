@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from console.cli.file_flags import recording_of
 from console.cli.output import say, tell
 from plant_adapters.interface import Scan
 from profiles.durations import spoken
@@ -17,6 +18,8 @@ from simulators.plant.faults import describe
 from simulators.plant.recorded import RecordedPlant, Row
 from simulators.plant.server import PlantServer
 from simulators.plant.signals import Signal
+from simulators.plant.stories import plant_for
+from simulators.twin.model import Model
 
 if TYPE_CHECKING:
     from plant_adapters.files import FileOptions
@@ -39,9 +42,6 @@ def story_of(profile: Profile, path: Path | None, typed: Sequence[str]) -> Story
 
 
 async def simulate(profile: Profile, story: Story, seed: int, port: int, speed: float) -> None:
-    from simulators.plant.stories import plant_for
-    from simulators.twin.model import Model
-
     plant = plant_for(Model(profile, tell), story, seed)
     async with PlantServer(plant, port=port, speed=speed) as server:
         say(f"Simulating {profile.name} at {server.endpoint}, speed {speed:g}. Ctrl-C stops it.")
@@ -56,11 +56,7 @@ async def simulate(profile: Profile, story: Story, seed: int, port: int, speed: 
 
 
 async def play(profile: Profile, path: Path, options: "FileOptions", port: int, speed: float) -> None:
-    from plant_adapters.files import read_recording
-
-    recording = read_recording(path, profile, options)
-    for note in recording.notes:
-        tell(note)
+    recording = recording_of(path, profile, options)
     plant = RecordedPlant(profile, _rows(recording.scans()))
     async with PlantServer(plant, port=port, speed=speed) as server:
         length = spoken(recording.end_s - recording.start_s)

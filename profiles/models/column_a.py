@@ -18,9 +18,10 @@ BOTTOMS_FRACTION = 0.01000004
 DISTILLATE_FRACTION = 0.98999996
 HOLDUP = 0.5
 
-# What is known before any reading. A fraction's spread shrinks towards either pure end.
-FRACTION_SD_SHARE = 0.1
-HOLDUP_SD = 0.002
+# What is known before any reading: wide enough to connect in the middle of an upset.
+# A fraction's spread shrinks towards either pure end.
+FRACTION_SD_SHARE = 0.3
+HOLDUP_SD = 0.02
 
 
 def build(model: ModelBuilder) -> None:

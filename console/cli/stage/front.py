@@ -4,7 +4,6 @@ import asyncio
 import secrets
 import signal
 import sys
-from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from console.cli.output import tell
@@ -12,12 +11,11 @@ from console.cli.running import STOP_SIGNALS, run_until_signalled
 from console.cli.stage.crew import Crew
 from profiles.errors import InputError
 
-if TYPE_CHECKING:
-    from textual.app import App
-
 # No letters that are mistaken for each other, since a person copies the password from the screen.
 PASSWORD_LETTERS = "abcdefghjkmnpqrstuvwxyz"
 PASSWORD_LENGTH = 10
+# A console can hang on a terminal that has gone. If it must be ended, the child clears up by itself.
+LAST_GRACE_S = 3
 
 
 def run_demo(profile: str, seed: int) -> None:
@@ -26,7 +24,7 @@ def run_demo(profile: str, seed: int) -> None:
 
         load_profile(profile)
         raise InputError("The demo needs a terminal. Run it in one, with nothing redirected.")
-    run_until_signalled(_perform(profile, seed), (*STOP_SIGNALS, signal.SIGHUP))
+    run_until_signalled(_perform(profile, seed), (*STOP_SIGNALS, signal.SIGHUP), LAST_GRACE_S)
 
 
 async def _perform(profile: str, seed: int) -> None:
@@ -45,25 +43,25 @@ async def _show(crew: Crew, password: str) -> bool:
     from console.cli.stage.guide import Guide
     from console.client.client import Client
     from console.tui.app import ConsoleApp
+    from console.tui.keys import Keymap
+    from console.tui.settings import load_settings
 
+    settings = load_settings()
     await crew.listen()
-    guide = Guide(crew, password)
+    guide = Guide(crew, password, Keymap(settings.keys))
     async with Client(crew.report.url, crew.report.token) as client:
-        app = ConsoleApp([client], host=guide)
-        following = asyncio.create_task(_follow(crew, app))
+        app = ConsoleApp([client], host=guide, settings=settings)
+        showing, following = asyncio.create_task(app.run_async()), asyncio.create_task(_follow(crew))
         try:
-            await app.run_async()
-            if following.done():
-                following.result()
+            await next(asyncio.as_completed([showing, following]))
         finally:
             following.cancel()
+            if not showing.done():
+                app.exit()  # unlike cancelling it, this gives the terminal back as it was
+                await showing
     return guide.again
 
 
-async def _follow(crew: Crew, app: "App[Any]") -> None:
-    try:
-        while True:
-            await crew.listen()
-    except InputError:
-        app.exit()
-        raise
+async def _follow(crew: Crew) -> None:
+    while True:
+        await crew.listen()

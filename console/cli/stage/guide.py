@@ -14,17 +14,19 @@ from console.cli.stage.crew import Crew
 from console.cli.stage.cues import SUPERVISOR
 from console.records.views import Overview, ProposalView
 from console.tui.host import Host, HostKey
-
-LIVE = ("open", "escalated", "approved")
+from console.tui.keys import Keymap
 
 
 class Guide(Host):
-    def __init__(self, crew: Crew, password: str) -> None:
+    def __init__(self, crew: Crew, password: str, keymap: Keymap) -> None:
         self.again = False
         self.signer = (SUPERVISOR, password)
         self._crew = crew
-        self._password = password
-        self._second_terminal = f"{_own_command()} console {crew.report.url}"
+        self._key = keymap
+        self._second_terminal = (
+            f"In a second terminal, sign in as {SUPERVISOR} with password {password}:\n"
+            f"{_own_command()} console {crew.report.url}"
+        )
         self._is_fast = False
         self.keys = (
             HostKey("r", "restore instrument", self._restore, lambda _: bool(crew.report.lost)),
@@ -36,43 +38,35 @@ class Guide(Host):
         self._app = app
 
     def guidance(self, overview: Overview, selected: ProposalView | None) -> str | None:
-        report = self._crew.report
+        report, key = self._crew.report, self._key
+        pace = "slow the plant down" if overview.speed > 1 else "speed the plant up"
         if report.tripped:
-            return "Too late: the plant's own trip has acted.\nPress R to start again, or q to quit."
+            return "Too late: the plant's own trip has acted. Press R to start again."
         if not report.begun:
-            return f"{report.situation}\nThe advisor is looking. Press ? for the keys."
+            return f"{report.situation} The advisor is looking.\nPress {key['help']} for help."
         if report.lost:
-            return f"{report.situation} Press r to have {report.lost} restored.\n{self._supervisor_line}"
-        return self._on_a_move(overview, selected) or self._on_the_outcome(overview)
-
-    @property
-    def _supervisor_line(self) -> str:
-        return f"{SUPERVISOR} / {self._password}: {self._second_terminal}"
-
-    def _on_a_move(self, overview: Overview, selected: ProposalView | None) -> str | None:
-        if not overview.hazards or any(_is_under_way(proposal) for proposal in overview.proposals):
-            return None
-        best = _furthest_along(overview.proposals, selected)
-        if best is None:
-            return None
-        if best.outcome == "eligible":
-            step = "Press x to execute it, then y."
-        elif best.state == "escalated":
-            step = "Press a to sign here, or sign in a second terminal as:"
-        else:
-            step = "Press e to escalate it to the supervisor."
-        if selected is None or selected.fact != best.fact:
-            verdict = "may be made" if best.outcome == "eligible" else "needs only approval"
-            step = f"Press ↑ or ↓ to select #{best.fact}, which {verdict}."
-        return step if best.outcome == "eligible" else f"{step}\n{self._supervisor_line}"
-
-    def _on_the_outcome(self, overview: Overview) -> str:
-        pace = "slow it down" if overview.speed > 1 else "speed the plant up"
-        if any(_is_under_way(proposal) for proposal in overview.proposals):
+            return f"{report.situation} Press r to have {report.lost} restored.\n{self._second_terminal}"
+        if any(proposal.state == "sent" or proposal.effect == "pending" for proposal in overview.proposals):
             return f"The move is made. Press f to {pace}, and watch for its effect."
-        if overview.hazards:
-            return f"No proposed move passes now. Press p to propose one,\nf to {pace}, or R to start again."
-        return "No hazard is active. Press p to propose a move of your own,\nR to start again, or q to quit."
+        if not overview.hazards:
+            return f"No hazard is active. Press {key['propose']} to propose a move, or R to start again."
+        if best := _furthest_along(overview.proposals, selected):
+            return self._towards(best, selected)
+        return (
+            f"No proposed move passes. Press {key['propose']} to propose one of your own,\n"
+            f"f to {pace}, or R to start again."
+        )
+
+    def _towards(self, best: ProposalView, selected: ProposalView | None) -> str:
+        key = self._key
+        if selected is None or selected.fact != best.fact:
+            standing = "may be made" if best.outcome == "eligible" else "needs only approval"
+            return f"Press ↑ or ↓ to select #{best.fact}, which {standing}."
+        if best.outcome == "eligible":
+            return f"Press {key['execute']} to execute #{best.fact}, then {key['confirm']} to confirm."
+        if best.state == "escalated":
+            return f"Press {key['approve']} to sign here as the supervisor.\n{self._second_terminal}"
+        return f"Press {key['escalate']} to escalate #{best.fact} to the supervisor, or ↓ to see the others."
 
     async def _restore(self) -> str | None:
         self._crew.cue("restore")
@@ -89,13 +83,9 @@ class Guide(Host):
         return None
 
 
-def _is_under_way(proposal: ProposalView) -> bool:
-    return proposal.state in ("sent", "confirmed", "done_outside") and proposal.effect in (None, "pending")
-
-
 def _furthest_along(proposals: Sequence[ProposalView], selected: ProposalView | None) -> ProposalView | None:
     """The live move that is nearest to being made. Among equals, the person's own choice."""
-    passing = [p for p in proposals if p.state in LIVE and p.decision == "act" and p.outcome != "blocked"]
+    passing = [p for p in proposals if p.live and p.decision == "act" and p.outcome != "blocked"]
     chosen = selected.fact if selected else None
     return min(
         passing,

@@ -56,7 +56,9 @@ async def test_every_tag_is_served_under_the_profiles_own_node(server, adapter):
     assert adapter.synthetic
     assert scan.heartbeat is not None
     assert samples.keys() == server.plant.profile.tags.keys()
-    assert [samples[t].value for t in ("TI1", "LAB", "MODE", "HOT", "Y")] == pytest.approx([40, 40, 3, 0, 2], abs=1)
+    assert [samples[t].value for t in ("TI1", "LAB", "MODE", "HOT", "Y")] == pytest.approx(
+        [40, 40, 3, 0, 2], abs=1
+    )
     assert (samples["PI1"].quality, samples["LI1"].quality) == (Quality.STALE, Quality.BAD)
     assert scan.at_s - samples["LAB"].sampled_s >= 59
 
