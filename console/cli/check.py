@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 @with_file_flags
 def command(
     profile: ProfileName,
-    proposals: Annotated[Path, typer.Argument(help="One JSON object, an array, or JSON Lines.")],
+    proposals: Annotated[
+        Path, typer.Argument(metavar="PROPOSALS", help="One JSON object, an array, or JSON Lines.")
+    ],
     readings: Annotated[Path, typer.Option(metavar="FILE", help="A recording, as CSV or a workbook.")],
     explore: Annotated[bool, typer.Option("--explore", help="Add safe range and last safe moment.")] = False,
     as_json: AsJson = False,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from profiles.documents import read_text
 from profiles.errors import InputError
 
 MAX_FILE_BYTES = 100_000_000
+MAX_LINES = 3_000_000
 MAX_PROPOSALS = 100_000
 
 _REMARK = re.compile(r"\s*(//|#|```|$)")
@@ -25,11 +27,11 @@ class Entry(NamedTuple):
 def read_proposals(path: Path) -> list[Entry]:
     """A record that is not JSON is an entry too, so that it spoils no other."""
     text = read_text(path, MAX_FILE_BYTES)
-    entries: list[Entry] = []
-    for entry in _entries(text):
-        entries.append(entry)
-        if len(entries) > MAX_PROPOSALS:
-            raise InputError(f"{path} holds more than the limit of {MAX_PROPOSALS} proposals. Split it.")
+    if text.count("\n") > MAX_LINES:
+        raise InputError(f"{path} has more than the limit of {MAX_LINES} lines. Split it.")
+    entries = list(islice(_entries(text), MAX_PROPOSALS + 1))
+    if len(entries) > MAX_PROPOSALS:
+        raise InputError(f"{path} holds more than the limit of {MAX_PROPOSALS} proposals. Split it.")
     if not entries:
         raise InputError(f"{path} holds no proposals.")
     if all(entry.problem for entry in entries):

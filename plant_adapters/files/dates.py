@@ -31,7 +31,7 @@ def orders_to_try(example: str) -> tuple[str, ...]:
     found = _YEAR_LAST.search(re.sub(r"\d{4}[-/.]\d+", "", example))
     if not found or found[1] == ".":
         return ("dmy",)
-    return ("dmy", "mdy", "ymd") if found[1] == "-" and len(found[2]) == 2 else ("dmy", "mdy")
+    return ("dmy", "mdy", "ymd") if len(found[2]) == 2 else ("dmy", "mdy")
 
 
 def read_dates(cells: pl.Series, order: str) -> pl.DataFrame:

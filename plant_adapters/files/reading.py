@@ -151,10 +151,11 @@ class _Reader:
         if any(part != "value" for _, _, part in owners):
             named, roles = _with_own_rows_of_quality(named, roles)
         cells = {}
-        for (name,), rows in sorted(named.partition_by("owner", as_dict=True).items()):
+        for rows in named.sort("owner", maintain_order=True).partition_by("owner"):
+            name: str = rows["owner"][0]
             for unit in rows[str(roles["unit"])].unique().sort() if "unit" in roles else ():
-                self._check_unit(str(name), unit)
-            cells[str(name)] = self._cells(rows, roles, rows["at_s"].to_numpy(), rows["owner"])
+                self._check_unit(name, unit)
+            cells[name] = self._cells(rows, roles, rows["at_s"].to_numpy(), rows["owner"])
         return cells
 
     def _cells(self, rows: pl.DataFrame, parts: dict[str, int], at_s: Floats, series: pl.Series) -> Cells:

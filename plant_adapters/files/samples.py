@@ -41,7 +41,6 @@ class TrackBuilder:
     def __init__(self, profile: Profile, options: FileOptions, notes: list[str]) -> None:
         self._profile, self._options, self._notes = profile, options, notes
         self._codes = {Status(Quality.GOOD, ""): 0}
-        self._quality_codes: dict[str, int] = {}
         self._conflicted: list[str] = []
 
     @property
@@ -49,15 +48,15 @@ class TrackBuilder:
         return list(self._codes)
 
     def build(self, cells: Mapping[str, Cells]) -> dict[str, Track]:
-        # One decimal mark and one family of quality codes hold for the whole file.
-        figures = numbers(pl.concat([c.values for c in cells.values()]), self._options.decimal).to_numpy()
-        if columns := [c.qualities.drop_nulls().unique() for c in cells.values() if c.qualities is not None]:
-            meanings = qualities(pl.concat(columns).unique().sort(), self._options.quality_codes)
-            self._quality_codes = {text: self._code(q, f"quality {text}") for text, q in meanings.items()}
-        ends = np.cumsum([len(c.at_s) for c in cells.values()])
+        # One decimal mark holds for the whole file.
+        text = pl.concat([own.values for own in cells.values()])
+        figures, filled = numbers(text, self._options.decimal).to_numpy(), text.is_not_null().to_numpy()
+        ends = np.cumsum([len(own.at_s) for own in cells.values()])[:-1]
+        qualified = self._qualified(cells)
+        parts = zip(cells.items(), np.split(figures, ends), np.split(filled, ends), strict=True)
         tracks = {
-            name: self._track(name, own, figures[end - len(own.at_s) : end])
-            for (name, own), end in zip(cells.items(), ends, strict=True)
+            name: self._track(name, own, own_figures, own_filled, qualified.get(name))
+            for (name, own), own_figures, own_filled in parts
         }
         if self._conflicted:
             self._notes.append(
@@ -71,28 +70,38 @@ class TrackBuilder:
         status = Status(quality, detail[:MAX_DETAIL_CHARACTERS] if said else "")
         return self._codes.setdefault(status, len(self._codes))
 
-    def _track(self, name: str, cells: Cells, figures: Floats) -> Track:
+    def _qualified(self, cells: Mapping[str, Cells]) -> dict[str, Codes]:
+        """The statuses of the tags that have qualities. One family of codes holds for the whole file."""
+        columns = {name: own.qualities for name, own in cells.items() if own.qualities is not None}
+        if not columns:
+            return {}
+        text = pl.concat(columns.values())
+        meanings = qualities(text.drop_nulls().unique().sort(), self._options.quality_codes)
+        codes = {word: self._code(quality, f"quality {word}") for word, quality in meanings.items()}
+        statuses = text.replace_strict(codes, default=0).to_numpy().astype(np.int32)
+        ends = np.cumsum([len(column) for column in columns.values()])[:-1]
+        return dict(zip(columns, np.split(statuses, ends), strict=True))
+
+    def _track(
+        self, name: str, cells: Cells, figures: Floats, filled: NDArray[np.bool_], statuses: Codes | None
+    ) -> Track:
         tag = self._profile.tags[name]
         values = _discrete(tag, cells.values, figures) if tag.choices else figures
         values = np.where(np.isfinite(values), values, np.nan)
-        statuses = self._statuses(cells, values)
+        statuses = np.zeros(len(values), np.int32) if statuses is None else statuses
+        if len(wordy := np.flatnonzero(np.isnan(values) & filled)):
+            words = cells.values.gather(wordy).to_list()
+            codes = {word: self._code(Quality.BAD, word) for word in dict.fromkeys(words)}
+            statuses[wordy] = [codes[word] for word in words]
         rows = np.flatnonzero(~np.isnan(values) | (statuses != 0))
-        if not np.all(np.diff(cells.at_s[rows]) > 0):
+        steps_s = np.diff(cells.at_s[rows])
+        if np.all(steps_s < 0):
+            rows = rows[::-1]
+        elif not np.all(steps_s > 0):
             rows = self._one_for_each_moment(name, rows, cells.at_s, values, statuses)
         sampled_s = None if cells.sampled_s is None else cells.sampled_s[rows]
         at_s, values, statuses = cells.at_s[rows], values[rows], statuses[rows]
         return Track(at_s, values, statuses, _is_new(tag, values, statuses, sampled_s), sampled_s)
-
-    def _statuses(self, cells: Cells, values: Floats) -> Codes:
-        statuses = np.zeros(len(values), np.int32)
-        if cells.qualities is not None:
-            statuses[:] = cells.qualities.replace_strict(self._quality_codes, default=0).to_numpy()
-        wordy = np.flatnonzero(np.isnan(values) & cells.values.is_not_null().to_numpy())
-        if len(wordy):
-            words = cells.values.gather(wordy)
-            codes = {word: self._code(Quality.BAD, word) for word in words.unique().sort()}
-            statuses[wordy] = words.replace_strict(codes).to_numpy()
-        return statuses
 
     def _one_for_each_moment(
         self, name: str, rows: NDArray[np.intp], at_s: Floats, values: Floats, statuses: Codes

@@ -69,6 +69,9 @@ class Clock:
         readings = {o: read_dates(cells, o) for o in ([order] if order else orders_to_try(example))}
         fewest = min(dates["at"].null_count() for dates in readings.values())
         readings = {o: dates for o, dates in readings.items() if dates["at"].null_count() == fewest}
+        spans_s = {o: np.ptp(_epoch_s(dates["at"])) for o, dates in readings.items()}
+        if len(readings) > 1 and spans_s.pop("ymd", -1) >= min(spans_s.values()):
+            del readings["ymd"]  # rare, so a rival only where the other orders would leap
         self._order, dates = next(iter(readings.items()))
         at, zoned = dates["at"], dates["zoned"]
         if lines is not None and not fewest:
@@ -88,7 +91,7 @@ class Clock:
         first, *others = map(_epoch_s, readings)
         flags = " or ".join(f"--date-order {order}" for order in orders)
         if any(np.ptp(other - first) > 1 for other in others):
-            raise FileError(f"In '{example}', the day or the month may come first. Give {flags}.")
+            raise FileError(f"In '{example}', the day, the month or the year may come first. Give {flags}.")
         if any(other[0] != first[0] for other in others):
             self.notes.append(
                 f"'{example}' was read day first. Month first (--date-order mdy) gives the same intervals."

@@ -135,7 +135,7 @@ def _at_least(seconds: float) -> str:
 def _calm_plant(model: Model, snapshot: Snapshot) -> Iterator[Flaw]:
     profile = model.profile
     guessed = [tag for tag in profile.inputs.values() if profile.tags[tag].initial is None]
-    advice = f"Give `initial` for {', '.join(guessed)}." if guessed else "Check each tag's `initial`."
+    advice = f"Give `initial` for {', '.join(guessed)}." if guessed else "Give each tag its calm `initial`."
     for name in not_ruled_out(profile, snapshot):
         message = f"On the calm plant, {hazard_in_words(profile, snapshot, name)}."
         yield Flaw(

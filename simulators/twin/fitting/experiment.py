@@ -26,6 +26,7 @@ class Experiment:
     grid_s: Floats
     inputs: Floats  # [time, input]: each row holds from its time on the grid to the next
     measured: dict[str, Series]
+    followed: dict[int, Floats]  # by variable: a measured disturbance's values, held like the inputs
 
     @classmethod
     def of(cls, model: Model, series_of: Callable[[str], tuple[Floats, Floats]]) -> "Experiment":
@@ -37,6 +38,7 @@ class Experiment:
             name: _usable(model, name, Series(*series_of(name)), start_s) for name in model.instruments
         }
         measured = {name: series for name, series in measured.items() if len(series.at_s)}
+        disturbances = _take_disturbances(model, measured)
         if max((len(series.at_s) for series in measured.values()), default=0) < MIN_SAMPLES:
             raise InputError(
                 f"No instrument with `measures` has the {MIN_SAMPLES} good samples that a fit needs."
@@ -47,7 +49,8 @@ class Experiment:
         grid_s = grid_s[(grid_s >= start_s) & (grid_s <= sampled_s.max())]
         grid_s = grid_s[_spread(len(grid_s))]
         inputs = np.reshape([_averages(driven[name], grid_s) for name in model.inputs], (-1, len(grid_s))).T
-        return cls(model, grid_s, inputs, measured)
+        followed = {row: np.interp(grid_s, *series) for row, series in disturbances.items()}
+        return cls(model, grid_s, inputs, measured, followed)
 
     def time_at(self, share: float) -> float:
         """The moment by which this share of the grid has passed."""
@@ -85,8 +88,11 @@ class Experiment:
         model = self.model
         batch = model.start(self._inputs_at(0), batch)
         yield model.measure(batch, self._inputs_at(0))[:, None]
-        steps = 1 if random or _reads_inputs(model) else max(1, VALUES_AT_ONCE // batch.size)
+        stepwise = random or self.followed or _reads_inputs(model)
+        steps = 1 if stepwise else max(1, VALUES_AT_ONCE // batch.size)
         for first in range(0, len(self.grid_s) - 1, steps):
+            for row, values in self.followed.items():
+                batch[row] = values[first]
             times_s = self.grid_s[first + 1 : first + steps + 1] - self.grid_s[first]
             path = model.simulate(batch, times_s, self.inputs[first : first + len(times_s)])
             side_by_side = path.transpose(1, 0, 2).reshape(len(batch), -1)
@@ -98,6 +104,16 @@ class Experiment:
 
     def _inputs_at(self, step: int) -> dict[str, float]:
         return dict(zip(self.model.inputs, self.inputs[step].tolist(), strict=True))
+
+
+def _take_disturbances(model: Model, measured: dict[str, Series]) -> dict[int, Series]:
+    """Takes out the readings of each disturbance that has an instrument of its own: they drive the run."""
+    taken: dict[int, Series] = {}
+    for name in list(measured):
+        term = str(model.profile.instruments[name].measures)
+        if term in model.profile.model.disturbances and len(measured[name].at_s) >= MIN_SAMPLES:
+            taken.setdefault(model.variables.index(term), measured.pop(name))
+    return taken
 
 
 def _reads_inputs(model: Model) -> bool:

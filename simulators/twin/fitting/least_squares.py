@@ -115,4 +115,5 @@ class Unknowns:
         above = np.minimum(values[:, None] + nudges, self._high[:, None])
         below = np.maximum(values[:, None] - nudges, self._low[:, None])
         ups, downs = np.hsplit(self._weighted(np.hstack([above, below]), error_sd), 2)
-        return np.nan_to_num(np.divide(ups - downs, np.diag(above - below)))
+        slopes: Floats = (ups - downs) / np.diag(above - below)
+        return np.nan_to_num(slopes)

@@ -26,6 +26,14 @@ def test_a_day_past_the_twelfth_settles_the_order(read):
     assert steps(read(file("01/12/2027 23:59:58", "01/13/2027 00:00:00"))) == [2]
 
 
+def test_a_short_year_may_come_first(read):
+    assert steps(read(file("13/01/27 23:59:58", "14/01/27 00:00:00"))) == [2]
+    text = file("27/01/13 23:59:58", "27/01/14 00:00:00")
+    with pytest.raises(InputError, match="--date-order dmy or --date-order ymd"):
+        read(text)
+    assert steps(read(text, date_order="ymd")) == [2]
+
+
 def test_an_order_that_changes_no_interval_is_noted(read):
     assert "read day first" in read(file("04/01/2027 06:00:00", "04/01/2027 06:00:02")).notes[0]
 

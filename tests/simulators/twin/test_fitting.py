@@ -92,6 +92,19 @@ def test_a_long_recording_is_thinned_and_still_fitted(monkeypatch):
     assert fit([thinned], ["gain", "lag"]).parameters["lag"].value == pytest.approx(LAG_S, rel=0.03)
 
 
+def test_a_measured_disturbance_follows_its_readings(tank):
+    feed, levels = np.repeat([50.0, 25.0, 70.0], 100), [60.0]
+    for flow in feed[:-1]:
+        settled = 20 + 0.11 * 40 * 450 / flow
+        levels.append(settled + (levels[-1] - settled) * np.exp(-flow / 450 / 6))
+    noise = np.random.default_rng(0).normal(0, 0.2, (2, 300))
+    columns = {"TI101": levels + noise[0], "FI102": feed + noise[1], "ZI103": [40] * 300, "FV103": [40] * 300}
+    series = {tag: (np.arange(300.0) * 10, np.array(values)) for tag, values in columns.items()}
+    series |= {"HV105": (np.zeros(1), np.zeros(1)), "TI104": (np.empty(0), np.empty(0))}
+    found = fit([Experiment.of(Model(tank), series.get)], ["heating", "volume"]).parameters
+    assert [p.value for p in found.values()] == pytest.approx([0.11, 450], rel=0.02)
+
+
 def test_a_start_that_diverges_is_refused():
     with pytest.raises(InputError, match="diverges"):
         fit([run(model_of(LAG.replace("runaway = 0", "runaway = 1")))], ["gain"])
