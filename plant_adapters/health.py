@@ -94,12 +94,16 @@ class HealthMonitor:
             pair.note(scan.at_s)
         if not self._live:
             return
+        was_stopped = self._link_problem is None and self._cut_off(self._linked_s or 0.0)
         self._link_problem = scan.link_problem
         if scan.link_problem is None:
             self._linked_s, self._lost_s = scan.at_s, None
         elif self._lost_s is None:
             self._lost_s = scan.at_s
         if scan.heartbeat is not None and math.isfinite(scan.heartbeat) and scan.heartbeat != self._count:
+            if was_stopped:
+                for track in tracks.values():
+                    track.excuse(-math.inf if self._beat_s is None else self._beat_s, scan.at_s)
             self._count, self._beat_s = scan.heartbeat, scan.at_s
 
     def reading(self, tag: str, now_s: float) -> Reading:

@@ -20,6 +20,7 @@ class Track:
         "_choices",
         "_detail",
         "_ends",
+        "_excused_s",
         "_first_s",
         "_flag",
         "_frozen_after_s",
@@ -49,6 +50,7 @@ class Track:
         self._frozen_after_s = (tag.frozen_after if isinstance(tag, Instrument) else None) or math.inf
         self._quality = Quality.GOOD
         self._detail = ""
+        self._excused_s = 0.0
         self._flag: tuple[str, float] | None = None
         self._first_s: float | None = None
         self._proved_s: float | None = None
@@ -66,7 +68,7 @@ class Track:
                 quality, detail = Quality.BAD, "it has no value" if value is None else f"it reads {value}"
         else:
             if value != self.value:
-                self.value, self._changed_s = value, at_s
+                self.value, self._changed_s, self._excused_s = value, at_s, 0.0
             low, high = self._plausible
             possible = value in self._choices if self._choices else low <= value <= high
             if not possible and quality is not Quality.BAD:
@@ -81,6 +83,11 @@ class Track:
     def set_flag(self, flag: tuple[str, float] | None) -> None:
         """A person's doubt and when it was raised, or None to lift it."""
         self._flag = flag
+        self._look_ahead()
+
+    def excuse(self, since_s: float, until_s: float) -> None:
+        """No value can change while the controller is stopped, so that time does not make one frozen."""
+        self._excused_s += max(0.0, until_s - max(since_s, self._changed_s))
         self._look_ahead()
 
     def age_s(self, now_s: float) -> float | None:
@@ -102,7 +109,7 @@ class Track:
             self.sound_until_s = -math.inf
             return
         until_s = self._proved_s + self._max_age_s + CLOCK_ROUNDING_S
-        frozen_s = self._changed_s + self._frozen_after_s - CLOCK_ROUNDING_S
+        frozen_s = self._changed_s + self._excused_s + self._frozen_after_s - CLOCK_ROUNDING_S
         if frozen_s < until_s and self._ends[0] < value < self._ends[1]:
             until_s = frozen_s
         self.sound_until_s = until_s

@@ -152,6 +152,15 @@ def test_a_still_heartbeat_is_a_stopped_controller_and_one_that_wraps_is_not(liv
     assert live.reading("LI106", 13.1).problem == "CONTROLLER_STOPPED"
 
 
+def test_a_controller_that_starts_again_does_not_make_its_instruments_frozen(live):
+    for at_s in range(0, 300, 5):
+        values = {"TI101": 60 + min(at_s, 100) / 100, "FI102": 25}
+        samples = [Sample(tag, value, at_s) for tag, value in values.items()]
+        live.update(Scan(at_s, samples, heartbeat=at_s if at_s > 290 else min(at_s, 100)))
+    assert live.reading("TI101", 295).problem is None
+    assert live.reading("FI102", 295).problem == "INSTRUMENT_FROZEN"
+
+
 def test_a_heartbeat_that_cannot_be_read_proves_nothing(live):
     live.update(Scan(0, [Sample("LI106", 80, 0)]))
     assert live.link(0).problem == "CONTROLLER_STOPPED"
