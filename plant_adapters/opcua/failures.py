@@ -65,6 +65,4 @@ def explain(error: Exception, url: str, timeout_s: float) -> LinkError:
         return LinkError(f"The server at {url} closed the connection. Check the controller and its log.")
     if isinstance(error, OSError):
         return LinkError(f"{url} cannot be reached. Check that the server is running, and the network.")
-    if str(error).startswith("No matching endpoints"):
-        return LinkError(f"The server at {url} {_NOT_OFFERED}.")
     return LinkError(f"The server at {url} gave an answer that cannot be used ({type(error).__name__}).")

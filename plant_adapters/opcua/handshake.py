@@ -23,6 +23,7 @@ from plant_adapters.opcua.certificates import (
 from plant_adapters.opcua.failures import TRUST_US, LinkError, explain
 
 SESSION_TIMEOUT_S = 30  # a controller has few slots, and a dropped session holds one for this long
+CHANNEL_LIFETIME_S = 3600
 CLOSE_WITHIN_S = 2.0
 CERTIFICATE_SUFFIXES = (".der", ".pem")
 
@@ -39,8 +40,7 @@ async def open_client(access: Access) -> Any:
     """A new client each time: one that reconnects by itself reuses namespace indexes that may have moved."""
     client = _new_client(access.url, access.timeout_s)
     try:
-        if access.ours or access.username:
-            await _secure(client, access)
+        await _secure(client, access)
         if access.user:
             client.user_certificate, client.user_private_key = access.user
         await _connect(client, access)
@@ -77,6 +77,7 @@ def _new_client(url: str, timeout_s: float) -> Any:
     client.name = client.description = "plantgate"
     client.application_uri = client.product_uri = "urn:plantgate"
     client.session_timeout = 1000 * max(SESSION_TIMEOUT_S, 2 * timeout_s)
+    client.secure_channel_timeout = round(1000 * CHANNEL_LIFETIME_S)
     return client
 
 
@@ -132,6 +133,7 @@ def _certificate(endpoint: Any) -> x509.Certificate:
 
 
 async def _secure(client: Any, access: Access) -> None:
+    """Asks first what is offered: asyncua would find a mismatch only after it had taken a session."""
     endpoints = await _endpoints(access.url, access.timeout_s)
     endpoint = _matching(access.url, endpoints, access.policy if access.ours else None)
     if access.ours:
@@ -145,7 +147,7 @@ async def _secure(client: Any, access: Access) -> None:
             server_certificate=as_der(theirs),
             mode=ua.MessageSecurityMode.SignAndEncrypt,
         )
-    elif not _encrypts_passwords(endpoint):
+    elif access.username and not _encrypts_passwords(endpoint):
         raise LinkError(
             f"The server at {access.url} would take the password in clear, so it was not sent. "
             'Set security = "sign_and_encrypt".'

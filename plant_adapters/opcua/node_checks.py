@@ -6,7 +6,14 @@ from typing import Any, Literal, NamedTuple
 
 from asyncua import ua
 
-from plant_adapters.opcua.binding import argument_kinds, is_bare_command, kinds_of, methods_of, node_name
+from plant_adapters.opcua.binding import (
+    SIMULATION,
+    argument_kinds,
+    is_bare_command,
+    kinds_of,
+    methods_of,
+    node_name,
+)
 from plant_adapters.opcua.browsing import stated_ranges
 from plant_adapters.opcua.sampling import Feed
 from plant_adapters.opcua.session import Session, parse_node
@@ -88,7 +95,7 @@ def _absence(use: _Use, found: _Found, session: Session) -> str | None:
     if quality_of(found.data)[1] not in ("BadNodeIdUnknown", "BadNodeIdInvalid", "BadAttributeIdInvalid"):
         return None
     browse = "`plantgate browse` lists the server's nodes."
-    if use.tag and use.text not in (use.tag.node, getattr(getattr(use.tag, "readback", None), "node", None)):
+    if use.text.startswith(SIMULATION):
         return f"The profile gives it no `node`. {browse}"
     if (parsed := parse_node(use.text)) is None:
         return f"{use.text!r} is not a node. Write it as nsu=URI;s=NAME. {browse}"

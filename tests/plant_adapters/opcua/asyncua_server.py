@@ -142,7 +142,7 @@ class Puppet:
 
     async def write(self, parameters, user=None):
         (item,) = parameters.NodesToWrite
-        if item.AttributeId != ua.AttributeIds.Value:
+        if item.AttributeId != ua.AttributeIds.Value or item.NodeId.NamespaceIndex == 0:  # the server's own
             return await self.own_write(parameters, user)
         if item.NodeId not in self.writable:
             return [ua.StatusCode(ua.StatusCodes.BadNotWritable)]

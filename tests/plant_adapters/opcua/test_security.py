@@ -16,7 +16,7 @@ from plant_adapters.opcua.failures import LinkError
 from profiles.errors import InputError
 from profiles.loading import load_profile
 from tests.plant_adapters.opcua.controller import PASSWORD, USER
-from tests.plant_adapters.opcua.rig import write_profile
+from tests.plant_adapters.opcua.rig import eventually, write_profile
 from tests.plant_adapters.opcua.wire import Wire
 
 ELSEWHERE = "opc.tcp://plc.invalid:4840"
@@ -71,6 +71,14 @@ async def test_a_secure_session_reads_and_writes_and_shows_nothing_on_the_wire(
         await rig.adapter.close()
     assert b"TI1" not in wire.sent
     assert PASSWORD.encode() not in wire.sent
+
+
+async def test_a_secure_channel_is_renewed_without_losing_the_link(connect, secure, monkeypatch):
+    monkeypatch.setattr(handshake, "CHANNEL_LIFETIME_S", 2)
+    rig = await connect(**secure)
+    until_s = rig.adapter.now_s() + 2.8
+    await eventually(lambda: rig.of("TI1")[-1].at_s > until_s)
+    assert rig.link_history == [None]
 
 
 async def test_a_trust_store_and_a_user_certificate_will_do_instead(controller, connect, secure):
