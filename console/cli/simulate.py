@@ -50,6 +50,7 @@ def command(
 
     loaded = load_profile(profile)
     chosen = simulating.port_of(loaded) if port is None else port
+    simulating.mention_security(loaded)
     if readings:
         run_until_signalled(simulating.play(loaded, readings, file_options, chosen, speed))
     else:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 from urllib.parse import urlsplit
 
 from console.cli.file_flags import recording_of
@@ -17,7 +17,7 @@ from profiles.stories import load_story, parse_fault
 from simulators.plant.faults import describe
 from simulators.plant.recorded import RecordedPlant, Row
 from simulators.plant.server import PlantServer
-from simulators.plant.signals import Signal
+from simulators.plant.signals import Signal, Status
 from simulators.plant.stories import plant_for
 from simulators.twin.model import Model
 
@@ -34,6 +34,11 @@ def port_of(profile: Profile) -> int:
         return urlsplit(endpoint).port or OPC_UA_PORT
     except ValueError:
         raise InputError(f"The profile's endpoint {endpoint} has no usable port. Give --port.") from None
+
+
+def mention_security(profile: Profile) -> None:
+    if profile.connection.security != "none":
+        tell('The simulated plant has no security. Give the station a profile with security = "none".')
 
 
 def story_of(profile: Profile, path: Path | None, typed: Sequence[str]) -> Story:
@@ -75,6 +80,6 @@ def _rows(scans: Iterable[Scan]) -> Iterator[Row]:
             if sample.is_new or sample.tag not in stamps_s:
                 stamps_s[sample.tag] = sample.at_s
             value = math.nan if sample.value is None else sample.value
-            status = "bad" if sample.value is None else sample.quality.value
+            status = cast(Status, "bad" if sample.value is None else sample.quality.value)
             signals[sample.tag] = Signal(value, stamps_s[sample.tag], status, sample.sampled_s)
         yield scan.at_s, signals

@@ -26,8 +26,8 @@ def own_node(name: str) -> str:
 
 
 def variant(tag: Tag, value: float) -> Any:
-    typed = {"number": float, "boolean": bool, "enumeration": round}[tag.type]
-    return ua.Variant(typed(value), VARIANT_TYPES[tag.type])
+    typed = {"number": float(value), "boolean": bool(value), "enumeration": round(value)}[tag.type]
+    return ua.Variant(typed, VARIANT_TYPES[tag.type])
 
 
 class Nodes:
