@@ -17,6 +17,16 @@ def in_flight(view: ProposalView) -> bool:
     return view.state in ("sent", "unknown") or view.effect == "pending"
 
 
+def is_in_hand(view: ProposalView) -> bool:
+    """Whether a move is on its way: before a supervisor, signed, or made and not yet judged by its effect."""
+    on_its_way = view.state in ("escalated", "approved") and view.outcome != "blocked"
+    return is_move(view) and (on_its_way or view.state == "sent" or view.effect == "pending")
+
+
+def purpose(view: ProposalView) -> str:
+    return str(view.record.get("hazard") or view.record.get("objective"))
+
+
 def need(view: ProposalView, role: Role) -> str | None:
     """The step that waits for a person in this role, if there is one."""
     for verb in ("settle", "answer"):

@@ -7,7 +7,7 @@ from textual.content import Content
 
 from console.records.base import Role
 from console.records.views import Overview
-from console.tui.attention import Bell, need, urgency
+from console.tui.attention import Bell, is_in_hand, is_move, need, purpose, urgency
 from console.tui.host import Host
 from console.tui.keys import Keymap
 from console.tui.links import Entry, Link
@@ -32,6 +32,12 @@ class Desk:
     def several(self) -> bool:
         return len(self.links) > 1
 
+    def label(self, link: Link) -> str:
+        """A short name that tells stations apart, also when they run the same profile."""
+        name = f"{link.name:.14}" if link.overview else link.name.partition("//")[2]
+        alike = sum(other.name[:14] == link.name[:14] for other in self.links) > 1
+        return f"{name:.11}[{self.links.index(link) + 1}]" if alike and link.overview else name
+
     def role(self, link: Link) -> Role:
         return link.overview.you.role if link.overview else "operator"
 
@@ -39,7 +45,14 @@ class Desk:
         """Take in the stations' latest overviews."""
         entries = [Entry(k, view) for k in self.links if k.overview for view in k.overview.proposals]
         self.entries = sorted(entries, key=lambda entry: urgency(entry.view, self.role(entry.link)))
-        steps = ((entry, need(entry.view, self.role(entry.link))) for entry in self.entries)
+        in_hand = {(link, purpose(view)) for link, view in entries if is_in_hand(view)}
+        # Once one response to a hazard is in hand, the others stay listed but call nobody.
+        spare = {
+            e.key
+            for e in entries
+            if e.view.state == "open" and (e.link, purpose(e.view)) in in_hand and is_move(e.view)
+        }
+        steps = ((e, need(e.view, self.role(e.link))) for e in self.entries if e.key not in spare)
         self.needs = [(entry, step) for entry, step in steps if step]
 
     def find(self, link: Link, fact: int) -> Entry | None:

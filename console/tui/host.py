@@ -34,5 +34,5 @@ class Host:
         return None
 
     def guidance(self, overview: Overview, selected: ProposalView | None) -> str | None:
-        """What to press next, in two lines of 78 at most. None leaves it to the console."""
+        """What to press next, in up to three short lines. None leaves it to the console."""
         return None

@@ -15,7 +15,7 @@ class Key(NamedTuple):
 
 PAGE_KEYS = {
     "proposals": Key("1", "Proposals", "Every proposal, with its verdict"),
-    "queue": Key("2", "Queue", "What waits on a supervisor, at every station"),
+    "queue": Key("2", "Queue", "What waits for you or for a supervisor, at every station"),
     "unit": Key("3", "Unit", "Live values against their normal bands and limits"),
     "instruments": Key("4", "Instruments", "Each instrument's age and health"),
     "trends": Key("5", "Trends", "History, forecast and moves"),

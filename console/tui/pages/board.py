@@ -1,7 +1,6 @@
 """The main screen: proposals, and the selected one's verdict and plot. The queue is the same, filtered."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 
 from textual.containers import Vertical
 from textual.content import Content
@@ -41,8 +40,7 @@ class Board(DecidingPage):
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        row = partial(proposal_row, several=desk.several)
-        self.rows = Rows[Entry](lambda entry: entry.key, row, empty=self.empty, id="proposals")
+        self.rows = Rows[Entry](lambda entry: entry.key, self._row, empty=self.empty, id="proposals")
         self._detail = Lines(id="detail")
         self._split = Split(Vertical(self._detail, id="words"), self.plot, id="split")
         self._source: list[Entry] | None = None
@@ -56,6 +54,9 @@ class Board(DecidingPage):
 
     def listed(self, entry: Entry) -> bool:
         return True
+
+    def _row(self, entry: Entry, width: int) -> Content:
+        return proposal_row(entry, width, self.desk.label(entry.link) if self.desk.several else "")
 
     def showing(self) -> Sequence[Entry]:
         return self.rows.in_view
@@ -95,9 +96,7 @@ class Board(DecidingPage):
             return []
         height = self._split.size.height
         if self.app.size.width >= WIDE:
-            return (
-                detail.full(self.dossier, width) if height > 20 else detail.brief(self.dossier, width, height)
-            )
+            return detail.roomy(self.dossier, width, height - 1)
         if has_outlook(self.dossier.entry.view):
             return detail.brief(self.dossier, width, height - PLOT_LINES, height - LEAST_PLOT_LINES)
         return detail.brief(self.dossier, width, max(height - PLOT_LINES, min(height, 8)), height)
@@ -148,7 +147,7 @@ class Board(DecidingPage):
         super().action_back()
 
     def action_waiting(self) -> None:
-        keys = [entry.key for entry, _ in self.desk.needs if self.listed(entry)]
+        keys = [entry.key for entry, _ in self.desk.needs]
         if keys:
             here = self.rows.selected.key if self.rows.selected else None
             self.rows.select(keys[(keys.index(here) + 1) % len(keys)] if here in keys else keys[0])
@@ -193,7 +192,8 @@ class Board(DecidingPage):
 
 class Queue(Board):
     tab = "queue"
-    empty = "Nothing waits on a supervisor."
+    empty = "Nothing waits for you or for a supervisor."
 
     def listed(self, entry: Entry) -> bool:
-        return entry.view.state in ("escalated", "approved", "unknown")
+        waits_for_me = any(entry is needed for needed, _ in self.desk.needs)
+        return entry.view.state in ("escalated", "approved") or waits_for_me

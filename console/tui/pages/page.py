@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, repeat
 from typing import Any, ClassVar
 
 from textual.app import ComposeResult
@@ -17,7 +18,7 @@ from console.tui.desk import Desk
 from console.tui.host import HostKey
 from console.tui.keys import KEYS, PAGE_KEYS, bind
 from console.tui.links import Entry
-from console.tui.text import STRONG, paragraph, plain
+from console.tui.text import STRONG, fitted, paragraph, plain
 from console.tui.widgets.lines import Lines
 from console.tui.wording.bars import key_hints, tabs
 from console.tui.wording.status import status, title_bar
@@ -104,11 +105,18 @@ class Page(Screen[None]):
     def foot_lines(self, width: int) -> list[Content]:
         desk = self.desk
         notice = paragraph("", desk.notice, width, 2) if desk.notice else []
-        names = ["acknowledge"] * desk.bell.ringing + self.offers() + ["station"] * desk.several
-        hints = [(key.key, key.label) for key in self.host_keys()]
-        hints += [(desk.keys.keys[name], KEYS[name].label) for name in (*names, "help", "quit")]
-        guidance = paragraph(plain("Next ", STRONG), self._guidance(), width, 3)
-        return [*notice, *guidance, key_hints(hints, width, keep=2).stylize_before("on $panel")]
+        names = [*self.offers(), *["station"] * desk.several, "help", "quit"]
+        hints = [(desk.keys.keys[name], KEYS[name].label) for name in names]
+        after = min(len(hints) - 2, 2)
+        hints[after:after] = [(key.key, key.label) for key in self.host_keys()]
+        leads = chain([plain("Next ", STRONG)], repeat(plain(" " * 5)))
+        parts = zip(leads, self._guidance().split("\n")[:3], strict=False)
+        guidance = [row for lead, part in parts for row in paragraph(lead, part, width, 2)]
+        return [
+            *notice,
+            *guidance,
+            fitted(key_hints(hints, width, keep=2), width).stylize_before("on $panel"),
+        ]
 
     def host_keys(self) -> list[HostKey]:
         overview = self.desk.overview

@@ -80,5 +80,5 @@ def _value_at(chart: Chart, at_s: float, near_s: float) -> str:
     samples = list(zip(trace.times_s, trace.low, trace.high, strict=True))
     time_s, low, high = min(samples, key=lambda sample: abs(sample[0] - at_s), default=(0.0, None, None))
     if low is None or high is None or (at_s < 0 and abs(time_s - at_s) > 2 * near_s):
-        return "no trusted reading"
+        return "no trusted reading kept"
     return f"{figure(low)} to {figure(high, chart.unit)}, predicted" if at_s > 0 else figure(low, chart.unit)

@@ -45,6 +45,7 @@ class Chart:
     marks_s: Sequence[float] = ()
     cursor_s: float | None = None
     scale: tuple[float, float] | None = None
+    now: float | None = None
 
     def extent(self) -> tuple[float, float] | None:
         """The values to show: all the data, the nearest level, and not much beyond a limit."""
@@ -80,9 +81,12 @@ def draw(chart: Chart, width: int, height: int) -> list[Content]:
 def _heading(chart: Chart, width: int) -> Content:
     key = [f"{SWATCHES[trace.look]} {trace.label}" for trace in reversed(chart.traces)]
     legend = plain("  ".join(key + ["▲ move"] * bool(chart.marks_s)), QUIET)
-    title = line(plain(chart.title, STRONG), f" ({chart.unit})" if chart.unit else "")
+    unit = f" ({chart.unit})" if chart.unit else ""
+    title = line(
+        plain(chart.title, STRONG), unit if chart.now is None else f", now {figure(chart.now, chart.unit)}"
+    )
     room = width - legend.cell_length - 1
-    return line(fitted(title, room), " ", legend) if room >= 16 else title
+    return line(fitted(title, room), " ", legend) if room >= min(title.cell_length, 40) else title
 
 
 def _moment(seconds: float) -> str:
@@ -134,7 +138,9 @@ class _Plot:
         rows = {*range(0, self.height - 2, 4), self.height - 1}
         centres = {row: self.high - (row + 0.5) * per_row for row in rows}
         ticks = {row: figure(round(value, max(decimals, 0)), digits=7) for row, value in centres.items()}
-        return ticks | {self._cell_row(level.value): figure(level.value, digits=6) for level in self.levels}
+        exact = {self._cell_row(level.value): figure(level.value, digits=6) for level in self.levels}
+        crowded = {row + step for row in exact for step in (-1, 1)} - {0, self.height - 1}
+        return {row: tick for row, tick in ticks.items() if row not in crowded} | exact
 
     def _gutter(self, row: int) -> Content:
         return plain((self.ticks[row] + "┤" if row in self.ticks else "│").rjust(self.left), QUIET)
@@ -170,8 +176,8 @@ class _Plot:
             outer = side * (self._cell_row(level.value) - canvas.rows // 4) >= 0
             canvas.draw(dots & beyond & outer, "$error" if trace.look != "dotted" else "$warning")
         for off_scale, row, arrow in ((low > self.high, 0, "↑"), (high < self.low, self.height - 1, "↓")):
-            for column in np.flatnonzero(off_scale[::2])[::3].tolist():
-                canvas.write(column, row, arrow, "$error" if trace.look != "dotted" else "$warning")
+            for column in np.flatnonzero(off_scale[::6]).tolist():
+                canvas.write(3 * column, row, arrow, "$error" if trace.look != "dotted" else "$warning")
         ends = np.flatnonzero(np.isfinite(low + high))
         if ends.size and ends[-1] >= 2 * canvas.width - 4:
             tone = QUIET if trace.look == "dotted" else ""

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 
 from textual.content import Content
 
-from console.records.forecasts import Band, Forecast, Series
+from console.records.forecasts import Band, Forecast, PlanView, Series
 from console.records.views import History, InstrumentView, ProposalView
 from console.tui.plots.chart import Chart, Level, Trace, draw
 from console.tui.plots.plan import draw_plan
+from console.tui.text import BLANK, line
 
 Drawing = Callable[[int, int], list[Content]]
 _WORST_FIRST = ("breached", "at_risk", "rescued", "unreachable", "inside")
@@ -25,7 +27,14 @@ def consequence_chart(forecast: Forecast, series: Series) -> Chart:
     if band := series.with_action:
         traces.append(Trace("with action", "solid", forecast.times_s, band.low, band.high))
     levels = _levels("limit" if series.kind == "limit" else "target", series.min, series.max)
-    return Chart(f"Predicted {series.name}", series.unit, (0, forecast.times_s[-1]), traces, levels)
+    return Chart(
+        f"Predicted {series.name}",
+        series.unit,
+        (0, forecast.times_s[-1]),
+        traces,
+        levels,
+        now=series.no_action.middle[0],
+    )
 
 
 def _closeness(series: Series, band: Band) -> float:
@@ -59,8 +68,17 @@ def drawings(forecast: Forecast | None, view: ProposalView | None) -> list[Drawi
     if forecast is None or len(forecast.times_s) < 2:
         return []
     charts = [consequence_chart(forecast, series) for series in telling_series(forecast, view)]
-    plan: list[Drawing] = [partial(draw_plan, forecast.plan_view)] if forecast.plan_view else []
-    return plan + [partial(draw, chart) for chart in charts]
+    found: list[Drawing] = [partial(draw, chart) for chart in charts]
+    if forecast.plan_view is None:
+        return found
+    return [partial(_plan_and_chart, forecast.plan_view, found[0] if found else None), *found]
+
+
+def _plan_and_chart(plan: PlanView, chart: Drawing | None, width: int, height: int) -> list[Content]:
+    """The plan keeps its proportions, and a chart takes what width it leaves."""
+    left = draw_plan(plan, width, height)
+    right = chart(width - left[0].cell_length - 1, height) if chart and left else []
+    return [line(one, " ", other) for one, other in zip_longest(left, right, fillvalue=BLANK)]
 
 
 def on_one_scale(charts: list[Chart]) -> list[Chart]:

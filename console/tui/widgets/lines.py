@@ -37,6 +37,11 @@ class Sheet(Widget):
         if changed:
             self.refresh(*changed)
 
+    def measure_again(self) -> None:
+        # Textual keeps a height that it measured between two requests for a layout, unless this is counted.
+        self._layout_updates += 1
+        self.refresh(layout=True)
+
     def render_line(self, y: int) -> Strip:
         width, style = self.size.width, self.visual_style
         if y >= len(self.lines) or not self.lines[y]:
@@ -57,7 +62,7 @@ class Lines(Sheet):
         self._source, self.grey, height = source, grey, len(self.lines)
         self.paint(source(self._width) if self._width else ())
         if len(self.lines) != height or not self._width:
-            self.refresh(layout=True)
+            self.measure_again()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         if width != self._width:

@@ -77,7 +77,7 @@ class Rows(Sheet, Generic[Item], can_focus=True):
                 self._top += found - self.index
             self.index = found or 0
             if len(items) != count:
-                self.refresh(layout=True)
+                self.measure_again()
         self._redraw()
 
     def set_grey(self, grey: bool) -> None:
@@ -87,7 +87,7 @@ class Rows(Sheet, Generic[Item], can_focus=True):
         """Show another list altogether, from its top."""
         self.items, self._touched_at = (), -HOLD_ORDER_S
         self.show(items, grey=self.grey)
-        self.refresh(layout=True)
+        self.measure_again()
 
     def select(self, key: Hashable) -> bool:
         found = self._position(key)

@@ -9,6 +9,7 @@ from console.records.views import AlternativeView, ProposalView
 from console.tui.attention import is_move
 from console.tui.dossier import Dossier
 from console.tui.text import (
+    BLANK,
     CAUTION,
     QUIET,
     STRONG,
@@ -22,7 +23,7 @@ from console.tui.text import (
     rule,
 )
 from console.tui.wording import ladder
-from console.tui.wording.facts import fact_lines, progress
+from console.tui.wording.facts import fact_lines, progress, said
 from console.tui.wording.proposals import byline, standing, title
 from console.tui.wording.status import problem_words
 
@@ -54,7 +55,7 @@ def brief(dossier: Dossier, width: int, height: int, at_least: int = 0) -> list[
     found = list(blocks(dossier, width, brief=True))
     essential = sum(len(block.lines) for block in found if block.priority <= 2)
     return [
-        rule(byline(dossier.entry), width),
+        rule(byline(dossier.entry, width - 4), width),
         *most_needed(found, max(height, min(essential + 1, at_least)) - 1),
     ]
 
@@ -65,8 +66,19 @@ def heading(view: ProposalView, width: int, most: int | None = None) -> list[Con
 
 def full(dossier: Dossier, width: int) -> list[Content]:
     view = dossier.entry.view
-    lines = [*heading(view, width), *paragraph("", byline(dossier.entry), width)]
+    lines = [*heading(view, width), byline(dossier.entry, width), BLANK]
     return lines + [text for block in blocks(dossier, width, brief=False) for text in block.lines]
+
+
+def roomy(dossier: Dossier, width: int, height: int) -> list[Content]:
+    """For a large screen: all of it if it fits, and then as many of its latest facts as do."""
+    lines = full(dossier, width)
+    if len(lines) > height:
+        return brief(dossier, width, height)
+    room = height - len(lines) - 2
+    facts = [fact_lines([fact], width) for fact in dossier.timeline[-max(room, 1) :]]
+    latest = most_needed([Block(len(facts) - index, rows) for index, rows in enumerate(facts)], room)
+    return [*lines, BLANK, rule("Latest facts", width), *latest] if latest else lines
 
 
 def history(dossier: Dossier, width: int) -> list[Content]:
@@ -96,7 +108,7 @@ def _words(view: ProposalView, width: int, brief: bool) -> Iterator[Block]:
 def _help(dossier: Dossier, width: int) -> Iterator[Block]:
     view, exploration = dossier.entry.view, dossier.exploration
     parts = [
-        ladder.safe_range(exploration, dossier.units) if exploration and view.live else None,
+        ladder.safe_range(exploration, dossier.units) if exploration and exploration.safe_range else None,
         dossier.nearest and f"nearest that passes {ladder.settings(dossier.nearest, dossier.units)}",
         ladder.last_safe_moment(view, exploration),
     ]
@@ -108,15 +120,16 @@ def _people(dossier: Dossier, width: int) -> Iterator[Block]:
     view = dossier.entry.view
     if signature := view.signature:
         lead = plain("Signed ", STRONG)
-        text = f"by {signature.name}, good for {countdown(signature.expires_in_s)}: {signature.reason}"
-        yield Block(2, paragraph(lead, text, width, 2))
+        good_for = f", good for {countdown(signature.expires_in_s)}" if view.live else ""
+        text = f"by {signature.name}{good_for}: {signature.reason}"
+        yield Block(2 if view.live else 4, paragraph(lead, text, width, 2))
     elif view.state == "escalated":
         asked = [fact for fact in dossier.timeline if fact.kind in ("escalated", "approval_lapsed")]
-        turn = f"For {view.asked}. " if view.asked else ""
-        yield Block(3, paragraph("", turn + (asked[-1].summary if asked else "Escalated."), width, 2))
+        lead = plain(f"To {view.asked or 'a supervisor':.20}: ", STRONG)
+        yield Block(2, paragraph(lead, said(asked[-1]) if asked else "escalated.", width, 2))
         notices = [fact for fact in dossier.timeline if fact.kind in ("notice_sent", "notice_failed")]
         if notices and notices[-1].kind == "notice_failed":
-            yield Block(2, paragraph("", plain(notices[-1].summary, CAUTION), width, 2))
+            yield Block(2, paragraph("", plain(said(notices[-1]), CAUTION), width, 2))
     if view.returns:
         yield Block(4, [plain(f"Follows from #{view.returns}.")])
 

@@ -29,30 +29,45 @@ def fact_lead(fact: FactView) -> Content:
     return plain(f"{fact.fact:>5} {clock(fact.wall_time)} ", QUIET)
 
 
+def _tone(fact: FactView) -> str:
+    return CAUTION if fact.kind in _ABNORMAL else ""
+
+
 def fact_summary(fact: FactView) -> Content:
-    return plain(fact.summary, CAUTION if fact.kind in _ABNORMAL else "")
+    return plain(fact.summary, _tone(fact))
 
 
 def fact_row(fact: FactView, width: int) -> Content:
     wide = plain(f"{clock(fact.wall_time, '%d %b')} {fact.kind:<18.18} {fact.author:<14.14} ", QUIET)
-    return line(fact_lead(fact), wide if width >= 130 else "", fact_summary(fact))
+    if width >= 130:
+        return line(fact_lead(fact), wide, fact_summary(fact))
+    about = f"#{fact.proposal} " if fact.proposal else ""
+    return line(
+        fact_lead(fact), about, plain(fact.summary if fact.kind == "proposed" else said(fact), _tone(fact))
+    )
 
 
 def fact_lines(facts: Sequence[FactView], width: int) -> list[Content]:
-    return [row for fact in facts for row in paragraph(fact_lead(fact), fact_summary(fact), width)]
+    """Facts of one proposal, whose title need not be on each."""
+    return [
+        row for fact in facts for row in paragraph(fact_lead(fact), plain(said(fact), _tone(fact)), width)
+    ]
 
 
-def _said(fact: FactView, word: str = "") -> str:
-    """Its summary, without the proposal's number or a word that is already on the line."""
-    text = fact.summary.removeprefix(f"Proposal {fact.proposal}").lstrip(": ")
-    return text.removeprefix(word).lstrip(". ")
+def said(fact: FactView, word: str = "") -> str:
+    """Its summary, without the proposal's title or a word that is already on the line."""
+    text = fact.summary.split(" – ", 1)[-1] if fact.proposal else fact.summary
+    return text[len(word) :].lstrip(".: ") if text.lower().startswith(word) else text
 
 
 def progress(view: ProposalView, timeline: Sequence[FactView], width: int) -> Iterator[Block]:
     """A line for each fact of the latest write, and then what is still awaited."""
     if view.live:
         if timeline and (stopped := [fact for fact in timeline[-3:] if fact.kind == "execution_stopped"]):
-            yield Block(2, paragraph(plain("✗ ", CAUTION), _said(stopped[-1]), width, 2))
+            yield Block(
+                2,
+                paragraph(plain(f"✗ {clock(stopped[-1].wall_time)} ", CAUTION), said(stopped[-1]), width, 2),
+            )
         return
     start = max((index for index, fact in enumerate(timeline) if fact.kind == "intent"), default=0)
     for fact in timeline[start:]:
@@ -61,14 +76,14 @@ def progress(view: ProposalView, timeline: Sequence[FactView], width: int) -> It
         elif fact.kind in _PROGRESS:
             word, tone = _PROGRESS[fact.kind]
         elif fact.kind in (view.state, "procedure_stopped", "reconsidered", "missed_opportunity"):
-            yield Block(1, paragraph("", _said(fact), width, 2))
+            yield Block(1, paragraph("", said(fact), width, 2))
             continue
         else:
             continue
         lead = line(
             plain(f"{word:<12} ", tone), plain(f"{clock(fact.wall_time)} fact {fact.fact:<3} ", QUIET)
         )
-        yield Block(0, paragraph(lead, _said(fact, fact.kind.replace("_", " ")), width, 2))
+        yield Block(0, paragraph(lead, said(fact, word.lstrip("✓✗? ").lower()), width, 2))
     if view.state == "sent":
         yield Block(0, [plain("… waiting for the read-back", QUIET)])
     elif view.effect == "pending":

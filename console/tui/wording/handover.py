@@ -8,7 +8,7 @@ from textual.content import Content
 from console.client.handover import Handover
 from console.records.views import FactView, Receipt
 from console.tui.text import CAUTION, QUIET, STRONG, figure, joined, line, plain
-from console.tui.wording.facts import clock
+from console.tui.wording.facts import clock, said
 from console.tui.wording.proposals import standing, title
 from console.tui.wording.status import hazard_line, problem_words
 
@@ -58,7 +58,7 @@ def _done(handover: Handover) -> Iterator[Item]:
     for done in reversed(handover.done):
         view = done.proposal
         text = joined([f"{clock(done.wall_time, '%H:%M')} #{view.fact} {title(view)}", standing(view)])
-        signed = [fact.summary for fact in view.timeline if fact.kind == "approved"]
+        signed = [said(fact) for fact in view.timeline if fact.kind == "approved"]
         more = (("By", done.by or "the control system"), ("Signed", signed[-1] if signed else ""))
         yield Item("", view.fact, text, more, view.fact)
     yield from map(_fact, reversed(handover.outside_changes))

@@ -17,7 +17,7 @@ GATES: tuple[Tier, ...] = ("T0", "T1", "T2", "T3", "T4")
 
 def ladder(view: ProposalView, width: int) -> list[Content]:
     """Names go first if the line is short of room; the words for passed and failed never do."""
-    for named in ({*GATES}, {finding.tier for finding in view.failed}, set()):
+    for named in ({*GATES}, {finding.tier for finding in view.failed}, {view.first_failed_tier}, set()):
         rungs = joined([_rung(view, tier, tier in named) for tier in GATES], "  ")
         if rungs.cell_length <= width:
             break
@@ -40,23 +40,24 @@ def findings(failed: Sequence[Finding], width: int, *, brief: bool) -> Iterator[
         if finding.code not in left:
             continue
         alike = left.pop(finding.code) - 1 if brief else 0
-        first = finding.tier not in tiers
-        tiers.add(finding.tier)
-        owner = f" Job of: {finding.owner}." if first and finding.code not in CURED_BY_APPROVAL else ""
+        unsigned = finding.code in CURED_BY_APPROVAL
+        first = not unsigned and finding.tier not in tiers
+        tiers |= {finding.tier} if first else set()
+        owner = f" Owner: {finding.owner}." if first else ""
         body = line(finding.message, f" And {alike} more like it." if alike else "", plain(owner, QUIET))
         if not brief:
             body += plain(f" {finding.code.value}", QUIET)
         lead = plain(f"{finding.tier} ", CAUTION)
-        urgent = (first and len(tiers) == 1) or finding.code in CURED_BY_APPROVAL
+        urgent = unsigned or (first and len(tiers) == 1)
         yield Block(1 if urgent else 2 if first else 4, paragraph(lead, body, width, 3 if brief else None))
 
 
 def outlook_line(outlook: LimitOutlook) -> Content:
     """The worst member with the move and without it, against the bound."""
     extreme = "peaks at" if outlook.kind == "max" else "falls to"
-    unmoved = outlook.no_action and f"; with no action, {figure(outlook.no_action.worst, outlook.unit)}"
-    worst, bound = figure(outlook.with_action.worst, outlook.unit), figure(outlook.bound, outlook.unit, 6)
-    return line(f"{outlook.limit} {extreme} {worst} (limit {bound}){unmoved or ''}")
+    unmoved = outlook.no_action and f"; no action {figure(outlook.no_action.worst)}"
+    worst, bound = figure(outlook.with_action.worst, outlook.unit), figure(outlook.bound, digits=6)
+    return plain(f"{outlook.limit} {extreme} {worst} (limit {bound}{unmoved or ''})")
 
 
 def outlooks(view: ProposalView, width: int, *, brief: bool) -> Iterator[Block]:
@@ -91,6 +92,8 @@ def safe_range(exploration: Exploration, units: Mapping[str, str]) -> Content:
         ]
         return f"{name} {' or '.join(spans)} {units.get(name, '')}".rstrip() if spans else f"none for {name}"
 
+    if not any(exploration.safe_range.values()):
+        return plain(f"No value of {' or '.join(exploration.safe_range)} would pass")
     return line(plain("Safe range ", STRONG), "; ".join(map(intervals, exploration.safe_range)))
 
 

@@ -2,6 +2,7 @@
 
 from textual.content import Content
 
+from console.records.codes import CURED_BY_APPROVAL
 from console.records.views import ProposalView
 from console.tui.attention import is_move
 from console.tui.links import Entry
@@ -31,7 +32,7 @@ def standing(view: ProposalView) -> Content:
         state = plain(*_ENDS.get(view.state, (view.state, QUIET)))
         return joined([state, plain(*_EFFECTS[view.effect]) if view.effect else None], ", ")
     if view.outcome == "blocked":
-        why = view.state if view.state != "open" else view.failed[0].code.words if view.failed else ""
+        why = view.state if view.state != "open" else _obstacle(view)
         return line(plain(f"blocked {view.first_failed_tier}", CAUTION), f" {why}")
     if view.outcome == "needs_approval":
         return joined(
@@ -43,34 +44,50 @@ def standing(view: ProposalView) -> Content:
     return joined(["approved" if view.state == "approved" else None, "eligible", rank or None], ", ")
 
 
+def _obstacle(view: ProposalView) -> str:
+    """The first failure that no signature would cure."""
+    for finding in view.failed:
+        if finding.code not in CURED_BY_APPROVAL:
+            later = "" if finding.tier == view.first_failed_tier else f"+ {finding.tier} "
+            return later + finding.code.words
+    return ""
+
+
 def title(view: ProposalView) -> str:
     return view.title if view.step is None else f"step {view.step[0]} of {view.step[1]}, {view.title}"
 
 
-def proposal_row(entry: Entry, width: int, *, several: bool = False) -> Content:
+def proposal_row(entry: Entry, width: int, station: str = "") -> Content:
     link, view = entry
-    start = line(fitted(link.name, 12), " ") if several else plain("")
+    start = line(fitted(station, 14), " ") if station else plain("")
     start += plain(f"#{view.fact}".ljust(4) + " ", QUIET)
-    tail = fitted(standing(view), STANDING_WIDTH)
+    tail = standing(view)
     if view.last_safe_moment_s is not None and view.state in ("escalated", "approved"):
-        tail = line(tail.rstrip(), " ", plain(f"{countdown(view.last_safe_moment_s)} left", CAUTION))
+        words = standing(view) if width >= 110 else plain(view.state)
+        tail = joined([words, plain(f"{countdown(view.last_safe_moment_s)} left", CAUTION)], ", ")
     extra = (
-        line(" ", fitted(view.author.name, 14), f" {spoken(view.age_s):>8}") if width >= 110 else plain("")
+        line(" ", fitted(view.author.name, 14), f" {spoken(round(view.age_s)):>8}")
+        if width >= 110
+        else plain("")
     )
-    tail = fitted(tail, max(tail.cell_length, STANDING_WIDTH + 16 * (width >= 110)))
+    tail = fitted(tail, STANDING_WIDTH + 16 * (width >= 110))
     what = title(view) + (f" (×{view.repeats + 1:,})" if view.repeats else "")
-    room = width - start.cell_length - tail.cell_length - extra.cell_length - 1
+    room = min(width - start.cell_length - tail.cell_length - extra.cell_length - 1, 80)
     row = line(
         start, fitted(plain(what, "" if not view.finished else QUIET), room), " ", tail, extra.stylize(QUIET)
     )
     return greyed(row) if link.lost else row
 
 
-def byline(entry: Entry) -> Content:
+def byline(entry: Entry, width: int) -> Content:
+    """Who proposed it, how old its verdict is, and who has seen it; its expiry too, if there is room."""
     link, view = entry
-    author = f"{view.author.name:.24}" + (" (scripted)" if view.author.synthetic else "")
+    author = f"{view.author.name:.20}" + (" (scripted)" if view.author.synthetic else "")
     age_s = view.verdict_age_s + (link.silent_s if link.lost else 0)
     seen = f"seen by {some(view.seen_by, 2)}" if view.seen_by else "not yet seen"
-    judged = f"judged {spoken(round(age_s))} ago"
-    expires = view.live and view.expires_in_s is not None and f"expires in {spoken(round(view.expires_in_s))}"
-    return joined([f"#{view.fact} from {author}", judged, seen, expires or None])
+    parts = [f"#{view.fact} by {author}", f"judged {spoken(round(age_s))} ago", seen]
+    if view.live and view.expires_in_s is not None:
+        longer = joined([*parts, f"expires in {spoken(round(view.expires_in_s))}"])
+        if longer.cell_length <= width:
+            return longer
+    return joined(parts)

@@ -36,6 +36,8 @@ def title_bar(desk: Desk, width: int) -> Content:
         return line(" ", plain("plantgate", STRONG), " ", desk.link.name)
     you = overview.you
     who = plain(f"{you.name:.24} " if you.name == you.role else f"{you.name:.24} ({you.role}) ")
+    if desk.bell.ringing:
+        who = line(plain(f"{desk.keys['acknowledge']} acknowledge bell", CAUTION), "  ", who)
     place = f"{desk.links.index(desk.link) + 1} of {len(desk.links)}" if desk.several else None
     parts = [
         plain(f"{overview.plant:.24}", STRONG),
@@ -53,7 +55,7 @@ def status(desk: Desk, width: int, height: int) -> list[Content]:
     safety: list[Block] = []
     trust: list[Block] = []
     for link in desk.links:
-        lead = f"{link.name:.16}: " if desk.several else ""
+        lead = f"{desk.label(link)}: " if desk.several else ""
         if link.lost:
             safety.append(Block(0, paragraph(lead, _lost(link), width, 2)))
         if link.overview:
@@ -73,8 +75,8 @@ def status(desk: Desk, width: int, height: int) -> list[Content]:
 def _lost(link: Link) -> Content:
     if not link.signed_in:
         return line(plain("NOT SIGNED IN", ALARM), " Nothing from this station is current.")
-    old = "Grey text is old" if link.overview else "Nothing is known"
-    return line(plain("STATION LOST", ALARM), f" No answer for {link.silent_s:.0f} s. {old}. Trying again.")
+    old = "; grey text is old" if link.overview else ""
+    return line(plain("STATION LOST", ALARM), f" for {spoken(round(link.silent_s))}{old}. {link.error}")
 
 
 def hazard_line(hazard: HazardView) -> Content:
@@ -90,28 +92,32 @@ def hazard_line(hazard: HazardView) -> Content:
 
 
 def gauge_line(gauge: Gauge) -> Content:
-    now = f"{gauge.name} about {figure(gauge.value, gauge.unit)}"
     if not gauge.inside:
+        now = f"{gauge.name} is about {figure(gauge.value, gauge.unit)}"
         bound = gauge.max if gauge.max is not None and gauge.value > gauge.max else gauge.min
         return line(plain("▲ PAST LIMIT ", ALARM), f"{now}; the limit is {figure(bound or 0, gauge.unit, 6)}")
-    leaves = plain(f"past its limit in {spoken(gauge.leaves_in_s or 0)}", CAUTION)
-    return line(f"  {now}; with no action, ", leaves)
+    leaves = plain(f"passes its limit in {spoken(gauge.leaves_in_s or 0)}", CAUTION)
+    return line(f"  With no action, {gauge.name} ", leaves)
 
 
 def _safety(overview: Overview, width: int, height: int) -> Iterator[Block]:
     if overview.trouble:
         yield Block(0, paragraph(plain("STATION ", ALARM), overview.trouble, width, 2))
+    most = max(height // 3, 1)
     hazards = sorted(overview.hazards, key=lambda hazard: not hazard.active)
-    shown = hazards[: max(height // 3, 1)]
+    shown = hazards[: most + 1]
     for number, hazard in enumerate(shown):
         more = f"+{len(hazards) - len(shown)} more" if hazard is shown[-1] and shown != hazards else ""
         yield Block(2 * min(number, 1), [spread(hazard_line(hazard), plain(more, CAUTION), width)])
     limits = [g for g in overview.gauges if g.kind == "limit" and (not g.inside or g.leaves_in_s is not None)]
-    for number, gauge in enumerate(sorted(limits, key=lambda g: (g.inside, g.leaves_in_s or 0))[:3]):
+    for number, gauge in enumerate(sorted(limits, key=lambda g: (g.inside, g.leaves_in_s or 0))[:most]):
         yield Block(5 if number else 4 if gauge.inside else 1, [gauge_line(gauge)])
     for number, hazard in enumerate(hazard for hazard in shown if hazard.nothing_eligible):
         fallback = hazard.fallback or "Act through the control system."
-        text = line(plain("Nothing can be executed yet.", CAUTION), f" Fallback: {fallback}")
+        awaited = any(view.live and view.outcome == "needs_approval" for view in overview.proposals)
+        which = f" for {hazard.name}" if len(hazards) > 1 else ""
+        lead = "" if awaited and not which else f"Nothing is eligible{which}. "
+        text = line(plain(lead, CAUTION), f"Fallback: {fallback}")
         yield Block(5 if number else 3, paragraph("  ", text, width, 2))
 
 
@@ -120,7 +126,7 @@ def problem_words(tag: InstrumentView) -> str:
     if tag.problem is None:
         return ""
     for_s = tag.age_s if tag.problem == Code.INSTRUMENT_STALE else tag.problem_for_s
-    return tag.problem.words if for_s is None else f"{tag.problem.words} {spoken(for_s)}"
+    return tag.problem.words if for_s is None else f"{tag.problem.words} {spoken(round(for_s))}"
 
 
 def _trust(overview: Overview, width: int, height: int) -> Iterator[Block]:
@@ -134,7 +140,7 @@ def _trust(overview: Overview, width: int, height: int) -> Iterator[Block]:
         for number, tag in enumerate(tags):
             more = f", with {others:,} more" if others > 0 and tag is tags[-1] else ""
             start, end = plain(f"? {tag.name} ", CAUTION), plain(problem_words(tag), CAUTION)
-            end = line(end, more, f" · the {TIERS['T1'].owner}'s job")
+            end = line(end, more, f" · for the {TIERS['T1'].owner} to fix")
             room = min(width - start.cell_length - end.cell_length - 1, plain(tag.description).cell_length)
             described = line(fitted(tag.description, room), " ") if room > 3 else ""
             yield Block(4 if number else 1, [line(start, described, end)])
@@ -146,7 +152,7 @@ def _waiting(desk: Desk, width: int) -> Content:
     if desk.needs:
         entry, step = desk.needs[0]
         more = f" and {len(desk.needs) - 1:,} more" if len(desk.needs) > 1 else ""
-        where = f" at {entry.link.name:.16}" if desk.several else ""
+        where = f" at {desk.label(entry.link)}" if desk.several else ""
         text = line(plain("● Waiting for you: ", CAUTION), f"{step} #{entry.view.fact}{where}{more}")
     else:
         text = plain("Nothing waits for you.", QUIET)

@@ -107,7 +107,11 @@ def health_row(tag: InstrumentView, width: int) -> Content:
     flagged = ", flagged" if tag.flagged_by else ""
     health = plain(problem_words(tag) + flagged, CAUTION) if tag.problem else plain("healthy", QUIET)
     return _columns(
-        tag.name, tag.description, _value(tag), line(plain(f"{age:>12}  ", QUIET), fitted(health, 24)), width
+        tag.name,
+        tag.description,
+        _value(tag),
+        line(plain(f"{age:>11}  ", QUIET), fitted(health, 18 if width < 100 else 28)),
+        width,
     )
 
 
@@ -120,7 +124,7 @@ def instrument_lines(tag: InstrumentView, width: int) -> list[Content]:
         since = f", since {spoken(tag.problem_for_s)} ago" if tag.problem_for_s is not None else ""
         lines.append(plain(f"Not trusted: {tag.problem.words}{since}", CAUTION))
         lines += paragraph(plain("Why    ", QUIET), tag.message or tag.problem.meaning, width, 3)
-        lines.append(line(plain("Job of ", QUIET), TIERS["T1"].owner))
+        lines.append(line(plain("Owner  ", QUIET), TIERS["T1"].owner))
     else:
         lines.append(plain("Healthy."))
     if tag.flagged_by:
