@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from asyncua import ua
 
-from plant_adapters.opcua.session import MAX_NODES_A_REQUEST, Session
+from plant_adapters.opcua.session import Session
 
 KEEP_ALIVE_S = 2.0
 LIFETIME_S = 60.0
+MAX_NOTIFICATIONS = 10_000  # in a publish; smaller pages leave the last tags a scan behind on a busy server
 
 
 class Item(NamedTuple):
@@ -54,7 +55,7 @@ class Subscription:
             RequestedPublishingInterval=1000 * self._interval_s,
             RequestedLifetimeCount=max(3 * keep_alive, math.ceil(LIFETIME_S / self._interval_s)),
             RequestedMaxKeepAliveCount=keep_alive,
-            MaxNotificationsPerPublish=MAX_NODES_A_REQUEST,
+            MaxNotificationsPerPublish=MAX_NOTIFICATIONS,
             PublishingEnabled=True,
         )
         granted = await self._service.create_subscription(parameters, self._published)
