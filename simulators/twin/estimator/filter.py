@@ -42,7 +42,9 @@ class Filter:
         self._plausibility = Plausibility(layout)
         self._no_suspects = Suspects.none(layout)
         self._wander_per_s = layout.drift_per_s.copy()
-        self._wander_per_s[layout.states] += (STATE_WANDER * layout.sd[layout.states]) ** 2 / layout.horizon_s
+        # Added at a step's start, drift would pass through the equations, and fitting it would bend the constants.
+        self._wander_per_s[layout.kicks] = layout.drift_per_s[layout.drifting]
+        self._wander_per_s[layout.states] = (STATE_WANDER * layout.sd[layout.states]) ** 2 / layout.horizon_s
         self._forgettable = layout.sd**2
         self._forgettable[layout.states] = 0
 
@@ -210,7 +212,7 @@ class Filter:
         for name, value in contradicted.items():
             for widening in (0.0, 0.03, 0.3, 1.0, 5.0) if name in earlier else (0.0,):
                 variances = (widening * layout.scale) ** 2
-                variances[layout.biases] = 0
+                variances[layout.variables.stop :] = 0
                 if (
                     found := switches.matched(layout, plant.loosened(variances), step, name, value)
                 ) is not None:

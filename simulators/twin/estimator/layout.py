@@ -22,9 +22,10 @@ def least_noise(gauge: Instrument) -> float:
 
 
 class Layout:
-    """The tracked vector: disturbances, uncertain parameters, states, then each gauge's bias.
+    """The tracked vector: disturbances, uncertain parameters, states, each gauge's bias, then `kicks`.
 
-    The first two are its `constants`. A gauge is a numeric instrument; any other is a switch.
+    The first two are its `constants`. A kick is what a state with `drift` gains in the step being taken.
+    A gauge is a numeric instrument; any other is a switch.
     """
 
     def __init__(self, model: Model) -> None:
@@ -39,17 +40,23 @@ class Layout:
         self.gauge_rows = np.array([model.instruments.index(name) for name in self.gauges], int)
         gauges = [profile.instruments[name] for name in self.gauges]
 
-        self.size = len(self.names) + len(gauges)
+        drifts = model.drift_per_root_s[self.rows] ** 2
+        self.drifting = np.array(
+            [row for row, n in enumerate(self.names) if drifts[row] and n in states], int
+        )
+        self.size = len(self.names) + len(gauges) + len(self.drifting)
         self.disturbances = slice(0, len(dynamics.disturbances))
         self.constants = slice(0, len(self.names) - len(states))
         self.states = slice(self.constants.stop, len(self.names))
         self.variables = slice(0, len(self.names))
-        self.biases = slice(len(self.names), self.size)
+        self.biases = slice(len(self.names), len(self.names) + len(gauges))
+        self.kicks = slice(self.biases.stop, self.size)
 
-        none = np.zeros(len(gauges))
+        none = np.zeros(self.size - len(self.names))
         self.declared = np.concatenate([model.mean[self.rows], none])
-        self.sd = np.concatenate([model.sd[self.rows], [gauge.bias for gauge in gauges]])
-        self.drift_per_s = np.concatenate([model.drift_per_root_s[self.rows] ** 2, none])  # a variance
+        self.sd = np.concatenate([model.sd[self.rows], none])
+        self.sd[self.biases] = [gauge.bias for gauge in gauges]
+        self.drift_per_s = np.concatenate([drifts, none])  # a variance
         self.low = np.concatenate([model.low[self.rows], none - np.inf])
         self.high = np.concatenate([model.high[self.rows], none + np.inf])
         self.spans = np.array([gauge.span for gauge in gauges])

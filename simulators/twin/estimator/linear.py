@@ -30,6 +30,7 @@ class Linear(NamedTuple):
         """What changes at the start have become by the end. Tracked quantities run down the first axis."""
         carried = changes.copy()
         carried[layout.states] = self.transition @ changes
+        carried[layout.kicks] = 0
         return carried
 
     def advance(self, layout: Layout, start: Gaussian) -> Gaussian:
@@ -61,9 +62,13 @@ def linearise(
 
     states, gauges = count - layout.states.start, len(layout.gauges)
     first, last = slice(states, states + gauges), slice(states + gauges, None)
+    if layout.drifting.size:
+        slopes[layout.drifting - layout.states.start, layout.kicks] = np.eye(len(layout.drifting))
+        slopes[last, layout.kicks] = slopes[first][:, layout.drifting]
+        centre = centre + slopes[:, layout.kicks] @ point[layout.kicks, None]
     slopes[first, layout.biases] = slopes[last, layout.biases] = np.eye(gauges)
     end, bias = point.copy(), point[layout.biases]
-    end[layout.states] = centre[:states, 0]
+    end[layout.states], end[layout.kicks] = centre[:states, 0], 0
     return Linear(
         point,
         end,

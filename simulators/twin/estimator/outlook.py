@@ -46,7 +46,7 @@ class Outlook:
 def _lasting_s(layout: Layout) -> Floats:
     """For how long each quantity's drift builds up. Roll-outs have none, so it goes into the start."""
     lasting_s = np.full(layout.size, layout.horizon_s)
-    drifting = layout.states.start + layout.drift_per_s[layout.states].nonzero()[0]
+    drifting = layout.drifting
     if drifting.size:
         nudges = np.diag(1e-3 * layout.scale)[:, drifting]
         points = layout.declared[:, None] + np.hstack([nudges, np.zeros((layout.size, 1))])

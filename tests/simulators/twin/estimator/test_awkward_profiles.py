@@ -122,3 +122,13 @@ def test_a_model_that_gives_no_number_has_no_estimate():
     rig = Rig(small_plant(LAG.format("sd = 5, "), 'measures = "log(-x)"\nrange = [0, 100]'), scan_s=1)
     with pytest.raises(ArithmeticError, match="no finite value"):
         rig.run(5, X=lambda _: 3.0).estimator.estimate(5)
+
+
+def test_fitting_noise_on_a_quick_state_with_drift_does_not_bend_its_parameter():
+    model = """[model.parameters]
+speed = { value = 1.5, sd = 0.05 }
+[model.states]
+x = { value = 50, sd = 20, drift = 2, rate = "speed * (u - x)" }"""
+    rig = Rig(small_plant(model), scan_s=1)
+    assert not rig.complaints(400)
+    assert rig.error("speed") < 0.03
