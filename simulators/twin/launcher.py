@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -21,8 +22,8 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 MAX_STEPS = 200_000
 # A large model gets fewer steps, so that a hopeless one is given up about as soon as a small one.
 _MAX_STATE_STEPS = 2_000_000
-# Below this many states × members, waking another thread costs more than it saves.
-_WORTH_SHARING = 2000
+# For less work than this, waking another thread costs more than it saves.
+_WORTH_SHARING_S = 250e-6
 _SOLVER = native.fingerprint((Path(__file__).parent / "solver").glob("*.py"))
 
 
@@ -33,10 +34,12 @@ def _helpers(process_id: int) -> ThreadPoolExecutor:
 
 
 def _address(array: NDArray[Any]) -> int:
-    return int(array.__array_interface__["data"][0])
+    if array.flags.writeable and array.size:  # several times quicker than `ctypes.data`
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
+    return array.ctypes.data
 
 
-def _load_solver(announce: Callable[[], None]) -> Callable[[int, int], None]:
+def _load_solver(announce: Callable[[], None]) -> Callable[[int, int, int], None]:
     def write_ir() -> str:
         announce()
         from simulators.twin.solver.kernel import kernel_ir  # numba takes a second to import
@@ -44,7 +47,7 @@ def _load_solver(announce: Callable[[], None]) -> Callable[[int, int], None]:
         return kernel_ir()
 
     addresses = native.load(_SOLVER, write_ir)
-    return ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)(addresses("work"))
+    return ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)(addresses("work"))
 
 
 class Launcher:
@@ -84,7 +87,8 @@ class Launcher:
             **{name: address(name) for name in ("prepare", "rates", "jacobian", "goals", "headings")},
             **{name: _address(array) for name, array in self._arrays.items()},
         )
-        self._memory_size = LANES * rows_needed(self._template)
+        self._spare_memory: list[tuple[Floats, int]] = []
+        self._task_s: dict[str, float] = {}  # how long a block of members took in the last job of each kind
 
     def apply(self, function: str, batch: Floats, inputs: Sequence[float]) -> Floats:
         """One of the program's functions: [output, member]."""
@@ -93,7 +97,7 @@ class Launcher:
         job.function, job.outputs = self._functions[function]
         out = np.empty((job.outputs, job.members))
         job.out = _address(out)
-        self._run(job, threads=1)
+        self._run(job, function, CORES)
         return out
 
     def paths(self, batch: Floats, schedule: Floats, tolerance: float) -> Floats:
@@ -103,7 +107,7 @@ class Launcher:
         out = np.empty((len(schedule), *batch.shape))
         job.plan_starts, job.tolerance = ctypes.addressof(starts), tolerance
         job.out, job.outputs = _address(out), self._variables
-        self._run(job, CORES if len(schedule) * job.states * job.members >= 4 * _WORTH_SHARING else 1)
+        self._run(job, "step" if len(schedule) == 1 else "path", CORES)
         return out
 
     def margins(
@@ -123,7 +127,7 @@ class Launcher:
         job.plans, job.plan_starts, job.tolerance = len(schedules), ctypes.addressof(starts), tolerance
         job.margins, job.setting_values = _address(out), _address(settings)
         job.watched = len(self._arrays["watched_states"])
-        self._run(job, threads)
+        self._run(job, "margins", threads)
         return out
 
     def _checked(self, batch: Floats) -> Floats:
@@ -138,16 +142,35 @@ class Launcher:
         job.batch, job.members, job.schedule = _address(batch), batch.shape[1], _address(schedule)
         return job
 
-    def _run(self, job: Job, threads: int) -> None:
-        extra = min(threads, job.plans * -(-job.members // LANES)) - 1
-        helping = [_helpers(os.getpid()).submit(self._take_part, job) for _ in range(extra)]
+    def _run(self, job: Job, kind: str, threads: int) -> None:
+        tasks = job.plans * -(-job.members // LANES)
+        if min(tasks, threads) < 2:
+            return self._take_part(job, tasks)
+        if self._task_s.get(kind, 0.0) * tasks < _WORTH_SHARING_S:
+            # Jobs of one kind differ, so this one is timed on its first block.
+            self._take_timed_part(job, kind)
+            if self._task_s[kind] * (tasks - 1) < _WORTH_SHARING_S:
+                return self._take_part(job, tasks)
+        pool = _helpers(os.getpid())
+        helping = [pool.submit(self._take_part, job, tasks) for _ in range(min(tasks, threads) - 1)]
         try:
-            self._take_part(job)
+            self._take_timed_part(job, kind)
+            return self._take_part(job, tasks)
         finally:  # the job's arrays must outlive every thread that uses them
             for helper in helping:
                 if not helper.cancel():
                     helper.result()
 
-    def _take_part(self, job: Job) -> None:
-        memory = np.empty(self._memory_size)
-        self._work(ctypes.addressof(job), _address(memory))
+    def _take_timed_part(self, job: Job, kind: str) -> None:
+        began = time.perf_counter()
+        self._take_part(job, 1)
+        self._task_s[kind] = time.perf_counter() - began
+
+    def _take_part(self, job: Job, most_tasks: int) -> None:
+        try:
+            memory = self._spare_memory.pop()
+        except IndexError:
+            fresh = np.zeros(LANES * rows_needed(self._template))
+            memory = fresh, _address(fresh)
+        self._work(ctypes.addressof(job), memory[1], most_tasks)
+        self._spare_memory.append(memory)

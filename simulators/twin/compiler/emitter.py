@@ -7,14 +7,17 @@ from simulators.twin.compiler.elementary import EXPANSIONS
 from simulators.twin.compiler.graph import Node, rewrite, walk
 from simulators.twin.solver.job import LANES
 
-_REALS, _BITS, _FLAGS = (f"<{LANES} x {kind}>" for kind in ("double", "i64", "i1"))
+# A short function takes all lanes at once, to overlap their latencies. A long one has overlap enough, and
+# loops over a few lanes at a time: it then spills fewer registers and compiles several times faster.
+_SHORT = 120
+_NARROW = 8
 _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "round": "rint"}
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
 _COMPARISONS = {"lt": "olt", "le": "ole", "eq": "oeq", "ne": "one"}
 
 
 def _splat(element: str) -> str:
-    return f"<{', '.join([element] * LANES)}>"
+    return f"splat ({element})"
 
 
 def _constant(value: float) -> str:
@@ -51,7 +54,7 @@ def _choice(test: str, unknown: str) -> list[str]:
 # addition (`contract`) is the only liberty taken with IEEE arithmetic.
 _TEMPLATES: dict[str, list[str]] = {
     **{op: [f"{{r}} = {code} contract {{R}} {{0}}, {{1}}"] for op, code in _ARITHMETIC.items()},
-    **{op: [f"{{r}} = call {{R}} @llvm.{f}.v{LANES}f64({{R}} {{0}})"] for op, f in _INTRINSICS.items()},
+    **{op: [f"{{r}} = call {{R}} @llvm.{f}.v{{W}}f64({{R}} {{0}})"] for op, f in _INTRINSICS.items()},
     **{op: _comparison(predicate) for op, predicate in _COMPARISONS.items()},
     "neg": ["{r} = fneg {R} {0}"],
     "min": _extreme("olt"),
@@ -90,13 +93,13 @@ _TEMPLATES: dict[str, list[str]] = {
 
 
 def emit(functions: Mapping[str, Sequence[Node]]) -> str:
-    lines = [f"declare {_REALS} @llvm.{name}.v{LANES}f64({_REALS})" for name in _INTRINSICS.values()]
+    lines = [
+        f"declare <{width} x double> @llvm.{name}.v{width}f64(<{width} x double>)"
+        for name in _INTRINSICS.values()
+        for width in (_NARROW, LANES)
+    ]
     for name, outputs in functions.items():
-        lines.append(
-            f"define void @{name}(ptr noalias %given, ptr noalias %state, ptr noalias %out) nounwind {{"
-        )
-        lines += _body(rewrite(outputs, _expand))
-        lines += ["ret void", "}"]
+        lines += _function(name, rewrite(outputs, _expand))
     return "\n".join(lines)
 
 
@@ -104,20 +107,33 @@ def _expand(node: Node, args: list[Node]) -> Node | None:
     return EXPANSIONS[node.op](*args) if node.op in EXPANSIONS else None
 
 
-def _body(outputs: Sequence[Node]) -> Iterator[str]:
+def _function(name: str, outputs: Sequence[Node]) -> Iterator[str]:
+    nodes = walk(outputs)
+    width = LANES if len(nodes) <= _SHORT else _NARROW
+    yield f"define void @{name}(ptr noalias %given.0, ptr noalias %state.0, ptr noalias %out.0) nounwind {{"
+    yield "entry:\nbr label %lanes\nlanes:\n%lane = phi i64 [0, %entry], [%next, %lanes]"
+    for rows in ("given", "state", "out"):
+        yield f"%{rows} = getelementptr double, ptr %{rows}.0, i64 %lane"
+    yield from _body(nodes, outputs, width)
+    yield f"%next = add i64 %lane, {width}\n%more = icmp ult i64 %next, {LANES}"
+    yield f"br i1 {'%more' if width < LANES else 'false'}, label %lanes, label %done\ndone:\nret void\n}}"
+
+
+def _body(nodes: Sequence[Node], outputs: Sequence[Node], width: int) -> Iterator[str]:
+    reals, bits, flags = (f"<{width} x {kind}>" for kind in ("double", "i64", "i1"))
     rows: dict[Node, list[int]] = {}
     for row, node in enumerate(outputs):
         rows.setdefault(node, []).append(row)
     names: dict[Node, str] = {}
-    for node in walk(outputs):
+    for node in nodes:
         name = names[node] = _constant(node.value) if node.op == "constant" else f"%v{len(names)}"
         if node.args:
             op = "where_compared" if node.op == "where" and node.args[0].op in _COMPARISONS else node.op
             args = [names[arg] for arg in node.args]
-            yield "\n".join(_TEMPLATES[op]).format(*args, r=name, R=_REALS, B=_BITS, F=_FLAGS)
+            yield "\n".join(_TEMPLATES[op]).format(*args, r=name, R=reals, B=bits, F=flags, W=width)
         elif node.op != "constant":
-            yield f"{name}.p = getelementptr {_REALS}, ptr %{node.op}, i64 {int(node.value)}"
-            yield f"{name} = load {_REALS}, ptr {name}.p"
+            yield f"{name}.p = getelementptr double, ptr %{node.op}, i64 {int(node.value) * LANES}"
+            yield f"{name} = load {reals}, ptr {name}.p"
         for row in rows.get(node, ()):
-            yield f"%o{row} = getelementptr {_REALS}, ptr %out, i64 {row}"
-            yield f"store {_REALS} {name}, ptr %o{row}"
+            yield f"%o{row} = getelementptr double, ptr %out, i64 {row * LANES}"
+            yield f"store {reals} {name}, ptr %o{row}"

@@ -42,15 +42,16 @@ class Program:
         found = switches(system.rates)
         self.has_switches = bool(found)
         self._blur = {graph.leaf("given", system.given_rows + i) for i in range(len(system.states))}
-        rates = soften(system.rates, lambda row: graph.leaf("given", system.given_rows + row))
+        rates = [*system.rates, graph.node(signature(found))]
+        rates = soften(rates, lambda row: graph.leaf("given", system.given_rows + row))
         rates = rewrite(rates, _multiply_by_reciprocals)
-        slopes = gradients(rates)
+        slopes = gradients(rates[:-1])
         self.factors = plan_factors(slopes)
         self.watched = rows_read(excesses + misses, "state")
         self.has_ceilings = not all(map(_is_plain, excesses))
         heading = gradients(excesses, lambda state: {0: system.rates[int(state.value)]})
         solving: dict[str, Sequence[Node | float]] = {
-            "rates": [*rates, signature(found)],
+            "rates": rates,
             "jacobian": [
                 _finite(-slopes[row][column]) if column in slopes[row] else 0.0
                 for step, row in enumerate(self.factors.order)
@@ -89,7 +90,7 @@ class Program:
         return excess
 
     def _ceilings(self, excesses: list[Node]) -> list[Node | float]:
-        """The most that each excess can be, between and at the samples of the states."""
+        """The most that each excess can be, between and at the samples of the states. FAR marks a plain one."""
         graph, count = self.system.graph, len(self.system.states)
 
         def span(row: int) -> Interval:
@@ -100,7 +101,7 @@ class Program:
 
         sharp = [excess for excess in excesses if not _is_plain(excess)]
         highest = {excess: high for excess, (_, high) in zip(sharp, enclose(sharp, span), strict=True)}
-        return [highest.get(excess, -FAR) for excess in excesses]
+        return [highest.get(excess, FAR) for excess in excesses]
 
     def _hoist(self, functions: dict[str, list[Node]]) -> dict[str, list[Node]]:
         """Move what stays constant between changes of input into `prepare`."""

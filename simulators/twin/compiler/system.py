@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from profiles.errors import InputError
 from profiles.expressions import Expression
 from profiles.schema.profile import Profile
+
 from simulators.twin.compiler import delays
 from simulators.twin.compiler.graph import Graph, Node, rewrite, rows_read, substitute, walk
 from simulators.twin.compiler.translation import translate
@@ -113,7 +114,10 @@ class System:
         def guard(node: Node, args: list[Node]) -> Node | None:
             if node.op not in ("sqrt", "pow") or within[node.args[0]] is node.args[0]:
                 return None
-            return args[0].to(node.op, *args[1:]).or_else(within[node.args[0]].to(node.op, *args[1:]))
+            base, bounded_base = args[0], within[node.args[0]]
+            if node.op == "sqrt":
+                return base.max(bounded_base.min(0.0)).to("sqrt")
+            return base.to("pow", args[1]).or_else(bounded_base.to("pow", args[1]))
 
         return rewrite(roots, guard)
 

@@ -2,7 +2,7 @@
 
 import ctypes
 
-LANES = 16
+LANES = 32
 SAMPLES = 5  # along each stretch of a path, both ends included
 FAR = 2.0**100  # stands for infinity in an excess, so that differences stay exact
 

@@ -81,13 +81,13 @@ def _integrate(job: Record, w: Space, plan: int, first: int) -> None:
             write(job.margins + 8 * ((plan * rows + row) * job.members + first), count, values)
 
 
-def _work(address: int, memory: int) -> None:
+def _work(address: int, memory: int, most_tasks: int) -> None:
     job = job_at(address)
     w = lay_out(job, memory)
     for i in range(job.settings):
         w.given[job.constants + job.inputs + i] = every(floats_at(job.setting_values)[i])
     blocks = (job.members + LANES - 1) // LANES
-    while True:
+    for _ in range(most_tasks):
         task = take_next(address)
         if task >= job.plans * blocks:
             return
@@ -104,8 +104,8 @@ def _work(address: int, memory: int) -> None:
 
 
 def kernel_ir() -> str:
-    """The kernel as an LLVM module that needs nothing from numba, with `work(job, memory)` as its entry."""
-    entry = numba.cfunc("void(int64, int64)", **OPTIONS)(_work)
+    """The kernel as an LLVM module that needs nothing from numba, with `work` as its entry."""
+    entry = numba.cfunc("void(int64, int64, int64)", **OPTIONS)(_work)
     module = llvm.parse_assembly(entry.inspect_llvm(), llvm.create_context())
     for function in module.functions:
         if function.name == entry.native_name:

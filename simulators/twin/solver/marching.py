@@ -17,18 +17,19 @@ from simulators.twin.solver.lanes import (
     where,
 )
 from simulators.twin.solver.margins import follow_step
-from simulators.twin.solver.space import REFUSALS, STEP_S, STEPS, STRAIN, Space
+from simulators.twin.solver.space import IDEAL_S, REFUSALS, STEP_S, STEPS, STRAIN, Space
 from simulators.twin.solver.stiff import stiff_step
 
 # A member turns to the stiff method after this many steps near the explicit one's stability limit, if it
 # has enough steps ahead to gain by it.
-_STRAINED_STEPS = 4.0
+_STRAINED_STEPS = 12.0
 _STRAINED_AT = 2.0  # step × eigenvalue; the limit is 3.3
 _WORTHWHILE_STEPS = 20.0
 # Switches are located to this share of the time ahead, and softened after this many refused steps.
 _SWITCH_WITHIN = 1e-5
 _CHATTER = 100.0
 _BLUR = 30.0  # tolerances
+_CREEP = 0.01  # a smaller change of the switches' signature is only a move along a ramp
 
 
 @compiled
@@ -40,7 +41,7 @@ def restart(job: Record, w: Space, ahead_s: float) -> None:
         speed = larger(abs(w.rate[i]) / w.sizes[i], speed)
         total += w.rate[i] + w.y[i]
     w.pace[STEP_S] = larger(smaller(0.03 / speed, ahead_s), 1e-4 * ahead_s)
-    w.pace[STRAIN] = every(0.0)
+    w.pace[STRAIN], w.pace[IDEAL_S] = every(0.0), every(0.0)
     w.pace[STEPS] = where(abs(total) < inf, w.pace[STEPS], inf)
 
 
@@ -54,45 +55,57 @@ def _accept(job: Record, w: Space, taken: Mask) -> None:
 
 
 @compiled
-def _soften(job: Record, w: Space, refused: Mask) -> None:
-    w.pace[REFUSALS] += where(refused, 1.0, 0.0)
-    chatters = refused & (abs(w.pace[REFUSALS] - _CHATTER) < 0.5)
+def _soften(job: Record, w: Space, active: Mask, taken: Mask) -> None:
+    """Members that chatter on a switch get ramps for their jumps, and the method that can rest on one."""
+    w.pace[REFUSALS] += where(active, where(taken, 0.1, 1.0), 0.0)  # some chatter is never refused
+    chatters = w.pace[REFUSALS] >= _CHATTER
     if some(chatters):
         for i in range(job.states):
             w.blur[i] = where(chatters, _BLUR * job.tolerance * w.sizes[i], w.blur[i])
         call(job.rates, w.given, w.y, w.new_rate)
-        for i in range(job.states):
+        for i in range(job.states + 1):
             w.rate[i] = where(chatters, w.new_rate[i], w.rate[i])
+        w.pace[STRAIN] = where(chatters, inf, w.pace[STRAIN])
+        w.pace[REFUSALS] = where(chatters, 0.0, w.pace[REFUSALS])
 
 
 @compiled
 def _try_step(
     job: Record, w: Space, step_s: Lanes, ahead_s: Lanes, active: Mask, is_stiff: bool
 ) -> tuple[Mask, Lanes]:
-    """Whose step is accurate, and by what factor the next may differ."""
+    """Whose step is accurate, and how long the next should be."""
+    allowed = job.tolerance * job.tolerance
     if is_stiff:
-        error = stiff_step(job, w, step_s) * (1.0 / (job.tolerance * job.tolerance))
-        accurate, power = active & (error <= 1.0), -1 / 8
+        error, power = stiff_step(job, w, step_s), -1 / 8
     else:
-        error, stiffness = explicit_step(job, w, step_s)
-        error *= 1.0 / (job.tolerance * job.tolerance)
-        accurate, power = active & (error <= 1.0), -1 / 10
-        strained = (stiffness > _STRAINED_AT**2) & (ahead_s > _WORTHWHILE_STEPS * step_s)
-        strain = w.pace[STRAIN]
-        w.pace[STRAIN] = where(accurate, larger(strain + where(strained, 1.0, -0.5), 0.0), strain)
-    factor = 0.85 * rough_power(larger(smaller(error, 1e20), 1e-20), power)
-    return accurate, smaller(larger(factor, 0.1), 6.0)
+        (error, stiffness), power = explicit_step(job, w, step_s), -1 / 10
+        strained = (stiffness > _STRAINED_AT * _STRAINED_AT) & (ahead_s > _WORTHWHILE_STEPS * step_s)
+        strain = larger(w.pace[STRAIN] + where(strained, 1.0, -0.5), 0.0)
+        w.pace[STRAIN] = where(active & (error <= allowed), strain, w.pace[STRAIN])
+    accurate = active & (error <= allowed)
+    factor = 0.85 * rough_power(larger(smaller(error * (1.0 / allowed), 1e20), 1e-20), power)
+    ideal_s = step_s * smaller(larger(factor, 0.1), 6.0)
+    # Where steps have been shrinking, expect them to go on doing so (Gustafsson).
+    trend = larger(smaller(ideal_s / w.pace[IDEAL_S], 1.0), 0.6)
+    w.pace[IDEAL_S] = where(accurate, ideal_s, w.pace[IDEAL_S])
+    return accurate, ideal_s * where(accurate, trend, 1.0)
+
+
+@compiled
+def _skips_a_switch(job: Record, w: Space, step_s: Lanes, until_s: float) -> Mask:
+    """A member that has taken very many steps is allowed more and more slack."""
+    flipped = abs(w.new_rate[job.states] - w.rate[job.states]) > _CREEP
+    return flipped & (step_s > until_s * _SWITCH_WITHIN * (1.0 + 1e-6 * w.pace[STEPS] * w.pace[STEPS]))
 
 
 @compiled
 def march(job: Record, w: Space, begin_s: float, until_s: float, final_s: float, budget: float) -> None:
-    """Take every member from `begin_s` to `until_s`, or fail it."""
-    pace = w.pace
-    done_s = every(0.0)
+    """Take every member from `begin_s` to `until_s`, or fail it. Those that turn stiff wait for the rest."""
+    pace, done_s, span_s = w.pace, every(0.0), until_s - begin_s
     for method in range(2):
-        may_grow = every(inf)
+        longest_s = every(inf)
         while True:
-            left_s = (until_s - begin_s) - done_s
+            left_s = span_s - done_s
             active = (left_s > 0.0) & (pace[STEPS] < inf)
             if method == 0:
                 active = active & (pace[STRAIN] < _STRAINED_STEPS)
@@ -100,21 +113,18 @@ def march(job: Record, w: Space, begin_s: float, until_s: float, final_s: float,
                 break
             is_last = 1.05 * pace[STEP_S] >= left_s
             step_s = where(is_last, left_s, pace[STEP_S])
-            taken, factor = _try_step(job, w, step_s, left_s + (final_s - until_s), active, method == 1)
+            taken, next_s = _try_step(job, w, step_s, left_s + (final_s - until_s), active, method == 1)
             if job.has_switches:
-                flipped = abs(w.new_rate[job.states] - w.rate[job.states]) > 0.0
-                coarse = step_s > until_s * _SWITCH_WITHIN * (1.0 + 1e-5 * pace[REFUSALS] * pace[REFUSALS])
-                factor = where(flipped & coarse, smaller(factor, 0.4), factor)
-                taken = taken & ~(flipped & coarse)
+                skips = _skips_a_switch(job, w, step_s, until_s)
+                taken, next_s = taken & ~skips, where(skips, smaller(next_s, 0.4 * step_s), next_s)
             if job.margins:
                 follow_step(job, w, begin_s + done_s, step_s, until_s, taken)
             _accept(job, w, taken)
             if job.has_switches:
-                _soften(job, w, active & ~taken)
-            done_s = where(taken, where(is_last, until_s - begin_s, done_s + step_s), done_s)
-            next_s = step_s * smaller(factor, may_grow)
-            next_s = where(taken & is_last, larger(next_s, pace[STEP_S]), next_s)
+                _soften(job, w, active, taken)
+            done_s = where(taken, where(is_last, span_s, done_s + step_s), done_s)
+            next_s = where(taken & is_last, larger(next_s, pace[STEP_S]), smaller(next_s, longest_s))
             pace[STEP_S] = where(active, next_s, pace[STEP_S])
-            may_grow = where(active & ~taken, 1.0, inf)
+            longest_s = where(active & ~taken, next_s, inf)  # no growth straight after a refusal
             hopeless = (pace[STEPS] >= budget) | (next_s <= 1e-15 * done_s + 1e-30)
             pace[STEPS] += where(active, where(hopeless, inf, 1.0), 0.0)

@@ -120,7 +120,7 @@ def _resolved(job: Record, w: Space, width_s: Lanes, until_s: float) -> Mask:
             clearance = larger(-top, -highest((-g[0], -g[1], -g[2], -g[3], -g[4])))
             room = larger(smaller(clearance, w.margins[MARGINS * side + PEAK] - top), 0.0)
             smooth = abs(fourth_difference(g)) <= 10.0 * slack + 0.1 * room
-            plain = (w.scratch[side] <= -FAR) & (w.scratch[side] >= -FAR)
+            plain = (w.scratch[side] >= FAR) & (w.scratch[side] <= FAR)
             fine = fine & (plain | (smooth & ((top > 0.0) | (w.scratch[side] <= 0.01 * slack))))
     if horizons_s[job.sides] >= until_s:
         for target in range(job.sides, goals):
@@ -130,7 +130,9 @@ def _resolved(job: Record, w: Space, width_s: Lanes, until_s: float) -> Mask:
 
 
 @compiled
-def _record_side(m: Rows, g: Five, begin_s: Lanes, width_s: Lanes, taken: Mask, smooth: Mask) -> None:
+def _record_side(
+    m: Rows, g: Five, ceiling: Lanes, begin_s: Lanes, width_s: Lanes, taken: Mask, smooth: Mask
+) -> None:
     top = highest(g)
     bend = larger(larger(2.0 * g[1] - g[0] - g[2], 2.0 * g[3] - g[2] - g[4]), 2.0 * g[2] - g[1] - g[3])
     reach = top + larger(bend, 0.0) + abs(fourth_difference(g))  # the curve stays under this
@@ -143,6 +145,7 @@ def _record_side(m: Rows, g: Five, begin_s: Lanes, width_s: Lanes, taken: Mask, 
     may_turn = may_turn | (matters & smooth & (abs(top_at) < 2.0))
     if some(may_turn):
         at, value = summit(c, top_at)
+        value = smaller(ceiling, value)  # a quartic overshoots a kink
         higher = may_turn & (value > top)
         top_at, top = where(higher, at, top_at), where(higher, value, top)
     middle_s, sample_s = begin_s + 0.5 * width_s, 0.25 * width_s
@@ -170,7 +173,8 @@ def _record(
         if goal < job.sides:
             known = (g[1] + g[2]) + (g[3] + g[4]) < inf
             w.pace[STEPS] = where(taken & ~known, inf, w.pace[STEPS])
-            _record_side(after(w.margins, MARGINS * goal), g, begin_s, width_s, taken, smooth)
+            ceiling = w.scratch[goal] if job.ceilings else every(inf)
+            _record_side(after(w.margins, MARGINS * goal), g, ceiling, begin_s, width_s, taken, smooth)
         else:
             mean = (7.0 * (g[0] + g[4]) + 32.0 * (g[1] + g[3]) + 12.0 * g[2]) * (1 / 90)  # Boole's rule
             share = width_s * (1.0 / horizons_s[job.sides])

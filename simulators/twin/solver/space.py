@@ -11,8 +11,9 @@ ROW_BYTES = 8 * LANES
 STEP_S = 0  # the next step to try
 STRAIN = 1  # how long stability, not accuracy, has been holding the explicit method back
 STEPS = 2  # taken so far; infinite once the member has failed
-REFUSALS = 3  # steps that were rejected
+REFUSALS = 3  # refused steps, and a tenth of the others, since switches were last softened
 SPLITS = 4  # stretches that were halved to follow a limit
+IDEAL_S = 5  # the step that would just have met the tolerance, last time
 
 
 class Space(NamedTuple):

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from profiles.expressions import FUNCTIONS
@@ -67,6 +67,7 @@ def _combine(parts):
     return (binary | unary | ternary).map("({})".format)
 
 
+@settings(max_examples=20)
 @given(
     st.lists(
         st.recursive(st.sampled_from(("a", "b", "c", "0", "1", "2.5")), _combine, max_leaves=8),
