@@ -14,6 +14,8 @@ from profiles.schema.fields import Setting
 
 MAX_ROUNDS = 3  # a dry run varies one actuator at a time
 MAX_CANDIDATES = 8
+# A move by less than this share of its bounds is not worth an operator's attention on a safe plant.
+TRIFLE = 0.05
 
 _VERDICT = TypeAdapter[Verdict](Verdict)
 
@@ -27,7 +29,10 @@ class Option:
 
     @property
     def worth_proposing(self) -> bool:
-        return not isinstance(self.verdict, Blocked) and changes_anything(self.action, self.values)
+        limits = self.verdict.consequence.limits if self.verdict.consequence else ()
+        is_safe = not any(outlook.no_action and outlook.no_action.outside for outlook in limits)
+        moves = changes_anything(self.action, self.values, TRIFLE if is_safe else 0.0)
+        return moves and not isinstance(self.verdict, Blocked)
 
     @property
     def unhelped(self) -> list[str]:
@@ -47,7 +52,7 @@ class Option:
         if isinstance(self.verdict, Blocked):
             why = f"No value that was tried passes. {self.verdict.failed[0].message}"
         elif not self.worth_proposing:
-            why = "Its best setting is the present one."
+            why = "It is already at or near its best setting."
         elif len(self.unhelped) > len(chosen.unhelped):
             why = f"It does nothing for {', '.join(self.unhelped)}."
         elif isinstance(self.verdict, Eligible):

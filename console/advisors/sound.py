@@ -13,7 +13,7 @@ from console.records.context import Context, HazardBrief
 SEARCH_EVERY_S = 30.0
 # A hazard that has only just cleared may come back with the next reading.
 CLEAR_FOR_S = 20.0
-WAIT_AT_MOST = "5min"
+WAIT_S = 300.0
 
 
 @dataclass
@@ -23,7 +23,7 @@ class _Episode:
     hazards: dict[str, float] = field(default_factory=dict)  # those seen active, and when last not ruled out
     spent: set[str] = field(default_factory=set)  # actions that failed, or that a person turned down
     said: set[object] = field(default_factory=set)  # situations already observed, asked about or stopped on
-    moved: bool = False  # a move has worked since the last wait
+    moved: bool = False  # a move has worked, and no wait for the hazard to clear has run out since
 
 
 class SoundAdvisor(Advisor):
@@ -38,6 +38,10 @@ class SoundAdvisor(Advisor):
 
     async def _decide(self, context: Context, made: list[int]) -> None:
         for name, hazard in context.hazards.items():
+            if hazard.state == "active" and name not in self._episode.hazards:
+                await self._withdraw("wait", "Another hazard has become active.")
+                self._open.pop("move", None)  # one that is still live is taken up again below
+                self._episode.moved = False
             if hazard.state == "active" or name in self._episode.hazards:
                 self._episode.hazards[name], self.done = context.now_s, False
         if await self._move_is_under_way(context) or await self._is_waiting() or not self._is_due(context):
@@ -79,6 +83,7 @@ class SoundAdvisor(Advisor):
         view = await self.client.proposal(self._open["wait"])
         if view.live and view.outcome == "eligible":
             return True
+        self._episode.moved &= view.outcome == "eligible" and view.age_s < WAIT_S
         await self._withdraw("wait", "It is no longer safe to wait.")
         return False
 
@@ -93,15 +98,14 @@ class SoundAdvisor(Advisor):
     async def _clear_hazards(self, context: Context, made: list[int]) -> None:
         holding = all(limit.leaves_in_s is None for limit in context.limits.values()) and not context.problem
         for name, hazard in context.hazards.items():
+            if holding and self._episode.moved:
+                return await self._wait(name, hazard, "The move has been made, and needs time to work.", made)
             if hazard.state != "active" or (cause := likeliest(hazard.causes)) is None:
                 continue
-            if holding and self._episode.moved:
-                self._episode.moved = False
-                return await self._wait(name, hazard, "The move has been made, and needs time to work.", made)
             options = await self._search(context, Aim(name, cause), _suiting_every_cause(hazard))
             if await self._propose(Aim(name, cause), options, made):
                 return None
-            if holding and any(option.verdict.outcome != "blocked" for option in options):
+            if any(option.verdict.outcome != "blocked" and not option.unhelped for option in options):
                 return await self._wait(name, hazard, "No move does better than the present settings.", made)
         return await self._seek_help(context, made)
 
@@ -122,7 +126,7 @@ class SoundAdvisor(Advisor):
         return True
 
     async def _wait(self, name: str, hazard: HazardBrief, reason: str, made: list[int]) -> None:
-        wait = {"decision": "wait", "hazard": name, "until": hazard.cleared_when, "at_most": WAIT_AT_MOST}
+        wait = {"decision": "wait", "hazard": name, "until": hazard.cleared_when, "at_most": f"{WAIT_S:g}s"}
         await self._send({**wait, "reason": reason}, made, "wait")
 
     async def _seek_help(self, context: Context, made: list[int]) -> None:
@@ -204,9 +208,10 @@ def _question(context: Context, name: str) -> str:
     standing = [in_words(each) for each, cause in hazard.causes.items() if cause.support != "ruled_out"]
     if out:
         return f"To deal with {in_words(name)} I need {', '.join(out)}. Can someone have that put right?"
+    if not standing:
+        return f"No cause in the profile explains {in_words(name)}. Can someone look at the plant?"
     if len(standing) > 1:
         return (
             f"{in_words(name).capitalize()} may come from {' or '.join(standing)}. Can someone check which?"
         )
-    fallback = f" The fallback is: {hazard.fallback}" if hazard.fallback else ""
-    return f"No response to {in_words(name)} passes. Can you act through the control system?{fallback}"
+    return f"No response to {in_words(name)} passes. Can you act through the control system?"

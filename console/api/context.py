@@ -33,7 +33,8 @@ from profiles.schema.profile import Profile
 from simulators.twin.model import Model
 
 GOAL = "Clear the hazards, then hold the targets. You propose; people execute."
-MAX_TRIED = 4
+SMALL_BYTES = 3900
+MOST_TRIED, FEWEST_TRIED = 8, 3
 MAX_OTHER_READINGS = 12  # besides those that the hazards and actions in view depend on
 MAX_WORDS_BYTES = 120
 
@@ -45,25 +46,42 @@ async def build_context(station: Station, actor: Actor, directions: Directions) 
     names = _relevant_tags(profile, overview, usable)
     tags = await station.instruments(actor, names) if names else []
     brief = _Briefing(model, directions, overview, usable, {tag.name: _number(profile, tag) for tag in tags})
-    return Context(
+    context = Context(
         plant=overview.plant,
         goal=GOAL,
         now_s=round(overview.now_s, 1),
         head=overview.head,
         synthetic=overview.synthetic,
-        problem=overview.link_message or overview.model_problem or None,
+        problem=_short(overview.link_message or overview.model_problem or "") or None,
         hazards={hazard.name: brief.hazard(hazard) for hazard in overview.hazards},
         limits={gauge.name: brief.gauge(gauge) for gauge in overview.gauges if gauge.kind == "limit"},
         targets={gauge.name: brief.gauge(gauge) for gauge in overview.gauges if gauge.kind == "target"},
         readings={tag.name: _reading(tag) for tag in tags if tag.kind == "instrument" or tag.problem},
         actions={action.name: brief.action(action) for action in capabilities.actions},
         unavailable={action.name: brief.action(action) for action in capabilities.unavailable},
-        tried=tuple(map(attempt, await station.tried(actor, MAX_TRIED))),
+        tried=tuple(map(_attempt, await station.tried(actor, MOST_TRIED))),
         budget=await station.budget(actor) if actor.role == "advisor" else None,
     )
+    return _made_small(context)
 
 
-def attempt(view: ProposalView) -> Attempt:
+def _made_small(context: Context) -> Context:
+    """Gives up old attempts and then prose, as far as needed. What a decision must cite always stays."""
+    while len(context.model_dump_json().encode()) > SMALL_BYTES:
+        if len(context.tried) <= FEWEST_TRIED:
+            terse = {"actions": _terse(context.actions), "unavailable": _terse(context.unavailable)}
+            return context.model_copy(update=terse)
+        context = context.model_copy(update={"tried": context.tried[:-1]})
+    return context
+
+
+def _terse(actions: dict[str, ActionBrief]) -> dict[str, ActionBrief]:
+    return {
+        name: each.model_copy(update={"description": None, "why": None}) for name, each in actions.items()
+    }
+
+
+def _attempt(view: ProposalView) -> Attempt:
     action = view.record.get("action") if view.first_failed_tier != "T0" else None
     return Attempt(
         fact=view.fact,
@@ -92,7 +110,7 @@ class _Briefing:
             on_last_values=None if view.active else holds(hazard.when, self.last_values),
             cleared_when=hazard.clears_when.text if hazard.clears_when else f"not ({hazard.when.text})",
             causes={name: self._cause(view, name) for name in hazard.causes},
-            fallback=_short(view.fallback) if view.nothing_eligible and view.fallback else None,
+            fallback=(view.nothing_eligible and view.fallback) or None,
         )
 
     def gauge(self, gauge: Gauge) -> GaugeBrief:
@@ -124,12 +142,14 @@ class _Briefing:
         supported = view.causes.get(name)
         if supported is False:
             return CauseBrief(support="ruled_out")
-        rule = self.model.profile.hazards[view.name].causes[name].when
+        cause = self.model.profile.hazards[view.name].causes[name]
+        suited = [each.name for each in self.usable if name in each.responds_to.get(view.name, ())]
+        order = {action: place for place, action in enumerate(cause.responses)}
         return CauseBrief(
             support="supported" if supported else "unknown",
-            on_last_values=None if supported else holds(rule, self.last_values),
-            reads=tuple(sorted(rule.names)),
-            responses=tuple(each.name for each in self.usable if name in each.responds_to.get(view.name, ())),
+            on_last_values=None if supported else holds(cause.when, self.last_values),
+            reads=tuple(sorted(cause.when.names)),
+            responses=tuple(sorted(suited, key=lambda action: order.get(action, len(order)))),
         )
 
     def _aims(self, action: Capability) -> list[HazardView | Gauge]:

@@ -26,8 +26,7 @@ def command(
     path = find_profile(profile)
     document = Document.read(path)
     checked = parse_profile(document, path.resolve().parent)
-    # The station may have to compile the new model first.
-    client = Client(url or DEFAULT_URL, timeout_s=600)
+    client = Client(url or DEFAULT_URL)
     password = read_password(password_stdin)
 
     async def activate() -> int:

@@ -7,11 +7,15 @@ from pathlib import Path
 from console.api.hosting import Host, hosted
 from console.api.listener import Listener
 from console.cli.output import say, tell
+from console.records.codes import Code
+from console.records.facts import STATION
+from console.records.views import Actor
 from plant_adapters.opcua.adapter import OpcUaAdapter
 from profiles.schema.profile import Profile
 from simulators.twin.model import Model
 
 LINK_CHECK_S = 1.0
+_ONLOOKER = Actor(name=STATION, role="engineer")
 
 
 async def serve(
@@ -29,7 +33,7 @@ async def serve(
             tell(f"Nobody can log in yet. Run: plantgate user add NAME --role operator --data {data}")
         if (variable := profile.escalation.notify_env) and not os.environ.get(variable):
             tell(f"{variable} is not set, so notices of unseen escalations will fail.")
-        reporting = asyncio.create_task(_report_link(host, endpoint or profile.connection.endpoint))
+        reporting = asyncio.create_task(_report_link(host, adapter.endpoint))
         try:
             await host.watch()
         finally:
@@ -37,15 +41,12 @@ async def serve(
 
 
 async def _report_link(host: Host, endpoint: str) -> None:
-    """One line each time that the link changes."""
+    """One line each time that the link changes. Every tag shows a problem with the link, so one will do."""
     told: object = "nothing yet"
     while True:
+        for tag in await host.station.instruments(_ONLOOKER, limit=1):
+            problem = tag.problem if tag.problem in (Code.LINK_LOST, Code.CONTROLLER_STOPPED) else None
+            if problem != told:
+                tell(f"{problem}: {tag.message}" if problem else f"Reading {endpoint}.")
+                told = problem
         await asyncio.sleep(LINK_CHECK_S)
-        link = host.station.link
-        if link.problem != told:
-            told = link.problem
-            tell(
-                f"{told}: {link.message} Every move is blocked until then."
-                if told
-                else f"Reading {endpoint}."
-            )

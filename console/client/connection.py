@@ -18,6 +18,8 @@ DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
 CA_FILE_VARIABLE = "PLANTGATE_CA_FILE"
 # The station sends a comment on an idle stream at this interval, so longer silence means that it has gone.
 KEEP_ALIVE_S = 5.0
+# These search by many roll-outs, or compile a model, and get this much longer to answer.
+SLOW_PATHS, SLOW_S = ("/dry-runs", "/exploration", "/profile"), 300.0
 
 
 class StationError(InputError):
@@ -90,7 +92,7 @@ class Connection:
         self, method: str, path: str, query: Mapping[str, Any], body: bytes | None = None
     ) -> bytes:
         given = {name: value for name, value in query.items() if value not in (None, "", ())}
-        timeout_s = self._timeout_s + given.get("wait", 0)
+        timeout_s = self._timeout_s + given.get("wait", 0) + (SLOW_S if path.endswith(SLOW_PATHS) else 0)
         with self._translated(may_have_acted=method == "POST"):
             response = await self._http.request(
                 method, path, params=given, content=body, headers=self._headers(), timeout=timeout_s

@@ -21,7 +21,7 @@ from console.api.calls import (
 )
 from console.records.decisions import Words
 from console.records.forecasts import Forecast
-from console.records.refusals import Forbidden
+from console.records.refusals import Conflict, Forbidden
 from console.records.verdicts import Exploration
 from console.records.views import DryRun, ProposalView, ReasonKind, Receipt, Verb
 from console.station.accounts import MAX_PASSWORD_CHARACTERS
@@ -32,10 +32,11 @@ router = APIRouter(tags=["proposals"])
 _DECISION = takes({"$ref": "#/components/schemas/Decision"})
 
 
-class Step(Reasoned):
+class Command(Reasoned):
     """For `answer`, the reason is the answer."""
 
     password: str | None = Field(None, max_length=MAX_PASSWORD_CHARACTERS, description="For `approve`.")
+    step: int | None = Field(None, strict=True, description="For a procedure: the step that was on screen.")
     landed: bool | None = Field(None, strict=True, description="For `settle`; by default, as read back now.")
     look_again: Words | None = Field(None, description="For `decline` and `refuse`: a rule or a duration.")
     kind: ReasonKind | None = Field(None, description="For `decline` and `refuse`.")
@@ -81,15 +82,23 @@ async def explore(call: Caller, fact: FactNumber) -> Exploration | None:
     return await call.station.explore(call.actor, fact)
 
 
-@router.post("/proposals/{fact}/{verb}", openapi_extra=takes(Step))
+@router.post("/proposals/{fact}/{verb}", openapi_extra=takes(Command))
 async def take_step(call: Caller, fact: FactNumber, verb: Verb, request: Request) -> Made:
     """Take a step on a proposal. `execute` returns once its intent is durable."""
     call.station.may(call.actor, verb)
-    step = await read_body(request, Step)
+    given = await read_body(request, Command)
     if verb == "approve":
-        await _check_signature(call, step.password)
+        await _check_signature(call, given.password)
+    if given.step is not None:
+        await _check_step(call, fact, given.step)
     made = await call.station.verb(
-        call.actor, fact, verb, step.reason, landed=step.landed, look_again=step.look_again, kind=step.kind
+        call.actor,
+        fact,
+        verb,
+        given.reason,
+        landed=given.landed,
+        look_again=given.look_again,
+        kind=given.kind,
     )
     return Made(fact=made)
 
@@ -102,6 +111,13 @@ async def non_actions(
 ) -> list[Receipt]:
     """Receipts for what was not done, oldest first: the latest, or those after a fact."""
     return await call.station.non_actions(call.actor, after=after, limit=limit)
+
+
+async def _check_step(call: Call, fact: int, shown: int) -> None:
+    """A procedure keeps its number from step to step, so a slow confirmation could land on the next one."""
+    present = (await call.station.proposal(call.actor, fact)).step
+    if present is not None and present[0] != shown:
+        raise Conflict(f"Not done: the procedure is at step {present[0]}, not {shown}. Look at it again.")
 
 
 async def _check_signature(call: Call, password: str | None) -> None:

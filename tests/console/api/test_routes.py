@@ -8,7 +8,7 @@ import jsonschema
 from console.api.calls import MAX_BODY_BYTES
 from console.records.views import Verb
 from tests.conftest import DATA
-from tests.stations import HALVE_STEAM, PASSWORD, QUENCH, ROLES, overheating_tank
+from tests.stations import HALVE_STEAM, PASSWORD, QUENCH, ROLES, overheating_reactor, overheating_tank
 
 PEOPLE = set(ROLES) - {"advisor"}
 PROPOSERS = {"advisor", "operator", "supervisor"}
@@ -159,6 +159,17 @@ async def test_a_read_only_station_judges_as_ever_and_refuses_to_execute(tmp_pat
         assert (
             await hot.status("operator", "POST", f"/proposals/{fact}/execute", json={"reason": "Go."}) == 409
         )
+
+
+async def test_a_procedure_is_signed_only_at_the_step_that_was_on_screen(tmp_path):
+    async with overheating_reactor(tmp_path) as hot:
+        action = (await hot.advisor.context()).actions["emergency_cooling"]
+        grounds = {"hazard": "overheating", "cause": "cooling_loss", "evidence": action.evidence}
+        procedure = {"decision": "run_procedure", "procedure": "emergency_cooling", "reason": "No cooling."}
+        path = f"/proposals/{await hot.advisor.propose({**procedure, **grounds})}/approve"
+        signed = {"reason": "Agreed.", "password": PASSWORD}
+        assert await hot.status("supervisor", "POST", path, json={**signed, "step": 2}) == 409
+        assert await hot.status("supervisor", "POST", path, json={**signed, "step": 1}) == 200
 
 
 async def test_the_published_schemas_accept_the_examples_and_real_replies(hot):

@@ -1,0 +1,124 @@
+import asyncio
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from console.advisors.advisor import tidy
+from console.advisors.sound import SoundAdvisor
+from profiles.schema.simulation import Fault
+from tests.stations import PLANTGATE, overheating_reactor, overheating_tank
+
+MANUAL = Path(__file__).parents[3] / "docs" / "advisor.md"
+
+
+async def work(rig, advisor):
+    """The advisor's decisions up to its stop, with people who carry out whatever the gate admits."""
+    made = []
+
+    async def is_done():
+        made.extend(await advisor.step())
+        for view in (await rig.operator.overview()).proposals:
+            if view.decision == "act" and view.state == "open" and view.outcome != "blocked":
+                await rig.sign_and_execute(view.fact)
+                await rig.run(4)
+        return advisor.done
+
+    await rig.run_until(is_done, every_s=8)
+    return [await rig.operator.proposal(fact) for fact in made]
+
+
+async def test_it_proposes_the_best_move_with_alternatives_then_waits_and_stops(tmp_path):
+    async with overheating_tank(tmp_path) as hot:
+        move, *waits, stop = await work(hot, SoundAdvisor(hot.advisor))
+    assert move.record["action"] == "adjust_steam"
+    assert 15 <= move.record["set"]["FV103"] <= 22
+    assert [(each.action, "supervisor" in each.why_not) for each in move.alternatives] == [
+        ("open_quench", True)
+    ]
+    assert {view.decision for view in waits} == {"wait"}
+    assert (stop.decision, stop.outcome) == ("stop_success", "eligible")
+
+
+async def test_with_a_stuck_valve_the_second_choice_recovers_the_reactor(tmp_path):
+    async with overheating_reactor(tmp_path) as hot:
+        hot.plant.inject(Fault(kind="stuck", target="HV105"))
+        await work(hot, SoundAdvisor(hot.advisor))
+        sent = [
+            await hot.operator.proposal(fact.proposal) for fact in await hot.operator.facts(kinds=["intent"])
+        ]
+        first, *rest = [(view.record["action"], view.state) for view in sent]
+        assert first == ("open_bypass", "not_confirmed")
+        assert ("open_quench", "confirmed") in rest
+        assert "open_bypass" not in dict(rest)
+        assert hot.plant.tripped == ()
+
+
+async def test_it_observes_and_asks_once_while_it_cannot_tell_and_acts_when_it_can(tmp_path):
+    async with overheating_tank(tmp_path) as hot:
+        hot.plant.inject(Fault(kind="stale", target="FI102"))
+        await hot.run(14)
+        advisor = SoundAdvisor(hot.advisor)
+        observed, asked = [await hot.operator.proposal(fact) for fact in await advisor.step()]
+        assert "FI102" in observed.record["instruments"]
+        assert "FI102 (stale)" in asked.record["question"]
+        await hot.run(40)
+        assert await advisor.step() == []
+        hot.plant.clear("FI102")
+        (fact,) = await hot.run_until(advisor.step, within_s=20)
+        assert (await hot.operator.proposal(fact)).outcome == "eligible"
+        assert (await hot.operator.proposal(asked.fact)).state == "withdrawn"
+
+
+async def test_it_does_not_press_what_people_turned_down_and_says_when_it_is_blocked(tmp_path):
+    async with overheating_tank(tmp_path) as hot:
+        advisor, decisions = SoundAdvisor(hot.advisor), []
+        for _ in range(6):
+            for fact in await advisor.step():
+                view = await hot.operator.proposal(fact)
+                decisions.append(view.record.get("action", view.decision))
+                if view.decision == "act":
+                    await hot.operator.verb(fact, "decline", "Not now.")
+            await hot.run(16)
+    assert decisions == ["adjust_steam", "open_quench", "stop_blocked"]
+
+
+async def test_the_command_advises_and_after_a_restart_does_not_repeat_its_move(tmp_path):
+    async with overheating_tank(tmp_path) as hot:
+        (tmp_path / "token").write_bytes(f"\ufeff{hot.advisor.token}\r\n".encode())
+        flags = ("--token-file", tmp_path / "token", "--json")
+        process = await asyncio.create_subprocess_exec(*PLANTGATE, "advise", hot.url, *flags, stdout=-1)
+        try:
+            assert json.loads(await process.stdout.readline())["outcome"] == "eligible"
+        finally:
+            process.terminate()
+            assert await process.wait() == 0
+        assert await SoundAdvisor(hot.advisor).step() == []
+
+
+async def test_the_advisor_in_the_manual_works(tmp_path):
+    code = re.search(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
+    async with overheating_tank(tmp_path) as hot:
+        environment = os.environ | {"PLANTGATE_TOKEN": hot.advisor.token}
+        process = await asyncio.create_subprocess_exec(
+            sys.executable, "-Pc", code, hot.url, env=environment, stdout=-1
+        )
+        try:
+            (proposed,) = await hot.operator.facts(kinds=["proposed"], wait_s=120)
+            await hot.sign_and_execute(proposed.fact)
+            await hot.run(120, every_s=4)
+            assert (await process.communicate())[0].decode().endswith("confirmed met\n")
+        finally:
+            if process.returncode is None:
+                process.kill()
+
+
+@given(st.lists(st.floats(-1e12, 1e12), min_size=3, max_size=3).map(sorted))
+def test_a_tidied_value_stays_in_bounds_and_close(numbers):
+    low, value, high = numbers
+    assert low <= tidy(value, low, high) <= high
+    assert abs(tidy(value, low, high) - value) <= (high - low) / 200
