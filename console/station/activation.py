@@ -20,15 +20,15 @@ async def activate(unit: Unit, connected: Profile, actor: Actor, profile: Profil
     """`connected` is the profile that the adapter was made with."""
     _require_same_wiring(connected, profile)
     model = await unit.work.run("spare", partial(Model, profile))
-    # The new watch starts from this Read, so that no proposal is judged on no readings at all.
-    scan = await unit.plant.read_now(profile.tags)
+    # A steady tag may be in none of the recent scans that the new watch starts from.
+    await unit.plant.read_now(profile.tags)
 
     def change(draft: Draft) -> int:
         if profile.digest == unit.profile.digest:
             raise Conflict(f"{profile.name} {profile.version} is in force already, with the same content.")
         if busy := [c.number for c in unit.state.unfinished.values() if c.state in ("sent", "unknown")]:
             raise Conflict(f"The write of proposal {busy[0]} must be read back or settled first.")
-        draft.afterwards.append(partial(unit.plant.adopt, profile, model, scan))
+        draft.afterwards.append(partial(unit.plant.adopt, profile, model))
         return record_activation(unit, draft, profile, actor, reason)
 
     return await unit.ledger.commit(change)

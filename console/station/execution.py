@@ -7,15 +7,14 @@ from functools import partial
 from console.gate.moves import commands, reading_of
 from console.journal.cases import Case
 from console.records import facts
-from console.records.refusals import Conflict
 from console.records.views import Actor
 from console.station.deadlines import lapse_reason
 from console.station.delivery import Courier
 from console.station.docket import UNBLOCK_AFTER_S, Ruling
 from console.station.ledger import Draft
 from console.station.movements import moved_from_under
+from console.station.obstacles import require_possible, require_step
 from console.station.unit import Unit
-from console.station.verbs import require_possible
 from console.station.wording import verdict_in_words
 
 ATTEMPTS = 3
@@ -26,10 +25,10 @@ class Execution:
         self._unit, self._courier, self._bring_up_to_date = unit, courier, bring_up_to_date
         self._turn = asyncio.Lock()
 
-    async def execute(self, actor: Actor, case: Case, reason: str) -> int:
+    async def execute(self, actor: Actor, case: Case, reason: str, step: int) -> int:
         """The intent's number, or that of the fact that says why the gate stopped it."""
-        require_possible(self._unit, actor, case, "execute")
-        return await self._unit.work.protect(self._execute(actor, case, reason, case.step))
+        self._require_still_possible(actor, case, step)
+        return await self._unit.work.protect(self._execute(actor, case, reason, step))
 
     async def _execute(self, actor: Actor, case: Case, reason: str, step: int) -> int:
         unit, number = self._unit, None
@@ -48,8 +47,7 @@ class Execution:
 
     def _require_still_possible(self, actor: Actor, case: Case, step: int) -> None:
         require_possible(self._unit, actor, case, "execute")
-        if case.step != step:
-            raise Conflict(f"Proposal {case.number} has gone on to its next step. Look at it again.")
+        require_step(case, step)
 
     def _decide(
         self, actor: Actor, case: Case, reason: str, ruling: Ruling, step: int, is_last: bool, draft: Draft

@@ -3,10 +3,10 @@
 import asyncio
 import fcntl
 import os
-import time
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from time import monotonic
 
 from console.journal.state import State
 from console.journal.store import Journal
@@ -24,6 +24,7 @@ from profiles.schema.profile import Profile
 
 LOCK_FILE = "station.lock"
 FIRST_SCAN_AWAITED_S = 2.5
+WARM_UP_S = 2.0
 CLOCK_TOLERANCE_S = 2.0
 
 
@@ -52,13 +53,23 @@ def profile_in_force(given: Profile, state: State, journal: Journal) -> Profile:
 
 async def first_scans(adapter: Adapter, profile: Profile, lockstep: bool) -> list[Scan]:
     """Judging before the link is up would block every proposal, and lapse every approval, for nothing."""
-    deadline_s, scans = time.monotonic() + FIRST_SCAN_AWAITED_S, [await adapter.poll()]
-    while not lockstep and time.monotonic() < deadline_s:
+    deadline_s, scans = monotonic() + FIRST_SCAN_AWAITED_S, [await adapter.poll()]
+    while not lockstep and monotonic() < deadline_s:
         if scans[-1].link_problem is None:
             return [scans[-1], await adapter.read_now(profile.tags)]
         await asyncio.sleep(0.02)
         scans = [await adapter.poll()]
     return scans
+
+
+async def warm_up(unit: Unit) -> None:
+    """One scan gives a wide estimate, which could lapse an approval that a few more would leave standing."""
+    if unit.work.lockstep or not any(case.state == "approved" for case in unit.state.live()):
+        return
+    deadline_s = monotonic() + WARM_UP_S
+    while monotonic() < deadline_s and not unit.plant.link().problem:
+        await asyncio.sleep(0.05)
+        await unit.plant.poll()
 
 
 async def record_start(unit: Unit, given: Profile) -> None:
@@ -71,7 +82,7 @@ async def record_start(unit: Unit, given: Profile) -> None:
             mode="allowed to write" if unit.allow_writes else "read-only",
             engine=ENGINE,
             given=given.digest,
-            monotonic_s=time.monotonic(),
+            monotonic_s=monotonic(),
             positions=unit.plant.positions(unknown),
         )
         draft.add(started)
@@ -90,7 +101,7 @@ def _clock_was_set_back(unit: Unit) -> bool:
     if unit.now_s < state.latest_s - CLOCK_TOLERANCE_S:
         return True
     # The monotonic clock counts from boot, so it can only understate the time since the last start.
-    at_least_s = time.monotonic() - started.body.monotonic_s
+    at_least_s = monotonic() - started.body.monotonic_s
     slack_s = CLOCK_TOLERANCE_S + 1e-4 * at_least_s  # the two clocks drift apart over weeks
     return not unit.plant.adapter.synthetic and unit.now_s - started.plant_s < at_least_s - slack_s
 

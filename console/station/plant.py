@@ -1,5 +1,6 @@
 """The plant as the station knows it: through an adapter, under one profile."""
 
+from collections import deque
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,8 @@ from profiles.schema.profile import Profile
 from simulators.twin.model import Model
 
 SAME_MOMENT_S = 0.25
+MAX_RECENT_SCANS = 300
+MAX_RECENT_SAMPLES = 50_000
 HAZARD_MEMORY_S = 86_400.0
 
 
@@ -43,6 +46,8 @@ class Plant:
         self.adapter, self._state = adapter, state
         self.trends = Trends(profile)
         self._order = 0
+        self._recent: deque[Scan] = deque()
+        self._recent_samples = 0
         self._last_scan = Scan(-float("inf"))
         self._begin(profile, model)
 
@@ -53,16 +58,17 @@ class Plant:
         self._flagged: set[str] = set()
         self.apply_flags()
 
-    def adopt(self, profile: Profile, model: Model, scan: Scan) -> None:
-        """Carry on under another profile."""
+    def adopt(self, profile: Profile, model: Model) -> None:
+        """Carry on under another profile. The latest scans are fed again, to keep the estimate narrow."""
         earlier, health, flagged = self.profile, self.watch.health, self._flagged
         self._begin(profile, model)
         self.recall()
-        self.feed(scan)
+        for scan in self._recent:
+            self.watch.feed(scan)
         if profile.tags == earlier.tags:
             # Starting afresh would trust a frozen instrument until it had been found out again.
             self.watch.health, self._flagged = health, flagged
-            self._changed()
+        self._changed()
 
     def recall(self) -> None:
         """Tell the watch what the journal knows of travel and hazards."""
@@ -107,10 +113,18 @@ class Plant:
 
     def feed(self, scan: Scan) -> None:
         self._last_scan = scan
+        self._keep(scan)
         self.watch.feed(scan)
         self.resampled.update(s.tag for s in scan.samples if s.tag in self.profile.actuators)
         self._changed()
         self.trends.take(scan, lambda: None if self.link().problem else self.problems)
+
+    def _keep(self, scan: Scan) -> None:
+        self._recent.append(scan)
+        self._recent_samples += len(scan.samples)
+        most = MAX_RECENT_SAMPLES + len(self.profile.tags)
+        while len(self._recent) > MAX_RECENT_SCANS or self._recent_samples > most:
+            self._recent_samples -= len(self._recent.popleft().samples)
 
     def _changed(self) -> None:
         self._latest: tuple[int, Moment] | None = None

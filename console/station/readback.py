@@ -11,9 +11,9 @@ from console.records.refusals import Conflict
 from console.records.views import Actor
 from console.station.delivery import is_delivered
 from console.station.ledger import Draft
+from console.station.obstacles import require_possible
 from console.station.outcomes import conclude, outcome_fields
 from console.station.unit import Unit
-from console.station.verbs import require_possible
 from console.station.wording import values_in_words
 
 HOLD_S = 1.0  # a program may put the old value back on its next scan

@@ -10,7 +10,7 @@ from console.records.codes import Code
 from console.records.forecasts import Gauge
 from console.records.verdicts import Verdict
 from console.records.views import Actor, AlternativeView, HazardView, Overview, ProposalView, Signature
-from console.station import verbs
+from console.station import obstacles
 from console.station.discretion import may_see
 from console.station.foresight import Foresight
 from console.station.instruments import Instruments
@@ -49,7 +49,7 @@ class Screens:
             record=proposed.record,
             age_s=max(0.0, now_s - case.at_s),
             expires_in_s=max(0.0, case.expires_s - now_s) if case.is_live else None,
-            verbs=verbs.open_to(unit, actor, case),
+            verbs=obstacles.open_to(unit, actor, case),
             signature=_signature(case, now_s),
             asked=case.asked[-1] if case.state == "escalated" and case.asked else None,
             last_safe_moment_s=self._foresight.countdown_s(case),
@@ -141,7 +141,7 @@ class Screens:
         answered = {
             case.proposed.record.get("hazard")
             for case in unit.state.unfinished.values()
-            if case.move and (not case.is_live or unit.docket.verdict(case)[0].outcome == "eligible")
+            if case.move and (not case.is_live or unit.docket.verdict(case)[0].outcome != "blocked")
         }
         for name, state in unit.plant.watch.hazards.items():
             if state.active is not False:

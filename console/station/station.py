@@ -19,14 +19,13 @@ from console.records.parsing import storable
 from console.records.refusals import Conflict, Forbidden, Unavailable, Unusable
 from console.records.verdicts import Exploration
 from console.records.views import Actor, Notice, ProposalView, ReasonKind, Verb
-from console.station import activation, opening, receipts, roles, verbs
+from console.station import activation, opening, receipts, roles
 from console.station.archive import Archive, Query
 from console.station.budgets import Budgets
 from console.station.deadlines import Deadlines
 from console.station.delivery import Courier
 from console.station.discretion import may_see
 from console.station.docket import Docket
-from console.station.execution import Execution
 from console.station.foresight import Foresight
 from console.station.instruments import Instruments, require_tag
 from console.station.intake import Intake
@@ -36,8 +35,10 @@ from console.station.presence import PRESENT_FOR_S
 from console.station.routine import Routine
 from console.station.screens import Screens
 from console.station.unit import Unit
+from console.station.verbs import Order, Verbs
 from console.station.work import Work
 from plant_adapters.interface import Adapter
+from plant_adapters.readings import Reading
 from profiles.errors import InputError
 from profiles.schema.profile import Profile
 from simulators.twin.model import Model
@@ -57,7 +58,7 @@ class Station:
         self._held = AsyncExitStack()
         courier = Courier(unit)
         self._routine = Routine(unit, deadlines, courier)
-        self._execution = Execution(unit, courier, self._routine.bring_up_to_date)
+        self._verbs = Verbs(unit, self._routine, deadlines, courier)
         self._budgets = Budgets(unit)
         self._intake = Intake(unit, self._budgets)
         self._foresight, self._instruments = Foresight(unit), Instruments(unit)
@@ -104,6 +105,7 @@ class Station:
             except Unavailable as error:
                 raise InputError(str(error)) from error
             station = cls(unit, profile, searcher, Deadlines(unit, supervisors, notify), drill)
+            await opening.warm_up(unit)
             await station.step()
             held.push_async_callback(ledger.save_checkpoint, only_if_due=False)
             held.push_async_callback(work.wait_for, "sending", profile.connection.timeout)
@@ -145,6 +147,10 @@ class Station:
     def now_s(self) -> float:
         return self._unit.now_s
 
+    @property
+    def link(self) -> Reading:
+        return self._unit.plant.link()
+
     # Deciding
 
     def may(self, actor: Actor, act: str) -> None:
@@ -169,39 +175,15 @@ class Station:
         landed: bool | None = None,
         look_again: str | None = None,
         kind: ReasonKind | None = None,
+        step: int | None = None,
     ) -> int:
+        """`step` is the step of a procedure, from 1, that the person was shown."""
         self.may(actor, verb)
-        unit, case, reason = self._unit, self._case(actor, fact), _words(reason)
-        if verb == "execute":
-            return await self._execution.execute(actor, case, reason)
-        if verb == "settle":
-            return await self._routine.readback.settle(actor, case, reason, landed)
+        case = self._case(actor, fact)
         condition = receipts.asked_for(self.profile, look_again, self.now_s) if look_again else None
-        signed_under = self.profile.digest
-        await unit.plant.poll()
-        await self._routine.bring_up_to_date()
-        if verb == "approve" and case.is_live:
-            await self._routine.rejudging.refresh([case], "execute")
-
-        def take(draft: Draft) -> int:
-            verbs.require_possible(unit, actor, case, verb)
-            match verb:
-                case "escalate":
-                    return verbs.escalate(unit, draft, actor, case, reason, self._deadlines.next_supervisor())
-                case "approve":
-                    return verbs.approve(unit, draft, actor, case, reason, signed_under)
-                case "decline" | "refuse":
-                    body = (facts.Declined if verb == "decline" else facts.Refused)(reason=reason)
-                    return verbs.turn_down(unit, draft, actor, case, body, kind, condition)
-                case "clear":
-                    return verbs.clear(unit, draft, actor, case, reason)
-            return draft.add(
-                (facts.Answered if verb == "answer" else facts.Withdrawn)(reason=reason), case, actor
-            )
-
-        number = await unit.ledger.commit(take)
-        await self._routine.rejudging.catch_up([case])
-        return number
+        seen = case.step if step is None else step - 1
+        order = Order(actor, case, verb, _words(reason), seen, self.profile.digest, landed, kind, condition)
+        return await self._verbs.take(order)
 
     async def flag(self, actor: Actor, name: str, reason: str, *, for_s: float | None = None) -> int:
         self.may(actor, "flag an instrument")
@@ -262,9 +244,11 @@ class Station:
 
     # Looking
 
-    async def overview(self, actor: Actor) -> views.Overview:
+    async def overview(self, actor: Actor, *, proposals: bool = True) -> views.Overview:
         await self.heartbeat(actor)
         gauges, model_problem = await self._foresight.gauges()
+        if not proposals:
+            return self._screens.overview(actor, [], gauges, model_problem)
         for case in self._unit.state.live():
             await self._foresight.count_down(case, wait_for_first=False)
         await self._routine.rejudging.catch_up(self._unit.state.live())

@@ -1,117 +1,89 @@
-"""What people do with a proposal, and when its state allows each step."""
+"""What people do with a proposal."""
 
-from typing import get_args
+from dataclasses import dataclass
+from functools import partial
 
 from console.journal.cases import Case
 from console.records import facts
 from console.records.facts import LookAgain
-from console.records.refusals import Conflict, Forbidden, Refusal
-from console.records.views import Actor, ReasonKind, Verb
+from console.records.refusals import Conflict
+from console.records.views import Actor, ReasonKind, TurnedDown, Verb
 from console.station import receipts
+from console.station.deadlines import Deadlines
+from console.station.delivery import Courier
+from console.station.execution import Execution
 from console.station.ledger import Draft
-from console.station.roles import ROLES
+from console.station.obstacles import require_possible, require_step
+from console.station.routine import Routine
 from console.station.unit import Unit
-from console.station.wording import verdict_in_words
 
 
-def obstacle(unit: Unit, actor: Actor, case: Case, verb: Verb) -> Refusal | None:
-    """Why this person cannot take this step now. Their role has been checked already."""
-    if verb == "withdraw" and actor.name != case.proposed.proposer.name:
-        return Forbidden(f"Only {case.proposed.proposer.name}, who proposed it, may withdraw it.")
-    if verb == "settle":
-        return None if case.state == "unknown" else _conflict(case, "has no write of unknown outcome")
-    if verb == "clear":
-        return None if case.failed_s is not None else _conflict(case, "is not a failed move")
-    if not case.is_live:
-        return _conflict(case, f"is {case.state.replace('_', ' ')}, so it is too late to {verb} it")
-    if verb == "escalate" and case.state != "open":
-        return _conflict(case, f"is {case.state} already")
-    if verb == "answer" and case.proposed.decision != "ask_human":
-        return _conflict(case, "is not a question")
-    if verb == "approve":
-        return _obstacle_to_approval(unit, case)
-    return _obstacle_to_execution(unit, actor, case) if verb == "execute" else None
+@dataclass(frozen=True)
+class Order:
+    actor: Actor
+    case: Case
+    verb: Verb
+    reason: str
+    step: int  # of a procedure, from 0: the one that the person was looking at
+    profile: str  # the digest of the one in force when they gave it
+    landed: bool | None
+    kind: ReasonKind | None
+    look_again: LookAgain | None
 
 
-def require_possible(unit: Unit, actor: Actor, case: Case, verb: Verb) -> None:
-    if refusal := obstacle(unit, actor, case, verb):
-        raise refusal
+class Verbs:
+    def __init__(self, unit: Unit, routine: Routine, deadlines: Deadlines, courier: Courier) -> None:
+        self._unit, self._routine, self._deadlines = unit, routine, deadlines
+        self._execution = Execution(unit, courier, routine.bring_up_to_date)
 
+    async def take(self, order: Order) -> int:
+        actor, case, routine = order.actor, order.case, self._routine
+        if order.verb == "execute":
+            return await self._execution.execute(actor, case, order.reason, order.step)
+        if order.verb == "settle":
+            return await routine.readback.settle(actor, case, order.reason, order.landed)
+        await self._unit.plant.poll()
+        await routine.bring_up_to_date()
+        if order.verb == "approve" and case.is_live:
+            await routine.rejudging.refresh([case], "execute")
+        number = await self._unit.ledger.commit(partial(self._record, order))
+        await routine.rejudging.catch_up([case])
+        return number
 
-def open_to(unit: Unit, actor: Actor, case: Case) -> tuple[Verb, ...]:
-    """The steps worth offering. An execute that the gate would stop is not among them."""
-    if case.is_finished and case.failed_s is None:
-        return ()
-    is_eligible = unit.docket.verdict(case)[0].outcome == "eligible"
-    return tuple(
-        verb
-        for verb in get_args(Verb)
-        if actor.role in ROLES[verb]
-        and (is_eligible or verb != "execute")
-        and obstacle(unit, actor, case, verb) is None
-    )
+    def _record(self, order: Order, draft: Draft) -> int:
+        unit, actor, case, reason = self._unit, order.actor, order.case, order.reason
+        require_possible(unit, actor, case, order.verb)
+        require_step(case, order.step)
+        match order.verb:
+            case "escalate":
+                verdict, _ = unit.docket.verdict(case)
+                failing = f"failing {verdict.first_failed_tier or 'no tier'}"
+                asked = self._deadlines.next_supervisor()
+                return draft.add(facts.Escalated(reason=reason, failing=failing, asked=asked), case, actor)
+            case "approve":
+                return draft.add(self._signature(order), case, actor)
+            case "decline":
+                return self._turn_down(draft, order, facts.Declined(reason=reason), "declined")
+            case "refuse":
+                return self._turn_down(draft, order, facts.Refused(reason=reason), "refused")
+            case "clear":
+                # It is the move that is freed, under whichever proposals it failed.
+                twins = dict.fromkeys((case, *(c for c in unit.state.failed.values() if c.move == case.move)))
+                return min(draft.add(facts.Cleared(reason=reason), twin, actor) for twin in twins)
+            case "answer":
+                return draft.add(facts.Answered(reason=reason), case, actor)
+        return draft.add(facts.Withdrawn(reason=reason), case, actor)
 
-
-def _obstacle_to_approval(unit: Unit, case: Case) -> Refusal | None:
-    verdict, _ = unit.docket.verdict(case)
-    if case.state == "approved":
-        return _conflict(case, "is approved already")
-    if verdict.outcome == "blocked":
-        return Conflict(f"No signature overrides a block, and it is {verdict_in_words(verdict)}")
-    if case.move is None or (verdict.outcome == "eligible" and case.state == "open"):
-        return _conflict(case, "needs no approval")
-    return None
-
-
-def _obstacle_to_execution(unit: Unit, actor: Actor, case: Case) -> Refusal | None:
-    if case.approval and case.approval.signed.author == actor.name:
-        return Forbidden("It takes two people: you approved this, so someone else must execute it.")
-    if not unit.allow_writes:
-        return Conflict("This station is read-only: it was started without --allow-writes. Nothing was sent.")
-    if case.move is None and case.proposed.decision != "invalid":
-        return _conflict(case, "is not a move")
-    if flight := unit.state.in_flight():
-        return Conflict(
-            f"Proposal {flight.number} is still in flight. Wait for its read-back, then look again."
+    def _signature(self, order: Order) -> facts.Approved:
+        profile = self._unit.profile
+        if order.profile != profile.digest:
+            raise Conflict("The profile changed while you were signing. Look at the proposal again.")
+        return facts.Approved(
+            reason=order.reason, profile=profile.digest, valid_for_s=profile.approval.valid_for
         )
-    return None
 
-
-def _conflict(case: Case, predicate: str) -> Conflict:
-    return Conflict(f"Proposal {case.number} {predicate}.")
-
-
-def escalate(unit: Unit, draft: Draft, actor: Actor, case: Case, reason: str, asked: str | None) -> int:
-    verdict, _ = unit.docket.verdict(case)
-    failing = f"failing {verdict.first_failed_tier}" if verdict.failed else "failing no tier"
-    return draft.add(facts.Escalated(reason=reason, failing=failing, asked=asked), case, actor)
-
-
-def approve(unit: Unit, draft: Draft, actor: Actor, case: Case, reason: str, profile: str) -> int:
-    if profile != unit.profile.digest:
-        raise Conflict("The profile changed while you were signing. Look at the proposal again.")
-    signature = facts.Approved(reason=reason, profile=profile, valid_for_s=unit.profile.approval.valid_for)
-    return draft.add(signature, case, actor)
-
-
-def turn_down(
-    unit: Unit,
-    draft: Draft,
-    actor: Actor,
-    case: Case,
-    body: facts.Declined | facts.Refused,
-    kind: ReasonKind | None,
-    look_again: LookAgain | None,
-) -> int:
-    number, (verdict, _) = draft.add(body, case, actor), unit.docket.verdict(case)
-    is_refusal = isinstance(body, facts.Refused)
-    receipts.for_rejection(
-        draft, case, verdict, "refused" if is_refusal else "declined", body.reason, kind, look_again
-    )
-    return number
-
-
-def clear(unit: Unit, draft: Draft, actor: Actor, case: Case, reason: str) -> int:
-    """It is the move that is freed, under whichever proposals it failed."""
-    twins = [other for other in unit.state.failed.values() if other.move == case.move and other is not case]
-    return min(draft.add(facts.Cleared(reason=reason), each, actor) for each in (case, *twins))
+    def _turn_down(self, draft: Draft, order: Order, body: facts.Body, how: TurnedDown) -> int:
+        number = draft.add(body, order.case, order.actor)
+        verdict, _ = self._unit.docket.verdict(order.case)
+        receipts.for_rejection(draft, order.case, verdict, how, order.reason, order.kind, order.look_again)
+        return number

@@ -1,6 +1,8 @@
 """A real station, on a real journal, in lockstep with the simulated worked example."""
 
 import json
+import resource
+from contextlib import contextmanager
 from functools import cache
 
 from console.engineering.direct_adapter import DirectAdapter
@@ -55,15 +57,16 @@ class RecordingAdapter(DirectAdapter):
 
 
 class Rig:
-    def __init__(self, data, model, *, seed=1, start=None, **options):
+    def __init__(self, data, model, *, seed=1, start=None, synthetic=True, **options):
         self.data, self.model = data, model
         self.options = {"allow_writes": True, "lockstep": True, **options}
         self.plant = SimulatedPlant(model, seed=seed, start=start or {})
-        self.sent = []
+        self.sent, self.synthetic = [], synthetic
         self.station = self.adapter = None
 
     async def open(self):
         self.adapter = RecordingAdapter(self.plant, self.sent)
+        self.adapter.synthetic = self.synthetic
         self.station = await Station.open(
             self.model.profile, self.data, self.adapter, model=self.model, **self.options
         )
@@ -80,15 +83,19 @@ class Rig:
             self.plant.advance(step_s)
             await self.station.step()
 
+    @contextmanager
+    def full_disk(self):
+        """The system refuses to let any file of this process grow past the journal's log as it is now."""
+        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+        size = (self.data / "journal.sqlite-wal").stat().st_size
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
     def fault(self, kind, target=None, **rest):
         self.plant.inject(Fault(kind=kind, target=target, **rest))
-
-    async def lose_feed(self):
-        """Halve the feed, and run until the tank is overheating."""
-        self.fault("change", "feed", value=25)
-        while self.plant.truth()["T"] < 71:
-            await self.run(4, step_s=4)
-        await self.run(3)
 
     async def propose(self, record, actor=ADVISOR):
         return await self.station.propose(actor, record)
