@@ -30,12 +30,8 @@ def command(
     password = read_password(password_stdin)
 
     async def activate() -> int:
-        async with client:
-            await client.login(user, password)
-            try:
-                return await client.activate(document.text, reason)
-            finally:
-                await client.logout()
+        async with client.visit(user, password):
+            return await client.activate(document.text, reason)
 
     fact = asyncio.run(activate())
     say(f"{checked.name} {checked.version} is in force (fact {fact}). Standing approvals have lapsed.")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from console.cli.journal import AsJson
+from console.cli.arguments import AsJson
 from console.cli.secrets import TokenFile, read_token
 
 if TYPE_CHECKING:

@@ -1,7 +1,10 @@
 """Arguments that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 ProfileName = Annotated[str, typer.Argument(metavar="PROFILE", help="A profile's path, or a bundled name.")]
+Data = Annotated[Path, typer.Option("--data", metavar="DIR", help="The station's data folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]

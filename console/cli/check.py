@@ -6,11 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from console.cli.arguments import ProfileName
+from console.cli.arguments import AsJson, ProfileName
 from console.cli.file_flags import recording_of, with_file_flags
-from console.cli.journal import AsJson
-from console.cli.output import say, tell
-from console.records.text import printable
+from console.cli.output import say_lines, tell
 
 if TYPE_CHECKING:
     from console.engineering.checking import Checked
@@ -64,11 +62,10 @@ def _print_text(profile: "Profile", checked: "Checked", explore: bool) -> None:
     from console.engineering.verdict_text import exploration_lines, situation, summary, verdict_lines
 
     snapshot = checked.hearing.snapshot
-    say("\n".join(situation(profile, snapshot)))
+    say_lines(situation(profile, snapshot))
     for submission, verdict in checked.cases:
         lines = ["", *verdict_lines(profile, submission, verdict)]
         if explore and (found := checked.hearing.explore(submission)):
             lines += exploration_lines(profile, found)
-        # A line break in a proposer's id must not pass for a line of ours.
-        say("\n".join(map(printable, lines)))
-    say("\n".join(map(printable, ["", *summary(profile, snapshot, [v for _, v in checked.cases])])))
+        say_lines(lines)
+    say_lines(["", *summary(profile, snapshot, [v for _, v in checked.cases])])

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from console.cli import journal_past
+from console.cli.arguments import AsJson, Data
 from console.cli.output import fail, say
 
 app = typer.Typer(
@@ -13,9 +15,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     no_args_is_help=True,
 )
-
-Data = Annotated[Path, typer.Option("--data", metavar="DIR", help="The station's data folder.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 
 
 @app.command()
@@ -58,3 +57,7 @@ def backup(
     as_object = json.dumps({"backup": str(target), **result.model_dump()})
     say(as_object if as_json else f"Copied to {target}. {result.message}")
     raise typer.Exit(0 if result.ok else 1)
+
+
+app.command()(journal_past.replay)
+app.command()(journal_past.export)

@@ -27,6 +27,7 @@ COMMANDS: dict[str, str] = {
     "advise": "advise",
     "mcp": "mcp",
     "schema": "schema",
+    "report": "report",
     "journal": "journal",
 }
 

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from console.cli.arguments import ProfileName
+from console.cli.arguments import AsJson, ProfileName
 from console.cli.file_flags import headings_by_tag, recording_of, with_file_flags
-from console.cli.journal import AsJson
 from console.cli.output import fail, say, tell
 from profiles.errors import InputError
 

@@ -4,8 +4,7 @@ import json
 
 import typer
 
-from console.cli.arguments import ProfileName
-from console.cli.journal import AsJson
+from console.cli.arguments import AsJson, ProfileName
 from console.cli.output import say, tell
 
 

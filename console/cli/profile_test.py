@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from console.cli.arguments import ProfileName
+from console.cli.arguments import AsJson, ProfileName
 from console.cli.file_flags import with_file_flags
-from console.cli.journal import AsJson
 from console.cli.output import fail, say, tell
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 import json
 
-from console.cli.journal import AsJson
+from console.cli.arguments import AsJson
 
 
 def command(as_json: AsJson = False) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from console.cli.journal import AsJson, Data
+from console.cli.arguments import AsJson, Data
 from console.cli.user import existing, record
 
 app = typer.Typer(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from console.cli.journal import AsJson, Data
+from console.cli.arguments import AsJson, Data
 from console.cli.secrets import FromStdin, read_password
 
 if TYPE_CHECKING:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import asynccontextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -94,6 +95,16 @@ class Client:
             await self._connection.send("POST", "/logout", {})
         finally:
             self._connection.token = None
+
+    @asynccontextmanager
+    async def visit(self, name: str, password: str) -> AsyncIterator[None]:
+        """Signs in for one errand, then signs out and closes."""
+        async with self:
+            await self.login(name, password)
+            try:
+                yield
+            finally:
+                await self.logout()
 
     async def me(self) -> Actor:
         return await self._get(Actor, "/me")

@@ -1,0 +1,1 @@
+"""The shift's handover as Markdown and as one HTML page."""
