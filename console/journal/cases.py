@@ -42,6 +42,7 @@ class Write:
     at_s: float  # of the intent, and then of the latest answer
     answers: list[facts.Sent] = field(default_factory=list)
     held: dict[str, float] = field(default_factory=dict)
+    found: dict[str, float | None] = field(default_factory=dict)
 
     @property
     def values(self) -> dict[str, float]:
@@ -158,6 +159,8 @@ class Case:
         self.state, self.escalation, self.asked, self.asked_s = "escalated", fact.number, asked, fact.plant_s
 
     def _writing(self, fact: Fact) -> None:
+        if isinstance(fact.body, facts.WriteOutcome) and self.write:
+            self.write.found = fact.body.found
         match body := fact.body:
             case facts.Intent():
                 self.state, self.write = "sent", Write(body, fact.plant_s)

@@ -56,7 +56,7 @@ class Instruments:
 
     def views(self, actor: Actor, names: Iterable[str]) -> list[InstrumentView]:
         unit = self._unit
-        now_s, flags, synthetic = unit.now_s, unit.state.flags, unit.plant.adapter.synthetic
+        now_s, flags, synthetic = unit.plant.seen_s, unit.state.flags, unit.plant.adapter.synthetic
         needed_by = self._needed_by(unit.profile.digest, actor.role == "advisor")
         return [
             reading_view(

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from time import monotonic
 
 from console.gate.moves import slack
 from console.journal.state import RECENT_S, State
@@ -20,6 +21,7 @@ from profiles.schema.profile import Profile
 from simulators.twin.model import Model
 
 SAME_MOMENT_S = 0.25
+POLL_STANDS_FOR_S = 2.0  # real seconds
 MAX_RECENT_SCANS = 300
 MAX_RECENT_SAMPLES = 50_000
 HAZARD_MEMORY_S = 86_400.0
@@ -48,6 +50,7 @@ class Plant:
         self._order = 0
         self._recent: deque[Scan] = deque()
         self._recent_samples = 0
+        self._polled_s, self._polled_real_s = adapter.now_s(), monotonic()
         self._last_scan = Scan(-float("inf"))
         self._begin(profile, model)
 
@@ -99,8 +102,14 @@ class Plant:
     def now_s(self) -> float:
         return self.adapter.now_s()
 
+    @property
+    def seen_s(self) -> float:
+        """Readings are aged as of this. What arrived since the last poll is unknown, not missing."""
+        return self._polled_s if monotonic() - self._polled_real_s < POLL_STANDS_FOR_S else self.now_s
+
     async def poll(self) -> None:
         scan, last = await self.adapter.poll(), self._last_scan
+        self._polled_s, self._polled_real_s = scan.at_s, monotonic()
         has_news = scan.samples or scan.heartbeat is not None or scan.link_problem != last.link_problem
         if has_news or scan.at_s - last.at_s >= self.profile.connection.scan:
             self.feed(scan)
@@ -113,6 +122,7 @@ class Plant:
 
     def feed(self, scan: Scan) -> None:
         self._last_scan = scan
+        self._polled_s, self._polled_real_s = scan.at_s, monotonic()
         self._keep(scan)
         self.watch.feed(scan)
         self.resampled.update(s.tag for s in scan.samples if s.tag in self.profile.actuators)
@@ -136,12 +146,12 @@ class Plant:
             self.__dict__.pop(name, None)
 
     def link(self) -> Reading:
-        return self.watch.health.link(self.now_s)
+        return self.watch.health.link(self.seen_s)
 
     def reading(self, tag: str) -> Reading:
         """As of the latest poll."""
         if tag not in self._readings:
-            self._readings[tag] = self.watch.health.reading(tag, self.now_s)
+            self._readings[tag] = self.watch.health.reading(tag, self.seen_s)
         return self._readings[tag]
 
     def trusted(self, tag: str) -> float | None:
@@ -160,7 +170,7 @@ class Plant:
 
     @cached_property
     def problems(self) -> dict[str, Reading]:
-        return self.watch.health.problems(self.now_s)
+        return self.watch.health.problems(self.seen_s)
 
     @cached_property
     def outline(self) -> Hashable:
@@ -172,9 +182,19 @@ class Plant:
             tuple((state.active, *state.causes.values()) for state in self.watch.hazards.values()),
         )
 
+    def _astray(self) -> dict[str, float]:
+        """Actuators that still read the value written, though the read-back found them elsewhere."""
+        astray = {}
+        for write in (case.write for case in self._state.failed.values() if case.write):
+            for name, now in self.positions(write.found).items():
+                found, is_as_written = write.found[name], not self.differs(name, now, write.values[name])
+                if found is not None and is_as_written and self.differs(name, now, found):
+                    astray[name] = found
+        return astray
+
     def moment(self, also: Collection[str] = ()) -> Moment:
         """Now. Callers between one scan and the next share a moment, and so its roll-outs."""
-        now_s, state = self.now_s, self._state
+        now_s, state = self.seen_s, self._state
         if self._latest and self._latest[0] == state.basis:
             snapshot = self._latest[1].snapshot
             if now_s - snapshot.at_s < SAME_MOMENT_S and all(name in snapshot.readings for name in also):
@@ -183,6 +203,7 @@ class Plant:
             now_s,
             also=also,
             held=state.held(),
+            astray=self._astray(),
             failed_moves=[
                 m for m in state.failed_moves() if m.values.keys() <= self.profile.actuators.keys()
             ],

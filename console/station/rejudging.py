@@ -55,7 +55,7 @@ class Rejudging:
 
     def _due(self) -> list[Case]:
         """Those that something has happened to, then the stalest. Those on a screen go first."""
-        unit, now_s = self._unit, self._unit.now_s
+        unit, now_s = self._unit, self._unit.plant.seen_s
         is_rested = time.monotonic() >= self._rested_at_s
         on_screen = unit.attendance.on_screen()
         due = []

@@ -38,7 +38,6 @@ from console.station.unit import Unit
 from console.station.verbs import Order, Verbs
 from console.station.work import Work
 from plant_adapters.interface import Adapter
-from plant_adapters.readings import Reading
 from profiles.errors import InputError
 from profiles.schema.profile import Profile
 from simulators.twin.model import Model
@@ -146,10 +145,6 @@ class Station:
     @property
     def now_s(self) -> float:
         return self._unit.now_s
-
-    @property
-    def link(self) -> Reading:
-        return self._unit.plant.link()
 
     # Deciding
 

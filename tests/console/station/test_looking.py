@@ -78,3 +78,14 @@ async def test_any_fact_leads_to_its_verdict_readings_and_signature(hot):
     assert "approved" in [view.kind for view in detail.related]
     assert (await hot.station.fact(OPERATOR, fact)).verdict["outcome"] == "needs_approval"
     assert all(view.synthetic for view in detail.related)
+
+
+async def test_readings_that_have_yet_to_be_polled_raise_no_false_alarm(calm):
+    calm.plant.advance(30)
+    await calm.station.step()
+    calm.adapter.now_s = lambda: calm.plant.now_s + 30  # a fast plant's clock runs on between two cycles
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("console.station.plant.POLL_STANDS_FOR_S", 3600)
+        assert (await calm.station.overview(OPERATOR)).link_problem is None
+        patch.setattr("console.station.plant.POLL_STANDS_FOR_S", 0)
+        assert (await calm.station.overview(OPERATOR)).link_problem == "CONTROLLER_STOPPED"

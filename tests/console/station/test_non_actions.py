@@ -1,6 +1,8 @@
 import pytest
 
-from tests.console.station.rig import OPERATOR, SUPERVISOR, example, routine
+from profiles.loading import load_profile
+from simulators.twin.model import Model
+from tests.console.station.rig import OPERATOR, SUPERVISOR, Rig, example, routine
 
 SHORT_LIFE = '[proposals]\nlifetime = "20s"'
 # Lets the model explain a valve that does not follow its command.
@@ -180,3 +182,22 @@ async def test_retry_when_must_turn_true_after_the_failure(make_rig):
         rig.plant.write("HV105", quench)
         await rig.run(4)
     assert await rig.codes(again) == []
+
+
+async def test_no_alternative_takes_credit_for_a_valve_that_did_not_move(tmp_path):
+    rig = await Rig(tmp_path, Model(load_profile("reactor"))).open()
+    async with rig.station as station:
+        rig.fault("change", "supply", value=0.25)
+        rig.fault("stuck", "HV105")
+        while not (await station.overview(OPERATOR)).hazards:
+            await rig.run(10, step_s=2)
+        await rig.run(40, step_s=2)
+        weak = {"action": "adjust_feed", "set": {"FIC103": 90}, "why_not": "It is too weak."}
+        bypass = example("quench", action="open_bypass", cause="cooling_loss", set={"HV105": 25})
+        evidence = list(station.profile.actions["open_bypass"].evidence)
+        fact = await rig.approved(bypass | {"evidence": evidence, "alternatives": [weak]})
+        await rig.do("execute", fact)
+        await rig.run(30)
+        view = await rig.view(fact)
+    assert view.state == "not_confirmed"
+    assert (view.alternatives[0].outcome, view.alternatives[0].offered_as) == ("blocked", None)
