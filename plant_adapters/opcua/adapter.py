@@ -39,6 +39,7 @@ class OpcUaAdapter:
         self._binding: Binding | None = None
         self._problem: str | None = _NOT_STARTED
         self._tried = asyncio.Event()
+        self._polled_s, self._told_s = math.inf, -math.inf
         self._closing = False
         self._task: asyncio.Task[None] | None = None
 
@@ -51,7 +52,12 @@ class OpcUaAdapter:
         return self._reader.clock.speed
 
     def now_s(self) -> float:
-        return self._reader.clock.now_s()
+        """A simulation's time is handed over with its readings, or a late poll would find them all old."""
+        now_s = self._reader.clock.now_s()
+        if self.synthetic:
+            now_s = min(now_s, self._polled_s + self._reader.period_s)
+        self._told_s = max(self._told_s, now_s)
+        return self._told_s
 
     async def start(self) -> None:
         """Returns once the first attempt has succeeded or failed, so that the clock is the plant's."""
@@ -113,6 +119,7 @@ class OpcUaAdapter:
         return sending.not_sent(f"there is no link. {self._link_problem()}")
 
     def _scan(self, problem: str | None) -> Scan:
+        self._polled_s = self._reader.clock.now_s()
         return Scan(self.now_s(), self._reader.take(), problem, self._reader.pulse.count)
 
     def _link_problem(self) -> str | None:
@@ -196,8 +203,9 @@ class OpcUaAdapter:
         if (heartbeat := self._profile.connection.heartbeat) is None:
             return
         self._problem = f"Connected to {self.endpoint}; waiting for the controller's heartbeat."
-        until_s = self.now_s() + heartbeat.within
-        while not (self._reader.pulse.seen or self.now_s() > until_s or self._closing):
+        clock = self._reader.clock
+        until_s = clock.now_s() + heartbeat.within
+        while not (self._reader.pulse.seen or clock.now_s() > until_s or self._closing):
             await asyncio.sleep(max(HEARTBEAT_WAIT_S / max(self.speed, 1.0), SHORTEST_WAIT_S))
             await self._reader.read(session, binding, ())
 

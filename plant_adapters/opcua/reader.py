@@ -92,6 +92,9 @@ class Reader:
         """Read the heartbeat, the clocks and these tags."""
         names = [name for name in tags if name in self._feeds]
         size = MAX_NODES_A_REQUEST - 4
+        if self.synthetic and (self.clock.speed > 1 or len(self._feeds) <= READ_ALL_UP_TO):
+            # Its clock may leap at any Read, and would leave behind whichever tags were not read with it.
+            names, size = list(self._feeds), len(self._feeds) + 1
         for start in range(0, max(len(names), 1), size):
             async with self._one_read:
                 await self._read(session, binding, names[start : start + size])

@@ -1,11 +1,14 @@
 """The adapter on our own simulated plant, whose clock it follows."""
 
+import asyncio
 import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from plant_adapters.health import HealthMonitor
+from plant_adapters.opcua.adapter import OpcUaAdapter
 from plant_adapters.opcua.clock import PlantClock
 from simulators.plant.plant import SimulatedPlant
 from simulators.plant.server import PlantServer
@@ -34,6 +37,22 @@ async def test_the_clock_follows_a_simulation_as_it_hurries_and_pauses_with_no_f
         await rig.send(FV103=30)
         await eventually(lambda: rig.reading("FV103").trusted == 30)
         assert (rig.link_history, rig.tag_problems) == ([None], set())
+
+
+async def test_a_late_poll_of_a_hurried_simulation_ages_no_reading(tank, model):
+    async with PlantServer(SimulatedPlant(model), speed=300) as server:
+        adapter, health = OpcUaAdapter(tank, server.endpoint), HealthMonitor(tank)
+        await adapter.start()
+        while (scan := await adapter.poll()).link_problem:
+            await asyncio.sleep(0.05)
+        health.update(await adapter.read_now(["FV103"]))
+        later_s = server.plant.now_s + 100
+        await eventually(lambda: server.plant.now_s > later_s)
+        assert {health.reading(tag, adapter.now_s()).problem for tag in tank.tags} == {None}
+        health.update(await adapter.read_now(["FV103"]))
+        assert adapter.now_s() > scan.at_s + 90
+        assert {health.reading(tag, adapter.now_s()).problem for tag in tank.tags} == {None}
+        await adapter.close()
 
 
 async def test_the_clock_runs_on_while_the_link_is_lost_and_through_a_restart(model):
