@@ -40,7 +40,7 @@ MAX_WORDS_BYTES = 120
 
 
 async def build_context(station: Station, actor: Actor, directions: Directions) -> Context:
-    model, overview = station.model, await station.overview(actor)
+    model, overview = station.model, await station.overview(actor, proposals=False)
     profile, capabilities = model.profile, await station.capabilities(actor)
     usable = (*capabilities.actions, *capabilities.unavailable)
     names = _relevant_tags(profile, overview, usable)

@@ -1,6 +1,7 @@
 """Times each route and MCP tool on the reactor, at the usual size and at ten times it.
 
-The station reads a real OPC UA server and is called over a real socket. All three share one process.
+The station reads a real OPC UA server and is called over a real socket. All three share one process,
+so CPU time counts the plant and the caller too, but not the MCP server, which is a child.
 """
 
 import asyncio
@@ -22,6 +23,7 @@ from profiles.loading import find_profile, parse_profile
 from simulators.plant.plant import SimulatedPlant
 from simulators.plant.server import PlantServer
 from simulators.twin.model import Model
+from tests.benchmarks.timing import print_table
 from tests.stations import PASSWORD, PLANTGATE
 
 USUAL_TAGS, USUAL_LIVE, USUAL_FACTS = 50, 5, 500
@@ -37,6 +39,11 @@ def profile_text(scale):
     return f"{find_profile('reactor').read_text()}\n{spare}{budget}"
 
 
+def clocks_ms():
+    """Wall time, and this process's CPU time, which other work on the machine does not inflate."""
+    return 1000 * np.array([time.perf_counter(), time.process_time()])
+
+
 class TimedAdapter(OpcUaAdapter):
     """Notes when the controller has answered a write."""
 
@@ -44,7 +51,7 @@ class TimedAdapter(OpcUaAdapter):
 
     async def send(self, command):
         answer = await super().send(command)
-        self.written.set_result(time.perf_counter())
+        self.written.set_result(clocks_ms())
         return answer
 
 
@@ -67,9 +74,9 @@ class Bench:
     async def time(self, name, call, then=None, calls=CALLS):
         times_ms = []
         for _ in range(calls + 1):
-            started = time.perf_counter()
+            started = clocks_ms()
             result = await call()
-            times_ms.append(1000 * (time.perf_counter() - started))
+            times_ms.append(clocks_ms() - started)
             if then:
                 await then(result)
             await asyncio.sleep(0.005)
@@ -131,9 +138,9 @@ class Bench:
         for _ in range(20):
             fact = await self.advisor.propose(self.move())
             self.adapter.written = asyncio.get_running_loop().create_future()
-            started = time.perf_counter()
+            started = clocks_ms()
             await self.operator.verb(fact, "execute", "Timed.")
-            times_ms.append(1000 * (await asyncio.wait_for(self.adapter.written, 30) - started))
+            times_ms.append(await asyncio.wait_for(self.adapter.written, 30) - started)
             await self.operator.facts(fact, kinds=["confirmed"], proposal=fact, wait_s=30)
 
     async def tools(self, fact):
@@ -190,15 +197,22 @@ async def measure(scale):
                 return bench.times_ms
 
 
+def row(name, usual_ms, large_ms):
+    """Each argument holds the wall and the CPU time of every call."""
+    (median, cpu), (large_median, large_cpu) = np.median(usual_ms, axis=0), np.median(large_ms, axis=0)
+    p95, large_p95 = (np.percentile(times, 95, axis=0)[0] for times in (usual_ms, large_ms))
+    figures = (median, p95, cpu, large_median, large_p95, large_cpu, large_cpu / cpu)
+    target = f" (target {TARGETS_MS[name]} at p95)" if name in TARGETS_MS else ""
+    return [name + target, *(f"{figure:.1f}" for figure in figures)]
+
+
 async def main():
     usual, large = await measure(1), await measure(10)
-    print(f"Usual: reactor, {USUAL_TAGS} more tags, {USUAL_LIVE} live proposals, {USUAL_FACTS} facts. (ms)")
-    print(f"{'':26}{'median':>8}{'p95':>8}{'×10 median':>12}{'p95':>8}{'ratio':>7}")
-    for name in usual:
-        (median, p95), (large_median, large_p95) = (np.percentile(t[name], [50, 95]) for t in (usual, large))
-        target = f"  target {TARGETS_MS[name]} at p95" if name in TARGETS_MS else ""
-        figures = f"{median:8.1f}{p95:8.1f}{large_median:12.1f}{large_p95:8.1f}{large_median / median:7.1f}"
-        print(f"{name:26}{figures}{target}")
+    print_table(
+        f"Calls in ms: reactor with {USUAL_TAGS} more tags, {USUAL_LIVE} live proposals, {USUAL_FACTS} facts",
+        ["Call", "Median", "p95", "CPU", "×10 median", "×10 p95", "×10 CPU", "CPU ratio"],
+        [row(name, usual[name], large[name]) for name in usual],
+    )
 
 
 if __name__ == "__main__":

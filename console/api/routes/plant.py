@@ -1,6 +1,7 @@
 """The plant as it is now, and the profile in force."""
 
 import asyncio
+from functools import cache
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
@@ -21,6 +22,7 @@ from profiles.loading import parse_profile
 MAX_TAGS = 1_000_000
 
 router = APIRouter(tags=["plant"])
+_published_schema = cache(decision_schema)
 
 
 class Flagging(Reasoned):
@@ -91,7 +93,7 @@ async def context(call: Caller) -> Context:
 @router.get("/schema")
 async def schema() -> dict[str, Any]:
     """The JSON Schema of a decision."""
-    return decision_schema()
+    return _published_schema()
 
 
 @router.get("/forecast")

@@ -21,7 +21,7 @@ from console.api.calls import (
 )
 from console.records.decisions import Words
 from console.records.forecasts import Forecast
-from console.records.refusals import Conflict, Forbidden
+from console.records.refusals import Forbidden
 from console.records.verdicts import Exploration
 from console.records.views import DryRun, ProposalView, ReasonKind, Receipt, Verb
 from console.station.accounts import MAX_PASSWORD_CHARACTERS
@@ -89,18 +89,8 @@ async def take_step(call: Caller, fact: FactNumber, verb: Verb, request: Request
     given = await read_body(request, Command)
     if verb == "approve":
         await _check_signature(call, given.password)
-    if given.step is not None:
-        await _check_step(call, fact, given.step)
-    made = await call.station.verb(
-        call.actor,
-        fact,
-        verb,
-        given.reason,
-        landed=given.landed,
-        look_again=given.look_again,
-        kind=given.kind,
-    )
-    return Made(fact=made)
+    options = given.model_dump(exclude={"reason", "password"})
+    return Made(fact=await call.station.verb(call.actor, fact, verb, given.reason, **options))
 
 
 @router.get("/non-actions")
@@ -111,13 +101,6 @@ async def non_actions(
 ) -> list[Receipt]:
     """Receipts for what was not done, oldest first: the latest, or those after a fact."""
     return await call.station.non_actions(call.actor, after=after, limit=limit)
-
-
-async def _check_step(call: Call, fact: int, shown: int) -> None:
-    """A procedure keeps its number from step to step, so a slow confirmation could land on the next one."""
-    present = (await call.station.proposal(call.actor, fact)).step
-    if present is not None and present[0] != shown:
-        raise Conflict(f"Not done: the procedure is at step {present[0]}, not {shown}. Look at it again.")
 
 
 async def _check_signature(call: Call, password: str | None) -> None:

@@ -5,7 +5,9 @@ import mcp
 
 from console.api.mcp_server import create_server
 from console.records.decisions import KINDS
-from tests.stations import HALVE_STEAM, PLANTGATE, overheating_reactor, plantgate
+from console.tui import links
+from tests.console.tui.fixed import at_console
+from tests.stations import HALVE_STEAM, PASSWORD, PLANTGATE, overheating_reactor, plantgate
 
 
 async def call(agent, tool, **arguments):
@@ -40,29 +42,41 @@ async def advise(agent):
     return await call(agent, "stop_success", hazard=hazard, reason="It has cooled.")
 
 
-async def test_an_agent_with_only_the_tools_works_a_loss_of_cooling_to_a_verified_stop(tmp_path):
+async def work_the_consoles(hot):
+    """An operator and a supervisor, each at a terminal, carry out the first move that is proposed."""
+    async with at_console(hot.operator) as operator:
+        await operator.sees("Waiting for you: escalate")
+        await operator.type("j")
+        await operator.sees("e escalate")
+        await operator.type("eThe reactor is heating.\n")
+        await operator.sees("escalated")
+    async with at_console(hot.supervisor) as supervisor:
+        await supervisor.sees("a approve")
+        await supervisor.type(f"a{PASSWORD}\tAgreed.\n")
+        await supervisor.sees("Signed by supervisor")
+    async with at_console(hot.operator) as operator:
+        await operator.sees("x execute")
+        await operator.type("xy")
+        await operator.sees("✓ sent")
+
+
+async def test_an_agent_with_only_the_tools_works_a_loss_of_cooling_to_a_verified_stop(tmp_path, monkeypatch):
+    monkeypatch.setattr(links, "SILENCE_S", 120.0)  # a loaded machine is not a lost station
     async with overheating_reactor(tmp_path) as hot:
-
-        async def people():
-            while not (
-                moves := [p for p in (await hot.operator.overview()).proposals if p.decision == "act"]
-            ):
-                await hot.operator.facts(hot.station.head, wait_s=0.2)
-            await hot.sign_and_execute(moves[0].fact)
-            while True:
-                await hot.run(8, every_s=8)
-                await asyncio.sleep(0.05 if await hot.operator.facts(kinds=["effect"]) else 0)
-
         environment = {"PLANTGATE_TOKEN": hot.advisor.token}
-        command = mcp.StdioServerParameters(
-            command=sys.executable, args=[*PLANTGATE[1:], "mcp", hot.url], env=environment
-        )
+        arguments = [*PLANTGATE[1:], "mcp", hot.url]
+        command = mcp.StdioServerParameters(command=sys.executable, args=arguments, env=environment)
         async with mcp.Client(command) as agent, asyncio.TaskGroup() as group:
-            working = group.create_task(people())
-            stop = await advise(agent)
-            working.cancel()
-        assert (stop["outcome"], stop["state"]) == ("eligible", "ended")
+            advising = group.create_task(advise(agent))
+            await work_the_consoles(hot)
+            while not advising.done():
+                await hot.run(8, every_s=8)
+                if await hot.operator.facts(kinds=["effect"]):
+                    await asyncio.wait([advising], timeout=0.1)
+        assert (advising.result()["outcome"], advising.result()["state"]) == ("eligible", "ended")
         assert (hot.plant.tripped, hot.plant.truth()["T"] < 56) == ((), True)
+        steps = await hot.operator.facts(kinds=["approved", "intent"])
+        assert [fact.author for fact in steps] == ["supervisor", "operator"]
 
 
 async def test_no_tool_approves_executes_or_writes_and_a_slip_says_how_to_repair_it(hot):
