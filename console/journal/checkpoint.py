@@ -50,6 +50,7 @@ def fold(journal: Journal, memory_s: float) -> State:
         state.apply(fact)
         if fact.number % PAGE == 0:
             state.forget(state.latest_s, memory_s)
+    state.forget(state.latest_s, memory_s)
     for case in state.cases.values():
         case.repeats = journal.count(repeat_key(case.number)) if case.receipt else 0
     return state

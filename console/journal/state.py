@@ -42,7 +42,7 @@ class State:
         self.hazards: dict[str, tuple[Fact, facts.HazardChanged]] = {}
         self.positions: dict[str, Movement] = {}  # each actuator's latest
         self.movements: deque[Movement] = deque(maxlen=MAX_MOVEMENTS)
-        self.spending: dict[tuple[str, str], deque[tuple[float, int]]] = {}  # by advisor and kind of fact
+        self.spending: dict[tuple[str, str], list[tuple[float, int]]] = {}  # by advisor and kind of fact
         self.distrusted_signers: dict[str, Fact] = {}  # their earlier signatures no longer stand
 
     def apply(self, fact: Fact) -> None:
@@ -50,7 +50,7 @@ class State:
         if isinstance(fact.body, _CHANGES_VERDICTS):
             self.basis = fact.number
         if fact.role == "advisor" and isinstance(fact.body, facts.Proposed | facts.DryRun):
-            spent = self.spending.setdefault((fact.author, fact.body.kind), deque())
+            spent = self.spending.setdefault((fact.author, fact.body.kind), [])
             spent.append((fact.plant_s, fact.number))
         if isinstance(fact.body, facts.Proposed):
             self.cases[fact.number] = self.unfinished[fact.number] = Case.opened_by(fact, fact.body)
@@ -132,11 +132,9 @@ class State:
     def forget(self, now_s: float, memory_s: float) -> None:
         """Drop what nothing depends on any more. It can still be read from the journal."""
         since_s = now_s - memory_s
-        while self.movements and self.movements[0].source.plant_s < since_s:
-            self.movements.popleft()
-        for spent in self.spending.values():
-            while spent and spent[0][0] < since_s:
-                spent.popleft()
+        # Times are in order only until a clock is set back, so each one is looked at.
+        self.movements = deque((m for m in self.movements if m.source.plant_s >= since_s), MAX_MOVEMENTS)
+        self.spending = {key: [s for s in spent if s[0] >= since_s] for key, spent in self.spending.items()}
         recent = [case for case in self.cases.values() if case.touched_s >= since_s][-MAX_RECENT_CASES:]
         kept = {*self.unfinished, *self.failed, *(case.number for case in (*recent, *self.watched(now_s)))}
         kept |= {first for number in kept if (first := self.cases[number].repeat_of)}

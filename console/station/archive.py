@@ -21,6 +21,7 @@ from profiles.schema.profile import Profile
 MAX_PAGE = 5000
 MAX_SEARCH_CHARACTERS = 200
 MAX_KINDS = 64
+MAX_RETIRED = 1000
 QUICK_PAGE = 50  # read on the event loop, so that a long search holds up no stream of events
 
 
@@ -38,6 +39,8 @@ class Query(NamedTuple):
 class Archive:
     def __init__(self, unit: Unit, searcher: Journal) -> None:
         self._unit, self._searcher = unit, searcher
+        # Nothing more happens to a receipt once the station has let go of its proposal.
+        self._retired = lru_cache(maxsize=MAX_RETIRED)(partial(read_case, searcher))
         self._stored_profile = lru_cache(maxsize=2)(self._restore)
 
     async def page(self, actor: Actor, query: Query) -> list[FactView]:
@@ -119,7 +122,5 @@ class Archive:
         rows = self._searcher.rows(
             query, facts.Receipt.kind, max(0, min(after, self._unit.state.head)), limit
         )
-        cases = (
-            in_memory.get(n) or read_case(self._searcher, n) for n in dict.fromkeys(row[0] for row in rows)
-        )
+        cases = (in_memory.get(n) or self._retired(n) for n in dict.fromkeys(row[0] for row in rows))
         return list(filter(None, cases))

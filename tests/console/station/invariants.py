@@ -1,6 +1,7 @@
 """What must be true of any journal, given the commands that the plant really received."""
 
 from collections import defaultdict
+from itertools import pairwise
 
 from console.journal.store import Journal
 from console.journal.verifying import verify
@@ -46,7 +47,7 @@ def _check_proposal(own):
     assert kinds[:2] == ["proposed", "judged"]
     assert sum(kind in CLOSING or kind == "intent" for kind in kinds) <= 1 + kinds.count("step_offered")
     signature, was_made = None, False
-    for before, fact in zip(own, own[1:], strict=False):
+    for before, fact in pairwise(own):
         kind = fact.body.kind
         if kind == "approved":
             signature = fact
