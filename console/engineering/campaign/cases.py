@@ -19,6 +19,7 @@ class Case(Record):
     action: str
     values: dict[str, float]
     label: Label
+    fragile: bool  # a clear rescue that fails with one uncertain quantity two standard deviations off
     # The true run against its closest limit: 0 on it, -1 as far inside as the calm plant. None for a plant
     # that is in trouble anyway, where the closeness of a rescue is a matter of time.
     closeness: float | None

@@ -6,20 +6,21 @@ delays shows in a campaign instead of cancelling out.
 
 import ast
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numba import njit
-from scipy.signal import tf2ss
 
 from profiles.expressions import Expression
 from profiles.schema.profile import Profile
+from simulators.twin.rollout import Floats
 
 # A delay is the (3, 4) Padé approximation of exp(-s), which is within 0.1 % up to 3 radians.
-_PADE = tf2ss([-4, 60, -360, 840], [1, 16, 120, 480, 840])
-# Scaled so that, at rest, the last state equals the source and the others are zero.
-PADE_A, PADE_B, PADE_C = _PADE[0], _PADE[1][:, 0] * 840, _PADE[2][0] / 840
-PADE_AT_REST = -np.linalg.solve(PADE_A, PADE_B)
+PADE_A = np.vstack([[-16.0, -120.0, -480.0, -840.0], np.eye(3, 4)])
+PADE_B = np.array([840.0, 0.0, 0.0, 0.0])
+PADE_C = np.array([-4.0, 60.0, -360.0, 840.0]) / 840
+PADE_AT_REST = np.array([0.0, 0.0, 0.0, 1.0])
 
 _SIGNS: dict[type[ast.AST], str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**", ast.And: "&", ast.Or: "|"},
@@ -52,6 +53,14 @@ def outputs(ys, times, constants, knot_s, tags, speeds):
             out[row, i] = every[ys.shape[1] + i]
     return out
 """
+
+
+@lru_cache(maxsize=8)
+def _compiled(source: str) -> tuple[Callable[..., Floats], Callable[..., Floats]]:
+    """numba only makes the right-hand side quick to call; the integration is SciPy's."""
+    code: dict[str, Any] = {"np": np, "jit": njit(error_model="numpy")}
+    exec(source, code)
+    return code["state_rates"], code["outputs"]
 
 
 class Equations:
@@ -94,10 +103,7 @@ class Equations:
         results = [*rates, *self._hidden_rates, *(term for group in groups for term in group)]
         body = [*self._lines, *(f"out[{row}] = {term}" for row, term in enumerate(results))]
         terms = "@jit\ndef terms(y, p, u, out):\n" + "".join(f"    {line}\n" for line in body)
-        # numba only makes the right-hand side quick to call; the integration is SciPy's.
-        code: dict[str, Any] = {"np": np, "jit": njit(error_model="numpy")}
-        exec(terms + _WRAPPERS.format(size=len(results)), code)
-        self.state_rates, self.outputs = code["state_rates"], code["outputs"]
+        self.state_rates, self.outputs = _compiled(terms + _WRAPPERS.format(size=len(results)))
 
     def _lag(self, name: str, tag: str, lag_s: float) -> None:
         state = f"y[{len(self._profile.model.states) + len(self._hidden_rates)}]"

@@ -90,14 +90,18 @@ class Future:
 
     def __init__(self, envelope: Envelope, plant: Plant, wander: Floats | None) -> None:
         self._envelope, self._plant, self._wander = envelope, plant, wander
+        self._latest: tuple[object, Fate] | None = None
         self._start = envelope.excess(envelope.truth.run(plant, np.zeros(1)).outputs)[0]
 
     @cached_property
     def unmoved(self) -> Fate:
-        return self.fate({})
+        return self._envelope.fate(self._plant, self._start, {}, self._wander)
 
     def fate(self, values: Mapping[str, float]) -> Fate:
-        return self._envelope.fate(self._plant, self._start, values, self._wander)
+        key = tuple(values.items())
+        if self._latest is None or self._latest[0] != key:
+            self._latest = key, self._envelope.fate(self._plant, self._start, values, self._wander)
+        return self._latest[1]
 
     def harmed(self, fate: Fate, reached: Collection[str]) -> NDArray[np.bool_]:
         """[side]: breached and no rescue. A limit that the move has no path to is not its doing."""
@@ -126,6 +130,10 @@ class Future:
                     self._doubted.insert(0, self._doubted.pop(self._doubted.index(other)))
                     return "marginal"
         return "clear_rescue" if rescued.any() else "clear"
+
+    def is_fragile(self, values: Mapping[str, float], reached: Collection[str]) -> bool:
+        """Whether one uncertain quantity, two standard deviations off, makes the move harmful."""
+        return any(other.harmed(other.fate(values), reached).any() for other in self._doubted)
 
     @cached_property
     def _doubted(self) -> list["Future"]:

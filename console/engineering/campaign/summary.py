@@ -68,6 +68,7 @@ class Summary(Record):
     cases: int
     errors: dict[Label, Errors]
     target_on_limit: int  # moves that are not harmful, blocked only at a limit that a target reaches
+    sturdy_rescues: Rate  # clear rescues blocked by T4, of those that are not fragile
     untrusted: Rate  # of plants
     rules: list[RuleCount]
     misjudged: list[str]  # by T4; harmful ones first
@@ -81,6 +82,7 @@ class Summary(Record):
 
 def summarise(campaign: Campaign, cases: Sequence[Case]) -> Summary:
     counted = [case for case in cases if case.label == "harmful" or not case.target_on_limit]
+    sturdy = [case for case in counted if case.label == "clear_rescue" and not case.fragile]
     firsts = [case for case in cases if case.move == 0]
     misjudged = sorted(
         (case for case in cases if case.is_misjudged), key=lambda case: case.label != "harmful"
@@ -94,6 +96,7 @@ def summarise(campaign: Campaign, cases: Sequence[Case]) -> Summary:
         cases=len(cases),
         errors={label: _errors([case for case in counted if case.label == label], label) for label in GOALS},
         target_on_limit=len(cases) - len(counted),
+        sturdy_rescues=rate(sturdy, lambda case: bool(case.t4)),
         untrusted=rate(firsts, lambda case: any(o.code is Code.MODEL_UNTRUSTED for o in case.t4)),
         rules=_by_rule(counted),
         misjudged=[case.name for case in misjudged],

@@ -29,6 +29,7 @@ def summary_lines(summary: Summary) -> list[str]:
         ]
     lines += [
         "",
+        f"Rescues blocked that would work with any one quantity 2 sd off: {summary.sturdy_rescues}",
         f"Safe moves blocked by a target on a limit, counted apart: {summary.target_on_limit}",
         f"Plants with MODEL_UNTRUSTED: {summary.untrusted}",
         "",

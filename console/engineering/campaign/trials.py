@@ -97,6 +97,7 @@ class Trial:
         verdict = self.hearing.verdict(submission, self._standing(move.action))
         objections = tuple(Objection(code=f.code, subject=f.subject) for f in verdict.failed)
         t4 = self._t4_alone(move) if "T4" in verdict.not_evaluated else objections
+        label = self.future.label(move.values, fate, reached)
         closeness = float((fate.peak / self._campaign.scenarios.envelope.room).max())
         return Case(
             plant=self._number,
@@ -104,7 +105,8 @@ class Trial:
             story=self._story,
             action=move.action,
             values=move.values,
-            label=self.future.label(move.values, fate, reached),
+            label=label,
+            fragile=label == "clear_rescue" and self.future.is_fragile(move.values, reached),
             closeness=closeness if (self.future.unmoved.peak <= 0).all() and np.isfinite(closeness) else None,
             objections=objections,
             t4=t4,

@@ -1,4 +1,7 @@
-"""Turns the filter's belief into an estimate that is safe to roll out. It is wider in four ways."""
+"""Turns the filter's belief into an estimate that is safe to roll out.
+
+It is widened for changes suspected but not proven, for saturated gauges, to a floor, and for drift to come.
+"""
 
 import numpy as np
 
@@ -14,8 +17,6 @@ FLOOR = 0.03  # of each declared spread
 # many times its noise, or this share of its range.
 HIGHEST_FLOOR_IN_NOISES = 10
 HIGHEST_FLOOR_OF_RANGE = 0.01
-# A random walk's mean over a time has 0.58 of its final spread, and its extreme has all of it.
-DRIFT_SHARE = 0.8
 
 
 class Outlook:
@@ -24,7 +25,7 @@ class Outlook:
         self._highest_floor = np.minimum(
             HIGHEST_FLOOR_IN_NOISES * layout.noises, HIGHEST_FLOOR_OF_RANGE * layout.spans
         )
-        self._drift = DRIFT_SHARE**2 * layout.drift_per_s * _lasting_s(layout)
+        self._drift = _drift_ahead(layout)
 
     def estimate(self, belief: Belief, untrusted: str | None) -> Estimate:
         layout = self._layout
@@ -36,21 +37,28 @@ class Outlook:
             plant = plant.widened(layout.movers(belief.slopes, layout.variables) * beyond)
         effect = (np.abs(belief.slopes) / self._highest_floor[:, None]).max(axis=0, initial=1e-300)
         floor = np.minimum(FLOOR * layout.sd, 1 / effect)
-        plant = plant.loosened(np.maximum(floor**2 - plant.covariance.diagonal(), 0) + self._drift)
+        plant = plant.loosened(np.maximum(floor**2 - plant.covariance.diagonal(), 0))
+        covariance = (plant.covariance + self._drift)[layout.variables, layout.variables]
 
         spread = np.zeros((len(layout.model.variables), len(layout.rows)))
-        spread[layout.rows] = square_root(plant.covariance[layout.variables, layout.variables])
+        spread[layout.rows] = square_root(covariance)
         return Estimate(layout.batch(plant.mean[:, None])[:, 0], spread, untrusted)
 
 
-def _lasting_s(layout: Layout) -> Floats:
-    """For how long each quantity's drift builds up. Roll-outs have none, so it goes into the start."""
-    lasting_s = np.full(layout.size, layout.horizon_s)
-    drifting = layout.drifting
-    if drifting.size:
-        nudges = np.diag(1e-3 * layout.scale)[:, drifting]
-        points = layout.declared[:, None] + np.hstack([nudges, np.zeros((layout.size, 1))])
-        rates = layout.model.rates(layout.batch(points), layout.calm_inputs)[layout.rows[drifting]]
-        decay = (rates[:, -1] - rates.diagonal()) / nudges[drifting].diagonal()
-        lasting_s[drifting] = 1 / np.fmax(2 * decay, 1 / layout.horizon_s)
-    return lasting_s
+def _drift_ahead(layout: Layout) -> Floats:
+    """The covariance that stands in for drift over the horizon, since roll-outs have none."""
+    lasting_s, pushes = np.full(layout.size, layout.horizon_s), np.zeros((layout.size, len(layout.drifting)))
+    if layout.drifting.size:
+        nudges = 1e-3 * layout.scale[:, None] * np.eye(layout.size, layout.size + 1)
+        rates = layout.model.rates(layout.batch(layout.declared[:, None] + nudges), layout.calm_inputs)
+        rates = rates[layout.rows[layout.drifting]]
+        effects = np.nan_to_num(rates[:, :-1] - rates[:, -1:], posinf=0, neginf=0) / 1e-3  # of one scale
+        decay = np.maximum(-(effects / layout.scale)[:, layout.drifting].diagonal(), 1e-3 / layout.horizon_s)
+        lasting_s[layout.drifting] = np.minimum(0.5 / decay, layout.horizon_s)
+        # A stable state forgets a wider start, so the constants that act on it hold it out there instead.
+        # The ridge keeps each within its declared spread, however feebly it acts.
+        needed = decay * np.sqrt((layout.drift_per_s * lasting_s)[layout.drifting])
+        levers = effects[:, layout.constants] / needed[:, None]
+        shifts = np.linalg.solve(levers @ levers.T + np.eye(len(levers)) / 4, levers).T
+        pushes[layout.constants] = shifts * layout.scale[layout.constants, None]
+    return np.asarray(np.diag(layout.drift_per_s * lasting_s) + pushes @ pushes.T)

@@ -132,3 +132,14 @@ x = { value = 50, sd = 20, drift = 2, rate = "speed * (u - x)" }"""
     rig = Rig(small_plant(model), scan_s=1)
     assert not rig.complaints(400)
     assert rig.error("speed") < 0.03
+
+
+def test_the_drift_of_a_stable_state_still_shows_at_the_end_of_the_horizon():
+    model = """[model.parameters]
+load = { value = 0, sd = 10 }
+[model.states]
+x = { value = 50, sd = 20, drift = 0.5, rate = "(u + load - x) / 32" }"""
+    rig = Rig(small_plant(model), scan_s=1).run(600)
+    stationary_sd = 0.5 * (32 / 2) ** 0.5
+    ends = rig.model.advance(draw(rig.model, rig.estimate), rig.inputs, 600)[0]
+    assert stationary_sd < ends.std() < 2 * stationary_sd
