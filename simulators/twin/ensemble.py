@@ -1,7 +1,6 @@
 """Many plausible plants, rolled out on the same draws under one plan after another."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -40,11 +39,13 @@ class Ensemble:
         if profile.targets or not horizons_s:
             horizons_s.add(profile.consequence.horizon)
         self._horizons_s = sorted(horizons_s)
+        self._baseline: Rollout | None = None
 
-    @cached_property
+    @property
     def baseline(self) -> Rollout:
-        """With no action."""
-        return self.roll([()])[0]
+        """With no action. Not a `cached_property`, whose lock makes all ensembles wait for each other."""
+        self._baseline = self._baseline or self.roll([()])[0]
+        return self._baseline
 
     def roll(self, plans: Sequence[Plan]) -> list[Rollout]:
         if not plans:
@@ -53,10 +54,7 @@ class Ensemble:
         rows = self.model.launcher.margins(
             self.members, schedules, self._settings, self._tolerance, self._threads
         )
-        sides, members = len(self.model.sides), rows.shape[2]
-        margins = rows[:, : MARGINS * sides].reshape(len(plans), sides, MARGINS, members).swapaxes(1, 2)
-        misses, failures = rows[:, MARGINS * sides : -1], rows[:, -1] != 0
-        return [Rollout(*margins[i], miss=misses[i], failed=failures[i]) for i in range(len(plans))]  # type: ignore[misc]
+        return [self._rollout(own) for own in rows]
 
     def trace(self, plan: Plan, points: int = 61, horizon_s: float | None = None) -> Traces:
         """Over the longest horizon, unless one is given. The first point is before any change."""
@@ -79,8 +77,13 @@ class Ensemble:
         drawn = np.array(list(rows), float).reshape(-1, 2, points, paths.shape[2])
         return Traces(times_s, limits, targets, instruments, drawn)
 
+    def _rollout(self, rows: Floats) -> Rollout:
+        last = MARGINS * len(self.model.sides)
+        start, peak, peak_s, left_s, back_s, end, end_rate = (rows[i:last:MARGINS] for i in range(MARGINS))
+        return Rollout(start, peak, peak_s, left_s, back_s, end, end_rate, rows[last:-1], rows[-1] != 0)
+
     def _schedule(self, plan: Plan, stops_s: Sequence[float]) -> list[list[float]]:
-        """Lines for the kernel. A change that changes nothing is left out, so it gives exactly the baseline."""
+        """Lines for the kernel. A change that changes nothing is left out, to give exactly the baseline."""
         inputs = self.inputs
         held = self.model.held(inputs)
         changes = {0.0: held}
@@ -88,10 +91,10 @@ class Ensemble:
             inputs = {**inputs, **moved}
             changes[max(at_s, 0.0)] = self.model.held(inputs)
         lines = [[0.0, 1.0, *held]]  # the present, before any change
-        is_new = True
-        for time_s in sorted({*changes, *stops_s}):
+        is_new, stops = True, set(stops_s)
+        for time_s in sorted(stops.union(changes)):
             differs = changes.get(time_s, held) != held
-            if time_s > 0 and (differs or time_s in stops_s):
+            if time_s > 0 and (differs or time_s in stops):
                 lines.append([time_s, float(is_new), *held])
                 is_new = False
             if stops_s and time_s >= stops_s[-1]:

@@ -82,31 +82,31 @@ class Launcher:
             targets=len(system.targets),
             has_switches=program.has_switches,
             max_steps=min(MAX_STEPS, _MAX_STATE_STEPS // max(len(system.states), 1)),
+            jacobian=address("jacobian") if program.factors.columns else 0,
             ceilings=address("ceilings") if program.has_ceilings else 0,
             outputs=max(self._variables, *(rows for _, rows in self._functions.values())),
-            **{name: address(name) for name in ("prepare", "rates", "jacobian", "goals", "headings")},
+            **{name: address(name) for name in ("prepare", "rates", "goals", "headings")},
             **{name: _address(array) for name, array in self._arrays.items()},
         )
+        self._margin_rows = MARGINS * len(program.sides) + len(system.targets) + 1
         self._spare_memory: list[tuple[Floats, int]] = []
         self._task_s: dict[str, float] = {}  # how long a block of members took in the last job of each kind
 
     def apply(self, function: str, batch: Floats, inputs: Sequence[float]) -> Floats:
         """One of the program's functions: [output, member]."""
-        batch, line = self._checked(batch), np.array([0.0, 1.0, *inputs], float)
-        job = self._job(batch, line)
-        job.function, job.outputs = self._functions[function]
-        out = np.empty((job.outputs, job.members))
-        job.out = _address(out)
+        batch, (address, rows) = self._checked(batch), self._functions[function]
+        out = np.empty((rows, batch.shape[1]))
+        job = self._job(batch=batch, schedule=np.array([0.0, 1.0, *inputs], float), out=out)
+        job.function, job.outputs = address, rows
         self._run(job, function, CORES)
         return out
 
     def paths(self, batch: Floats, schedule: Floats, tolerance: float) -> Floats:
         """The variables at the end of each segment: [segment, variable, member]."""
-        batch, starts = self._checked(batch), (ctypes.c_int64 * 2)(0, len(schedule))
-        job = self._job(batch, schedule)
+        batch = self._checked(batch)
         out = np.empty((len(schedule), *batch.shape))
-        job.plan_starts, job.tolerance = ctypes.addressof(starts), tolerance
-        job.out, job.outputs = _address(out), self._variables
+        job = self._job(batch=batch, schedule=schedule, plan_starts=np.array([0, len(schedule)]), out=out)
+        job.tolerance, job.outputs = tolerance, self._variables
         self._run(job, "step" if len(schedule) == 1 else "path", CORES)
         return out
 
@@ -120,13 +120,15 @@ class Launcher:
     ) -> Floats:
         """[plan, row, member], as `Job` describes."""
         batch = self._checked(batch)
-        schedule = np.array([line for lines in schedules for line in lines], float)
-        starts = (ctypes.c_int64 * (len(schedules) + 1))(0, *accumulate(map(len, schedules)))
-        job = self._job(batch, schedule)
-        out = np.empty((len(schedules), MARGINS * job.sides + job.targets + 1, job.members))
-        job.plans, job.plan_starts, job.tolerance = len(schedules), ctypes.addressof(starts), tolerance
-        job.margins, job.setting_values = _address(out), _address(settings)
-        job.watched = len(self._arrays["watched_states"])
+        out = np.empty((len(schedules), self._margin_rows, batch.shape[1]))
+        job = self._job(
+            batch=batch,
+            schedule=np.array([line for lines in schedules for line in lines], float),
+            plan_starts=np.array([0, *accumulate(map(len, schedules))]),
+            setting_values=settings,
+            margins=out,
+        )
+        job.plans, job.tolerance, job.watched = len(schedules), tolerance, len(self._arrays["watched_states"])
         self._run(job, "margins", threads)
         return out
 
@@ -137,34 +139,36 @@ class Launcher:
             raise ValueError(f"A batch must be [{self._variables} variables, members], not {batch.shape}.")
         return batch
 
-    def _job(self, batch: Floats, schedule: Floats) -> Job:
+    def _job(self, **arrays: NDArray[Any]) -> Job:
         job = Job.from_buffer_copy(self._template)
-        job.batch, job.members, job.schedule = _address(batch), batch.shape[1], _address(schedule)
+        job.members = arrays["batch"].shape[1]
+        for name, array in arrays.items():
+            setattr(job, name, _address(array))
+        job.arrays = arrays  # they must outlive the last thread at work, even if the caller is interrupted
         return job
 
     def _run(self, job: Job, kind: str, threads: int) -> None:
         tasks = job.plans * -(-job.members // LANES)
-        if min(tasks, threads) < 2:
-            return self._take_part(job, tasks)
-        if self._task_s.get(kind, 0.0) * tasks < _WORTH_SHARING_S:
+        is_small = min(tasks, threads) < 2
+        if not is_small and self._task_s.get(kind, 0.0) * tasks < _WORTH_SHARING_S:
             # Jobs of one kind differ, so this one is timed on its first block.
-            self._take_timed_part(job, kind)
-            if self._task_s[kind] * (tasks - 1) < _WORTH_SHARING_S:
-                return self._take_part(job, tasks)
+            is_small = self._take_timed_part(job, kind) * (tasks - 1) < _WORTH_SHARING_S
+        if is_small:
+            self._take_part(job, tasks)
+            return
         pool = _helpers(os.getpid())
         helping = [pool.submit(self._take_part, job, tasks) for _ in range(min(tasks, threads) - 1)]
-        try:
-            self._take_timed_part(job, kind)
-            return self._take_part(job, tasks)
-        finally:  # the job's arrays must outlive every thread that uses them
-            for helper in helping:
-                if not helper.cancel():
-                    helper.result()
+        self._take_timed_part(job, kind)
+        self._take_part(job, tasks)
+        for helper in helping:
+            if not helper.cancel():
+                helper.result()
 
-    def _take_timed_part(self, job: Job, kind: str) -> None:
-        began = time.perf_counter()
+    def _take_timed_part(self, job: Job, kind: str) -> float:
+        began = time.thread_time()
         self._take_part(job, 1)
-        self._task_s[kind] = time.perf_counter() - began
+        took_s = self._task_s[kind] = time.thread_time() - began
+        return took_s
 
     def _take_part(self, job: Job, most_tasks: int) -> None:
         try:

@@ -1,6 +1,8 @@
 """Exact derivatives with respect to the states, keeping only those that are not always zero."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from operator import or_
 
 from simulators.twin.compiler.graph import Node, walk
 
@@ -46,10 +48,26 @@ def gradients(roots: Iterable[Node], seed: Callable[[Node], Gradient] | None = N
     return [found[root] for root in roots]
 
 
+def jacobian_size(roots: Sequence[Node]) -> int:
+    """About how many operations `gradients` would make, without making them."""
+    reads: dict[Node, int] = {}  # a bit for each state
+    for node in walk(roots):
+        reads[node] = (
+            1 << int(node.value) if node.op == "state" else reduce(or_, map(reads.__getitem__, node.args), 0)
+        )
+    costly = [node for node in reads if node.op not in ("add", "sub")]
+    return sum(reads[node].bit_count() for node in (*costly, *roots))
+
+
 def _gradient(node: Node, inner: list[Gradient]) -> Gradient:
     if node.op in _SELECTORS:
         first, (a, b) = _SELECTORS[node.op](*node.args), inner[-2:]
         return {key: first.choose(a.get(key, 0.0), b.get(key, 0.0)) for key in a | b}
+    if node.op == "sub":  # what flows in and straight out again cancels, and needs no entry
+        inner = [
+            {key: d for key, d in one.items() if other.get(key) is not d}
+            for one, other in (inner, inner[::-1])
+        ]
     total: Gradient = {}
     for rule, gradient in zip(_CHAIN_RULES.get(node.op, ()), inner, strict=False):
         for key, change in gradient.items():

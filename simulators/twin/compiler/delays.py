@@ -1,4 +1,4 @@
-"""A dead time as hidden states: a Bessel filter, whose delay is the same at all frequencies that it passes."""
+"""A dead time as hidden states: a Bessel filter, which delays alike all frequencies that it passes."""
 
 from collections.abc import Sequence
 

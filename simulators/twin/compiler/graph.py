@@ -125,7 +125,7 @@ def rows_read(roots: Iterable[Node], kind: str) -> list[int]:
 
 
 def rewrite(roots: Iterable[Node], rule: Callable[[Node, list[Node]], Node | None]) -> list[Node]:
-    """Rebuild from the leaves up. The rule gets a node and its rebuilt arguments; None keeps the operation."""
+    """Rebuild from the leaves up. The rule gets a node and its rebuilt arguments; None keeps it."""
     roots = list(roots)
     new: dict[Node, Node] = {}
     for node in walk(roots):

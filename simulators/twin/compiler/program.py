@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import pairwise
 from pathlib import Path
 
 from simulators.twin.compiler import native
-from simulators.twin.compiler.calculus import gradients
+from simulators.twin.compiler.calculus import gradients, jacobian_size
 from simulators.twin.compiler.emitter import emit
 from simulators.twin.compiler.graph import Node, rewrite, rows_read, walk
 from simulators.twin.compiler.intervals import Interval, enclose
-from simulators.twin.compiler.sparsity import plan_factors
+from simulators.twin.compiler.sparsity import Factors, plan_factors
 from simulators.twin.compiler.switches import signature, soften, switches
 from simulators.twin.compiler.system import System
 from simulators.twin.rollout import Side
@@ -17,6 +18,8 @@ from simulators.twin.solver.job import FAR, LANES, SAMPLES
 
 # A target that cannot be worked out ranks last. It must not fail the member, since targets never block.
 _WORST_MISS = 1e6
+# Past this many operations, the stiff method would cost more to compile and to run than it saves.
+_LARGEST_JACOBIAN = 25_000
 
 
 class Program:
@@ -45,18 +48,13 @@ class Program:
         rates = [*system.rates, graph.node(signature(found))]
         rates = soften(rates, lambda row: graph.leaf("given", system.given_rows + row))
         rates = rewrite(rates, _multiply_by_reciprocals)
-        slopes = gradients(rates[:-1])
-        self.factors = plan_factors(slopes)
+        self.factors, jacobian = _jacobian(rates[:-1])
         self.watched = rows_read(excesses + misses, "state")
         self.has_ceilings = not all(map(_is_plain, excesses))
         heading = gradients(excesses, lambda state: {0: system.rates[int(state.value)]})
         solving: dict[str, Sequence[Node | float]] = {
             "rates": rates,
-            "jacobian": [
-                _finite(-slopes[row][column]) if column in slopes[row] else 0.0
-                for step, row in enumerate(self.factors.order)
-                for column in self.factors.columns[self.factors.starts[step] : self.factors.starts[step + 1]]
-            ],
+            "jacobian": jacobian,
             "goals": [*excesses, *(miss.or_else(_WORST_MISS) for miss in misses)],
             "headings": [_finite(gradient[0]) if gradient else 0.0 for gradient in heading],
             "ceilings": self._ceilings(excesses),
@@ -90,7 +88,7 @@ class Program:
         return excess
 
     def _ceilings(self, excesses: list[Node]) -> list[Node | float]:
-        """The most that each excess can be, between and at the samples of the states. FAR marks a plain one."""
+        """The most that each excess can be, at or between the states' samples. FAR marks a plain one."""
         graph, count = self.system.graph, len(self.system.states)
 
         def span(row: int) -> Interval:
@@ -117,6 +115,20 @@ class Program:
         rows = {node: self.system.graph.leaf("given", first + i) for i, node in enumerate(fixed)}
         hoisted = {name: rewrite(outputs, lambda n, _: rows.get(n)) for name, outputs in functions.items()}
         return {"prepare": fixed, **hoisted}
+
+
+def _jacobian(rates: Sequence[Node]) -> tuple[Factors, list[Node | float]]:
+    """The entries of minus the Jacobian, laid out for factoring. None at all if it is too dense."""
+    if jacobian_size(rates) <= _LARGEST_JACOBIAN:
+        slopes = gradients(rates)
+        factors = plan_factors(slopes)
+        if len(factors.columns) <= _LARGEST_JACOBIAN:
+            return factors, [
+                _finite(-slopes[row][column]) if column in slopes[row] else 0.0
+                for row, (first, end) in zip(factors.order, pairwise(factors.starts), strict=True)
+                for column in factors.columns[first:end]
+            ]
+    return plan_factors([]), []
 
 
 def _multiply_by_reciprocals(node: Node, args: list[Node]) -> Node | None:

@@ -62,7 +62,7 @@ _FUNCTIONS: dict[str, Callable[..., Node]] = {
 
 
 def translate(graph: Graph, tree: ast.expr, name: Callable[[str], Node], *, strict: bool = False) -> Node:
-    """An equation may pass through infinity, as 1 / (1 + exp(1000)) does. To a `strict` rule that is unknown."""
+    """An equation may pass through infinity, as 1 / (1 + exp(1000)) does. If `strict`, that is unknown."""
 
     def apply(function: Callable[..., Node], *operands: ast.expr) -> Node:
         result = function(*map(visit, operands))

@@ -9,13 +9,13 @@ from simulators.twin.solver.space import Space
 
 @compiled
 def weight(w: Space, i: int) -> Lanes:
-    """What makes a state's error relative. One that passes through zero is judged by how large it has been."""
+    """Makes a state's error relative. One that passes through zero is judged by how large it has been."""
     return 1.0 / larger(larger(abs(w.y[i]), abs(w.new[i])), 0.01 * w.sizes[i])
 
 
 @compiled
 def explicit_step(job: Record, w: Space, h: Lanes) -> tuple[Lanes, Lanes]:
-    """Fills `new`, `new_rate` and `bends`. Gives the squares of the error and of h × the fastest eigenvalue."""
+    """Fills `new`, `new_rate` and `bends`. Gives the squares of the error and of h × the top eigenvalue."""
     n, y, x, k1, k7 = job.states, w.y, w.trial, w.rate, w.new_rate
     k2, k3, k4 = w.stages, after(w.stages, n + 1), after(w.stages, 2 * (n + 1))
     k5, k6 = after(k4, n + 1), after(k4, 2 * (n + 1))

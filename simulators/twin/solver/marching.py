@@ -25,10 +25,11 @@ from simulators.twin.solver.stiff import stiff_step
 _STRAINED_STEPS = 12.0
 _STRAINED_AT = 2.0  # step × eigenvalue; the limit is 3.3
 _WORTHWHILE_STEPS = 20.0
+_STIFF_SLACK = 5.0  # its estimate of the error is of lower order, and overstates it by more
 # Switches are located to this share of the time ahead, and softened after this many refused steps.
 _SWITCH_WITHIN = 1e-5
 _CHATTER = 100.0
-_BLUR = 30.0  # tolerances
+_BLUR = 50.0  # tolerances
 _CREEP = 0.01  # a smaller change of the switches' signature is only a move along a ramp
 
 
@@ -76,7 +77,7 @@ def _try_step(
     """Whose step is accurate, and how long the next should be."""
     allowed = job.tolerance * job.tolerance
     if is_stiff:
-        error, power = stiff_step(job, w, step_s), -1 / 8
+        error, power = stiff_step(job, w, step_s) * (1 / (_STIFF_SLACK * _STIFF_SLACK)), -1 / 8
     else:
         (error, stiffness), power = explicit_step(job, w, step_s), -1 / 10
         strained = (stiffness > _STRAINED_AT * _STRAINED_AT) & (ahead_s > _WORTHWHILE_STEPS * step_s)
@@ -107,7 +108,7 @@ def march(job: Record, w: Space, begin_s: float, until_s: float, final_s: float,
         while True:
             left_s = span_s - done_s
             active = (left_s > 0.0) & (pace[STEPS] < inf)
-            if method == 0:
+            if method == 0 and job.jacobian:
                 active = active & (pace[STRAIN] < _STRAINED_STEPS)
             if not some(active):
                 break

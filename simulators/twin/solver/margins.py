@@ -47,6 +47,7 @@ from simulators.twin.solver.space import SPLITS, STEPS, Space
 
 # The shortest stretch, as a share of the time ahead. It grows for a member that has needed very many.
 _FINEST = 1e-7
+_ROUGHNESS = 100.0  # tolerances; the quartic through the samples is far closer than their fourth difference
 
 
 @compiled
@@ -119,7 +120,7 @@ def _resolved(job: Record, w: Space, width_s: Lanes, until_s: float) -> Mask:
             # Far from both the bound and the peak so far, a rough picture is enough.
             clearance = larger(-top, -highest((-g[0], -g[1], -g[2], -g[3], -g[4])))
             room = larger(smaller(clearance, w.margins[MARGINS * side + PEAK] - top), 0.0)
-            smooth = abs(fourth_difference(g)) <= 10.0 * slack + 0.1 * room
+            smooth = abs(fourth_difference(g)) <= _ROUGHNESS * (slack + job.tolerance * abs(top)) + 0.1 * room
             plain = (w.scratch[side] >= FAR) & (w.scratch[side] <= FAR)
             fine = fine & (plain | (smooth & ((top > 0.0) | (w.scratch[side] <= 0.01 * slack))))
     if horizons_s[job.sides] >= until_s:

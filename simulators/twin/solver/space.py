@@ -55,5 +55,6 @@ def lay_out(job: Record, address: int) -> Space:
     margins = after(scratch, job.sides + job.outputs)
     pace = after(margins, MARGINS * job.sides + job.targets + 1)
     return Space(
-        y, given, blur, sizes, new, trial, rate, new_rate, stages, bends, matrix, probes, samples, scratch, margins, pace
+        y, given, blur, sizes, new, trial, rate, new_rate, stages, bends, matrix,
+        probes, samples, scratch, margins, pace
     )  # fmt: skip

@@ -214,3 +214,16 @@ def test_an_input_reaches_limits_through_states_delays_and_rules():
         {"ruled"},
     ]
     assert model.reaches([]) == set()
+
+
+def test_a_model_too_dense_for_the_stiff_method_is_solved_without_it():
+    names = [f"x{i}" for i in range(180)]
+    parts = {
+        "first": " + ".join(names[:90]),
+        "second": " + ".join(names[90:]),
+        "mean": "(first + second) / 180",
+    }
+    model = model_of(
+        {name: (i, f"10 * (mean - {name})") for i, name in enumerate(names)}, model={"equations": parts}
+    )
+    assert model.advance(model.start({}), {}, 60) == pytest.approx(89.5, rel=1e-5)
