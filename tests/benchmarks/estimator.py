@@ -78,8 +78,10 @@ def main():
     headings = ("Plant", "Quantities", "Of a core, estimating every scan", "A scan, catching up", "256 draws")
     print_table("Estimator", headings, [(name, *costs(model)) for name, model in models.items()])
     rows = [
-        (name, f"{upset[0]} up {upset[1]:g} sd", seed)
-        + tuple(f"{seconds_to_track(models[name], *upset, calm_s, seed):g} s" for calm_s in (480, 8 * 3600))
+        (
+            *(name, f"{upset[0]} up {upset[1]:g} sd", seed),
+            *(f"{seconds_to_track(models[name], *upset, calm_s, seed):g} s" for calm_s in (480, 8 * 3600)),
+        )
         for name, upset in HIDDEN_UPSETS.items()
         for seed in (1000, 1001)
     ]

@@ -23,7 +23,7 @@ SKAB_COLUMNS = (
 
 
 def forecast_bands(path):
-    """From each start, the 90 % band of the readings over the horizon, given the heater settings that followed.
+    """From each start, the 90 % band of the readings, given the heater settings that followed.
 
     Gives whether each later reading lay inside, the band's width there, and whether each start was untrusted.
     """

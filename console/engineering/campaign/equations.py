@@ -67,7 +67,8 @@ class Equations:
     """Only numbers and indices go into the code, never a name or text from the profile.
 
     The state vector is the profile's states, then the inputs' lags, then the delays. The outputs are each
-    limit's `of`, whether each applies, each instrument's `measures`, each trip's `when`, and each delay's source.
+    limit's `of`, whether each applies, each instrument's `measures`, each trip's `when`, and each
+    delay's source.
     """
 
     def __init__(self, profile: Profile, input_lag_s: float = 0.0) -> None:

@@ -13,6 +13,7 @@ from simulators.twin.rollout import Floats, Side
 
 Label = Literal["harmful", "clear", "clear_rescue", "marginal"]
 
+KINDS: tuple[Literal["min", "max"], ...] = ("min", "max")
 CLEARANCE = 0.2  # of the way from the limit to the calm value
 DOUBTED_BY = 2.0  # standard deviations
 # Closer together early, where a move acts fastest.
@@ -39,9 +40,9 @@ class Envelope:
         self.sides = [
             Side(name, kind, bound)
             for name, limit in profile.envelope.items()
-            for kind, bound in zip(("min", "max"), (limit.min, limit.max), strict=True)
-            if bound is not None
-        ]  # type: ignore[arg-type]
+            for kind in KINDS
+            if (bound := getattr(limit, kind)) is not None
+        ]
         self._columns = np.array([list(profile.envelope).index(side.limit) for side in self.sides], int)
         self._signs = np.array([1 if side.kind == "max" else -1 for side in self.sides])
         self._bounds = np.array([side.bound for side in self.sides])
@@ -108,7 +109,7 @@ class Future:
         envelope = self._envelope
         breached = (fate.peak > 0) & np.array([side.limit in reached for side in envelope.sides])
         if not breached.any():
-            return breached
+            return np.asarray(breached)
         comes_back = (fate.peak <= fate.start * (1 + SAME_PEAK)) & np.isfinite(fate.back_s)
         in_time = (envelope.recover_s > 0) & (fate.back_s <= fate.left_s + envelope.recover_s)
         if in_time.any():

@@ -1,6 +1,7 @@
 """A campaign, or one of its cases, as a self-contained page."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +44,7 @@ def _admissions(cases: Sequence[Case]) -> Markup:
     """A perfect gate would fall from 100 % to nothing at the limit."""
     bins = [
         ((low + high) * 50, [c for c in cases if c.closeness is not None and low < c.closeness <= high])
-        for low, high in zip(CLOSENESS_EDGES, CLOSENESS_EDGES[1:], strict=False)
+        for low, high in pairwise(CLOSENESS_EDGES)
     ]
     x = [middle for middle, found in bins if found]
     t4 = [rate(found, lambda case: not case.t4) for _, found in bins if found]

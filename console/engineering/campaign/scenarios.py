@@ -104,7 +104,7 @@ class Scenarios:
         )
 
     def _scans(self, random: np.random.Generator, plant: Plant, seconds: float) -> Course:
-        times_s = self._scan_s * np.arange(max(int(seconds / self._scan_s), 1) + 1)
+        times_s = self._scan_s * np.arange(max(int(seconds / self._scan_s), 1) + 1, dtype=np.float64)
         return self.truth.run(plant, times_s, self.errors * self.truth.wander(random, times_s[-1]))
 
     def _is_possible(self, course: Course) -> bool:

@@ -106,7 +106,7 @@ def summarise(campaign: Campaign, cases: Sequence[Case]) -> Summary:
 def rate(cases: Sequence[Case], counts: Callable[[Case], bool]) -> Rate:
     """Clopper and Pearson's interval, on Korn and Graubard's effective sample size.
 
-    One plant's moves share its estimate and tend to go wrong together, so they are worth fewer than their number.
+    One plant's moves share its estimate and tend to go wrong together, so they count for less.
     """
     sizes, hits = Counter(case.plant for case in cases), Counter(case.plant for case in cases if counts(case))
     count, total = hits.total(), len(cases)

@@ -16,7 +16,7 @@ LABELS = {
 def summary_lines(summary: Summary) -> list[str]:
     lines = [
         f"{summary.profile} {summary.version}, seed {summary.seed}: {summary.study.description}.",
-        f"{summary.cases} moves on {summary.plants} simulated plants. Intervals are at {100 * CONFIDENCE:g} %.",
+        f"{summary.cases} moves on {summary.plants} simulated plants. Intervals: {100 * CONFIDENCE:g} %.",
     ]
     for label, errors in summary.errors.items():
         missed = ": MISSED" if label in summary.misses else ""

@@ -80,7 +80,7 @@ class Truth:
         return np.vstack([0 * self._drift, np.cumsum(kicks, axis=0) * (seconds / WANDER_KNOTS) ** 0.5])
 
     def run(self, plant: Plant, times_s: Floats, wander: Floats | None = None, over_s: float = 0.0) -> Course:
-        """From the first of these times, under `wander` as drawn for `over_s` (by default, until the last)."""
+        """From the first of these times. `wander` was drawn for `over_s`, by default until the last."""
         table = self.bounded(plant.constants + (np.zeros((2, 1)) if wander is None else wander))
         knot_s = float(over_s or times_s[-1] or 1.0) / (len(table) - 1)
         given = (table, knot_s, plant.tags, plant.speeds)

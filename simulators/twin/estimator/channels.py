@@ -13,7 +13,7 @@ COARSEST_RESOLUTION = 0.02
 
 JUMP_IN_NOISES = 5.0
 BENDS_KEPT = 41
-# The median size of a second difference of unit white noise is 1.65. The rest keeps an honest `noise` as it is.
+# A second difference of unit white noise has a median size of 1.65. The margin leaves a true `noise` alone.
 MEDIAN_BEND = 1.65 * 1.2
 
 Surprise = Literal["jump", "last_was_spike"]

@@ -116,7 +116,7 @@ def _update(layout: Layout, prior: Gaussian, linear: Linear, readings: Readings)
     spread = slopes @ shared
     # Two gauges on one barely known quantity would otherwise make this singular.
     variance = readings.variance + 1e-10 * np.abs(spread.diagonal())
-    precision = np.linalg.inv(spread + np.diag(variance))
+    precision = np.asarray(np.linalg.inv(spread + np.diag(variance)), float)
     gain = shared @ precision
     # Joseph's form, which stays positive when a precise reading meets a wide prior.
     kept = prior.covariance - gain @ shared.T

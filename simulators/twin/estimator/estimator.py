@@ -10,11 +10,13 @@ from simulators.twin.estimator.filter import Belief, Filter
 from simulators.twin.estimator.history import History, Sample
 from simulators.twin.estimator.layout import Layout
 from simulators.twin.estimator.outlook import Outlook
+from simulators.twin.estimator.suspects import Suspects
 from simulators.twin.model import Model
 
 # Beliefs are kept for the latest few steps and for one older step in so many, to go back to.
 RECENT_BELIEFS = 6
-KEEPS_ONE_BELIEF_IN = 16
+STRIDE = 16
+USUAL_BELIEF_BYTES = 500_000  # larger beliefs are kept further apart
 # Late samples wait for this share of their lateness after the last ones, which bounds the work of going back.
 LATE_SAMPLES_WAIT = 0.125
 # How far a value may have moved in a horizon, as a share of its range, if it was sampled before we listened.
@@ -35,8 +37,17 @@ class Estimator:
         self._filter = Filter(layout)
         self._outlook = Outlook(layout)
         self._instruments = {name: model.profile.instruments[name] for name in model.instruments}
+        self._stride = STRIDE * (1 + Suspects.none(layout).size_in_bytes // USUAL_BELIEF_BYTES)
         self.memory_s = layout.memory_s  # how far back readings still matter
         self._forget()
+
+    def _forget(self) -> None:
+        self._history: History | None = None
+        self._channels = {name: Channel(self._instruments[name]) for name in self._layout.gauges}
+        self._beliefs: dict[int, Belief] = {}  # by the number of steps taken, those trimmed included
+        self._trimmed = 0
+        self._late: list[tuple[str, Sample]] = []
+        self._went_back_s = -math.inf
 
     def observe(
         self, at_s: float, inputs: Mapping[str, float | None], measurements: Sequence[Measurement]
@@ -57,8 +68,8 @@ class Estimator:
             for name, sample in self._late:
                 self._file(history, name, sample)
             self._late, self._went_back_s = [], at_s
-        if len(history.steps) > 2 * KEEPS_ONE_BELIEF_IN and (
-            at_s - history.steps[2 * KEEPS_ONE_BELIEF_IN].start_s > self.memory_s
+        if len(history.steps) > 2 * self._stride and (
+            at_s - history.steps[2 * self._stride].start_s > self.memory_s
         ):
             self._trim(history)
 
@@ -83,14 +94,6 @@ class Estimator:
         for step in history.ahead(now_s):
             belief = self._filter.take(belief, step)
         return self._outlook.estimate(belief, self._why_untrusted(belief))
-
-    def _forget(self) -> None:
-        self._history: History | None = None
-        self._channels = {name: Channel(self._instruments[name]) for name in self._layout.gauges}
-        self._beliefs: dict[int, Belief] = {}  # by the number of steps taken, those trimmed included
-        self._trimmed = 0
-        self._late: list[tuple[str, Sample]] = []
-        self._went_back_s = -math.inf
 
     def _vetted(
         self, history: History, measurements: Sequence[Measurement], at_s: float
@@ -150,14 +153,14 @@ class Estimator:
             belief = self._filter.take(belief, history.steps[taken - 1 - self._trimmed])
             if taken - self._trimmed < len(history.steps):  # the last step may yet grow
                 self._beliefs[taken] = belief
-                if (taken - RECENT_BELIEFS) % KEEPS_ONE_BELIEF_IN:
+                if (taken - RECENT_BELIEFS) % self._stride:
                     self._beliefs.pop(taken - RECENT_BELIEFS, None)
         return belief
 
     def _trim(self, history: History) -> None:
-        self._belief_before(history, KEEPS_ONE_BELIEF_IN)
-        del history.steps[:KEEPS_ONE_BELIEF_IN]
-        self._trimmed += KEEPS_ONE_BELIEF_IN
+        self._belief_before(history, self._stride)
+        del history.steps[: self._stride]
+        self._trimmed += self._stride
         self._beliefs = {taken: belief for taken, belief in self._beliefs.items() if taken >= self._trimmed}
 
     def _why_untrusted(self, belief: Belief) -> str | None:

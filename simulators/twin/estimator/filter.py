@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulators.twin.estimator import saturation, switches
+from simulators.twin.estimator import allowances, saturation, switches
 from simulators.twin.estimator.correction import Correction, Readings, correct, readings_of
 from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.layout import Layout
-from simulators.twin.estimator.linear import Linear, linearise, run
+from simulators.twin.estimator.linear import Linear, linearise
 from simulators.twin.estimator.suspects import GAUGE_UNIT, Suspects
 from simulators.twin.estimator.trust import Plausibility, Trust, unexplained
 from simulators.twin.rollout import Floats
 
-# What is learned about a constant or a bias is forgotten over this many horizons, or over one if a gauge is silent.
+# A constant or a bias is forgotten over this many horizons, or over one while a gauge is silent.
 FORGETS_IN_HORIZONS = 40
 # No equation is exact: each state wanders by this share of its declared spread in a horizon.
 STATE_WANDER = 0.01
@@ -42,7 +42,7 @@ class Filter:
         self._plausibility = Plausibility(layout)
         self._no_suspects = Suspects.none(layout)
         self._wander_per_s = layout.drift_per_s.copy()
-        # Added at a step's start, drift would pass through the equations, and fitting it would bend the constants.
+        # At a step's start, drift would pass through the equations, and fitting it would bend the constants.
         self._wander_per_s[layout.kicks] = layout.drift_per_s[layout.drifting]
         self._wander_per_s[layout.states] = (STATE_WANDER * layout.sd[layout.states]) ** 2 / layout.horizon_s
         self._forgettable = layout.sd**2
@@ -84,8 +84,8 @@ class Filter:
         prior = self._aged(belief.plant, step.seconds, is_blind=bool(silent.any()))
         linear = linearise(layout, prior.mean, prior.sd, step.inputs, step.seconds)
 
-        stray_states, stray_readings = self._input_errors(linear, step)
-        lag_error = self._lag_error(belief.shown, linear, step.seconds)
+        stray_states, stray_readings = allowances.input_errors(layout, linear, step)
+        lag_error = allowances.lag_error(layout, belief.shown, linear, step.seconds)
         readings = readings._replace(
             variance=readings.variance + (lag_error**2 + stray_readings)[readings.gauges]
         )
@@ -97,14 +97,14 @@ class Filter:
         plant = correction.linear.advance(layout, correction.start)
         plant = self._capped(plant.widened(stray_states) if step.doubts else plant)
         plant = saturation.past_the_end(layout, plant, linear, overshoot)
-        plant, contradicted = self._heed_switches(plant, step, belief.contradicted, complaints)
+        plant, contradicted = switches.heed(layout, plant, step, belief.contradicted, complaints)
         if not math.isfinite(plant.mean.sum() + plant.covariance.sum() + suspects.overlap.sum()):
             raise ArithmeticError("The estimate is no longer finite.")
         trust = belief.trust.after(layout, step, complaints | self._plausibility.complaints(plant, silent))
         # Corrections are not movement, so the sensor is taken to have followed them at once.
         final = correction.linear
         corrected = final.last + final.last_slopes @ (correction.start.mean - final.point)
-        shown = corrected - self._trailing(belief.shown, linear, step.seconds)
+        shown = corrected - allowances.trailing(layout, belief.shown, linear, step.seconds)
         return Belief(plant, suspects, trust, heard_s, shown, final.last_slopes, pinned, contradicted)
 
     def _explain(
@@ -145,29 +145,6 @@ class Filter:
         forgotten = np.maximum(self._forgettable - plant.covariance.diagonal(), 0) * -math.expm1(-horizons)
         return plant.loosened(self._wander_per_s * seconds + forgotten)
 
-    def _input_errors(self, linear: Linear, step: Step) -> tuple[Floats, Floats]:
-        """What doubtful inputs may do: directions for the tracked vector, and a variance for each gauge."""
-        layout = self._layout
-        directions, variance = np.zeros((layout.size, len(step.doubts))), np.zeros(len(layout.gauges))
-        for column, doubt in enumerate(step.doubts):
-            results = run(layout, layout.batch(linear.point[:, None]), doubt.inputs, step.seconds)[:, 0]
-            states, first, last = np.split(results, np.cumsum([len(linear.transition), len(variance)]))
-            change = np.nan_to_num(states - linear.end[layout.states], nan=0.0)
-            directions[layout.states, column] = doubt.weight * change
-            bias = linear.point[layout.biases]
-            at_once, by_end = first + bias - linear.first, last + bias - linear.last
-            variance += np.nan_to_num(at_once**2 + (doubt.weight * (by_end - at_once)) ** 2)
-        return directions, variance
-
-    def _trailing(self, shown: Floats, linear: Linear, seconds: float) -> Floats:
-        """How far behind its true value a lagging sensor would be at the step's end."""
-        lags = seconds / self._layout.lag_s
-        behind = np.where(np.isnan(shown), 0.0, linear.first - shown) * math.exp(-lags)
-        return behind + (linear.last - linear.first) * (-math.expm1(-lags) / lags if lags else 0.0)
-
-    def _lag_error(self, shown: Floats, linear: Linear, seconds: float) -> Floats:
-        return np.fmax(np.abs(linear.first - shown), np.abs(self._trailing(shown, linear, seconds)))
-
     def _open_to_first_readings(
         self, prior: Gaussian, linear: Linear, readings: Readings, unheard: Floats
     ) -> Gaussian:
@@ -200,25 +177,5 @@ class Filter:
         widest += np.sqrt(layout.drift_per_s * layout.memory_s)
         for row in (plant.sd > 1.05 * widest).nonzero()[0]:
             if plant.sd[row] > widest[row]:
-                plant = plant.narrowed(int(row), widest[row], plant.mean[row])
+                plant = plant.narrowed(int(row), widest[row])
         return plant
-
-    def _heed_switches(
-        self, plant: Gaussian, step: Step, earlier: frozenset[str], complaints: dict[str, float]
-    ) -> tuple[Gaussian, frozenset[str]]:
-        """Only a second contradiction reopens anything, since a switch may be a little early or late."""
-        layout = self._layout
-        contradicted = switches.contradicted(layout, plant, step)
-        for name, value in contradicted.items():
-            for widening in (0.0, 0.03, 0.3, 1.0, 5.0) if name in earlier else (0.0,):
-                variances = (widening * layout.scale) ** 2
-                variances[layout.variables.stop :] = 0
-                if (
-                    found := switches.matched(layout, plant.loosened(variances), step, name, value)
-                ) is not None:
-                    plant = found
-                    complaints[unexplained(layout, name)] = 0.3 * (widening > 0.1)
-                    break
-            else:
-                complaints[unexplained(layout, name)] = 0.6 * (name in earlier)
-        return plant, frozenset(contradicted) | earlier.difference(step.samples)

@@ -26,13 +26,11 @@ class Gaussian(NamedTuple):
         covariance.flat[:: len(variances) + 1] += variances
         return Gaussian(self.mean, covariance)
 
-    def narrowed(self, row: int, sd: float, towards: float) -> "Gaussian":
-        """As if one quantity had been read as `towards`, just well enough to bring its spread down to `sd`."""
+    def narrowed(self, row: int, sd: float) -> "Gaussian":
+        """As if one quantity had been read at its mean, just well enough to bring its spread to `sd`."""
         column = self.covariance[:, row]
         gain = column / column[row] * (1 - sd**2 / column[row])
-        return Gaussian(
-            self.mean + gain * (towards - self.mean[row]), self.covariance - np.outer(gain, column)
-        )
+        return Gaussian(self.mean, self.covariance - np.outer(gain, column))
 
     def mean_within(self, layout: Layout) -> Floats:
         """The mean inside the declared bounds. What depends on a quantity moves back with it."""

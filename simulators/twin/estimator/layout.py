@@ -89,7 +89,7 @@ class Layout:
         nudges = np.eye(self.size, self.disturbances.stop + 1) * 1e-3 * self.scale[:, None]
         nudges[:, -1] = 0
         readings = self.model.measure(self.batch(self.declared[:, None] + nudges), self.calm_inputs)
-        return np.asarray(np.abs(readings[:, :-1] - readings[:, -1:]) > 0)[self.gauge_rows]
+        return np.asarray(np.abs(readings[:, :-1] - readings[:, -1:])[self.gauge_rows] > 0)
 
     def _scales(self) -> Floats:
         """A notable change in each tracked quantity. Never zero."""
@@ -106,7 +106,8 @@ class Layout:
         return batch
 
     def bounded(self, tracked: Floats) -> Floats:
-        return np.minimum(np.maximum(tracked, self.low), self.high)
+        bounded: Floats = np.minimum(np.maximum(tracked, self.low), self.high)
+        return bounded
 
     def movers(self, slopes: Floats, among: slice) -> Floats:
         """[tracked, gauge]: the least change, among these quantities, that raises each gauge by one unit."""

@@ -87,7 +87,7 @@ class Suspects:
 
     def after(self, correction: Correction, end_s: float) -> "Suspects":
         """With a step's surprises weighed, and the errors carried to its end."""
-        errors = self.errors.reshape(self.layout.size, self.match.size)
+        errors: Floats = self.errors.reshape(self.layout.size, self.match.size)
         shown = correction.slopes @ errors
         weighed = correction.precision @ shown
         shape = (len(shown), *self.match.shape)
@@ -99,6 +99,10 @@ class Suspects:
             self.errors.shape
         )
         return replace(self, errors=errors, match=match, overlap=overlap, now_s=end_s)
+
+    @property
+    def size_in_bytes(self) -> int:
+        return self.errors.nbytes + self.overlap.nbytes
 
     @property
     def convincing(self) -> bool:
@@ -123,7 +127,7 @@ class Suspects:
         variances[constants] += max(shares[constants].sum(), LEAST_REOPENING)
         sd = np.sqrt(variances)
         known = np.linalg.cholesky(self.overlap[onset] * sd * sd[:, None] + np.eye(len(sd)))
-        directions = np.linalg.solve(known, (self.errors[:, onset] * sd).T).T
+        directions = np.asarray(np.linalg.solve(known, (self.errors[:, onset] * sd).T).T, float)
         mean = prior.mean + directions @ np.linalg.solve(known, self.match[onset] * sd)
         directions = np.hstack([directions, self._timing_errors(onset, timing)])
         return Gaussian(self.layout.bounded(mean), prior.covariance).widened(directions).loosened(afresh)
@@ -167,7 +171,7 @@ class Suspects:
         odds = self.usual_odds.copy()
         shifts, jumps = odds[layout.constants.stop :].reshape(2, len(jumped), -1)
         shifts[jumped] = jumps[jumped] = np.log(ABRUPT_ODDS)
-        shifts[jumped & layout.reads.any(axis=1)] += np.log(SHIFT_BESIDE_UPSET)
+        shifts[np.logical_and(jumped, layout.reads.any(axis=1))] += np.log(SHIFT_BESIDE_UPSET)
         odds[layout.disturbances][layout.reads[jumped].any(axis=0)] = np.log(READ_DISTURBANCE_ODDS)
         return odds
 

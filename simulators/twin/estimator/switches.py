@@ -6,12 +6,36 @@ from simulators.twin.draws import standard_draws
 from simulators.twin.estimator.gaussian import Gaussian, square_root
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.layout import Layout
+from simulators.twin.estimator.trust import unexplained
 
 TRIALS = 256
 FEWEST_MATCHES = 4
+WIDENINGS = (0.0, 0.03, 0.3, 1.0, 5.0)  # shares of each scale, tried in turn
+STRAIN_IF_WIDENED, STRAIN_IF_UNMATCHED = 0.3, 0.6
 
 
-def contradicted(layout: Layout, belief: Gaussian, step: Step) -> dict[str, float]:
+def heed(
+    layout: Layout, plant: Gaussian, step: Step, earlier: frozenset[str], complaints: dict[str, float]
+) -> tuple[Gaussian, frozenset[str]]:
+    """The belief made to agree with the switches, and those that contradicted it. Adds to `complaints`.
+
+    Only a second contradiction reopens anything, since a switch may be a little early or late.
+    """
+    contradicted = _contradicted(layout, plant, step)
+    for name, value in contradicted.items():
+        strain = STRAIN_IF_UNMATCHED if name in earlier else 0.0
+        for widening in WIDENINGS if name in earlier else WIDENINGS[:1]:
+            variances = (widening * layout.scale) ** 2
+            variances[layout.variables.stop :] = 0
+            found = _matched(layout, plant.loosened(variances), step, name, value)
+            if found is not None:
+                plant, strain = found, STRAIN_IF_WIDENED if widening > 0.1 else 0.0
+                break
+        complaints[unexplained(layout, name)] = strain
+    return plant, frozenset(contradicted) | earlier.difference(step.samples)
+
+
+def _contradicted(layout: Layout, belief: Gaussian, step: Step) -> dict[str, float]:
     """The switches whose latest reading is not what the mean gives. One that agrees says nothing new."""
     read = {name: samples[-1].value for name, samples in step.samples.items() if name not in layout.gauges}
     if not read:
@@ -25,7 +49,7 @@ def contradicted(layout: Layout, belief: Gaussian, step: Step) -> dict[str, floa
     }
 
 
-def matched(layout: Layout, belief: Gaussian, step: Step, switch: str, value: float) -> Gaussian | None:
+def _matched(layout: Layout, belief: Gaussian, step: Step, switch: str, value: float) -> Gaussian | None:
     """The part of the belief that gives this reading, or None if hardly any does."""
     root, draws = square_root(belief.covariance), standard_draws(0, TRIALS, layout.size)
     trials = layout.bounded(belief.mean + (root @ draws).T).T

@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.layout import Layout
-from simulators.twin.rollout import Floats
 
 # How far from its declared value a constant may be, in declared spreads. Upsets take disturbances far.
 PARAMETER_REACH = 6.0
@@ -67,7 +67,7 @@ class Plausibility:
         distance = np.abs(belief.mean - self._layout.declared) - 2 * belief.sd
         return [int(row) for row in (distance > self._reach).nonzero()[0]]
 
-    def complaints(self, belief: Gaussian, silent: Floats) -> dict[str, float]:
+    def complaints(self, belief: Gaussian, silent: NDArray[np.bool_]) -> dict[str, float]:
         layout, found = self._layout, {}
         for row in self.outliers(belief):
             gauge = row - layout.biases.start

@@ -1,0 +1,35 @@
+"""Errors that the equations leave out: inputs that are not known for sure, and sensors that lag."""
+
+import math
+
+import numpy as np
+
+from simulators.twin.estimator.history import Step
+from simulators.twin.estimator.layout import Layout
+from simulators.twin.estimator.linear import Linear, run
+from simulators.twin.rollout import Floats
+
+
+def input_errors(layout: Layout, linear: Linear, step: Step) -> tuple[Floats, Floats]:
+    """What doubtful inputs may do: directions for the tracked vector, and a variance for each gauge."""
+    directions, variance = np.zeros((layout.size, len(step.doubts))), np.zeros(len(layout.gauges))
+    for column, doubt in enumerate(step.doubts):
+        results = run(layout, layout.batch(linear.point[:, None]), doubt.inputs, step.seconds)[:, 0]
+        states, first, last = np.split(results, np.cumsum([len(linear.transition), len(variance)]))
+        change = np.nan_to_num(states - linear.end[layout.states], nan=0.0)
+        directions[layout.states, column] = doubt.weight * change
+        bias = linear.point[layout.biases]
+        at_once, by_end = first + bias - linear.first, last + bias - linear.last
+        variance += np.nan_to_num(at_once**2 + (doubt.weight * (by_end - at_once)) ** 2)
+    return directions, variance
+
+
+def trailing(layout: Layout, shown: Floats, linear: Linear, seconds: float) -> Floats:
+    """How far behind its true value a lagging sensor would be at the step's end."""
+    lags = seconds / layout.lag_s
+    behind = np.where(np.isnan(shown), 0.0, linear.first - shown) * math.exp(-lags)
+    return behind + (linear.last - linear.first) * (-math.expm1(-lags) / lags if lags else 0.0)
+
+
+def lag_error(layout: Layout, shown: Floats, linear: Linear, seconds: float) -> Floats:
+    return np.fmax(np.abs(linear.first - shown), np.abs(trailing(layout, shown, linear, seconds)))
