@@ -1,5 +1,6 @@
 """The console: it follows its stations, rings the bell, and moves between pages."""
 
+import gc
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -37,7 +38,6 @@ PAGES: dict[str, Callable[[Desk], Page]] = {
     "trends": TrendsPage,
     "journal": JournalPage,
     "handover": HandoverPage,
-    "help": HelpPage,
 }
 _NOTICES = {"information": ("", 4.0), "warning": (CAUTION, 6.0), "error": (ALARM, 10.0)}
 
@@ -78,9 +78,12 @@ class ConsoleApp(App[None]):
             self.run_worker(link.report(partial(self._showing, link)))
             self.run_worker(link.listen())
         self.set_interval(1, self._tick)
+        # A full collection over all that was imported would hold up a key for longer than any redraw.
+        gc.freeze()
         self.run_worker(self.desk.host.started(self))
 
     async def on_unmount(self) -> None:
+        gc.unfreeze()
         for link in self.desk.links:
             await link.close()
 
@@ -158,13 +161,15 @@ class ConsoleApp(App[None]):
 
     async def action_page(self, name: str) -> None:
         """The first page stays at the bottom of the stack, and so keeps its selection."""
-        if name == "help" and isinstance(self.screen, HelpPage):
-            return
-        with self.batch_update():
-            while len(self.screen_stack) > 2 and name != "help":
-                await self.pop_screen()
-            if name in PAGES:
-                await self.push_screen(PAGES[name](self.desk))
+        while len(self.screen_stack) > (3 if name in PAGES else 2):
+            await self.pop_screen()
+        if name in PAGES:
+            show = self.switch_screen if len(self.screen_stack) > 2 else self.push_screen
+            await show(PAGES[name](self.desk))
+
+    async def action_help(self) -> None:
+        if not isinstance(self.screen, HelpPage):
+            await self.push_screen(HelpPage(self.desk))
 
     def action_acknowledge(self) -> None:
         self.desk.bell.acknowledge()

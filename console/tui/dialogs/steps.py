@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from textual import events
 from textual.content import Content
 from textual.widget import Widget
 
@@ -149,6 +150,11 @@ class Execute(Step):
 
     async def action_enter(self) -> None:
         """Never sends."""
+
+    def on_key(self, event: events.Key) -> None:
+        """Any other letter is a no."""
+        if event.is_printable and self.app.screen is self:
+            self.action_cancel()
 
     def action_confirm(self) -> None:
         if not self.objection():

@@ -1,8 +1,11 @@
 """The base of pages that show one proposal and take steps on it."""
 
+import math
+import time
 from collections.abc import Awaitable
 from typing import get_args
 
+from textual import events
 from textual.content import Content
 
 from console.records.forecasts import Forecast
@@ -24,6 +27,8 @@ from profiles.errors import InputError
 VERBS: tuple[Verb, ...] = get_args(Verb)
 # A tall screen shows several plots at once, each at least this high.
 PLOT_HEIGHT = 14
+# Someone typing at a form that never opened must not execute a move by spelling "oxygen".
+STRAY_KEY_S = 0.7
 
 
 class DecidingPage(Page):
@@ -41,6 +46,7 @@ class DecidingPage(Page):
         self._first_plot = self._plots = 0
         self._plotted: Forecast | None = None
         self._proposing = False
+        self._stray_at = -math.inf
 
     def selected_proposal(self) -> ProposalView | None:
         return self.dossier.entry.view if self.dossier else None
@@ -94,7 +100,15 @@ class DecidingPage(Page):
         self._first_plot += 1
         self.draw()
 
+    def on_key(self, event: events.Key) -> None:
+        """Only keys that mean nothing here get this far."""
+        if event.is_printable:
+            self._stray_at = time.monotonic()
+
     async def action_step(self, verb: Verb) -> None:
+        if verb == "execute" and time.monotonic() - self._stray_at < STRAY_KEY_S:
+            self.notify("That looked like typing, and no form is open.", severity="warning")
+            return
         dossier = self.allowed(verb)
         if dossier is None:
             return

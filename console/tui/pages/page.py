@@ -36,7 +36,7 @@ class Page(Screen[None]):
         bind("acknowledge", "app.acknowledge"),
         bind("station", "app.next_station"),
         bind("shift", "app.change_shift"),
-        bind("help", "app.page('help')"),
+        bind("help", "app.help"),
         bind("quit", "app.quit"),
     ]
     FETCH_EVERY_S: ClassVar[float] = 1.0

@@ -7,7 +7,9 @@ from console.tui.dossier import Dossier
 
 def next_step(desk: Desk, dossier: Dossier | None) -> str:
     keys = desk.keys
-    if dossier and (own := _for_proposal(desk, dossier)):
+    here = dossier and any(entry.key == dossier.entry.key for entry, _ in desk.needs)
+    called_away = desk.needs and not here and desk.role(desk.link) == "supervisor"
+    if dossier and not called_away and (own := _for_proposal(desk, dossier)):
         return own
     if desk.needs:
         entry, step = desk.needs[0]

@@ -156,13 +156,18 @@ def _waiting(desk: Desk, width: int) -> Content:
         text = line(plain("● Waiting for you: ", CAUTION), f"{step} #{entry.view.fact}{where}{more}")
     else:
         text = plain("Nothing waits for you.", QUIET)
-    return spread(text, _presence(desk), width)
+    return spread(text, _presence(desk, named=width >= 110), width)
 
 
-def _presence(desk: Desk) -> Content:
-    roles = {person.role for person in desk.overview.present} if desk.overview else set()
+def _presence(desk: Desk, *, named: bool) -> Content:
+    present = desk.overview.present if desk.overview else ()
+    roles = {person.role for person in present}
     wanted = any(view.state == "escalated" for link, view in desk.entries if link is desk.link)
     supervisor = "supervisor present" if "supervisor" in roles else "no supervisor"
+    if named and "supervisor" in roles:
+        supervisor += (
+            f" ({some([f'{person.name:.16}' for person in present if person.role == 'supervisor'], 2)})"
+        )
     tone = CAUTION if wanted and "supervisor" not in roles else QUIET
     return joined(
         [plain(supervisor, tone), plain("advisor running" if "advisor" in roles else "no advisor", QUIET)]

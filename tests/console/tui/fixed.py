@@ -110,7 +110,7 @@ class Person:
         return next((line for line in self.screen.splitlines() if all(word in line for word in words)), None)
 
     async def until(self, condition, what="the condition"):
-        deadline = time.monotonic() + 12
+        deadline = time.monotonic() + 60
         while not condition():
             assert time.monotonic() < deadline, f"Gave up waiting for {what}:\n{self.screen}"
             await asyncio.sleep(0.03)

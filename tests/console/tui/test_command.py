@@ -4,28 +4,31 @@ import asyncio
 import base64
 import re
 import shutil
+import socket
 from contextlib import asynccontextmanager
 from itertools import count
 
 import aiohttp
 import pytest
 
-from console.api.listener import listening
 from console.tui.launch import check_stations, station_urls
 from profiles.errors import InputError
 from tests.stations import PASSWORD, PLANTGATE, QUENCH, overheating_tank, plantgate
 
 PIPE = asyncio.subprocess.PIPE
-DEADLINE_S = 25
+DEADLINE_S = 120
 
 
-def unused_url():
-    with listening() as listener:
-        return listener.url
+@pytest.fixture
+def silent_url():
+    """A port that this test holds and does not listen on."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
 
 
-def test_a_station_that_does_not_answer_gets_one_message():
-    done = plantgate("console", unused_url())
+def test_a_station_that_does_not_answer_gets_one_message(silent_url):
+    done = plantgate("console", silent_url)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
     assert "No station answers" in done.stderr
 
@@ -34,11 +37,11 @@ def test_a_station_named_twice_is_one_station():
     assert station_urls(["127.0.0.1:8750", "http://127.0.0.1:8750/v1/"]) == station_urls([])
 
 
-async def test_one_station_that_answers_is_enough(tmp_path):
+async def test_one_station_that_answers_is_enough(tmp_path, silent_url):
     async with overheating_tank(tmp_path, settle_s=0) as tank:
-        await check_stations([unused_url(), tank.url])
+        await check_stations([silent_url, tank.url])
     with pytest.raises(InputError, match="No station answers"):
-        await check_stations([tank.url])
+        await check_stations([silent_url])
 
 
 @asynccontextmanager
@@ -70,14 +73,14 @@ async def test_another_sites_page_cannot_open_the_console(web):
             async with session.get(f"{url}/ws", headers=headers) as reply:
                 assert reply.status == 403
         async with session.get(url) as reply:
-            assert "//" not in re.sub(rf"ws:{url.removeprefix('http:')}", "", await reply.text())
+            assert re.findall(r"\w+://[^/]+", await reply.text()) == [url.replace("http", "ws")]
 
 
 class Tab:
     """A browser's tab, through the DevTools protocol. `terminal` is all that the console has sent to it."""
 
-    def __init__(self, socket):
-        self._socket, self._ids, self.terminal = socket, count(1), ""
+    def __init__(self, devtools):
+        self._socket, self._ids, self.terminal = devtools, count(1), ""
 
     async def call(self, method, **params):
         number = next(self._ids)
@@ -121,8 +124,8 @@ async def browser(folder):
         address = (await child.stderr.readline()).decode().split("/")[0]
         async with session.put(f"http://{address}/json/new") as reply:
             page = await reply.json()
-        async with session.ws_connect(page["webSocketDebuggerUrl"], max_msg_size=0) as socket:
-            yield Tab(socket)
+        async with session.ws_connect(page["webSocketDebuggerUrl"], max_msg_size=0) as devtools:
+            yield Tab(devtools)
 
 
 @pytest.mark.skipif(

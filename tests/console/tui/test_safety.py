@@ -9,6 +9,7 @@ from console.records.verdicts import Finding
 from console.records.views import AlternativeView, HazardView
 from console.tui import links
 from console.tui.host import Host, HostKey
+from console.tui.pages import deciding
 from console.tui.settings import Settings
 from tests.console.tui import views
 from tests.console.tui.fixed import FixedStation, at_console
@@ -66,6 +67,17 @@ async def test_a_confirmation_is_void_once_the_proposal_changes(changes, says):
         await person.sees(says)
         await person.press("y")
         await person.pilot.pause()
+    assert not station.sent("execute")
+
+
+@pytest.mark.parametrize("word", ["oxy", "xoy"])
+async def test_typing_at_no_form_executes_nothing(word, monkeypatch):
+    monkeypatch.setattr(deciding, "STRAY_KEY_S", 60)
+    station = FixedStation(views.overview(eligible(20)))
+    async with at_console(station.client()) as person:
+        await person.sees("#20")
+        await person.pilot.press(*word)
+        await person.sees("You cannot answer")
     assert not station.sent("execute")
 
 

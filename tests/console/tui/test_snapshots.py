@@ -88,7 +88,7 @@ async def matches(person, name, size):
 
     path = SNAPSHOTS / f"{name}-{size[0]}x{size[1]}.txt"
     if os.environ.get("UPDATE_SNAPSHOTS"):
-        await asyncio.sleep(1.2)
+        await asyncio.sleep(2.5)
         path.write_text(shown(), encoding="utf-8")
     expected = path.read_text(encoding="utf-8")
     try:

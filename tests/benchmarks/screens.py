@@ -1,0 +1,148 @@
+"""Key press to redraw, and idle cost: a real console process on a terminal, against a real station."""
+
+import asyncio
+import fcntl
+import os
+import pty
+import struct
+import subprocess
+import tempfile
+import termios
+import time
+from contextlib import asynccontextmanager
+from pathlib import Path
+from statistics import median, quantiles
+
+import psutil
+
+from tests.benchmarks.timing import print_table, show_time
+from tests.stations import HALVE_STEAM, PASSWORD, PLANTGATE, TANK, overheating_tank, rig
+
+SIZES = {"usual": (50, 5), "large": (5000, 200)}  # tags, proposals
+ROUNDS = 12
+BETWEEN_KEYS_S = 0.13
+IDLE_S = 10.0
+DOWN, UP = "\x1b[B", "\x1b[A"
+# A round of keys, each with text that only its finished redraw holds.
+PAGES = [
+    ("3", "a tag's trend"),
+    ("4", "its health"),
+    ("5", "choose a tag"),
+    ("6", "rests on"),
+    ("7", "reasons"),
+]
+PAGES += [("1", "judged")]
+FORM = [("d", "Look again"), ("\x1b[27u", "escalate")]
+
+
+class Terminal:
+    def __init__(self, descriptor, child):
+        self._descriptor, self.process = descriptor, psutil.Process(child.pid)
+        self._output, self._wanted, self._found = b"", b"", None
+        asyncio.get_running_loop().add_reader(descriptor, self._read)
+
+    def _read(self):
+        self._output = self._output[-100:] + os.read(self._descriptor, 1 << 20)
+        if self._found and not self._found.done() and self._wanted in self._output:
+            self._found.set_result(time.perf_counter())
+
+    async def press(self, keys, wanted):
+        """Seconds until that text has been drawn."""
+        self._output, self._wanted = b"", wanted.encode()
+        self._found = asyncio.get_running_loop().create_future()
+        began = time.perf_counter()
+        os.write(self._descriptor, keys.encode())
+        return await asyncio.wait_for(self._found, 120) - began
+
+    async def times(self, steps):
+        """The processor time includes the console's polling between keys."""
+        found, before = [], self._used_s()
+        for keys, wanted in steps:
+            await asyncio.sleep(BETWEEN_KEYS_S)
+            found.append(await self.press(keys, wanted))
+        each_s = (self._used_s() - before) / len(steps)
+        return " / ".join(map(show_time, (median(found), quantiles(found, n=20)[-1], each_s)))
+
+    def _used_s(self):
+        return sum(self.process.cpu_times()[:2])
+
+    async def share_of_a_core(self):
+        await asyncio.sleep(3)
+        before = self._used_s()
+        await asyncio.sleep(IDLE_S)
+        return f"{(self._used_s() - before) / IDLE_S:.1%}"
+
+
+@asynccontextmanager
+async def console_on(station):
+    async def keep_running():
+        while True:
+            await station.run(1, 1)
+            await asyncio.sleep(1)
+
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+    environment = os.environ | {"TERM": "xterm-256color", "COLUMNS": "80", "LINES": "24"}
+    command = [*PLANTGATE, "console", station.url, "--user", "operator"]
+    child = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment)
+    running = asyncio.create_task(keep_running())
+    try:
+        terminal = Terminal(ours, child)
+        await terminal.press("", "Password")
+        await terminal.press(f"{PASSWORD}\r", "SIMULATED")
+        yield terminal
+    finally:
+        running.cancel()
+        asyncio.get_running_loop().remove_reader(ours)
+        child.kill()
+        child.wait()
+        os.close(ours)
+        os.close(theirs)
+
+
+def profile_with(tags, folder):
+    extra = "".join(
+        f'[instruments.XI{n}]\ndescription = "Spare {n}"\nunit = "%"\nrange = [0, 100]\nmax_age = "1h"\n'
+        for n in range(tags - 7)
+    )
+    path = folder / "wide.toml"
+    path.write_text(f"{TANK.read_text()}\n{extra}")
+    return path
+
+
+async def measure(tags, proposals, folder):
+    profile, results = profile_with(tags, folder), {}
+    async with rig(profile, folder / "calm") as calm, console_on(calm) as terminal:
+        results["Idle, calm plant"] = await terminal.share_of_a_core()
+    async with overheating_tank(folder / "upset", profile) as upset:
+        for number in range(proposals):
+            await upset.supervisor.propose({**HALVE_STEAM, "set": {"FV103": 12 + 27 * number / proposals}})
+        async with console_on(upset) as terminal:
+            results["Idle, in an upset"] = await terminal.share_of_a_core()
+            moves = [(DOWN, "▶")] * 4 + [(UP, "▶")] * 4
+            jobs = {"Select a proposal": moves * (ROUNDS // 2), "Open or close a form": FORM * ROUNDS}
+            jobs["Change page"] = PAGES * (ROUNDS // 2)
+            for name, steps in jobs.items():
+                results[name] = await terminal.times(steps)
+            await terminal.press("4", "XI0")
+            results["Select an instrument"] = await terminal.times(moves * (ROUNDS // 2))
+    return results
+
+
+def main():
+    columns = {}
+    for tags, proposals in SIZES.values():
+        with tempfile.TemporaryDirectory() as folder:
+            columns[f"{tags:,} tags, {proposals} proposals"] = asyncio.run(
+                measure(tags, proposals, Path(folder))
+            )
+    rows = [[name, *(column[name] for column in columns.values())] for name in next(iter(columns.values()))]
+    print_table(
+        "The console: share of a core, and key to redraw (median / 95th percentile / CPU)",
+        ["", *columns],
+        rows,
+    )
+
+
+if __name__ == "__main__":
+    main()
