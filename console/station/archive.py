@@ -22,7 +22,7 @@ MAX_PAGE = 5000
 MAX_SEARCH_CHARACTERS = 200
 MAX_KINDS = 64
 MAX_RETIRED = 1000
-QUICK_PAGE = 50  # read on the event loop, so that a long search holds up no stream of events
+QUICK_PAGE = 50  # read on the event loop, so that a stream of events waits behind nothing
 
 
 class Query(NamedTuple):
@@ -37,10 +37,11 @@ class Query(NamedTuple):
 
 
 class Archive:
-    def __init__(self, unit: Unit, searcher: Journal) -> None:
-        self._unit, self._searcher = unit, searcher
+    def __init__(self, unit: Unit, pages: Journal, searcher: Journal) -> None:
+        """Each connection serves the lane of its name. A search may read every fact, so it has its own."""
+        self._unit, self._pages, self._searcher = unit, pages, searcher
         # Nothing more happens to a receipt once the station has let go of its proposal.
-        self._retired = lru_cache(maxsize=MAX_RETIRED)(partial(read_case, searcher))
+        self._retired = lru_cache(maxsize=MAX_RETIRED)(partial(read_case, pages))
         self._stored_profile = lru_cache(maxsize=2)(self._restore)
 
     async def page(self, actor: Actor, query: Query) -> list[FactView]:
@@ -49,11 +50,13 @@ class Archive:
         unit, limit = self._unit, max(0, min(query.limit, MAX_PAGE))
         # A fact is shown only once it has been folded, so that what it announces can be asked for at once.
         before = min(unit.state.head + 1, LARGEST_NUMBER if query.before is None else query.before)
-        is_search = bool(query.text or query.author or query.kinds)
-        is_quick = before - query.after <= QUICK_PAGE or (limit <= QUICK_PAGE and not is_search)
-        journal = unit.ledger.reader if is_quick else self._searcher
+        is_search = bool(query.text or query.author)
+        is_quick = before - query.after <= QUICK_PAGE or (
+            limit <= QUICK_PAGE and not (is_search or query.kinds)
+        )
+        journal = unit.ledger.reader if is_quick else self._searcher if is_search else self._pages
         read = partial(journal.facts, **query._replace(before=before, limit=limit)._asdict())
-        found = read() if is_quick else await unit.work.run("search", read)
+        found = read() if is_quick else await unit.work.run("search" if is_search else "pages", read)
         return [self._view(actor, fact) for fact in found if not query.text or self._may_see(actor, fact)]
 
     def _view(self, actor: Actor, fact: Fact) -> FactView:
@@ -111,7 +114,7 @@ class Archive:
         """Each proposal's latest."""
         unit, limit = self._unit, max(0, min(limit, MAX_PAGE))
         cases = await unit.work.run(
-            "search", partial(self._with_receipts, dict(unit.state.cases), after, limit)
+            "pages", partial(self._with_receipts, dict(unit.state.cases), after, limit)
         )
         views = (case.receipt_view() for case in cases if may_see(unit.profile, actor, case))
         return sorted(filter(None, views), key=lambda receipt: receipt.fact)
@@ -119,8 +122,6 @@ class Archive:
     def _with_receipts(self, in_memory: dict[int, Case], after: int, limit: int) -> list[Case]:
         order = "ASC" if after else "DESC"
         query = f"SELECT proposal FROM facts WHERE kind = ? AND number > ? ORDER BY number {order} LIMIT ?"
-        rows = self._searcher.rows(
-            query, facts.Receipt.kind, max(0, min(after, self._unit.state.head)), limit
-        )
+        rows = self._pages.rows(query, facts.Receipt.kind, max(0, min(after, self._unit.state.head)), limit)
         cases = (in_memory.get(n) or self._retired(n) for n in dict.fromkeys(row[0] for row in rows))
         return list(filter(None, cases))

@@ -8,6 +8,7 @@ from console.gate.moves import reading_of
 from console.journal.cases import Case
 from console.journal.keys import repeat_key
 from console.records import decisions, facts
+from console.records.refusals import Conflict
 from console.records.snapshot import Standing
 from console.records.verdicts import Consequence
 from console.records.views import Actor
@@ -69,6 +70,8 @@ async def with_outlook(unit: Unit, arrival: Arrival, lane: Lane) -> Arrival:
 
 def admit(unit: Unit, draft: Draft, arrival: Arrival, by: Actor | str, key: str | None = None) -> int:
     """Add the proposal, its verdict, and whatever follows at once from that."""
+    if arrival.ruling.profile is not unit.profile:
+        raise Conflict("The profile changed while this was being judged. Send it again.")
     name = arrival.proposed.id or f"proposal-{draft.next_number}"
     proposed = arrival.proposed.model_copy(update={"id": name})
     ruling = replace(arrival.ruling, verdict=arrival.ruling.verdict.model_copy(update={"proposal": name}))

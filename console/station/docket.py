@@ -139,7 +139,8 @@ class Docket:
     def enter(self, draft: Draft, case: Case, ruling: Ruling, *, at_execution: bool = False) -> Ruling | None:
         """Record what changed, and give the ruling now on show. None if this one has been overtaken."""
         last = self.entries.get(case.number)
-        if not case.is_live or not self.fits(case, ruling) or (last and ruling.order < last.latest.order):
+        is_older = last is not None and ruling.order < last.latest.order
+        if not case.is_live or not self.fits(case, ruling) or (is_older and not at_execution):
             return None
         entry = self._next_entry(case, last, ruling)
         was_blocked = last is not None and last.shown.is_blocked and self.fits(case, last.shown)

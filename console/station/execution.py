@@ -70,8 +70,10 @@ class Execution:
 
     def _is_overtaken(self, case: Case, ruling: Ruling, now_s: float) -> bool:
         unit, docket = self._unit, self._unit.docket
+        latest = entry.latest if (entry := docket.entries.get(case.number)) else ruling
         return bool(
             not docket.fits(case, ruling)
+            or (latest.order > ruling.order and latest.verdict.outcome != ruling.verdict.outcome)
             or ruling.situation != docket.situation(ruling.submission, ruling.standing.step)
             or now_s >= case.expires_s
             or lapse_reason(unit, case, now_s)

@@ -165,4 +165,4 @@ class Ledger:
         latest = checkpoint.Checkpoint.of(self.state, self.reader)
         self._checkpointed = latest.head
         with suppress(OSError):  # without it, the next start is only slower
-            await self._work.run("search", partial(latest.save, self.reader.path.parent))
+            await self._work.run("pages", partial(latest.save, self.reader.path.parent))

@@ -93,7 +93,7 @@ class Plant:
         for tag in self._flagged - flags.keys():
             self.watch.health.unflag(tag)
         for tag, (fact, flag) in flags.items():
-            message = f"{self.profile.title(tag)} was flagged as suspect by {fact.author}: {flag.reason}"
+            message = f"{flag.reason} ({fact.author})"
             self.watch.health.flag(tag, message, min(fact.plant_s, self.now_s))
         self._flagged = set(flags)
         self._changed()

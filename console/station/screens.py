@@ -1,6 +1,5 @@
 """Proposals and the overview, as a console shows them."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 from console.gate.ranking import ranked
@@ -11,16 +10,12 @@ from console.records.forecasts import Gauge
 from console.records.verdicts import Verdict
 from console.records.views import Actor, AlternativeView, HazardView, Overview, ProposalView, Signature
 from console.station import obstacles
-from console.station.discretion import may_see
 from console.station.foresight import Foresight
 from console.station.instruments import Instruments
 from console.station.unit import Unit
 from console.station.wording import move_in_words
 
 MAX_DISTRUSTED = 50
-MAX_CLOSED = 20
-MAX_INVALID_PER_PROPOSER = 5
-CLOSED_SHOWN_FOR_S = 1800.0
 
 
 class Screens:
@@ -69,40 +64,6 @@ class Screens:
         if not (case.proposed.procedure and case.move and entry and entry.shown.submission.moves):
             return case.proposed.title
         return f"{case.proposed.title}: {move_in_words(entry.shown.profile, case.move, entry.shown.snapshot)}"
-
-    def listed(self, actor: Actor) -> list[Case]:
-        """Oldest first: whatever may need a person, and the latest of the rest."""
-        unit = self._unit
-        since_s, invalid, chosen, closed = unit.now_s - CLOSED_SHOWN_FOR_S, Counter[str](), [], 0
-        for case in reversed(unit.state.cases.values()):
-            if not may_see(unit.profile, actor, case) or self._is_only_a_repeat(case):
-                continue
-            if case.is_finished and case.failed_s is None:
-                is_news = case.touched_s >= since_s and case.proposed.decision not in ("observe", "invalid")
-                closed += is_news
-                if not is_news or closed > MAX_CLOSED:
-                    continue
-            elif case.proposed.decision == "invalid" and case.state == "open":
-                invalid[case.proposed.proposer.name] += 1
-                if invalid[case.proposed.proposer.name] > MAX_INVALID_PER_PROPOSER:
-                    continue
-            chosen.append(case)
-        return chosen[::-1]
-
-    def _is_only_a_repeat(self, case: Case) -> bool:
-        """A repeat is shown once someone acts on it, or once it passes and nothing else stands for it."""
-        is_untouched = case.write is None and not case.escalation and case.state != "approved"
-        if case.repeat_of is None or case.proposed.proposer.role != "advisor" or not is_untouched:
-            return False
-        first = self._unit.state.cases.get(case.repeat_of)
-        if not case.is_live or self._unit.docket.verdict(case)[0].outcome == "blocked":
-            return True
-        if first is None:
-            return False
-        if first.state in ("declined", "refused") and first.returned_as is None:
-            return True
-        twins = (other for other in self._unit.state.live() if other.proposed.moves == case.proposed.moves)
-        return next(twins) is not case
 
     def overview(
         self, actor: Actor, cases: list[Case], gauges: tuple[Gauge, ...], model_problem: str | None

@@ -30,6 +30,7 @@ from console.station.foresight import Foresight
 from console.station.instruments import Instruments, require_tag
 from console.station.intake import Intake
 from console.station.ledger import Draft, Ledger
+from console.station.listing import listed
 from console.station.plant import Plant, memory_s
 from console.station.presence import PRESENT_FOR_S
 from console.station.routine import Routine
@@ -51,7 +52,7 @@ class Station:
     """Get one from `open`. A call gives what was asked for, or raises a `Refusal` and changes nothing."""
 
     def __init__(
-        self, unit: Unit, given: Profile, searcher: Journal, deadlines: Deadlines, drill: str | None
+        self, unit: Unit, given: Profile, archive: Archive, deadlines: Deadlines, drill: str | None
     ) -> None:
         self._unit, self._given, self._deadlines = unit, given, deadlines
         self._held = AsyncExitStack()
@@ -62,7 +63,7 @@ class Station:
         self._intake = Intake(unit, self._budgets)
         self._foresight, self._instruments = Foresight(unit), Instruments(unit)
         self._screens = Screens(unit, self._foresight, self._instruments, drill)
-        self._archive = Archive(unit, searcher)
+        self._archive = archive
 
     @classmethod
     async def open(
@@ -84,7 +85,9 @@ class Station:
             opening.claim(data, files)
             # A rehearsal on a simulated plant must survive the process, but need not survive the machine.
             writer = files.enter_context(Journal.open(data, durable=not (lockstep and adapter.synthetic)))
-            reader, searcher = (files.enter_context(Journal.open(data, read_only=True)) for _ in range(2))
+            reader, pages, searcher = (
+                files.enter_context(Journal.open(data, read_only=True)) for _ in range(3)
+            )
             held.push_async_callback(adapter.close)
             held.push_async_callback(work.close)
             state = await work.run("search", partial(fold, searcher, memory_s(profile)))
@@ -103,7 +106,8 @@ class Station:
                 await opening.record_start(unit, profile)
             except Unavailable as error:
                 raise InputError(str(error)) from error
-            station = cls(unit, profile, searcher, Deadlines(unit, supervisors, notify), drill)
+            archive, deadlines = Archive(unit, pages, searcher), Deadlines(unit, supervisors, notify)
+            station = cls(unit, profile, archive, deadlines, drill)
             await opening.warm_up(unit)
             await station.step()
             held.push_async_callback(ledger.save_checkpoint, only_if_due=False)
@@ -247,7 +251,7 @@ class Station:
         for case in self._unit.state.live():
             await self._foresight.count_down(case, wait_for_first=False)
         await self._routine.rejudging.catch_up(self._unit.state.live())
-        return self._screens.overview(actor, self._screens.listed(actor), gauges, model_problem)
+        return self._screens.overview(actor, listed(self._unit, actor), gauges, model_problem)
 
     async def proposal(self, actor: Actor, fact: int) -> ProposalView:
         case = self._case(actor, fact)

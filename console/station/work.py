@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Literal, TypeVar, get_args
 
-from console.records.refusals import Unavailable
+from console.records.refusals import Conflict, Unavailable
 
 T = TypeVar("T")
 Job = Callable[[], Coroutine[Any, Any, None]]
 # Each lane has a thread of its own, so that nothing waits in line behind less urgent work.
-Lane = Literal["disk", "execute", "arrivals", "routine", "spare", "search"]
+Lane = Literal["disk", "execute", "arrivals", "routine", "spare", "pages", "search"]
 
 log = logging.getLogger("plantgate.station")
 
@@ -55,7 +55,7 @@ class Work:
     async def attempt(self, name: Hashable, job: Job) -> None:
         """One job's failure must not stop the others. Whatever it left undone is due again next time."""
         try:
-            with suppress(Unavailable):  # the ledger reports its own trouble
+            with suppress(Unavailable, Conflict):  # a full disk is reported by the ledger
                 await job()
         except Exception as error:
             if self.lockstep:

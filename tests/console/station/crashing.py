@@ -7,12 +7,10 @@ the parent can rebuild the plant and hold the journal to what really happened.
 import asyncio
 import itertools
 import json
+import multiprocessing
 import os
 import random
 import signal
-import subprocess
-import sys
-from pathlib import Path
 
 from console.journal.store import Journal
 from console.records.refusals import Conflict
@@ -94,10 +92,12 @@ def _plant_mines(may_die, note_received):
 
 async def crash_and_recover(folder, seed, point):
     """Raises AssertionError if a promise was broken. Gives the state that the proposal restarted in."""
-    command = [sys.executable, "-m", __name__, str(folder), str(seed), str(point)]
-    root = Path(__file__).parents[3]
-    child = await asyncio.to_thread(subprocess.run, command, cwd=root, capture_output=True, timeout=240)
-    assert child.returncode == -signal.SIGKILL, child.stderr.decode()
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__])  # so that each run need not import everything again
+    child = context.Process(target=_child, args=(folder, seed, point), daemon=True)
+    child.start()
+    await asyncio.to_thread(child.join, 240)
+    assert child.exitcode == -signal.SIGKILL, f"the child was not killed, but ended with {child.exitcode}"
     log = [json.loads(line) for line in (folder / "log").read_text().splitlines()]
     rig = Rig(folder / "data", tank_model(*EDITS), seed=seed, start=HOT)
     for entry in (entry for entry in log if "received" in entry):
@@ -132,5 +132,5 @@ async def _recover(rig, seed, had_intent):
     return state
 
 
-if __name__ == "__main__":
-    asyncio.run(_live(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])))
+def _child(folder, seed, fatal_point):
+    asyncio.run(_live(folder, seed, fatal_point))

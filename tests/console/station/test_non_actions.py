@@ -85,6 +85,12 @@ async def test_repeats_are_judged_but_interrupt_nobody(hot):
     assert [(r.proposal, r.repeats) for r in await hot.station.non_actions(OPERATOR)] == [(first, 4)]
 
 
+async def test_copies_of_a_live_proposal_take_one_line(hot):
+    first, *_ = [await hot.propose(example("halve-steam", reason=f"Again, {n}.")) for n in range(5)]
+    other = await hot.propose(example("trim-steam"))
+    assert await hot.listed() == [first, other]
+
+
 async def test_the_same_move_on_other_grounds_is_no_repeat(hot):
     await hot.propose(example("too-big"))
     hot.fault("bad", "FI102")

@@ -104,6 +104,18 @@ async def test_an_old_verdict_that_arrives_late_does_not_undo_a_newer_one(rig, m
     assert (await rig.view(fact)).outcome == "eligible"
 
 
+async def test_a_newer_verdict_that_agrees_does_not_stop_an_execute(rig, monkeypatch):
+    fact = await rig.propose(example("halve-steam"))
+    pause = Pause(monkeypatch, "execute")
+    execute = asyncio.create_task(rig.do("execute", fact))
+    async with pause, asyncio.timeout(DEADLINE_S):
+        await rig.run(2)
+        while (await rig.view(fact)).verdict_age_s > 0:
+            await rig.station.step()
+            await asyncio.sleep(0.01)
+    assert (await rig.station.fact(OPERATOR, await execute)).fact.kind == "intent"
+
+
 async def test_a_caller_that_goes_away_leaves_no_intent_unsent(rig, monkeypatch):
     fact = await rig.propose(example("halve-steam"))
     pause = Pause(monkeypatch, "execute")
