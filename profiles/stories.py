@@ -10,6 +10,7 @@ from profiles.documents import Document, DocumentError, Key, Problem, problems_o
 from profiles.errors import InputError
 from profiles.loading import BUNDLED
 from profiles.references import fault_problems, unknown_names
+from profiles.schema.connection import Connection
 from profiles.schema.fields import Setting
 from profiles.schema.profile import Profile
 from profiles.schema.simulation import Fault
@@ -31,6 +32,13 @@ def load_story(path: Path, profile: Profile) -> Story:
     if problems := list(_problems(story, profile)):
         raise DocumentError(document, problems)
     return story
+
+
+def on_loopback(profile: Profile) -> Profile:
+    """The profile without its site's address, certificates and secrets."""
+    site = profile.connection
+    times = {"heartbeat": site.heartbeat, "scan": site.scan, "timeout": site.timeout}
+    return profile.model_copy(update={"connection": Connection(security="none").model_copy(update=times)})
 
 
 def parse_fault(text: str, profile: Profile) -> Fault:

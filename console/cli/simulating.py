@@ -54,6 +54,7 @@ async def simulate(profile: Profile, story: Story, seed: int, port: int, speed: 
         while True:
             news = [describe(fault, profile) for fault in plant.faults]
             news += [f"the trip {name} acts" for name in plant.tripped]
+            news += ["the equations give no result, so readings are bad"] if plant.has_failed else []
             for event in (event for event in news if event not in told):
                 tell(f"After {spoken(plant.now_s)}: {event}.")
             told = news

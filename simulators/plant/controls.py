@@ -28,7 +28,7 @@ class Controls:
         self.actual = dict(self.written)
         # Where the read-back is an instrument of the model, the equations already say how it moves.
         by_node = {i.node: name for name, i in profile.instruments.items() if i.node and i.measures}
-        apart = {name: a.readback.node for name, a in profile.actuators.items() if a.readback.node}
+        apart = {name: n for name, a in profile.actuators.items() if (n := a.readback.node) and n != a.node}
         self.read_back_by = {name: by_node.get(node) for name, node in apart.items()}
         self._ramps: dict[str, Ramp] = {}
         self._pulse_ends_s: dict[str, float] = {}

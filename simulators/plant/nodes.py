@@ -31,7 +31,10 @@ def variant(tag: Tag, value: float) -> Any:
 
 
 class Nodes:
-    """The ids of a plant's nodes. Two names for one node share it."""
+    """The ids of a plant's nodes.
+
+    Where two tags name one node, the first serves it: actuators come first.
+    """
 
     def __init__(self, server: Server, profile: Profile) -> None:
         self._server = server
@@ -45,13 +48,18 @@ class Nodes:
     async def build(self, send: Send) -> None:
         profile, beat = self._profile, self._profile.connection.heartbeat
         self._folder = await self._object(own_node("/Plant"), profile.name)
-        for name, tag in profile.tags.items():
-            self.tags[name] = await self._tag(tag.node or own_node(name), name, tag)
+        self.plant_time = await self._variable(own_node("PlantTime"), "PlantTime", ua.Variant(0.0))
+        self.speed = await self._variable(own_node("Speed"), "Speed", ua.Variant(0.0))
+        count = ua.Variant(0, ua.VariantType.UInt32)
+        self.heartbeat = await self._variable(
+            beat.node if beat else own_node("/Heartbeat"), "Heartbeat", count
+        )
+        for name, tag in {**profile.actuators, **profile.instruments}.items():
+            self.tags |= await self._tag(tag.node or own_node(name), name, tag)
         for name, actuator in profile.actuators.items():
             if actuator.readback.node:
-                position = await self._tag(actuator.readback.node, f"{name}.readback", actuator)
-                self.positions |= {name: position} if position not in self.tags.values() else {}
-            if not actuator.method:
+                self.positions |= await self._tag(actuator.readback.node, name, actuator, ".readback")
+            if name in self.tags and not actuator.method:
                 self.writable[self.tags[name]] = name
                 await self._server.get_node(self.tags[name]).set_writable()
         for name, instrument in profile.instruments.items():
@@ -59,12 +67,6 @@ class Nodes:
                 never = ua.Variant(ua.get_win_epoch(), ua.VariantType.DateTime)
                 self.sample_times[name] = await self._variable(node, f"{name}.sampled_at", never)
         await self._methods(send)
-        count = ua.Variant(0, ua.VariantType.UInt32)
-        self.heartbeat = await self._variable(
-            beat.node if beat else own_node("/Heartbeat"), "Heartbeat", count
-        )
-        self.plant_time = await self._variable(own_node("PlantTime"), "PlantTime", ua.Variant(0.0))
-        self.speed = await self._variable(own_node("Speed"), "Speed", ua.Variant(0.0))
 
     async def _id(self, text: str) -> Any:
         try:
@@ -100,11 +102,11 @@ class Nodes:
             await self._folder.add_variable(node_id, ua.QualifiedName(name, node_id.NamespaceIndex), value)
         return node_id
 
-    async def _tag(self, text: str, name: str, tag: Tag) -> Any:
-        """A variable, with the description, range, unit and labels that a browsing client looks for."""
+    async def _tag(self, text: str, name: str, tag: Tag, suffix: str = "") -> dict[str, Any]:
+        """The name with its new variable, which has all that a browsing client looks for, if it is new."""
         if self._exists(node_id := await self._id(text)):
-            return node_id
-        node = self._server.get_node(await self._variable(text, name, variant(tag, tag.start)))
+            return {}
+        node = self._server.get_node(await self._variable(text, name + suffix, variant(tag, tag.start)))
         description = ua.DataValue(ua.Variant(ua.LocalizedText(tag.description)))
         await node.write_attribute(ua.AttributeIds.Description, description)
         properties: dict[str, Any] = {}
@@ -119,34 +121,42 @@ class Nodes:
                 ua.EnumValueType(n, ua.LocalizedText(t)) for t, n in tag.values.items()
             ]
         for key, value in properties.items():
-            await node.add_property(await self._id(own_node(f"/{name}/{key}")), ua.QualifiedName(key), value)
-        return node_id
+            await node.add_property(
+                await self._id(own_node(f"/{name}{suffix}/{key}")), ua.QualifiedName(key), value
+            )
+        return {name: node_id}
 
     async def _methods(self, send: Send) -> None:
-        members: dict[tuple[str, str], list[str]] = {}
+        """Several objects may share one method node, as they do when it belongs to their type."""
+        calls: dict[str, dict[Any, list[str]]] = {}
         for name, actuator in self._profile.actuators.items():
-            if actuator.method:
-                members.setdefault((actuator.method.object, actuator.method.node), []).append(name)
-        for (owner, node), names in members.items():
-            await self._method(await self._object(owner, _last_word(owner)), node, names, send)
+            if method := actuator.method:
+                owner = await self._object(method.object, _last_word(method.object))
+                calls.setdefault(method.node, {}).setdefault(owner.nodeid, []).append(name)
+        for text, by_owner in calls.items():
+            await self._method(text, by_owner, send)
 
-    async def _method(self, owner: Any, text: str, names: list[str], send: Send) -> None:
+    async def _method(self, text: str, by_owner: Mapping[Any, list[str]], send: Send) -> None:
         actuators = self._profile.actuators
-        passed = [name for name in names if not actuators[name].momentary]
-        pulses = {name: ua.Variant(True) for name in names if name not in passed}
 
-        async def call(_owner: Any, *arguments: Any) -> Any:
-            return await send(pulses | dict(zip(passed, arguments, strict=True)))
+        def passed(owner: Any) -> list[str]:
+            return [name for name in by_owner[owner] if not actuators[name].momentary]
 
-        arguments = [
-            ua.Argument(
-                Name=name, DataType=ua.NodeId(VARIANT_TYPES[actuators[name].type].value), ValueRank=-1
+        async def call(owner: Any, *arguments: Any) -> Any:
+            if owner not in by_owner:
+                return ua.StatusCode(ua.StatusCodes.BadMethodInvalid)
+            pulses = dict.fromkeys(by_owner[owner], ua.Variant(True))
+            return await send(pulses | dict(zip(passed(owner), arguments, strict=True)))
+
+        first = next(iter(by_owner))
+        types = {name: ua.NodeId(VARIANT_TYPES[actuators[name].type].value) for name in passed(first)}
+        arguments = [ua.Argument(Name=name, DataType=kind, ValueRank=-1) for name, kind in types.items()]
+        if self._exists(node_id := await self._id(text)):
+            raise InputError(
+                f"{text!r} is given both as a method and as something else. Give it its own node."
             )
-            for name in passed
-        ]
-        node_id = await self._id(text)
         name = ua.QualifiedName(_last_word(text), node_id.NamespaceIndex)
-        await owner.add_method(node_id, name, call, arguments, [])
+        await self._server.get_node(first).add_method(node_id, name, call, arguments, [])
 
 
 def _last_word(node: str) -> str:

@@ -93,6 +93,11 @@ class SimulatedPlant:
         return tuple(self._state.trips.acting)
 
     @property
+    def has_failed(self) -> bool:
+        """Whether the equations have diverged, or met something such as the root of a negative number."""
+        return not np.isfinite(self._state.process.values).all()
+
+    @property
     def faults(self) -> tuple[Fault, ...]:
         """Those that are active now."""
         return tuple(active.fault for active in self._state.schedule.active)
@@ -220,7 +225,7 @@ class SimulatedPlant:
         schedule = self._state.schedule
         stuck = [active.fault.target or "" for active in schedule.of_kind("stuck")]
         stopped = schedule.has("controller_stopped")
-        self._state.process.controls.move(self.elapsed_s, self.profile.actuators if stopped else stuck)
+        self._state.process.move_actuators(self.elapsed_s, self.profile.actuators if stopped else stuck)
 
     def _show(self) -> None:
         state, now_s = self._state, self.elapsed_s

@@ -1,12 +1,13 @@
 """The hidden truth: the equations with their own parameters, and disturbances that wander."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from profiles.expressions import Expression
 from profiles.rules import holds
+from profiles.schema.profile import Profile
 from simulators.plant.calm import calm_values
 from simulators.plant.controls import Controls
 from simulators.twin.model import Model
@@ -29,6 +30,8 @@ class Process:
             for name, instrument in profile.instruments.items()
             if instrument.drives or not instrument.measures
         }
+        self._mirrors = _mirrors(profile)
+        self._show_positions()
         self._rows = {name: row for row, name in enumerate(model.variables)}
         given = {name: value for name, value in start.items() if name in self._rows}
         self.values = calm_values(model, self.inputs, given, spread, random)  # [variable, 1]
@@ -62,6 +65,14 @@ class Process:
             self._outside[tag] = value
         else:
             self.controls.force(tag, value)
+
+    def move_actuators(self, now_s: float, stuck: Collection[str]) -> None:
+        self.controls.move(now_s, stuck)
+        self._show_positions()
+
+    def _show_positions(self) -> None:
+        for instrument, actuator in self._mirrors.items():
+            self._outside[instrument] = self.controls.actual[actuator]
 
     def to_put_back(self, name: str) -> float | None:
         """The value to return to after forcing this. States go on from there, and actuators stay put."""
@@ -98,3 +109,13 @@ class Process:
         # A fault may have put the centre beyond the declared bounds.
         low, high = np.minimum(model.low[rows], centres), np.maximum(model.high[rows], centres)
         self.values[rows, 0] = np.minimum(np.maximum(moved, low), high)
+
+
+def _mirrors(profile: Profile) -> dict[str, str]:
+    """Instruments outside the model that read an actuator's own node or its read-back, with that actuator."""
+    owners = {
+        node: name for name, a in profile.actuators.items() for node in (a.node, a.readback.node) if node
+    }
+    return {
+        name: owners[i.node] for name, i in profile.instruments.items() if i.node in owners and not i.measures
+    }

@@ -15,15 +15,13 @@ from console.api.listener import listening
 from console.cli.output import tell
 from console.cli.running import run_until_signalled
 from console.cli.stage.cues import OPERATOR, SUPERVISOR, Report, Setup
+from console.cli.stage.pacing import PacingAdapter
 from console.client.client import Client
-from plant_adapters.opcua.adapter import OpcUaAdapter
 from profiles.errors import InputError
 from profiles.loading import find_profile, load_profile
-from profiles.schema.connection import Connection
-from profiles.schema.profile import Profile
 from profiles.schema.simulation import Fault
 from profiles.schema.story import Story
-from profiles.stories import bundled_story, load_story
+from profiles.stories import bundled_story, load_story, on_loopback
 from simulators.plant.plant import SimulatedPlant
 from simulators.plant.server import PlantServer
 from simulators.plant.stories import improvise, plant_for, run_to_opening
@@ -38,7 +36,7 @@ def run_backstage(name: str, seed: int) -> None:
     setup = Setup(**json.loads(sys.stdin.readline()))
     logging.disable()  # the console has the terminal
     try:
-        profile = _on_loopback(load_profile(name))
+        profile = on_loopback(load_profile(name))
         model = Model(profile, tell)
         path = bundled_story(find_profile(name))
         story = load_story(path, profile) if path else improvise(model, seed)
@@ -51,13 +49,6 @@ def run_backstage(name: str, seed: int) -> None:
         pass  # the console has gone
     finally:
         shutil.rmtree(setup.data, ignore_errors=True)
-
-
-def _on_loopback(profile: Profile) -> Profile:
-    """The profile without its site's address, certificates and secrets."""
-    site = profile.connection
-    times = {"heartbeat": site.heartbeat, "scan": site.scan, "timeout": site.timeout}
-    return profile.model_copy(update={"connection": Connection(security="none").model_copy(update=times)})
 
 
 def _send(report: Report) -> None:
@@ -76,7 +67,7 @@ class _Backstage:
         async with AsyncExitStack() as stack:
             listener = stack.enter_context(listening(port=setup.port))
             await stack.enter_async_context(self._server)
-            adapter = OpcUaAdapter(profile, self._server.endpoint)
+            adapter = PacingAdapter(self._server)
             host = await stack.enter_async_context(
                 hosted(
                     profile,

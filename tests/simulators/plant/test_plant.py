@@ -5,10 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from profiles.documents import Document
 from profiles.errors import InputError
+from profiles.loading import parse_profile
 from profiles.schema.simulation import Fault
 from simulators.plant.plant import SimulatedPlant
-from simulators.plant.signals import WriteRefusedError
+from simulators.plant.signals import Signal, WriteRefusedError
 from simulators.twin.model import Model
 
 
@@ -124,3 +126,18 @@ def test_a_restored_plant_repeats_itself_while_its_clock_runs_on(plant):
 def test_an_unknown_name_in_a_start_is_refused_with_the_nearest(mixer):
     with pytest.raises(InputError, match="Did you mean 'load'"):
         SimulatedPlant(mixer, start={"laod": 1})
+
+
+def test_equations_that_fail_make_their_readings_bad(plant):
+    plant.inject(Fault(kind="change", target="gain", value=1e308))
+    plant.advance(1)
+    assert plant.has_failed
+    assert (plant.signals()["TI1"].status, plant.signals()["LI1"].status) == ("bad", "good")
+
+
+def test_a_profile_with_no_model_can_be_simulated():
+    text = 'format = 1\nname = "bare"\nversion = "1"\n[actuators.A]\nrange = [0, 10]\n'
+    plant = SimulatedPlant(Model(parse_profile(Document("bare", text))))
+    plant.write("A", 7)
+    plant.advance(2)
+    assert plant.signals() == {"A": Signal(7, 2)}

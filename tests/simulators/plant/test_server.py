@@ -60,10 +60,19 @@ async def test_every_tag_is_served_under_the_profiles_own_node(server, adapter):
         [40, 40, 3, 0, 2], abs=1
     )
     assert (samples["PI1"].quality, samples["LI1"].quality) == (Quality.STALE, Quality.BAD)
-    assert scan.at_s - samples["LAB"].sampled_s >= 59
 
 
-@pytest.mark.parametrize("values", [{"HEAT": 55.5}, {"GRADE": 2}, {"X": 7, "Y": 8}])
+async def test_a_late_result_comes_with_the_time_of_its_sample(server, adapter):
+    server.plant.advance(30)
+    await server.publish()
+    results = []
+    async with asyncio.timeout(60):
+        while not results:
+            results = [s for s in (await adapter.read_now(["LAB"])).samples if s.sampled_s is not None]
+    assert 59 <= results[0].at_s - results[0].sampled_s <= 120
+
+
+@pytest.mark.parametrize("values", [{"HEAT": 55.5}, {"GRADE": 2}, {"X": 7, "Y": 8}, {"Z": 3, "W": 4}])
 async def test_a_write_or_method_call_reaches_the_plant_and_reads_back(server, adapter, values):
     assert (await adapter.send(Command(values))).delivery == Delivery.ACCEPTED
     assert await adapter.read_back(values) == values
@@ -76,6 +85,13 @@ async def test_a_stuck_valve_shows_only_at_its_read_back_node(server, adapter):
     server.plant.advance(30)
     await server.publish()
     assert await adapter.read_back(["RAMP"]) == {"RAMP": 0}
+
+
+async def test_an_instrument_outside_the_model_follows_the_valve_that_it_reads_back(server, adapter):
+    await adapter.send(Command({"VALVE": 70}))
+    server.plant.advance(1)
+    await server.publish()
+    assert await adapter.read_back(["VALVE"]) == {"VALVE": 70}
 
 
 async def test_an_unanswered_write_is_unknown(server, adapter):

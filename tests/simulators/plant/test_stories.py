@@ -1,11 +1,13 @@
 import pytest
 
 from profiles.errors import InputError
+from profiles.loading import load_profile
 from profiles.rules import holds
 from profiles.schema.simulation import Fault
 from profiles.stories import load_story, parse_fault
 from simulators.plant.stories import improvise, plant_for, run_to_opening
 from simulators.twin.model import Model
+from tests.conftest import DATA
 
 
 def test_a_made_up_story_opens_on_an_active_hazard_that_goes_on_to_break_a_limit(tank):
@@ -18,6 +20,11 @@ def test_a_made_up_story_opens_on_an_active_hazard_that_goes_on_to_break_a_limit
     assert story.loses == "FI102"
     plant.advance(3600)
     assert plant.truth()["T"] > 90
+
+
+def test_a_plant_with_no_disturbance_is_upset_by_a_move_made_outside():
+    story = improvise(Model(load_profile(DATA / "quadruple_tank_minimum_phase.toml")), seed=0)
+    assert [(fault.target, fault.value) for fault in story.faults] == [("P1", 4.75)]
 
 
 def test_a_profile_without_hazards_gets_a_calm_story(mixer):
