@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulators.twin.estimator import allowances, saturation, switches
+from simulators.twin.estimator import allowances, priors, saturation, switches
 from simulators.twin.estimator.correction import Correction, Readings, correct, readings_of
 from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.history import Step
@@ -49,17 +49,10 @@ class Filter:
         self._forgettable[layout.states] = 0
 
     def prior(self, inputs: Mapping[str, float]) -> Belief:
-        """What the profile alone says. Delays start at rest, so they share the errors of their sources."""
         layout = self._layout
-        nudges = np.diag(1e-4 * layout.sd)
-        nudges *= np.where(layout.declared + nudges.diagonal() > layout.high, -1, 1)
-        points = layout.declared[:, None] + np.hstack([np.zeros((layout.size, 1)), nudges])
-        rested = layout.model.start(inputs, layout.batch(points))[layout.rows]
-        points[layout.variables] = np.where(np.isfinite(rested), rested, points[layout.variables])
-        root = (points[:, 1:] - points[:, :1]) / 1e-4
         never = np.full(len(layout.gauges), -np.inf)
         slopes = np.zeros((len(never), layout.size))
-        plant = Gaussian(points[:, 0], root @ root.T)
+        plant = priors.declared(layout, inputs)
         return Belief(plant, self._no_suspects, Trust(), never, never * np.nan, slopes, np.zeros(len(never)))
 
     def take(self, belief: Belief, step: Step) -> Belief:
@@ -91,7 +84,7 @@ class Filter:
         )
         readings, overshoot = saturation.usable(layout, readings, linear)
         if np.isinf(belief.heard_s).any():
-            prior = self._open_to_first_readings(prior, linear, readings, np.isinf(belief.heard_s))
+            prior = priors.open_to_first_readings(layout, prior, linear, readings, np.isinf(belief.heard_s))
         correction, suspects, complaints = self._explain(prior, belief.suspects, linear, step, readings)
 
         plant = correction.linear.advance(layout, correction.start)
@@ -144,21 +137,6 @@ class Filter:
         horizons = seconds / self._layout.horizon_s / (1 if is_blind else FORGETS_IN_HORIZONS)
         forgotten = np.maximum(self._forgettable - plant.covariance.diagonal(), 0) * -math.expm1(-horizons)
         return plant.loosened(self._wander_per_s * seconds + forgotten)
-
-    def _open_to_first_readings(
-        self, prior: Gaussian, linear: Linear, readings: Readings, unheard: Floats
-    ) -> Gaussian:
-        """A declared start is only a guess, even with no `sd`: a first reading far from it is believed."""
-        layout = self._layout
-        predicted, slopes = readings.predicted(linear)
-        surprise = readings.values - predicted
-        expected = ((slopes @ prior.covariance) * slopes).sum(axis=1) + readings.variance
-        sizes = np.where((unheard[readings.gauges] > 0) & (surprise**2 > 9 * expected), 10 * surprise, 0.0)
-        by_states = layout.movers(linear.last_slopes, layout.states)
-        movers = np.where(
-            by_states.any(axis=0), by_states, layout.movers(linear.last_slopes, layout.disturbances)
-        )
-        return prior.widened(movers[:, readings.gauges] * sizes)
 
     def _second_chance(self, plant: Gaussian) -> Gaussian:
         """Constants that were driven to absurd values may now be back where the profile puts them."""

@@ -143,3 +143,14 @@ x = { value = 50, sd = 20, drift = 0.5, rate = "(u + load - x) / 32" }"""
     stationary_sd = 0.5 * (32 / 2) ** 0.5
     ends = rig.model.advance(draw(rig.model, rig.estimate), rig.inputs, 600)[0]
     assert stationary_sd < ends.std() < 2 * stationary_sd
+
+
+def test_a_hidden_state_declared_for_other_settings_is_not_blamed_on_a_parameter():
+    model = """[model.parameters]
+gain = { value = 1, sd = 0.01 }
+[model.states]
+x = { value = 50, sd = 20, rate = "(gain * upstream - x) / 60" }
+upstream = { value = 50, sd = 1, rate = "(u - upstream) / 100" }"""
+    rig = Rig(small_plant(model), scan_s=1, u=80, x=80, upstream=80)
+    assert not rig.complaints(60)
+    assert rig.knows("upstream", 2) and rig.knows("gain", 0.011)

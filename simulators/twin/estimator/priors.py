@@ -1,0 +1,63 @@
+"""What is believed before the readings have had their say."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulators.twin.estimator.correction import Readings
+from simulators.twin.estimator.gaussian import Gaussian
+from simulators.twin.estimator.layout import Layout
+from simulators.twin.estimator.linear import Linear
+from simulators.twin.rollout import Floats
+
+NUDGE = 1e-4
+# A state has settled if a second horizon moves it by less than this share of the way that it has come.
+SETTLED = 0.3
+
+
+def declared(layout: Layout, inputs: Mapping[str, float]) -> Gaussian:
+    """What the profile alone says. Delays start at rest, so they share the errors of their sources."""
+    nudges = np.diag(NUDGE * layout.sd)
+    nudges *= np.where(layout.declared + nudges.diagonal() > layout.high, -1, 1)
+    # Under other settings, the plant may be anywhere on its way from the declared states to their new rest.
+    way = _way_to_rest(layout, inputs)
+    points = (layout.declared + way / 2)[:, None] + np.column_stack([0 * way, NUDGE * way / 3, nudges])
+    rested = layout.model.start(inputs, layout.batch(points))[layout.rows]
+    points[layout.variables] = np.where(np.isfinite(rested), rested, points[layout.variables])
+    root = (points[:, 1:] - points[:, :1]) / NUDGE
+    return Gaussian(layout.bounded(points[:, 0]), root @ root.T)
+
+
+def _way_to_rest(layout: Layout, inputs: Mapping[str, float]) -> Floats:
+    """How far these inputs move each state's resting place from where the tags' `initial` values put it."""
+    model, way = layout.model, np.zeros(layout.size)
+    stated = [
+        name for name, tag in model.profile.inputs.items() if model.profile.tags[tag].initial is not None
+    ]
+    usual = {**inputs, **{name: layout.calm_inputs[name] for name in stated}}
+    if usual == inputs:
+        return way
+
+    def course(held: Mapping[str, float]) -> Floats:
+        times_s = layout.horizon_s * np.array([1.0, 2.0])
+        return model.simulate(model.start(held), times_s, np.array([model.held(held)] * 2), tolerance=1e-4)
+
+    early, late = (course(inputs) - course(usual))[:, layout.rows, 0]
+    way[layout.variables] = np.where(np.abs(late - early) < SETTLED * np.abs(late), late, 0.0)
+    return way
+
+
+def open_to_first_readings(
+    layout: Layout, prior: Gaussian, linear: Linear, readings: Readings, unheard: NDArray[np.bool_]
+) -> Gaussian:
+    """A declared start is only a guess, even with no `sd`: a first reading far from it is believed."""
+    predicted, slopes = readings.predicted(linear)
+    surprise = readings.values - predicted
+    expected = ((slopes @ prior.covariance) * slopes).sum(axis=1) + readings.variance
+    sizes = np.where(unheard[readings.gauges] & (surprise**2 > 9 * expected), 10 * surprise, 0.0)
+    by_states = layout.movers(linear.last_slopes, layout.states)
+    movers = np.where(
+        by_states.any(axis=0), by_states, layout.movers(linear.last_slopes, layout.disturbances)
+    )
+    return prior.widened(movers[:, readings.gauges] * sizes)
