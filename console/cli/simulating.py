@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from console.cli.file_flags import recording_of
@@ -81,6 +81,6 @@ def _rows(scans: Iterable[Scan]) -> Iterator[Row]:
             if sample.is_new or sample.tag not in stamps_s:
                 stamps_s[sample.tag] = sample.at_s
             value = math.nan if sample.value is None else sample.value
-            status = cast(Status, "bad" if sample.value is None else sample.quality.value)
+            status: Status = "bad" if sample.value is None else sample.quality.value
             signals[sample.tag] = Signal(value, stamps_s[sample.tag], status, sample.sampled_s)
         yield scan.at_s, signals

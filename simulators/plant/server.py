@@ -38,7 +38,6 @@ class PlantServer:
         self.plant = plant
         self.speed = speed
         self.port = port
-        self.until_s = math.inf  # faster than real time, the plant waits at this time on its clock
         self._published: dict[Any, object] = {}
 
     @property
@@ -115,7 +114,7 @@ class PlantServer:
             await asyncio.sleep(max(SHORTEST_UPDATE_S, min(LONGEST_UPDATE_S, scan_s / max(2 * speed, 1))))
             now_s = time.monotonic()
             seconds = min((now_s - last_s) * min(speed, self.speed), MOST_SCANS_IN_AN_UPDATE * scan_s)
-            self.plant.advance(min(seconds, self.until_s - self.plant.now_s) if speed > 1 else seconds)
+            self.plant.advance(seconds)
             last_s = now_s
             await self.publish()
 

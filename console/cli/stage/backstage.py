@@ -1,6 +1,7 @@
 """The demo's child process. It ends when its standard input does, so it cannot outlive the console."""
 
 import asyncio
+import gc
 import json
 import logging
 import shutil
@@ -15,8 +16,8 @@ from console.api.listener import listening
 from console.cli.output import tell
 from console.cli.running import run_until_signalled
 from console.cli.stage.cues import OPERATOR, SUPERVISOR, Report, Setup
-from console.cli.stage.pacing import PacingAdapter
 from console.client.client import Client
+from plant_adapters.opcua.adapter import OpcUaAdapter
 from profiles.errors import InputError
 from profiles.loading import find_profile, load_profile
 from profiles.schema.simulation import Fault
@@ -49,6 +50,7 @@ def run_backstage(name: str, seed: int) -> None:
         pass  # the console has gone
     finally:
         shutil.rmtree(setup.data, ignore_errors=True)
+        gc.freeze()  # the console waits for our exit, and collecting the address space would delay it
 
 
 def _send(report: Report) -> None:
@@ -67,7 +69,7 @@ class _Backstage:
         async with AsyncExitStack() as stack:
             listener = stack.enter_context(listening(port=setup.port))
             await stack.enter_async_context(self._server)
-            adapter = PacingAdapter(self._server)
+            adapter = OpcUaAdapter(profile, self._server.endpoint)
             host = await stack.enter_async_context(
                 hosted(
                     profile,

@@ -7,15 +7,13 @@ import sys
 from urllib.parse import urlsplit
 
 from console.cli.output import tell
-from console.cli.running import STOP_SIGNALS, run_until_signalled
+from console.cli.running import run_until_signalled
 from console.cli.stage.crew import Crew
 from profiles.errors import InputError
 
 # No letters that are mistaken for each other, since a person copies the password from the screen.
 PASSWORD_LETTERS = "abcdefghjkmnpqrstuvwxyz"
 PASSWORD_LENGTH = 10
-# A console can hang on a terminal that has gone. If it must be ended, the child clears up by itself.
-LAST_GRACE_S = 3
 
 
 def run_demo(profile: str, seed: int) -> None:
@@ -24,7 +22,9 @@ def run_demo(profile: str, seed: int) -> None:
 
         load_profile(profile)
         raise InputError("The demo needs a terminal. Run it in one, with nothing redirected.")
-    run_until_signalled(_perform(profile, seed), (*STOP_SIGNALS, signal.SIGHUP), LAST_GRACE_S)
+    # A console cannot close in good order once its terminal has gone. The child clears up after it.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    run_until_signalled(_perform(profile, seed))
 
 
 async def _perform(profile: str, seed: int) -> None:

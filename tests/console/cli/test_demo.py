@@ -106,6 +106,8 @@ def test_nothing_is_left_however_the_demo_of_any_profile_ends(demo, tmp_path, en
         terminal.close()
     else:
         console.send_signal(ending)
+    if ending == signal.SIGTERM:
+        terminal.sees("ended with 0")
     wait_until_gone([console, *rest])
     assert not list(tmp_path.iterdir())
 
