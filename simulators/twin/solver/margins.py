@@ -47,6 +47,7 @@ from simulators.twin.solver.space import SPLITS, STEPS, Space
 
 # The shortest stretch, as a share of the time ahead. It grows for a member that has needed very many.
 _FINEST = 1e-7
+_HIDDEN_PEAK = 1.5  # intervals overstate, so ruling out less than this would take many more halvings
 _ROUGHNESS = 100.0  # tolerances; the quartic through the samples is far closer than their fourth difference
 
 
@@ -107,22 +108,29 @@ def _sample(job: Record, w: Space, begin: Lanes, width: Lanes) -> None:
 
 
 @compiled
+def _side_resolved(g: Five, ceiling: Lanes, peak: Lanes, size: float, tolerance: float) -> Mask:
+    top = highest(g)
+    # Far from both the bound and the peak so far, a rough picture is enough.
+    clearance = larger(-top, -highest((-g[0], -g[1], -g[2], -g[3], -g[4])))
+    room = larger(smaller(clearance, peak - top), 0.0)
+    smooth = abs(fourth_difference(g)) <= _ROUGHNESS * tolerance * (size + abs(top)) + 0.1 * room
+    # Inside, no breach may hide between the samples. Outside, no much greater one may.
+    allowed = where(top > 0.0, _HIDDEN_PEAK * larger(top, peak), 0.0) + 0.01 * tolerance * size
+    is_plain = abs(ceiling - FAR) <= 0.0
+    return is_plain | (smooth & (ceiling <= allowed))
+
+
+@compiled
 def _resolved(job: Record, w: Space, width_s: Lanes, until_s: float) -> Mask:
     goals, horizons_s = job.sides + job.targets, floats_at(job.horizons_s)
     fine = every(0.0) <= 0.0
     if job.ceilings:
         call(job.ceilings, w.given, w.probes, w.scratch)
         for side in range(job.sides):
-            if horizons_s[side] < until_s:
-                continue
-            g = _five(w.samples, side, goals)
-            top, slack = highest(g), job.tolerance * floats_at(job.side_sizes)[side]
-            # Far from both the bound and the peak so far, a rough picture is enough.
-            clearance = larger(-top, -highest((-g[0], -g[1], -g[2], -g[3], -g[4])))
-            room = larger(smaller(clearance, w.margins[MARGINS * side + PEAK] - top), 0.0)
-            smooth = abs(fourth_difference(g)) <= _ROUGHNESS * (slack + job.tolerance * abs(top)) + 0.1 * room
-            plain = (w.scratch[side] >= FAR) & (w.scratch[side] <= FAR)
-            fine = fine & (plain | (smooth & ((top > 0.0) | (w.scratch[side] <= 0.01 * slack))))
+            if horizons_s[side] >= until_s:
+                g, peak = _five(w.samples, side, goals), w.margins[MARGINS * side + PEAK]
+                size = floats_at(job.side_sizes)[side]
+                fine = fine & _side_resolved(g, w.scratch[side], peak, size, job.tolerance)
     if horizons_s[job.sides] >= until_s:
         for target in range(job.sides, goals):
             g = _five(w.samples, target, goals)

@@ -77,6 +77,12 @@ def test_a_narrow_excursion_on_a_straight_path_is_not_stepped_over(limit):
     assert (rollout.left_s.item(), rollout.back_s.item()) == pytest.approx((61.36, 61.38), abs=2e-4)
 
 
+def test_a_narrow_spike_is_found_while_already_outside():
+    assert roll(ramp(of="2 + 5 * exp(-((x - 61.37) / 0.01)**2)", max=1), u=1).peak.item() == pytest.approx(
+        6, abs=1e-3
+    )
+
+
 def test_a_near_miss_is_measured_and_passes():
     rollout = roll(ramp(of="sqrt((x - 61.37)**2 + 0.011**2)", min=0.01), u=1)
     assert rollout.peak.item() == pytest.approx(-0.001, abs=1e-5)
