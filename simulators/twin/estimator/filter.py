@@ -84,7 +84,9 @@ class Filter:
         )
         readings, overshoot = saturation.usable(layout, readings, linear)
         if np.isinf(belief.heard_s).any():
-            prior = priors.open_to_first_readings(layout, prior, linear, readings, np.isinf(belief.heard_s))
+            prior = priors.open_to_first_readings(
+                layout, prior, linear, readings, np.isinf(belief.heard_s), step.inputs
+            )
         correction, suspects, complaints = self._explain(prior, belief.suspects, linear, step, readings)
 
         plant = correction.linear.advance(layout, correction.start)

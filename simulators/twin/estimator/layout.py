@@ -14,6 +14,7 @@ LONGEST_STEP_S = 10.0
 MOST_STEPS_REMEMBERED = 1500
 # What stands in for the `sd` of a quantity declared exact, as a share of its size, if readings contradict it.
 ASSUMED_SPREAD = 0.05
+NUDGE = 1e-3
 LEAST_NOISE = 1e-4  # of the range
 
 
@@ -82,14 +83,23 @@ class Layout:
         )
         self.scale = self._scales()
         self.calm_inputs = {name: profile.tags[tag].start for name, tag in profile.inputs.items()}
-        self.reads = self._direct_readings()
+        shown, limited = self._seen_at_once()
+        self.reads = shown[:, self.disturbances]  # [gauge, disturbance]
+        self.reads_a_limit = (shown & limited.any(axis=0)).any(axis=1)  # [gauge]
 
-    def _direct_readings(self) -> NDArray[np.bool_]:
-        """[gauge, disturbance]: whether the one shows the other at once."""
-        nudges = np.eye(self.size, self.disturbances.stop + 1) * 1e-3 * self.scale[:, None]
+    def _seen_at_once(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """[gauge, tracked] and [limit, tracked]: whether the one changes with the other, with no delay."""
+        batch = self.batch(self.nudged(self.declared, self.size))
+        limits = list(self.model.goals(batch, self.calm_inputs)[0].values())
+        values = np.vstack([self.model.measure(batch, self.calm_inputs)[self.gauge_rows], *limits])
+        changes = np.abs(values[:, :-1] - values[:, -1:]) > 0
+        return changes[: len(self.gauges)], changes[len(self.gauges) :]
+
+    def nudged(self, point: Floats, count: int) -> Floats:
+        """A column with each of the first quantities raised by a `NUDGE` of its scale, then the point."""
+        nudges = NUDGE * self.scale[:, None] * np.eye(self.size, count + 1)
         nudges[:, -1] = 0
-        readings = self.model.measure(self.batch(self.declared[:, None] + nudges), self.calm_inputs)
-        return np.asarray(np.abs(readings[:, :-1] - readings[:, -1:])[self.gauge_rows] > 0)
+        return point[:, None] + nudges
 
     def _scales(self) -> Floats:
         """A notable change in each tracked quantity. Never zero."""

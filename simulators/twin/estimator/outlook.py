@@ -8,7 +8,7 @@ import numpy as np
 from simulators.twin.estimate import Estimate
 from simulators.twin.estimator.filter import Belief
 from simulators.twin.estimator.gaussian import square_root
-from simulators.twin.estimator.layout import Layout
+from simulators.twin.estimator.layout import NUDGE, Layout
 from simulators.twin.estimator.saturation import BEYOND_RANGE, open_ended
 from simulators.twin.rollout import Floats
 
@@ -49,10 +49,11 @@ def _drift_ahead(layout: Layout) -> Floats:
     """The covariance that stands in for drift over the horizon, since roll-outs have none."""
     lasting_s, pushes = np.full(layout.size, layout.horizon_s), np.zeros((layout.size, len(layout.drifting)))
     if layout.drifting.size:
-        nudges = 1e-3 * layout.scale[:, None] * np.eye(layout.size, layout.size + 1)
-        rates = layout.model.rates(layout.batch(layout.declared[:, None] + nudges), layout.calm_inputs)
+        rates = layout.model.rates(
+            layout.batch(layout.nudged(layout.declared, layout.size)), layout.calm_inputs
+        )
         rates = rates[layout.rows[layout.drifting]]
-        effects = np.nan_to_num(rates[:, :-1] - rates[:, -1:], posinf=0, neginf=0) / 1e-3  # of one scale
+        effects = np.nan_to_num(rates[:, :-1] - rates[:, -1:], posinf=0, neginf=0) / NUDGE  # of one scale
         decay = np.maximum(-(effects / layout.scale)[:, layout.drifting].diagonal(), 1e-3 / layout.horizon_s)
         lasting_s[layout.drifting] = np.minimum(0.5 / decay, layout.horizon_s)
         # A stable state forgets a wider start, so the constants that act on it hold it out there instead.

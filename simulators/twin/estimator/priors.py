@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from simulators.twin.estimator.correction import Readings
 from simulators.twin.estimator.gaussian import Gaussian
-from simulators.twin.estimator.layout import Layout
+from simulators.twin.estimator.layout import NUDGE, Layout
 from simulators.twin.estimator.linear import Linear
 from simulators.twin.rollout import Floats
 
-NUDGE = 1e-4
+FAR_FROM_DECLARED, LARGEST_UPSET = 2.0, 12.0  # standard deviations
 # A state has settled if a second horizon moves it by less than this share of the way that it has come.
 SETTLED = 0.3
 
@@ -49,15 +49,40 @@ def _way_to_rest(layout: Layout, inputs: Mapping[str, float]) -> Floats:
 
 
 def open_to_first_readings(
-    layout: Layout, prior: Gaussian, linear: Linear, readings: Readings, unheard: NDArray[np.bool_]
+    layout: Layout,
+    prior: Gaussian,
+    linear: Linear,
+    readings: Readings,
+    unheard: NDArray[np.bool_],
+    inputs: Mapping[str, float],
 ) -> Gaussian:
     """A declared start is only a guess, even with no `sd`: a first reading far from it is believed."""
     predicted, slopes = readings.predicted(linear)
     surprise = readings.values - predicted
     expected = ((slopes @ prior.covariance) * slopes).sum(axis=1) + readings.variance
+    is_far = unheard[readings.gauges] & (surprise**2 > FAR_FROM_DECLARED**2 * expected)
+    if is_far.any() and layout.disturbances.stop:
+        upset = _upset_behind(layout, prior.mean, readings.gauges[is_far], readings.values[is_far], inputs)
+        prior = Gaussian(layout.bounded(prior.mean + upset / 2), prior.covariance).widened(upset[:, None] / 2)
     sizes = np.where(unheard[readings.gauges] & (surprise**2 > 9 * expected), 10 * surprise, 0.0)
     by_states = layout.movers(linear.last_slopes, layout.states)
     movers = np.where(
         by_states.any(axis=0), by_states, layout.movers(linear.last_slopes, layout.disturbances)
     )
     return prior.widened(movers[:, readings.gauges] * sizes)
+
+
+def _upset_behind(
+    layout: Layout, mean: Floats, gauges: NDArray[np.intp], values: Floats, inputs: Mapping[str, float]
+) -> Floats:
+    """The least change of the disturbances that would have brought the plant to these readings."""
+    model, among, upset = layout.model, layout.disturbances, np.zeros(layout.size)
+    rested = model.advance(layout.batch(layout.nudged(mean, among.stop)), inputs, layout.horizon_s)
+    shown = model.measure(rested, inputs)[layout.gauge_rows[gauges]] / layout.spans[gauges, None]
+    if np.isfinite(shown).all():
+        effects = (shown[:, :-1] - shown[:, -1:]) / NUDGE
+        missing = values / layout.spans[gauges] - shown[:, -1]
+        spreads = effects.T @ np.linalg.solve(effects @ effects.T + 1e-5 * np.eye(len(gauges)), missing)
+        if (size := float(np.linalg.norm(spreads))) > FAR_FROM_DECLARED:
+            upset[among] = spreads * min(1.0, LARGEST_UPSET / size) * layout.scale[among]
+    return upset

@@ -1,6 +1,7 @@
 """Decides when nothing that the profile allows explains the readings, and when they fit again."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,15 @@ from numpy.typing import NDArray
 from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.layout import Layout
+from simulators.twin.rollout import Floats
 
 # How far from its declared value a constant may be, in declared spreads. Upsets take disturbances far.
 PARAMETER_REACH = 6.0
 DISTURBANCE_REACH = 25.0
 # The calibration error that any gauge is allowed, as a share of its range.
 TOLERATED_BIAS = 0.03
+# Less, if the model may be what is off and a limit would be misjudged by that much.
+UNCHECKED_BIAS = 0.005
 # Strain is unexplained movement, in tolerances. Trust goes above 1, and returns once it has faded to this.
 RECOVERED = 0.5
 MOST_STRAIN = 2.0
@@ -58,29 +62,49 @@ class Plausibility:
         self._reach[layout.disturbances] = DISTURBANCE_REACH * layout.scale[layout.disturbances]
         self._reach[layout.disturbances][layout.reads.any(axis=0)] = np.inf
         agreements = [(n, i.agrees_with) for n, i in profile.instruments.items() if i.agrees_with]
+        self._unchecked: list[tuple[list[int], float]] = []  # gauges of one quantity, and their reach
         for row, name in enumerate(layout.gauges, layout.biases.start):
             gauge = profile.instruments[name]
             agreed = [a.within for owner, a in agreements if name in (owner, a.instrument)]
             self._reach[row] = max(TOLERATED_BIAS * gauge.span, 4 * gauge.bias, 4 * gauge.noise_sd, *agreed)
+            if layout.reads_a_limit[row - layout.biases.start] or not layout.constants.stop:
+                peers = [
+                    i
+                    for i, n in enumerate(layout.gauges)
+                    if profile.instruments[n].measures == gauge.measures
+                ]
+                self._unchecked.append(
+                    (peers, max(UNCHECKED_BIAS * gauge.span, 4 * gauge.bias, 3 * gauge.noise_sd))
+                )
 
     def outliers(self, belief: Gaussian) -> list[int]:
         distance = np.abs(belief.mean - self._layout.declared) - 2 * belief.sd
         return [int(row) for row in (distance > self._reach).nonzero()[0]]
 
     def complaints(self, belief: Gaussian, silent: NDArray[np.bool_]) -> dict[str, float]:
-        layout, found = self._layout, {}
-        for row in self.outliers(belief):
-            gauge = row - layout.biases.start
-            if gauge < 0:
-                why = f"The readings fit only if {layout.names[row]} is far from the value in the profile."
-                found[why] = MOST_STRAIN
-            elif not silent[gauge]:
+        layout, outliers = self._layout, self.outliers(belief)
+        whys = [
+            f"The readings fit only if {layout.names[row]} is far from the value in the profile."
+            for row in outliers
+            if row < layout.constants.stop
+        ]
+        off = [row - layout.biases.start for row in outliers if row >= layout.biases.start]
+        biases = belief.mean[layout.biases]
+        for gauge in (*off, *self._off_together(biases, belief.sd[layout.biases], silent)):
+            if not silent[gauge]:
                 title, side = (
                     self._profile.title(layout.gauges[gauge]),
-                    "high" if belief.mean[row] > 0 else "low",
+                    "high" if biases[gauge] > 0 else "low",
                 )
-                found[f"{title} reads too {side} to fit the model and the other readings."] = MOST_STRAIN
-        return found
+                whys.append(f"{title} reads too {side} to fit the model and the other readings.")
+        return dict.fromkeys(whys, MOST_STRAIN)
+
+    def _off_together(self, biases: Floats, sd: Floats, silent: NDArray[np.bool_]) -> Iterator[int]:
+        """Gauges that all differ from the model the same way, so that none vouches for it."""
+        for peers, reach in self._unchecked:
+            heard = [gauge for gauge in peers if not silent[gauge]]
+            if heard and any(all(way * biases[g] - 2 * sd[g] > reach for g in heard) for way in (-1, 1)):
+                yield heard[0]
 
 
 def unexplained(layout: Layout, instrument: str) -> str:

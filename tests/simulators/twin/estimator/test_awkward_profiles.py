@@ -154,3 +154,17 @@ upstream = { value = 50, sd = 1, rate = "(u - upstream) / 100" }"""
     rig = Rig(small_plant(model), scan_s=1, u=80, x=80, upstream=80)
     assert not rig.complaints(60)
     assert rig.knows("upstream", 2) and rig.knows("gain", 0.011)
+
+
+def test_an_exact_model_that_its_only_gauge_steadily_contradicts_is_untrusted():
+    rig = Rig(small_plant(LAG.format("sd = 5, ")), scan_s=1)
+    assert "X reads too high" in rig.run(600, X=lambda x: x + 2.5).untrusted
+
+
+def test_a_first_reading_far_from_the_declared_state_is_evidence_of_an_upset():
+    model = """[model.disturbances]
+load = { value = 0, sd = 5 }
+[model.states]
+x = { value = 50, sd = 10, rate = "(u + load - x) / 240" }"""
+    rig = Rig(small_plant(model), scan_s=1, x=85, load=35).run(10)
+    assert rig.knows("load", 20) and rig.untrusted is None
