@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 
 import numpy as np
-from profiles.schema.profile import Profile
 
+from profiles.schema.profile import Profile
 from simulators.twin.compiler.program import Program
 from simulators.twin.compiler.system import System
 from simulators.twin.launcher import Launcher

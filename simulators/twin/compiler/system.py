@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from profiles.errors import InputError
 from profiles.expressions import Expression
 from profiles.schema.profile import Profile
-
 from simulators.twin.compiler import delays
 from simulators.twin.compiler.graph import Graph, Node, rewrite, rows_read, substitute, walk
 from simulators.twin.compiler.translation import translate
