@@ -16,6 +16,7 @@ MAX_ROUNDS = 3  # a dry run varies one actuator at a time
 MAX_CANDIDATES = 8
 # A move by less than this share of its bounds is not worth an operator's attention on a safe plant.
 TRIFLE = 0.05
+LEAST_GAIN = 0.02  # in score, for a routine move
 
 _VERDICT = TypeAdapter[Verdict](Verdict)
 
@@ -68,6 +69,16 @@ async def search(client: Client, aim: Aim, actions: Mapping[str, ActionBrief]) -
     """Each action at its best, best first."""
     options = [await _best(client, aim, name, actions[name]) for name in list(actions)[:MAX_CANDIDATES]]
     return sorted(options, key=lambda option: option.merit, reverse=True)
+
+
+async def beats_standing_still(client: Client, aim: Aim, option: Option) -> bool:
+    """Where an actuator has run out of effect, its best value is a far one that gains next to nothing."""
+    present = {name: bounds.now for name, bounds in option.action.set.items() if bounds.now is not None}
+    if not present or not isinstance(option.verdict, Eligible):
+        return True
+    tried = await client.dry_run(aim.decision(option.name, option.action, present, "For comparison."))
+    still = _VERDICT.validate_python(tried.verdict)
+    return not isinstance(still, Eligible) or option.score - (still.score or 0.0) >= LEAST_GAIN
 
 
 def as_decision(aim: Aim, options: Sequence[Option]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from console.advisors.advisor import Advisor, Aim, in_words, likeliest, plainest
-from console.advisors.search import Option, as_decision, search
+from console.advisors.search import Option, as_decision, beats_standing_still, search
 from console.client.client import Client
 from console.records.context import Context, HazardBrief
 
@@ -119,6 +119,8 @@ class SoundAdvisor(Advisor):
 
     async def _propose(self, aim: Aim, options: list[Option], made: list[int]) -> bool:
         if not options or not options[0].worth_proposing:
+            return False
+        if aim.cause is None and not await beats_standing_still(self.client, aim, options[0]):
             return False
         await self._withdraw("move", "It no longer passes, and another move does.")
         await self._withdraw("question", "A move now passes.")

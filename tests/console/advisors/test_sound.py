@@ -5,13 +5,14 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from console.advisors.advisor import tidy
 from console.advisors.sound import SoundAdvisor
 from profiles.schema.simulation import Fault
-from tests.stations import PLANTGATE, overheating_reactor, overheating_tank
+from tests.stations import PLANTGATE, overheating_reactor, overheating_tank, rig
 
 MANUAL = Path(__file__).parents[3] / "docs" / "advisor.md"
 
@@ -85,6 +86,25 @@ async def test_it_does_not_press_what_people_turned_down_and_says_when_it_is_blo
                     await hot.operator.verb(fact, "decline", "Not now.")
             await hot.run(16)
     assert decisions == ["adjust_steam", "open_quench", "stop_blocked"]
+
+
+async def test_it_serves_a_missed_target_only_with_a_move_that_helps(tank, tmp_path):
+    async def advice(calm):
+        advisor = SoundAdvisor(calm.advisor)
+        await advisor.step()
+        await calm.run(32)
+        return [(await calm.operator.proposal(fact)).record["set"] for fact in await advisor.step()]
+
+    async with rig(tank, tmp_path / "tank", start={"feed": 62, "T": 52}) as cool:
+        (move,) = await advice(cool)
+        assert move["FV103"] == pytest.approx(50, abs=4)
+    # With the bypass open the loop's valve is shut already, so no setpoint can warm the reactor.
+    async with rig("reactor", tmp_path / "reactor") as overcooled:
+        overcooled.plant.write("HV105", 80)
+        await overcooled.run(600, every_s=10)
+        assert not (await overcooled.advisor.context()).targets["temperature"].inside
+        assert await advice(overcooled) == []
+        assert await overcooled.operator.facts(kinds=["dry_run"])
 
 
 async def test_the_command_advises_and_after_a_restart_does_not_repeat_its_move(tmp_path):
