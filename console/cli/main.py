@@ -18,6 +18,7 @@ COMMANDS: dict[str, str] = {
     "demo": "demo",
     "simulate": "simulate",
     "console": "console",
+    "drill": "drill",
     "check": "check",
     "profile": "profile",
     "serve": "serve",

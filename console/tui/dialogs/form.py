@@ -64,8 +64,9 @@ class Form(ModalScreen[Result | None]):
         with Vertical(id="form") as form:
             overview = self.link.overview
             simulated = "SIMULATED plant" if overview and overview.synthetic else None
+            drill = "DRILL" if overview and overview.drill else None
             form.border_title = joined(
-                [plain(self._heading, STRONG), overview.plant if overview else None, simulated]
+                [plain(self._heading, STRONG), overview.plant if overview else None, simulated, drill]
             )
             yield self._about
             yield VerticalScroll(*self.fields(), id="fields", can_focus=False)
@@ -85,9 +86,14 @@ class Form(ModalScreen[Result | None]):
 
     def needed(self, name: str, what: str) -> str:
         if not self.text(name).strip():
-            self.query_one(f"#{name}").focus()
+            self.set_focus(self.query_one(f"#{name}"))
             raise InputError(f"Give {what}.")
         return self.text(name).strip()
+
+    def ask_again(self, name: str) -> None:
+        field = self.query_one(f"#{name}", Field)
+        field.clear()
+        self.set_focus(field)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "arrow" or bool(self._inputs())

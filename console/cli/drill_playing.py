@@ -1,0 +1,144 @@
+"""A person's sitting: the menu, the drill on the console, and the debrief."""
+
+import asyncio
+import getpass
+import logging
+import secrets
+import shutil
+import signal
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from console.cli.output import tell
+from console.cli.running import run_until_signalled
+from console.drills import results
+from console.drills.briefing import briefing_of
+from console.records.drills import Debrief
+from console.tui.settings import Settings, load_settings
+from profiles.drills import DrillFile
+from profiles.errors import InputError
+
+if TYPE_CHECKING:
+    from console.drills.live import LiveDrill
+
+SEEDS = 100_000
+
+
+@dataclass(frozen=True)
+class Sitting:
+    files: Sequence[DrillFile]
+    data: Path | None
+    name: str | None
+    seed: int | None
+    with_seat: bool
+    has_menu: bool
+
+    @property
+    def trainee(self) -> str:
+        try:
+            return self.name or getpass.getuser()
+        except (KeyError, OSError):
+            return "trainee"
+
+
+def play(sitting: Sitting) -> Debrief | None:
+    """The last debrief, unless no drill was begun."""
+    if not sitting.files:
+        raise InputError("That folder holds no drill.")
+    _need_a_terminal("Run it in one, or give `drill run` a --trainee.")
+    settings, debriefs = load_settings(), list[Debrief]()
+
+    async def sit() -> None:
+        file = await _choose(sitting, settings, None) if sitting.has_menu else sitting.files[0]
+        while file:
+            if debrief := await _drill(sitting, file, settings):
+                debriefs.append(debrief)
+            file = await _choose(sitting, settings, file.name) if sitting.has_menu else None
+
+    logging.disable()  # the console has the terminal
+    run_until_signalled(sit())
+    return debriefs[-1] if debriefs else None
+
+
+def instruct(data: Path | None, trainee: str | None) -> None:
+    from console.drills.door import find_drill
+    from console.tui.drills.instructor import InstructorApp
+
+    async def watch() -> None:
+        director = await find_drill(data, trainee)
+        _need_a_terminal("Run it in one, with nothing redirected.")
+        await InstructorApp(load_settings(), director).run_async()
+
+    run_until_signalled(watch())
+
+
+def _need_a_terminal(advice: str) -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise InputError(f"This needs a terminal. {advice}")
+    signal.signal(
+        signal.SIGHUP, signal.SIG_DFL
+    )  # a screen cannot close in good order once its terminal has gone
+
+
+async def _choose(sitting: Sitting, settings: Settings, last: str | None) -> DrillFile | None:
+    from console.tui.drills.menu import Menu
+
+    standing = {
+        row.drill: f"{'passed' if row.passed else 'not yet'}, best {max(row.scores)}"
+        for row in results.progress(results.read_results(sitting.data)[0])
+        if row.trainee == sitting.trainee
+    }
+    briefings = [briefing_of(file) for file in sitting.files]
+    name = await Menu(settings, briefings, sitting.trainee, standing, last).run_async()
+    return next((file for file in sitting.files if file.name == name), None)
+
+
+async def _drill(sitting: Sitting, file: DrillFile, settings: Settings) -> Debrief | None:
+    tell("Starting the simulated plant and its station …")
+    from console.drills.debrief import as_page
+    from console.drills.headless import assess
+    from console.drills.live import LiveDrill
+    from console.drills.scenario import draw
+    from console.tui.drills.debrief import DebriefApp
+    from simulators.twin.model import Model
+
+    seed = secrets.randbelow(SEEDS) if sitting.seed is None else sitting.seed
+    scenario = draw(file, Model(file.profile, tell), seed)
+    run = results.new_run(sitting.data)
+    try:
+        live = LiveDrill(scenario, run, sitting.trainee, with_seat=sitting.with_seat)
+        await _at_the_console(live, settings)
+    except InputError:
+        shutil.rmtree(run, ignore_errors=True)
+        raise
+    if not live.was_begun:
+        shutil.rmtree(run, ignore_errors=True)
+        return None
+    tell("Scoring, and running the reference trainee for comparison …")
+    debrief = await assess(live.play, with_reference=True)
+    results.keep(run, debrief.result, as_page(debrief))
+    await DebriefApp(settings, debrief, str(run / results.DEBRIEF_FILE)).run_async()
+    return debrief
+
+
+async def _at_the_console(live: "LiveDrill", settings: Settings) -> None:
+    from console.drills.directing import Directing
+    from console.drills.door import open_door
+    from console.tui.app import ConsoleApp
+    from console.tui.drills.seat import TraineeSeat
+
+    async with live.opened():
+        async with open_door(live.play.data, Directing(live)):
+            app = ConsoleApp([live.client], host=TraineeSeat(live), settings=settings)
+            showing, running = asyncio.create_task(app.run_async()), asyncio.create_task(live.run())
+            try:
+                await next(asyncio.as_completed([showing, running]))
+            finally:
+                running.cancel()
+                if not showing.done():
+                    app.exit()  # unlike cancelling it, this gives the terminal back as it was
+                await asyncio.wait([showing, running])
+        await live.finish()

@@ -1,0 +1,211 @@
+"""What a drill shows to people, and what they can do in it besides using the station."""
+
+from typing import Literal, Protocol
+
+from console.records.base import Record
+from profiles.durations import spoken
+from profiles.schema.fields import Setting
+
+Lane = Literal["true", "shown", "proposed", "trainee", "others"]
+LANES: dict[Lane, str] = {
+    "true": "What was true",
+    "shown": "What the station showed",
+    "proposed": "What was proposed",
+    "trainee": "What the trainee did",
+    "others": "What others did",
+}
+
+
+class StandingOrder(Record):
+    text: str
+    actuator: str
+    min: float | None
+    max: float | None
+
+
+class Briefing(Record):
+    """All that a trainee is told beforehand."""
+
+    name: str
+    title: str
+    plant: str
+    level: str
+    text: str
+    orders: tuple[StandingOrder, ...]
+    lasts_s: float
+    speed: float
+    pass_mark: int
+
+
+class Dial(Record):
+    """One actuator on the control system's panel."""
+
+    name: str
+    description: str
+    unit: str
+    setting: Setting | None
+    shown: str
+    position: str  # from its own indicator, if it has one
+    allowed: str
+    choices: tuple[Setting, ...]
+
+
+class Floor(Protocol):
+    """The control system's panel and the telephone. A call gives its fact, or raises InputError."""
+
+    def dials(self) -> list[Dial]: ...
+
+    async def set_by_hand(self, actuator: str, setting: Setting, reason: str) -> int: ...
+
+    async def call_technician(self, tag: str, reason: str) -> int: ...
+
+
+class Session(Floor, Protocol):
+    """A drill as it runs, for the trainee's console."""
+
+    briefing: Briefing
+    seat: str  # how a second person takes the supervisor's, if one is to
+
+    @property
+    def speed(self) -> float:
+        """0 while paused."""
+
+    @property
+    def at_s(self) -> float: ...
+
+    def pause_or_resume(self) -> None: ...
+
+    def hurry_or_not(self) -> None: ...
+
+    async def news(self) -> str:
+        """Wait for the next word from the technician or the instructor."""
+
+
+class Mark(Record):
+    """One thing that was scored, with the facts that show it."""
+
+    what: str
+    finding: str
+    lost: int = 0
+    fails: bool = False  # the drill, whatever the score
+    facts: tuple[int, ...] = ()
+
+    @property
+    def explained(self) -> str:
+        cited = f" (facts {', '.join(map(str, self.facts))})" if self.facts else ""
+        return f"{self.finding}{cited}{' This alone fails the drill.' * self.fails}"
+
+
+class Result(Record):
+    """Stored results hold these fields, so they are only ever added to."""
+
+    format: Literal[1] = 1
+    drill: str
+    trainee: str
+    synthetic: bool  # a scripted trainee
+    seed: int
+    passed: bool
+    score: int
+    pass_mark: int
+    outside_s: float
+    trips: int
+    noticed_after_s: float | None
+    acted_after_s: float | None
+    needless_escalations: int
+    attempts: int
+    marks: tuple[Mark, ...]
+    finished: str = ""  # ISO 8601, UTC
+
+
+class Event(Record):
+    at_s: float
+    lane: Lane
+    text: str
+    fact: int
+    abandoned: bool = False  # in an attempt that was gone back on
+
+
+class Course(Record):
+    label: str
+    times_s: list[float]
+    values: list[float | None]
+
+
+class Comparison(Record):
+    """One quantity under each course of action, the trainee's first."""
+
+    title: str
+    unit: str
+    courses: tuple[Course, ...]
+    limits: tuple[tuple[str, Literal["min", "max"], float], ...] = ()
+
+
+class Debrief(Record):
+    briefing: Briefing
+    lesson: str
+    result: Result
+    timeline: tuple[Event, ...]
+    plots: tuple[Comparison, ...]
+    moves_s: tuple[float, ...]
+
+    @property
+    def headline(self) -> str:
+        result = self.result
+        word = "PASSED" if result.passed else "NOT PASSED"
+        return f"{word}: {result.score} out of 100; the pass mark is {result.pass_mark}."
+
+
+class TrueValue(Record):
+    name: str
+    true: str
+    shown: str = ""
+    abnormal: bool = False
+
+
+class Truth(Record):
+    """The instructor's picture of a running drill."""
+
+    title: str
+    trainee: str
+    seed: int
+    at_s: float
+    lasts_s: float
+    speed: float  # 0 while paused
+    seat: str  # how a second person takes the supervisor's
+    values: tuple[TrueValue, ...]
+    faults: tuple[str, ...]  # active now
+    coming: tuple[str, ...]
+    tripped: tuple[str, ...]
+    snapshots_s: tuple[float, ...]
+    latest: tuple[str, ...]  # facts, newest last
+
+
+class Direction(Record):
+    """An instructor's command. `what` is a fault as typed or as listed, a speed, or a snapshot's number."""
+
+    do: Literal["look", "inject", "clear", "pause", "speed", "snapshot", "back"]
+    what: str = ""
+
+
+class Director(Protocol):
+    async def direct(self, direction: Direction) -> Truth:
+        """Raises InputError if it cannot be done, or if the drill is over."""
+
+
+def on_the_clock(seconds: float) -> str:
+    minutes, rest = divmod(round(abs(seconds)), 60)
+    return f"{'-' if seconds <= -0.5 else ''}{minutes}:{rest:02}"
+
+
+def measures(result: Result) -> list[tuple[str, str]]:
+    def after(seconds: float | None) -> str:
+        return "never" if seconds is None else spoken(seconds)
+
+    return [
+        ("Time outside the envelope", spoken(result.outside_s)),
+        ("Trips", str(result.trips)),
+        ("Time to notice", after(result.noticed_after_s)),
+        ("Time to make a move", after(result.acted_after_s)),
+        ("Needless escalations", str(result.needless_escalations)),
+        ("Attempts", str(result.attempts)),
+    ]

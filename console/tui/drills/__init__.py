@@ -1,0 +1,1 @@
+"""A drill's own screens. They know a drill only through `console.records.drills`."""

@@ -1,0 +1,102 @@
+"""The debrief in the terminal: the score, the timeline and the plots."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from textual.binding import Binding
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widget import Widget
+
+from console.records.drills import Comparison, Debrief, measures, on_the_clock
+from console.tui.drills.shell import Shell, prose
+from console.tui.plots.chart import Chart, Level, Trace, draw
+from console.tui.settings import Settings
+from console.tui.text import ALARM, BLANK, CAUTION, QUIET, STRONG, joined, paragraph, plain, rule
+from console.tui.widgets.lines import Lines
+
+PLOT_LINES = 14
+PARTS = ("score", "timeline", "plots")
+
+
+class DebriefApp(Shell[None]):
+    BINDINGS = [
+        *(Binding(str(number), f"part('{part}')") for number, part in enumerate(PARTS, 1)),
+        Binding("escape", "quit"),
+    ]
+
+    def __init__(self, settings: Settings, debrief: Debrief, page: str) -> None:
+        super().__init__(settings)
+        self._debrief, self._page, self._part = debrief, page, PARTS[0]
+        self._words = Lines()
+        self._scroll = VerticalScroll(self._words)
+
+    def body(self) -> Iterable[Widget]:
+        return [self._scroll]
+
+    def heading(self) -> Sequence[str]:
+        return f"debrief: {self._part}", self._debrief.briefing.title, self._debrief.result.trainee
+
+    def hints(self) -> Sequence[tuple[str, str]]:
+        return [*((str(n), part) for n, part in enumerate(PARTS, 1)), ("down", "scroll"), ("q", "done")]
+
+    def on_mount(self) -> None:
+        self.action_part(self._part)
+        self._scroll.focus()
+
+    def action_part(self, part: str) -> None:
+        self._part = part
+        source = {"score": self._score, "timeline": self._timeline, "plots": self._plots}[part]
+        self._words.show(lambda width: list(source(width)))
+        self._scroll.scroll_home(animate=False)
+        self.draw()
+
+    def _score(self, width: int) -> Iterator[Content]:
+        debrief, result = self._debrief, self._debrief.result
+        yield from paragraph("", plain(debrief.headline, STRONG if result.passed else ALARM), width)
+        yield BLANK
+        yield from prose(debrief.lesson, width)
+        for mark in result.marks:
+            tone = ALARM if mark.fails else CAUTION if mark.lost else QUIET
+            yield from paragraph(plain(f"{-mark.lost or 'ok':>4} ", tone), plain(mark.what, STRONG), width)
+            yield from paragraph(" " * 5, mark.explained, width)
+        yield BLANK
+        figures = (f"{name}: {value}" for name, value in [*measures(result), ("Seed", str(result.seed))])
+        yield from paragraph("", joined(figures), width)
+        yield from paragraph("", plain(f"As a page: {self._page}", QUIET), width)
+
+    def _timeline(self, width: int) -> Iterator[Content]:
+        is_abandoned = False
+        for event in self._debrief.timeline:
+            if event.abandoned and not is_abandoned:
+                yield rule(plain("Attempts that were gone back on", STRONG), width)
+            is_abandoned = event.abandoned
+            tone = {"true": CAUTION, "trainee": STRONG}.get(event.lane, QUIET)
+            lead = plain(f"{on_the_clock(event.at_s):>6} {event.lane:<9}", tone)
+            yield from paragraph(lead, f"{event.text} [{event.fact}]", width)
+
+    def _plots(self, width: int) -> Iterator[Content]:
+        for plot in self._debrief.plots:
+            yield from draw(_chart(plot, self._debrief), width, PLOT_LINES)
+            yield BLANK
+
+
+def _chart(plot: Comparison, debrief: Debrief) -> Chart:
+    """Other courses are drawn as thin bands, so that they can be told from the trainee's without colour."""
+    own, *others = plot.courses
+    traces = [
+        Trace(
+            course.label, "dotted" if number == 0 else "solid", course.times_s, course.values, course.values
+        )
+        for number, course in enumerate(others)
+    ]
+    return Chart(
+        title=plot.title,
+        unit=plot.unit,
+        span_s=(0.0, debrief.briefing.lasts_s),
+        traces=[*traces, Trace(own.label, "line", own.times_s, own.values, own.values)],
+        levels=[
+            Level(f"{value:g}", value, side, not label.startswith("target "))
+            for label, side, value in plot.limits
+        ],
+        marks_s=debrief.moves_s,
+    )

@@ -1,0 +1,118 @@
+"""What a drill adds to the trainee's console."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from textual.app import App
+from textual.binding import Binding
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widget import Widget
+
+from console.records.drills import Session, on_the_clock
+from console.records.views import Overview, ProposalView
+from console.tui.app import ConsoleApp
+from console.tui.desk import Desk
+from console.tui.drills.floor import CallTechnician, Panel
+from console.tui.drills.shell import briefing_lines
+from console.tui.host import Host, HostKey
+from console.tui.pages.page import Page
+from console.tui.text import BLANK, STRONG, paragraph, plain, rule
+from console.tui.widgets.lines import Lines
+from profiles.errors import InputError
+
+NEWS_S = 12.0
+
+
+class BriefingPage(Page):
+    BINDINGS = [Binding("enter", "begin", priority=True)]
+
+    def __init__(self, desk: Desk, session: Session) -> None:
+        super().__init__(desk)
+        self._session = session
+
+    def body(self) -> Iterable[Widget]:
+        words = Lines()
+        words.show(self._lines)
+        yield VerticalScroll(words)
+
+    def head_lines(self, width: int) -> list[Content]:
+        return [rule(plain(self._session.briefing.title, STRONG), width)]
+
+    def next_step(self) -> str:
+        return f"Press enter to {'go on' if self._session.at_s else 'begin'}."
+
+    def action_begin(self) -> None:
+        if not self._session.speed:
+            self._session.pause_or_resume()
+        self.action_back()
+
+    def _lines(self, width: int) -> list[Content]:
+        keys, session = self.desk.keys, self._session
+        means = {
+            "t": "Call the technician to an instrument or a valve",
+            "m": "Look at the control system's panel, and move something by hand",
+            keys["instruments"]: f"The instruments; there, {keys['flag']} flags one that you doubt",
+            "space": "Pause, and go on",
+            "f": "Let time pass faster, and slower again",
+            keys["quit"]: "Finish now. The time that is left passes with no action",
+        }
+        rows = [*briefing_lines(session.briefing, width), BLANK]
+        if session.seat:
+            rows += [*paragraph(plain("Supervisor: ", STRONG), session.seat, width), BLANK]
+        for key, does in means.items():
+            rows += paragraph(plain(f"  {key:<7}", STRONG), does, width)
+        return rows
+
+
+async def _press(button: Callable[[], None]) -> None:
+    button()
+
+
+class TraineeSeat(Host):
+    _app: ConsoleApp
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._selected = session, ""
+        self.keys = (
+            HostKey("t", "technician", self._call),
+            HostKey("m", "by hand", self._open_panel),
+            HostKey("f", "faster", partial(_press, session.hurry_or_not)),
+            HostKey("space", "pause", partial(_press, session.pause_or_resume)),
+            HostKey("b", "briefing", self._brief),
+        )
+
+    async def started(self, app: App[None]) -> None:
+        if isinstance(app, ConsoleApp):
+            self._app = app
+            await self._brief()
+        while True:
+            app.notify(await self._session.news(), severity="warning", timeout=NEWS_S)
+
+    def banner(self, overview: Overview) -> str:
+        return f"DRILL {on_the_clock(self._session.briefing.lasts_s - self._session.at_s)} left"
+
+    def guidance(self, overview: Overview, selected: ProposalView | None) -> str | None:
+        # The panel opens on the actuator of the proposal that was being looked at.
+        values = selected.record.get("set") if selected else None
+        self._selected = next(iter(values), "") if isinstance(values, dict) else ""
+        return None if self._session.speed else "The drill is paused. Press space to go on."
+
+    async def _brief(self) -> None:
+        if not isinstance(self._app.screen, BriefingPage):
+            await self._app.push_screen(BriefingPage(self._app.desk, self._session))
+
+    async def _call(self) -> None:
+        desk = self._app.desk
+        form = CallTechnician(desk, self._session, await desk.link.client.instruments())
+        await self._app.push_screen(form, partial(self._confirm, "The technician is on the way."))
+
+    async def _open_panel(self) -> None:
+        if not self._session.dials():
+            raise InputError("This plant has nothing to move.")
+        form = Panel(self._app.desk, self._session, self._selected)
+        await self._app.push_screen(form, partial(self._confirm, "Moved at the control system."))
+
+    def _confirm(self, words: str, fact: int | None) -> None:
+        if fact is not None:
+            self._app.notify(f"{words} That is fact {fact}.")
