@@ -38,7 +38,7 @@ def gauges(model: Model, prediction: Prediction, snapshot: Snapshot) -> tuple[Ga
         idle, limit = prediction.ensemble.baseline, profile.envelope[name]
         rows = [row for row, side in enumerate(model.sides) if side.limit == name]
         middle = len(idle.failed) // 2
-        left_s = float(np.sort(idle.left_s[rows].min(axis=0))[middle])
+        left_s = min(float(np.sort(run.left_s[rows].min(axis=0))[middle]) for run in prediction.idle_runs())
         gauge = Gauge(
             name=name,
             kind="limit",
@@ -63,15 +63,17 @@ def gauges(model: Model, prediction: Prediction, snapshot: Snapshot) -> tuple[Ga
 def forecast(profile: Profile, prediction: Prediction, at_s: float, move: Move | None) -> Forecast | None:
     if prediction.obstacle:
         return None
-    idle = prediction.ensemble.trace((), POINTS)
-    moved = prediction.ensemble.trace(prediction.plan(move.values), POINTS) if move else None
+    idle = prediction.traces({}, POINTS)
+    moved = prediction.traces(move.values, POINTS) if move else []
     rows: list[tuple[Literal["limit", "target", "instrument"], str, str, float | None, float | None]] = []
     rows += [("limit", n, limit.unit, limit.min, limit.max) for n, limit in profile.envelope.items()]
     rows += [("target", n, target.unit, *_band_of(target)) for n, target in profile.targets.items()]
-    rows += [("instrument", n, profile.instruments[n].unit, None, None) for n in idle.instruments]
+    rows += [("instrument", n, profile.instruments[n].unit, None, None) for n in idle[0].instruments]
     series = []
     for kind, name, unit, low, high in rows:
-        no_action, with_action = (_band(getattr(t, f"{kind}s")[name]) if t else None for t in (idle, moved))
+        no_action, with_action = (
+            _band([getattr(t, f"{kind}s")[name] for t in runs]) for runs in (idle, moved)
+        )
         if no_action:
             series.append(
                 Series(
@@ -84,17 +86,17 @@ def forecast(profile: Profile, prediction: Prediction, at_s: float, move: Move |
                     with_action=with_action,
                 )
             )
-    view = _plan_view(profile.drawing, idle, moved) if profile.drawing else None
-    return Forecast(at_s=at_s, times_s=idle.times_s.tolist(), series=series, plan_view=view)
+    view = _plan_view(profile.drawing, idle[0], next(iter(moved), None)) if profile.drawing else None
+    return Forecast(at_s=at_s, times_s=idle[0].times_s.tolist(), series=series, plan_view=view)
 
 
 def _band_of(target: Target) -> tuple[float, float]:
     return target.value - target.tolerance, target.value + target.tolerance
 
 
-def _band(members: Floats) -> Band | None:
+def _band(runs: list[Floats]) -> Band | None:
     """None if any member failed: a band of the survivors would look safer than it is."""
-    if not np.isfinite(members).all():
+    if not runs or not np.isfinite(members := np.hstack(runs)).all():
         return None
     ordered = np.sort(members, axis=1)
     low, middle, high = (ordered[:, column].tolist() for column in (0, members.shape[1] // 2, -1))

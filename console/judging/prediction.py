@@ -16,7 +16,7 @@ from console.records.codes import Code
 from console.records.snapshot import Move, Snapshot
 from profiles.rules import holds
 from profiles.schema.profile import Profile
-from simulators.twin.rollout import Change, Plan
+from simulators.twin.rollout import Change, Plan, Rollout, Traces
 
 MAX_UNKNOWN_WRITES = 4  # each doubles the roll-outs
 MOVES_PER_LAUNCH = 64  # bounds the memory of a long list of proposals
@@ -95,6 +95,15 @@ class Prediction:
                 if actuator.momentary:
                     changes.append(Change(delay_s + actuator.pulse, {actuator.drives: 0.0}))
         return _in_order(changes)
+
+    def idle_runs(self) -> list[Rollout]:
+        """No action, in each way that the doubtful writes may have fallen."""
+        return [run.rollout for _, run in self._worlds]
+
+    def traces(self, values: Mapping[str, float], points: int) -> list[Traces]:
+        """These values written now, in each way that the doubtful writes may have fallen."""
+        plans = (_in_order((*self.plan(landed), *self.plan(values))) for landed, _ in self._worlds)
+        return [self.ensemble.trace(plan, points) for plan in plans]
 
     def applying(self, values: Mapping[str, float]) -> set[str]:
         """Limits in force before or after these values are written. Unknown counts as in force."""

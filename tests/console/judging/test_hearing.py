@@ -111,6 +111,13 @@ def test_what_cannot_be_predicted_is_blocked(hot, tank):
     assert codes(Bench(tank_with({"envelope": None})).replay().verdict(HALVE)) == ["NOT_EVALUABLE"]
 
 
+def test_a_runaway_that_would_grow_without_bound_can_still_be_rescued():
+    rate = "cold_flow / volume * (inlet - T) + heating * opening + max(T - 92, 0) ** 2"
+    bench = Bench(tank_with({"model.states.T.rate": rate})).replay()
+    assert codes(bench.verdict(HALVE)) == []
+    assert codes(bench.verdict(steam(38))) == ["NOT_EVALUABLE"]
+
+
 def test_a_model_that_diverges_is_not_evaluable():
     rate = "cold_flow / volume * (inlet - T) + heating * opening + 0 * sqrt(steam - 25)"
     assert codes(Bench(tank_with({"model.states.T.rate": rate})).replay().verdict(HALVE)) == ["NOT_EVALUABLE"]
@@ -129,6 +136,12 @@ def test_no_move_takes_credit_for_a_write_that_was_found_not_to_have_worked(tank
     [finding] = quenching.verdict(steam(38), astray={"HV105": 0}).failed
     assert finding.message.startswith("If HV105 is stuck: tank_temperature goes above")
     assert quenching.verdict(HALVE, astray={"HV105": 0}).outcome == "eligible"
+    trusting, doubting = quenching.hearing(), quenching.hearing(astray={"HV105": 0})
+    assert [hearing.gauges()[0].leaves_in_s is None for hearing in (trusting, doubting)] == [True, False]
+    assert [max(h.forecast(None).series[0].no_action.high) > 90 for h in (trusting, doubting)] == [
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize(("order", "passes"), [(["HV105", "FV103"], True), (["FV103", "HV105"], False)])
