@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench mutate
+.PHONY: demo test lint coverage bench mutate
 
 demo: .venv/.plantgate
 	@$(BIN)/plantgate demo $(PROFILE)
@@ -15,6 +15,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+coverage: .venv/.dev
+	$(BIN)/pytest -q tests/console/gate --cov=console/gate --cov-branch --cov-fail-under=100 --cov-report=term-missing:skip-covered
 
 bench: .venv/.dev .venv/.bench
 	$(BIN)/python -m tests.benchmarks $(ARGS)
