@@ -31,6 +31,7 @@ class Dossier:
         self.exploration: Exploration | None = None
         self.units: dict[str, str] = {}
         self._explored_at = -EXPLORE_EVERY_S
+        self._asked_s = 0.0  # on the plant's clock
 
     def update(self, entry: Entry) -> bool:
         """Take a newer view. If its verdict or state is another, drop what belonged to the old one."""
@@ -48,6 +49,18 @@ class Dossier:
         offered = view.live and view.outcome == "blocked" and view.decision == "act"
         return self.exploration.nearest if offered and self.exploration else None
 
+    @property
+    def time_left_s(self) -> float | None:
+        """Until the last safe moment: the station's countdown, or else what was found less the time since."""
+        found_s = self.exploration.last_safe_moment_s if self.exploration else None
+        if self.entry.view.last_safe_moment_s is not None or found_s is None:
+            return self.entry.view.last_safe_moment_s
+        return found_s - (self._now_s - self._asked_s)
+
+    @property
+    def _now_s(self) -> float:
+        return self.entry.link.overview.now_s if self.entry.link.overview else 0.0
+
     async def fetch_facts(self) -> None:
         link, view = self.entry
         full = await link.client.proposal(view.fact)
@@ -64,7 +77,8 @@ class Dossier:
         worth_it = view.live and is_move(view) and view.first_failed_tier not in ("T0", "T1", "T2")
         if not worth_it or time.monotonic() - self._explored_at < EXPLORE_EVERY_S:
             return
+        asked_s = self._now_s
         found = await link.client.explore(view.fact)
         if found and found.safe_range.keys() - self.units.keys():
             self.units = {tag.name: tag.unit for tag in await link.client.instruments(found.safe_range)}
-        self.exploration, self._explored_at = found, time.monotonic()
+        self.exploration, self._explored_at, self._asked_s = found, time.monotonic(), asked_s

@@ -43,9 +43,7 @@ class Login(Form[bool]):
         self.needed("password", "your password")
         problems = await asyncio.gather(*(self._try(link, name, password) for link in list(self._left)))
         if self._left:
-            field = self.query_one("#password", Field)
-            field.clear()
-            field.focus()
+            self.ask_again("password")
             raise InputError(" ".join(dict.fromkeys(filter(None, problems))))
         return True
 

@@ -143,7 +143,7 @@ class Propose(Form[int]):
                 try:
                     values[bounds.name] = typed_number(field.value, bounds)
                 except InputError:
-                    field.focus()
+                    self.set_focus(field)
                     raise
         if not values:
             self.needed("value-0", f"a value for {self._actuators[0].name}")

@@ -7,6 +7,7 @@ from textual import events
 from textual.content import Content
 from textual.widget import Widget
 
+from console.client.client import StationError
 from console.records.views import ProposalView, Verb
 from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
@@ -114,6 +115,14 @@ class Signing(Step):
         return next((name for name in ("name", "password") if not self.text(name)), "reason")
 
     async def submit(self) -> int:
+        try:
+            return await self._sign()
+        except StationError as error:
+            if error.status in (401, 403):
+                self.ask_again("password")
+            raise
+
+    async def _sign(self) -> int:
         name = self.needed("name", "the supervisor's name")
         self.needed("password", "the password")
         password, reason, more = self.text("password"), self.reason(), self.more()

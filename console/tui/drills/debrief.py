@@ -59,6 +59,7 @@ class DebriefApp(Shell[None]):
             tone = ALARM if mark.fails else CAUTION if mark.lost else QUIET
             yield from paragraph(plain(f"{-mark.lost or 'ok':>4} ", tone), plain(mark.what, STRONG), width)
             yield from paragraph(" " * 5, mark.explained, width)
+        yield plain("     Numbers in brackets are facts in the timeline.", QUIET)
         yield BLANK
         figures = (f"{name}: {value}" for name, value in [*measures(result), ("Seed", str(result.seed))])
         yield from paragraph("", joined(figures), width)
@@ -99,4 +100,5 @@ def _chart(plot: Comparison, debrief: Debrief) -> Chart:
             for label, side, value in plot.limits
         ],
         marks_s=debrief.moves_s,
+        origin="start",
     )

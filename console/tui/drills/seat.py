@@ -40,7 +40,7 @@ class BriefingPage(Page):
         return [rule(plain(self._session.briefing.title, STRONG), width)]
 
     def next_step(self) -> str:
-        return f"Press enter to {'go on' if self._session.at_s else 'begin'}."
+        return f"Press enter to {'go on' if self._session.was_begun else 'begin'}."
 
     def action_begin(self) -> None:
         if not self._session.speed:
@@ -90,7 +90,7 @@ class TraineeSeat(Host):
             app.notify(await self._session.news(), severity="warning", timeout=NEWS_S)
 
     def banner(self, overview: Overview) -> str:
-        return f"DRILL {on_the_clock(self._session.briefing.lasts_s - self._session.at_s)} left"
+        return f"{on_the_clock(self._session.briefing.lasts_s - self._session.at_s)} left"
 
     def guidance(self, overview: Overview, selected: ProposalView | None) -> str | None:
         # The panel opens on the actuator of the proposal that was being looked at.

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from typing import get_args
 
 from textual import events
@@ -16,7 +16,7 @@ from console.tui.dialogs.steps import WORDS, Execute, Signing, Step
 from console.tui.dossier import Dossier
 from console.tui.keys import PROPOSAL_KEYS, bind
 from console.tui.links import Link
-from console.tui.pages.page import Page
+from console.tui.pages.page import Fetch, Page
 from console.tui.plots.forecasts import Drawing, drawings
 from console.tui.widgets.lines import Picture
 from console.tui.wording.guidance import next_step
@@ -59,8 +59,13 @@ class DecidingPage(Page):
         if dossier := self.dossier:
             await dossier.fetch_facts()
             await dossier.fetch_forecast()
-            self.draw()
-            await dossier.fetch_exploration()
+
+    async def explore(self) -> None:
+        if self.dossier:
+            await self.dossier.fetch_exploration()
+
+    def fetches(self) -> Sequence[Fetch]:
+        return [self.fetch, self.explore]
 
     def draw_plot(self, forecast: Forecast | None) -> None:
         view, lost = self.selected_proposal(), self.desk.link.lost

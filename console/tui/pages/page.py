@@ -1,7 +1,8 @@
 """The base of every full screen: the plant's status above, and what to press below."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
 from itertools import chain, repeat
 from typing import Any, ClassVar
 
@@ -26,6 +27,7 @@ from profiles.errors import InputError
 
 # A key that is held down passes over many lines; only the one that it stops on is fetched.
 SETTLE_S = 0.04
+Fetch = Callable[[], Awaitable[None]]
 
 
 class Page(Screen[None]):
@@ -60,6 +62,10 @@ class Page(Screen[None]):
 
     async def fetch(self) -> None:
         """Ask the station for what this page needs besides the overview."""
+
+    def fetches(self) -> Sequence[Fetch]:
+        """Each is repeated by itself, so that a slow one holds up no other."""
+        return [self.fetch]
 
     def offers(self) -> list[str]:
         """The names of the keys that do something here now."""
@@ -131,15 +137,16 @@ class Page(Screen[None]):
 
     def refetch(self) -> None:
         # A function and not a coroutine, since it may be cancelled before it has begun.
-        fetching: Callable[[], Any] = self._keep_fetching
-        self.run_worker(fetching, group="fetch", exclusive=True)
+        for fetch in self.fetches():
+            fetching: Callable[[], Any] = partial(self._keep_fetching, fetch)
+            self.run_worker(fetching, group=fetch.__name__, exclusive=True)
 
-    async def _keep_fetching(self) -> None:
+    async def _keep_fetching(self, fetch: Fetch) -> None:
         await asyncio.sleep(SETTLE_S)
         while self.is_current:
             try:
                 if self.desk.overview and not self.desk.link.lost:
-                    await self.fetch()
+                    await fetch()
                     self.draw()
             except StationError as error:
                 if not error.passing:

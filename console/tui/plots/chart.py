@@ -17,6 +17,7 @@ MIN_HEIGHT = 5
 MIN_WIDTH = 30
 # A runaway would flatten all that matters, so the scale stops this far past a limit.
 OVERSHOOT = 0.6
+FULL_CELLS = "⣿⢕"
 SWATCHES = {"solid": "⣿⣿", "dotted": "⢕⢕", "line": "⠒⠒"}
 
 
@@ -46,6 +47,7 @@ class Chart:
     cursor_s: float | None = None
     scale: tuple[float, float] | None = None
     now: float | None = None
+    origin: str = "now"  # what time zero is called
 
     def extent(self) -> tuple[float, float] | None:
         """The values to show: all the data, the nearest level, and not much beyond a limit."""
@@ -89,8 +91,8 @@ def _heading(chart: Chart, width: int) -> Content:
     return line(fitted(title, room), " ", legend) if room >= min(title.cell_length, 40) else title
 
 
-def _moment(seconds: float) -> str:
-    return f"{'+' if seconds > 0 else '-'}{spoken(abs(seconds))}" if seconds else "now"
+def _moment(seconds: float, origin: str) -> str:
+    return f"{'+' if seconds > 0 else '-'}{spoken(abs(seconds))}" if seconds else origin
 
 
 class _Plot:
@@ -117,6 +119,11 @@ class _Plot:
                 canvas.write(self._cell_column(self.chart.cursor_s), row, "│")
         for trace in self.chart.traces:
             self._trace(trace)
+        # A limit shows through a wide band as dashes.
+        for row in {self._cell_row(level.value) for level in self.levels if level.is_limit}:
+            for column in range(0, canvas.width, 3):
+                if canvas.cells[row, column] in FULL_CELLS:
+                    canvas.write(column, row, "━")
         return [
             line(self._gutter(row), text, " " * bool(self.right), self.labels.get(row, BLANK))
             for row, text in enumerate(canvas.lines())
@@ -126,7 +133,12 @@ class _Plot:
         axis, (start_s, end_s) = Canvas(self.canvas.width, 1), self.chart.span_s
         axis.write(0, 0, "─" * axis.width, QUIET)
         for at_s in (0.0 if start_s < 0 < end_s else (start_s + end_s) / 2, start_s, end_s):
-            label = _moment(at_s)
+            label = _moment(at_s, self.chart.origin)
+            if any(
+                abs(self._cell_column(mark_s) - self._cell_column(at_s)) <= len(label) / 2
+                for mark_s in self.chart.marks_s
+            ):
+                continue
             axis.write(self._cell_column(at_s) - len(label) // 2, 0, label, QUIET)
         for at_s in self.chart.marks_s:
             axis.write(self._cell_column(at_s), 0, "▲", STRONG)

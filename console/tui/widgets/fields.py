@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
+from textual import events
 from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
@@ -16,6 +17,7 @@ from console.records.text import printable
 from console.tui.text import QUIET, line, plain
 
 Value = TypeVar("Value")
+_EDITS = {binding.key: binding.action for binding in Binding.make_bindings(Input.BINDINGS)}
 
 
 class Field(Input):
@@ -33,6 +35,12 @@ class Field(Input):
     def replace(self, text: str, start: int, end: int) -> None:
         """Pasted text is as much a stranger's as any other."""
         super().replace(text if self.password else printable(text), start, end)
+
+    async def on_key(self, event: events.Key) -> None:
+        """Edit at once. Left to Textual, a backspace would wait behind the letters typed after it."""
+        if action := _EDITS.get(event.key):
+            event.stop()
+            await self.run_action(action)
 
     async def caught_up(self) -> None:
         """Wait until the keys already typed into it have been taken in."""

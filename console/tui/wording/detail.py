@@ -28,6 +28,7 @@ from console.tui.wording.proposals import byline, standing, title
 from console.tui.wording.status import problem_words
 
 MAX_TIMELINE = 200
+BESIDE_TITLE = 40  # columns of a list's line that are not its title
 
 
 def blocks(dossier: Dossier, width: int, *, brief: bool, with_ladder: bool = True) -> Iterator[Block]:
@@ -53,6 +54,9 @@ def blocks(dossier: Dossier, width: int, *, brief: bool, with_ladder: bool = Tru
 def brief(dossier: Dossier, width: int, height: int, at_least: int = 0) -> list[Content]:
     """For the main screen. What explains the verdict may take `at_least` lines even if `height` is less."""
     found = list(blocks(dossier, width, brief=True))
+    view = dossier.entry.view
+    if is_move(view) and len(title(view)) > width - BESIDE_TITLE:
+        found.insert(0, Block(1, paragraph("", plain(_whole_title(view), STRONG), width, 2)))
     essential = sum(len(block.lines) for block in found if block.priority <= 2)
     return [
         rule(byline(dossier.entry, width - 4), width),
@@ -60,8 +64,17 @@ def brief(dossier: Dossier, width: int, height: int, at_least: int = 0) -> list[
     ]
 
 
+def _whole_title(view: ProposalView) -> str:
+    """The station cuts a long title short, but whoever commands a move must see each of its values."""
+    if view.decision == "act" and view.title.endswith("…"):
+        return f"{view.record['action']}: {ladder.settings(view.record['set'], {})}"
+    return title(view)
+
+
 def heading(view: ProposalView, width: int, most: int | None = None) -> list[Content]:
-    return paragraph(f"#{view.fact} ", joined([plain(title(view), STRONG), standing(view)]), width, most)
+    return paragraph(
+        f"#{view.fact} ", joined([plain(_whole_title(view), STRONG), standing(view)]), width, most
+    )
 
 
 def full(dossier: Dossier, width: int) -> list[Content]:
@@ -110,7 +123,7 @@ def _help(dossier: Dossier, width: int) -> Iterator[Block]:
     parts = [
         ladder.safe_range(exploration, dossier.units) if exploration and exploration.safe_range else None,
         dossier.nearest and f"nearest that passes {ladder.settings(dossier.nearest, dossier.units)}",
-        ladder.last_safe_moment(view, exploration),
+        ladder.last_safe_moment(dossier.time_left_s, exploration) if view.live else None,
     ]
     if text := joined(part or None for part in parts):
         yield Block(2, paragraph("", text, width, 3))

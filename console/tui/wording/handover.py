@@ -72,6 +72,7 @@ def _fact(fact: FactView) -> Item:
 def _receipt(receipt: Receipt) -> Item:
     repeats = f"×{receipt.repeats + 1:,}" if receipt.repeats else None
     back = f"back as #{receipt.returned_as}" if receipt.returned_as else None
+    back = "since looked at again" if receipt.returned_as == receipt.proposal else back
     text = joined(
         [f"#{receipt.proposal} {receipt.considered}", f"{receipt.how} ({receipt.kind})", repeats, back]
     )

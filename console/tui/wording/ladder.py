@@ -97,12 +97,9 @@ def safe_range(exploration: Exploration, units: Mapping[str, str]) -> Content:
     return line(plain("Safe range ", STRONG), "; ".join(map(intervals, exploration.safe_range)))
 
 
-def last_safe_moment(view: ProposalView, exploration: Exploration | None) -> Content | None:
-    left_s = view.last_safe_moment_s
-    if left_s is None and exploration:
-        left_s = exploration.last_safe_moment_s
-    if left_s is None or not view.live:
+def last_safe_moment(left_s: float | None, exploration: Exploration | None) -> Content | None:
+    if left_s is None:
         return None
     if exploration and exploration.can_wait_out_horizon:
-        return plain(f"can wait {spoken(left_s)} or more")
+        return plain(f"can wait {spoken(max(left_s, 0))} or more")
     return line("last safe moment in ", plain(countdown(left_s), CAUTION))

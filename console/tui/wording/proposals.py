@@ -85,9 +85,11 @@ def byline(entry: Entry, width: int) -> Content:
     author = f"{view.author.name:.20}" + (" (scripted)" if view.author.synthetic else "")
     age_s = view.verdict_age_s + (link.silent_s if link.lost else 0)
     seen = f"seen by {some(view.seen_by, 2)}" if view.seen_by else "not yet seen"
-    parts = [f"#{view.fact} by {author}", f"judged {spoken(round(age_s))} ago", seen]
+    parts = [f"#{view.fact} {author}", f"judged {spoken(round(age_s))} ago", seen]
     if view.live and view.expires_in_s is not None:
         longer = joined([*parts, f"expires in {spoken(round(view.expires_in_s))}"])
         if longer.cell_length <= width:
             return longer
+    if joined(parts).cell_length > width and view.seen_by:
+        parts[-1] = f"seen by {some(view.seen_by[::-1], 1)}"
     return joined(parts)

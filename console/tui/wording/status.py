@@ -42,10 +42,11 @@ def title_bar(desk: Desk, width: int) -> Content:
     parts = [
         plain(f"{overview.plant:.24}", STRONG),
         place,
-        plain("SIMULATED plant", STRONG) if overview.synthetic else None,
+        plain("DRILL, simulated", STRONG) if overview.drill else None,
+        plain("SIMULATED plant", STRONG) if overview.synthetic and not overview.drill else None,
         None if overview.speed == 1 else f"speed ×{overview.speed:g}" if overview.speed else "paused",
         None if overview.allow_writes else "read-only",
-        desk.host.banner(overview) or (overview.drill and f"drill {overview.drill}"),
+        desk.host.banner(overview) or overview.drill,
     ]
     return spread(line(" ", joined(parts)), who, width)
 
@@ -66,7 +67,8 @@ def status(desk: Desk, width: int, height: int) -> list[Content]:
     if not all(link.overview for link in desk.links) and not safety:
         return [plain("Connecting to the station…", QUIET)]
     safety = safety or [Block(1, [plain("No hazard is active.", QUIET)])]
-    if not trust and not desk.link.lost and sum(len(block.lines) for block in safety) < 2:
+    blind = any(link.lost or (link.overview and link.overview.link_problem) for link in desk.links)
+    if not trust and not blind and sum(len(block.lines) for block in safety) < 2:
         trust = [Block(9, [plain("Every instrument is healthy.", QUIET)])]
     waiting = [] if all(link.lost for link in desk.links) else [Block(1, [_waiting(desk, width)])]
     return most_needed([*safety, *waiting, *trust], height)
@@ -103,6 +105,10 @@ def gauge_line(gauge: Gauge) -> Content:
 def _safety(overview: Overview, width: int, height: int) -> Iterator[Block]:
     if overview.trouble:
         yield Block(0, paragraph(plain("STATION ", ALARM), overview.trouble, width, 2))
+    if overview.link_problem:
+        words = plain(f"? {overview.link_problem.words.upper()} ", ALARM)
+        taken_out = f"None of {counted(overview.tags, 'tag')} can be trusted. "
+        yield Block(0, [line(words, taken_out, overview.link_message)])
     most = max(height // 3, 1)
     hazards = sorted(overview.hazards, key=lambda hazard: not hazard.active)
     shown = hazards[: most + 1]
@@ -130,11 +136,7 @@ def problem_words(tag: InstrumentView) -> str:
 
 
 def _trust(overview: Overview, width: int, height: int) -> Iterator[Block]:
-    if overview.link_problem:
-        words = plain(f"? {overview.link_problem.words.upper()} ", ALARM)
-        taken_out = f"None of {counted(overview.tags, 'tag')} can be trusted. "
-        yield Block(0, [line(words, taken_out, overview.link_message)])
-    elif overview.distrusted:
+    if overview.distrusted and not overview.link_problem:
         tags = overview.distrusted[: max(height // 3, 1)]
         others = overview.distrusted_count - len(tags)
         for number, tag in enumerate(tags):

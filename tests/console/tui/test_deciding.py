@@ -2,12 +2,17 @@
 
 import pytest
 
+from console.client import handover
 from console.client.client import Client
 from profiles.schema.simulation import Fault
 from tests.console.tui.fixed import at_console
-from tests.stations import HALVE_STEAM, PASSWORD, QUENCH, overheating_tank
+from tests.stations import HALVE_STEAM, PASSWORD, QUENCH, TANK, overheating_tank
 
 TOO_WEAK = {**HALVE_STEAM, "set": {"FV103": 38}}
+PROCEDURE = """
+[procedures.cut_back]
+steps = [{ action = "adjust_steam", set = { FV103 = 25 } }, { action = "adjust_steam", set = { FV103 = 20 } }]
+"""
 
 
 @pytest.fixture
@@ -43,7 +48,7 @@ async def test_a_move_goes_from_blocked_to_effective_at_one_terminal(tank):
         await person.type("asupervisor\twrong password\tAgreed.\n")
         await person.sees("Not done", "Agreed.")
         assert await state_of(tank, fact) == "escalated"
-        await person.type(f"\t\t{PASSWORD}\t\n")
+        await person.type(f"{PASSWORD}\n\n")
         await person.sees("Signed by supervisor", "x execute")
         assert person.screen.splitlines()[0].endswith("operator")
 
@@ -123,6 +128,38 @@ async def test_a_decline_needs_a_reason_and_reaches_the_next_shift(tank):
             await person.press("down")
             await person.pilot.pause()
         await person.sees("It would spoil the batch.", "Look again")
+
+
+async def test_the_handover_holds_every_page_of_its_span_and_all_that_still_waits(tank, monkeypatch):
+    monkeypatch.setattr(handover, "PAGE", 2)
+    harmful = [await tank.advisor.propose({**HALVE_STEAM, "set": {"FV103": v}}) for v in range(50, 55)]
+    made = await tank.advisor.propose(QUENCH)
+    await tank.sign_and_execute(made)
+    await tank.operator.flag("TI104", "It reads low.")
+    await tank.run(4)
+
+    shift = await handover.fetch_handover(tank.operator)
+    assert [receipt.proposal for receipt in shift.harm_prevented] == harmful
+    assert [(done.proposal.fact, done.by) for done in shift.done] == [(made, "operator")]
+
+    instant = await handover.fetch_handover(tank.operator, span_s=-60)
+    assert instant.done == instant.not_done == ()
+    assert made in [view.fact for view in instant.waiting]
+    assert [tag.name for tag in instant.instruments_out] == ["TI104"]
+
+
+async def test_each_step_of_a_procedure_is_shown_and_commanded_by_itself(tmp_path):
+    profile = tmp_path / "tank.toml"
+    profile.write_text(TANK.read_text() + PROCEDURE)
+    async with overheating_tank(tmp_path / "data", profile) as tank, at_console(tank.operator) as person:
+        grounds = {key: HALVE_STEAM[key] for key in ("hazard", "cause", "evidence", "reason")}
+        fact = await tank.advisor.propose({"decision": "run_procedure", "procedure": "cut_back", **grounds})
+        await person.sees("step 1 of 2", "→ 25 %", "x execute")
+        await person.type("xy")
+        await person.sees("✓ sent")
+        await tank.run(90, every_s=3)
+        await person.sees("step 2 of 2", "→ 20 %", "x execute")
+        assert len(await tank.operator.facts(kinds=["sent"], proposal=fact)) == 1
 
 
 async def test_a_question_is_answered(tank):

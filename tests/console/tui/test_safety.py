@@ -81,6 +81,15 @@ async def test_typing_at_no_form_executes_nothing(word, monkeypatch):
     assert not station.sent("execute")
 
 
+async def test_the_confirmation_shows_every_value_of_a_move_whose_title_was_cut():
+    record = {"action": "move_all", "set": {f"Axis{number}": 10.5 + number for number in range(16)}}
+    long = eligible(20, record=record).model_copy(update={"title": "move_all: Axis0 0 → 10.5 deg, Ax…"})
+    async with at_console(FixedStation(views.overview(long)).client()) as person:
+        await person.sees("#20")
+        await person.press("x")
+        await person.sees("send #20", "Axis15", "25.5")
+
+
 async def test_an_arrow_and_a_key_in_one_burst_mean_the_line_moved_to():
     station = FixedStation(views.overview(eligible(20), eligible(21, rank=2)))
     async with at_console(station.client()) as person:
@@ -88,6 +97,15 @@ async def test_an_arrow_and_a_key_in_one_burst_mean_the_line_moved_to():
         await person.press("down", "x", "y")
         await person.until(lambda: station.sent("execute"))
     assert station.sent("execute")[0][0] == "/proposals/21/execute"
+
+
+async def test_corrections_in_a_burst_of_typing_keep_their_order():
+    station = FixedStation(views.overview(views.NEEDS_APPROVAL))
+    async with at_console(station.client()) as person:
+        await person.sees("#4")
+        await person.press("e", *"no", "ctrl+u", *"Hit", "backspace", "backspace", *"ot", "enter")
+        await person.until(lambda: station.sent("escalate"))
+    assert station.sent("escalate") == [("/proposals/4/escalate", {"reason": "Hot"})]
 
 
 async def test_only_proposals_that_were_in_view_are_reported_seen():
