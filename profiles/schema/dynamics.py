@@ -17,7 +17,11 @@ class Quantity(Section):
 
     value: Number = Field(description="The best estimate before any reading.")
     sd: NonNegative = Field(0.0, description="How well it is known, as a standard deviation.")
-    min: Number | None = Field(None, description="Estimates and draws are never below this.")
+    min: Number | None = Field(
+        None,
+        description="Estimates and draws are never below this. Without it, a constant that a rate divides by"
+        " keeps its sign, and a factor under a rate's root stays at or above zero.",
+    )
     max: Number | None = Field(None, description="Estimates and draws are never above this.")
     unit: Text = Field("", description="The engineering unit.")
     description: Text = Field("", description="What it is, and where the figure comes from.")

@@ -37,7 +37,8 @@ class Model:
         self._hidden = slice(len(profile.model.states), len(system.states))
 
         self.mean, self.sd = self._declared("value", 0.0), self._declared("sd", 0.0)
-        self.low, self.high = self._declared("min", -math.inf), self._declared("max", math.inf)
+        bounds = [system.bounds.get(name, (-math.inf, math.inf)) for name in self.variables]
+        self.low, self.high = (np.array([pair[end] for pair in bounds], float) for end in (0, 1))
         self.drift_per_root_s = self._declared("drift", 0.0) / math.sqrt(profile.model.unit_s)
         calm = {name: profile.tags[tag].start for name, tag in profile.inputs.items()}
         self.mean[self._hidden] = np.nan_to_num(self.start(calm)[self._hidden, 0], posinf=0.0, neginf=0.0)

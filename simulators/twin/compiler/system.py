@@ -1,15 +1,19 @@
 """A profile's model as a graph: its variables, their rates, and all that is worked out from them."""
 
+import math
 from collections.abc import Iterable
 
 from profiles.errors import InputError
 from profiles.expressions import Expression
 from profiles.schema.profile import Profile
 from simulators.twin.compiler import delays
+from simulators.twin.compiler.domains import Bounds, implied_bounds
 from simulators.twin.compiler.graph import Graph, Node, rewrite, rows_read, substitute, walk
 from simulators.twin.compiler.translation import translate
 
 MAX_DELAYS = 100
+# How far below zero, as a share of its size, a state with no `min` may be and still have a root.
+UNDERSHOOT = 1e-4
 
 
 class System:
@@ -41,6 +45,8 @@ class System:
             [self._term(term) for point in points for term in point],
             [rule for rule in rules.values() if rule],
         ]
+        # A limit or a reading may be undefined where the plant itself is not, so only rates imply bounds.
+        self.bounds = self._bounds(groups[0])
         roots = self._guard_roots([node for group in groups for node in group])
         self.at_rest = self._sources_at_rest(roots)
         self._hidden_rates: list[Node] = []
@@ -96,18 +102,34 @@ class System:
                 return None
         return translate(self.graph, rule.tree, tags.__getitem__, strict=True).truth()
 
+    def _bounds(self, rates: list[Node]) -> dict[str, Bounds]:
+        """For each declared quantity: its `min` and `max`, or else what the equations imply."""
+        quantities = self.profile.model.quantities
+        implied = implied_bounds(rates, {self._symbols[name]: q.value for name, q in quantities.items()})
+        found = {}
+        for name, given in quantities.items():
+            low, high = implied.get(self._symbols[name], (-math.inf, math.inf))
+            found[name] = low if given.min is None else given.min, high if given.max is None else given.max
+        return found
+
     def _guard_roots(self, roots: list[Node]) -> list[Node]:
         """A draining tank undershoots its `min` by a rounding error. Its root then reads the bound.
 
         Bounds do no more than that to the motion: a state held at its bound could hide a breach.
         """
         radicands = [node.args[0] for node in walk(roots) if node.op in ("sqrt", "pow")]
-        states = list(self.profile.model.states.values())
+        states = list(self.profile.model.states.items())
         bounded = {}
         for row in rows_read(radicands, "state"):
-            leaf, low, high = self.graph.leaf("state", row), states[row].min, states[row].max
-            above = leaf if low is None else leaf.max(self.setting(low))
-            bounded[leaf] = above if high is None else above.min(self.setting(high))
+            name, state = states[row]
+            leaf = above = self._symbols[name]
+            if state.min is not None:
+                above = leaf.max(self.setting(state.min))
+            elif self.bounds[name][0] == 0:
+                # With no `min` to vouch for it, a state that is really driven below zero must still fail.
+                allowed = self.setting(UNDERSHOOT * (max(state.value, state.sd) or 1.0))
+                above = (leaf + allowed).min(0.0).max(leaf)
+            bounded[leaf] = above if state.max is None else above.min(self.setting(state.max))
         within = dict(zip(radicands, substitute(radicands, bounded), strict=True))
 
         def guard(node: Node, args: list[Node]) -> Node | None:
