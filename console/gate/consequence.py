@@ -51,6 +51,13 @@ class Run:
         )
 
     @cached_property
+    def comparable(self) -> bool:
+        """As the no-action run. A runaway may diverge once it is outside: its peak is then understated."""
+        peak = self.rollout.peak
+        has_left = (peak[:, self.rollout.failed] > 0).any(axis=0)
+        return bool(has_left.all() and (peak < np.inf).all())
+
+    @cached_property
     def excursions(self) -> list[Excursion | None]:
         """For each side; None for one that never applies along the way."""
         return [_excursion(side, self.rollout, row) for row, side in enumerate(self.sides)]
@@ -67,8 +74,10 @@ class Trial:
 
 def assess(profile: Profile, trial: Trial, applying: Collection[str], reached: Collection[str]) -> Assessment:
     """`applying` are the limits in force, and `reached` those that the move's actuators have a path to."""
-    if not all(run.sound for run in (trial.no_action, trial.whole, *(run for _, run in trial.partial))):
-        message = "The model diverged or ran out of steps for some members, so the consequence is not known."
+    moves_sound = trial.whole.sound and all(run.sound for _, run in trial.partial)
+    if not (moves_sound and trial.no_action.comparable):
+        who = "some members with no action" if moves_sound else "some members"
+        message = f"The model diverged or ran out of steps for {who}, so the consequence is not known."
         return Assessment.refused(Code.NOT_EVALUABLE, "model", message)
     members = len(trial.whole.rollout.failed)
     findings: list[Finding] = []

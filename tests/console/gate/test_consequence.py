@@ -147,10 +147,26 @@ def test_stopping_part_way_must_be_no_worse_than_no_action(tank, partway, expect
 )
 def test_a_broken_run_of_any_kind_is_not_evaluable(tank, broken):
     sound = run(INSIDE)
-    for arguments in [(broken, sound), (sound, broken), (sound, sound, [("A", broken)])]:
+    for arguments in [(broken, sound), (sound, sound, [("A", broken)])]:
         outcome = judged(tank, *arguments)
         message = "The model diverged or ran out of steps for some members, so the consequence is not known."
         assert outcome == Assessment((Finding.of(Code.NOT_EVALUABLE, "model", message),))
+
+
+@pytest.mark.parametrize(
+    ("no_action", "expected"),
+    [
+        (run(RUNAWAY, RUNAWAY, failed=True), []),
+        (run(RUNAWAY, RUNAWAY | {"peak": 1}, failed=True), ["ENVELOPE_BREACHED"]),  # no credit past that peak
+        (run(RUNAWAY, INSIDE | {"peak": 0}, failed=True), ["NOT_EVALUABLE"]),
+        (run(RUNAWAY, RUNAWAY | {"peak": nan}), ["NOT_EVALUABLE"]),
+        (run(RUNAWAY, RUNAWAY | {"peak": inf}, failed=True), ["NOT_EVALUABLE"]),
+    ],
+)
+def test_no_action_may_diverge_only_after_it_has_left_the_envelope(tank, no_action, expected):
+    outcome = judged(tank, run(RESCUE, RESCUE), no_action)
+    assert codes(outcome) == expected
+    assert all("with no action" in f.message for f in outcome.findings if f.code is Code.NOT_EVALUABLE)
 
 
 @pytest.mark.parametrize(
