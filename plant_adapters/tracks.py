@@ -12,6 +12,12 @@ END_OF_RANGE = 1e-6  # of the range: what single precision loses
 CLOCK_ROUNDING_S = 1e-6  # what a difference of two epoch times loses
 
 
+def plausible(tag: Tag) -> tuple[float, float]:
+    """A number outside these is no reading."""
+    low, high = tag.bounds
+    return low - RANGE_MARGIN * tag.span, high + RANGE_MARGIN * tag.span
+
+
 class Track:
     """`sound_until_s` is kept up to date, so that asking after a healthy tag is one comparison."""
 
@@ -38,13 +44,13 @@ class Track:
 
     def __init__(self, title: str, tag: Tag, max_age_s: float) -> None:
         low, high = tag.bounds
-        margin, end = RANGE_MARGIN * tag.span, END_OF_RANGE * tag.span
+        end = END_OF_RANGE * tag.span
         self.title = title
         self.value: float | None = None
         self.sound_until_s = -math.inf
         self._tag = tag
         self._choices = frozenset(tag.choices)
-        self._plausible = (low - margin, high + margin)
+        self._plausible = plausible(tag)
         self._ends = (-math.inf, math.inf) if self._choices else (low + end, high - end)
         self._max_age_s = max_age_s
         self._frozen_after_s = (tag.frozen_after if isinstance(tag, Instrument) else None) or math.inf

@@ -7,11 +7,11 @@ import numpy as np
 
 from console.engineering.bulk_rules import truths
 from console.judging.conditions import ConditionTracker
-from console.judging.travel import TravelLog
 from console.judging.watch import Watch
 from console.records.snapshot import Snapshot
 from plant_adapters.files import Recording
 from plant_adapters.health import AGREE_AGAIN_S, HealthMonitor
+from plant_adapters.tracks import plausible
 from profiles.schema.goals import Condition
 from profiles.schema.profile import Profile
 from simulators.twin.estimator import Estimator
@@ -31,9 +31,10 @@ def snapshot_at_end(
 ) -> Snapshot:
     """`also` are tags that proposals cite. `once_active` are hazards whose whole past matters."""
     watch = Watch(profile, model, live=False)
-    needed_s = max(Estimator(model).memory_s, TravelLog(profile).memory_s) + AGREE_AGAIN_S
-    since_s = recording.end_s - needed_s
+    since_s = recording.end_s - Estimator(model).memory_s - AGREE_AGAIN_S
     if since_s > recording.start_s:
+        for origin in _origins(profile, recording):
+            watch.remember(*origin)
         for name, hazard in profile.hazards.items():
             for condition in (hazard, *hazard.causes.values()):
                 if condition.on_delay or condition.clears_when:
@@ -43,6 +44,20 @@ def snapshot_at_end(
     for scan in _only(profile, recording, (*watch.tags, *also)).scans(since_s):
         watch.feed(scan)
     return watch.snapshot(recording.end_s, also=also)
+
+
+def _origins(profile: Profile, recording: Recording) -> Iterator[tuple[str, float, float]]:
+    """Each actuator, time and value that travel counts from: looked up, since a window may span days."""
+    for action in profile.actions.values():
+        if action.max_travel is None:
+            continue
+        for name in action.actuators:
+            times_s, values = recording.series(name)
+            low, high = plausible(profile.actuators[name])
+            rows = np.flatnonzero((low <= values) & (values <= high))
+            earlier = rows[times_s[rows] <= recording.end_s - action.max_travel.within]
+            for row in earlier[-1:] if len(earlier) else rows[:1]:
+                yield name, float(times_s[row]), float(values[row])
 
 
 def _only(profile: Profile, recording: Recording, tags: Collection[str]) -> Recording:

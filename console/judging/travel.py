@@ -12,7 +12,7 @@ class TravelLog:
             for name, action in profile.actions.items()
             if action.max_travel
         }
-        self.memory_s = max((window_s for window_s, _ in self._windows.values()), default=0.0)
+        self._memory_s = max((window_s for window_s, _ in self._windows.values()), default=0.0)
         self._changes: dict[str, list[tuple[float, float]]] = {
             actuator: [] for _, actuators in self._windows.values() for actuator in actuators
         }
@@ -22,7 +22,7 @@ class TravelLog:
         if changes is None or (changes and changes[-1][0] <= at_s and changes[-1][1] == value):
             return
         insort(changes, (at_s, value), key=lambda change: change[0])
-        del changes[: _in_force(changes, at_s - self.memory_s)]
+        del changes[: _in_force(changes, at_s - self._memory_s)]
 
     def origins(self, now_s: float) -> dict[str, dict[str, float]]:
         """By action, where each actuator stood when the window opened, or when it was first seen."""

@@ -72,6 +72,24 @@ def test_travel_counts_from_a_position_taken_before_the_cut(model, tmp_path):
     assert snapshot_at_end(PROFILE, model, recording).origins == {"adjust_steam": {"FV103": 41}}
 
 
+@pytest.mark.parametrize(
+    ("valve", "origin"),
+    [
+        ({270: 41, 290: 42, 990: 43}, 41),
+        ({279: 41, 280: 42}, 41),
+        ({100: 41, 200: -9999, 250: "Bad", 500: 42}, 41),
+        ({0: "Bad", 400: 41, 500: 42}, 41),
+    ],
+)
+def test_a_long_travel_window_is_looked_up_and_not_played_through(tmp_path, monkeypatch, valve, origin):
+    profile = tank_with(SHORT[0], ('within = "10min" }', 'within = "1h" }'))
+    recording = recorded(tmp_path, [HIGH] * 1000, valve)
+    read, scans = [], Recording.scans
+    monkeypatch.setattr(Recording, "scans", lambda *given: (read.append(s) or s for s in scans(*given)))
+    assert snapshot_at_end(profile, Model(profile), recording).origins == {"adjust_steam": {"FV103": origin}}
+    assert len(read) < 100
+
+
 def test_a_hazard_long_past_is_found_without_reading_what_lies_between(model, tmp_path, monkeypatch):
     recording = recorded(tmp_path, [LOW] * 10 + [HIGH] * 20_000)
     read, scans = [], Recording.scans
