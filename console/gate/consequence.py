@@ -117,7 +117,7 @@ def _no_worse(peak: Floats, than: Floats) -> Flags:
 def _failing(recover_within_s: float | None, run: Rollout, no_action: Rollout, row: int) -> Flags:
     peak, back_s = run.peak[row], run.back_s[row]
     # With `than` at or below zero, "no worse" means inside, so each rescue needs its own run to be outside.
-    passes = (peak <= 0) | (_no_worse(peak, run.start[row]) & np.isfinite(back_s))
+    passes: Flags = (peak <= 0) | (_no_worse(peak, run.start[row]) & np.isfinite(back_s))
     if recover_within_s is not None:
         passes |= _no_worse(peak, no_action.peak[row]) & (back_s <= run.left_s[row] + recover_within_s)
     return ~passes
