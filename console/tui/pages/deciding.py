@@ -111,7 +111,8 @@ class DecidingPage(Page):
             self._stray_at = time.monotonic()
 
     async def action_step(self, verb: Verb) -> None:
-        if verb == "execute" and time.monotonic() - self._stray_at < STRAY_KEY_S:
+        is_letter = len(self.desk.keys[verb]) == 1
+        if verb == "execute" and is_letter and time.monotonic() - self._stray_at < STRAY_KEY_S:
             self.notify("That looked like typing, and no form is open.", severity="warning")
             return
         dossier = self.allowed(verb)

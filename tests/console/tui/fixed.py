@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 
 import httpx
 from pydantic_core import to_json
+from textual._context import visible_screen_stack
 
 from console.client.client import Client
 from console.records.verdicts import Exploration
@@ -102,8 +103,13 @@ class Person:
     @property
     def screen(self):
         """What is on the terminal, as text."""
-        strips = self.app.screen._compositor.render_strips()
-        return "\n".join(strip.text.rstrip() for strip in strips)
+        return "\n".join(strip.text.rstrip() for strip in self.strips)
+
+    @property
+    def strips(self):
+        # Textual has no public way to read a screen, nor to say that a page lies behind a form.
+        visible_screen_stack.set(self.app._background_screens)
+        return self.app.screen._compositor.render_strips()
 
     def line(self, *words):
         """The first line that holds all of these."""

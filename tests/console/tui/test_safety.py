@@ -23,9 +23,7 @@ def eligible(fact, rank=1, **more):
 
 
 def segments(person):
-    return [
-        part for strip in person.app.screen._compositor.render_strips() for part in strip if part.text.strip()
-    ]
+    return [part for strip in person.strips for part in strip if part.text.strip()]
 
 
 def is_coloured(segment):
