@@ -3,9 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping
 
-from simulators.twin.estimator import Estimator, Measurement
-from simulators.twin.model import Model
-
 from console.judging.conditions import ConditionTracker
 from console.judging.travel import TravelLog
 from console.records.snapshot import HazardState, Move, Snapshot
@@ -15,6 +12,8 @@ from plant_adapters.readings import Reading
 from profiles.references import rules_of
 from profiles.rules import Values
 from profiles.schema.profile import Profile
+from simulators.twin.estimator import Estimator, Measurement
+from simulators.twin.model import Model
 
 
 class Watch:
@@ -36,6 +35,7 @@ class Watch:
         self._measured = model.instruments
         self._pulse_ends_s: dict[str, float] = {}
         self._used_until_s: dict[str, float] = {}
+        self._unused: dict[str, Sample] = {}
         self._inputs: dict[str, float | None] = {}
         self._observed_s = -math.inf
         self.tags = tuple(
@@ -61,8 +61,13 @@ class Watch:
                 self._travel.record(name, latest[name].at_s, value)
         self._take_inputs(scan.at_s, values, latest)
         self._retract(readings)
-        fresh = [latest[name] for name in self._measured if name in latest and values[name] is not None]
-        self._observe(scan.at_s, [self._measurement(s, readings[s.tag]) for s in fresh if s.is_new])
+        # A result is new only once: it may be read again in the same scan, or come before it can be trusted.
+        self._unused |= {s.tag: s for s in scan.samples if s.is_new and s.tag in readings}
+        trusted = (name for name in self._measured if values[name] is not None)
+        usable = [
+            name for name in trusted if name in self._unused and self._unused[name].value == values[name]
+        ]
+        self._observe(scan.at_s, [self._measurement(self._unused.pop(n), readings[n]) for n in usable])
 
     def remember(self, actuator: str, at_s: float, value: float) -> None:
         """Where an actuator stood before this watch began."""

@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import os
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import monotonic
@@ -53,13 +54,14 @@ def profile_in_force(given: Profile, state: State, journal: Journal) -> Profile:
 
 async def first_scans(adapter: Adapter, profile: Profile, lockstep: bool) -> list[Scan]:
     """Judging before the link is up would block every proposal, and lapse every approval, for nothing."""
-    deadline_s, scans = monotonic() + FIRST_SCAN_AWAITED_S, [await adapter.poll()]
+    deadline_s, scan = monotonic() + FIRST_SCAN_AWAITED_S, await adapter.poll()
     while not lockstep and monotonic() < deadline_s:
-        if scans[-1].link_problem is None:
-            return [scans[-1], await adapter.read_now(profile.tags)]
+        if scan.link_problem is None:
+            return [scan, await adapter.read_now(profile.tags)]
         await asyncio.sleep(0.02)
-        scans = [await adapter.poll()]
-    return scans
+        later = await adapter.poll()
+        scan = replace(later, samples=[*scan.samples, *later.samples])
+    return [scan]
 
 
 async def warm_up(unit: Unit) -> None:
