@@ -39,18 +39,26 @@ class Returns:
         for case in watched:
             if (
                 case.receipt
-                and not self._is_in_place(case)
+                and not self._is_overtaken(case)
                 and await self._is_due(case, case.receipt.look_again)
             ):
                 arrival = await receive(unit, case.proposed.proposer, case.proposed.record, "routine", case)
                 arrival = await with_outlook(unit, arrival, "routine")
                 await unit.ledger.commit(partial(self._bring_back, case, arrival))
 
-    def _is_in_place(self, case: Case) -> bool:
-        """The move has been made since, so there is nothing to bring back."""
+    def _is_overtaken(self, case: Case) -> bool:
+        """The move, or a larger one, has been made since. Brought back, it would do nothing or undo that."""
         plant, wanted = self._unit.plant, case.move.values if case.move else {}
         found = plant.positions(wanted)
-        return bool(wanted) and all(n in found and not plant.differs(n, found[n], wanted[n]) for n in wanted)
+
+        def is_reached(name: str) -> bool:
+            value, now = wanted[name], found[name]
+            is_passed = (value - case.stood.get(name, value)) * (now - value) > 0
+            return not plant.differs(name, now, value) or (
+                is_passed and not plant.profile.actuators[name].choices
+            )
+
+        return bool(wanted) and all(name in found and is_reached(name) for name in wanted)
 
     async def _is_due(self, case: Case, condition: LookAgain) -> bool:
         unit = self._unit

@@ -74,6 +74,16 @@ async def test_a_declined_proposal_comes_back_on_the_persons_own_condition(calm,
     assert (await calm.view((await calm.receipt(fact)).returned_as)).returns == fact
 
 
+async def test_a_move_that_a_larger_one_has_overtaken_does_not_come_back_to_undo_it(calm):
+    passed, short = [await calm.propose(routine(steam)) for steam in (39, 35)]
+    for fact in (passed, short):
+        await calm.do("decline", fact, look_again="5s")
+    calm.plant.write("FV103", 37)
+    await calm.run(10)
+    assert (await calm.receipt(passed)).returned_as is None
+    assert (await calm.receipt(short)).returned_as
+
+
 async def test_repeats_are_judged_but_interrupt_nobody(hot):
     first = await hot.propose(example("too-big"))
     repeats = [await hot.propose(example("too-big", reason=f"Again, {n}.")) for n in range(3)]
