@@ -22,6 +22,9 @@ TICKS_IN_HORIZON = 4096
 # this share of range.
 OFFER_INSET = 0.02
 
+THINKING_TIMES = (0.05, 0.01)  # as shares of the horizon; the first that any value allows is kept
+
+Ranges = dict[str, tuple[tuple[float, float], ...]]
 Scores = dict[float, float | None]  # None where it fails
 
 
@@ -56,14 +59,13 @@ class Explorer:
     def explore(self) -> Exploration:
         scans = {name: self._scan(name) for name in self.move.values}
         ranges = {name: self._intervals(name, scores) for name, scores in scans.items()}
-        passing = [(s, name, v) for name, scores in scans.items() for v, s in scores.items() if s is not None]
         delay_s = self._last_safe_s()
         return Exploration(
             safe_range=ranges,
             last_safe_moment_s=None if delay_s is None else min(delay_s, longest_horizon_s(self.profile)),
             can_wait_out_horizon=delay_s == math.inf,
             nearest=self._settings(self.move) if delay_s is not None else self._nearest(ranges),
-            best=self._offer(*max(passing)[1:], ranges) if passing else None,
+            best=self._best(scans, ranges),
         )
 
     def deadline_s(self) -> float | None:
@@ -139,7 +141,20 @@ class Explorer:
         ]
         return tuple((run[0], run[-1]) for run in runs)
 
-    def _nearest(self, ranges: dict[str, tuple[tuple[float, float], ...]]) -> dict[str, Setting] | None:
+    def _best(self, scans: dict[str, Scores], ranges: Ranges) -> dict[str, Setting] | None:
+        """The best score is often the least that will do, which the plant overtakes while people think."""
+        scored = [(s, name, v) for name, scores in scans.items() for v, s in scores.items() if s is not None]
+        options = [(name, value) for _, name, value in sorted(scored, reverse=True)]
+        waits_s = [share * self.profile.consequence.horizon for share in THINKING_TIMES]
+        lasting = (
+            option
+            for wait_s in waits_s
+            for option in options
+            if not self.prediction.assess([Attempt.of(self._with(*option), wait_s)])[0].findings
+        )
+        return self._offer(*next(lasting, options[0]), ranges) if options else None
+
+    def _nearest(self, ranges: Ranges) -> dict[str, Setting] | None:
         edges = [
             (abs(edge - self.move.values[name]) / (self.profile.actuators[name].span or 1), name, edge)
             for name, intervals in ranges.items()
@@ -148,9 +163,7 @@ class Explorer:
         ]
         return self._offer(*min(edges)[1:], ranges) if edges else None
 
-    def _offer(
-        self, name: str, value: float, ranges: dict[str, tuple[tuple[float, float], ...]]
-    ) -> dict[str, Setting]:
+    def _offer(self, name: str, value: float, ranges: Ranges) -> dict[str, Setting]:
         """A value that passed, kept clear of any edge that the prediction set."""
         low, high = next((low, high) for low, high in ranges[name] if low <= value <= high)
         actuator = self.profile.actuators[name]

@@ -4,7 +4,6 @@ import math
 from typing import Literal
 
 import numpy as np
-from simulators.twin.model import Model
 
 from console.judging.prediction import Prediction
 from console.records.forecasts import Band, Forecast, Gauge, PlanView, Point, Series
@@ -12,6 +11,7 @@ from console.records.snapshot import Move, Snapshot
 from profiles.schema.drawing import Drawing
 from profiles.schema.goals import Target
 from profiles.schema.profile import Profile
+from simulators.twin.model import Model
 from simulators.twin.rollout import Floats, Traces
 
 POINTS = 121

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from simulators.twin.model import Model
-
 from console.gate.consequence import Assessment
 from console.gate.evidence import check_evidence
 from console.gate.ladder import AFTER_T0, check_move, conclude, lacks_only_approval
@@ -22,6 +20,7 @@ from console.records.snapshot import Move, Snapshot, Standing
 from console.records.verdicts import Consequence, Exploration, Finding, Verdict
 from console.records.views import Capabilities
 from profiles.schema.profile import Profile
+from simulators.twin.model import Model
 
 OPERATORS_OWN = Standing()
 

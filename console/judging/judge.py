@@ -1,11 +1,10 @@
 """The one way in to the gate: the station, `check`, replay and campaigns all judge through here."""
 
-from simulators.twin.model import Model
-
 from console.gate.record import Submission, read_record
 from console.judging.hearing import Hearing
 from console.records.snapshot import Snapshot
 from profiles.schema.profile import Profile
+from simulators.twin.model import Model
 
 __all__ = ["Judge", "Submission"]
 

@@ -6,16 +6,15 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
-from simulators.twin.draws import draw
-from simulators.twin.ensemble import Ensemble
-from simulators.twin.model import Model
-
 from console.gate.consequence import Assessment, Run, Trial, assess
 from console.gate.moves import commands, reading_of, truth_of
 from console.records.codes import Code
 from console.records.snapshot import Move, Snapshot
 from profiles.rules import holds
 from profiles.schema.profile import Profile
+from simulators.twin.draws import draw
+from simulators.twin.ensemble import Ensemble
+from simulators.twin.model import Model
 from simulators.twin.rollout import Change, Plan, Rollout, Traces
 
 MAX_UNKNOWN_WRITES = 4  # each doubles the roll-outs

@@ -56,7 +56,7 @@ class State(Quantity):
 class Dynamics(Section):
     """The model. Its inputs are the names that tags give in `drives`."""
 
-    time_unit: Literal["s", "min", "h"] = Field("s", description="The unit of time in rates and delays.")
+    time_unit: Literal["s", "min", "h", "d"] = Field("s", description="The unit of time in rates and delays.")
     function: Text | None = Field(
         None, exclude=True, description="A `plantgate.models` entry point that adds states and equations."
     )

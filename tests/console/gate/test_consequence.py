@@ -68,6 +68,14 @@ def test_the_rescue_rule_at_each_boundary(changes, member, no_action, passes):
     assert codes(outcome) == ([] if passes else ["ENVELOPE_BREACHED"])
 
 
+@pytest.mark.parametrize(("rise", "failing"), [(0.2, 1), (0.21, 3)])
+def test_a_rise_far_below_the_doubt_about_the_start_is_no_further_out(rise, failing):
+    outside = [OUT_NOW | {"start": start, "peak": start + rise} for start in (0.5, 4.5)]
+    on_the_limit = OUT_NOW | {"start": 0, "peak": 0.1}
+    outcome = judged(tank_with(NO_RECOVERY), run(*outside, on_the_limit), run(*[RUNAWAY] * 3))
+    assert outcome.consequence.limits[0].failing == failing
+
+
 def test_a_member_is_compared_with_its_own_no_action_run(tank):
     assert codes(judged(tank, run(RESCUE, INSIDE, INSIDE), run(INSIDE, RUNAWAY, RUNAWAY))) == [
         "ENVELOPE_AT_RISK"

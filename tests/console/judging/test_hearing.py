@@ -191,6 +191,20 @@ def test_the_safe_range_is_what_passes_and_no_more(hot):
     assert hot.verdict(steam(found.best["FV103"])).score >= hot.verdict(HALVE).score
 
 
+def test_the_best_value_leaves_people_time_to_think():
+    bench = Bench(
+        tank_with(
+            {
+                "targets.product_temperature.value": 95,
+                "envelope.tank_temperature.max": 81,
+                "envelope.tank_temperature.recover_within": None,
+            }
+        )
+    ).replay()
+    found = bench.hearing().explore(bench.read(HALVE))
+    assert bench.hearing().last_safe_moment_s(bench.read(steam(found.best["FV103"]))) >= 175
+
+
 def test_the_safe_range_may_have_a_gap():
     profile = tank_with({"envelope.chatter": {"of": "abs(steam - 20)", "min": 3}})
     [below, above] = (
