@@ -8,8 +8,10 @@ import struct
 import subprocess
 import tempfile
 import termios
+import threading
 import time
-from contextlib import asynccontextmanager
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from statistics import median, quantiles
 
@@ -38,21 +40,23 @@ FORM = [("d", "Look again"), ("\x1b[27u", "escalate")]
 class Terminal:
     def __init__(self, descriptor, child):
         self._descriptor, self.process = descriptor, psutil.Process(child.pid)
-        self._output, self._wanted, self._found = b"", b"", None
-        asyncio.get_running_loop().add_reader(descriptor, self._read)
+        self._output, self._wanted, self._found = b"", b"", Future()
+        # The station shares this event loop, so its work would be counted if the loop did the reading.
+        threading.Thread(target=self._read, daemon=True).start()
 
     def _read(self):
-        self._output = self._output[-100:] + os.read(self._descriptor, 1 << 20)
-        if self._found and not self._found.done() and self._wanted in self._output:
-            self._found.set_result(time.perf_counter())
+        with suppress(OSError):  # the console has gone
+            while chunk := os.read(self._descriptor, 1 << 20):
+                self._output = self._output[-100:] + chunk
+                if not self._found.done() and self._wanted in self._output:
+                    self._found.set_result(time.perf_counter())
 
     async def press(self, keys, wanted):
         """Seconds until that text has been drawn."""
-        self._output, self._wanted = b"", wanted.encode()
-        self._found = asyncio.get_running_loop().create_future()
+        self._output, self._wanted, self._found = b"", wanted.encode(), Future()
         began = time.perf_counter()
         os.write(self._descriptor, keys.encode())
-        return await asyncio.wait_for(self._found, 120) - began
+        return await asyncio.wait_for(asyncio.wrap_future(self._found), 120) - began
 
     async def times(self, steps):
         """The processor time includes the console's polling between keys."""
@@ -93,11 +97,10 @@ async def console_on(station):
         yield terminal
     finally:
         running.cancel()
-        asyncio.get_running_loop().remove_reader(ours)
         child.kill()
         child.wait()
-        os.close(ours)
         os.close(theirs)
+        os.close(ours)
 
 
 def profile_with(tags, folder):
