@@ -1,6 +1,6 @@
 """A list of the facts that still matter, so that a start need not fold them all.
 
-It holds numbers and no state. If it is deleted, or does not fit the journal, every fact is folded again.
+It holds numbers and no state. If it is deleted, or does not fit the journal, the journal is surveyed again.
 """
 
 import os
@@ -10,10 +10,12 @@ from pathlib import Path
 from console.journal.keys import repeat_key
 from console.journal.state import State
 from console.journal.store import PAGE, Journal
+from console.journal.survey import survey
 from console.records.base import Record
 from console.records.facts import Fact
 
 FILE_NAME = "journal.checkpoint"
+MAX_FACTS_BEHIND = 20_000  # past this, a survey is quicker than folding the rest
 
 
 class Checkpoint(Record):
@@ -42,10 +44,10 @@ class Checkpoint(Record):
 def fold(journal: Journal, memory_s: float) -> State:
     """The state at the journal's head."""
     state = State()
-    if checkpoint := _fitting(journal):
-        for fact in sorted(checkpoint.facts(journal), key=lambda fact: fact.number):
-            state.apply(fact)
-        state.head = checkpoint.head
+    checkpoint = _fitting(journal) or _surveyed(journal, memory_s)
+    for _, fact in sorted({fact.number: fact for fact in checkpoint.facts(journal)}.items()):
+        state.apply(fact)
+    state.head = checkpoint.head
     for fact in journal.scan(state.head):
         state.apply(fact)
         if fact.number % PAGE == 0:
@@ -61,7 +63,14 @@ def _fitting(journal: Journal) -> Checkpoint | None:
         checkpoint = Checkpoint.model_validate_json((journal.path.parent / FILE_NAME).read_bytes())
     except (OSError, ValueError):
         return None
-    return checkpoint if checkpoint.hash and checkpoint.hash == _hash_of(journal, checkpoint.head) else None
+    fits = checkpoint.hash and checkpoint.hash == _hash_of(journal, checkpoint.head)
+    return checkpoint if fits and journal.head - checkpoint.head <= MAX_FACTS_BEHIND else None
+
+
+def _surveyed(journal: Journal, memory_s: float) -> Checkpoint:
+    with journal.frozen():
+        head, (proposals, others) = journal.head, survey(journal, memory_s)
+        return Checkpoint(head=head, hash=_hash_of(journal, head), proposals=proposals, others=others)
 
 
 def _hash_of(journal: Journal, number: int) -> str:

@@ -51,6 +51,7 @@ class Row(NamedTuple):
 
 
 COLUMNS = ", ".join(Row._fields)
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def digest(text: str) -> str:
@@ -58,7 +59,7 @@ def digest(text: str) -> str:
 
 
 def link(previous: str, row: Row) -> str:
-    return digest(previous + json.dumps(row, separators=(",", ":")))
+    return digest(previous + _encode(row))
 
 
 def to_row(fact: Fact, key: str | None) -> Row:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
-from console.journal import layout
+from console.journal import indexes, layout
 from console.journal.layout import COLUMNS, Row
 from console.records.facts import Fact, Note
 from profiles.errors import InputError
@@ -73,6 +73,10 @@ class Journal:
         if not read_only:
             self.connection.execute("PRAGMA journal_mode = WAL")
             self.connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
+            if indexes.missing(self.connection):
+                with self.transaction():
+                    for statement in indexes.missing(self.connection):
+                        self.connection.execute(statement)
 
     def _is_blank(self) -> bool:
         return not self.value("SELECT count(*) FROM sqlite_master")
@@ -86,9 +90,9 @@ class Journal:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def rows(self, query: str, *parameters: object) -> list[Any]:
+    def rows(self, query: str, *parameters: object, **named: object) -> list[Any]:
         with _explained(self.path):
-            return self.connection.execute(query, parameters).fetchall()
+            return self.connection.execute(query, named or parameters).fetchall()
 
     def value(self, query: str, *parameters: object) -> Any:
         return next((row[0] for row in self.rows(query, *parameters)), None)
@@ -104,6 +108,15 @@ class Journal:
                 with suppress(sqlite3.Error):  # SQLite rolls back by itself after some errors
                     self.connection.execute("ROLLBACK")
                 raise
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """One view of the file, while other processes go on appending."""
+        self.connection.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self.connection.rollback()
 
     @property
     def head(self) -> int:
@@ -124,6 +137,7 @@ class Journal:
             for row in rows:
                 previous = layout.link(previous, row)
                 self.connection.execute(insert, (*row, previous))
+            indexes.add_facts_from(self.connection, rows[0].number)
 
     def facts(
         self,
@@ -139,25 +153,37 @@ class Journal:
         text: str = "",
     ) -> list[Fact]:
         """Each filter narrows the result. Each word of `text` must be in the summary, author or kind."""
-        tests: list[tuple[str, object]] = [("number > ?", _bounded(after))]
+        source, number = "facts", "number"
+        tests: list[tuple[str, object]] = []
+        if proposal is None and (narrowing := self._narrowing(text, author, kinds)):
+            source, number = "trigrams CROSS JOIN facts ON number = trigrams.rowid", "trigrams.rowid"
+            tests.append(("trigrams MATCH ?", narrowing))
+        tests.append((f"{number} > ?", _bounded(after)))
         if before is not None:
-            tests.append(("number < ?", _bounded(before)))
+            tests.append((f"{number} < ?", _bounded(before)))
         if proposal is not None:
             tests.append(("proposal = ?", _bounded(proposal)))
         if key is not None:
             tests.append(("key = ?", key))
+        # The + keeps SQLite to the proposal's index, which is far narrower than the author's or the kind's.
+        wide = "" if proposal is None else "+"
         if author:
-            tests.append(("author = ?", author))
+            tests.append((f"{wide}author = ?", author))
         for word in text.split():
-            tests.append(("summary || ' ' || author || ' ' || kind LIKE ? ESCAPE '\\'", _pattern(word)))
+            tests.append((f"{indexes.SEARCHED} LIKE ? ESCAPE '\\'", _pattern(word)))
         where = " AND ".join(test for test, _ in tests)
         if kinds:
-            # The + keeps SQLite to the proposal's index, which is far narrower than the kind's.
-            where += f" AND {'' if proposal is None else '+'}kind IN ({', '.join('?' * len(kinds))})"
+            where += f" AND {wide}kind IN ({', '.join('?' * len(kinds))})"
         order = "DESC" if newest_first else "ASC"
-        query = f"SELECT {COLUMNS} FROM facts WHERE {where} ORDER BY number {order} LIMIT ?"
+        query = f"SELECT {COLUMNS} FROM {source} WHERE {where} ORDER BY {number} {order} LIMIT ?"
         found = self.rows(query, *(parameter for _, parameter in tests), *kinds, _bounded(limit))
         return [layout.to_fact(Row._make(row)) for row in found]
+
+    def _narrowing(self, text: str, author: str, kinds: Sequence[str]) -> str:
+        if not (text or (author and kinds)):
+            return ""
+        with _explained(self.path):
+            return indexes.narrowing(self.connection, [*text.split(), *author.split()], kinds)
 
     def fact(self, number: int) -> Fact | None:
         return next(iter(self.facts(after=number - 1, before=number + 1)), None)

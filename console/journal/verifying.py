@@ -19,11 +19,8 @@ class Verification(Record):
 
 def verify(journal: Journal, kept_head: str | None = None) -> Verification:
     """`kept_head` is the head's hash at some earlier time, which the chain must still pass through."""
-    journal.connection.execute("BEGIN")  # one view of the file, while a station goes on appending
-    try:
+    with journal.frozen():
         return _Walk(journal, kept_head).result()
-    finally:
-        journal.connection.rollback()
 
 
 class _Walk:
@@ -54,7 +51,7 @@ class _Walk:
             row = Row._make(fields)
             if row.number != self._count + 1:
                 return "is missing"
-            if any(isinstance(field, bytes) for field in row) or layout.link(self._head, row) != stored:
+            if bytes in map(type, row) or layout.link(self._head, row) != stored:
                 return "was altered"
             if not all(map(self._is_intact, row.rests_on.split())):
                 return "points at a profile or snapshot that was altered or is missing"

@@ -1,0 +1,69 @@
+"""Indexes that keep a search quick however long the journal is.
+
+They are outside the hash chain and only narrow a search. A writer rebuilds any that is missing.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+
+SEARCHED = "summary || ' ' || author || ' ' || kind"
+# A word of one or two letters that starts more trigrams than this is common enough to find without help.
+MAX_COMPLETIONS = 8
+
+_DEFINITIONS = {
+    "facts_by_author": ("CREATE INDEX facts_by_author ON facts (author)",),
+    "facts_by_time": ("CREATE INDEX facts_by_time ON facts (plant_s)",),
+    "trigrams": (
+        "CREATE VIRTUAL TABLE trigrams USING fts5"
+        "(text, content = '', detail = none, columnsize = 0, tokenize = trigram)",
+        # The padding makes every letter the start of a trigram.
+        f"INSERT INTO trigrams (rowid, text) SELECT number, {SEARCHED} || '  ' FROM facts",
+    ),
+    "trigram_list": ("CREATE VIRTUAL TABLE trigram_list USING fts5vocab(trigrams, instance)",),
+}
+
+
+def missing(connection: sqlite3.Connection) -> list[str]:
+    """The statements that would build what is not there."""
+    present = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+    return [statement for name, build in _DEFINITIONS.items() if name not in present for statement in build]
+
+
+def add_facts_from(connection: sqlite3.Connection, number: int) -> None:
+    connection.execute(f"{_DEFINITIONS['trigrams'][-1]} WHERE number >= ?", (number,))
+
+
+def narrowing(connection: sqlite3.Connection, words: Sequence[str], kinds: Sequence[str]) -> str:
+    """A query on `trigrams` that every fact with all these words, and one of these kinds, matches.
+
+    It is empty if the index cannot help.
+    """
+    parts = [part for word in words if (part := _containing(word) or _completing(connection, word))]
+    by_kind = [_containing(kind) for kind in kinds]
+    if parts and by_kind and all(by_kind):
+        parts.append(" OR ".join(by_kind))
+    return " AND ".join(f"({part})" for part in parts)
+
+
+def _containing(word: str) -> str:
+    """Trigrams that cover the word. Those between them would cost more to look up than they rule out."""
+    starts = {*range(0, len(word) - 2, 3), len(word) - 3} if len(word) >= 3 and "\0" not in word else ()
+    return _joined(" AND ", (word[start : start + 3] for start in sorted(starts)))
+
+
+def _completing(connection: sqlite3.Connection, word: str) -> str:
+    """For a word too short to hold a trigram: those in the journal that start with it."""
+    if not (word.isascii() and word.isprintable()):
+        return ""
+    start, found = word.lower(), list[str]()
+    while len(found) <= MAX_COMPLETIONS:
+        least = f"{found[-1]}\1" if found else start
+        row = connection.execute("SELECT term FROM trigram_list WHERE term >= ? LIMIT 1", (least,)).fetchone()
+        if row is None or not row[0].startswith(start):
+            return _joined(" OR ", found or [start.ljust(3)])
+        found.append(row[0])
+    return ""
+
+
+def _joined(operator: str, trigrams: Iterable[str]) -> str:
+    return operator.join('"' + trigram.replace('"', '""') + '"' for trigram in trigrams)
