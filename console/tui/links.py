@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from console.client.client import Client, StationError
-from console.records.views import Overview, ProposalView
+from console.records.views import InstrumentView, Overview, ProposalView
 
 POLL_S = 0.5
 SILENCE_S = 4.0
@@ -22,6 +22,7 @@ class Link:
     def __init__(self, client: Client) -> None:
         self.client = client
         self.overview: Overview | None = None
+        self.tags: dict[str, InstrumentView] = {}  # in the profile's order, each as it was last fetched
         self.error = ""
         self.signed_in = client.token is not None
         self._ours = False
@@ -107,6 +108,9 @@ class Link:
             await asyncio.sleep(POLL_S)
 
     def _heard(self, overview: Overview) -> None:
+        before = self.overview or overview
+        if (before.profile_version, before.tags) != (overview.profile_version, overview.tags):
+            self.tags.clear()
         self.overview, self.error, self._heard_at = overview, "", time.monotonic()
 
 

@@ -23,19 +23,21 @@ Name = str | tuple[str, str]  # a tag, or a gauge's kind and name
 
 
 class TagsPage(SearchingPage):
-    """Every name is fetched once. After that, only the lines in view are kept fresh."""
+    """Every name is fetched once for the station. After that, only the lines in view are kept fresh."""
 
     BINDINGS = [bind("flag", "flag")]
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        self.tags: dict[str, InstrumentView] = {}
         self.rows = Rows[Name](
             lambda name: name, self.row, empty="No tag matches.", holds_order=False, id="tags"
         )
         self._fresh: set[str] = set()
         self._listed: object = None
-        self._version = desk.overview and desk.overview.profile_version
+
+    @property
+    def tags(self) -> dict[str, InstrumentView]:
+        return self.desk.link.tags
 
     @property
     def selected_tag(self) -> InstrumentView | None:
@@ -69,12 +71,10 @@ class TagsPage(SearchingPage):
 
     async def fetch(self) -> None:
         client, overview = self.desk.link.client, self.desk.overview
-        if overview and overview.profile_version != self._version:
-            self.tags, self._version = {}, overview.profile_version
         await self._refresh_view()
         while overview and len(self.tags) < overview.tags:
             page = await client.instruments(offset=len(self.tags), limit=PAGE)
-            self.tags |= {tag.name: tag for tag in page}
+            self.tags.update({tag.name: tag for tag in page})
             self.draw_body()
             await self._refresh_view()
             if len(page) < PAGE:
@@ -82,7 +82,7 @@ class TagsPage(SearchingPage):
 
     async def _refresh_view(self) -> None:
         if names := [name for name in self.rows.in_view if name in self.tags and isinstance(name, str)]:
-            self.tags |= {tag.name: tag for tag in await self.desk.link.client.instruments(names)}
+            self.tags.update({tag.name: tag for tag in await self.desk.link.client.instruments(names)})
             self._fresh = set(names)
 
     def offers(self) -> list[str]:
