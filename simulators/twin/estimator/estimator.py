@@ -165,9 +165,11 @@ class Estimator:
 
     def _why_untrusted(self, belief: Belief) -> str | None:
         """One sample is no reason: the next will show whether it was a spike."""
-        if belief.trust.distrust is None:
+        trust = belief.trust
+        distrust = trust.distrust or (trust.shock.distrust if trust.shock else None)
+        if distrust is None:
             return None
-        why, began = belief.trust.distrust
+        why, began = distrust
         for name, channel in self._channels.items():
             if any(sample.taken_s == channel.jumped_s for sample in began.samples.get(name, ())):
                 return None

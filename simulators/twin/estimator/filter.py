@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulators.twin.estimator import allowances, priors, saturation, switches
+from simulators.twin.estimator import allowances, breaks, priors, saturation, switches
 from simulators.twin.estimator.correction import Correction, Readings, correct, readings_of
 from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.history import Step
@@ -58,15 +58,17 @@ class Filter:
     def take(self, belief: Belief, step: Step) -> Belief:
         """If the model cannot be run from this belief, start again from the step's readings alone."""
         with np.errstate(all="ignore"):
-            fresh = Step(step.end_s, step.end_s, step.inputs, (), step.samples)
             try:
                 return self._take(belief, step)
             except (ArithmeticError, np.linalg.LinAlgError):
-                prior = self.prior(step.inputs)._replace(trust=belief.trust)
-            try:
-                return self._take(prior, fresh)
-            except (ArithmeticError, np.linalg.LinAlgError):
-                return prior._replace(plant=prior.plant._replace(mean=prior.plant.mean * np.nan))
+                return self._afresh(step, belief.trust)
+
+    def _afresh(self, step: Step, trust: Trust) -> Belief:
+        prior = self.prior(step.inputs)._replace(trust=trust)
+        try:
+            return self._take(prior, Step(step.end_s, step.end_s, step.inputs, (), step.samples))
+        except (ArithmeticError, np.linalg.LinAlgError):
+            return prior._replace(plant=prior.plant._replace(mean=prior.plant.mean * np.nan))
 
     def _take(self, belief: Belief, step: Step) -> Belief:
         layout = self._layout
@@ -83,6 +85,10 @@ class Filter:
             variance=readings.variance + (lag_error**2 + stray_readings)[readings.gauges]
         )
         readings, overshoot = saturation.usable(layout, readings, linear)
+        ways = breaks.jumps(layout, step, readings, linear, prior)
+        if ways.any():
+            early = breaks.early(layout, step, readings, linear, ways)
+            prior = priors.open_states(layout, prior, linear, readings, early)
         if np.isinf(belief.heard_s).any():
             prior = priors.open_to_first_readings(
                 layout, prior, linear, readings, np.isinf(belief.heard_s), step.inputs
@@ -96,6 +102,9 @@ class Filter:
         if not math.isfinite(plant.mean.sum() + plant.covariance.sum() + suspects.overlap.sum()):
             raise ArithmeticError("The estimate is no longer finite.")
         trust = belief.trust.after(layout, step, complaints | self._plausibility.complaints(plant, silent))
+        if trust.distrust and (witness := breaks.witnessed(layout, ways)):
+            # What moved the plant is not in the model, and bending the constants to it would last.
+            return self._afresh(step, belief.trust.shaken(layout, step, witness))
         # Corrections are not movement, so the sensor is taken to have followed them at once.
         final = correction.linear
         corrected = final.last + final.last_slopes @ (correction.start.mean - final.point)

@@ -85,7 +85,7 @@ class Layout:
         self.calm_inputs = {name: profile.tags[tag].start for name, tag in profile.inputs.items()}
         shown, limited = self._seen_at_once()
         self.reads = shown[:, self.disturbances]  # [gauge, disturbance]
-        self.reads_a_limit = (shown & limited.any(axis=0)).any(axis=1)  # [gauge]
+        self.reads_a_limit = np.asarray((shown & limited.any(axis=0)).any(axis=1))  # [gauge]
 
     def _seen_at_once(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """[gauge, tracked] and [limit, tracked]: whether the one changes with the other, with no delay."""

@@ -72,6 +72,14 @@ def open_to_first_readings(
     return prior.widened(movers[:, readings.gauges] * sizes)
 
 
+def open_states(
+    layout: Layout, prior: Gaussian, linear: Linear, readings: Readings, believed: NDArray[np.bool_]
+) -> Gaussian:
+    """Lets the states behind these gauges go wherever their readings say."""
+    sizes = np.where(believed[readings.gauges], 10 * (readings.values - readings.predicted(linear)[0]), 0.0)
+    return prior.widened(layout.movers(linear.last_slopes, layout.states)[:, readings.gauges] * sizes)
+
+
 def _upset_behind(
     layout: Layout, mean: Floats, gauges: NDArray[np.intp], values: Floats, inputs: Mapping[str, float]
 ) -> Floats:

@@ -24,6 +24,8 @@ RECOVERED = 0.5
 MOST_STRAIN = 2.0
 FADES_IN_STEPS = 15
 FADES_IN_SAMPLES = 6
+# After a jump of the plant itself, the readings must fit a fresh start for this long, and this often.
+SETTLES_S, SETTLES_IN_SAMPLES = 10.0, 5
 
 
 class Distrust(NamedTuple):
@@ -31,13 +33,34 @@ class Distrust(NamedTuple):
     began: Step
 
 
+class Shock(NamedTuple):
+    """The latest jump that two gauges agreed on, until it has settled."""
+
+    instrument: str
+    at_s: float
+    distrust: Distrust
+    samples: int = 0
+
+    def after(self, step: Step) -> "Shock | None":
+        times_s = [s.taken_s for s in step.samples.get(self.instrument, ()) if s.taken_s > self.at_s]
+        samples = self.samples + len(times_s)
+        has_settled = times_s and samples >= SETTLES_IN_SAMPLES and max(times_s) - self.at_s >= SETTLES_S
+        return None if has_settled else self._replace(samples=samples)
+
+
 class Trust(NamedTuple):
     strain: dict[str, float] = {}  # by complaint
     distrust: Distrust | None = None
+    shock: Shock | None = None
+
+    def shaken(self, layout: Layout, step: Step, instrument: str) -> "Trust":
+        distrust = self.shock.distrust if self.shock else Distrust(unexplained(layout, instrument), step)
+        return self._replace(shock=Shock(instrument, step.samples[instrument][0].taken_s, distrust))
 
     def after(self, layout: Layout, step: Step, complaints: dict[str, float]) -> "Trust":
-        if not (self.strain or complaints):
+        if not (self.strain or complaints or self.shock):
             return self
+        shock = self.shock.after(step) if self.shock else None
         # Only readings that fit can restore trust; silence cannot.
         faded = (
             min(step.seconds / (FADES_IN_STEPS * layout.step_s), 1 / FADES_IN_SAMPLES) if step.samples else 0
@@ -47,8 +70,8 @@ class Trust(NamedTuple):
             strain[why] = min(strain.get(why, 0.0) + amount, MOST_STRAIN)
         worst = max(strain, key=strain.__getitem__, default="")
         if strain.get(worst, 0.0) <= (RECOVERED if self.distrust else 1.0):
-            return Trust(strain)
-        return Trust(strain, Distrust(worst, self.distrust.began if self.distrust else step))
+            return Trust(strain, None, shock)
+        return Trust(strain, Distrust(worst, self.distrust.began if self.distrust else step), shock)
 
 
 class Plausibility:

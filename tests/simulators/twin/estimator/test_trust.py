@@ -71,6 +71,30 @@ def test_a_jump_that_no_equation_allows_is_untrusted_until_the_readings_fit_agai
     assert rig.knows("T", 1.5)
 
 
+@pytest.mark.parametrize("calm_s", [10, 300])
+def test_a_jump_that_two_gauges_agree_on_is_a_fresh_start_within_seconds(calm_s):
+    rig = Rig().run(calm_s)
+    rig.set(T=74, feed=25)
+    assert rig.run(6).untrusted
+    assert not rig.run(2).complaints(120)
+    assert rig.knows("T", 1) and rig.knows("feed", 1)
+
+
+def test_a_plant_that_keeps_jumping_stays_untrusted():
+    rig = Rig().run(60)
+    for temperature in (75, 60, 80, 65, 50):
+        rig.set(T=temperature)
+        assert rig.run(4).untrusted and rig.run(4).untrusted
+
+
+def test_a_valve_that_is_quicker_than_declared_raises_no_alarm():
+    rig = Rig().run(60)
+    for steam in (20, 35, 45):
+        rig.set(steam=steam, opening=steam)
+        assert not rig.complaints(30)
+    assert rig.knows("T", 1) and rig.knows("opening", 1)
+
+
 def test_silence_does_not_restore_trust():
     rig = Rig().run(300)
     rig.set(T=75)
