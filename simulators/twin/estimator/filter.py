@@ -89,6 +89,8 @@ class Filter:
         if ways.any():
             early = breaks.early(layout, step, readings, linear, ways)
             prior = priors.open_states(layout, prior, linear, readings, early)
+        if np.count_nonzero(ways) > 1:
+            prior = priors.open_disturbances(layout, prior, linear, readings, ways != 0)
         if np.isinf(belief.heard_s).any():
             prior = priors.open_to_first_readings(
                 layout, prior, linear, readings, np.isinf(belief.heard_s), step.inputs

@@ -80,6 +80,17 @@ def open_states(
     return prior.widened(layout.movers(linear.last_slopes, layout.states)[:, readings.gauges] * sizes)
 
 
+def open_disturbances(
+    layout: Layout, prior: Gaussian, linear: Linear, readings: Readings, jumped: NDArray[np.bool_]
+) -> Gaussian:
+    """Several gauges jumping at once mean an upset, so those that show a disturbance are believed first.
+
+    It may have taken the plant past a stop, where the slopes from before say nothing of the others.
+    """
+    sizes = np.where(jumped[readings.gauges], readings.values - readings.predicted(linear)[0], 0.0)
+    return prior.widened(layout.movers(linear.first_slopes, layout.disturbances)[:, readings.gauges] * sizes)
+
+
 def _upset_behind(
     layout: Layout, mean: Floats, gauges: NDArray[np.intp], values: Floats, inputs: Mapping[str, float]
 ) -> Floats:

@@ -168,3 +168,20 @@ load = { value = 0, sd = 5 }
 x = { value = 50, sd = 10, rate = "(u + load - x) / 240" }"""
     rig = Rig(small_plant(model), scan_s=1, x=85, load=35).run(10)
     assert rig.knows("load", 20) and rig.untrusted is None
+
+
+def test_an_upset_that_takes_the_plant_past_a_stop_is_explained():
+    model = """[model.disturbances]
+supply = { value = 90, sd = 20 }
+[model.states]
+x = { value = 50, sd = 20, rate = "(u - x) / 60" }
+[instruments.SUPPLY]
+measures = "supply"
+range = [0, 200]
+noise = 1"""
+    rig = Rig(small_plant(model, 'measures = "min(x, supply)"\nrange = [0, 100]\nnoise = 0.1'), scan_s=1).run(
+        60
+    )
+    rig.set(supply=20)
+    assert not rig.complaints(30)
+    assert rig.knows("supply", 1) and rig.knows("x", 1)
