@@ -21,10 +21,13 @@ PROBES = 4096
 def draw(model: Model, estimate: Estimate) -> Floats:
     """Plausible plants, as [variable, member], within their declared bounds."""
     settings = model.profile.consequence
-    members = estimate.spread @ standard_draws(settings.seed, settings.members, estimate.spread.shape[1])
+    members: Floats = estimate.spread @ standard_draws(
+        settings.seed, settings.members, estimate.spread.shape[1]
+    )
     members += estimate.mean[:, None]
     np.maximum(members, model.low[:, None], out=members)
-    return np.minimum(members, model.high[:, None], out=members)
+    np.minimum(members, model.high[:, None], out=members)
+    return members
 
 
 @lru_cache(maxsize=32)
