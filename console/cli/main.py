@@ -1,5 +1,7 @@
 """The plantgate command. Each command imports its work inside its function, so that --help is instant."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -9,6 +11,8 @@ import typer
 
 from console.cli.output import fail
 from profiles.errors import InputError
+
+OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 # Name: module in console.cli. A module has a `command` function, or an `app` for a group.
 COMMANDS: dict[str, str] = {
@@ -66,9 +70,18 @@ def _options(
     """Options that come before the command."""
 
 
-def main() -> None:
+def tune_process() -> None:
+    """Call it before NumPy is imported."""
     # Our matrices are small, and idle BLAS threads would spin on the cores that roll-outs need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # One scan makes thousands of short-lived objects. By default they outlive two collections, and so set
+    # off a search of the whole heap every few scans.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # nor is the heap worth searching on the way out
+
+
+def main() -> None:
+    tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that cannot show ° must not crash us
     try:

@@ -166,8 +166,9 @@ class OpcUaAdapter:
 
     async def _watch(self, session: Session) -> None:
         reader = self._reader
+        # Publishing often costs little, and leaves time to show a fault within a scan of its being sampled.
         subscription = Subscription(
-            session, self._profile.connection.scan / 2, self._timeout_s, reader.notify
+            session, self._profile.connection.scan / 4, self._timeout_s, reader.notify
         )
         reader.pulse.restart()
         self._binding = binding = await bind(self._profile, session)
