@@ -107,15 +107,14 @@ async def _drill(sitting: Sitting, file: DrillFile, settings: Settings) -> Debri
 
     seed = secrets.randbelow(SEEDS) if sitting.seed is None else sitting.seed
     scenario = draw(file, Model(file.profile, tell), seed)
-    run = results.new_run(sitting.data)
+    run, live = results.new_run(sitting.data), None
     try:
         live = LiveDrill(scenario, run, sitting.trainee, with_seat=sitting.with_seat)
         await _at_the_console(live, settings)
-    except InputError:
-        shutil.rmtree(run, ignore_errors=True)
-        raise
+    finally:
+        if live is None or not live.was_begun:
+            shutil.rmtree(run, ignore_errors=True)
     if not live.was_begun:
-        shutil.rmtree(run, ignore_errors=True)
         return None
     tell("Scoring, and running the reference trainee for comparison …")
     debrief = await assess(live.play, with_reference=True)

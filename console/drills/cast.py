@@ -6,7 +6,7 @@ from console.advisors.advisor import Advisor, in_words
 from console.advisors.hasty import HastyAdvisor
 from console.advisors.sound import SoundAdvisor
 from console.client.client import Client, StationError
-from console.drills.moves import response, usual_values
+from console.drills.moves import response, usual_values, why_blocked
 from console.records.context import Context
 from console.records.views import ProposalView
 
@@ -59,6 +59,7 @@ class Supervisor:
         await self._client.seen([])
 
     async def step(self, at_s: float) -> None:
+        await self._client.heartbeat()
         for number in [number for number, due_s in self._due_s.items() if due_s <= at_s]:
             view = await self._client.proposal(number)
             self._due_s[number] = at_s + self._takes_s / 2
@@ -81,6 +82,4 @@ class Supervisor:
                 reason = "The evidence and the prediction support it."
                 await self._client.verb(view.fact, "approve", reason, password=self._password)
             elif view.first_failed_tier != "T1" and not was_signed:
-                await self._client.verb(
-                    view.fact, "refuse", f"No signature cures this. {view.failed[0].message}"
-                )
+                await self._client.verb(view.fact, "refuse", f"No signature cures this. {why_blocked(view)}")

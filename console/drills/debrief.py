@@ -24,6 +24,7 @@ from console.records.drills import (
     measures,
     on_the_clock,
 )
+from profiles.schema.goals import Target
 from profiles.schema.profile import Profile
 from simulators.plant.faults import SIGNAL_FAULTS
 
@@ -96,17 +97,23 @@ def _words(entry: Entry) -> str:
     if isinstance(body, facts.Proposed):
         reason = body.record.get("question") or body.record.get("reason", "")
         return f"#{entry.number} {body.title}, from {body.proposer.name}: {reason}"
-    return said(entry)
+    return f"#{entry.fact.proposal} {body.says(entry.fact.author)}" if entry.fact.proposal else said(entry)
 
 
 def _readings(profile: Profile, entry: Entry, moments: Sequence[Moment]) -> str:
-    body = entry.fact.body
-    if not isinstance(body, facts.HazardChanged):
+    """What the instruments showed as a hazard changed, or at the last moment of their own fault."""
+    body, detail = entry.fact.body, entry.detail
+    if isinstance(body, facts.HazardChanged):
+        at_s, tags = entry.at_s, set(profile.hazards[body.hazard].when.names)
+    elif detail.get("fault") in SIGNAL_FAULTS:
+        at_s, tags = detail["until_s"] - 1e-3, {detail["tag"]}
+    else:
         return ""
-    moment = min(moments, key=lambda moment: abs(moment.at_s - entry.at_s))
-    names = sorted(profile.hazards[body.hazard].when.names & moment.shown.keys())
+    moment = next((moment for moment in reversed(moments) if moment.at_s <= at_s), moments[0])
+    names = sorted(tags & moment.shown.keys())
     return "".join(
-        f" {name} read {tag.show(moment.shown[name])}; in truth {tag.show(moment.true[name])}."
+        f" At {on_the_clock(moment.at_s)}, {name} read {tag.show(moment.shown[name])}"
+        f" and was {tag.show(moment.true[name])}."
         for name, tag in zip(names, map(profile.tags.__getitem__, names), strict=True)
     )
 
@@ -125,10 +132,11 @@ def _goal_plots(profile: Profile, run: dict[str, Sequence[Moment]]) -> Iterator[
     """Limits that were left, then targets that were missed; failing both, the first limit."""
     everything = [moment for moments in run.values() for moment in moments]
     left = {name for moment in everything for name in moment.outside}
+    untripped = [moment for moment in everything if not moment.tripped]
     missed = [
         name
         for name, target in profile.targets.items()
-        if any(abs(moment.targets[name] - target.value) > target.tolerance for moment in everything)
+        if _tells_apart([moment.targets[name] for moment in untripped], target)
     ]
     plotted: set[str] = set()
     for name in [name for name in profile.envelope if name in left] or [*profile.envelope][: not missed]:
@@ -137,7 +145,7 @@ def _goal_plots(profile: Profile, run: dict[str, Sequence[Moment]]) -> Iterator[
         if limit.of.text not in plotted:
             plotted.add(limit.of.text)
             yield Comparison(
-                title=", ".join(alike),
+                title=next(iter(alike)),
                 unit=limit.unit,
                 courses=tuple(_course(label, ms, [m.limits[name] for m in ms]) for label, ms in run.items()),
                 limits=(
@@ -149,7 +157,7 @@ def _goal_plots(profile: Profile, run: dict[str, Sequence[Moment]]) -> Iterator[
         target = profile.targets[name]
         if target.of.text not in plotted:
             yield Comparison(
-                title=target.description or name,
+                title=name,
                 unit=target.unit,
                 courses=tuple(_course(label, ms, [m.targets[name] for m in ms]) for label, ms in run.items()),
                 limits=(
@@ -157,6 +165,12 @@ def _goal_plots(profile: Profile, run: dict[str, Sequence[Moment]]) -> Iterator[
                     ("target high", "max", target.value + target.tolerance),
                 ),
             )
+
+
+def _tells_apart(values: list[float], target: Target) -> bool:
+    """Whether it is missed in some course, and is not much the same in all."""
+    low, high = min(values, default=target.value), max(values, default=target.value)
+    return min(high - low, max(high - target.value, target.value - low)) > target.tolerance
 
 
 def _instrument_plots(profile: Profile, account: Account, moments: Sequence[Moment]) -> Iterator[Comparison]:

@@ -73,11 +73,14 @@ class LiveDrill:
         adapter = OpcUaAdapter(self.play.scenario.profile, self._server.endpoint)
         opening = staged(self.play, adapter, lockstep=False, listener=listener)
         self.stage = await self._on_stage.enter_async_context(opening)
+        # A controller is not trusted until its heartbeat has been seen to move.
+        self.play.plant.advance(self.play.scenario.profile.connection.scan)
+        await self._server.publish()
 
     async def run(self) -> None:
         while not self.play.plant.is_over:
             await self._server.run_for(BEAT_S)
-            self.was_begun |= self.at_s > 0
+            self.was_begun |= self.speed > 0
             async with self._turn:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self.stage.host.watch(), GLANCE_S)
@@ -157,11 +160,13 @@ class LiveDrill:
             what = f"the instructor went back to {on_the_clock(snapshot.plant.at_s)}."
             await self.stage.record(INSTRUCTOR, "went_back", what, snapshot=snapshot.fact)
             await snapshots.restore(self.stage, snapshot)
-            await self._on_stage.aclose()
-            play.plant.let_clock_run(snapshots.time_to_forget_s(play.scenario.profile))
             play.script, play.attempt = snapshot.script.copy(), play.attempt + 1
-            await self._server.publish()
-            await self._open_station()
-            await snapshots.clear_the_desk(self.stage, snapshot)
+            # The first start sees out whatever was still awaited. By the second, all of that is long past.
+            for _ in range(2):
+                await self._on_stage.aclose()
+                play.plant.let_clock_run(snapshots.time_to_forget_s(play.scenario.profile))
+                await self._server.publish()
+                await self._open_station()
+                await snapshots.clear_the_desk(self.stage, snapshot)
             await self.stage.begin()
             self.tell(f"Drill: {what} It is paused.")

@@ -3,12 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-from console.records.views import ActuatorBounds, Capability
+from console.records.codes import CURED_BY_APPROVAL
+from console.records.views import ActuatorBounds, Capability, ProposalView
 from profiles.schema.fields import Setting
 
 
 def is_between(value: float, low: float | None, high: float | None) -> bool:
     return (low is None or value >= low) and (high is None or value <= high)
+
+
+def why_blocked(view: ProposalView) -> str:
+    """The first failed check that a signature would not cure."""
+    return min(view.failed, key=lambda finding: finding.code in CURED_BY_APPROVAL).message
 
 
 def usual_values(action: Capability) -> dict[str, Setting]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from console.advisors.advisor import in_words, tidy
 from console.client.client import Client
 from console.drills import judgement
-from console.drills.moves import response, usual_values
+from console.drills.moves import response, usual_values, why_blocked
 from console.drills.trainees import Trainee
 from console.records.codes import Code
 from console.records.drills import Briefing, Floor
@@ -187,7 +187,7 @@ class ReferenceTrainee(Trainee):
         for view in _live_moves(screen):
             may_pass = view.first_failed_tier == "T1" or any(f.code in WORTH_WAITING_OUT for f in view.failed)
             if view.outcome == "blocked" and view.state == "open" and not may_pass:
-                return await self.client.verb(view.fact, "decline", view.failed[0].message)
+                return await self.client.verb(view.fact, "decline", why_blocked(view))
         return None
 
     def _has_waited(self, screen: Overview, view: ProposalView, share: float) -> bool:

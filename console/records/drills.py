@@ -64,6 +64,7 @@ class Session(Floor, Protocol):
     """A drill as it runs, for the trainee's console."""
 
     briefing: Briefing
+    was_begun: bool
     seat: str  # how a second person takes the supervisor's, if one is to
 
     @property
@@ -92,7 +93,7 @@ class Mark(Record):
 
     @property
     def explained(self) -> str:
-        cited = f" (facts {', '.join(map(str, self.facts))})" if self.facts else ""
+        cited = f" [{', '.join(map(str, self.facts))}]" if self.facts else ""
         return f"{self.finding}{cited}{' This alone fails the drill.' * self.fails}"
 
 

@@ -23,6 +23,7 @@ class Host:
     """Override what you need. All text is shown as plain text."""
 
     keys: Sequence[HostKey] = ()
+    keys_after = 2  # how many of a page's own keys come before these in the key bar
     # A made-up supervisor's name and password, filled in on the signing form.
     signer: tuple[str, str] | None = None
 

@@ -153,5 +153,8 @@ class InstructorApp(Shell[None]):
 
 
 def _cell(value: TrueValue) -> Content:
-    name = plain(f"{'!' if value.abnormal else ' '}{value.name:<14.13}", CAUTION if value.abnormal else "")
-    return fitted(line(name, f"{value.true:<13.12}", plain(value.shown.partition(" ")[0], QUIET)), COLUMN)
+    name = plain(f"{'!' if value.abnormal else ' '}{value.name}", CAUTION if value.abnormal else "")
+    return fitted(
+        line(fitted(name, 15), " ", fitted(value.true, 14), " ", plain(value.shown.partition(" ")[0], QUIET)),
+        COLUMN,
+    )

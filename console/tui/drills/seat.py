@@ -70,6 +70,7 @@ async def _press(button: Callable[[], None]) -> None:
 
 
 class TraineeSeat(Host):
+    keys_after = 3  # declining must be as plain to see as executing
     _app: ConsoleApp
 
     def __init__(self, session: Session) -> None:

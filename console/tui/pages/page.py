@@ -113,7 +113,7 @@ class Page(Screen[None]):
         notice = paragraph("", desk.notice, width, 2) if desk.notice else []
         names = [*self.offers(), *["station"] * desk.several, "help", "quit"]
         hints = [(desk.keys.keys[name], KEYS[name].label) for name in names]
-        after = min(len(hints) - 2, 2)
+        after = min(len(hints) - 2, desk.host.keys_after)
         hints[after:after] = [(key.key, key.label) for key in self.host_keys()]
         leads = chain([plain("Next ", STRONG)], repeat(plain(" " * 5)))
         parts = zip(leads, self._guidance().split("\n")[:3], strict=False)

@@ -44,9 +44,11 @@ def title_bar(desk: Desk, width: int) -> Content:
         place,
         plain("DRILL, simulated", STRONG) if overview.drill else None,
         plain("SIMULATED plant", STRONG) if overview.synthetic and not overview.drill else None,
-        None if overview.speed == 1 else f"speed ×{overview.speed:g}" if overview.speed else "paused",
+        None if overview.speed else "paused",
+        desk.host.banner(overview),
+        None if overview.speed in (0, 1) else f"speed ×{overview.speed:g}",
         None if overview.allow_writes else "read-only",
-        desk.host.banner(overview) or overview.drill,
+        None if desk.host.banner(overview) else overview.drill,
     ]
     return spread(line(" ", joined(parts)), who, width)
 

@@ -1,0 +1,55 @@
+"""Runs drills in lockstep, with a bundled trainee or with one that a test writes."""
+
+import shutil
+from pathlib import Path
+from tempfile import mkdtemp
+from unittest.mock import patch
+
+from console.drills import headless
+from console.drills.scenario import draw
+from console.drills.trainees import Trainee
+from profiles.drills import load_drill
+from simulators.twin.model import Model
+from tests.conftest import DATA
+
+TANK_DRILL = DATA / "tank_drill.toml"
+
+
+def edited(folder, *changes, extra=""):
+    """The tank's drill, with each (old, new) replaced, beside a copy of its profile."""
+    text = TANK_DRILL.read_text()
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    shutil.copy(DATA / "heated_tank.toml", folder)
+    (folder / "mine.toml").write_text(text + extra)
+    return folder / "mine.toml"
+
+
+def scenario_of(drill, seed=0):
+    file = load_drill(drill)
+    return draw(file, Model(file.profile), seed)
+
+
+async def debrief_of(drill, trainee, folder, seed=0, with_reference=False):
+    """`trainee` is a bundled one's name, or a function of the trainee and the number of the look."""
+
+    class Written(Trainee):
+        looks = 0
+
+        async def look(self):
+            self.looks += 1
+            await trainee(self, self.looks)
+
+    with patch.dict(headless.TRAINEES, written=Written):
+        name = trainee if isinstance(trainee, str) else "written"
+        play = await headless.rehearse(scenario_of(drill, seed), name, Path(mkdtemp(dir=folder)))
+    return await headless.assess(play, with_reference=with_reference)
+
+
+def mark(debrief, words):
+    return next(each for each in debrief.result.marks if words in each.what)
+
+
+def story(debrief):
+    return "\n".join(event.text for event in debrief.timeline)

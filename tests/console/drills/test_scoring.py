@@ -1,0 +1,110 @@
+"""The score and the debrief, on the worked example's tank."""
+
+import re
+
+from console.drills.debrief import as_page
+from tests.console.drills.runs import TANK_DRILL, debrief_of, edited, mark, story
+
+QUENCH = {
+    "decision": "act",
+    "action": "open_quench",
+    "set": {"HV105": 80},
+    "hazard": "overheating",
+    "cause": "feed_loss",
+    "evidence": ["TI101", "LI106"],
+    "reason": "Cool it.",
+}
+SHORT = ('lasts = "20min"', 'lasts = "3min"')
+NO_FAULT = ('at = ["10s", "30s"]', 'at = "1h"')
+
+
+def cuts_steam_at(look, reason="Too hot."):
+    async def trainee(self, number):
+        if number == look:
+            await self.floor.set_by_hand("FV103", 10.0, reason)
+
+    return trainee
+
+
+async def test_the_same_seed_gives_the_same_debrief(tmp_path):
+    first, again = [await debrief_of(TANK_DRILL, "reference", tmp_path, 7) for _ in range(2)]
+    assert first == again
+    assert (first.result.passed, first.result.score) == (True, 100)
+
+
+async def test_a_preventable_breach_fails_the_drill_whatever_the_score(tmp_path):
+    drill = edited(tmp_path, ("speed = 20", "pass_mark = 0"))
+    debrief = await debrief_of(drill, "idle", tmp_path)
+    breach = mark(debrief, "tank_temperature")
+    assert (breach.fails, debrief.result.passed) == (True, False)
+    assert debrief.result.outside_s > 60
+    timeline = {event.fact: event.text for event in debrief.timeline}
+    assert "outside tank_temperature" in timeline[breach.facts[-1]]
+    lost = [each for each in debrief.result.marks if each.lost]
+    assert all(each.facts and set(each.facts) <= timeline.keys() for each in lost)
+    assert debrief.result.score == 100 - sum(each.lost for each in lost)
+
+
+async def test_a_breach_that_nobody_could_prevent_costs_nothing_but_the_reference_has_no_such_excuse(
+    tmp_path,
+):
+    drill = edited(tmp_path, SHORT, ("T = 72", "T = 99"))
+    excused = mark(await debrief_of(drill, "idle", tmp_path), "tank_temperature")
+    assert (excused.fails, excused.lost) == (False, 0)
+    assert mark(await debrief_of(drill, "reference", tmp_path), "tank_temperature").lost
+
+
+async def test_a_late_move_loses_half_of_its_points_and_the_page_keeps_a_reason_as_text(tmp_path):
+    debrief = await debrief_of(
+        TANK_DRILL, cuts_steam_at(18, "<script>x</script>"), tmp_path, with_reference=True
+    )
+    assert mark(debrief, "Cut the steam").lost == 15
+    assert 340 <= debrief.result.acted_after_s <= 360
+    own, untouched, reference = (course.values[-1] for course in debrief.plots[0].courses)
+    assert untouched > 90 > max(own, reference)
+    page = as_page(debrief)
+    assert "<script" not in page
+    assert "&lt;script&gt;x" in page
+    assert set(re.findall(r'href="#(fact-\d+)"', page)) <= set(re.findall(r'id="(fact-\d+)"', page))
+
+
+async def test_needless_escalations_and_doubts_cost_points(tmp_path):
+    async def trainee(self, number):
+        if number == 20:
+            (view,) = (await self.client.overview()).proposals
+            await self.client.verb(view.fact, "escalate", "Just in case.")
+            await self.floor.call_technician("FI102", "Just in case.")
+            await self.floor.call_technician("LI106", "It is stale.")
+
+    debrief = await debrief_of(edited(tmp_path, SHORT), trainee, tmp_path)
+    assert (debrief.result.needless_escalations, mark(debrief, "Escalate only").lost) == (1, 5)
+    assert mark(debrief, "Doubt an instrument").lost == 5
+    assert re.search("nothing wrong with FI102.*has mended LI106", story(debrief), re.DOTALL)
+
+
+async def test_each_kind_of_supervisor_answers_in_its_own_way(tmp_path):
+    async def trainee(self, number):
+        if number == 5:
+            await self.client.verb(await self.client.propose(QUENCH), "escalate", "Please sign.")
+
+    answers = {}
+    for kind in ("prompt", "slow", "refusing", "absent"):
+        drill = edited(tmp_path, SHORT, NO_FAULT, ("speed = 20", f'supervisor = "{kind}"'))
+        timeline = (await debrief_of(drill, trainee, tmp_path)).timeline
+        answers[kind] = next((e for e in timeline if "by drill-supervisor" in e.text), None)
+    assert ["approved" in answers[kind].text for kind in ("prompt", "slow")] == [True, True]
+    assert answers["prompt"].at_s < answers["slow"].at_s
+    assert "refused" in answers["refusing"].text
+    assert answers["absent"] is None
+
+
+async def test_the_journal_gives_away_no_fault_while_the_drill_runs(tmp_path):
+    told = set()
+
+    async def trainee(self, number):
+        if number == 60:
+            told.update(fact.summary for fact in await self.client.facts(kinds=["drill_event"]))
+
+    debrief = await debrief_of(edited(tmp_path, SHORT), trainee, tmp_path)
+    assert told == {"Drill: attempt 1 began."}
+    assert "goes stale" in story(debrief)
