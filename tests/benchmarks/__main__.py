@@ -1,26 +1,24 @@
-"""Runs the speed benchmarks, each in a process of its own: all of them, or those that are named.
-
-A speed benchmark is a module of this folder that can be run and that uses `timing`.
-"""
+"""Runs the speed benchmarks, each in a process of its own: the usual ones, or those that are named."""
 
 import subprocess
 import sys
-from pathlib import Path
+import time
 
-
-def speed_benchmarks():
-    sources = {path.stem: path.read_text(encoding="utf-8") for path in Path(__file__).parent.glob("[!_]*.py")}
-    return sorted(
-        name for name, text in sources.items() if '"__main__"' in text and "benchmarks.timing" in text
-    )
+# The other modules here that can be run are longer studies.
+USUAL = (
+    *("commands", "routes", "screens", "consoles", "journal", "files", "fitting"),
+    *("plant", "estimator", "verdicts", "rollouts"),
+)
 
 
 def main(names):
     failed = []
-    for name in names or speed_benchmarks():
+    for name in names or USUAL:
         print(f"\n## {name}", flush=True)
+        began = time.monotonic()
         if subprocess.run([sys.executable, "-m", f"{__package__}.{name}"], check=False).returncode:
             failed.append(name)
+        print(f"\n{name} took {time.monotonic() - began:.0f} s.", flush=True)
     return f"These did not finish: {', '.join(failed)}" if failed else 0
 
 

@@ -1,9 +1,7 @@
-"""What the estimator costs, and whether hours of calm slow its tracking."""
+"""What the estimator costs. With `tracking`, also whether hours of calm slow its tracking."""
 
-import os
+import sys
 import time
-
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 
@@ -77,6 +75,11 @@ def main():
     models = {name: Model(load_profile(name)) for name in bundled_names()}
     headings = ("Plant", "Quantities", "Of a core, estimating every scan", "A scan, catching up", "256 draws")
     print_table("Estimator", headings, [(name, *costs(model)) for name, model in models.items()])
+    if sys.argv[1:] == ["tracking"]:
+        tracking(models)
+
+
+def tracking(models):
     rows = [
         (
             *(name, f"{upset[0]} up {upset[1]:g} sd", seed),

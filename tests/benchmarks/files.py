@@ -64,7 +64,7 @@ def check_s(proposals, readings):
         if len(verdicts) != len(proposals.read_text().splitlines()):
             raise RuntimeError("check did not judge every proposal.")
 
-    return best_time(run)
+    return best_time(run, at_least=1, spend_s=0)
 
 
 def show(title, seconds):
@@ -80,7 +80,10 @@ def main():
         paths = write_forms(Path(folder))
         loads = {"bare polars, plain": partial(pl.read_csv, paths["plain"], try_parse_dates=True)}
         loads |= {form: partial(read_recording, path, profile) for form, path in paths.items()}
-        show("Loading a million rows", {form: best_time(load) for form, load in loads.items()})
+        show(
+            "Loading a million rows",
+            {form: best_time(load, at_least=2, spend_s=0) for form, load in loads.items()},
+        )
         move, many = json.loads(example.read_text().splitlines()[0]), Path(folder, "many.jsonl")
         moves = (move | {"id": str(n), "set": {"FV103": 10 + n / 20}} for n in range(500))
         many.write_text("\n".join(map(json.dumps, moves)))

@@ -7,6 +7,7 @@ import asyncio
 import gc
 import itertools
 import math
+import os
 import sys
 import tempfile
 import time
@@ -70,6 +71,7 @@ async def facts(size=1_000_000):
             rig = Rig(folder / str(count), tank_model(), lockstep=False)
             await stack.enter_async_context(await started(rig, found))
             calls[count] = calls_on(rig, count)
+        os.sync()  # or the disk is still writing the copies while a proposal waits for it
         for name, _, count in itertools.product(calls[size], range(CALLS), times):
             times[count][name] = min(times[count].get(name, math.inf), await timed(calls[count][name]))
     small, large = times.values()

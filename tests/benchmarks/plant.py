@@ -31,9 +31,9 @@ def lockstep_row(name, profile):
             plant.advance(profile.connection.scan)
             adapter.scan()
 
-    each_s = best_time(scans, clock=time.process_time) / SCANS
-    start_s = best_time(lambda: SimulatedPlant(model))
-    back_s = best_time(lambda: plant.restore(plant.save()))
+    each_s = best_time(scans, at_least=1, clock=time.process_time, spend_s=0.3) / SCANS
+    start_s = best_time(lambda: SimulatedPlant(model), spend_s=0.1)
+    back_s = best_time(lambda: plant.restore(plant.save()), spend_s=0.1)
     return name, len(profile.tags), f"{1 / each_s:,.0f}", show_time(start_s), show_time(back_s)
 
 

@@ -6,10 +6,12 @@ so CPU time counts the plant and the caller too, but not the MCP server, which i
 
 import asyncio
 import itertools
+import re
 import sys
 import tempfile
 import time
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
 
 import mcp
@@ -27,7 +29,8 @@ from tests.benchmarks.timing import print_table
 from tests.stations import PASSWORD, PLANTGATE
 
 USUAL_TAGS, USUAL_LIVE, USUAL_FACTS = 50, 5, 500
-CALLS = 40
+CALLS, FEW_CALLS = 20, 5
+EXECUTIONS = 8  # each waits more than a second for its read-back
 TARGETS_MS = {"proposal to verdict": 100, "execute to write": 50}
 
 
@@ -60,6 +63,8 @@ class Bench:
         self.host, self.adapter, self.times_ms = host, adapter, {}
         self.advisor = host.client("advisor", "advisor")
         self.operator = host.client("operator", "operator", PASSWORD)
+        self.supervisor = host.client("supervisor", "supervisor", PASSWORD)
+        self.engineer = host.client("engineer", "engineer", PASSWORD)
         self._serial = itertools.count()
 
     def move(self):
@@ -106,18 +111,41 @@ class Bench:
             "POST heartbeat": operator.heartbeat,
             "POST seen": lambda: operator.seen([fact]),
         }.items():
-            await self.time(name, call)
+            await self.time(name, call, calls=10)
 
     async def writes(self):
         operator, advisor = self.operator, self.advisor
-        await self.time("POST login", lambda: operator.login("operator", PASSWORD), calls=5)
+        await self.time("POST login", lambda: operator.login("operator", PASSWORD), calls=2)
         await self.time(
             "POST flag", lambda: operator.flag("XI1", "Timed."), lambda _: operator.unflag("XI1", "Done.")
         )
-        await self.time("POST dry-runs", lambda: advisor.dry_run(self.move()), calls=10)
+        await self.time("POST dry-runs", lambda: advisor.dry_run(self.move()), calls=FEW_CALLS)
         await self.time("POST proposals", lambda: advisor.propose(self.move()), self.withdraw)
         facts = iter([await advisor.propose(self.move()) for _ in range(11)])
         await self.time("POST decline", lambda: operator.verb(next(facts), "decline", "Timed."), calls=10)
+        facts = iter([await advisor.propose(self.move()) for _ in range(11)])
+        await self.time("POST withdraw", lambda: self.withdraw(next(facts)), calls=10)
+        question = {"decision": "ask_human", "question": "Is all well?", "reason": "Timed."}
+        facts = iter([await advisor.propose(question) for _ in range(FEW_CALLS + 1)])
+        await self.time("POST answer", lambda: operator.verb(next(facts), "answer", "Yes."), calls=FEW_CALLS)
+
+    async def signing(self):
+        facts = [await self.advisor.propose(self.move()) for _ in range(2 * (FEW_CALLS + 1))]
+        to_escalate, to_sign = iter(facts), iter(facts)
+        await self.time(
+            "POST escalate",
+            lambda: self.operator.verb(next(to_escalate), "escalate", "Timed."),
+            calls=len(facts) - 1,
+        )
+        for verb, more in {"approve": {"password": PASSWORD}, "refuse": {}}.items():
+            sign = partial(self.supervisor.verb, verb=verb, reason="Timed.", **more)
+            await self.time(f"POST {verb}", lambda sign=sign: sign(next(to_sign)), calls=FEW_CALLS)
+        for fact in facts[: FEW_CALLS + 1]:
+            await self.withdraw(fact)
+
+    async def activation(self, text):
+        versions = (re.sub(r'(?m)^version = ".*"', f'version = "9.{n}"', text) for n in itertools.count())
+        await self.time("POST profile", lambda: self.engineer.activate(next(versions), "Timed."), calls=2)
 
     async def proposal_to_verdict(self):
         """Until a console, woken by its stream, holds an overview with the verdict."""
@@ -135,7 +163,7 @@ class Bench:
 
     async def execute_to_write(self):
         times_ms = self.times_ms["execute to write"] = []
-        for _ in range(20):
+        for _ in range(EXECUTIONS):
             fact = await self.advisor.propose(self.move())
             self.adapter.written = asyncio.get_running_loop().create_future()
             started = clocks_ms()
@@ -160,6 +188,7 @@ class Bench:
                     await self.withdraw(reply["fact"])
 
             reason = {"reason": "Timed."}
+            grounds = {"objective": "production", "evidence": ["TI101", "FI102", "FI103"], **reason}
             await self.time("MCP list tools", agent.list_tools, calls=10)
             for tool, given in {
                 "context": dict,
@@ -168,13 +197,19 @@ class Bench:
                 "non_actions": dict,
                 "dry_run": self.move,
                 "act": self.move,
+                "run_procedure": lambda: {"procedure": "emergency_cooling", **grounds},
                 "observe": lambda: {"instruments": ["TI101"], **reason},
                 "ask_human": lambda: {"question": "Is all well?", **reason},
                 "wait": lambda: {"until": "TI101 < 70", "at_most": "1min", **reason},
                 "replan": lambda: reason,
                 "stop_success": lambda: {"objective": "production", **reason},
+                "stop_partial": lambda: grounds,
+                "stop_blocked": lambda: grounds,
             }.items():
-                await self.time(f"MCP {tool}", lambda t=tool, g=given: call(t, g), tidy_up, calls=10)
+                await self.time(f"MCP {tool}", lambda t=tool, g=given: call(t, g), tidy_up, calls=FEW_CALLS)
+            facts = iter([await self.advisor.propose(self.move()) for _ in range(FEW_CALLS + 1)])
+            withdraw = partial(call, "withdraw", lambda: {"fact": next(facts), **reason})
+            await self.time("MCP withdraw", withdraw, calls=FEW_CALLS)
 
 
 async def measure(scale):
@@ -187,13 +222,15 @@ async def measure(scale):
                 bench = Bench(host, adapter)
                 for _ in range(scale * USUAL_FACTS):
                     await host.station.record("station", DrillEvent(what="An earlier fact."))
-                await asyncio.sleep(10)  # for the estimate to settle
+                await asyncio.sleep(4)  # for the estimate to settle
                 live = [await bench.advisor.propose(bench.move()) for _ in range(scale * USUAL_LIVE)]
                 await bench.reads(live[0])
                 await bench.proposal_to_verdict()
                 await bench.writes()
+                await bench.signing()
                 await bench.tools(live[0])
                 await bench.execute_to_write()
+                await bench.activation(profile_text(scale))
                 return bench.times_ms
 
 
