@@ -13,6 +13,7 @@ from console.cli.output import fail
 from profiles.errors import InputError
 
 OBJECTS_BETWEEN_COLLECTIONS = 20_000
+THREAD_TURN_S = 0.0005
 
 # Name: module in console.cli. A module has a `command` function, or an `app` for a group.
 COMMANDS: dict[str, str] = {
@@ -78,6 +79,8 @@ def tune_process() -> None:
     # off a search of the whole heap every few scans.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # nor is the heap worth searching on the way out
+    # The journal's thread needs a turn after each statement, and by default a busy loop makes it wait 5 ms.
+    sys.setswitchinterval(THREAD_TURN_S)
 
 
 def main() -> None:
