@@ -47,7 +47,7 @@ def new_run(data: Path | None) -> Path:
 
 
 def keep(run: Path, result: Result, page: str) -> None:
-    dated = result.model_copy(update={"finished": datetime.now(UTC).isoformat(timespec="milliseconds")})
+    dated = result.model_copy(update={"finished": datetime.now(UTC).isoformat(timespec="microseconds")})
     try:
         unfinished = run / f"{RESULT_FILE}.new"
         unfinished.write_text(dated.model_dump_json(), encoding="utf-8")

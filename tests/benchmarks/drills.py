@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 
 from tests.benchmarks.timing import print_table, show_time
 
-# The drills were tuned on seeds below ten.
-FIRST_SEED = 1000
+# No drill was tuned on a seed this high.
+FIRST_SEED = 2000
 
 
 def run(file, model, trainee, seed):
