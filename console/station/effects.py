@@ -8,7 +8,7 @@ from console.records import facts
 from console.station.ledger import Draft
 from console.station.outcomes import action_of, retry_rule, stop_procedure
 from console.station.unit import Unit
-from console.station.wording import move_in_words
+from console.station.wording import move_in_words, values_in_words
 from profiles.durations import spoken
 from profiles.schema.authority import Expectation
 
@@ -39,12 +39,16 @@ class Effects:
     def _check_effect(self, draft: Draft, case: Case) -> None:
         action = action_of(self._unit, case)
         expect = action.expect if action else None
-        result = self._result(case, expect, draft.now_s) if expect else "unknown"
+        undone = self._moved_since(case)
+        result = self._result(case, expect, draft.now_s) if expect and not undone else "unknown"
         if result is None:
             return
         snapshot = self._unit.plant.moment().snapshot
         if expect is None:
             detail = "effect unknown. Its action does not say what to expect."
+        elif undone:
+            now = values_in_words(self._unit.profile, undone)
+            detail = f"effect unknown. Its actuator moved again before it could be checked: {now}."
         else:
             now = readings_in_words(self._unit.profile, snapshot, expect.that)
             detail = {
@@ -64,6 +68,12 @@ class Effects:
             stop_procedure(draft, case, "did not work" if result == "not_met" else "could not be checked")
         elif case.has_next_step:
             self._offer_next_step(draft, case)
+
+    def _moved_since(self, case: Case) -> dict[str, float]:
+        """What the plant does once the move no longer stands is neither its success nor its failure."""
+        plant, made = self._unit.plant, case.move.values if case.move else {}
+        found = plant.positions(made)
+        return {name: value for name, value in found.items() if plant.differs(name, value, made[name])}
 
     def _result(self, case: Case, expect: Expectation, now_s: float) -> Result | None:
         deadline_s = case.made_s + expect.within

@@ -11,7 +11,7 @@ from console.records.codes import CURED_BY_APPROVAL, Code
 from console.records.decisions import Wait
 from console.records.facts import LookAgain
 from console.records.refusals import Unusable
-from console.records.verdicts import Blocked, Consequence, Verdict
+from console.records.verdicts import Blocked, Consequence, Finding, Verdict
 from console.records.views import ReasonKind, TurnedDown
 from console.station.ledger import Draft
 from console.station.wording import verdict_in_words
@@ -157,9 +157,14 @@ def _once_it_passes(draft: Draft, case: Case, verdict: Verdict) -> LookAgain:
         return LookAgain(words="Only if it is put right and proposed again.")
     if not _can_return(case):
         return _NOT_WATCHED
-    awaited = "; ".join(f"{f.subject} {f.code.words}" for f in findings if f.tier == tier)
+    awaited = "; ".join(_briefly(finding) for finding in findings if finding.tier == tier)
     words = f"When it passes {tier} (now: {awaited})."
     return LookAgain(words=words, passes=tier, until_s=draft.now_s + WATCH_FOR_S)
+
+
+def _briefly(finding: Finding) -> str:
+    words = finding.code.words
+    return words if words.split()[0] == finding.subject else f"{finding.subject} {words}"
 
 
 def _can_return(case: Case) -> bool:

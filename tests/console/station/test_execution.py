@@ -187,3 +187,13 @@ async def test_an_answer_that_cannot_be_recorded_stops_the_move_and_is_recorded_
     await rig.run(2)
     assert rig.sent == [{"FV103": 41}]
     assert (await rig.kinds(fact))[-2:] == ["sent", "not_confirmed"]
+
+
+async def test_a_move_that_is_put_back_after_its_read_back_is_not_called_effective(calm):
+    fact = await calm.propose(routine(48))
+    await calm.do("execute", fact)
+    await calm.run(4)
+    assert (await calm.view(fact)).effect == "pending"
+    calm.plant.write("FV103", 40)
+    await calm.run(30)
+    assert (await calm.view(fact)).effect == "unknown"

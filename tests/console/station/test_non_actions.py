@@ -217,3 +217,9 @@ async def test_no_alternative_takes_credit_for_a_valve_that_did_not_move(tmp_pat
         view = await rig.view(fact)
     assert view.state == "not_confirmed"
     assert (view.alternatives[0].outcome, view.alternatives[0].offered_as) == ("blocked", None)
+
+
+async def test_a_receipt_names_a_lost_link_once(calm):
+    calm.fault("link_lost")
+    await calm.run(10)
+    assert "(now: link lost)" in (await calm.receipt(await calm.propose(routine(41)))).look_again
