@@ -49,7 +49,7 @@ def readings_of(layout: Layout, step: Step) -> Readings:
     gauges, table = [], []
     for gauge, name in enumerate(layout.gauges):
         if samples := step.samples.get(name):
-            values, times, noises, offsets, _ = zip(*samples, strict=True)
+            values, times, noises, offsets, *_ = zip(*samples, strict=True)
             count, noise, offset = len(samples), noises[-1], offsets[-1]
             when = (sum(times) / count - step.start_s) / step.seconds if step.seconds else 1.0
             low, high = layout.ends[gauge]

@@ -113,9 +113,8 @@ class Estimator:
                 samples = [(n, s) for n, s in samples if n != name or s.taken_s < suspect_s]
                 self._remove(history, name, suspect_s)
             jumped = jumped or surprise is not None
-            samples.append(
-                (name, Sample(value, taken_s, channel.noise, channel.resolution / 2, channel.is_abrupt))
-            )
+            errors = channel.noise, channel.resolution / 2
+            samples.append((name, Sample(value, taken_s, *errors, surprise == "jump", channel.is_abrupt)))
         return samples, jumped
 
     def _file(self, history: History, name: str, sample: Sample) -> None:

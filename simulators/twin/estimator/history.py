@@ -19,6 +19,7 @@ class Sample(NamedTuple):
     noise: float  # averages away over a step
     offset: float  # an error that does not
     jumped: bool = False
+    after_calm: bool = False  # it jumped, and those before it were steady
 
 
 class Doubt(NamedTuple):

@@ -165,7 +165,7 @@ class Suspects:
 
     def _odds_given(self, step: Step) -> Floats:
         layout = self.layout
-        jumped = [any(sample.jumped for sample in step.samples.get(name, ())) for name in layout.gauges]
+        jumped = [any(s.after_calm for s in step.samples.get(name, ())) for name in layout.gauges]
         if not any(jumped):
             return self.usual_odds
         odds = self.usual_odds.copy()

@@ -71,7 +71,7 @@ def test_a_jump_that_no_equation_allows_is_untrusted_until_the_readings_fit_agai
     assert rig.knows("T", 1.5)
 
 
-@pytest.mark.parametrize("calm_s", [10, 300])
+@pytest.mark.parametrize("calm_s", [2, 4, 10, 300])
 def test_a_jump_that_two_gauges_agree_on_is_a_fresh_start_within_seconds(calm_s):
     rig = Rig().run(calm_s)
     rig.set(T=74, feed=25)
