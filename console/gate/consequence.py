@@ -16,8 +16,8 @@ from simulators.twin.rollout import Floats, Rollout, Side
 
 # Two runs take different steps, so equal peaks differ by the solver's error. As a share of the excess:
 NO_WORSE_WITHIN = 1e-3
-# No valve moves at once, so a rescue first drifts a little further out. That is allowed up to this share of
-# the standard deviation of where the plant is now, which no instrument could tell from standing still.
+# No valve moves at once, so a rescue first drifts a little further out. A limit with no `recover_within`
+# would block them all, so there it may, by this share of the standard deviation of where the plant is now.
 UNSEEN_RISE = 0.1
 # A member counts as heading for a limit if its closing speed would reach it in this many more horizons.
 HEADING_HORIZONS = 3
@@ -117,19 +117,15 @@ def _no_worse(peak: Floats, than: Floats) -> Flags:
     return peak <= allowed
 
 
-def _goes_no_further(peak: Floats, start: Floats) -> Flags:
-    outside = start[start > 0]
-    unseen = UNSEEN_RISE * outside.std() if len(outside) else 0.0
-    return _no_worse(peak, np.where(start > 0, start + unseen, 0.0))
-
-
 def _failing(recover_within_s: float | None, run: Rollout, no_action: Rollout, row: int) -> Flags:
-    peak, back_s = run.peak[row], run.back_s[row]
+    peak, start, back_s = run.peak[row], run.start[row], run.back_s[row]
     # With `than` at or below zero, "no worse" means inside, so each rescue needs its own run to be outside.
-    passes: Flags = (peak <= 0) | (_goes_no_further(peak, run.start[row]) & np.isfinite(back_s))
+    passes: Flags = peak <= 0
     if recover_within_s is not None:
         passes |= _no_worse(peak, no_action.peak[row]) & (back_s <= run.left_s[row] + recover_within_s)
-    return ~passes
+    elif (outside := start > 0).any():
+        start = np.where(outside, start + UNSEEN_RISE * start[outside].std(), start)
+    return ~(passes | (_no_worse(peak, start) & np.isfinite(back_s)))
 
 
 def _excursion(side: Side, run: Rollout, row: int) -> Excursion | None:

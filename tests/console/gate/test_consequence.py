@@ -74,6 +74,8 @@ def test_a_rise_far_below_the_doubt_about_the_start_is_no_further_out(rise, fail
     on_the_limit = OUT_NOW | {"start": 0, "peak": 0.1}
     outcome = judged(tank_with(NO_RECOVERY), run(*outside, on_the_limit), run(*[RUNAWAY] * 3))
     assert outcome.consequence.limits[0].failing == failing
+    with_recovery = judged(tank_with(), run(*outside), run(*[RUNAWAY] * 2))
+    assert with_recovery.consequence.limits[0].failing == 2
 
 
 def test_a_member_is_compared_with_its_own_no_action_run(tank):
