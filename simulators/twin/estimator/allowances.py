@@ -1,13 +1,17 @@
-"""Errors that the equations leave out: inputs that are not known for sure, and sensors that lag."""
+"""Errors that the equations leave out: doubtful inputs, changes at unknown moments, and sensors that lag."""
 
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
+from simulators.twin.estimator.correction import Readings
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.layout import Layout
 from simulators.twin.estimator.linear import Linear, run
 from simulators.twin.rollout import Floats
+
+LATE_ONSET = 3**-0.5  # the root mean square of a moment that is equally likely anywhere in the step
 
 
 def input_errors(layout: Layout, linear: Linear, step: Step) -> tuple[Floats, Floats]:
@@ -22,6 +26,24 @@ def input_errors(layout: Layout, linear: Linear, step: Step) -> tuple[Floats, Fl
         at_once, by_end = first + bias - linear.first, last + bias - linear.last
         variance += np.nan_to_num(at_once**2 + (doubt.weight * (by_end - at_once)) ** 2)
     return directions, variance
+
+
+def onset_errors(
+    layout: Layout, linear: Linear, readings: Readings, jumped: NDArray[np.bool_]
+) -> tuple[Floats, Floats]:
+    """As `input_errors`, for a disturbance that a gauge shows to have jumped at some moment in the step.
+
+    The filter puts the change at the step's start. Without this allowance, the other gauges would seem to
+    contradict a change that came near its end, and the gauge that showed it would take the blame.
+    """
+    predicted, slopes = readings.predicted(linear)
+    rows, shown = (layout.reads[readings.gauges] & jumped[readings.gauges, None]).nonzero()
+    shown = shown + layout.disturbances.start
+    sizes = np.nan_to_num((readings.values - predicted)[rows] / slopes[rows, shown], posinf=0.0, neginf=0.0)
+    directions = np.zeros((layout.size, len(rows)))
+    directions[layout.states] = LATE_ONSET * linear.transition[:, shown] * sizes
+    by_end = LATE_ONSET * (linear.last_slopes - linear.first_slopes)[:, shown] * sizes
+    return directions, (by_end**2).sum(axis=1)
 
 
 def trailing(layout: Layout, shown: Floats, linear: Linear, seconds: float) -> Floats:

@@ -87,6 +87,9 @@ class Filter:
         readings, overshoot = saturation.usable(layout, readings, linear)
         ways = breaks.jumps(layout, step, readings, linear, prior)
         if ways.any():
+            late_states, late_readings = allowances.onset_errors(layout, linear, readings, ways != 0)
+            stray_states = np.hstack([stray_states, late_states])
+            readings = readings._replace(variance=readings.variance + late_readings[readings.gauges])
             early = breaks.early(layout, step, readings, linear, ways)
             prior = priors.open_states(layout, prior, linear, readings, early)
         if np.count_nonzero(ways) > 1:
@@ -98,7 +101,7 @@ class Filter:
         correction, suspects, complaints = self._explain(prior, belief.suspects, linear, step, readings)
 
         plant = correction.linear.advance(layout, correction.start)
-        plant = self._capped(plant.widened(stray_states) if step.doubts else plant)
+        plant = self._capped(plant.widened(stray_states) if stray_states.size else plant)
         plant = saturation.past_the_end(layout, plant, linear, overshoot)
         plant, contradicted = switches.heed(layout, plant, step, belief.contradicted, complaints)
         if not math.isfinite(plant.mean.sum() + plant.covariance.sum() + suspects.overlap.sum()):

@@ -1,0 +1,22 @@
+import pytest
+
+from console.engineering.direct_adapter import DirectAdapter
+from console.judging.watch import Watch
+from profiles.loading import load_profile
+from profiles.schema.simulation import Fault
+from simulators.plant.plant import SimulatedPlant
+from simulators.twin.model import Model
+
+
+@pytest.mark.parametrize("at_s", [18, 23, 29, 30])
+def test_a_step_anywhere_between_sparse_scans_is_taken_for_the_upset_that_it_is(at_s):
+    model = Model(load_profile("reactor"))
+    hot_feed = Fault(kind="change", target="preheat_error", value=22.5, at=f"{at_s}s")
+    plant = SimulatedPlant(model, seed=9, faults=[hot_feed])
+    adapter, watch = DirectAdapter(plant), Watch(model.profile, model)
+    for gap_s in (2, 13) * 8:
+        plant.advance(gap_s)
+        watch.feed(adapter.scan())
+    estimate = watch.snapshot(plant.now_s).estimate
+    assert estimate.untrusted is None
+    assert estimate.mean[model.variables.index("preheat_error")] == pytest.approx(22.5, abs=1)
