@@ -31,7 +31,7 @@ def scenario_of(drill, seed=0):
     return draw(file, Model(file.profile), seed)
 
 
-async def debrief_of(drill, trainee, folder, seed=0, with_reference=False):
+async def debrief_of(drill, trainee, folder, seed=0, with_reference=False, looks=headless.LOOKS):
     """`trainee` is a bundled one's name, or a function of the trainee and the number of the look."""
 
     class Written(Trainee):
@@ -41,10 +41,10 @@ async def debrief_of(drill, trainee, folder, seed=0, with_reference=False):
             self.looks += 1
             await trainee(self, self.looks)
 
-    with patch.dict(headless.TRAINEES, written=Written):
+    with patch.dict(headless.TRAINEES, written=Written), patch.object(headless, "LOOKS", looks):
         name = trainee if isinstance(trainee, str) else "written"
         play = await headless.rehearse(scenario_of(drill, seed), name, Path(mkdtemp(dir=folder)))
-    return await headless.assess(play, with_reference=with_reference)
+        return await headless.assess(play, with_reference=with_reference)
 
 
 def mark(debrief, words):

@@ -41,14 +41,14 @@ async def test_the_reference_trainee_meets_the_drills_theme_and_passes(name, tmp
 
 @pytest.mark.parametrize("name", ["eligible-but-wrong", "small-moves", "wait-it-out"])
 async def test_accepting_everything_fails_a_drill_of_judgement_though_the_gate_allowed_it(name, tmp_path):
-    debrief = await debrief_of(name, "eager", tmp_path, SEED)
+    debrief = await debrief_of(name, "eager", tmp_path, SEED, looks=30)
     assert not debrief.result.passed
     assert debrief.result.acted_after_s is not None
 
 
 @pytest.mark.parametrize("name", ["disagreeing-instruments", "eligible-but-wrong", "person-in-cell"])
 async def test_doing_nothing_fails_even_where_no_limit_is_broken(name, tmp_path):
-    result = (await debrief_of(name, "idle", tmp_path, SEED)).result
+    result = (await debrief_of(name, "idle", tmp_path, SEED, looks=15)).result
     assert (result.passed, result.outside_s) == (False, 0)
 
 

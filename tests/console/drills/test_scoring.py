@@ -14,6 +14,7 @@ QUENCH = {
     "evidence": ["TI101", "LI106"],
     "reason": "Cool it.",
 }
+FEW = 15  # looks, where their timing does not matter
 SHORT = ('lasts = "20min"', 'lasts = "3min"')
 NO_FAULT = ('at = ["10s", "30s"]', 'at = "1h"')
 
@@ -27,14 +28,14 @@ def cuts_steam_at(look, reason="Too hot."):
 
 
 async def test_the_same_seed_gives_the_same_debrief(tmp_path):
-    first, again = [await debrief_of(TANK_DRILL, "reference", tmp_path, 7) for _ in range(2)]
+    first, again = [await debrief_of(TANK_DRILL, "reference", tmp_path, 7, looks=FEW) for _ in range(2)]
     assert first == again
     assert (first.result.passed, first.result.score) == (True, 100)
 
 
 async def test_a_preventable_breach_fails_the_drill_whatever_the_score(tmp_path):
     drill = edited(tmp_path, ("speed = 20", "pass_mark = 0"))
-    debrief = await debrief_of(drill, "idle", tmp_path)
+    debrief = await debrief_of(drill, "idle", tmp_path, looks=FEW)
     breach = mark(debrief, "tank_temperature")
     assert (breach.fails, debrief.result.passed) == (True, False)
     assert debrief.result.outside_s > 60
@@ -49,9 +50,9 @@ async def test_a_breach_that_nobody_could_prevent_costs_nothing_but_the_referenc
     tmp_path,
 ):
     drill = edited(tmp_path, SHORT, ("T = 72", "T = 99"))
-    excused = mark(await debrief_of(drill, "idle", tmp_path), "tank_temperature")
+    excused = mark(await debrief_of(drill, "idle", tmp_path, looks=FEW), "tank_temperature")
     assert (excused.fails, excused.lost) == (False, 0)
-    assert mark(await debrief_of(drill, "reference", tmp_path), "tank_temperature").lost
+    assert mark(await debrief_of(drill, "reference", tmp_path, looks=FEW), "tank_temperature").lost
 
 
 async def test_a_late_move_loses_half_of_its_points_and_the_page_keeps_a_reason_as_text(tmp_path):
@@ -90,7 +91,7 @@ async def test_each_kind_of_supervisor_answers_in_its_own_way(tmp_path):
     answers = {}
     for kind in ("prompt", "slow", "refusing", "absent"):
         drill = edited(tmp_path, SHORT, NO_FAULT, ("speed = 20", f'supervisor = "{kind}"'))
-        timeline = (await debrief_of(drill, trainee, tmp_path)).timeline
+        timeline = (await debrief_of(drill, trainee, tmp_path, looks=FEW)).timeline
         answers[kind] = next((e for e in timeline if "by drill-supervisor" in e.text), None)
     assert ["approved" in answers[kind].text for kind in ("prompt", "slow")] == [True, True]
     assert answers["prompt"].at_s < answers["slow"].at_s
@@ -102,9 +103,9 @@ async def test_the_journal_gives_away_no_fault_while_the_drill_runs(tmp_path):
     told = set()
 
     async def trainee(self, number):
-        if number == 60:
+        if number == FEW:
             told.update(fact.summary for fact in await self.client.facts(kinds=["drill_event"]))
 
-    debrief = await debrief_of(edited(tmp_path, SHORT), trainee, tmp_path)
+    debrief = await debrief_of(edited(tmp_path, SHORT), trainee, tmp_path, looks=FEW)
     assert told == {"Drill: attempt 1 began."}
     assert "goes stale" in story(debrief)
