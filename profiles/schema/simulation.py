@@ -20,9 +20,7 @@ class Trip(Section):
 class Simulation(Section):
     """The simulated plant's own behaviour."""
 
-    sensor_lag: Delay | None = Field(
-        None, description="Instruments' lag; by default a quarter of a scan."
-    )
+    sensor_lag: Delay | None = Field(None, description="Instruments' lag; by default a quarter of a scan.")
     trips: dict[Name, Trip] = Field({}, description="Trips and interlocks.")
 
 
