@@ -125,7 +125,8 @@ def _failing(recover_within_s: float | None, run: Rollout, no_action: Rollout, r
         passes |= _no_worse(peak, no_action.peak[row]) & (back_s <= run.left_s[row] + recover_within_s)
     elif (outside := start > 0).any():
         start = np.where(outside, start + UNSEEN_RISE * start[outside].std(), start)
-    return ~(passes | (_no_worse(peak, start) & np.isfinite(back_s)))
+    passes |= _no_worse(peak, start) & np.isfinite(back_s)
+    return ~passes
 
 
 def _excursion(side: Side, run: Rollout, row: int) -> Excursion | None:
