@@ -22,6 +22,7 @@ class Desk:
         self.bell = Bell()
         self.entries: list[Entry] = []  # every station's proposals, most urgent first
         self.needs: list[tuple[Entry, str]] = []
+        self.needed: set[tuple[Link, int]] = set()  # the keys of those entries
         self._notice: tuple[Content, float] | None = None
 
     @property
@@ -54,6 +55,7 @@ class Desk:
         }
         steps = ((e, need(e.view, self.role(e.link))) for e in self.entries if e.key not in spare)
         self.needs = [(entry, step) for entry, step in steps if step]
+        self.needed = {entry.key for entry, _ in self.needs}
 
     def find(self, link: Link, fact: int) -> Entry | None:
         return next((e for e in self.entries if e.view.fact == fact and e.link is link), None)

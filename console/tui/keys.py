@@ -25,12 +25,12 @@ PAGE_KEYS = {
 PROPOSAL_KEYS = {
     "execute": Key("x", "execute", "Make the move, after you confirm it"),
     "confirm": Key("y", "send", "Confirm the move that the execute form shows"),
-    "escalate": Key("e", "escalate", "Ask a supervisor"),
     "approve": Key("a", "approve", "Sign as a supervisor, also at an operator's terminal"),
     "refuse": Key("u", "refuse", "Turn down an escalation, as a supervisor"),
     "nearest": Key("n", "nearest", "Propose the nearest value that passes"),
     "answer": Key("y", "answer", "Answer an advisor's question"),
     "settle": Key("s", "settle", "Say whether a write of unknown outcome landed"),
+    "escalate": Key("e", "escalate", "Ask a supervisor"),
     "clear": Key("z", "clear", "Let a move that failed be tried again"),
     "decline": Key("d", "decline", "Turn the proposal down, with a reason"),
     "withdraw": Key("w", "withdraw", "Take back your own proposal"),

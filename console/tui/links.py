@@ -10,12 +10,14 @@ from console.client.client import Client, StationError
 from console.records.views import InstrumentView, Overview, ProposalView
 
 POLL_S = 0.5
+# With no new fact, a long overview is read down to half as often, to keep to this share of a core.
+IDLE_SHARE = 0.01
 SILENCE_S = 4.0
 DWELL_S = 0.25
 REMIND_S = 2.0
 # After a redraw, rest this many times as long as it took, so that a flood of facts leaves time for keys.
 REST_FACTOR = 3
-MIN_REST_S = 0.01
+BURST_S = 0.1  # of rest may be put off, so that a verdict is not held up behind its own proposal
 
 
 class Link:
@@ -87,16 +89,21 @@ class Link:
                     reported, reported_at = shown, time.monotonic()
 
     async def follow(self, changed: Callable[[], None]) -> None:
-        """Read the overview on each new fact, and at least every `POLL_S`."""
+        """Read the overview on each new fact, and between facts about every `POLL_S`."""
+        owed_s = 0.0
         while True:
             self._news.clear()
             started = time.process_time()
             if self.signed_in:
                 await self.refresh()
             changed()
-            await asyncio.sleep(min(MIN_REST_S + REST_FACTOR * (time.process_time() - started), POLL_S / 2))
+            cost_s = time.process_time() - started
+            owed_s = min(owed_s + REST_FACTOR * cost_s, BURST_S + POLL_S / 2)
+            resting_from = time.monotonic()
+            await asyncio.sleep(max(owed_s - BURST_S, 0))
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._news.wait(), POLL_S)
+                await asyncio.wait_for(self._news.wait(), min(max(cost_s / IDLE_SHARE, POLL_S), 2 * POLL_S))
+            owed_s = max(owed_s - (time.monotonic() - resting_from), 0)
 
     async def listen(self) -> None:
         """Wake `follow` as facts arrive."""

@@ -25,7 +25,8 @@ def plain(text: object, tone: str = "") -> Content:
 
 
 def line(*parts: str | Content) -> Content:
-    return BLANK.join(part if isinstance(part, Content) else plain(part) for part in parts)
+    shown = [part if isinstance(part, Content) else plain(part) for part in parts if part]
+    return shown[0] if len(shown) == 1 else BLANK.join(shown)
 
 
 def joined(parts: Iterable[str | Content | None], between: str = " · ") -> Content:

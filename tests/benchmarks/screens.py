@@ -1,4 +1,4 @@
-"""Key press to redraw, and idle cost: a real console process on a terminal, against a real station."""
+"""Key to redraw, proposal to verdict, and idle cost: a real console on a terminal, with a real station."""
 
 import asyncio
 import fcntl
@@ -18,12 +18,13 @@ from statistics import median, quantiles
 import psutil
 
 from tests.benchmarks.timing import print_table, show_time
-from tests.stations import HALVE_STEAM, PASSWORD, PLANTGATE, TANK, overheating_tank, rig
+from tests.stations import HALVE_STEAM, PASSWORD, PLANTGATE, TANK, overheating_reactor, overheating_tank, rig
 
 SIZES = {"usual": (50, 5), "large": (5000, 200)}  # tags, proposals
-ROUNDS = 12
+SAMPLES = 24  # of each kind of key
+PROPOSALS = 30
 BETWEEN_KEYS_S = 0.13
-IDLE_S = 10.0
+IDLE_S = 4.0
 DOWN, UP = "\x1b[B", "\x1b[A"
 # A round of keys, each with text that only its finished redraw holds.
 PAGES = [
@@ -35,6 +36,20 @@ PAGES = [
 ]
 PAGES += [("1", "judged")]
 FORM = [("d", "Look again"), ("\x1b[27u", "escalate")]
+
+
+BYPASS = {
+    "decision": "act",
+    "action": "open_bypass",
+    "hazard": "overheating",
+    "cause": "cooling_loss",
+    "evidence": ["TI101", "FI102"],
+    "reason": "The cooling is lost.",
+}
+
+
+def p95(times):
+    return quantiles(times, n=20, method="inclusive")[-1]
 
 
 class Terminal:
@@ -53,10 +68,19 @@ class Terminal:
 
     async def press(self, keys, wanted):
         """Seconds until that text has been drawn."""
-        self._output, self._wanted, self._found = b"", wanted.encode(), Future()
-        began = time.perf_counter()
+        drawn = self.watch_for(wanted)
         os.write(self._descriptor, keys.encode())
-        return await asyncio.wait_for(asyncio.wrap_future(self._found), 120) - began
+        return await drawn
+
+    def watch_for(self, wanted):
+        """An awaitable of the seconds from now until that text has been drawn."""
+        self._output, self._wanted, self._found = b"", wanted.encode(), Future()
+        began, found = time.perf_counter(), asyncio.wrap_future(self._found)
+
+        async def elapsed():
+            return await asyncio.wait_for(found, 120) - began
+
+        return elapsed()
 
     async def times(self, steps):
         """The processor time includes the console's polling between keys."""
@@ -65,13 +89,13 @@ class Terminal:
             await asyncio.sleep(BETWEEN_KEYS_S)
             found.append(await self.press(keys, wanted))
         each_s = (self._used_s() - before) / len(steps)
-        return " / ".join(map(show_time, (median(found), quantiles(found, n=20)[-1], each_s)))
+        return " / ".join(map(show_time, (median(found), p95(found), each_s)))
 
     def _used_s(self):
         return sum(self.process.cpu_times()[:2])
 
     async def share_of_a_core(self):
-        await asyncio.sleep(3)
+        await asyncio.sleep(1)
         before = self._used_s()
         await asyncio.sleep(IDLE_S)
         return f"{(self._used_s() - before) / IDLE_S:.1%}"
@@ -122,14 +146,28 @@ async def measure(tags, proposals, folder):
             await upset.supervisor.propose({**HALVE_STEAM, "set": {"FV103": 12 + 27 * number / proposals}})
         async with console_on(upset) as terminal:
             results["Idle, in an upset"] = await terminal.share_of_a_core()
-            moves = [(DOWN, "▶")] * 4 + [(UP, "▶")] * 4
-            jobs = {"Select a proposal": moves * (ROUNDS // 2), "Open or close a form": FORM * ROUNDS}
-            jobs["Change page"] = PAGES * (ROUNDS // 2)
+            moves = ([(DOWN, "▶")] * 4 + [(UP, "▶")] * 4) * (SAMPLES // 8)
+            jobs = {"Select a proposal": moves, "Open or close a form": FORM * (SAMPLES // len(FORM))}
+            jobs["Change page"] = PAGES * (SAMPLES // len(PAGES))
             for name, steps in jobs.items():
                 results[name] = await terminal.times(steps)
             await terminal.press("4", "XI0")
-            results["Select an instrument"] = await terminal.times(moves * (ROUNDS // 2))
+            results["Select an instrument"] = await terminal.times(moves)
     return results
+
+
+async def verdict_times(folder):
+    """From before an advisor posts until the proposal's line, which holds its verdict, is in the queue."""
+    found = []
+    async with overheating_reactor(folder) as upset, console_on(upset) as terminal:
+        await terminal.press("2", "Nothing waits for you or")
+        for opening in range(40, 40 + 2 * PROPOSALS, 2):
+            await asyncio.sleep(BETWEEN_KEYS_S)
+            drawn = terminal.watch_for(f"→ {opening} %")
+            fact = await upset.advisor.propose({**BYPASS, "id": f"open-{opening}", "set": {"HV105": opening}})
+            found.append(await drawn)
+            await upset.advisor.verb(fact, "withdraw", "It has been timed.")
+    return found
 
 
 def main():
@@ -144,6 +182,13 @@ def main():
         "The console: share of a core, and key to redraw (median / 95th percentile / CPU)",
         ["", *columns],
         rows,
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        found = asyncio.run(verdict_times(Path(folder)))
+    print_table(
+        "The console on the reactor",
+        ["", "Median", "95th percentile"],
+        [["Proposal posted to verdict drawn", show_time(median(found)), show_time(p95(found))]],
     )
 
 

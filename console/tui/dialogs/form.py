@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
+from textual.geometry import Region
 from textual.screen import ModalScreen
+from textual.strip import Strip
 from textual.widget import Widget
 
 from console.tui.desk import Desk
@@ -57,8 +60,8 @@ class Form(ModalScreen[Result | None]):
         return ()
 
     def hints(self) -> list[tuple[str, str]]:
-        several = len(self._inputs()) > 1
-        return [("enter", f"next, then {self.submits}" if several else self.submits), ("escape", "cancel")]
+        onward = self.focused in self._inputs()[:-1]
+        return [("enter", f"next, then {self.submits}" if onward else self.submits), ("escape", "cancel")]
 
     def compose(self) -> ComposeResult:
         with Vertical(id="form") as form:
@@ -76,6 +79,23 @@ class Form(ModalScreen[Result | None]):
         if self._inputs():
             self.set_focus(self.query_one(f"#{self.first_field()}"), scroll_visible=False)
         self.draw()
+
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        event.refresh_styles = False  # they were applied when it was mounted
+
+    def on_descendant_focus(self) -> None:
+        self._foot.show(self._foot_lines)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """The page behind, as it is. Textual would render and tint it anew on each repaint."""
+        stack = self.app.screen_stack
+        if self.styles.background.is_transparent and self in stack:
+            behind = stack[stack.index(self) - 1]._compositor
+            # While the terminal is resized, the two are laid out one after the other.
+            if behind.size.region.contains_region(crop):
+                strips = behind.render_strips()[slice(*crop.line_span)]
+                return [strip.crop(*crop.column_span) for strip in strips]
+        return super().render_lines(crop)
 
     def draw(self) -> None:
         self._about.show(self.about, grey=self.link.overview is not None and self.link.lost)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from textual import events
 from textual.containers import Vertical
 from textual.content import Content
 from textual.widget import Widget
@@ -94,7 +95,7 @@ class Board(DecidingPage):
     def _detail_lines(self, width: int) -> list[Content]:
         if self.dossier is None:
             return []
-        height = self._split.size.height
+        height = self._split.outer_size.height
         if self.app.size.width >= WIDE:
             return detail.roomy(self.dossier, width, height - 1)
         if has_outlook(self.dossier.entry.view):
@@ -108,9 +109,10 @@ class Board(DecidingPage):
 
     def offers(self) -> list[str]:
         here = self.dossier.entry.key if self.dossier else None
-        elsewhere = any(entry.key != here for entry, _ in self.desk.needs)
+        elsewhere = any(key != here for key in self.desk.needed)
+        propose = ["propose"] * (not self.desk.link.lost)
         compare = ["compare"] * (len(self.rows.items) > 1)
-        return [*super().offers(), *["waiting"] * elsewhere, "propose", *["open"] * bool(here), *compare]
+        return [*super().offers(), *["waiting"] * elsewhere, *propose, *["open"] * bool(here), *compare]
 
     def next_step(self) -> str:
         if self._marked:
@@ -118,7 +120,7 @@ class Board(DecidingPage):
             return f"Select another and press {keys['compare']} to set it beside #{self._marked.view.fact}."
         return super().next_step()
 
-    def on_screen_resume(self) -> None:
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
         if self.dossier:
             self.desk.link = self.dossier.entry.link
 
@@ -147,8 +149,7 @@ class Board(DecidingPage):
         super().action_back()
 
     def action_waiting(self) -> None:
-        keys = [entry.key for entry, _ in self.desk.needs]
-        if keys:
+        if keys := [entry.key for entry, _ in self.desk.needs]:
             here = self.rows.selected.key if self.rows.selected else None
             self.rows.select(keys[(keys.index(here) + 1) % len(keys)] if here in keys else keys[0])
             self.draw()
@@ -195,5 +196,4 @@ class Queue(Board):
     empty = "Nothing waits for you or for a supervisor."
 
     def listed(self, entry: Entry) -> bool:
-        waits_for_me = any(entry is needed for needed, _ in self.desk.needs)
-        return entry.view.state in ("escalated", "approved") or waits_for_me
+        return entry.view.state in ("escalated", "approved") or entry.key in self.desk.needed

@@ -23,6 +23,7 @@ from console.tui.wording.proposals import standing, title
 class ComparePage(Page):
     BINDINGS = [bind("view", "next_plot")]
     FETCH_EVERY_S = 2.0
+    view_label = "next plot"
 
     def __init__(self, desk: Desk, *entries: Entry) -> None:
         super().__init__(desk)

@@ -38,6 +38,7 @@ class DecidingPage(Page):
         bind("view", "next_plot"),
     ]
     FETCH_EVERY_S = 1.5
+    view_label = "next plot"
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
@@ -127,7 +128,7 @@ class DecidingPage(Page):
         def done(fact: int | None) -> None:
             # The outcome of `execute` is for the facts to tell: the gate may yet have stopped it.
             if fact is not None and verb != "execute":
-                self.notify(f"{WORDS[verb].done} #{view.fact}. That is fact {fact}.")
+                self.notify(f"{WORDS[verb].done} #{view.fact}. Journalled as fact {fact}.")
 
         await self.app.push_screen(form(self.desk, dossier, verb), done)
 
@@ -145,7 +146,7 @@ class DecidingPage(Page):
         if link.lost or link.overview is None:
             return "Nothing can be done while the station is lost."
         if step == "nearest":
-            return f"No nearer value that passes is known for #{view.fact}."
+            return f"No nearer value that passes has been found for #{view.fact} so far."
         if step == "execute" and not link.overview.allow_writes:
             return "This station is read-only: it never writes to the plant."
         if step == "execute" and view.signature and view.signature.name == link.overview.you.name:

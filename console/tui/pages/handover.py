@@ -26,10 +26,11 @@ class HandoverPage(Page):
     BINDINGS = [bind("open", "open"), bind("view", "span")]
     FETCH_EVERY_S = 10.0
     tab = "handover"
+    view_label = "span"
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        self._rows = Rows[Item](lambda i: (i.section, i.key), lambda item, _: item.text, holds_order=False)
+        self._rows = Rows[Item](lambda i: (i.section, i.key), lambda item, _: item.row(), holds_order=False)
         self._heading, self._more = Lines(), Lines()
         self._handover: Handover | None = None
         self._span = 0

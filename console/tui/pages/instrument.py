@@ -24,9 +24,8 @@ TREND_BINDINGS = [
 async def flag(page: Page, tag: InstrumentView) -> None:
     def done(fact: int | None) -> None:
         if fact is not None:
-            page.notify(
-                f"{'Lifted the flag on' if tag.flagged_by else 'Flagged'} {tag.name}. That is fact {fact}."
-            )
+            did = "Lifted the flag on" if tag.flagged_by else "Flagged"
+            page.notify(f"{did} {tag.name}. Journalled as fact {fact}.")
 
     await page.app.push_screen(Flag(page.desk, tag), done)
 
@@ -34,6 +33,7 @@ async def flag(page: Page, tag: InstrumentView) -> None:
 class InstrumentPage(Page):
     BINDINGS = [*TREND_BINDINGS, bind("flag", "flag")]
     tab = "instruments"
+    view_label = "span"
 
     def __init__(self, desk: Desk, name: str) -> None:
         super().__init__(desk)

@@ -31,6 +31,7 @@ class JournalPage(SearchingPage):
     BINDINGS = [bind("view", "next_filter")]
     FETCH_EVERY_S = 0.5
     tab = "journal"
+    view_label = "filter"
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain, repeat
 from typing import Any, ClassVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
@@ -27,6 +28,7 @@ from profiles.errors import InputError
 
 # A key that is held down passes over many lines; only the one that it stops on is fetched.
 SETTLE_S = 0.04
+FRESH_S = 2.0
 Fetch = Callable[[], Awaitable[None]]
 
 
@@ -43,12 +45,14 @@ class Page(Screen[None]):
     ]
     FETCH_EVERY_S: ClassVar[float] = 1.0
     tab = ""
+    view_label = KEYS["view"].label  # what that key does on this page
 
     def __init__(self, desk: Desk) -> None:
         super().__init__()
         self.desk = desk
         self._title_bar, self._head, self._foot = Lines(id="title"), Lines(id="head"), Lines(id="foot")
         self._host_busy = False
+        self._fetching = 0  # loops that are running
         for index, host_key in enumerate(desk.host.keys):
             binding = Binding(host_key.key, f"host({index})", host_key.label, priority=True)
             for normal in Binding.make_bindings([binding]):
@@ -91,8 +95,11 @@ class Page(Screen[None]):
         self.set_focus(next((widget for widget in self.query("#body *") if widget.can_focus), None))
         self.draw()
 
-    def on_screen_resume(self) -> None:
-        self.refetch()
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        event.refresh_styles = False  # they were applied when it was mounted
+        # A page goes on fetching behind a form, and need not start again when that closes.
+        if self.FETCH_EVERY_S > FRESH_S or self._fetching < len(self.fetches()):
+            self.refetch()
         self.draw()
 
     def on_resize(self) -> None:
@@ -112,7 +119,7 @@ class Page(Screen[None]):
         desk = self.desk
         notice = paragraph("", desk.notice, width, 2) if desk.notice else []
         names = [*self.offers(), *["station"] * desk.several, "help", "quit"]
-        hints = [(desk.keys.keys[name], KEYS[name].label) for name in names]
+        hints = [(desk.keys.keys[n], self.view_label if n == "view" else KEYS[n].label) for n in names]
         after = min(len(hints) - 2, desk.host.keys_after)
         hints[after:after] = [(key.key, key.label) for key in self.host_keys()]
         leads = chain([plain("Next ", STRONG)], repeat(plain(" " * 5)))
@@ -142,16 +149,23 @@ class Page(Screen[None]):
             self.run_worker(fetching, group=fetch.__name__, exclusive=True)
 
     async def _keep_fetching(self, fetch: Fetch) -> None:
-        await asyncio.sleep(SETTLE_S)
-        while self.is_current:
-            try:
-                if self.desk.overview and not self.desk.link.lost:
-                    await fetch()
-                    self.draw()
-            except StationError as error:
-                if not error.passing:
-                    self.notify(str(error), severity="error")
-            await asyncio.sleep(self.FETCH_EVERY_S if self.desk.overview else SETTLE_S)
+        self._fetching += 1
+        try:
+            await asyncio.sleep(SETTLE_S)
+            while self.is_current:
+                await self._fetch_once(fetch)
+                await asyncio.sleep(self.FETCH_EVERY_S if self.desk.overview else SETTLE_S)
+        finally:
+            self._fetching -= 1
+
+    async def _fetch_once(self, fetch: Fetch) -> None:
+        try:
+            if self.desk.overview and not self.desk.link.lost:
+                await fetch()
+                self.draw()
+        except StationError as error:
+            if not error.passing:
+                self.notify(str(error), severity="error")
 
     async def open(self, page: Screen[Any]) -> None:
         await self.app.push_screen(page)

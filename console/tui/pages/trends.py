@@ -16,6 +16,7 @@ from console.tui.wording.tags import unit_row
 class TrendsPage(TagsPage):
     BINDINGS = [*TREND_BINDINGS]
     tab = "trends"
+    view_label = "span"
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)

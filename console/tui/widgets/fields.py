@@ -10,11 +10,12 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
-from textual.widgets import Input, Static
+from textual.widgets import Input
 
 from console.records.decisions import MAX_TEXT_CHARACTERS
 from console.records.text import printable
-from console.tui.text import QUIET, line, plain
+from console.tui.text import QUIET, STRONG, line, plain
+from console.tui.widgets.lines import Sheet
 
 Value = TypeVar("Value")
 _EDITS = {binding.key: binding.action for binding in Binding.make_bindings(Input.BINDINGS)}
@@ -80,5 +81,26 @@ class Choice(Widget, Generic[Value], can_focus=True):
         return line("◀ ", label, " ▶", plain(f"  {self._index + 1} of {len(self._options)}", QUIET))
 
 
+class _Labelled(Horizontal):
+    """A field after its label, which is marked while keys go to the field."""
+
+    def __init__(self, label: str, field: Widget) -> None:
+        self._words, self._label = label, Sheet(id="label")
+        super().__init__(self._label, field, classes="field")
+
+    def on_mount(self) -> None:
+        self._mark(focused=False)
+
+    def on_descendant_focus(self) -> None:
+        self._mark(focused=True)
+
+    def on_descendant_blur(self) -> None:
+        self._mark(focused=False)
+
+    def _mark(self, *, focused: bool) -> None:
+        text = plain(f"▶ {self._words}", STRONG) if focused else plain(f"  {self._words}", QUIET)
+        self._label.paint([text])
+
+
 def labelled(label: str, field: Widget) -> Horizontal:
-    return Horizontal(Static(plain(label), classes="label"), field, classes="field")
+    return _Labelled(label, field)

@@ -3,16 +3,19 @@
 from collections.abc import Callable, Hashable, Sequence
 from itertools import zip_longest
 
+from rich.segment import Segment
+from textual.cache import LRUCache
 from textual.content import Content
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
-from textual.visual import Visual
 from textual.widget import Widget
 
 from console.tui.text import BLANK, QUIET
 
 GREYED = f"dim {QUIET}"
+# Shared by every screen: the status, the tabs and most of a page are the same from one to the next.
+_STRIPS: LRUCache[Hashable, Strip] = LRUCache(1000)
 
 
 def greyed(text: Content) -> Content:
@@ -30,10 +33,16 @@ class Sheet(Widget):
         self.lines: Sequence[Content] = ()
         self.grey = False
 
+    @property
+    def size(self) -> Size:
+        """As last laid out. Textual's own lays the whole screen out again if anything on it has changed."""
+        return self.outer_size.region.shrink(self.styles.gutter).size
+
     def paint(self, lines: Sequence[Content]) -> None:
         before, self.lines = self.lines, [greyed(text) for text in lines] if self.grey else lines
         pairs = enumerate(zip_longest(before, self.lines, fillvalue=BLANK))
-        changed = [Region(0, y, self.size.width, 1) for y, (old, new) in pairs if not old.is_same(new)]
+        width = self.size.width
+        changed = [Region(0, y, width, 1) for y, (old, new) in pairs if not old.is_same(new)]
         if changed:
             self.refresh(*changed)
 
@@ -43,11 +52,30 @@ class Sheet(Widget):
         self.refresh(layout=True)
 
     def render_line(self, y: int) -> Strip:
-        width, style = self.size.width, self.visual_style
-        if y >= len(self.lines) or not self.lines[y]:
-            return Strip.blank(width, style.rich_style)
-        text = self.lines[y].truncate(width, ellipsis=True, pad=True)
-        return Visual.to_strips(self, text, width, 1, style, apply_selection=False)[0]
+        return self._strips(range(y, y + 1))[0]
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """With no border or padding to add, the lines go straight to the screen."""
+        if any(self.styles.gutter):
+            return super().render_lines(crop)
+        strips = self._strips(crop.line_range)
+        for line_filter in self.get_line_filters():
+            background = self.background_colors[1]
+            strips = [strip.apply_filter(line_filter, background) for strip in strips]
+        return [strip.crop(*crop.column_span) for strip in strips]
+
+    def _strips(self, rows: range) -> list[Strip]:
+        width, base, theme = self.size.width, self.visual_style, self.app.theme
+        strips = []
+        for text in (self.lines[y] if y < len(self.lines) else BLANK for y in rows):
+            key = text.plain, tuple(text.spans), width, base, theme
+            if (strip := _STRIPS.get(key)) is None:
+                parts = text.truncate(width, ellipsis=True, pad=True).render(base, "", self._get_style)
+                strip = _STRIPS[key] = Strip(
+                    [Segment(words, style.rich_style) for words, style in parts], width
+                )
+            strips.append(strip)
+        return strips
 
 
 class Lines(Sheet):

@@ -120,8 +120,12 @@ def _words(view: ProposalView, width: int, brief: bool) -> Iterator[Block]:
 
 def _help(dossier: Dossier, width: int) -> Iterator[Block]:
     view, exploration = dossier.entry.view, dossier.exploration
+    given = view.record.get("set")
+    # A command that is only on or off, such as a reset, has no other value to try.
+    switches = isinstance(given, dict) and given and all(isinstance(value, bool) for value in given.values())
+    ranged = exploration and exploration.safe_range and not switches
     parts = [
-        ladder.safe_range(exploration, dossier.units) if exploration and exploration.safe_range else None,
+        ladder.safe_range(exploration, dossier.units) if exploration and ranged else None,
         dossier.nearest and f"nearest that passes {ladder.settings(dossier.nearest, dossier.units)}",
         ladder.last_safe_moment(dossier.time_left_s, exploration) if view.live else None,
     ]

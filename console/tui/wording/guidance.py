@@ -7,13 +7,15 @@ from console.tui.dossier import Dossier
 
 def next_step(desk: Desk, dossier: Dossier | None) -> str:
     keys = desk.keys
-    here = dossier and any(entry.key == dossier.entry.key for entry, _ in desk.needs)
+    here = dossier and dossier.entry.key in desk.needed
     called_away = desk.needs and not here and desk.role(desk.link) == "supervisor"
     if dossier and not called_away and (own := _for_proposal(desk, dossier)):
         return own
     if desk.needs:
         entry, step = desk.needs[0]
         return f"#{entry.view.fact} waits for you to {step} it. Press {keys['waiting']} to go to it."
+    if desk.overview and desk.overview.link_problem:
+        return "No move can pass until the plant can be read. Work from the control system."
     if dossier and (idle := _while_waiting(desk, dossier.entry.view)):
         return idle
     return f"Press {keys['propose']} to propose a move, or {keys['help']} for help."

@@ -1,6 +1,6 @@
 """The handover as a list. What still needs someone comes before what is past."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from textual.content import Content
@@ -12,21 +12,29 @@ from console.tui.wording.facts import clock, said
 from console.tui.wording.proposals import standing, title
 from console.tui.wording.status import hazard_line, problem_words
 
+Parts = Sequence[str | Content | None]
+
 
 class Item(NamedTuple):
     section: str
     key: object
-    text: Content
+    parts: Parts
     more: tuple[tuple[str, str], ...] = ()  # labelled lines, shown while it is selected
     proposal: int | None = None
     tag: str | None = None
 
+    def row(self) -> Content:
+        """Put together only when it comes into view, since a shift may leave thousands."""
+        return line("" if self.key is None else "  ", joined(self.parts))
+
 
 def items(handover: Handover) -> list[Item]:
     sections = {
-        "Hazards": [Item("", h.name, hazard_line(h), (("Fallback", h.fallback),)) for h in handover.hazards],
+        "Hazards now": [
+            Item("", h.name, [hazard_line(h)], (("Fallback", h.fallback),)) for h in handover.hazards
+        ],
         "Still waiting": [
-            Item("", view.fact, joined([f"#{view.fact} {title(view)}", standing(view)]), proposal=view.fact)
+            Item("", view.fact, [f"#{view.fact} {title(view)}", standing(view)], proposal=view.fact)
             for view in handover.waiting
         ],
         "Instruments out": list(_out(handover)),
@@ -38,17 +46,17 @@ def items(handover: Handover) -> list[Item]:
     listed = []
     for name, found in sections.items():
         count = plain(f" {len(found):,}" if found else " none", QUIET)
-        listed.append(Item(name, None, line(plain(f"{name}:", STRONG), count)))
-        listed += [item._replace(section=name, text=line("  ", item.text)) for item in found]
+        listed.append(Item(name, None, [line(plain(f"{name}:", STRONG), count)]))
+        listed += [item._replace(section=name) for item in found]
     return listed
 
 
 def _out(handover: Handover) -> Iterator[Item]:
     if handover.link_message:
-        yield Item("", "link", plain(f"All of them. {handover.link_message}", CAUTION))
+        yield Item("", "link", [plain(f"All of them. {handover.link_message}", CAUTION)])
     for tag in handover.instruments_out:
         flagged = tag.flagged_by and f"flagged by {tag.flagged_by}"
-        text = joined([f"{tag.name} {tag.description}", plain(problem_words(tag), CAUTION), flagged])
+        text: Parts = [f"{tag.name} {tag.description}", plain(problem_words(tag), CAUTION), flagged]
         yield Item(
             "", tag.name, text, (("Why", tag.message), ("Blocks", ", ".join(tag.blocks))), tag=tag.name
         )
@@ -57,7 +65,7 @@ def _out(handover: Handover) -> Iterator[Item]:
 def _done(handover: Handover) -> Iterator[Item]:
     for done in reversed(handover.done):
         view = done.proposal
-        text = joined([f"{clock(done.wall_time, '%H:%M')} #{view.fact} {title(view)}", standing(view)])
+        text: Parts = [f"{clock(done.wall_time, '%H:%M')} #{view.fact} {title(view)}", standing(view)]
         signed = [said(fact) for fact in view.timeline if fact.kind == "approved"]
         more = (("By", done.by or "the control system"), ("Signed", signed[-1] if signed else ""))
         yield Item("", view.fact, text, more, view.fact)
@@ -65,17 +73,16 @@ def _done(handover: Handover) -> Iterator[Item]:
 
 
 def _fact(fact: FactView) -> Item:
-    text = plain(f"{clock(fact.wall_time, '%H:%M')} {fact.summary}")
+    text = [f"{clock(fact.wall_time, '%H:%M')} {fact.summary}"]
     return Item("", fact.fact, text, (("Fact", fact.summary),), fact.proposal)
 
 
 def _receipt(receipt: Receipt) -> Item:
     repeats = f"×{receipt.repeats + 1:,}" if receipt.repeats else None
-    back = f"back as #{receipt.returned_as}" if receipt.returned_as else None
-    back = "since looked at again" if receipt.returned_as == receipt.proposal else back
-    text = joined(
-        [f"#{receipt.proposal} {receipt.considered}", f"{receipt.how} ({receipt.kind})", repeats, back]
-    )
+    reopened = receipt.returned_as == receipt.proposal
+    how = f"{receipt.how}{' at first' if reopened else ''} ({receipt.kind})"
+    back = f"back as #{receipt.returned_as}" if receipt.returned_as and not reopened else None
+    text = [f"#{receipt.proposal} {receipt.considered}", how, repeats, back]
     more = (("Why not", receipt.why_not), ("Look again", receipt.look_again))
     return Item("", receipt.fact, text, more, receipt.proposal)
 
@@ -83,4 +90,4 @@ def _receipt(receipt: Receipt) -> Item:
 def _prevented(receipt: Receipt) -> Item:
     harm = receipt.prevented_harm
     by = f"{harm.limit} {figure(harm.by, harm.unit, 3)} further past its limit" if harm else None
-    return _receipt(receipt)._replace(text=joined([by, f"#{receipt.proposal} {receipt.considered}"]))
+    return _receipt(receipt)._replace(parts=[by, f"#{receipt.proposal} {receipt.considered}"])

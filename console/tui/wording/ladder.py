@@ -17,6 +17,10 @@ GATES: tuple[Tier, ...] = ("T0", "T1", "T2", "T3", "T4")
 
 def ladder(view: ProposalView, width: int) -> list[Content]:
     """Names go first if the line is short of room; the words for passed and failed never do."""
+    if view.not_evaluated == GATES[1:]:
+        return paragraph(
+            "", joined([_rung(view, "T0", True), plain("T1 to T4 not evaluated", QUIET)], "  "), width
+        )
     for named in ({*GATES}, {finding.tier for finding in view.failed}, {view.first_failed_tier}, set()):
         rungs = joined([_rung(view, tier, tier in named) for tier in GATES], "  ")
         if rungs.cell_length <= width:

@@ -32,8 +32,7 @@ def standing(view: ProposalView) -> Content:
         state = plain(*_ENDS.get(view.state, (view.state, QUIET)))
         return joined([state, plain(*_EFFECTS[view.effect]) if view.effect else None], ", ")
     if view.outcome == "blocked":
-        why = view.state if view.state != "open" else _obstacle(view)
-        return line(plain(f"blocked {view.first_failed_tier}", CAUTION), f" {why}")
+        return line(plain(f"blocked {view.first_failed_tier}", CAUTION), _obstacle(view))
     if view.outcome == "needs_approval":
         return joined(
             [plain("needs approval", CAUTION), "escalated" if view.state == "escalated" else None], ", "
@@ -45,12 +44,12 @@ def standing(view: ProposalView) -> Content:
 
 
 def _obstacle(view: ProposalView) -> str:
-    """The first failure that no signature would cure."""
-    for finding in view.failed:
-        if finding.code not in CURED_BY_APPROVAL:
-            later = "" if finding.tier == view.first_failed_tier else f"+ {finding.tier} "
-            return later + finding.code.words
-    return ""
+    """The first failure that no signature would cure. Its tier is named even once it is escalated."""
+    finding = next((finding for finding in view.failed if finding.code not in CURED_BY_APPROVAL), None)
+    later = f" + {finding.tier}" if finding and finding.tier != view.first_failed_tier else ""
+    if view.state != "open":
+        return f"{later}, {view.state}"
+    return f"{later} {finding.code.words}" if finding else ""
 
 
 def title(view: ProposalView) -> str:
@@ -62,7 +61,8 @@ def proposal_row(entry: Entry, width: int, station: str = "") -> Content:
     start = line(fitted(station, 14), " ") if station else plain("")
     start += plain(f"#{view.fact}".ljust(4) + " ", QUIET)
     tail = standing(view)
-    if view.last_safe_moment_s is not None and view.state in ("escalated", "approved"):
+    in_hand = view.state in ("escalated", "approved") and view.outcome != "blocked"
+    if view.last_safe_moment_s is not None and in_hand:
         words = standing(view) if width >= 110 else plain(view.state)
         tail = joined([words, plain(f"{countdown(view.last_safe_moment_s)} left", CAUTION)], ", ")
     extra = (
@@ -90,6 +90,7 @@ def byline(entry: Entry, width: int) -> Content:
         longer = joined([*parts, f"expires in {spoken(round(view.expires_in_s))}"])
         if longer.cell_length <= width:
             return longer
-    if joined(parts).cell_length > width and view.seen_by:
-        parts[-1] = f"seen by {some(view.seen_by[::-1], 1)}"
+    for shorter in (some(view.seen_by[::-1], 1), str(len(view.seen_by))):
+        if view.seen_by and joined(parts).cell_length > width:
+            parts[-1] = f"seen by {shorter}"
     return joined(parts)

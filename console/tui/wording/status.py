@@ -29,6 +29,8 @@ from console.tui.text import (
 from console.tui.widgets.lines import greyed
 from profiles.durations import spoken
 
+FALLBACK = 3  # the priority of what to do when nothing is eligible
+
 
 def title_bar(desk: Desk, width: int) -> Content:
     overview = desk.overview
@@ -54,7 +56,7 @@ def title_bar(desk: Desk, width: int) -> Content:
 
 
 def status(desk: Desk, width: int, height: int) -> list[Content]:
-    """At most `height` lines. On a calm plant they are three quiet ones."""
+    """`height` lines, or up to two more for a fallback. On a calm plant they are three quiet ones."""
     safety: list[Block] = []
     trust: list[Block] = []
     for link in desk.links:
@@ -62,10 +64,10 @@ def status(desk: Desk, width: int, height: int) -> list[Content]:
         if link.lost:
             safety.append(Block(0, paragraph(lead, _lost(link), width, 2)))
         if link.overview:
-            for blocks, found in ((safety, _safety), (trust, _trust)):
+            for kept, found in ((safety, _safety), (trust, _trust)):
                 for priority, lines in found(link.overview, width - len(lead), height):
                     shown = [line(lead, greyed(text) if link.lost else text) for text in lines]
-                    blocks.append(Block(priority, shown))
+                    kept.append(Block(priority, shown))
     if not all(link.overview for link in desk.links) and not safety:
         return [plain("Connecting to the station…", QUIET)]
     safety = safety or [Block(1, [plain("No hazard is active.", QUIET)])]
@@ -73,7 +75,9 @@ def status(desk: Desk, width: int, height: int) -> list[Content]:
     if not trust and not blind and sum(len(block.lines) for block in safety) < 2:
         trust = [Block(9, [plain("Every instrument is healthy.", QUIET)])]
     waiting = [] if all(link.lost for link in desk.links) else [Block(1, [_waiting(desk, width)])]
-    return most_needed([*safety, *waiting, *trust], height)
+    blocks = [*safety, *waiting, *trust]
+    essential = sum(len(block.lines) for block in blocks if block.priority <= FALLBACK)
+    return most_needed(blocks, min(max(height, essential), height + 2))
 
 
 def _lost(link: Link) -> Content:
@@ -98,8 +102,10 @@ def hazard_line(hazard: HazardView) -> Content:
 def gauge_line(gauge: Gauge) -> Content:
     if not gauge.inside:
         now = f"{gauge.name} is about {figure(gauge.value, gauge.unit)}"
-        bound = gauge.max if gauge.max is not None and gauge.value > gauge.max else gauge.min
-        return line(plain("▲ PAST LIMIT ", ALARM), f"{now}; the limit is {figure(bound or 0, gauge.unit, 6)}")
+        # The value is the estimate's mean, which may still be just inside when most of its members are not.
+        bounds = [bound for bound in (gauge.min, gauge.max) if bound is not None]
+        limit = figure(min(bounds, key=lambda bound: abs(bound - gauge.value)), gauge.unit, 6)
+        return line(plain("▲ PAST LIMIT ", ALARM), f"{now}; the limit is {limit}")
     leaves = plain(f"passes its limit in {spoken(gauge.leaves_in_s or 0)}", CAUTION)
     return line(f"  With no action, {gauge.name} ", leaves)
 
@@ -126,7 +132,7 @@ def _safety(overview: Overview, width: int, height: int) -> Iterator[Block]:
         which = f" for {hazard.name}" if len(hazards) > 1 else ""
         lead = "" if awaited and not which else f"Nothing is eligible{which}. "
         text = line(plain(lead, CAUTION), f"Fallback: {fallback}")
-        yield Block(5 if number else 3, paragraph("  ", text, width, 2))
+        yield Block(5 if number else FALLBACK, paragraph("  ", text, width, 2))
 
 
 def problem_words(tag: InstrumentView) -> str:

@@ -2,7 +2,7 @@
 
 from textual.content import Content
 
-from console.records.codes import TIERS
+from console.records.codes import TIERS, Code
 from console.records.forecasts import Gauge
 from console.records.views import InstrumentView
 from console.tui.text import (
@@ -65,7 +65,7 @@ def _value(tag: InstrumentView) -> Content:
 
 
 def _bar_width(width: int) -> int:
-    return min(max(width // 4, 10), 60)
+    return min(max((width - 54) // 2, 10), 60)
 
 
 def unit_row(item: InstrumentView | Gauge, width: int) -> Content:
@@ -104,7 +104,7 @@ def _gauge_row(gauge: Gauge, width: int) -> Content:
 
 def health_row(tag: InstrumentView, width: int) -> Content:
     age = "never read" if tag.age_s is None else f"{spoken(round(tag.age_s))} old"
-    flagged = ", flagged" if tag.flagged_by else ""
+    flagged = ", flagged" if tag.flagged_by and tag.problem != Code.INSTRUMENT_SUSPECT else ""
     health = plain(problem_words(tag) + flagged, CAUTION) if tag.problem else plain("healthy", QUIET)
     return _columns(
         tag.name,
@@ -121,7 +121,7 @@ def instrument_lines(tag: InstrumentView, width: int) -> list[Content]:
     name = line(plain(tag.name, STRONG), " ", tag.description)
     lines = paragraph("", joined([name, _value(tag), age, normal]), width, 2)
     if tag.problem:
-        since = f", since {spoken(tag.problem_for_s)} ago" if tag.problem_for_s is not None else ""
+        since = f" for {spoken(tag.problem_for_s)}" if tag.problem_for_s is not None else ""
         lines.append(plain(f"Not trusted: {tag.problem.words}{since}", CAUTION))
         lines += paragraph(plain("Why    ", QUIET), tag.message or tag.problem.meaning, width, 3)
         lines.append(line(plain("Owner  ", QUIET), TIERS["T1"].owner))
