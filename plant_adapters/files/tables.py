@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import zipfile
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -24,6 +25,7 @@ SEPARATORS = ",;\t|"
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 _TIME_OR_TAG = re.compile(r"(?=.*\d)\S+( +[\d:.]+.*)?")
+_ERROR_TYPE = re.compile(rb""" t=["']e["']""")
 _NO_HEADER = (
     "No row names the profile's tags, or has the columns time, tag and value. If the headings differ from"
     " the tags, give --column TAG=HEADING. If there is no header, give --header time,TAG,…"
@@ -163,7 +165,7 @@ def _workbook(content: bytes, headings: Headings, options: FileOptions) -> Table
     tables: dict[str, Table] = {}
     try:
         if zipfile.is_zipfile(io.BytesIO(content)):
-            _check_size(sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist()))
+            content = _with_errors_as_text(content)
         book = fastexcel.read_excel(content)
         if options.sheet and options.sheet not in book.sheet_names:
             raise FileError(f"It has no sheet '{options.sheet}'.{nearest(options.sheet, book.sheet_names)}")
@@ -171,7 +173,7 @@ def _workbook(content: bytes, headings: Headings, options: FileOptions) -> Table
             cells = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
             if table := _sheet(cells, headings, options):
                 tables[name] = table
-    except (fastexcel.FastExcelError, zipfile.BadZipFile):
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
         raise FileError("It is not a readable workbook. Save it again, or as CSV.") from None
     most = max((table.layout.recognised for table in tables.values()), default=0)
     likeliest = [name for name, table in tables.items() if table.layout.recognised == most]
@@ -180,6 +182,21 @@ def _workbook(content: bytes, headings: Headings, options: FileOptions) -> Table
     if not likeliest:
         raise FileError(_NO_HEADER)
     return tables[likeliest[0]]
+
+
+def _with_errors_as_text(content: bytes) -> bytes:
+    """The zipped workbook, with cells such as #N/A retyped as text, so that they are bad samples.
+
+    fastexcel gives an error cell as empty, which would leave the last good value standing. It tells the
+    two apart only through pyarrow, which is too large to install for this alone.
+    """
+    retyped = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(retyped, "w") as copy:
+        _check_size(sum(member.file_size for member in source.infolist()))
+        for name in source.namelist():
+            part = source.read(name)
+            copy.writestr(name, _ERROR_TYPE.sub(b' t="str"', part) if "worksheets/" in name else part)
+    return retyped.getvalue()
 
 
 def _sheet(cells: pl.DataFrame, headings: Headings, options: FileOptions) -> Table | None:

@@ -8,10 +8,12 @@ import pytest
 import xlsxwriter
 
 from plant_adapters.files import FileOptions, read_recording
+from plant_adapters.interface import Quality
 from profiles.documents import Document
 from profiles.errors import InputError
 from profiles.loading import load_profile, parse_profile
 from tests.conftest import DATA, recording
+from tests.plant_adapters.files.conftest import samples
 
 CLEAN = "".join((DATA / "feed_loss.csv").read_text().splitlines(keepends=True)[:21])
 HEADER, *ROWS = CLEAN.splitlines()
@@ -136,6 +138,19 @@ def workbook(*sheets):
 
 def test_a_workbook_gives_the_clean_files_samples(read):
     assert contents(read(workbook("Data"), name="shift.XLSX")) == contents(read(CLEAN))
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#DIV/0!", "#REF!"])
+def test_an_error_cell_of_a_workbook_is_a_bad_sample(read, error):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate([["time", "TI101", "FI102"], [0, 60, 25], [2]]):
+            sheet.write_row(number, 0, row)
+        sheet.write_formula("B3", "=NA()", value=error)
+    found = read(content.getvalue(), name="shift.xlsx")
+    assert [sample.quality for sample in samples(found, "TI101")] == [Quality.GOOD, Quality.BAD]
+    assert [sample.quality for sample in samples(found, "FI102")] == [Quality.GOOD]
 
 
 def test_two_sheets_of_readings_need_a_choice(read):
