@@ -1,6 +1,7 @@
 """A drill with every choice made by a seed."""
 
 import random
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from console.gate.record import read_record
 from console.records.parsing import storable
 from profiles.documents import DocumentError, Problem
 from profiles.drills import DrillFile
+from profiles.durations import spoken
 from profiles.expressions import Expression
 from profiles.schema.drill import Drill, DrillFault
 from profiles.schema.profile import Profile
@@ -57,7 +59,8 @@ class Scenario:
 
 def draw(file: DrillFile, model: Model, seed: int) -> Scenario:
     drill, dice = file.drill, random.Random(f"{file.drill.title} {seed}")
-    _check_advice(file)
+    if problems := [*_bad_advice(file), *_too_late(drill)]:
+        raise DocumentError(file.document, problems)
     variants = sorted({cue.variant for cue in (*drill.faults, *drill.advice) if cue.variant})
     chosen = (None, dice.choice(variants) if variants else None)
     faults = (PlannedFault(f.name, f.after, _fault(f, dice)) for f in drill.faults if f.variant in chosen)
@@ -98,13 +101,23 @@ def _cited(profile: Profile, says: dict[str, Any]) -> dict[str, Any]:
     return {"decision": "act", "evidence": list(action.evidence), **says} if action else says
 
 
-def _check_advice(file: DrillFile) -> None:
-    problems = [
+def _bad_advice(file: DrillFile) -> list[Problem]:
+    return [
         Problem(("advice", number, "says"), finding.message)
         for number, advice in enumerate(file.drill.advice)
         for finding in read_record(
             file.profile, storable(_cited(file.profile, advice.says)), "advice"
         ).findings
     ]
-    if problems:
-        raise DocumentError(file.document, problems)
+
+
+def _too_late(drill: Drill) -> Iterator[Problem]:
+    """A trainee would lose points for not answering something that never happened."""
+    for key, cues in (("faults", drill.faults), ("advice", drill.advice)):
+        for number, cue in enumerate(cues):
+            # How long the plant runs before `opens_when` holds is not known yet.
+            from_start = isinstance(cue, DrillFault) and cue.after == "start"
+            ends_s = drill.lasts + (drill.opens_after if from_start else 0.0)
+            if cue.at[1] >= ends_s and not (from_start and drill.opens_when):
+                message = f"The drill ends after {spoken(ends_s)}. Give an earlier time, or a longer `lasts`."
+                yield Problem((key, number, "at"), message)

@@ -20,6 +20,8 @@ from tests.console.drills.runs import debrief_of, edited, scenario_of
         ('target = "LI106"', 'target = ["LI106", "LI107"]', "'LI107' is not an instrument"),
         ('at = ["10s", "30s"]', 'at = ["30s", "10s"]', "Write it as [low, high]"),
         ('at = ["10s", "30s"]', 'at = ["1s", "2s", "3s"]', "Give one value, or [low, high]"),
+        ('at = ["10s", "30s"]', 'at = ["10s", "30min"]', "The drill ends after 20 min"),
+        ('at = "20s"', 'at = "2h"', "The drill ends after 20 min"),
         ('at = "20s"', 'when = "TI999 > 3"', "TI999"),
         (
             'says = { action = "adjust_steam"',

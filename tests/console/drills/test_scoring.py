@@ -16,7 +16,7 @@ QUENCH = {
 }
 FEW = 15  # looks, where their timing does not matter
 SHORT = ('lasts = "20min"', 'lasts = "3min"')
-NO_FAULT = ('at = ["10s", "30s"]', 'at = "1h"')
+NO_FAULT = ('at = ["10s", "30s"]', 'when = "T > 1000"')
 
 
 def cuts_steam_at(look, reason="Too hot."):
