@@ -11,6 +11,9 @@ from scipy.integrate import DOP853, solve_ivp
 from simulators.twin.launcher import CORES
 from tests.benchmarks.peers_plants import Library
 
+# Far more than any accurate solve here takes. At a loose tolerance a runaway can step for ever.
+MOST_STEPS = 20_000
+
 
 def reference(case):
     """The samples and the true peak excess [limit, member], from DOP853 at a tolerance of 1e-12."""
@@ -123,7 +126,7 @@ def diffrax_setups(case):
                 ),
                 stepsize_controller=diffrax.PIDController(tolerance, tolerance * case.absolute),
                 adjoint=diffrax.ForwardMode(),  # a plain loop, with no checkpoints for gradients
-                max_steps=None,
+                max_steps=MOST_STEPS,
                 throw=False,
             ).ys
 

@@ -55,7 +55,7 @@ class Truth:
 def loosest(at, truth, allowed, to_beat_s):
     """The loosest tolerance that is accurate enough, with its solve and errors; None if it cannot win."""
     rung, too_loose, found = TOLERANCES.index(TOLERANCE), -1, None
-    at(TOLERANCES[2])()  # so that compiling is not taken for slowness
+    at(TOLERANCE)()  # so that compiling is not taken for slowness
     while too_loose < rung < len(TOLERANCES):
         solve, began = at(TOLERANCES[rung]), time.perf_counter()
         errors = truth.of_samples(solve())
