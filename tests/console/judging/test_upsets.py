@@ -20,3 +20,19 @@ def test_a_step_anywhere_between_sparse_scans_is_taken_for_the_upset_that_it_is(
     estimate = watch.snapshot(plant.now_s).estimate
     assert estimate.untrusted is None
     assert estimate.mean[model.variables.index("preheat_error")] == pytest.approx(22.5, abs=1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_reactors_model_stays_trusted_as_its_valve_comes_off_the_stop_in_a_rescue(seed):
+    model = Model(load_profile("reactor"))
+    plant = SimulatedPlant(model, seed=seed, faults=[Fault(kind="change", target="supply", value=0.315)])
+    while plant.truth()["T"] < 56.4:
+        plant.advance(2)
+    adapter, watch = DirectAdapter(plant), Watch(model.profile, model)
+    for second in range(0, 660, 2):
+        plant.advance(2)
+        watch.feed(adapter.scan())
+        if second == 60:
+            plant.write("HV105", 80)
+        if second % 30 == 0:
+            assert watch.snapshot(plant.now_s).estimate.untrusted is None
