@@ -1,18 +1,16 @@
 """Runs a drill with a scripted trainee, and prints results."""
 
 import asyncio
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from console.cli.output import say_lines, tell
+from console.cli.output import new_file, say_lines, tell
 from console.drills import results
 from console.records.drills import Debrief, Result
 from profiles.drills import DrillFile
-from profiles.errors import InputError
 
 LATEST_SCORES = 8
 
@@ -79,12 +77,5 @@ def progress_lines(found: Sequence[Result]) -> Iterator[str]:
 
 
 def write_results(path: Path, found: Sequence[Result]) -> None:
-    if str(path) == "-":
-        results.export(sys.stdout, found)
-        return
-    try:
-        # Without the byte order mark, Excel reads names in another encoding.
-        with path.open("w", encoding="utf-8-sig", newline="") as file:
-            results.export(file, found)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    with new_file(path, for_spreadsheet=True) as file:
+        results.export(file, found)

@@ -1,14 +1,13 @@
 """plantgate journal replay and export."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from console.cli.arguments import AsJson, Data
-from console.cli.output import fail, say, say_lines, tell
+from console.cli.output import fail, new_file, say, say_lines, tell
 
 
 def replay(
@@ -63,14 +62,5 @@ def export(
         not form and not as_json and output is not None and output.suffix.lower() == ".csv"
     )
     write = export_csv if is_csv else export_json_lines
-    with Journal.open(data, read_only=True) as journal:
-        if output is None:
-            write(journal, after, sys.stdout)
-            return
-        try:
-            output.touch(mode=0o600, exist_ok=False)
-            # Without the byte-order mark, Excel takes UTF-8 for the local code page.
-            with output.open("w", encoding="utf-8-sig" if is_csv else "utf-8", newline="") as file:
-                write(journal, after, file)
-        except OSError as error:
-            fail(f"Cannot write {output}: {error.strerror}.")
+    with Journal.open(data, read_only=True) as journal, new_file(output, for_spreadsheet=is_csv) as file:
+        write(journal, after, file)

@@ -1,10 +1,13 @@
 """What commands print. Exit 0 is success, 1 a negative answer, 2 unusable input."""
 
 import sys
-from collections.abc import Iterable
-from typing import NoReturn
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NoReturn, TextIO
 
 from console.records.text import printable
+from profiles.errors import InputError
 
 
 def say(text: str) -> None:
@@ -21,6 +24,21 @@ def say_lines(lines: Iterable[str]) -> None:
 def tell(text: str) -> None:
     """Progress or a remark, on standard error, so that --json output stays clean."""
     print(printable(text, keep_lines=True), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def new_file(path: Path | None, *, for_spreadsheet: bool) -> Iterator[TextIO]:
+    """A private file that did not exist before, or standard output for None or "-"."""
+    if path is None or str(path) == "-":
+        yield sys.stdout
+        return
+    try:
+        path.touch(mode=0o600, exist_ok=False)
+        # Without the byte-order mark, Excel takes UTF-8 for the local code page.
+        with path.open("w", encoding="utf-8-sig" if for_spreadsheet else "utf-8", newline="") as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def fail(message: str) -> NoReturn:

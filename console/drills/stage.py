@@ -99,6 +99,8 @@ class Stage:
                 script.given[await self._voice.propose(record)] = advice
         if self._advisor:
             await self._advisor.step()
+        elif self.play.scenario.advice:
+            await self.station.heartbeat(Actor(name=ADVISOR, role="advisor", synthetic=True))
 
     async def _follow_facts(self) -> None:
         script, plant = self.play.script, self.play.plant
