@@ -255,6 +255,7 @@ def test_each_limit_is_judged_on_its_own_row_and_harm_names_the_surest():
         "A rescue must be no worse than no action, and back within 10 min."
     )
     assert [warning[0] for warning in outcome.warnings] == ["a", "c", "e"]
+    assert outcome.warnings[0].endswith("back inside by 30 min.")
     assert outcome.warnings[2] == "e is still heading for its 1234.57 K limit as the 60 min horizon ends."
     assert outcome.consequence.limits[1].with_action.typical == 1237.567
     assert outcome.consequence.limits[4].with_action.first_out_s is None
@@ -275,3 +276,8 @@ def test_a_verdict_carries_everything_that_the_tiers_found(tank):
         outcome.consequence,
     )
     assert conclude("p", [], None, ("T4",)).not_evaluated == ("T4",)
+
+
+def test_a_refusal_says_when_only_the_no_action_run_broke(tank):
+    [finding] = judged(tank, run(INSIDE), run(INSIDE, failed=True)).findings
+    assert "ran out of steps for some members with no action, so the" in finding.message

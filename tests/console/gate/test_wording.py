@@ -57,7 +57,7 @@ def test_t0(tank, raw, message):
 
 
 def test_a_field_that_is_merely_unknown_is_not_taken_for_a_misspelling(tank):
-    assert "Choose from: id, reason" in findings(tank, HALVE | {"horizon": 1})[0].message
+    assert "Choose from: id, reason" in findings(tank, HALVE | {"force": 1})[0].message
 
 
 @pytest.mark.parametrize(
