@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from console.engineering.lookback import snapshot_at_end
 from console.engineering.proposal_files import Entry
+from console.gate.ranking import ranked
 from console.gate.record import Submission
 from console.judging.hearing import OPERATORS_OWN, Hearing
 from console.judging.judge import Judge
@@ -23,7 +24,7 @@ class Checked:
 def check(judge: Judge, recording: Recording, entries: Sequence[Entry]) -> Checked:
     submissions, places = _distinct(judge, entries)
     hearing = hear_recording(judge, recording, submissions)
-    verdicts = hearing.verdicts([(submission, OPERATORS_OWN) for submission in submissions])
+    verdicts = ranked(hearing.verdicts([(submission, OPERATORS_OWN) for submission in submissions]))
     return Checked(hearing, [(submissions[place], verdicts[place]) for place in places])
 
 

@@ -34,7 +34,8 @@ def gauges(model: Model, prediction: Prediction, snapshot: Snapshot) -> tuple[Ga
     profile = model.profile
     limits, targets = estimated_goals(model, prediction, snapshot)
     found = []
-    for name in (name for name in limits if name in prediction.applying({})):
+    in_force = prediction.applying({})
+    for name in (name for name in limits if name in in_force):
         idle, limit = prediction.ensemble.baseline, profile.envelope[name]
         rows = [row for row, side in enumerate(model.sides) if side.limit == name]
         middle = len(idle.failed) // 2

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from console.gate.consequence import Assessment
 from console.gate.evidence import check_evidence
 from console.gate.ladder import AFTER_T0, check_move, conclude, lacks_only_approval
-from console.gate.ranking import ranked
 from console.gate.record import Submission
 from console.gate.stops import check_stop, still_true
 from console.judging.capabilities import capabilities
@@ -32,12 +31,27 @@ class Hearing:
         self._prediction = Prediction(profile, model, snapshot)
 
     def verdict(self, submission: Submission, standing: Standing = OPERATORS_OWN) -> Verdict:
-        """One verdict, not ranked."""
-        return self._judge([(submission, standing)])[0]
+        return self.verdicts([(submission, standing)])[0]
 
     def verdicts(self, cases: Sequence[tuple[Submission, Standing]]) -> list[Verdict]:
-        """In the order given, with the eligible moves ranked against each other."""
-        return ranked(self._judge(cases))
+        """In the order given. Ranking is left to the caller, who knows which of them compete."""
+        checked: dict[int, list[Finding]] = {}
+        attempts: dict[int, Attempt] = {}
+        for index, (submission, standing) in enumerate(cases):
+            if submission.decision and submission.moves:
+                move = submission.moves[standing.step]
+                checked[index] = list(
+                    check_move(self._profile, self.snapshot, submission.decision, standing, move)
+                )
+                if lacks_only_approval(checked[index]):
+                    attempts[index] = Attempt.of(move)
+        assessed = dict(zip(attempts, self._prediction.assess(list(attempts.values())), strict=True))
+        return [
+            conclude(submission.id, checked[index], assessed.get(index), () if index in assessed else ("T4",))
+            if index in checked
+            else self._without_a_move(submission, standing)
+            for index, (submission, standing) in enumerate(cases)
+        ]
 
     def explore(self, submission: Submission, standing: Standing = OPERATORS_OWN) -> Exploration | None:
         """The safe range and the last safe moment; None for a record that is not a move."""
@@ -80,25 +94,6 @@ class Hearing:
             return None
         move = submission.moves[standing.step]
         return Explorer(self._profile, self.snapshot, self._prediction, submission.decision, standing, move)
-
-    def _judge(self, cases: Sequence[tuple[Submission, Standing]]) -> list[Verdict]:
-        checked: dict[int, list[Finding]] = {}
-        attempts: dict[int, Attempt] = {}
-        for index, (submission, standing) in enumerate(cases):
-            if submission.decision and submission.moves:
-                move = submission.moves[standing.step]
-                checked[index] = list(
-                    check_move(self._profile, self.snapshot, submission.decision, standing, move)
-                )
-                if lacks_only_approval(checked[index]):
-                    attempts[index] = Attempt.of(move)
-        assessed = dict(zip(attempts, self._prediction.assess(list(attempts.values())), strict=True))
-        return [
-            conclude(submission.id, checked[index], assessed.get(index), () if index in assessed else ("T4",))
-            if index in checked
-            else self._without_a_move(submission, standing)
-            for index, (submission, standing) in enumerate(cases)
-        ]
 
     def _without_a_move(self, submission: Submission, standing: Standing) -> Verdict:
         profile, snapshot, decision = self._profile, self.snapshot, submission.decision

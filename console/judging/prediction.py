@@ -85,15 +85,17 @@ class Prediction:
                 self._assessed.update(dict.fromkeys(batch, failure))
         return [self._assessed[attempt] for attempt in attempts]
 
-    def plan(self, values: Mapping[str, float], delay_s: float = 0.0) -> Plan:
+    def _plan(self, landed: Mapping[str, float], values: Mapping[str, float], delay_s: float = 0.0) -> Plan:
+        """The doubtful writes take effect now, and the move's own after its delay."""
         changes = []
-        for name, value in values.items():
-            actuator = self._profile.actuators[name]
-            if actuator.drives:
-                changes.append(Change(delay_s, {actuator.drives: value}))
-                if actuator.momentary:
-                    changes.append(Change(delay_s + actuator.pulse, {actuator.drives: 0.0}))
-        return _in_order(changes)
+        for at_s, written in ((0.0, landed), (delay_s, values)):
+            for name, value in written.items():
+                actuator = self._profile.actuators[name]
+                if actuator.drives:
+                    changes.append(Change(at_s, {actuator.drives: value}))
+                    if actuator.momentary:
+                        changes.append(Change(at_s + actuator.pulse, {actuator.drives: 0.0}))
+        return tuple(sorted(changes, key=lambda change: change.at_s))
 
     def idle_runs(self) -> list[Rollout]:
         """No action, in each way that the doubtful writes may have fallen."""
@@ -101,8 +103,7 @@ class Prediction:
 
     def traces(self, values: Mapping[str, float], points: int) -> list[Traces]:
         """These values written now, in each way that the doubtful writes may have fallen."""
-        plans = (_in_order((*self.plan(landed), *self.plan(values))) for landed, _ in self._worlds)
-        return [self.ensemble.trace(plan, points) for plan in plans]
+        return [self.ensemble.trace(self._plan(landed, values), points) for landed, _ in self._worlds]
 
     def applying(self, values: Mapping[str, float]) -> set[str]:
         """Limits in force before or after these values are written. Unknown counts as in force."""
@@ -134,7 +135,7 @@ class Prediction:
             for k in range(len(names))
             for some in combinations(names, k + 1)
         ]
-        rollouts = self.ensemble.roll([self.plan(values) for values in landed]) if landed else []
+        rollouts = self.ensemble.roll([self._plan(values, {}) for values in landed]) if landed else []
         pairs = zip([{}, *landed], [self.ensemble.baseline, *rollouts], strict=True)
         return [(values, Run(self._model.sides, rollout)) for values, rollout in pairs]
 
@@ -151,7 +152,7 @@ class Prediction:
     def _roll(self, attempts: Sequence[Attempt]) -> Iterator[Assessment]:
         stages = [self._stages(attempt) for attempt in attempts]
         plans = [
-            _in_order((*self.plan(landed), *self.plan(written, attempt.delay_s)))
+            self._plan(landed, written, attempt.delay_s)
             for attempt, own in zip(attempts, stages, strict=True)
             for landed, _ in self._worlds
             for _, written in own
@@ -192,10 +193,6 @@ class Prediction:
             if not to
         ]
         return replace(outcome, warnings=(*outcome.warnings, *unmodelled)) if unmodelled else outcome
-
-
-def _in_order(changes: Sequence[Change]) -> Plan:
-    return tuple(sorted(changes, key=lambda change: change.at_s))
 
 
 def _not_evaluable(subject: str, message: str) -> Assessment:

@@ -109,7 +109,7 @@ class Docket:
         situations = [self.situation(submission, standing.step) for submission, standing in pleas]
         verdicts = await self._work.run(lane, partial(moment.hearing.verdicts, pleas))
         return [
-            Ruling(_unranked(verdict), *plea, moment.profile, moment.snapshot, moment.order, situation)
+            Ruling(verdict, *plea, moment.profile, moment.snapshot, moment.order, situation)
             for verdict, plea, situation in zip(verdicts, pleas, situations, strict=True)
         ]
 
@@ -170,11 +170,6 @@ class Docket:
         state = self._state
         self.entries = {n: entry for n, entry in self.entries.items() if n in state.unfinished}
         self._submissions = {n: read for n, read in self._submissions.items() if n in state.cases}
-
-
-def _unranked(verdict: Verdict) -> Verdict:
-    """A rank means something only among all the live proposals, so it is given when they are shown."""
-    return verdict.model_copy(update={"rank": None}) if getattr(verdict, "rank", None) else verdict
 
 
 def _is_news(case: Case, ruling: Ruling) -> bool:

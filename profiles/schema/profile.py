@@ -85,6 +85,11 @@ class Profile(Section):
     def horizon_s(self, limit: str) -> float:
         return self.envelope[limit].horizon or self.consequence.horizon
 
+    @property
+    def horizons_s(self) -> tuple[float, ...]:
+        """The profile's own horizon, and each limit's."""
+        return (self.consequence.horizon, *map(self.horizon_s, self.envelope))
+
     def title(self, tag: str) -> str:
         """A tag as messages name it: "FI102 (Feed flow)"."""
         description = self.tags[tag].description

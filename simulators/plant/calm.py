@@ -37,9 +37,7 @@ def calm_values(
     _impose(model, batch, {name: value for name, value in given.items() if name not in dynamics.states})
     batch = model.start(inputs, batch)
 
-    settling_s = max(
-        [model.profile.consequence.horizon, *map(model.profile.horizon_s, model.profile.envelope)]
-    )
+    settling_s = max(model.profile.horizons_s)
     earlier = model.advance(batch, inputs, HORIZONS_TO_SETTLE * settling_s)
     later = model.advance(earlier, inputs, settling_s)
     looks = _looks(model, later, inputs)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from console.gate.ranking import ranked
 from console.judging.judge import Judge
 from console.records.snapshot import HazardState, Snapshot, Standing
 from plant_adapters.readings import Reading
@@ -60,7 +61,8 @@ class Hearings:
         """On a new hearing, so the draws and the no-action run are paid for too."""
         submissions = [(self._judge.read(json.loads(record), ""), Standing()) for record in records]
         return [
-            verdict.model_dump_json() for verdict in self._judge.hear(self._snapshot).verdicts(submissions)
+            verdict.model_dump_json()
+            for verdict in ranked(self._judge.hear(self._snapshot).verdicts(submissions))
         ]
 
     def seconds(self, count):

@@ -45,7 +45,7 @@ class Truth:
         self._low = np.array([-np.inf if quantity.min is None else quantity.min for quantity in constants])
         self._high = np.array([np.inf if quantity.max is None else quantity.max for quantity in constants])
         self._drift = np.array([getattr(q, "drift", 0.0) for q in constants]) / profile.model.unit_s**0.5
-        self.horizon_s = max([profile.consequence.horizon, *map(profile.horizon_s, profile.envelope)])
+        self.horizon_s = max(profile.horizons_s)
 
     def declared(self, constants: Floats | None = None, tags: Mapping[str, float] | None = None) -> Plant:
         """The profile's starting values, with its delays at rest."""

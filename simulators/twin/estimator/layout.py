@@ -70,7 +70,7 @@ class Layout:
             ]
         )
 
-        horizons = [profile.consequence.horizon, *map(profile.horizon_s, profile.envelope)]
+        horizons = profile.horizons_s
         self.horizon_s = max(horizons)
         self.step_s = min(min(horizons) / STEPS_IN_HORIZON, LONGEST_STEP_S)
         # No profile declares its instruments' lag, so this much is allowed for.

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from console.gate.ranking import ranked
 from console.records.snapshot import HazardState, Snapshot, Standing
 from profiles.loading import restore_profile
 from profiles.rules import holds
@@ -30,7 +31,7 @@ def wait(at_most):
 
 
 def judged(bench):
-    verdicts = bench.hearing().verdicts([(bench.read(raw), Standing()) for raw in EXAMPLES])
+    verdicts = ranked(bench.hearing().verdicts([(bench.read(raw), Standing()) for raw in EXAMPLES]))
     return {verdict.proposal: verdict.model_dump() for verdict in verdicts}
 
 
