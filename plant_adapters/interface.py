@@ -21,7 +21,7 @@ class Sample(NamedTuple):
     at_s: float
     quality: Quality = Quality.GOOD
     is_new: bool = True  # False when it only proves again a measurement already delivered
-    sampled_s: float | None = None  # when a late value was sampled, if the source says
+    sampled_s: float | None = None  # when a late or closely timed value was sampled, if the source says
     detail: str = ""  # the source's own word for a quality that is not good
 
 

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from itertools import groupby
+from operator import itemgetter
 
 from console.judging.conditions import ConditionTracker
 from console.judging.travel import TravelLog
@@ -20,9 +22,9 @@ class Watch:
     """Not thread-safe: one owner feeds it and takes its snapshots."""
 
     def __init__(self, profile: Profile, model: Model, *, live: bool = True) -> None:
-        self._profile = profile
+        self._profile, self._live = profile, live
         self.health = HealthMonitor(profile, live=live)
-        self._estimator = Estimator(model)
+        self._estimator = Estimator(model, profile.connection.scan if live else 0.0)
         self._travel = TravelLog(profile)
         self._hazards = {
             name: (
@@ -140,8 +142,8 @@ class Watch:
         if not self._inputs:
             self._inputs = {name: value for _, name, value in changes}
             return
-        for changed_s, name, value in sorted(changes):
-            self._inputs = {**self._inputs, name: value}
+        for changed_s, together in groupby(sorted(changes), key=itemgetter(0)):
+            self._inputs = self._inputs | {name: value for _, name, value in together}
             if changed_s < at_s:
                 self._observe(changed_s, [])
 
@@ -154,7 +156,8 @@ class Watch:
         late = self._profile.instruments[sample.tag].sampled_at
         usual_s = sample.at_s - (late.ago if late else 0.0)
         taken_s = usual_s if sample.sampled_s is None else min(sample.sampled_s, sample.at_s)
-        return Measurement(sample.tag, reading.value or 0.0, taken_s)
+        is_timed = sample.sampled_s is not None or not self._live  # a file's rows have their own times
+        return Measurement(sample.tag, reading.value or 0.0, taken_s, is_timed)
 
     def _retract(self, readings: Mapping[str, Reading]) -> None:
         """Take back samples that were used before their instrument was found out."""

@@ -1,7 +1,11 @@
-"""The plant clock: our own monotonic time, unless the server is a simulated plant with a clock of its own."""
+"""The plant clock, and how the server's stands to it."""
 
 import math
 import time
+from collections import deque
+from typing import NamedTuple
+
+SKEW_READS = 12
 
 # CLOCK_BOOTTIME keeps counting while the machine sleeps, so nothing looks fresh when it wakes.
 _CLOCK = getattr(time, "CLOCK_BOOTTIME", None)
@@ -12,7 +16,10 @@ def _elapsed_s() -> float:
 
 
 class PlantClock:
-    """Starts at the time of day, and then ignores it. It never goes back."""
+    """Our own monotonic time, unless the server is a simulated plant with a clock of its own.
+
+    It starts at the time of day, and then ignores it. It never goes back.
+    """
 
     def __init__(self, lead_s: float) -> None:
         """`lead_s` is how far it may run past the time that a simulation last reported."""
@@ -42,3 +49,26 @@ class PlantClock:
         self._following = False
         if speed is not None and speed != self.speed:
             self._anchor, self.speed = (self.now_s(), _elapsed_s()), speed
+
+
+class Skew(NamedTuple):
+    """Our clock less the one by which the server dates its samples, and how far off that may be."""
+
+    seconds: float
+    doubt_s: float
+
+
+class SkewMeter:
+    """The server reads its clock between our request and its answer, so each Read brackets the skew."""
+
+    def __init__(self) -> None:
+        self._brackets: deque[tuple[float, float]] = deque(maxlen=SKEW_READS)
+
+    def measure(self, asked_s: float, answered_s: float, server_s: float) -> Skew:
+        self._brackets.append((asked_s - server_s, answered_s - server_s))
+        lows, highs = zip(*self._brackets, strict=True)
+        low, high = max(lows), min(highs)
+        # Brackets that do not overlap show a clock that moves in coarse ticks, or has just been set.
+        if len(lows) < SKEW_READS or low > high:
+            return Skew(answered_s - server_s, math.inf)
+        return Skew((low + high) / 2, (high - low) / 2)

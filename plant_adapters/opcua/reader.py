@@ -13,7 +13,7 @@ from asyncua import ua
 from plant_adapters.health import max_age_s
 from plant_adapters.interface import Sample
 from plant_adapters.opcua.binding import Binding, is_bare_command
-from plant_adapters.opcua.clock import PlantClock
+from plant_adapters.opcua.clock import PlantClock, Skew, SkewMeter
 from plant_adapters.opcua.sampling import Feed, Pulse
 from plant_adapters.opcua.session import MAX_NODES_A_REQUEST, Session
 from plant_adapters.opcua.subscription import Item
@@ -42,12 +42,14 @@ class Reader:
         self.pulse = Pulse()
         self.synthetic = False
         self._scan_s = connection.scan
+        self._skew_meter = SkewMeter()
         self._feeds = {name: Feed(name, tag) for name, tag in profile.tags.items()}
         self._bare = {name for name in profile.actuators if is_bare_command(profile, name)}
         self._samples: deque[Sample] = deque(maxlen=MAX_WAITING_SAMPLES)
         self._one_read = asyncio.Lock()  # so that an older answer never follows a newer one
         # A notification that lagged a Read would look like a move, or part a result from its sample's time.
-        read_only = {*profile.actuators, *(n for n, i in profile.instruments.items() if i.sampled_at)}
+        dated = (name for name, tag in profile.instruments.items() if tag.sampled_at or tag.timed_within)
+        read_only = {*profile.actuators, *dated}
         self._notified = {
             handle: feed for handle, feed in enumerate(self._feeds.values(), 1) if feed.name not in read_only
         }
@@ -102,22 +104,23 @@ class Reader:
     async def _read(self, session: Session, binding: Binding, names: list[str]) -> None:
         timed = [name for name in names if name in binding.sample_times]
         nodes = [binding.nodes[name] for name in names] + [binding.sample_times[name] for name in timed]
+        asked_s = self.clock.now_s()
         plant_time, speed, heartbeat, server_time, *found = await session.read(
             [*binding.clock, binding.heartbeat, _SERVER_TIME, *nodes]
         )
         self._keep_time(good_value(plant_time), good_value(speed))
         self.pulse.note("read", heartbeat)
         now_s = self.clock.now_s()
+        skew = self._skew(good_value(server_time), asked_s, now_s)
         times = dict(zip(timed, found[len(names) :], strict=True))
         for name, data in zip(names, found, strict=False):
             sample: Sample | None
             if name in self._bare:
                 sample = Sample(name, 0.0, now_s, is_new=False)
             elif name in times:
-                skew_s = self._skew_s(good_value(server_time), now_s)
-                sample = self._feeds[name].read_with_time(data, times[name], now_s, skew_s)
+                sample = self._feeds[name].read_with_time(data, times[name], now_s, skew)
             else:
-                sample = self._feeds[name].read(data, now_s)
+                sample = self._feeds[name].read(data, now_s, skew)
             if sample:
                 self._samples.append(sample)
 
@@ -131,8 +134,9 @@ class Reader:
             self.synthetic = False
             self.clock.run_on(speed=1.0)
 
-    def _skew_s(self, server_time: object, now_s: float) -> float | None:
-        """Our clock less the one by which the server dates its samples."""
+    def _skew(self, server_time: object, asked_s: float, now_s: float) -> Skew | None:
         if self.synthetic:
-            return self.clock.offset_s
-        return now_s - server_time.timestamp() if isinstance(server_time, datetime) else None
+            return Skew(self.clock.offset_s, 0.0)
+        if isinstance(server_time, datetime):
+            return self._skew_meter.measure(asked_s, now_s, server_time.timestamp())
+        return None

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from plant_adapters.interface import Quality, Sample
+from plant_adapters.opcua.clock import Skew
 from plant_adapters.opcua.values import decode, good_value
 from profiles.schema.tags import Instrument, Tag
 
@@ -46,7 +47,7 @@ class Feed:
             return None
         return self.read(data, at_s)
 
-    def read(self, data: Any, at_s: float) -> Sample | None:
+    def read(self, data: Any, at_s: float, skew: Skew | None = None) -> Sample | None:
         """None if the answer proves nothing: a tag that should be restamped has not been."""
         value, quality, detail = decode(data, self._tag, as_written=self._is_actuator)
         stamp, previous = data.SourceTimestamp, self._stamp
@@ -58,9 +59,19 @@ class Feed:
         is_new = quality is Quality.GOOD and (value != self._delivered or repeats)
         if is_new:
             self._delivered, self._delivered_s = value, at_s
-        return Sample(self.name, value, at_s, quality, is_new, None, detail)
+        sampled_s = self._dated(stamp, at_s, skew) if skew and stamp and stamp != previous else None
+        return Sample(self.name, value, at_s, quality, is_new, sampled_s, detail)
 
-    def read_with_time(self, data: Any, taken: Any, at_s: float, skew_s: float | None) -> Sample | None:
+    def _dated(self, stamp: datetime, at_s: float, skew: Skew) -> float | None:
+        """A fresh stamp on our clock, if the profile vouches for it and the clocks are matched as closely."""
+        tag = self._tag
+        if not isinstance(tag, Instrument) or not tag.timed_within or skew.doubt_s > tag.timed_within:
+            return None
+        age_s = at_s - skew.seconds - stamp.timestamp()
+        # A stamp from the future or from long ago comes from some other clock than the server's.
+        return at_s - max(age_s, 0.0) if -tag.timed_within <= age_s <= tag.max_age else None
+
+    def read_with_time(self, data: Any, taken: Any, at_s: float, skew: Skew | None) -> Sample | None:
         """A late result and the time of its sample. `skew_s` is our clock less the server's."""
         when = good_value(taken)
         if not isinstance(when, datetime) or when.year < 1970:  # an unset DateTime reads as 1601
@@ -76,7 +87,7 @@ class Feed:
         if sample.quality is not Quality.GOOD or result != previous or result == delivered:
             return sample._replace(is_new=False)
         self._delivered = result
-        sampled_s = None if skew_s is None else min(at_s, when.timestamp() + skew_s)
+        sampled_s = None if skew is None else min(at_s, when.timestamp() + skew.seconds)
         return sample._replace(is_new=True, sampled_s=sampled_s)
 
 

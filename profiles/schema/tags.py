@@ -125,10 +125,21 @@ class Instrument(Tag):
     measures: Expression | None = Field(None, description="What it reads, as an expression over the model.")
     noise: NonNegative | None = Field(None, description="Standard deviation; 0.2 % of range if left out.")
     bias: NonNegative = Field(0.0, description="Standard deviation of a steady calibration error.")
+    timed_within: Duration | None = Field(
+        None,
+        description="How closely its source timestamp, or a file's time, marks when the value was true. "
+        "Left out, a reading is taken to trail the plant by up to a scan.",
+    )
     period: Duration | None = Field(None, description="Time between results, for an analyser or laboratory.")
     sampled_at: SampledAt | None = Field(None, description="For a value that arrives after its sample.")
     agrees_with: Agreement | None = Field(None, description="A redundant instrument.")
     normal: Span | None = Field(None, description="The normal band, for display only.")
+
+    @model_validator(mode="after")
+    def _has_one_date(self) -> Self:
+        if self.timed_within and self.sampled_at:
+            raise ValueError("`sampled_at` already dates this value. Remove `timed_within`.")
+        return self
 
     @property
     def noise_sd(self) -> float:

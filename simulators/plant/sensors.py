@@ -30,7 +30,8 @@ class Sensors:
         scan_s, lag_s = profile.connection.scan, profile.simulation.sensor_lag
         lag_s = DEFAULT_LAG_IN_SCANS * scan_s if lag_s is None else lag_s
         kept = math.exp(-scan_s / lag_s) if lag_s else 0.0
-        self._kept = np.array([kept if i.measures and not i.choices else 0.0 for i in instruments])
+        self._kept = np.array([_kept(i, kept, scan_s) for i in instruments])
+        self._timed = {name for name, i in profile.instruments.items() if i.timed_within}
         self._analysers = {
             n: _Analyser(i) for n, i in profile.instruments.items() if i.period or i.sampled_at
         }
@@ -42,7 +43,9 @@ class Sensors:
         for row, choices in self._choices.items():
             values[row] = _nearest(float(true[row]), choices)
         signals = {
-            name: Signal(value, now_s, "bad" if math.isnan(value) else "good")
+            name: Signal(
+                value, now_s, "bad" if math.isnan(value) else "good", now_s if name in self._timed else None
+            )
             for name, value in zip(self._names, values, strict=True)
         }
         for name, analyser in self._analysers.items():
@@ -73,6 +76,13 @@ class _Analyser:
 
 def _nearest(value: float, choices: tuple[float, ...]) -> float:
     return value if math.isnan(value) else min(choices, key=lambda choice: abs(choice - value))
+
+
+def _kept(instrument: Instrument, usual: float, scan_s: float) -> float:
+    """The share of its last value that a lagging reading keeps. A timed one trails by all that it may."""
+    if not instrument.measures or instrument.choices:
+        return 0.0
+    return instrument.timed_within / (instrument.timed_within + scan_s) if instrument.timed_within else usual
 
 
 def _noise_sd(instrument: Instrument) -> float:

@@ -14,7 +14,7 @@ class Signal(NamedTuple):
     value: float
     stamp_s: float  # when the value was produced
     status: Status = "good"
-    sampled_s: float | None = None  # when a late value was sampled
+    sampled_s: float | None = None  # when a late or closely timed value was sampled
 
 
 class WriteRefusedError(Exception):

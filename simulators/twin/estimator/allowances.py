@@ -1,6 +1,7 @@
 """Errors that the equations leave out: doubtful inputs, changes at unknown moments, and sensors that lag."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +47,16 @@ def onset_errors(
     return directions, (by_end**2).sum(axis=1)
 
 
+def progress(
+    layout: Layout, mean: Floats, inputs: Mapping[str, float], seconds: float, timed_slopes: Floats
+) -> Floats:
+    """[tracked, 1]: how far the states move in this time, but for those that a timed gauge reads."""
+    now, moved = layout.batch(mean[:, None]), np.zeros((layout.size, 1))
+    moved[layout.variables] = (layout.model.advance(now, inputs, seconds) - now)[layout.rows]
+    moved[timed_slopes.any(axis=0)] = 0
+    return np.nan_to_num(moved, posinf=0.0, neginf=0.0)
+
+
 def trailing(layout: Layout, shown: Floats, linear: Linear, seconds: float) -> Floats:
     """How far behind its true value a lagging sensor would be at the step's end."""
     lags = seconds / layout.lag_s
@@ -53,5 +64,16 @@ def trailing(layout: Layout, shown: Floats, linear: Linear, seconds: float) -> F
     return behind + (linear.last - linear.first) * (-math.expm1(-lags) / lags if lags else 0.0)
 
 
-def lag_error(layout: Layout, shown: Floats, linear: Linear, seconds: float) -> Floats:
-    return np.fmax(np.abs(linear.first - shown), np.abs(trailing(layout, shown, linear, seconds)))
+def lag_error(layout: Layout, shown: Floats, linear: Linear, step: Step) -> Floats:
+    """[gauge]: how far the plant may have moved between the moment that a reading shows and its date."""
+    error: Floats = np.fmax(
+        np.abs(linear.first - shown), np.abs(trailing(layout, shown, linear, step.seconds))
+    )
+    for gauge, within_s in layout.timed_within_s.items():
+        samples = step.samples.get(layout.gauges[gauge])
+        if samples and step.seconds and all(sample.is_timed for sample in samples):
+            # A reading between the step's ends is compared with a chord, which the true path bends away from.
+            shares = np.clip([(sample.taken_s - step.start_s) / step.seconds for sample in samples], 0, 1)
+            doubt = within_s / step.seconds + (shares * (1 - shares)).mean()
+            error[gauge] = doubt * abs(linear.last[gauge] - linear.first[gauge])
+    return error

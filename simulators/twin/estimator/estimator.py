@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from simulators.twin.estimate import Estimate
+from simulators.twin.estimator.allowances import progress
 from simulators.twin.estimator.channels import Channel
 from simulators.twin.estimator.filter import Belief, Filter
 from simulators.twin.estimator.history import History, Sample
@@ -21,18 +22,25 @@ USUAL_BELIEF_BYTES = 500_000  # larger beliefs are kept further apart
 LATE_SAMPLES_WAIT = 0.125
 # How far a value may have moved in a horizon, as a share of its range, if it was sampled before we listened.
 UNSEEN_MOVEMENT = 0.05
+# On a link, a changed input waits for the server's scan and then ours, and its effect may be heard first.
+UNSEEN_SCANS = 2
+# Readings may all be late by the same share of a scan, which no averaging removes. As a standard deviation:
+LATE_SCANS = 0.25
 
 
 class Measurement(NamedTuple):
     instrument: str
     value: float
     taken_s: float  # earlier than its arrival for a late value
+    is_timed: bool = False  # `taken_s` is as good as the instrument's `timed_within` says
 
 
 class Estimator:
     """The estimate depends on what was observed, and never on when earlier estimates were asked for."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, link_scan_s: float = 0.0) -> None:
+        """`link_scan_s` is the scan of a link, which dates values by their arrival; zero for a file."""
+        self._link_scan_s = link_scan_s
         self._layout = layout = Layout(model)
         self._filter = Filter(layout)
         self._outlook = Outlook(layout)
@@ -48,6 +56,7 @@ class Estimator:
         self._trimmed = 0
         self._late: list[tuple[str, Sample]] = []
         self._went_back_s = -math.inf
+        self._timed: dict[str, bool] = {}  # whether each gauge's latest sample was
 
     def observe(
         self, at_s: float, inputs: Mapping[str, float | None], measurements: Sequence[Measurement]
@@ -58,7 +67,7 @@ class Estimator:
         history = self._history = self._history or History(self._layout, at_s, inputs)
         usable = [m for m in measurements if m.instrument in self._instruments and math.isfinite(m.value)]
         samples, jumped = self._vetted(history, usable, at_s)
-        history.extend(at_s, inputs, apart=jumped)
+        self._go_back(history.extend(at_s, inputs, UNSEEN_SCANS * self._link_scan_s, apart=jumped))
         for name, sample in samples:
             if at_s - sample.taken_s > RECENT_BELIEFS * self._layout.step_s:
                 self._late.append((name, sample))
@@ -93,6 +102,10 @@ class Estimator:
         belief = self._belief_before(history, len(history.steps))
         for step in history.ahead(now_s):
             belief = self._filter.take(belief, step)
+        if late_s := LATE_SCANS * self._link_scan_s:
+            timed = [row for row in self._layout.timed_within_s if self._timed.get(self._layout.gauges[row])]
+            further = progress(self._layout, belief.plant.mean, history.inputs, late_s, belief.slopes[timed])
+            belief = belief._replace(plant=belief.plant.widened(further))
         return self._outlook.estimate(belief, self._why_untrusted(belief))
 
     def _vetted(
@@ -101,7 +114,7 @@ class Estimator:
         """The samples with their errors, and whether any jumped. Spikes go as soon as they are known."""
         samples: list[tuple[str, Sample]] = []
         jumped = False
-        for name, value, taken_s in measurements:
+        for name, value, taken_s, is_timed in measurements:
             taken_s = min(taken_s, at_s)
             channel = self._channels.get(name)
             if channel is None:
@@ -112,9 +125,11 @@ class Estimator:
             if surprise == "last_was_spike" and suspect_s is not None:
                 samples = [(n, s) for n, s in samples if n != name or s.taken_s < suspect_s]
                 self._remove(history, name, suspect_s)
+            self._timed[name] = is_timed
             jumped = jumped or surprise is not None
             errors = channel.noise, channel.resolution / 2
-            samples.append((name, Sample(value, taken_s, *errors, surprise == "jump", channel.is_abrupt)))
+            marks = surprise == "jump", channel.is_abrupt, is_timed
+            samples.append((name, Sample(value, taken_s, *errors, *marks)))
         return samples, jumped
 
     def _file(self, history: History, name: str, sample: Sample) -> None:

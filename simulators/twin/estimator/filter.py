@@ -80,7 +80,7 @@ class Filter:
         linear = linearise(layout, prior.mean, prior.sd, step.inputs, step.seconds)
 
         stray_states, stray_readings = allowances.input_errors(layout, linear, step)
-        lag_error = allowances.lag_error(layout, belief.shown, linear, step.seconds)
+        lag_error = allowances.lag_error(layout, belief.shown, linear, step)
         readings = readings._replace(
             variance=readings.variance + (lag_error**2 + stray_readings)[readings.gauges]
         )

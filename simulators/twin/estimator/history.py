@@ -20,6 +20,7 @@ class Sample(NamedTuple):
     offset: float  # an error that does not
     jumped: bool = False
     after_calm: bool = False  # it jumped, and those before it were steady
+    is_timed: bool = False  # as in `Measurement`
 
 
 class Doubt(NamedTuple):
@@ -62,8 +63,17 @@ class History:
     def end_s(self) -> float:
         return self.steps[-1].end_s
 
-    def extend(self, at_s: float, inputs: Mapping[str, float | None], *, apart: bool) -> None:
-        """Run on to `at_s`, from when `inputs` hold. `apart` keeps this stretch out of the step before."""
+    @property
+    def inputs(self) -> Mapping[str, float]:
+        """Those that hold from the end on."""
+        return self._inputs
+
+    def extend(self, at_s: float, inputs: Mapping[str, float | None], unseen_s: float, *, apart: bool) -> int:
+        """Run on to `at_s`, from when `inputs` hold. `apart` keeps this stretch out of the step before.
+
+        An input that moved did so since the scan before, or within `unseen_s` if that is longer. Gives the
+        first step that this casts doubt on, or else the last.
+        """
         last = self.steps[-1]
         added_s = at_s - last.end_s
         if added_s > 0:
@@ -72,16 +82,14 @@ class History:
             else:
                 self.steps += self.ahead(at_s)
                 self._can_grow = not self._unreadable_since_s
+        last, first = self.steps[-1], len(self.steps) - 1
         if inputs == self._given:
-            return
+            return first
         self._note(at_s, inputs)
-        last = self.steps[-1]
         moved = any(abs(self._inputs[n] - last.inputs[n]) > steady for n, steady in self._steady.items())
-        if moved and added_s > 0:
-            # The change came at some moment since the scan before.
-            last.doubts += (Doubt(self._inputs, 0.5 * min(1.0, added_s / last.seconds)),)
         if moved or self._unreadable_since_s:
             self._can_grow = False
+        return self._doubt(at_s - max(min(added_s, last.seconds), unseen_s)) if moved else first
 
     def ahead(self, until_s: float) -> list[Step]:
         """Empty steps from the end until then, under the inputs that now hold."""
@@ -95,6 +103,17 @@ class History:
         if at_s > self.steps[-1].start_s:
             return len(self.steps) - 1
         return bisect_left(self.steps, at_s, key=lambda step: step.end_s)
+
+    def _doubt(self, since_s: float) -> int:
+        """The present inputs may have held from any moment since then. Gives the first step concerned."""
+        first = self.index_at(since_s)
+        for step in self.steps[first:]:
+            before_s, by_end_s = max(step.start_s - since_s, 0.0), step.end_s - since_s
+            if step.seconds and by_end_s > 0:
+                # It is one error throughout, so its effects add up in full rather than in squares.
+                weight = 0.5 * math.sqrt(by_end_s**2 - before_s**2) / step.seconds
+                step.doubts += (Doubt(self._inputs, weight),)
+        return first
 
     def _grow(self, step: Step, at_s: float) -> None:
         if step.inputs is not self._inputs:

@@ -73,7 +73,8 @@ class Layout:
         horizons = profile.horizons_s
         self.horizon_s = max(horizons)
         self.step_s = min(min(horizons) / STEPS_IN_HORIZON, LONGEST_STEP_S)
-        # No profile declares its instruments' lag, so this much is allowed for.
+        self.timed_within_s = {row: g.timed_within for row, g in enumerate(gauges) if g.timed_within}
+        # Any other reading may trail the plant, so this much lag is allowed for.
         self.lag_s = max(self.step_s / 2, min(profile.connection.scan / 2, min(horizons) / 100))
         self.memory_s = max(
             min(2 * self.horizon_s, MOST_STEPS_REMEMBERED * max(self.step_s, profile.connection.scan)),
