@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from simulators.twin.estimator.correction import Readings
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.layout import Layout
-from simulators.twin.estimator.linear import Linear, run
+from simulators.twin.estimator.linear import Linear, departures
 from simulators.twin.rollout import Floats
 
 LATE_ONSET = 3**-0.5  # the root mean square of a moment that is equally likely anywhere in the step
@@ -18,18 +18,15 @@ def input_errors(layout: Layout, linear: Linear, step: Step) -> tuple[Floats, Fl
     """What doubtful inputs may do: directions for the tracked vector, and a variance for each gauge."""
     directions, variance = np.zeros((layout.size, len(step.doubts))), np.zeros(len(layout.gauges))
     for column, doubt in enumerate(step.doubts):
-        results = run(layout, layout.batch(linear.point[:, None]), doubt.inputs, step.seconds)[:, 0]
-        states, first, last = np.split(results, np.cumsum([len(linear.transition), len(variance)]))
-        change = np.nan_to_num(states - linear.end[layout.states], nan=0.0)
-        directions[layout.states, column] = doubt.weight * change
-        bias = linear.point[layout.biases]
-        at_once, by_end = first + bias - linear.first, last + bias - linear.last
-        variance += np.nan_to_num(at_once**2 + (doubt.weight * (by_end - at_once)) ** 2)
+        changes = departures(layout, linear, linear.point[:, None], doubt.inputs, step.seconds)
+        states, at_once, by_end = (change[:, 0] for change in changes)
+        directions[layout.states, column] = doubt.weight * states
+        variance += at_once**2 + (doubt.weight * (by_end - at_once)) ** 2
     return directions, variance
 
 
 def onset_errors(
-    layout: Layout, linear: Linear, readings: Readings, jumped: NDArray[np.bool_]
+    layout: Layout, linear: Linear, step: Step, readings: Readings, jumped: NDArray[np.bool_]
 ) -> tuple[Floats, Floats]:
     """As `input_errors`, for a disturbance that a gauge shows to have jumped at some moment in the step.
 
@@ -40,10 +37,12 @@ def onset_errors(
     rows, shown = (layout.reads[readings.gauges] & jumped[readings.gauges, None]).nonzero()
     shown = shown + layout.disturbances.start
     sizes = np.nan_to_num((readings.values - predicted)[rows] / slopes[rows, shown], posinf=0.0, neginf=0.0)
+    # Each change is run in full, since it may take the plant past a stop that the slopes know nothing of.
+    points = layout.bounded(linear.point + np.eye(layout.size)[shown] * sizes[:, None]).T
+    states, first, last = departures(layout, linear, points, step.inputs, step.seconds)
     directions = np.zeros((layout.size, len(rows)))
-    directions[layout.states] = LATE_ONSET * linear.transition[:, shown] * sizes
-    by_end = LATE_ONSET * (linear.last_slopes - linear.first_slopes)[:, shown] * sizes
-    return directions, (by_end**2).sum(axis=1)
+    directions[layout.states] = LATE_ONSET * states
+    return directions, ((LATE_ONSET * (last - first)) ** 2).sum(axis=1)
 
 
 def trailing(layout: Layout, shown: Floats, linear: Linear, seconds: float) -> Floats:

@@ -44,6 +44,12 @@ class Correction(NamedTuple):
     precision: Floats  # the inverse of the surprise's covariance
     gain: Floats
 
+    @property
+    def log_likelihood(self) -> float:
+        """Of the readings under the prior, up to a constant."""
+        misfit = self.surprise @ self.precision @ self.surprise
+        return float(np.linalg.slogdet(self.precision).logabsdet - misfit) / 2
+
 
 def readings_of(layout: Layout, step: Step) -> Readings:
     gauges, table = [], []
@@ -69,7 +75,7 @@ def readings_of(layout: Layout, step: Step) -> Readings:
 
 def correct(layout: Layout, prior: Gaussian, linear: Linear, step: Step, readings: Readings) -> Correction:
     """Gauss-Newton: the slopes are taken again at each better guess, so a poor prior leaves no trace."""
-    correction = _update(layout, prior, linear, readings)
+    correction = update(layout, prior, linear, readings)
     for iteration in range(MOST_ITERATIONS):
         move = correction.start.mean - correction.linear.point
         if not _is_far(layout, correction.linear.point, move):
@@ -77,7 +83,7 @@ def correct(layout: Layout, prior: Gaussian, linear: Linear, step: Step, reading
         closer = _downhill(layout, correction, step, readings, move * (1.0 if iteration < 4 else 0.5))
         if closer is None:
             break
-        correction = _update(layout, prior, closer, readings)
+        correction = update(layout, prior, closer, readings)
     return correction
 
 
@@ -109,7 +115,7 @@ def _misfit(readings: Readings, linear: Linear) -> float:
     return float(((readings.values - readings.predicted(linear)[0]) ** 2 / readings.variance).sum())
 
 
-def _update(layout: Layout, prior: Gaussian, linear: Linear, readings: Readings) -> Correction:
+def update(layout: Layout, prior: Gaussian, linear: Linear, readings: Readings) -> Correction:
     predicted, slopes = readings.predicted(linear)
     surprise = readings.values - predicted - slopes @ (prior.mean - linear.point)
     shared = prior.covariance @ slopes.T

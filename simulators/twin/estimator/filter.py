@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulators.twin.estimator import allowances, breaks, priors, saturation, switches
-from simulators.twin.estimator.correction import Correction, Readings, correct, readings_of
+from simulators.twin.estimator import allowances, bends, breaks, priors, saturation, switches
+from simulators.twin.estimator.correction import Correction, Readings, readings_of
 from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.layout import Layout
@@ -87,7 +87,7 @@ class Filter:
         readings, overshoot = saturation.usable(layout, readings, linear)
         ways = breaks.jumps(layout, step, readings, linear, prior)
         if ways.any():
-            late_states, late_readings = allowances.onset_errors(layout, linear, readings, ways != 0)
+            late_states, late_readings = allowances.onset_errors(layout, linear, step, readings, ways != 0)
             stray_states = np.hstack([stray_states, late_states])
             readings = readings._replace(variance=readings.variance + late_readings[readings.gauges])
             early = breaks.early(layout, step, readings, linear, ways)
@@ -98,9 +98,10 @@ class Filter:
             prior = priors.open_to_first_readings(
                 layout, prior, linear, readings, np.isinf(belief.heard_s), step.inputs
             )
-        correction, suspects, complaints = self._explain(prior, belief.suspects, linear, step, readings)
+        correction, plant, suspects, complaints = self._explain(
+            prior, belief.suspects, linear, step, readings
+        )
 
-        plant = correction.linear.advance(layout, correction.start)
         plant = self._capped(plant.widened(stray_states) if stray_states.size else plant)
         plant = saturation.past_the_end(layout, plant, linear, overshoot)
         plant, contradicted = switches.heed(layout, plant, step, belief.contradicted, complaints)
@@ -118,13 +119,13 @@ class Filter:
 
     def _explain(
         self, prior: Gaussian, suspects: Suspects, linear: Linear, step: Step, readings: Readings
-    ) -> tuple[Correction, Suspects, dict[str, float]]:
+    ) -> tuple[Correction, Gaussian, Suspects, dict[str, float]]:
         """Correct the prior, reopening it for as long as the readings point to a change."""
         layout = self._layout
         strain = np.zeros(len(layout.gauges))
         for changes in range(MOST_CHANGES_AT_ONCE + 1):
             before = suspects.with_onset(step, linear)
-            correction = correct(layout, prior, linear, step, readings)
+            correction, plant = bends.correct_across(layout, prior, linear, step, readings)
             suspects = before.after(correction, step.end_s)
             if not suspects.convincing or changes == MOST_CHANGES_AT_ONCE:
                 break
@@ -136,7 +137,7 @@ class Filter:
             suspects = before.cleared()
             linear = linearise(layout, prior.mean, prior.sd, step.inputs, step.seconds)
         if not changes:
-            return correction, suspects, {}
+            return correction, plant, suspects, {}
         tolerance = GAUGE_UNIT * layout.spans
         strain *= tolerance
         tolerance[readings.gauges] += 6 * np.maximum(readings.noise, np.sqrt(readings.variance))
@@ -145,6 +146,7 @@ class Filter:
         strained = zip(layout.gauges, (strain / tolerance).tolist(), strict=True)
         return (
             correction,
+            plant,
             suspects,
             {unexplained(layout, name): amount for name, amount in strained if amount > 0.02},
         )

@@ -45,6 +45,13 @@ class Gaussian(NamedTuple):
         return layout.bounded(mean)
 
 
+def merged(parts: list[Gaussian], weights: Floats) -> Gaussian:
+    """The mean and covariance of a mixture."""
+    weights, means = weights / weights.sum(), np.array([part.mean for part in parts])
+    mean, within = weights @ means, np.tensordot(weights, [part.covariance for part in parts], 1)
+    return Gaussian(mean, within).widened((means - mean).T * np.sqrt(weights))
+
+
 def square_root(covariance: Floats) -> Floats:
     """A lower triangular root, which unlike an eigenvector basis changes smoothly with the covariance."""
     sd = np.sqrt(np.abs(covariance.diagonal()))

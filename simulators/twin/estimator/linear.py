@@ -48,7 +48,7 @@ def linearise(
     batch = np.repeat(layout.batch(point[:, None]), 1 + 2 * count, axis=1)
     columns = np.arange(1, count + 1)
     batch[layout.rows, columns], batch[layout.rows, columns + count] = up, down
-    results = run(layout, batch, inputs, seconds)
+    results = _run(layout, batch, inputs, seconds)
     centre, above, below = results[:, :1], results[:, 1 : count + 1], results[:, count + 1 :]
     if not np.isfinite(results).all():
         if not np.isfinite(centre).all():
@@ -80,7 +80,23 @@ def linearise(
     )
 
 
-def run(layout: Layout, batch: Floats, inputs: Mapping[str, float], seconds: float) -> Floats:
+def departures(
+    layout: Layout, linear: Linear, points: Floats, inputs: Mapping[str, float], seconds: float
+) -> tuple[Floats, Floats, Floats]:
+    """How runs from these columns differ from `linear`'s own: in the states, then in `first` and `last`.
+
+    A run that fails is taken not to differ.
+    """
+    biases = points[layout.biases]
+    results = _run(layout, layout.batch(points), inputs, seconds)
+    results[len(linear.transition) :] += np.vstack([biases, biases])
+    results -= np.concatenate([linear.end[layout.states], linear.first, linear.last])[:, None]
+    results[~np.isfinite(results)] = 0
+    first = slice(len(linear.transition), len(linear.transition) + len(biases))
+    return results[: first.start], results[first], results[first.stop :]
+
+
+def _run(layout: Layout, batch: Floats, inputs: Mapping[str, float], seconds: float) -> Floats:
     """Stacked: the states at the end, the gauges at the start, and the gauges at the end."""
     model = layout.model
     later = model.advance(batch, inputs, seconds) if seconds > 0 else batch

@@ -5,15 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from simulators.twin.estimator.correction import Readings
+from simulators.twin.estimator import courses
+from simulators.twin.estimator.correction import Readings, update
 from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.layout import NUDGE, Layout
 from simulators.twin.estimator.linear import Linear
 from simulators.twin.rollout import Floats
 
 FAR_FROM_DECLARED, LARGEST_UPSET = 2.0, 12.0  # standard deviations
-# A state has settled if a second horizon moves it by less than this share of the way that it has come.
-SETTLED = 0.3
 
 
 def declared(layout: Layout, inputs: Mapping[str, float]) -> Gaussian:
@@ -21,31 +20,12 @@ def declared(layout: Layout, inputs: Mapping[str, float]) -> Gaussian:
     nudges = np.diag(NUDGE * layout.sd)
     nudges *= np.where(layout.declared + nudges.diagonal() > layout.high, -1, 1)
     # Under other settings, the plant may be anywhere on its way from the declared states to their new rest.
-    way = _way_to_rest(layout, inputs)
+    way = courses.way_to_rest(layout, inputs)
     points = (layout.declared + way / 2)[:, None] + np.column_stack([0 * way, NUDGE * way / 3, nudges])
     rested = layout.model.start(inputs, layout.batch(points))[layout.rows]
     points[layout.variables] = np.where(np.isfinite(rested), rested, points[layout.variables])
     root = (points[:, 1:] - points[:, :1]) / NUDGE
     return Gaussian(layout.bounded(points[:, 0]), root @ root.T)
-
-
-def _way_to_rest(layout: Layout, inputs: Mapping[str, float]) -> Floats:
-    """How far these inputs move each state's resting place from where the tags' `initial` values put it."""
-    model, way = layout.model, np.zeros(layout.size)
-    stated = [
-        name for name, tag in model.profile.inputs.items() if model.profile.tags[tag].initial is not None
-    ]
-    usual = {**inputs, **{name: layout.calm_inputs[name] for name in stated}}
-    if usual == inputs:
-        return way
-
-    def course(held: Mapping[str, float]) -> Floats:
-        times_s = layout.horizon_s * np.array([1.0, 2.0])
-        return model.simulate(model.start(held), times_s, np.array([model.held(held)] * 2), tolerance=1e-4)
-
-    early, late = (course(inputs) - course(usual))[:, layout.rows, 0]
-    way[layout.variables] = np.where(np.abs(late - early) < SETTLED * np.abs(late), late, 0.0)
-    return way
 
 
 def open_to_first_readings(
@@ -65,6 +45,11 @@ def open_to_first_readings(
         upset = _upset_behind(layout, prior.mean, readings.gauges[is_far], readings.values[is_far], inputs)
         prior = Gaussian(layout.bounded(prior.mean + upset / 2), prior.covariance).widened(upset[:, None] / 2)
     sizes = np.where(unheard[readings.gauges] & (surprise**2 > 9 * expected), 10 * surprise, 0.0)
+    if sizes.any():
+        # The states that no gauge shows will have moved along with those that one does.
+        read = update(layout, prior, linear, readings).start.mean[layout.disturbances]
+        disturbances = np.where(layout.reads.any(axis=0), read, layout.declared[layout.disturbances])
+        prior = prior.widened(courses.ways_after_upsets(layout, disturbances, inputs))
     by_states = layout.movers(linear.last_slopes, layout.states)
     movers = np.where(
         by_states.any(axis=0), by_states, layout.movers(linear.last_slopes, layout.disturbances)
