@@ -13,7 +13,11 @@ TEXT = (DATA / "heated_tank.toml").read_text()
     ("old", "new", "says"),
     [
         ("max_step", "max_stepp", "actions.adjust_steam.max_stepp: Unknown key. Did you mean 'max_step'?"),
-        ('measures = "feed"', 'timed_within = "1s"\nsampled_at = { ago = "1h" }', "Remove `timed_within`"),
+        (
+            "[instruments.FI102]",
+            '[instruments.FI102]\ntimed_within = "1s"\nsampled_at = { ago = "1h" }',
+            "Remove `timed_within`",
+        ),
         ("sd = 15", "sdd = 15", "model.disturbances.feed.sdd: Unknown key. Did you mean 'sd'?"),
         ("[approval]", "[aproval]", "aproval: Unknown key. Did you mean 'approval'?"),
         (
