@@ -2,11 +2,8 @@
 
 import ctypes
 import os
-import time
+from array import array
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -15,39 +12,38 @@ from numpy.typing import NDArray
 
 from simulators.twin.compiler import native
 from simulators.twin.compiler.program import Program
+from simulators.twin.helpers import first_desk
 from simulators.twin.rollout import Floats
-from simulators.twin.solver.job import LANES, MARGINS, Job, rows_needed
+from simulators.twin.solver.job import LANES, MARGINS, Entry, Job, rows_needed
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 MAX_STEPS = 200_000
 # A large model gets fewer steps, so that a hopeless one is given up about as soon as a small one.
 _MAX_STATE_STEPS = 2_000_000
-# For less work than this, waking another thread costs more than it saves.
-_WORTH_SHARING_S = 250e-6
+# Waking a helper costs about as much as a step or an evaluation of this many rows. Margins take many steps.
+_ROWS_WORTH_SHARING = 200
 _SOLVER = native.fingerprint((Path(__file__).parent / "solver").glob("*.py"))
 
 
-@cache
-def _helpers(process_id: int) -> ThreadPoolExecutor:
-    """One pool for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(max(CORES - 1, 1), thread_name_prefix="twin")
+def _address(values: NDArray[Any]) -> int:
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(values))  # several times quicker than `ctypes.data`
+    except (TypeError, ValueError):  # read-only or empty
+        return values.ctypes.data
 
 
-def _address(array: NDArray[Any]) -> int:
-    if array.flags.writeable and array.size:  # several times quicker than `ctypes.data`
-        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
-    return array.ctypes.data
+def _threads(batch: Floats, segments: int) -> int:
+    return CORES if segments * batch.size >= _ROWS_WORTH_SHARING * LANES else 1
 
 
-def _load_solver(announce: Callable[[], None]) -> Callable[[int, int, int], None]:
+def _load_solver(announce: Callable[[], None]) -> int:
     def write_ir() -> str:
         announce()
         from simulators.twin.solver.kernel import kernel_ir  # numba takes a second to import
 
         return kernel_ir()
 
-    addresses = native.load(_SOLVER, write_ir)
-    return ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)(addresses("work"))
+    return native.load(_SOLVER, write_ir)("work")
 
 
 class Launcher:
@@ -55,7 +51,8 @@ class Launcher:
 
     def __init__(self, program: Program, on_compile: Callable[[str], None]) -> None:
         system, profile = program.system, program.system.profile
-        self._work = _load_solver(lambda: on_compile("Compiling the solver (first use only)"))
+        self._entry = _load_solver(lambda: on_compile("Compiling the solver (first use only)"))
+        self._work = Entry(self._entry)
         address = program.load(lambda: on_compile(f"Compiling the equations of {profile.name}"))
         self._functions = {name: (address(name), len(rows)) for name, rows in program.functions.items()}
         self._variables = len(system.states) + len(system.constants)
@@ -86,28 +83,29 @@ class Launcher:
             ceilings=address("ceilings") if program.has_ceilings else 0,
             outputs=max(self._variables, *(rows for _, rows in self._functions.values())),
             **{name: address(name) for name in ("prepare", "rates", "goals", "headings")},
-            **{name: _address(array) for name, array in self._arrays.items()},
+            **{name: _address(values) for name, values in self._arrays.items()},
         )
+        self._template.memory_bytes = 8 * LANES * rows_needed(self._template)
         self._margin_rows = MARGINS * len(program.sides) + len(system.targets) + 1
         self._spare_memory: list[tuple[Floats, int]] = []
-        self._task_s: dict[str, float] = {}  # how long a block of members took in the last job of each kind
 
     def apply(self, function: str, batch: Floats, inputs: Sequence[float]) -> Floats:
         """One of the program's functions: [output, member]."""
         batch, (address, rows) = self._checked(batch), self._functions[function]
-        out = np.empty((rows, batch.shape[1]))
-        job = self._job(batch=batch, schedule=np.array([0.0, 1.0, *inputs], float), out=out)
-        job.function, job.outputs = address, rows
-        self._run(job, function, CORES)
+        out, line = np.empty((rows, batch.shape[1])), array("d", [0.0, 1.0, *inputs])
+        job = Job.from_buffer_copy(self._template)
+        job.function, job.outputs, job.schedule, job.out = address, rows, line.buffer_info()[0], _address(out)
+        self._run(job, batch, _threads(batch, 1))
         return out
 
     def paths(self, batch: Floats, schedule: Floats, tolerance: float) -> Floats:
         """The variables at the end of each segment: [segment, variable, member]."""
         batch = self._checked(batch)
-        out = np.empty((len(schedule), *batch.shape))
-        job = self._job(batch=batch, schedule=schedule, plan_starts=np.array([0, len(schedule)]), out=out)
+        out, starts = np.empty((len(schedule), *batch.shape)), array("q", [0, len(schedule)])
+        job = Job.from_buffer_copy(self._template)
+        job.schedule, job.plan_starts, job.out = _address(schedule), starts.buffer_info()[0], _address(out)
         job.tolerance, job.outputs = tolerance, self._variables
-        self._run(job, "step" if len(schedule) == 1 else "path", CORES)
+        self._run(job, batch, _threads(batch, len(schedule)))
         return out
 
     def margins(
@@ -121,15 +119,16 @@ class Launcher:
         """[plan, row, member], as `Job` describes."""
         batch = self._checked(batch)
         out = np.empty((len(schedules), self._margin_rows, batch.shape[1]))
-        job = self._job(
-            batch=batch,
-            schedule=np.array([line for lines in schedules for line in lines], float),
-            plan_starts=np.array([0, *accumulate(map(len, schedules))]),
-            setting_values=settings,
-            margins=out,
-        )
+        lines, starts = array("d"), array("q", [0])
+        for schedule in schedules:
+            starts.append(starts[-1] + len(schedule))
+            for line in schedule:
+                lines.fromlist(line)
+        job = Job.from_buffer_copy(self._template)
+        job.schedule, job.plan_starts = lines.buffer_info()[0], starts.buffer_info()[0]
+        job.setting_values, job.margins = _address(settings), _address(out)
         job.plans, job.tolerance, job.watched = len(schedules), tolerance, len(self._arrays["watched_states"])
-        self._run(job, "margins", threads)
+        self._run(job, batch, threads)
         return out
 
     def _checked(self, batch: Floats) -> Floats:
@@ -139,42 +138,16 @@ class Launcher:
             raise ValueError(f"A batch must be [{self._variables} variables, members], not {batch.shape}.")
         return batch
 
-    def _job(self, **arrays: NDArray[Any]) -> Job:
-        job = Job.from_buffer_copy(self._template)
-        job.members = arrays["batch"].shape[1]
-        for name, array in arrays.items():
-            setattr(job, name, _address(array))
-        job.arrays = arrays  # they must outlive the last thread at work, even if the caller is interrupted
-        return job
-
-    def _run(self, job: Job, kind: str, threads: int) -> None:
-        tasks = job.plans * -(-job.members // LANES)
-        is_small = min(tasks, threads) < 2
-        if not is_small and self._task_s.get(kind, 0.0) * tasks < _WORTH_SHARING_S:
-            # Jobs of one kind differ, so this one is timed on its first block.
-            is_small = self._take_timed_part(job, kind) * (tasks - 1) < _WORTH_SHARING_S
-        if is_small:
-            self._take_part(job, tasks)
-            return
-        pool = _helpers(os.getpid())
-        helping = [pool.submit(self._take_part, job, tasks) for _ in range(min(tasks, threads) - 1)]
-        self._take_timed_part(job, kind)
-        self._take_part(job, tasks)
-        for helper in helping:
-            if not helper.cancel():
-                helper.result()
-
-    def _take_timed_part(self, job: Job, kind: str) -> float:
-        began = time.thread_time()
-        self._take_part(job, 1)
-        took_s = self._task_s[kind] = time.thread_time() - began
-        return took_s
-
-    def _take_part(self, job: Job, most_tasks: int) -> None:
+    def _run(self, job: Job, batch: Floats, threads: int) -> None:
+        """One native call, which no signal cuts short, so the job's arrays outlive every thread's use."""
+        job.batch, job.members = _address(batch), batch.shape[1]
+        if (threads := min(threads, CORES, job.plans * -(-batch.shape[1] // LANES))) > 1:
+            job.threads, job.desks = threads, first_desk(self._entry, CORES - 1)
         try:
             memory = self._spare_memory.pop()
         except IndexError:
-            fresh = np.zeros(LANES * rows_needed(self._template))
+            fresh = np.zeros(CORES * job.memory_bytes // 8)
             memory = fresh, _address(fresh)
-        self._work(ctypes.addressof(job), memory[1], most_tasks)
+        job.memory = memory[1]
+        self._work(ctypes.addressof(job), 0)
         self._spare_memory.append(memory)

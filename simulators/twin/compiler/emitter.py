@@ -110,7 +110,7 @@ def _expand(node: Node, args: list[Node]) -> Node | None:
 def _function(name: str, outputs: Sequence[Node]) -> Iterator[str]:
     nodes = walk(outputs)
     width = LANES if len(nodes) <= _SHORT else _NARROW
-    yield f"define void @{name}(ptr noalias %given.0, ptr noalias %state.0, ptr noalias %out.0) nounwind {{"
+    yield f"define void @{name}(ptr noalias %given.0, ptr noalias %state.0, ptr noalias %out.0) nounwind alignstack(64) {{"
     yield "entry:\nbr label %lanes\nlanes:\n%lane = phi i64 [0, %entry], [%next, %lanes]"
     for rows in ("given", "state", "out"):
         yield f"%{rows} = getelementptr double, ptr %{rows}.0, i64 %lane"

@@ -28,6 +28,8 @@ _COUNTS = (
     "outputs",
     "has_switches",
     "max_steps",
+    "threads",
+    "memory_bytes",  # for each thread
 )
 # Addresses of compiled functions. If `function` is set, the job is only to apply it to each member.
 _FUNCTIONS = ("function", "prepare", "rates", "jacobian", "goals", "headings", "ceilings")
@@ -47,6 +49,8 @@ _ARRAYS = (
     "steps",
     "out",  # [output, member] of a function, or [segment, state, member]; may be null
     "margins",  # [plan, row, member]: each side's rows, each target's miss, then failure; may be null
+    "memory",  # [thread, byte]
+    "desks",  # the first; may be null
 )
 
 
@@ -55,6 +59,30 @@ class Job(ctypes.Structure):
         *((name, ctypes.c_int64) for name in _COUNTS + _FUNCTIONS + _ARRAYS),
         ("tolerance", ctypes.c_double),
     )
+
+
+class Desk(ctypes.Structure):
+    """Where one helper thread is given jobs."""
+
+    _fields_ = tuple(
+        (name, ctypes.c_int64)
+        for name in (
+            "is_held",  # by a thread that has a job to share
+            "is_rung",  # and the helper has not yet woken
+            "offered",  # a job that the helper has not yet taken
+            "seat",  # which of that job's threads the helper is
+            "bell",  # two locks
+            "done",
+            "acquire",  # and the functions that work them
+            "release",
+            "next",  # desk; may be null
+        )
+    )
+
+
+IS_HELD, IS_RUNG, OFFERED = Desk.is_held.offset, Desk.is_rung.offset, Desk.offered.offset
+# Given a job and no desk, the kernel does the job. Given only a desk, it serves there for ever.
+Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 
 
 def rows_needed(job: Job) -> int:

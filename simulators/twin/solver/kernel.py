@@ -12,6 +12,7 @@ from simulators.twin.solver.lanes import (
     after,
     call,
     compiled,
+    desk_at,
     every,
     floats_at,
     ints_at,
@@ -24,6 +25,7 @@ from simulators.twin.solver.lanes import (
 )
 from simulators.twin.solver.marching import march, restart
 from simulators.twin.solver.margins import mark_horizon, mark_present
+from simulators.twin.solver.sharing import await_offer, offer, report_done, withdraw
 from simulators.twin.solver.space import REFUSALS, SPLITS, STEPS, Space, lay_out
 
 # A long schedule earns more steps than `max_steps`.
@@ -81,13 +83,12 @@ def _integrate(job: Record, w: Space, plan: int, first: int) -> None:
             write(job.margins + 8 * ((plan * rows + row) * job.members + first), count, values)
 
 
-def _work(address: int, memory: int, most_tasks: int) -> None:
-    job = job_at(address)
-    w = lay_out(job, memory)
+@compiled
+def _take_tasks(job: Record, address: int, w: Space) -> None:
     for i in range(job.settings):
         w.given[job.constants + job.inputs + i] = every(floats_at(job.setting_values)[i])
     blocks = (job.members + LANES - 1) // LANES
-    for _ in range(most_tasks):
+    while True:
         task = take_next(address)
         if task >= job.plans * blocks:
             return
@@ -103,9 +104,28 @@ def _work(address: int, memory: int, most_tasks: int) -> None:
             _integrate(job, w, task // blocks, first)
 
 
+@compiled
+def _take_part(address: int, seat: int) -> None:
+    """Each thread calls in the next, so the caller pays for one waking and a short job wakes few."""
+    job, desk = job_at(address), 0
+    if seat + 1 < job.threads:
+        desk = offer(job.desks, address, seat + 1)
+    _take_tasks(job, address, lay_out(job, job.memory + seat * job.memory_bytes))
+    if desk:
+        withdraw(desk)
+
+
+def _work(job: int, desk: int) -> None:
+    while True:
+        _take_part(await_offer(desk) if desk else job, desk_at(desk).seat if desk else 0)
+        if not desk:
+            return
+        report_done(desk)
+
+
 def kernel_ir() -> str:
     """The kernel as an LLVM module that needs nothing from numba, with `work` as its entry."""
-    entry = numba.cfunc("void(int64, int64, int64)", **OPTIONS)(_work)
+    entry = numba.cfunc("void(int64, int64)", **OPTIONS)(_work)
     module = llvm.parse_assembly(entry.inspect_llvm(), llvm.create_context())
     for function in module.functions:
         if function.name == entry.native_name:

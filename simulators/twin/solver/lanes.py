@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from simulators.twin.solver.job import LANES, Job
+from simulators.twin.solver.job import LANES, Desk, Job
 
 # These exist only in compiled code.
 Lanes: TypeAlias = Any
@@ -161,7 +161,7 @@ def _pointer(kind: Any) -> Callable[..., Any]:
 
 
 # Views of the memory at an address.
-job_at = _pointer(numba.from_dtype(np.dtype(Job)))
+job_at, desk_at = (_pointer(numba.from_dtype(np.dtype(record))) for record in (Job, Desk))
 rows_at, floats_at, ints_at = (
     _pointer(types.CPointer(kind)) for kind in (_lanes, types.float64, types.int64)
 )
@@ -221,3 +221,24 @@ def take_next(_: Any, address: Any) -> Any:
         return builder.atomic_rmw("add", builder.inttoptr(args[0], _INT.as_pointer()), _INT(1), "monotonic")
 
     return types.int64(types.int64), generate
+
+
+@_primitive
+def swap(_: Any, address: Any, value: Any) -> Any:
+    """Replace the integer at an address, atomically, and give what it was. No access is moved across this."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.atomic_rmw("xchg", builder.inttoptr(args[0], _INT.as_pointer()), args[1], "seq_cst")
+
+    return types.int64(types.int64, types.int64), generate
+
+
+@_primitive
+def call_on_lock(_: Any, address: Any, lock: Any, wait: Any) -> Any:
+    """Run the C function `int f(void *lock, int wait)`, or one that leaves out the ints."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        function = ir.FunctionType(args[2].type, [arg.type for arg in args[1:]])
+        return builder.call(builder.inttoptr(args[0], function.as_pointer()), args[1:])
+
+    return types.intc(types.int64, types.intp, types.intc), generate
