@@ -1,16 +1,21 @@
 """exp, log, sin and their kin as plain arithmetic, since the C library takes one number at a time.
 
-Each reduces its argument to a short interval and sums a Taylor series there, to within a few last places.
+Each reduces its argument to a short interval and sums a series there, to within a few last places of
+the argument or the result.
 """
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
 
 from simulators.twin.compiler.graph import Node
 
-# Constants in parts whose leading ones have spare low bits, so that a whole multiple is exact.
-_LN2_PARTS = (0.6931471803691238, 1.9082149292705877e-10)
+# In parts whose leading ones have spare low bits, so that a whole multiple is exact.
 _HALF_PI_PARTS = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
+# Adding this rounds a number to a whole one, and leaves the exponent of half its power of 2 in the low bits.
+_ROUNDER = 2.0**52 + 1022
 _SMALLEST_NORMAL = 2.0**-1022
 
 
@@ -24,18 +29,20 @@ def _polynomial(x: Node, coefficients: Sequence[float]) -> Node:
     return terms[0]
 
 
-def _reduced(x: Node, parts: Sequence[float]) -> tuple[Node, Node]:
-    multiple = (x * (1 / sum(parts))).to("round")
-    for part in parts:
-        x = x - multiple * part
-    return multiple, x
+@cache
+def _exp_series() -> list[float]:
+    """Without its last Chebyshev terms, the series is as good over the interval, and shorter."""
+    taylor = np.polynomial.Polynomial([1 / math.factorial(k) for k in range(1, 15)])
+    short = taylor.convert([-0.35, 0.35], np.polynomial.Chebyshev).truncate(10)
+    return [1.0, *short.convert(kind=np.polynomial.Polynomial).coef.astype(float).tolist()]
 
 
 def _exp(x: Node) -> Node:
-    doublings, rest = _reduced(x.to("at_least", -708.8).to("at_most", 710.0), _LN2_PARTS)
+    x = x.at_least(-708.5).at_most(710.0)
+    biased = x * (1 / math.log(2)) + _ROUNDER
+    rest = x - (biased - _ROUNDER) * math.log(2)  # no further off than a last place of x
     # The series is doubled and the scale halved, so that the top of the range does not overflow early.
-    series = _polynomial(rest, [2 / math.factorial(k) for k in range(13)])
-    return series * (doublings.to("at_least", -1022.0) - 1.0).to("two_to")
+    return _polynomial(rest, [2 * c for c in _exp_series()]) * biased.to("as_exponent")
 
 
 def _log(x: Node) -> Node:
@@ -51,7 +58,10 @@ def _log(x: Node) -> Node:
 
 
 def _sine(x: Node, quarter_turns_ahead: float) -> Node:
-    quarters, rest = _reduced(x, _HALF_PI_PARTS)
+    quarters = (x * (2 / math.pi)).to("round")
+    rest = x
+    for part in _HALF_PI_PARTS:
+        rest = rest - quarters * part
     square = rest * rest
     sine = rest * _polynomial(square, [(-1) ** k / math.factorial(2 * k + 1) for k in range(8)])
     cosine = _polynomial(square, [(-1) ** k / math.factorial(2 * k) for k in range(9)])

@@ -1,5 +1,6 @@
 """Writes graphs as LLVM functions `f(given, state, out)`, over rows that hold one number for each lane."""
 
+import math
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -7,12 +8,11 @@ from simulators.twin.compiler.elementary import EXPANSIONS
 from simulators.twin.compiler.graph import Node, rewrite, walk
 from simulators.twin.solver.job import LANES
 
-# A short function takes all lanes at once, to overlap their latencies. A long one has overlap enough, and
-# loops over a few lanes at a time: it then spills fewer registers and compiles several times faster.
-_SHORT = 120
-_NARROW = 8
+# A function loops over this many lanes at a time. With more, it spills registers and compiles slowly.
+_WIDTH = 8
 _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "round": "rint"}
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
+_BOUNDS = {"min": "at_most", "max": "at_least"}
 _COMPARISONS = {"lt": "olt", "le": "ole", "eq": "oeq", "ne": "one"}
 
 
@@ -32,8 +32,8 @@ def _extreme(comparison: str) -> list[str]:
     return [
         f"{{r}}.c = fcmp {comparison} {{R}} {{0}}, {{1}}",
         _select("{r}.c", "{0}", "{1}", "{r}.x"),
-        "{r}.u = fcmp uno {R} {0}, {0}",
-        _select("{r}.u", "{0}", "{r}.x"),
+        "{r}.o = fcmp ord {R} {0}, {0}",
+        _select("{r}.o", "{r}.x", "{0}"),
     ]
 
 
@@ -59,7 +59,7 @@ _TEMPLATES: dict[str, list[str]] = {
     "neg": ["{r} = fneg {R} {0}"],
     "min": _extreme("olt"),
     "max": _extreme("ogt"),
-    # One instruction each, for a second argument that is never NaN.
+    # One instruction each, since a second argument that is NaN is passed over.
     "at_most": ["{r}.c = fcmp olt {R} {1}, {0}", _select("{r}.c", "{1}", "{0}")],
     "at_least": ["{r}.c = fcmp ogt {R} {1}, {0}", _select("{r}.c", "{1}", "{0}")],
     "or_else": ["{r}.u = fcmp uno {R} {0}, {0}", _select("{r}.u", "{1}", "{0}")],
@@ -69,10 +69,9 @@ _TEMPLATES: dict[str, list[str]] = {
         *_choice("{r}.c", "{r}.u"),
     ],
     "where_compared": _choice("{0}.c", "{0}.u"),
-    # Adding 2^52 leaves a whole number in the low bits, from where it is shifted into the exponent.
-    "two_to": [
-        f"{{r}}.a = fadd {{R}} {{0}}, {_constant(2.0**52 + 1023)}",
-        "{r}.b = bitcast {R} {r}.a to {B}",
+    # 2^52 plus a whole number has that number in its low bits, from where it is shifted into the exponent.
+    "as_exponent": [
+        "{r}.b = bitcast {R} {0} to {B}",
         f"{{r}}.e = shl {{B}} {{r}}.b, {_splat('i64 52')}",
         "{r} = bitcast {B} {r}.e to {R}",
     ],
@@ -93,44 +92,42 @@ _TEMPLATES: dict[str, list[str]] = {
 
 
 def emit(functions: Mapping[str, Sequence[Node]]) -> str:
-    lines = [
-        f"declare <{width} x double> @llvm.{name}.v{width}f64(<{width} x double>)"
-        for name in _INTRINSICS.values()
-        for width in (_NARROW, LANES)
-    ]
+    reals = f"<{_WIDTH} x double>"
+    lines = [f"declare {reals} @llvm.{name}.v{_WIDTH}f64({reals})" for name in _INTRINSICS.values()]
     for name, outputs in functions.items():
         lines += _function(name, rewrite(outputs, _expand))
     return "\n".join(lines)
 
 
 def _expand(node: Node, args: list[Node]) -> Node | None:
+    if node.op in _BOUNDS and args[1].op == "constant" and not math.isnan(args[1].value):
+        return args[0].to(_BOUNDS[node.op], args[1])
     return EXPANSIONS[node.op](*args) if node.op in EXPANSIONS else None
 
 
 def _function(name: str, outputs: Sequence[Node]) -> Iterator[str]:
-    nodes = walk(outputs)
-    width = LANES if len(nodes) <= _SHORT else _NARROW
-    yield f"define void @{name}(ptr noalias %given.0, ptr noalias %state.0, ptr noalias %out.0) nounwind alignstack(64) {{"
+    yield f"define void @{name}(ptr noalias %given.0, ptr noalias %state.0, ptr noalias %out.0)"
+    yield "nounwind alignstack(64) {"  # LLVM would otherwise spill vectors across cache lines
     yield "entry:\nbr label %lanes\nlanes:\n%lane = phi i64 [0, %entry], [%next, %lanes]"
     for rows in ("given", "state", "out"):
         yield f"%{rows} = getelementptr double, ptr %{rows}.0, i64 %lane"
-    yield from _body(nodes, outputs, width)
-    yield f"%next = add i64 %lane, {width}\n%more = icmp ult i64 %next, {LANES}"
-    yield f"br i1 {'%more' if width < LANES else 'false'}, label %lanes, label %done\ndone:\nret void\n}}"
+    yield from _body(outputs)
+    yield f"%next = add i64 %lane, {_WIDTH}\n%more = icmp ult i64 %next, {LANES}"
+    yield "br i1 %more, label %lanes, label %done\ndone:\nret void\n}"
 
 
-def _body(nodes: Sequence[Node], outputs: Sequence[Node], width: int) -> Iterator[str]:
-    reals, bits, flags = (f"<{width} x {kind}>" for kind in ("double", "i64", "i1"))
+def _body(outputs: Sequence[Node]) -> Iterator[str]:
+    reals, bits, flags = (f"<{_WIDTH} x {kind}>" for kind in ("double", "i64", "i1"))
     rows: dict[Node, list[int]] = {}
     for row, node in enumerate(outputs):
         rows.setdefault(node, []).append(row)
     names: dict[Node, str] = {}
-    for node in nodes:
+    for node in walk(outputs):
         name = names[node] = _constant(node.value) if node.op == "constant" else f"%v{len(names)}"
         if node.args:
             op = "where_compared" if node.op == "where" and node.args[0].op in _COMPARISONS else node.op
             args = [names[arg] for arg in node.args]
-            yield "\n".join(_TEMPLATES[op]).format(*args, r=name, R=reals, B=bits, F=flags, W=width)
+            yield "\n".join(_TEMPLATES[op]).format(*args, r=name, R=reals, B=bits, F=flags, W=_WIDTH)
         elif node.op != "constant":
             yield f"{name}.p = getelementptr double, ptr %{node.op}, i64 {int(node.value) * LANES}"
             yield f"{name} = load {reals}, ptr {name}.p"

@@ -48,6 +48,7 @@ class Node:
     __le__, __ge__ = _binary("le"), _binary("le", reflected=True)
     equals, differs = _binary("eq"), _binary("ne")
     min, max = _binary("min"), _binary("max")
+    at_most, at_least = _binary("at_most"), _binary("at_least")  # quicker, but they pass over a NaN bound
 
     def __neg__(self) -> "Node":
         return self.to("neg")

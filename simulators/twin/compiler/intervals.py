@@ -10,7 +10,9 @@ Interval = tuple[Node, Node]
 
 
 def _hull(*values: Node) -> Interval:
-    return reduce(Node.min, values), reduce(Node.max, values)
+    """Only the first and last values pass NaN on. Of a product's corners, those two read every end."""
+    most, last = values[:-1] or values, values[-1]
+    return reduce(Node.at_most, most).min(last), reduce(Node.at_least, most).max(last)
 
 
 def _size(a: Interval) -> Interval:
@@ -21,6 +23,9 @@ def _product(a: Interval, b: Interval) -> Interval:
     if a == b:
         least, most = _size(a)
         return least * least, most * most
+    if b[0] is b[1] and b[0].op == "constant":
+        ends = a[0] * b[0], a[1] * b[0]
+        return ends if b[0].value >= 0 else (ends[1], ends[0])
     return _hull(*dict.fromkeys(x * y for x in a for y in b))
 
 
@@ -83,6 +88,8 @@ _RULES: dict[str, Callable[..., Interval]] = {
     "pow": _power,
     "min": lambda a, b: (a[0].min(b[0]), a[1].min(b[1])),
     "max": lambda a, b: (a[0].max(b[0]), a[1].max(b[1])),
+    "at_most": lambda a, b: (a[0].min(b[0]), a[1].min(b[1])),
+    "at_least": lambda a, b: (a[0].max(b[0]), a[1].max(b[1])),
     "lt": lambda a, b: (a[1] < b[0], a[0] < b[1]),
     "le": lambda a, b: (a[1] <= b[0], a[0] <= b[1]),
     "eq": _equal,

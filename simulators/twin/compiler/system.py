@@ -124,12 +124,12 @@ class System:
             name, state = states[row]
             leaf = above = self._symbols[name]
             if state.min is not None:
-                above = leaf.max(self.setting(state.min))
+                above = leaf.at_least(self.setting(state.min))
             elif self.bounds[name][0] == 0:
                 # With no `min` to vouch for it, a state that is really driven below zero must still fail.
                 allowed = self.setting(UNDERSHOOT * (max(state.value, state.sd) or 1.0))
-                above = (leaf + allowed).min(0.0).max(leaf)
-            bounded[leaf] = above if state.max is None else above.min(self.setting(state.max))
+                above = (leaf + allowed).min(0.0).at_least(leaf)
+            bounded[leaf] = above if state.max is None else above.at_most(self.setting(state.max))
         within = dict(zip(radicands, substitute(radicands, bounded), strict=True))
 
         def guard(node: Node, args: list[Node]) -> Node | None:
@@ -137,7 +137,7 @@ class System:
                 return None
             base, bounded_base = args[0], within[node.args[0]]
             if node.op == "sqrt":
-                return base.max(bounded_base.min(0.0)).to("sqrt")
+                return base.at_least(bounded_base.min(0.0)).to("sqrt")
             return base.to("pow", args[1]).or_else(bounded_base.to("pow", args[1]))
 
         return rewrite(roots, guard)

@@ -23,7 +23,19 @@ EVERY_FORM = [
     ),
     *(f"a {operator} b" for operator in OPERATORS),
     *(f"a ** {power}" for power in (0, 1, 2, 3, 7, -1, -2, 0.5, -0.5, 1.5, 0.3, 100)),
-    *("-a", "+a", "not a", "a < b <= c", "b if a else c", "b if a > 0 else c", "a * a - b", "delay(a, 0)"),
+    *(
+        "-a",
+        "+a",
+        "not a",
+        "a < b <= c",
+        "b if a else c",
+        "b if a > 0 else c",
+        "a * a - b",
+        "a * -3",
+        "max(a, 0.5)",
+        "min(0.5, a)",
+        "delay(a, 0)",
+    ),
 ]
 STATES = dict.fromkeys("abc", (0, "0"))
 
@@ -115,6 +127,13 @@ def test_nan_passes_through_everything_that_reads_it(forms, unknown):
 def test_functions_hold_at_the_ends_of_their_range(forms, text, a, b, expected):
     found = forms.evaluate(np.array([[a], [b], [0.0]]), {})[f"e{EVERY_FORM.index(text)}"].item()
     assert found == pytest.approx(expected, rel=1e-13, abs=0, nan_ok=True)
+
+
+def test_exp_is_right_to_the_last_few_places_and_exact_at_zero(forms):
+    a = np.linspace(-3, 3, 6001)
+    found = forms.evaluate(np.array([a, a, a]), {})[f"e{EVERY_FORM.index('exp(a)')}"]
+    assert found == pytest.approx(np.exp(a), rel=2e-15, abs=0)
+    assert found[3000] == 1
 
 
 def worked_out(build, batch):
