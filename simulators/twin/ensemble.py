@@ -1,7 +1,9 @@
 """Many plausible plants, rolled out on the same draws under one plan after another."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
@@ -11,6 +13,13 @@ from simulators.twin.rollout import Floats, Plan, Rollout, Traces
 from simulators.twin.solver.job import FIRST_INPUT, IS_NEW, MARGINS, UNTIL_S
 
 TOLERANCE = 1e-6  # relative error of a step
+
+
+@cache
+def _fields(sides: int) -> Callable[[Floats], tuple[Floats, ...]]:
+    """Parts the kernel's rows into a `Rollout`'s fields."""
+    last = MARGINS * sides
+    return itemgetter(*(slice(i, last, MARGINS) for i in range(MARGINS)), slice(last, -1), -1)
 
 
 class Ensemble:
@@ -54,7 +63,7 @@ class Ensemble:
         rows = self.model.launcher.margins(
             self.members, schedules, self._settings, self._tolerance, self._threads
         )
-        return [self._rollout(own) for own in rows]
+        return [self._rollout(rows[i]) for i in range(len(rows))]
 
     def trace(self, plan: Plan, points: int = 61, horizon_s: float | None = None) -> Traces:
         """Over the longest horizon, unless one is given. The first point is before any change."""
@@ -78,9 +87,10 @@ class Ensemble:
         return Traces(times_s, limits, targets, instruments, drawn)
 
     def _rollout(self, rows: Floats) -> Rollout:
-        last = MARGINS * len(self.model.sides)
-        start, peak, peak_s, left_s, back_s, end, end_rate = (rows[i:last:MARGINS] for i in range(MARGINS))
-        return Rollout(start, peak, peak_s, left_s, back_s, end, end_rate, rows[last:-1], rows[-1] != 0)
+        start, peak, peak_s, left_s, back_s, end, end_rate, miss, failed = _fields(len(self.model.sides))(
+            rows
+        )
+        return Rollout(start, peak, peak_s, left_s, back_s, end, end_rate, miss, failed.astype(bool))
 
     def _schedule(self, plan: Plan, stops_s: Sequence[float]) -> list[list[float]]:
         """Lines for the kernel. A change that changes nothing is left out, to give exactly the baseline."""

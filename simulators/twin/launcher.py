@@ -27,7 +27,7 @@ _SOLVER = native.fingerprint((Path(__file__).parent / "solver").glob("*.py"))
 
 def _address(values: NDArray[Any]) -> int:
     try:
-        return ctypes.addressof(ctypes.c_char.from_buffer(values))  # several times quicker than `ctypes.data`
+        return ctypes.addressof(ctypes.c_char.from_buffer(values.data))  # much quicker than `ctypes.data`
     except (TypeError, ValueError):  # read-only or empty
         return values.ctypes.data
 

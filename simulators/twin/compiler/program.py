@@ -39,7 +39,7 @@ class Program:
         forced = {name: system.setting(0.0) for name in system.follows}
         excesses = [self._excess(side, forced) for side in self.sides]
         misses = [
-            (abs(of - system.setting(goal.value)) / system.setting(goal.tolerance)).min(_WORST_MISS)
+            abs(of - system.setting(goal.value)) * (1.0 / system.setting(goal.tolerance))
             for of, goal in zip(system.targets, system.profile.targets.values(), strict=True)
         ]
         found = switches(system.rates)
@@ -55,7 +55,10 @@ class Program:
         solving: dict[str, Sequence[Node | float]] = {
             "rates": rates,
             "jacobian": jacobian,
-            "goals": [*excesses, *(miss.or_else(_WORST_MISS) for miss in misses)],
+            "goals": [
+                *(excess.at_least(-FAR) for excess in excesses),
+                *(graph.node(_WORST_MISS).at_most(miss) for miss in misses),
+            ],
             "headings": [_finite(gradient[0]) if gradient else 0.0 for gradient in heading],
             "ceilings": self._ceilings(excesses),
         }
@@ -95,7 +98,7 @@ class Program:
             x = [graph.leaf("state", k * count + row) for k in range(SAMPLES)]
             bends = [abs(x[k - 1] + x[k + 1] - 2.0 * x[k]) for k in range(1, SAMPLES - 1)]
             bulge = 0.25 * reduce(Node.max, bends)
-            return reduce(Node.min, x) - bulge, reduce(Node.max, x) + bulge
+            return reduce(Node.at_most, x) - bulge, reduce(Node.at_least, x) + bulge
 
         sharp = [excess for excess in excesses if not _is_plain(excess)]
         highest = {excess: high for excess, (_, high) in zip(sharp, enclose(sharp, span), strict=True)}

@@ -1,5 +1,6 @@
 """The kernel's entry: each thread takes blocks of members from the job until none is left."""
 
+import re
 from math import inf, nan
 
 import numba
@@ -84,10 +85,9 @@ def _integrate(job: Record, w: Space, plan: int, first: int) -> None:
 
 
 @compiled
-def _take_tasks(job: Record, address: int, w: Space) -> None:
+def _take_tasks(job: Record, address: int, w: Space, blocks: int) -> None:
     for i in range(job.settings):
         w.given[job.constants + job.inputs + i] = every(floats_at(job.setting_values)[i])
-    blocks = (job.members + LANES - 1) // LANES
     while True:
         task = take_next(address)
         if task >= job.plans * blocks:
@@ -108,19 +108,20 @@ def _take_tasks(job: Record, address: int, w: Space) -> None:
 def _take_part(address: int, seat: int) -> None:
     """Each thread calls in the next, so the caller pays for one waking and a short job wakes few."""
     job, desk = job_at(address), 0
-    if seat + 1 < job.threads:
+    blocks = (job.members + LANES - 1) // LANES
+    if seat + 1 < job.threads and job.next_task + 1 < job.plans * blocks:
         desk = offer(job.desks, address, seat + 1)
-    _take_tasks(job, address, lay_out(job, job.memory + seat * job.memory_bytes))
+    _take_tasks(job, address, lay_out(job, job.memory + seat * job.memory_bytes), blocks)
     if desk:
         withdraw(desk)
 
 
 def _work(job: int, desk: int) -> None:
-    while True:
-        _take_part(await_offer(desk) if desk else job, desk_at(desk).seat if desk else 0)
-        if not desk:
-            return
+    while desk:
+        offered = await_offer(desk)
+        _take_part(offered, desk_at(desk).seat)
         report_done(desk)
+    _take_part(job, 0)
 
 
 def kernel_ir() -> str:
@@ -139,4 +140,5 @@ def kernel_ir() -> str:
     passes.add_simplify_cfg_pass()
     passes.add_global_dead_code_eliminate_pass()
     passes.run(module, builder)
-    return str(module)
+    # LLVM would otherwise spill vectors across cache lines.
+    return re.sub(r"(?m)^(attributes #\d+ = \{)", r"\1 alignstack=64", str(module))

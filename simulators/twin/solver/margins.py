@@ -58,7 +58,7 @@ def mark_present(job: Record, w: Space, now_s: float, is_start: bool) -> None:
     for side in range(job.sides):
         if floats_at(job.horizons_s)[side] <= now_s:
             continue
-        m, excess = after(w.margins, MARGINS * side), larger(-FAR, w.samples[side])
+        m, excess = after(w.margins, MARGINS * side), w.samples[side]
         if is_start:
             m[START], m[PEAK], m[PEAK_S] = excess, excess, every(0.0)
             m[LEFT_S], m[BACK_S] = every(inf), every(0.0)
@@ -75,36 +75,38 @@ def mark_horizon(job: Record, w: Space, now_s: float) -> None:
     for side in range(job.sides):
         if floats_at(job.horizons_s)[side] == now_s:
             m = after(w.margins, MARGINS * side)
-            m[END], m[END_RATE] = larger(-FAR, w.samples[side]), w.scratch[side]
+            m[END], m[END_RATE] = w.samples[side], w.scratch[side]
 
 
 @compiled
 def _five(samples: Rows, goal: int, goals: int) -> Five:
     g = after(samples, goal)
-    return (
-        larger(-FAR, g[0]),
-        larger(-FAR, g[goals]),
-        larger(-FAR, g[2 * goals]),
-        larger(-FAR, g[3 * goals]),
-        larger(-FAR, g[4 * goals]),
-    )
+    return g[0], g[goals], g[2 * goals], g[3 * goals], g[4 * goals]
 
 
 @compiled
-def _sample(job: Record, w: Space, begin: Lanes, width: Lanes) -> None:
-    """Positions are shares of the step. The first sample's goals are the last stretch's."""
+def _interpolate(w: Space, i: int, j: int, at: Lanes) -> Lanes:
+    """State `i`, the `j`th of those watched, at this share of the step."""
+    bend = w.bends[3 * j] + at * (w.bends[3 * j + 1] + (1.0 - at) * w.bends[3 * j + 2])
+    return w.y[i] + at * ((w.new[i] - w.y[i]) + (1.0 - at) * bend)
+
+
+@compiled
+def _probe_step(job: Record, w: Space) -> None:
     n = job.states
     for j in range(job.watched):
         i = ints_at(job.watched_states)[j]
-        y, change = w.y[i], w.new[i] - w.y[i]
-        first, second, third = w.bends[3 * j], w.bends[3 * j + 1], w.bends[3 * j + 2]
+        inner = _interpolate(w, i, j, 0.25), _interpolate(w, i, j, 0.5), _interpolate(w, i, j, 0.75)
+        w.probes[n + i], w.probes[2 * n + i], w.probes[3 * n + i] = inner
+        w.probes[i], w.probes[4 * n + i] = w.y[i], w.new[i]
+
+
+@compiled
+def _probe_stretch(job: Record, w: Space, begin: Lanes, width: Lanes) -> None:
+    for j in range(job.watched):
+        i = ints_at(job.watched_states)[j]
         for k in range(SAMPLES):
-            at = begin + width * (0.25 * k)
-            w.probes[k * n + i] = y + at * (
-                change + (1.0 - at) * (first + at * (second + (1.0 - at) * third))
-            )
-    for k in range(1, SAMPLES):
-        call(job.goals, w.given, after(w.probes, k * n), after(w.samples, k * (job.sides + job.targets)))
+            w.probes[k * job.states + i] = _interpolate(w, i, j, begin + width * (0.25 * k))
 
 
 @compiled
@@ -145,15 +147,16 @@ def _record_side(
     top = highest(g)
     bend = larger(larger(2.0 * g[1] - g[0] - g[2], 2.0 * g[3] - g[2] - g[4]), 2.0 * g[2] - g[1] - g[3])
     reach = top + larger(bend, 0.0) + abs(fourth_difference(g))  # the curve stays under this
-    matters = taken & ((reach > m[PEAK]) | (reach > 0.0))
+    stays_out = smaller(g[0], g[4]) > 0.0  # then it has left already, and is not back for good
+    matters = taken & (reach > where(stays_out, m[PEAK], smaller(m[PEAK], 0.0)))
     if not some(matters):
         return
-    c, top_at = fit(g), best_sample(g)
+    top_at = best_sample(g)
     # A curve that climbs or falls by more than it bends has its top at an end.
-    may_turn = matters & smooth & (smaller(abs(g[1] - g[0]), abs(g[4] - g[3])) < reach - top)
-    may_turn = may_turn | (matters & smooth & (abs(top_at) < 2.0))
+    may_turn = (smaller(abs(g[1] - g[0]), abs(g[4] - g[3])) < reach - top) | (abs(top_at) < 2.0)
+    may_turn = may_turn & matters & smooth & ((reach > m[PEAK]) | (top <= 0.0))
     if some(may_turn):
-        at, value = summit(c, top_at)
+        at, value = summit(fit(g), top_at)
         value = smaller(ceiling, value)  # a quartic overshoots a kink
         higher = may_turn & (value > top)
         top_at, top = where(higher, at, top_at), where(higher, value, top)
@@ -163,10 +166,10 @@ def _record_side(
     m[PEAK_S] = where(higher, middle_s + sample_s * top_at, m[PEAK_S])
     leaves, returns = outside & (m[LEFT_S] >= inf), outside & (g[4] <= 0.0)
     if some(leaves):
-        m[LEFT_S] = where(leaves, middle_s + sample_s * crossing(g, c, top_at, -2.0), m[LEFT_S])
+        m[LEFT_S] = where(leaves, middle_s + sample_s * crossing(g, top_at, -2.0), m[LEFT_S])
     m[BACK_S] = where(outside, inf, m[BACK_S])
     if some(returns):
-        m[BACK_S] = where(returns, middle_s + sample_s * crossing(g, c, top_at, 2.0), m[BACK_S])
+        m[BACK_S] = where(returns, middle_s + sample_s * crossing(g, top_at, 2.0), m[BACK_S])
 
 
 @compiled
@@ -191,16 +194,35 @@ def _record(
 
 
 @compiled
+def _follow_stretch(
+    job: Record, w: Space, begin_s: Lanes, width_s: Lanes, until_s: float, pending: Mask
+) -> Mask:
+    """For whom the probes were enough. The first sample's goals are the last stretch's."""
+    for k in range(1, SAMPLES):
+        call(
+            job.goals,
+            w.given,
+            after(w.probes, k * job.states),
+            after(w.samples, k * (job.sides + job.targets)),
+        )
+    smooth, taken = _resolved(job, w, width_s, until_s), pending
+    if some(pending & ~smooth):
+        splits = w.pace[SPLITS]
+        taken = pending & (smooth | (width_s <= until_s * _FINEST * (1.0 + 1e-4 * splits * splits)))
+        w.pace[SPLITS] = where(pending & ~taken, splits + 1.0, splits)
+    _record(job, w, begin_s, width_s, until_s, taken, smooth)
+    return taken
+
+
+@compiled
 def follow_step(job: Record, w: Space, begin_s: Lanes, step_s: Lanes, until_s: float, pending: Mask) -> None:
-    done, width = every(0.0), every(1.0)
+    _probe_step(job, w)
+    pending = pending & ~_follow_stretch(job, w, begin_s, step_s, until_s, pending)
+    done, width = every(0.0), every(0.5)
     while some(pending):
         is_last = width >= 1.0 - done
         width = smaller(width, 1.0 - done)
-        _sample(job, w, done, width)
-        splits, width_s = w.pace[SPLITS], width * step_s
-        smooth = _resolved(job, w, width_s, until_s)
-        taken = pending & (smooth | (width_s <= until_s * _FINEST * (1.0 + 1e-4 * splits * splits)))
-        _record(job, w, begin_s + done * step_s, width_s, until_s, taken, smooth)
-        w.pace[SPLITS] = where(pending & ~taken, splits + 1.0, splits)
+        _probe_stretch(job, w, done, width)
+        taken = _follow_stretch(job, w, begin_s + done * step_s, width * step_s, until_s, pending)
         done, width = where(taken, done + width, done), width * where(taken, 2.0, 0.5)
         pending = pending & ~(taken & is_last) & (w.pace[STEPS] < inf)

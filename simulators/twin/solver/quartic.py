@@ -54,9 +54,9 @@ def summit(c: Five, near: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @compiled
-def crossing(g: Five, c: Five, top_at: Lanes, edge: float) -> Lanes:
+def crossing(g: Five, top_at: Lanes, edge: float) -> Lanes:
     """The crossing nearest to an edge (-2 or 2) that is inside, given that the top is outside."""
-    outside = top_at
+    c, outside = fit(g), top_at
     for k in range(1, 4):
         nearer = (g[k] > 0.0) & (abs(outside - edge) > abs(k - 2.0 - edge))
         outside = where(nearer, k - 2.0, outside)

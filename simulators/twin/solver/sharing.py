@@ -7,7 +7,7 @@ job is still there afterwards, it is taken back, so nobody waits for a helper th
 from simulators.twin.solver.job import IS_HELD, IS_RUNG, OFFERED
 from simulators.twin.solver.lanes import call_on_lock, compiled, desk_at, swap
 
-# A helper's last block is often so nearly done that these looks, some 30 µs, are quicker than a sleep.
+# A helper's last block is often so nearly done that this many looks are quicker than a sleep.
 _LOOKS = 1500
 
 

@@ -39,6 +39,15 @@ def test_the_first_leaving_and_the_last_return_are_reported():
     assert rollout.back_s.item() == pytest.approx(2 * math.pi + 5 * math.pi / 6, abs=1e-4)
 
 
+def test_a_greater_peak_is_found_while_outside_throughout():
+    model = model_of(
+        {"x": (0, "v"), "v": (1, "0.2 * v - 1.01 * x")}, horizon="10s", limits={"it": {"of": "x", "max": -9}}
+    )
+    rollout, at_s = roll(model), 3 * math.pi - math.atan(10)
+    assert rollout.peak.item() == pytest.approx(9 + math.exp(0.1 * at_s) * math.sin(at_s), abs=1e-5)
+    assert margins(rollout)[2:5] == pytest.approx([at_s, 0, math.inf], abs=1e-3)
+
+
 def test_a_limit_on_an_input_jumps_with_it_and_starts_before_it():
     model = ramp(of="u", max=5)
     assert margins(roll(model, (0, {"u": 1}), u=7)) == [2, 2, 0, 0, 0, -4, 0]
