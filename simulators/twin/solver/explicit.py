@@ -1,6 +1,6 @@
-"""A step of Dormand and Prince's 5(4) pair, with Shampine's interpolant.
+"""A step of Tsitouras's 5(4) pair, with its interpolant of order 4.
 
-Coefficients: Hairer, Nørsett and Wanner, Solving Ordinary Differential Equations I.
+Coefficients: Tsitouras, Computers & Mathematics with Applications 62 (2011), as diffrax lists them.
 """
 
 from simulators.twin.solver.lanes import Lanes, Record, after, call, compiled, every, ints_at, larger
@@ -15,51 +15,56 @@ def weight(w: Space, i: int) -> Lanes:
 
 @compiled
 def explicit_step(job: Record, w: Space, h: Lanes) -> tuple[Lanes, Lanes]:
-    """Fills `new`, `new_rate` and `bends`. Gives the squares of the error and of h × the top eigenvalue."""
+    """Fills `new`, `new_rate` and `bends`. Gives the squares of the error and of h × its eigenvalue."""
     n, y, x, k1, k7 = job.states, w.y, w.trial, w.rate, w.new_rate
     k2, k3, k4 = w.stages, after(w.stages, n + 1), after(w.stages, 2 * (n + 1))
     k5, k6 = after(k4, n + 1), after(k4, 2 * (n + 1))
     for i in range(n):
-        x[i] = y[i] + h * 0.2 * k1[i]
+        x[i] = y[i] + h * 0.161 * k1[i]
     call(job.rates, w.given, x, k2)
     for i in range(n):
-        x[i] = y[i] + h * (3 / 40 * k1[i] + 9 / 40 * k2[i])
+        x[i] = y[i] + h * (-0.008480655492356989 * k1[i] + 0.335480655492357 * k2[i])
     call(job.rates, w.given, x, k3)
     for i in range(n):
-        x[i] = y[i] + h * (44 / 45 * k1[i] - 56 / 15 * k2[i] + 32 / 9 * k3[i])
+        x[i] = y[i] + h * (
+            2.8971530571054935 * k1[i] - 6.359448489975075 * k2[i] + 4.3622954328695815 * k3[i]
+        )
     call(job.rates, w.given, x, k4)
     for i in range(n):
-        x[i] = y[i] + h * (
-            19372 / 6561 * k1[i] - 25360 / 2187 * k2[i] + 64448 / 6561 * k3[i] - 212 / 729 * k4[i]
-        )
+        early = 5.325864828439257 * k1[i] - 11.748883564062828 * k2[i]
+        x[i] = y[i] + h * (early + 7.4955393428898365 * k3[i] - 0.09249506636175525 * k4[i])
     call(job.rates, w.given, x, k5)
     for i in range(n):
-        early = 9017 / 3168 * k1[i] - 355 / 33 * k2[i] + 46732 / 5247 * k3[i]
-        x[i] = y[i] + h * (early + 49 / 176 * k4[i] - 5103 / 18656 * k5[i])
+        early = 5.86145544294642 * k1[i] - 12.92096931784711 * k2[i] + 8.159367898576159 * k3[i]
+        x[i] = y[i] + h * (early - 0.071584973281401 * k4[i] - 0.028269050394068383 * k5[i])
     call(job.rates, w.given, x, k6)
     for i in range(n):
-        early = 35 / 384 * k1[i] + 500 / 1113 * k3[i] + 125 / 192 * k4[i]
-        w.new[i] = y[i] + h * (early - 2187 / 6784 * k5[i] + 11 / 84 * k6[i])
+        early = 0.09646076681806523 * k1[i] + 0.01 * k2[i] + 0.4798896504144996 * k3[i]
+        w.new[i] = y[i] + h * (
+            early + 1.379008574103742 * k4[i] - 3.290069515436081 * k5[i] + 2.324710524099774 * k6[i]
+        )
     call(job.rates, w.given, w.new, k7)
 
-    error, rate_gap, state_gap = every(0.0), every(0.0), every(1e-300)
+    # The error weighs the stages' rates. The same weights on their states give a spread that the Jacobian
+    # turns into the error, so the ratio of the two tells how quick the motion is that limits the step.
+    error, spread = every(0.0), every(1e-300)
     for i in range(n):
         scale = weight(w, i)
-        early = 71 / 57600 * k1[i] - 71 / 16695 * k3[i] + 71 / 1920 * k4[i] - 17253 / 339200 * k5[i]
-        slip = (early + 22 / 525 * k6[i] - 1 / 40 * k7[i]) * scale
-        rates_apart, states_apart = (k7[i] - k6[i]) * scale, (w.new[i] - x[i]) * scale
+        early = 0.001780011052225777 * k1[i] + 0.0008164344596567469 * k2[i] - 0.007880878010261995 * k3[i]
+        middle = early + 0.1447110071732629 * k4[i] - 0.5823571654525552 * k5[i]
+        slip = (middle + 0.45808210592918697 * k6[i] - 1 / 66 * k7[i]) * scale
+        early = 0.001458999059895997 * k1[i] + 0.000104100510897238 * k2[i] - 0.003419504864091923 * k3[i]
+        middle = early + 0.0001793000465468916 * k4[i] + 0.03689999197553474 * k5[i]
+        apart = (middle - 0.03522288672878445 * k6[i]) * scale
         error += slip * slip
-        rate_gap += rates_apart * rates_apart
-        state_gap += states_apart * states_apart
+        spread += apart * apart
 
     for j in range(job.watched):
         i = ints_at(job.watched_states)[j]
         change = w.new[i] - y[i]
-        early = -12715105075 / 11282082432 * k1[i] + 87487479700 / 32700410799 * k3[i]
-        middle = -10690763975 / 1880347072 * k4[i] + 701980252875 / 199316789632 * k5[i]
+        early = -1.0530884977290216 * k1[i] + 0.1017 * k2[i] + 2.490627285651253 * k3[i]
+        middle = early - 16.548102889244902 * k4[i] + 47.37952196281928 * k5[i]
         w.bends[3 * j] = h * k1[i] - change
         w.bends[3 * j + 1] = 2.0 * change - h * (k1[i] + k7[i])
-        w.bends[3 * j + 2] = h * (
-            early + middle - 1453857185 / 822651844 * k6[i] + 69997945 / 29380423 * k7[i]
-        )
-    return h * h * error, h * h * rate_gap / state_gap
+        w.bends[3 * j + 2] = h * (middle - 34.87065786149661 * k6[i] + 2.5 * k7[i])
+    return h * h * error, error / spread

@@ -23,9 +23,10 @@ from simulators.twin.solver.stiff import stiff_step
 # A member turns to the stiff method after this many steps near the explicit one's stability limit, if it
 # has enough steps ahead to gain by it.
 _STRAINED_STEPS = 12.0
-_STRAINED_AT = 2.0  # step × eigenvalue; the limit is 3.3
+_STRAINED_AT = 2.0  # step × eigenvalue; the limit is 3.5
 _WORTHWHILE_STEPS = 20.0
 _STIFF_SLACK = 5.0  # its estimate of the error is of lower order, and overstates it by more
+_STEEP = 0.85  # one step's length over the last one's
 # Switches are located to this share of the time ahead, and softened after this many refused steps.
 _SWITCH_WITHIN = 1e-5
 _CHATTER = 100.0
@@ -81,13 +82,15 @@ def _try_step(
     else:
         (error, stiffness), power = explicit_step(job, w, step_s), -1 / 10
         strained = (stiffness > _STRAINED_AT * _STRAINED_AT) & (ahead_s > _WORTHWHILE_STEPS * step_s)
-        strain = larger(w.pace[STRAIN] + where(strained, 1.0, -0.5), 0.0)
+        strain = larger(w.pace[STRAIN] + where(strained, 1.0, -1.0), 0.0)
         w.pace[STRAIN] = where(active & (error <= allowed), strain, w.pace[STRAIN])
     accurate = active & (error <= allowed)
     factor = 0.85 * rough_power(larger(smaller(error * (1.0 / allowed), 1e20), 1e-20), power)
     ideal_s = step_s * smaller(larger(factor, 0.1), 6.0)
     # Where steps have been shrinking, expect them to go on doing so (Gustafsson).
     trend = larger(smaller(ideal_s / w.pace[IDEAL_S], 1.0), 0.6)
+    # A steep fall that stability does not explain is a runaway, which magnifies the errors made on its way.
+    trend = where((trend < _STEEP) & (w.pace[STRAIN] <= 0.0), trend * trend, trend)
     w.pace[IDEAL_S] = where(accurate, ideal_s, w.pace[IDEAL_S])
     return accurate, ideal_s * where(accurate, trend, 1.0)
 
