@@ -1,5 +1,6 @@
 """The kernel's entry: each thread takes blocks of members from the job until none is left."""
 
+import re
 from math import inf, nan
 
 import numba
@@ -12,6 +13,7 @@ from simulators.twin.solver.lanes import (
     after,
     call,
     compiled,
+    desk_at,
     every,
     floats_at,
     ints_at,
@@ -24,6 +26,7 @@ from simulators.twin.solver.lanes import (
 )
 from simulators.twin.solver.marching import march, restart
 from simulators.twin.solver.margins import mark_horizon, mark_present
+from simulators.twin.solver.sharing import await_offer, offer, report_done, withdraw
 from simulators.twin.solver.space import REFUSALS, SPLITS, STEPS, Space, lay_out
 
 # A long schedule earns more steps than `max_steps`.
@@ -81,13 +84,11 @@ def _integrate(job: Record, w: Space, plan: int, first: int) -> None:
             write(job.margins + 8 * ((plan * rows + row) * job.members + first), count, values)
 
 
-def _work(address: int, memory: int, most_tasks: int) -> None:
-    job = job_at(address)
-    w = lay_out(job, memory)
+@compiled
+def _take_tasks(job: Record, address: int, w: Space, blocks: int) -> None:
     for i in range(job.settings):
         w.given[job.constants + job.inputs + i] = every(floats_at(job.setting_values)[i])
-    blocks = (job.members + LANES - 1) // LANES
-    for _ in range(most_tasks):
+    while True:
         task = take_next(address)
         if task >= job.plans * blocks:
             return
@@ -103,9 +104,29 @@ def _work(address: int, memory: int, most_tasks: int) -> None:
             _integrate(job, w, task // blocks, first)
 
 
+@compiled
+def _take_part(address: int, seat: int) -> None:
+    """Each thread calls in the next, so the caller pays for one waking and a short job wakes few."""
+    job, desk = job_at(address), 0
+    blocks = (job.members + LANES - 1) // LANES
+    if seat + 1 < job.threads and job.next_task + 1 < job.plans * blocks:
+        desk = offer(job.desks, address, seat + 1)
+    _take_tasks(job, address, lay_out(job, job.memory + seat * job.memory_bytes), blocks)
+    if desk:
+        withdraw(desk)
+
+
+def _work(job: int, desk: int) -> None:
+    while desk:
+        offered = await_offer(desk)
+        _take_part(offered, desk_at(desk).seat)
+        report_done(desk)
+    _take_part(job, 0)
+
+
 def kernel_ir() -> str:
     """The kernel as an LLVM module that needs nothing from numba, with `work` as its entry."""
-    entry = numba.cfunc("void(int64, int64, int64)", **OPTIONS)(_work)
+    entry = numba.cfunc("void(int64, int64)", **OPTIONS)(_work)
     module = llvm.parse_assembly(entry.inspect_llvm(), llvm.create_context())
     for function in module.functions:
         if function.name == entry.native_name:
@@ -119,4 +140,5 @@ def kernel_ir() -> str:
     passes.add_simplify_cfg_pass()
     passes.add_global_dead_code_eliminate_pass()
     passes.run(module, builder)
-    return str(module)
+    # LLVM would otherwise spill vectors across cache lines.
+    return re.sub(r"(?m)^(attributes #\d+ = \{)", r"\1 alignstack=64", str(module))
