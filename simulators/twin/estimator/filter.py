@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simulators.twin.estimator import allowances, bends, breaks, priors, saturation, switches
 from simulators.twin.estimator.correction import Correction, Readings, readings_of
@@ -13,7 +14,7 @@ from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.layout import Layout
 from simulators.twin.estimator.linear import Linear, linearise
 from simulators.twin.estimator.suspects import GAUGE_UNIT, Suspects
-from simulators.twin.estimator.trust import Plausibility, Trust, unexplained
+from simulators.twin.estimator.trust import TOLERATED_BIAS, Plausibility, Trust, unexplained
 from simulators.twin.rollout import Floats
 
 # A constant or a bias is forgotten over this many horizons, or over one while a gauge is silent.
@@ -33,6 +34,7 @@ class Belief(NamedTuple):
     shown: Floats  # [gauge]: the predicted reading as a lagging sensor would show it; NaN at first
     slopes: Floats  # [gauge, tracked]
     pinned: Floats  # [gauge]: the end of its range that it last read, as in `Readings`
+    astray: NDArray[np.bool_]  # [gauge]: found to be far off, and not yet back within its calibration
     contradicted: frozenset[str] = frozenset()  # switches
 
 
@@ -53,7 +55,8 @@ class Filter:
         never = np.full(len(layout.gauges), -np.inf)
         slopes = np.zeros((len(never), layout.size))
         plant = priors.declared(layout, inputs)
-        return Belief(plant, self._no_suspects, Trust(), never, never * np.nan, slopes, np.zeros(len(never)))
+        pinned, astray = np.zeros(len(never)), np.zeros(len(never), bool)
+        return Belief(plant, self._no_suspects, Trust(), never, never * np.nan, slopes, pinned, astray)
 
     def take(self, belief: Belief, step: Step) -> Belief:
         """If the model cannot be run from this belief, start again from the step's readings alone."""
@@ -76,7 +79,7 @@ class Filter:
         heard_s, pinned = belief.heard_s.copy(), belief.pinned.copy()
         heard_s[readings.gauges], pinned[readings.gauges] = step.end_s, readings.pinned
         silent = step.end_s - heard_s > layout.silent_after_s
-        prior = self._aged(belief.plant, step.seconds, is_blind=bool(silent.any()))
+        prior = self._aged(belief, step.seconds, is_blind=bool(silent.any()))
         linear = linearise(layout, prior.mean, prior.sd, step.inputs, step.seconds)
 
         stray_states, stray_readings = allowances.input_errors(layout, linear, step)
@@ -98,16 +101,15 @@ class Filter:
             prior = priors.open_to_first_readings(
                 layout, prior, linear, readings, np.isinf(belief.heard_s), step.inputs
             )
-        correction, plant, suspects, complaints = self._explain(
-            prior, belief.suspects, linear, step, readings
-        )
+        correction, plant, suspects, complaints = self._explain(prior, belief, linear, step, readings)
 
         plant = self._capped(plant.widened(stray_states) if stray_states.size else plant)
         plant = saturation.past_the_end(layout, plant, linear, overshoot)
         plant, contradicted = switches.heed(layout, plant, step, belief.contradicted, complaints)
         if not math.isfinite(plant.mean.sum() + plant.covariance.sum() + suspects.overlap.sum()):
             raise ArithmeticError("The estimate is no longer finite.")
-        trust = belief.trust.after(layout, step, complaints | self._plausibility.complaints(plant, silent))
+        off, astray = self._plausibility.gauges_off(plant, silent, belief.astray)
+        trust = belief.trust.after(layout, step, complaints | self._plausibility.complaints(plant, off))
         if trust.distrust and (witness := breaks.witnessed(layout, ways)):
             # What moved the plant is not in the model, and bending the constants to it would last.
             return self._afresh(step, belief.trust.shaken(layout, step, witness))
@@ -115,13 +117,13 @@ class Filter:
         final = correction.linear
         corrected = final.last + final.last_slopes @ (correction.start.mean - final.point)
         shown = corrected - allowances.trailing(layout, belief.shown, linear, step.seconds)
-        return Belief(plant, suspects, trust, heard_s, shown, final.last_slopes, pinned, contradicted)
+        return Belief(plant, suspects, trust, heard_s, shown, final.last_slopes, pinned, astray, contradicted)
 
     def _explain(
-        self, prior: Gaussian, suspects: Suspects, linear: Linear, step: Step, readings: Readings
+        self, prior: Gaussian, belief: Belief, linear: Linear, step: Step, readings: Readings
     ) -> tuple[Correction, Gaussian, Suspects, dict[str, float]]:
         """Correct the prior, reopening it for as long as the readings point to a change."""
-        layout = self._layout
+        layout, suspects = self._layout, belief.suspects
         strain = np.zeros(len(layout.gauges))
         for changes in range(MOST_CHANGES_AT_ONCE + 1):
             before = suspects.with_onset(step, linear)
@@ -130,7 +132,7 @@ class Filter:
             if not suspects.convincing or changes == MOST_CHANGES_AT_ONCE:
                 break
             onset, shares, sizes = suspects.blame()
-            prior = self._second_chance(before.reopen(prior, onset, shares, sizes))
+            prior = self._second_chance(before.reopen(prior, onset, shares, sizes), belief.astray)
             gauges = slice(layout.constants.stop, None)
             if shares[gauges].sum() > 0.5:
                 strain += (shares * np.abs(sizes))[gauges].reshape(2, -1).sum(axis=0)
@@ -151,19 +153,26 @@ class Filter:
             {unexplained(layout, name): amount for name, amount in strained if amount > 0.02},
         )
 
-    def _aged(self, plant: Gaussian, seconds: float, *, is_blind: bool) -> Gaussian:
-        horizons = seconds / self._layout.horizon_s / (1 if is_blind else FORGETS_IN_HORIZONS)
+    def _aged(self, belief: Belief, seconds: float, *, is_blind: bool) -> Gaussian:
+        layout, plant = self._layout, belief.plant
+        horizons = seconds / layout.horizon_s / (1 if is_blind else FORGETS_IN_HORIZONS)
         forgotten = np.maximum(self._forgettable - plant.covariance.diagonal(), 0) * -math.expm1(-horizons)
-        return plant.loosened(self._wander_per_s * seconds + forgotten)
+        wander = self._wander_per_s * seconds
+        if belief.astray.any():
+            # Such a gauge may creep back, or further off. Taking that for the plant would bend the constants.
+            in_horizon = plant.mean[layout.biases] ** 2 + (TOLERATED_BIAS * layout.spans) ** 2
+            wander[layout.biases] = belief.astray * in_horizon * seconds / layout.horizon_s
+        return plant.loosened(wander + forgotten)
 
-    def _second_chance(self, plant: Gaussian) -> Gaussian:
-        """Constants that were driven to absurd values may now be back where the profile puts them."""
+    def _second_chance(self, plant: Gaussian, astray: NDArray[np.bool_]) -> Gaussian:
+        """Absurd constants may now be back as declared, and a gauge may have been put right."""
         layout = self._layout
-        if not any(row < layout.constants.stop for row in self._plausibility.outliers(plant)):
-            return plant
-        away = np.zeros(layout.size)
-        away[layout.constants] = (plant.mean - layout.declared)[layout.constants]
-        return Gaussian(plant.mean - away, plant.covariance).widened(away[:, None])
+        constants, biases = np.zeros((2, layout.size))
+        biases[layout.biases] = astray * plant.mean[layout.biases]
+        if self._plausibility.outliers(plant):
+            constants[layout.constants] = (plant.mean - layout.declared)[layout.constants]
+        back = Gaussian(plant.mean - constants - biases, plant.covariance)
+        return back.widened(constants[:, None]).loosened(biases**2)
 
     def _capped(self, plant: Gaussian) -> Gaussian:
         """Keeps what no reading informs from widening without end."""

@@ -101,25 +101,33 @@ class Plausibility:
                 )
 
     def outliers(self, belief: Gaussian) -> list[int]:
+        """The constants that are past believing."""
         distance = np.abs(belief.mean - self._layout.declared) - 2 * belief.sd
-        return [int(row) for row in (distance > self._reach).nonzero()[0]]
+        return [int(row) for row in (distance > self._reach)[self._layout.constants].nonzero()[0]]
 
-    def complaints(self, belief: Gaussian, silent: NDArray[np.bool_]) -> dict[str, float]:
-        layout, outliers = self._layout, self.outliers(belief)
+    def gauges_off(
+        self, belief: Gaussian, silent: NDArray[np.bool_], astray: NDArray[np.bool_]
+    ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """[gauge]: those read with a bias past believing, and those that have been and are not yet true.
+
+        `astray` is the second as it was. Such a gauge has less benefit of the doubt.
+        """
+        layout, among = self._layout, self._layout.biases
+        biases, sd = belief.mean[among], belief.sd[among]
+        off = (np.abs(biases) - np.where(astray, 1, 2) * sd > self._reach[among]) & ~silent
+        off[list(self._off_together(biases, sd, silent))] = True
+        return off, off | (astray & (np.abs(biases) > np.maximum(4 * layout.sd[among], 3 * layout.noises)))
+
+    def complaints(self, belief: Gaussian, off: NDArray[np.bool_]) -> dict[str, float]:
+        layout = self._layout
         whys = [
             f"The readings fit only if {layout.names[row]} is far from the value in the profile."
-            for row in outliers
-            if row < layout.constants.stop
+            for row in self.outliers(belief)
         ]
-        off = [row - layout.biases.start for row in outliers if row >= layout.biases.start]
-        biases = belief.mean[layout.biases]
-        for gauge in (*off, *self._off_together(biases, belief.sd[layout.biases], silent)):
-            if not silent[gauge]:
-                title, side = (
-                    self._profile.title(layout.gauges[gauge]),
-                    "high" if biases[gauge] > 0 else "low",
-                )
-                whys.append(f"{title} reads too {side} to fit the model and the other readings.")
+        for gauge in off.nonzero()[0]:
+            title = self._profile.title(layout.gauges[gauge])
+            side = "high" if belief.mean[layout.biases][gauge] > 0 else "low"
+            whys.append(f"{title} reads too {side} to fit the model and the other readings.")
         return dict.fromkeys(whys, MOST_STRAIN)
 
     def _off_together(self, biases: Floats, sd: Floats, silent: NDArray[np.bool_]) -> Iterator[int]:

@@ -131,3 +131,19 @@ def test_a_shift_in_the_only_thermometer_is_untrusted_or_inside_the_estimate(shi
     for _ in range(20):
         rig.run(30, TI104=silent, TI101=lambda t: t + shift)
         assert rig.untrusted or rig.error("T") < 3.2 * rig.sd("T")
+
+
+@pytest.mark.parametrize("others", [{}, {"TI104": silent}], ids=["one of two", "the only one"])
+@pytest.mark.parametrize("shift", [-15, 6, 45])
+@pytest.mark.parametrize(
+    ("scans_to_return", "clears_s"), [(1, 180), (100, 900)], ids=["at once", "creeping back"]
+)
+def test_a_shifted_thermometer_is_untrusted_until_it_is_put_right(others, shift, scans_to_return, clears_s):
+    rig = Rig(scan_s=6)
+    rig.values = rig.model.advance(rig.values, rig.inputs, 7200)
+    rig.run(300, **others)
+    assert all(rig.run(60, **others, TI101=lambda t: t + shift).untrusted for _ in range(20))
+    for left in reversed(range(scans_to_return)):
+        rig.scan(**others, TI101=lambda t, left=left: t + shift * left / scans_to_return)
+    assert not rig.run(clears_s, **others).complaints(300, **others)
+    assert rig.knows("T", 3) and rig.knows("heating", 0.007)
