@@ -23,7 +23,7 @@ from console.engineering.campaign.trials import Campaign
 from profiles.loading import bundled_names, load_profile
 from tests.benchmarks import timing
 
-REPORTING_SEED = 1000  # tuning uses seeds below this
+REPORTING_SEED = 2000  # tuning uses seeds below 1000
 ENOUGH = {
     Study.DECLARED: {"harmful": 3000, "clear": 1000},
     Study.RESCUE: {"clear_rescue": 300},
