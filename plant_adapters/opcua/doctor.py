@@ -1,13 +1,16 @@
 """Checks a profile against its server, without writing, and says how to fix what it finds."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator, Iterator
 
 from plant_adapters.opcua.access import Access, load_access, located
+from plant_adapters.opcua.binding import bind
 from plant_adapters.opcua.certificates import days_left
+from plant_adapters.opcua.clock import SKEW_READS
 from plant_adapters.opcua.node_checks import Check, check_methods, check_nodes
-from plant_adapters.opcua.reader import HEARTBEAT_SAMPLING_S
+from plant_adapters.opcua.reader import HEARTBEAT_SAMPLING_S, Reader
 from plant_adapters.opcua.sampling import Pulse
 from plant_adapters.opcua.session import Session
 from plant_adapters.opcua.subscription import Item, Subscription
@@ -33,6 +36,8 @@ async def examine(profile: Profile, endpoint: str | None = None) -> AsyncIterato
             for check in await check_nodes(profile, session) + await check_methods(profile, session):
                 yield check
             yield await _heartbeat(profile, session)
+            for check in await _timing(profile, session):
+                yield check
     except InputError as error:
         yield Check("problem", "connection", str(error))
 
@@ -78,3 +83,26 @@ async def _heartbeat(profile: Profile, session: Session) -> Check:
         return Check("ok", "heartbeat", "The controller's program is running.")
     advice = "Start the controller, or name a counter that its program changes."
     return Check("problem", "heartbeat", f"It did not change in {spoken(wait_s)}. {advice}")
+
+
+async def _timing(profile: Profile, session: Session) -> list[Check]:
+    """Whether the clocks can be matched as closely as each `timed_within` needs."""
+    timed = {name: tag.timed_within for name, tag in profile.instruments.items() if tag.timed_within}
+    if not timed:
+        return []
+    reader, binding = Reader(profile), await bind(profile, session)
+    for _ in range(SKEW_READS):
+        await reader.read(session, binding, ())
+        await asyncio.sleep(HEARTBEAT_SAMPLING_S)
+    doubt_s = reader.skew.doubt_s if reader.skew else math.inf
+    found = (
+        f"The server's clock is matched to ours within {1000 * doubt_s:.1f} ms"
+        if doubt_s < math.inf
+        else "The server's CurrentTime is missing or moves in coarse ticks"
+    )
+    return [
+        Check("ok", f"{name} timed_within", f"{found}.")
+        if doubt_s <= within_s
+        else Check("warning", f"{name} timed_within", f"{found}, so values are dated by their arrival.")
+        for name, within_s in timed.items()
+    ]

@@ -138,6 +138,8 @@ def _doubts(use: _Use, found: _Found, session: Session) -> Iterator[str]:
         yield f"A namespace's number can change when the server restarts. Write its node as {lasting}."
     if use.tag is None:
         return
+    if isinstance(use.tag, Instrument) and use.tag.timed_within and found.data.SourceTimestamp is None:
+        yield "The server gives it no source timestamp, so `timed_within` has no effect."
     track = Track("It", use.tag, math.inf)
     if sample := Feed(use.subject, use.tag).read(found.data, 0.0):
         track.take(sample)

@@ -41,6 +41,7 @@ class Reader:
         self.clock = PlantClock(self.period_s)
         self.pulse = Pulse()
         self.synthetic = False
+        self.skew: Skew | None = None  # as of the last Read
         self._scan_s = connection.scan
         self._skew_meter = SkewMeter()
         self._feeds = {name: Feed(name, tag) for name, tag in profile.tags.items()}
@@ -111,7 +112,7 @@ class Reader:
         self._keep_time(good_value(plant_time), good_value(speed))
         self.pulse.note("read", heartbeat)
         now_s = self.clock.now_s()
-        skew = self._skew(good_value(server_time), asked_s, now_s)
+        skew = self.skew = self._skew(good_value(server_time), asked_s, now_s)
         times = dict(zip(timed, found[len(names) :], strict=True))
         for name, data in zip(names, found, strict=False):
             sample: Sample | None

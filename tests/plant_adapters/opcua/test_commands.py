@@ -102,6 +102,15 @@ def test_doctor_passes_a_sound_profile_without_writing(controller, plantgate, tm
     assert (run.code, controller.writes, controller.order("sessions")) == (0, [], [])
 
 
+def test_doctor_says_whether_each_timed_instrument_can_be_dated(controller, plantgate, tmp_path):
+    timed = {"TI1": number("TI1", timed_within="1s"), "FI2": number("FI2", timed_within="0.001ms")}
+    run = plantgate("doctor", write_profile(tmp_path, controller.endpoint, timed, {}), "--json")
+    results = {check["subject"]: check["result"] for check in run.objects}
+    coarse_clock = controller.kind == "asyncua"
+    assert results["TI1 timed_within"] == ("warning" if coarse_clock else "ok")
+    assert (results["FI2 timed_within"], run.code) == ("warning", 0)
+
+
 def test_doctor_names_every_fault_and_its_fix_in_one_run(controller, plantgate, tmp_path):
     controller.running = False
     controller.set("Lab", 95, status="BadSensorFailure")
