@@ -12,6 +12,7 @@ from console.records.codes import Code
 from console.records.verdicts import Consequence, Excursion, Finding, Harm, LimitOutlook
 from profiles.durations import spoken
 from profiles.schema.profile import Profile
+from simulators.twin.estimate import Offset
 from simulators.twin.rollout import Floats, Rollout, Side
 
 # Two runs take different steps, so equal peaks differ by the solver's error. As a share of the excess:
@@ -73,6 +74,7 @@ class Trial:
     no_action: Run
     whole: Run
     partial: Sequence[tuple[str, Run]] = ()  # each way of stopping early, with the last write that landed
+    offsets: Sequence[Offset] = ()  # the estimate's
 
 
 def assess(profile: Profile, trial: Trial, applying: Collection[str], reached: Collection[str]) -> Assessment:
@@ -94,6 +96,7 @@ def assess(profile: Profile, trial: Trial, applying: Collection[str], reached: C
             warnings += _remarks(outlook, trial.whole.rollout, row)
         if side.limit in applying and side.limit in reached:
             findings += _check_partial(profile, trial, row)
+            findings += () if outlook and outlook.failing else _check_offsets(profile, trial, row)
     return Assessment(
         tuple(findings),
         tuple(warnings),
@@ -231,3 +234,20 @@ def _check_partial(profile: Profile, trial: Trial, row: int) -> Iterator[Finding
                 f"than with no action ({worse} of {len(peak)} runs)."
             )
             yield Finding.of(code, limit, message)
+
+
+def _check_offsets(profile: Profile, trial: Trial, row: int) -> Iterator[Finding]:
+    side = trial.whole.sides[row]
+    for offset in trial.offsets:
+        nearer = offset.by if side.kind == "max" else -offset.by
+        if offset.limit != side.limit or nearer <= 0:
+            continue
+        peak, unmoved = (run.rollout.peak[row] + nearer for run in (trial.whole, trial.no_action))
+        if not _no_worse(peak, unmoved).all():
+            jump = _amount(offset.jump, profile.instruments[offset.instrument].unit)
+            past = _amount(peak.max(), profile.envelope[side.limit].unit)
+            message = (
+                f"{profile.title(offset.instrument)} jumped by {jump}, and nothing has confirmed that. If it "
+                f"is off, {side.limit} goes up to {past} past its limit. Flag it while it is checked."
+            )
+            yield Finding.of(Code.ENVELOPE_AT_RISK, side.limit, message)

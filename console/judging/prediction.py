@@ -158,11 +158,12 @@ class Prediction:
             for _, written in own
         ]
         runs = (Run(self._model.sides, rollout) for rollout in self.ensemble.roll(plans))
+        offsets = self._snapshot.estimate.offsets if self._snapshot.estimate else ()
         for own in stages:
             outcomes = []
             for landed, no_action in self._worlds:
                 *partial, (_, whole) = [(name, next(runs)) for name, _ in own]
-                outcomes.append(self._judge(own[-1][1], landed, Trial(no_action, whole, partial)))
+                outcomes.append(self._judge(own[-1][1], landed, Trial(no_action, whole, partial, offsets)))
             yield next((outcome for outcome in outcomes if outcome.findings), outcomes[0])
 
     def _judge(self, values: Mapping[str, float], landed: Mapping[str, float], trial: Trial) -> Assessment:

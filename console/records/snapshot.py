@@ -8,7 +8,7 @@ from pydantic import PlainSerializer, PlainValidator
 
 from console.records.base import Record, Role
 from plant_adapters.readings import Reading
-from simulators.twin.estimate import Estimate
+from simulators.twin.estimate import Estimate, Offset
 
 
 def _pack(estimate: Estimate) -> dict[str, Any]:
@@ -17,6 +17,7 @@ def _pack(estimate: Estimate) -> dict[str, Any]:
         "shape": table.shape,
         "float64": base64.b64encode(table.tobytes()).decode(),
         "untrusted": estimate.untrusted,
+        **({"offsets": estimate.offsets} if estimate.offsets else {}),
     }
 
 
@@ -24,7 +25,8 @@ def _unpack(given: Any) -> Estimate:
     if isinstance(given, Estimate):
         return given
     table = np.frombuffer(base64.b64decode(given["float64"]), "<f8").reshape(given["shape"])
-    return Estimate(table[:, 0].copy(), table[:, 1:].copy(), given["untrusted"])
+    offsets = tuple(Offset(*offset) for offset in given.get("offsets", ()))
+    return Estimate(table[:, 0].copy(), table[:, 1:].copy(), given["untrusted"], offsets)
 
 
 class HazardState(Record):

@@ -11,23 +11,30 @@ from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.layout import Layout
 from simulators.twin.estimator.linear import Linear
 from simulators.twin.estimator.suspects import GAUGE_UNIT
+from simulators.twin.rollout import Floats
 
 LOOK_AHEAD_IN_STEPS = 10
 
 
+def sizes(layout: Layout, step: Step, readings: Readings, linear: Linear) -> Floats:
+    """[gauge]: how far from its prediction each one landed whose own samples jumped, or else zero."""
+    found = np.zeros(len(layout.gauges))
+    if step.seconds and any(s.jumped for samples in step.samples.values() for s in samples):
+        jumped = [any(s.jumped for s in step.samples[layout.gauges[gauge]]) for gauge in readings.gauges]
+        found[readings.gauges] = np.where(jumped, readings.values - readings.predicted(linear)[0], 0.0)
+    return found
+
+
 def jumps(
-    layout: Layout, step: Step, readings: Readings, linear: Linear, prior: Gaussian
+    layout: Layout, sizes: Floats, readings: Readings, linear: Linear, prior: Gaussian
 ) -> NDArray[np.int_]:
     """[gauge]: 1 or -1 for one that jumped well away from its prediction, by the way that it went."""
     ways = np.zeros(len(layout.gauges), int)
-    if not step.seconds or not any(s.jumped for samples in step.samples.values() for s in samples):
-        return ways
-    predicted, slopes = readings.predicted(linear)
-    spreads = np.sqrt(((slopes @ prior.covariance) * slopes).sum(axis=1) + readings.noise**2)
-    for gauge, surprise, spread in zip(readings.gauges, readings.values - predicted, spreads, strict=True):
-        is_far = abs(surprise) > GAUGE_UNIT * layout.spans[gauge] + 6 * spread
-        if is_far and any(sample.jumped for sample in step.samples[layout.gauges[gauge]]):
-            ways[gauge] = np.sign(surprise)
+    if sizes.any():
+        slopes, read = readings.predicted(linear)[1], readings.gauges
+        spreads = np.sqrt(((slopes @ prior.covariance) * slopes).sum(axis=1) + readings.noise**2)
+        is_far = np.abs(sizes[read]) > GAUGE_UNIT * layout.spans[read] + 6 * spreads
+        ways[read[is_far]] = np.sign(sizes[read[is_far]])
     return ways
 
 

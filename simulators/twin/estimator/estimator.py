@@ -98,7 +98,7 @@ class Estimator:
         if history is None:
             raise ArithmeticError("There have been no readings yet.")
         if now_s - history.end_s > self.memory_s:
-            return self._outlook.estimate(self._filter.prior(history.steps[-1].inputs), None)
+            return self._outlook.estimate(self._filter.prior(history.steps[-1].inputs), now_s, None)
         belief = self._belief_before(history, len(history.steps))
         for step in history.ahead(now_s):
             belief = self._filter.take(belief, step)
@@ -106,7 +106,7 @@ class Estimator:
             timed = [row for row in self._layout.timed_within_s if self._timed.get(self._layout.gauges[row])]
             further = progress(self._layout, belief.plant.mean, history.inputs, late_s, belief.slopes[timed])
             belief = belief._replace(plant=belief.plant.widened(further))
-        return self._outlook.estimate(belief, self._why_untrusted(belief))
+        return self._outlook.estimate(belief, now_s, self._why_untrusted(belief))
 
     def _vetted(
         self, history: History, measurements: Sequence[Measurement], at_s: float

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simulators.twin.estimator import allowances, bends, breaks, priors, saturation, switches
+from simulators.twin.estimator import allowances, bends, breaks, leaps, priors, saturation, switches
 from simulators.twin.estimator.correction import Correction, Readings, readings_of
 from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.layout import Layout
+from simulators.twin.estimator.leaps import Leaps
 from simulators.twin.estimator.linear import Linear, linearise
 from simulators.twin.estimator.suspects import GAUGE_UNIT, Suspects
 from simulators.twin.estimator.trust import TOLERATED_BIAS, Plausibility, Trust, unexplained
@@ -36,6 +37,7 @@ class Belief(NamedTuple):
     pinned: Floats  # [gauge]: the end of its range that it last read, as in `Readings`
     astray: NDArray[np.bool_]  # [gauge]: found to be far off, and not yet back within its calibration
     contradicted: frozenset[str] = frozenset()  # switches
+    leaps: Leaps = {}
 
 
 class Filter:
@@ -88,7 +90,8 @@ class Filter:
             variance=readings.variance + (lag_error**2 + stray_readings)[readings.gauges]
         )
         readings, overshoot = saturation.usable(layout, readings, linear)
-        ways = breaks.jumps(layout, step, readings, linear, prior)
+        sizes = breaks.sizes(layout, step, readings, linear)
+        ways = breaks.jumps(layout, sizes, readings, linear, prior)
         if ways.any():
             late_states, late_readings = allowances.onset_errors(layout, linear, step, readings, ways != 0)
             stray_states = np.hstack([stray_states, late_states])
@@ -117,7 +120,13 @@ class Filter:
         final = correction.linear
         corrected = final.last + final.last_slopes @ (correction.start.mean - final.point)
         shown = corrected - allowances.trailing(layout, belief.shown, linear, step.seconds)
-        return Belief(plant, suspects, trust, heard_s, shown, final.last_slopes, pinned, astray, contradicted)
+        recalled = leaps.remembered(layout, belief.leaps, step, plant.mean[layout.biases], silent)
+        if sizes.any():
+            blamed = off | [unexplained(layout, name) in complaints for name in layout.gauges]
+            is_alone = (layout.peers & ~silent).sum(axis=1) == 1
+            recalled = leaps.with_jumps(recalled, sizes, blamed & is_alone & ~belief.astray, step.end_s)
+        slopes = final.last_slopes
+        return Belief(plant, suspects, trust, heard_s, shown, slopes, pinned, astray, contradicted, recalled)
 
     def _explain(
         self, prior: Gaussian, belief: Belief, linear: Linear, step: Step, readings: Readings

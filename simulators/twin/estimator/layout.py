@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from profiles.schema.tags import Instrument
 from simulators.twin.model import Model
@@ -84,17 +83,21 @@ class Layout:
         )
         self.scale = self._scales()
         self.calm_inputs = {name: profile.tags[tag].start for name, tag in profile.inputs.items()}
-        shown, limited = self._seen_at_once()
+        read, limits = self._seen_at_once()
+        shown, limited = np.abs(read) > 0, np.abs(limits) > 0
         self.reads = shown[:, self.disturbances]  # [gauge, disturbance]
         self.reads_a_limit = np.asarray((shown & limited.any(axis=0)).any(axis=1))  # [gauge]
+        self.peers = np.array([[a.measures == b.measures for b in gauges] for a in gauges], bool)
+        # [limit, gauge]: how far the one is off for each unit that the states behind the other are.
+        self.leverage = limits @ self.movers(read, self.states)
 
-    def _seen_at_once(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """[gauge, tracked] and [limit, tracked]: whether the one changes with the other, with no delay."""
+    def _seen_at_once(self) -> tuple[Floats, Floats]:
+        """[gauge, tracked] and [limit, tracked]: how the one changes with the other, with no delay."""
         batch = self.batch(self.nudged(self.declared, self.size))
         limits = list(self.model.goals(batch, self.calm_inputs)[0].values())
         values = np.vstack([self.model.measure(batch, self.calm_inputs)[self.gauge_rows], *limits])
-        changes = np.abs(values[:, :-1] - values[:, -1:]) > 0
-        return changes[: len(self.gauges)], changes[len(self.gauges) :]
+        slopes = np.nan_to_num((values[:, :-1] - values[:, -1:]) / (NUDGE * self.scale), posinf=0, neginf=0)
+        return slopes[: len(self.gauges)], slopes[len(self.gauges) :]
 
     def nudged(self, point: Floats, count: int) -> Floats:
         """A column with each of the first quantities raised by a `NUDGE` of its scale, then the point."""

@@ -7,8 +7,9 @@ import numpy as np
 
 from simulators.twin.estimate import Estimate
 from simulators.twin.estimator.filter import Belief
-from simulators.twin.estimator.gaussian import square_root
+from simulators.twin.estimator.gaussian import Gaussian, square_root
 from simulators.twin.estimator.layout import NUDGE, Layout
+from simulators.twin.estimator.leaps import offsets
 from simulators.twin.estimator.saturation import BEYOND_RANGE, open_ended
 from simulators.twin.rollout import Floats
 
@@ -27,7 +28,7 @@ class Outlook:
         )
         self._drift = _drift_ahead(layout)
 
-    def estimate(self, belief: Belief, untrusted: str | None) -> Estimate:
+    def estimate(self, belief: Belief, now_s: float, untrusted: str | None) -> Estimate:
         layout = self._layout
         plant = belief.plant.widened(belief.suspects.unproven())
         if not np.isfinite(plant.mean).all() or not np.isfinite(plant.covariance).all():
@@ -35,14 +36,30 @@ class Outlook:
         if belief.pinned.any():
             beyond = BEYOND_RANGE * layout.spans * open_ended(layout, belief.pinned)
             plant = plant.widened(layout.movers(belief.slopes, layout.variables) * beyond)
-        effect = (np.abs(belief.slopes) / self._highest_floor[:, None]).max(axis=0, initial=1e-300)
-        floor = np.minimum(FLOOR * layout.sd, 1 / effect)
-        plant = plant.loosened(np.maximum(floor**2 - plant.covariance.diagonal(), 0))
+        plant = self._floored(plant, belief, now_s)
         covariance = (plant.covariance + self._drift)[layout.variables, layout.variables]
 
         spread = np.zeros((len(layout.model.variables), len(layout.rows)))
         spread[layout.rows] = square_root(covariance)
-        return Estimate(layout.batch(plant.mean[:, None])[:, 0], spread, untrusted)
+        doubts = tuple(offsets(layout, belief.leaps))
+        for title in dict.fromkeys(layout.model.profile.title(doubt.instrument) for doubt in doubts):
+            if untrusted and not untrusted.startswith(title):
+                untrusted += f" {title} jumped earlier, which may be the cause."
+        return Estimate(layout.batch(plant.mean[:, None])[:, 0], spread, untrusted, doubts)
+
+    def _floored(self, plant: Gaussian, belief: Belief, now_s: float) -> Gaussian:
+        """The constants' floor leaves out what a single scan rules out: calm has earned none of that.
+
+        The states keep all of theirs, as it is the only allowance for a `bias` that was not declared.
+        """
+        layout, constants = self._layout, self._layout.constants
+        effect = (np.abs(belief.slopes) / self._highest_floor[:, None]).max(axis=0, initial=1e-300)
+        missing = np.maximum(np.minimum(FLOOR * layout.sd, 1 / effect) ** 2 - plant.covariance.diagonal(), 0)
+        heard = (now_s - belief.heard_s <= layout.silent_after_s) & (belief.pinned == 0)
+        sd, floor = np.sqrt(missing[constants]), np.diag(missing)
+        shown = belief.slopes[heard, constants] * sd / layout.noises[heard, None]
+        floor[constants, constants] = sd[:, None] * np.linalg.inv(shown.T @ shown + np.eye(len(sd))) * sd
+        return Gaussian(plant.mean, plant.covariance + floor)
 
 
 def _drift_ahead(layout: Layout) -> Floats:

@@ -91,11 +91,7 @@ class Plausibility:
             agreed = [a.within for owner, a in agreements if name in (owner, a.instrument)]
             self._reach[row] = max(TOLERATED_BIAS * gauge.span, 4 * gauge.bias, 4 * gauge.noise_sd, *agreed)
             if layout.reads_a_limit[row - layout.biases.start] or not layout.constants.stop:
-                peers = [
-                    i
-                    for i, n in enumerate(layout.gauges)
-                    if profile.instruments[n].measures == gauge.measures
-                ]
+                peers = layout.peers[row - layout.biases.start].nonzero()[0].tolist()
                 self._unchecked.append(
                     (peers, max(UNCHECKED_BIAS * gauge.span, 4 * gauge.bias, 3 * gauge.noise_sd))
                 )

@@ -8,6 +8,7 @@ from console.gate.ladder import conclude
 from console.gate.ranking import ranked, score_of
 from console.records.codes import Code
 from console.records.verdicts import Finding
+from simulators.twin.estimate import Offset
 from simulators.twin.rollout import Rollout, Side
 from tests.console.gate.cases import tank_with
 
@@ -26,8 +27,8 @@ def run(*members, sides=MAX, miss=1.0, failed=False):
     return Run(sides, Rollout(**margins, miss=np.full((1, count), miss), failed=np.full(count, failed)))
 
 
-def judged(profile, whole, no_action, partial=(), applying=(LIMIT,), reached=(LIMIT,)):
-    return assess(profile, Trial(no_action, whole, partial), applying, reached)
+def judged(profile, whole, no_action, partial=(), applying=(LIMIT,), reached=(LIMIT,), offsets=()):
+    return assess(profile, Trial(no_action, whole, partial, offsets), applying, reached)
 
 
 def codes(assessment):
@@ -281,3 +282,37 @@ def test_a_verdict_carries_everything_that_the_tiers_found(tank):
 def test_a_refusal_says_when_only_the_no_action_run_broke(tank):
     [finding] = judged(tank, run(INSIDE), run(INSIDE, failed=True)).findings
     assert "ran out of steps for some members with no action, so the" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("kind", "limit", "by", "unmoved", "blocks"),
+    [
+        ("max", LIMIT, 10.0, -16, False),
+        ("max", LIMIT, 10.5, -16, True),
+        ("max", LIMIT, -10.5, -16, False),
+        ("min", LIMIT, -10.5, -16, True),
+        ("min", LIMIT, 10.5, -16, False),
+        ("max", "another", 10.5, -16, False),
+        ("max", LIMIT, 10.5, -10, False),
+    ],
+)
+def test_an_unconfirmed_jump_blocks_only_a_move_that_it_could_make_harmful(
+    tank, kind, limit, by, unmoved, blocks
+):
+    sides = [Side(LIMIT, kind, 90.0)]
+    whole = run(INSIDE, INSIDE | {"peak": -16}, sides=sides)
+    no_action = run(*[INSIDE | {"peak": unmoved}] * 2, sides=sides)
+    outcome = judged(tank, whole, no_action, offsets=[Offset(limit, by, "TI101", -by)])
+    assert codes(outcome) == ["ENVELOPE_AT_RISK"] * blocks
+
+
+def test_an_unconfirmed_jump_is_named_only_where_the_move_would_otherwise_pass(tank):
+    offsets = [Offset("another", 1.0, "FI102", 1.0), Offset(LIMIT, 12.0, "TI101", -12.0)]
+    calm = run(INSIDE | {"peak": -16})
+    (finding,) = judged(tank, run(INSIDE), calm, offsets=offsets).findings
+    assert (finding.subject, finding.message) == (
+        LIMIT,
+        f"{tank.title('TI101')} jumped by -12 degC, and nothing has confirmed that. If it is off, "
+        "tank_temperature goes up to 2 degC past its limit. Flag it while it is checked.",
+    )
+    assert codes(judged(tank, run(RUNAWAY), calm, offsets=offsets)) == ["ENVELOPE_BREACHED"]

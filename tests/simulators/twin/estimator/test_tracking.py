@@ -33,6 +33,13 @@ def test_hours_of_calm_leave_three_percent_of_each_declared_spread():
         assert rig.sd(name) >= 0.0299 * declared
 
 
+def test_the_floor_of_a_disturbance_does_not_contradict_a_gauge_that_reads_it_closely():
+    rig = Rig(tank_with(("sd = 15, drift = 0.05", "sd = 40")), scan_s=10).run(600)
+    noise = rig.model.profile.instruments["FI102"].noise_sd
+    assert rig.sd("feed") > 0.9 * noise and rig.knows("feed", 2 * noise)
+    assert rig.run(30, FI102=silent).sd("feed") >= 0.0299 * 40
+
+
 def test_a_disturbance_is_widened_by_its_drift_over_the_horizon():
     rig = Rig(tank_with(("drift = 0.05", "drift = 1"))).run(120)
     assert 0.58 * 60**0.5 < rig.sd("feed") < 1.1 * 60**0.5
