@@ -6,6 +6,7 @@ from collections import deque
 from typing import NamedTuple
 
 SKEW_READS = 12
+SERVER_TICK_S = 1e-3  # many servers count whole milliseconds
 
 # CLOCK_BOOTTIME keeps counting while the machine sleeps, so nothing looks fresh when it wakes.
 _CLOCK = getattr(time, "CLOCK_BOOTTIME", None)
@@ -65,7 +66,7 @@ class SkewMeter:
         self._brackets: deque[tuple[float, float]] = deque(maxlen=SKEW_READS)
 
     def measure(self, asked_s: float, answered_s: float, server_s: float) -> Skew:
-        self._brackets.append((asked_s - server_s, answered_s - server_s))
+        self._brackets.append((asked_s - server_s - SERVER_TICK_S, answered_s - server_s))
         lows, highs = zip(*self._brackets, strict=True)
         low, high = max(lows), min(highs)
         # Brackets that do not overlap show a clock that moves in coarse ticks, or has just been set.

@@ -139,6 +139,8 @@ class Instrument(Tag):
     def _has_one_date(self) -> Self:
         if self.timed_within and self.sampled_at:
             raise ValueError("`sampled_at` already dates this value. Remove `timed_within`.")
+        if self.timed_within and self.timed_within > self.max_age:
+            raise ValueError("`timed_within` is longer than `max_age`. Shorten it, or remove it.")
         return self
 
     @property

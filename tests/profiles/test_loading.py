@@ -18,6 +18,7 @@ TEXT = (DATA / "heated_tank.toml").read_text()
             '[instruments.FI102]\ntimed_within = "1s"\nsampled_at = { ago = "1h" }',
             "Remove `timed_within`",
         ),
+        ("[instruments.FI102]", '[instruments.FI102]\ntimed_within = "1h"', "longer than `max_age`"),
         ("sd = 15", "sdd = 15", "model.disturbances.feed.sdd: Unknown key. Did you mean 'sd'?"),
         ("[approval]", "[aproval]", "aproval: Unknown key. Did you mean 'approval'?"),
         (

@@ -41,18 +41,19 @@ async def test_a_stamp_from_another_clock_or_of_an_untimed_tag_dates_nothing(con
 
 
 @given(
-    st.floats(-1e5, 1e5), st.lists(st.tuples(*[st.floats(1e-4, 0.2)] * 2), min_size=SKEW_READS, max_size=40)
+    st.floats(-1e5, 1e5), st.lists(st.tuples(*[st.floats(1e-5, 0.2)] * 2), min_size=SKEW_READS, max_size=40)
 )
 def test_the_true_skew_lies_within_the_doubt_whatever_the_delays(true_s, delays):
     meter = SkewMeter()
     for asked_s, (out_s, back_s) in enumerate(delays):
-        skew = meter.measure(asked_s, asked_s + out_s + back_s, asked_s + out_s - true_s)
+        server_s = math.floor(1000 * (asked_s + out_s - true_s)) / 1000
+        skew = meter.measure(asked_s, asked_s + out_s + back_s, server_s)
         assert abs(skew.seconds - true_s) <= skew.doubt_s + 1e-9
-    assert skew.doubt_s <= min(map(sum, delays[-SKEW_READS:])) / 2 + 1e-9
+    assert skew.doubt_s <= min(map(sum, delays[-SKEW_READS:])) / 2 + 1e-3
 
 
 def test_a_clock_that_was_set_is_doubted_until_the_reads_from_before_are_forgotten():
     meter = SkewMeter()
     skews = [meter.measure(t, t + 0.002, t + 0.001 + 7 * (t >= 20)) for t in range(20 + SKEW_READS)]
     assert {skew.doubt_s for skew in skews[20:-1]} == {math.inf}
-    assert [*skews[19], *skews[-1]] == pytest.approx([0, 0.001, -7, 0.001], abs=1e-9)
+    assert [*skews[19], *skews[-1]] == pytest.approx([-0.0005, 0.0015, -7.0005, 0.0015], abs=1e-9)
