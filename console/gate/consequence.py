@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from console.gate.outlooks import amount, breaches, excess, remarks
 from console.gate.ranking import score_of
 from console.records.codes import Code
 from console.records.verdicts import Consequence, Excursion, Finding, Harm, LimitOutlook
-from profiles.durations import spoken
 from profiles.schema.profile import Profile
 from simulators.twin.estimate import Offset
 from simulators.twin.rollout import Floats, Rollout, Side
@@ -20,8 +20,6 @@ NO_WORSE_WITHIN = 1e-3
 # No valve moves at once, so a rescue first drifts a little further out. A limit with no `recover_within`
 # would block them all, so there it may, by this share of the standard deviation of where the plant is now.
 UNSEEN_RISE = 0.1
-# A member counts as heading for a limit if its closing speed would reach it in this many more horizons.
-HEADING_HORIZONS = 3
 
 Flags = NDArray[np.bool_]
 
@@ -92,8 +90,8 @@ def assess(profile: Profile, trial: Trial, applying: Collection[str], reached: C
         outlook = _outlook(profile, trial, row, side.limit in reached) if side.limit in applying else None
         if outlook:
             outlooks.append(outlook)
-            findings += _breaches(profile, outlook, members)
-            warnings += _remarks(outlook, trial.whole.rollout, row)
+            findings += breaches(profile, outlook, members)
+            warnings += remarks(outlook, trial.whole.rollout, row)
         if side.limit in applying and side.limit in reached:
             findings += _check_partial(profile, trial, row)
             findings += () if outlook and outlook.failing else _check_offsets(profile, trial, row)
@@ -108,8 +106,8 @@ def assess(profile: Profile, trial: Trial, applying: Collection[str], reached: C
 def harm_prevented(consequence: Consequence | None) -> Harm | None:
     """For the typical member: how much further past a limit the move goes than no action."""
     for outlook in sorted(consequence.limits if consequence else (), key=lambda o: -o.failing):
-        unmoved = _excess(outlook, outlook.no_action.typical) if outlook.no_action else 0.0
-        further = _excess(outlook, outlook.with_action.typical) - max(unmoved, 0.0)
+        unmoved = excess(outlook, outlook.no_action.typical) if outlook.no_action else 0.0
+        further = excess(outlook, outlook.with_action.typical) - max(unmoved, 0.0)
         if outlook.status != "unreachable" and further > NO_WORSE_WITHIN * max(unmoved, 0.0):
             return Harm(limit=outlook.limit, by=further, unit=outlook.unit)
     return None
@@ -177,50 +175,6 @@ def _outlook(profile: Profile, trial: Trial, row: int, reached: bool) -> LimitOu
     )
 
 
-def _excess(outlook: LimitOutlook, value: float) -> float:
-    return value - outlook.bound if outlook.kind == "max" else outlook.bound - value
-
-
-def _amount(value: float, unit: str, digits: int = 3) -> str:
-    return f"{float(f'{value:.{digits}g}'):g} {unit}".rstrip()
-
-
-def _crossing(outlook: LimitOutlook) -> str:
-    """Which limit, when, and by how much."""
-    run, bound = outlook.with_action, _amount(outlook.bound, outlook.unit, 6)
-    way = "above" if outlook.kind == "max" else "below"
-    when = (
-        f"goes {way} its {bound} limit in {spoken(run.first_out_s)}"
-        if run.first_out_s
-        else f"is {way} its {bound} limit now"
-    )
-    return f"{outlook.limit} {when}, by up to {_amount(_excess(outlook, run.worst), outlook.unit)}"
-
-
-def _breaches(profile: Profile, outlook: LimitOutlook, members: int) -> Iterator[Finding]:
-    if outlook.status in ("breached", "at_risk"):
-        code = Code.ENVELOPE_BREACHED if outlook.status == "breached" else Code.ENVELOPE_AT_RISK
-        message = f"{_crossing(outlook)} ({outlook.failing} of {members} runs)."
-        within_s = profile.envelope[outlook.limit].recover_within
-        if within_s and outlook.no_action and outlook.no_action.outside:
-            message += f" A rescue must be no worse than no action, and back within {spoken(within_s)}."
-        yield Finding.of(code, outlook.limit, message)
-
-
-def _remarks(outlook: LimitOutlook, run: Rollout, row: int) -> Iterator[str]:
-    if outlook.status == "unreachable":
-        yield f"{_crossing(outlook)}, whatever this move does."
-    elif outlook.status == "rescued":
-        yield f"{_crossing(outlook)}, and is back inside by {spoken(run.back_s[row].max())}."
-    elif (
-        outlook.status == "inside"
-        and (run.end_rate[row] * (HEADING_HORIZONS * outlook.horizon_s) > -run.end[row]).any()
-    ):
-        limit = _amount(outlook.bound, outlook.unit, 6)
-        horizon = spoken(outlook.horizon_s)
-        yield f"{outlook.limit} is still heading for its {limit} limit as the {horizon} horizon ends."
-
-
 def _check_partial(profile: Profile, trial: Trial, row: int) -> Iterator[Finding]:
     limit = trial.whole.sides[row].limit
     for last_written, run in trial.partial:
@@ -228,7 +182,7 @@ def _check_partial(profile: Profile, trial: Trial, row: int) -> Iterator[Finding
         worse = int((~_no_worse(peak, unmoved)).sum())
         if worse:
             code = Code.ENVELOPE_BREACHED if 2 * worse >= len(peak) else Code.ENVELOPE_AT_RISK
-            by = _amount((peak - np.maximum(unmoved, 0)).max(), profile.envelope[limit].unit)
+            by = amount((peak - np.maximum(unmoved, 0)).max(), profile.envelope[limit].unit)
             message = (
                 f"If the move stops after {last_written}, {limit} goes up to {by} further past its limit "
                 f"than with no action ({worse} of {len(peak)} runs)."
@@ -244,8 +198,8 @@ def _check_offsets(profile: Profile, trial: Trial, row: int) -> Iterator[Finding
             continue
         peak, unmoved = (run.rollout.peak[row] + nearer for run in (trial.whole, trial.no_action))
         if not _no_worse(peak, unmoved).all():
-            jump = _amount(offset.jump, profile.instruments[offset.instrument].unit)
-            past = _amount(peak.max(), profile.envelope[side.limit].unit)
+            jump = amount(offset.jump, profile.instruments[offset.instrument].unit)
+            past = amount(peak.max(), profile.envelope[side.limit].unit)
             message = (
                 f"{profile.title(offset.instrument)} jumped by {jump}, and nothing has confirmed that. If it "
                 f"is off, {side.limit} goes up to {past} past its limit. Flag it while it is checked."
