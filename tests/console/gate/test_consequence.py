@@ -316,3 +316,8 @@ def test_an_unconfirmed_jump_is_named_only_where_the_move_would_otherwise_pass(t
         "tank_temperature goes up to 2 degC past its limit. Flag it while it is checked.",
     )
     assert codes(judged(tank, run(RUNAWAY), calm, offsets=offsets)) == ["ENVELOPE_BREACHED"]
+
+
+def test_a_small_unconfirmed_jump_counts_too(tank):
+    near, offsets = run(INSIDE | {"peak": -0.1}), [Offset(LIMIT, 0.2, "TI101", -0.2)]
+    assert codes(judged(tank, near, run(INSIDE), offsets=offsets)) == ["ENVELOPE_AT_RISK"]
