@@ -1,6 +1,5 @@
 """A person's sitting: the menu, the drill on the console, and the debrief."""
 
-import asyncio
 import getpass
 import logging
 import secrets
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from console.cli.output import tell
-from console.cli.running import run_until_signalled
+from console.cli.running import run_until_signalled, show_beside
 from console.drills import results
 from console.drills.briefing import briefing_of
 from console.records.drills import Debrief
@@ -132,12 +131,5 @@ async def _at_the_console(live: "LiveDrill", settings: Settings) -> None:
     async with live.opened():
         async with open_door(live.play.data, Directing(live)):
             app = ConsoleApp([live.client], host=TraineeSeat(live), settings=settings)
-            showing, running = asyncio.create_task(app.run_async()), asyncio.create_task(live.run())
-            try:
-                await next(asyncio.as_completed([showing, running]))
-            finally:
-                running.cancel()
-                if not showing.done():
-                    app.exit()  # unlike cancelling it, this gives the terminal back as it was
-                await asyncio.wait([showing, running])
+            await show_beside(app, live.run())
         await live.finish()

@@ -4,7 +4,10 @@ import asyncio
 import signal
 from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from console.tui.app import ConsoleApp
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -26,3 +29,16 @@ def run_until_signalled(work: Coroutine[Any, Any, None]) -> None:
             await task
 
     asyncio.run(run())
+
+
+async def show_beside(app: "ConsoleApp", work: Coroutine[Any, Any, None]) -> None:
+    """Runs both until either ends, then closes the other."""
+    showing, working = asyncio.create_task(app.run_async()), asyncio.create_task(work)
+    try:
+        await next(asyncio.as_completed([showing, working]))
+    finally:
+        working.cancel()
+        if not showing.done():
+            app.exit()  # unlike cancelling it, this gives the terminal back as it was
+            await showing
+        await asyncio.wait([working])

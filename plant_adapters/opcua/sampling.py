@@ -72,7 +72,7 @@ class Feed:
         return at_s - max(age_s, 0.0) if -tag.timed_within <= age_s <= tag.max_age else None
 
     def read_with_time(self, data: Any, taken: Any, at_s: float, skew: Skew | None) -> Sample | None:
-        """A late result and the time of its sample. `skew_s` is our clock less the server's."""
+        """A late result and the time of its sample."""
         when = good_value(taken)
         if not isinstance(when, datetime) or when.year < 1970:  # an unset DateTime reads as 1601
             return self.read(data, at_s)

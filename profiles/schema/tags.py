@@ -136,7 +136,7 @@ class Instrument(Tag):
     normal: Span | None = Field(None, description="The normal band, for display only.")
 
     @model_validator(mode="after")
-    def _has_one_date(self) -> Self:
+    def _timing_fits(self) -> Self:
         if self.timed_within and self.sampled_at:
             raise ValueError("`sampled_at` already dates this value. Remove `timed_within`.")
         if self.timed_within and self.timed_within > self.max_age:

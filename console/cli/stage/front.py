@@ -1,13 +1,12 @@
 """Runs the demo's console, again for each fresh start."""
 
-import asyncio
 import secrets
 import signal
 import sys
 from urllib.parse import urlsplit
 
 from console.cli.output import tell
-from console.cli.running import run_until_signalled
+from console.cli.running import run_until_signalled, show_beside
 from console.cli.stage.crew import Crew
 from profiles.errors import InputError
 
@@ -50,15 +49,7 @@ async def _show(crew: Crew, password: str) -> bool:
     await crew.listen()
     guide = Guide(crew, password, Keymap(settings.keys))
     async with Client(crew.report.url, crew.report.token) as client:
-        app = ConsoleApp([client], host=guide, settings=settings)
-        showing, following = asyncio.create_task(app.run_async()), asyncio.create_task(_follow(crew))
-        try:
-            await next(asyncio.as_completed([showing, following]))
-        finally:
-            following.cancel()
-            if not showing.done():
-                app.exit()  # unlike cancelling it, this gives the terminal back as it was
-                await showing
+        await show_beside(ConsoleApp([client], host=guide, settings=settings), _follow(crew))
     return guide.again
 
 

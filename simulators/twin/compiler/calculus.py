@@ -31,11 +31,10 @@ _CHAIN_RULES: dict[str, tuple[Callable[..., Node], ...]] = {
 _SELECTORS: dict[str, Callable[..., Node]] = {
     "min": lambda a, b: a < b,
     "max": lambda a, b: a > b,
-    "at_most": lambda a, b: a < b,
-    "at_least": lambda a, b: a > b,
     "where": lambda condition, a, b: condition,
     "or_else": lambda a, b: a.equals(a).or_else(0.0),
 }
+_SELECTORS |= {"at_most": _SELECTORS["min"], "at_least": _SELECTORS["max"]}
 
 
 def gradients(roots: Iterable[Node], seed: Callable[[Node], Gradient] | None = None) -> list[Gradient]:

@@ -88,8 +88,6 @@ _RULES: dict[str, Callable[..., Interval]] = {
     "pow": _power,
     "min": lambda a, b: (a[0].min(b[0]), a[1].min(b[1])),
     "max": lambda a, b: (a[0].max(b[0]), a[1].max(b[1])),
-    "at_most": lambda a, b: (a[0].min(b[0]), a[1].min(b[1])),
-    "at_least": lambda a, b: (a[0].max(b[0]), a[1].max(b[1])),
     "lt": lambda a, b: (a[1] < b[0], a[0] < b[1]),
     "le": lambda a, b: (a[1] <= b[0], a[0] <= b[1]),
     "eq": _equal,
@@ -97,6 +95,7 @@ _RULES: dict[str, Callable[..., Interval]] = {
     "where": _choice,
     "or_else": lambda a, b: (a[0].or_else(b[0]), a[1].or_else(b[1])),
 }
+_RULES |= {"at_most": _RULES["min"], "at_least": _RULES["max"]}
 
 
 def enclose(roots: Iterable[Node], state: Callable[[int], Interval]) -> list[Interval]:
