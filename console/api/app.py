@@ -19,7 +19,7 @@ from console.api.routes import facts, plant, proposals, sessions
 from console.records.base import Record
 from console.records.decisions import decision_schema
 from console.records.refusals import NotFound, Refusal, TooMany, Unavailable, Unusable
-from console.station.accounts_store import StoreError
+from console.station.accounts.store import StoreError
 
 PREFIX = "/v1"
 # The description of the API says nothing about any plant.

@@ -16,7 +16,7 @@ from console.records.decisions import Words
 from console.records.parsing import MAX_RECORD_CHARACTERS, parse_json
 from console.records.refusals import Refusal, Unusable
 from console.records.views import Actor
-from console.station.accounts import Accounts
+from console.station.accounts.accounts import Accounts
 from console.station.station import Station
 
 MAX_BODY_BYTES = MAX_RECORD_CHARACTERS

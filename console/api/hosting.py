@@ -16,7 +16,7 @@ from console.api.listener import Listener, listening
 from console.client.client import Client
 from console.records.base import Role
 from console.records.views import Notice
-from console.station.accounts import SESSION_S, Accounts
+from console.station.accounts.accounts import SESSION_S, Accounts
 from console.station.station import Station
 from plant_adapters.interface import Adapter
 from profiles.schema.profile import Profile

@@ -10,7 +10,7 @@ from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from console.records.refusals import TooMany
-from console.station.accounts import name_key
+from console.station.accounts.accounts import name_key
 
 # The wait before a password is checked, by the number of wrong ones since the last right one.
 DELAYS_S = (0.0, 0.0, 0.25, 0.5, 1.0, 2.0)

@@ -23,7 +23,7 @@ def add(
     valid_for: Annotated[str, typer.Option(help='A duration, such as "12h" or "30d".')] = "90d",
 ) -> None:
     """Print a new token for an advisor. Only its hash is kept, so it cannot be shown again."""
-    from console.station.accounts import Accounts
+    from console.station.accounts.accounts import Accounts
     from profiles.durations import parse_duration, spoken
     from profiles.errors import InputError
 

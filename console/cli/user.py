@@ -11,7 +11,7 @@ from console.cli.arguments import AsJson, Data
 from console.cli.secrets import FromStdin, read_password
 
 if TYPE_CHECKING:
-    from console.station.accounts import Account, Accounts
+    from console.station.accounts.accounts import Account, Accounts
 
 app = typer.Typer(
     help="People's accounts. A change holds at once, also while the station runs.",
@@ -35,7 +35,7 @@ def add(
     password_stdin: FromStdin = False,
 ) -> None:
     """Add a person."""
-    from console.station.accounts import Accounts
+    from console.station.accounts.accounts import Accounts
 
     with Accounts(data) as accounts:
         accounts.check_new_name(name)
@@ -83,8 +83,8 @@ def enable(name: str, data: Data) -> None:
 
 def existing(data: Path) -> "Accounts":
     """A mistyped folder must not look like a station without accounts."""
-    from console.station.accounts import Accounts
-    from console.station.accounts_store import FILE_NAME
+    from console.station.accounts.accounts import Accounts
+    from console.station.accounts.store import FILE_NAME
     from profiles.errors import InputError
 
     if not (data / FILE_NAME).exists():

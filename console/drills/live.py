@@ -21,7 +21,7 @@ from console.drills.trajectory import DrillPlant
 from console.drills.truths import reveal
 from console.records.drills import Dial, on_the_clock
 from console.records.views import Actor, FactView
-from console.station.accounts import name_key
+from console.station.accounts.accounts import name_key
 from plant_adapters.opcua.adapter import OpcUaAdapter
 from profiles.errors import InputError
 from profiles.schema.drill import MAX_SPEED

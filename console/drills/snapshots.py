@@ -9,7 +9,7 @@ from console.drills.stage import Script, Stage
 from console.drills.trajectory import Saved
 from console.records.refusals import Refusal
 from console.records.views import Verb
-from console.station.plant import memory_s
+from console.station.core.plant import memory_s
 from profiles.schema.profile import Profile
 
 REASON = "The drill went back to a snapshot."

@@ -6,8 +6,8 @@ from console.gate.record import read_record
 from console.records import facts
 from console.records.refusals import Conflict
 from console.records.views import Actor
-from console.station.deadlines import expire
-from console.station.ledger import Draft
+from console.station.core.ledger import Transaction
+from console.station.proposals.deadlines import expire
 from console.station.unit import Unit
 from profiles.schema.profile import Profile
 from simulators.twin.model import Model
@@ -23,13 +23,13 @@ async def activate(unit: Unit, connected: Profile, actor: Actor, profile: Profil
     # A steady tag may be in none of the recent scans that the new watch starts from.
     await unit.plant.read_now(profile.tags)
 
-    def change(draft: Draft) -> int:
+    def change(transaction: Transaction) -> int:
         if profile.digest == unit.profile.digest:
             raise Conflict(f"{profile.name} {profile.version} is in force already, with the same content.")
         if busy := [c.number for c in unit.state.unfinished.values() if c.state in ("sent", "unknown")]:
             raise Conflict(f"The write of proposal {busy[0]} must be read back or settled first.")
-        draft.afterwards.append(partial(unit.plant.adopt, profile, model))
-        return record_activation(unit, draft, profile, actor, reason)
+        transaction.afterwards.append(partial(unit.plant.adopt, profile, model))
+        return record_activation(unit, transaction, profile, actor, reason)
 
     return await unit.ledger.commit(change)
 
@@ -52,17 +52,19 @@ def _wiring(profile: Profile, name: str) -> list[object]:
     return [*(getattr(tag, key, None) for key in _WIRING), actuator and actuator.readback.node, not actuator]
 
 
-def record_activation(unit: Unit, draft: Draft, profile: Profile, by: Actor | str, reason: str) -> int:
-    digest = draft.store(profile.canonical)
+def record_activation(
+    unit: Unit, transaction: Transaction, profile: Profile, by: Actor | str, reason: str
+) -> int:
+    digest = transaction.store(profile.canonical)
     activated = facts.ProfileActivated(
         profile=digest, name=profile.name, version=profile.version, reason=reason
     )
-    number = draft.add(activated, by=by)
+    number = transaction.add(activated, by=by)
     for case in unit.state.live():
         if _has_other_steps(profile, case.proposed):
-            expire(unit, draft, case, "The new profile changes what it would move.")
+            expire(unit, transaction, case, "The new profile changes what it would move.")
         elif case.state == "approved":
-            draft.add(facts.ApprovalLapsed(reason="It was given under another profile."), case)
+            transaction.add(facts.ApprovalLapsed(reason="It was given under another profile."), case)
     return number
 
 

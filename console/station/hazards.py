@@ -1,7 +1,7 @@
 """Records when hazards come and go, so that a restart and the next shift know what has been active."""
 
 from console.records import facts
-from console.station.ledger import Draft
+from console.station.core.ledger import Transaction
 from console.station.unit import Unit
 
 # A reading that hovers on a threshold would otherwise make a fact on every scan.
@@ -13,14 +13,17 @@ class HazardLog:
         self._unit = unit
         self._clear_since_s: dict[str, float] = {}
 
-    def check(self, draft: Draft) -> None:
+    def check(self, transaction: Transaction) -> None:
         recorded = self._unit.state.hazards
         for name, state in self._unit.plant.watch.hazards.items():
             is_on_record = name in recorded and recorded[name][1].now == "active"
             if state.active is False and is_on_record:
-                if draft.now_s - self._clear_since_s.setdefault(name, draft.now_s) >= CLEARED_AFTER_S:
-                    draft.add(facts.HazardChanged(hazard=name, now="cleared"))
+                if (
+                    transaction.now_s - self._clear_since_s.setdefault(name, transaction.now_s)
+                    >= CLEARED_AFTER_S
+                ):
+                    transaction.add(facts.HazardChanged(hazard=name, now="cleared"))
                 continue
             self._clear_since_s.pop(name, None)
             if state.active and not is_on_record:
-                draft.add(facts.HazardChanged(hazard=name, now="active"))
+                transaction.add(facts.HazardChanged(hazard=name, now="active"))

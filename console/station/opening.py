@@ -15,8 +15,8 @@ from console.judging import ENGINE
 from console.records import facts
 from console.records.facts import STATION
 from console.station.activation import record_activation
-from console.station.deadlines import expire
-from console.station.ledger import Draft
+from console.station.core.ledger import Transaction
+from console.station.proposals.deadlines import expire
 from console.station.unit import Unit
 from plant_adapters.interface import Adapter, Scan
 from profiles.errors import InputError
@@ -78,7 +78,7 @@ async def record_start(unit: Unit, given: Profile) -> None:
     set_back = _clock_was_set_back(unit)
     active = unit.state.profile.body if unit.state.profile else None
 
-    def start(draft: Draft) -> None:
+    def start(transaction: Transaction) -> None:
         unknown = (name for name in unit.profile.actuators if name not in unit.state.positions)
         started = facts.StationStarted(
             mode="allowed to write" if unit.allow_writes else "read-only",
@@ -87,9 +87,9 @@ async def record_start(unit: Unit, given: Profile) -> None:
             monotonic_s=monotonic(),
             positions=unit.plant.positions(unknown),
         )
-        draft.add(started)
+        transaction.add(started)
         if not isinstance(active, facts.ProfileActivated) or active.profile != unit.profile.digest:
-            record_activation(unit, draft, unit.profile, STATION, "The station was started with it.")
+            record_activation(unit, transaction, unit.profile, STATION, "The station was started with it.")
 
     if set_back:
         await unit.ledger.commit(partial(_distrust_deadlines, unit))
@@ -108,10 +108,10 @@ def _clock_was_set_back(unit: Unit) -> bool:
     return not unit.plant.adapter.synthetic and unit.now_s - started.plant_s < at_least_s - slack_s
 
 
-def _distrust_deadlines(unit: Unit, draft: Draft) -> None:
+def _distrust_deadlines(unit: Unit, transaction: Transaction) -> None:
     reason = "The clock was set back while the station was down."
     for case in unit.state.live():
-        if case.touched_s > draft.now_s + CLOCK_TOLERANCE_S:
-            expire(unit, draft, case, reason)
+        if case.touched_s > transaction.now_s + CLOCK_TOLERANCE_S:
+            expire(unit, transaction, case, reason)
         elif case.state == "approved":
-            draft.add(facts.ApprovalLapsed(reason=reason), case)
+            transaction.add(facts.ApprovalLapsed(reason=reason), case)

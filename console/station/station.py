@@ -19,25 +19,27 @@ from console.records.parsing import storable
 from console.records.refusals import Conflict, Forbidden, Unavailable, Unusable
 from console.records.verdicts import Exploration
 from console.records.views import Actor, Notice, ProposalView, ReasonKind, Verb
-from console.station import activation, opening, receipts, roles
-from console.station.archive import Archive, Query
-from console.station.budgets import Budgets
-from console.station.deadlines import Deadlines
-from console.station.delivery import Courier
-from console.station.discretion import may_see
-from console.station.docket import Docket
-from console.station.foresight import Foresight
-from console.station.instruments import Instruments, require_tag
-from console.station.intake import Intake
-from console.station.ledger import Draft, Ledger
-from console.station.listing import listed
-from console.station.plant import Plant, memory_s
-from console.station.presence import PRESENT_FOR_S
-from console.station.routine import Routine
-from console.station.screens import Screens
+from console.station import activation, opening
+from console.station.accounts import roles
+from console.station.accounts.access import may_see
+from console.station.accounts.presence import PRESENT_FOR_S
+from console.station.core.ledger import Ledger, Transaction
+from console.station.core.plant import Plant, memory_s
+from console.station.core.scheduler import Scheduler
+from console.station.non_actions import receipts
+from console.station.operator_commands import Order, Verbs
+from console.station.proposals.budgets import Budgets
+from console.station.proposals.deadlines import Deadlines
+from console.station.proposals.intake import Intake
+from console.station.proposals.live_verdicts import Docket
+from console.station.scan_cycle import Routine
 from console.station.unit import Unit
-from console.station.verbs import Order, Verbs
-from console.station.work import Work
+from console.station.views.archive import Archive, Query
+from console.station.views.forecast_cache import Foresight
+from console.station.views.instruments import Instruments, require_tag
+from console.station.views.listing import listed
+from console.station.views.screens import Screens
+from console.station.write.sender import Courier
 from plant_adapters.interface import Adapter
 from profiles.errors import InputError
 from profiles.schema.profile import Profile
@@ -81,7 +83,7 @@ class Station:
     ) -> Self:
         """In lockstep nothing runs between calls, and real time plays no part. `notify` must not block."""
         async with AsyncExitStack() as held:
-            files, work = held.enter_context(ExitStack()), Work(lockstep)
+            files, work = held.enter_context(ExitStack()), Scheduler(lockstep)
             opening.claim(data, files)
             # A rehearsal on a simulated plant must survive the process, but need not survive the machine.
             writer = files.enter_context(Journal.open(data, durable=not (lockstep and adapter.synthetic)))
@@ -198,11 +200,11 @@ class Station:
         return await self._change_flag(actor, facts.Unflagged(tag=name, reason=_words(reason)))
 
     async def _change_flag(self, actor: Actor, change: facts.Flagged | facts.Unflagged) -> int:
-        def add(draft: Draft) -> int:
+        def add(transaction: Transaction) -> int:
             if isinstance(change, facts.Unflagged) and change.tag not in self._unit.state.flags:
                 raise Conflict(f"{change.tag} is not flagged.")
-            draft.afterwards.append(self._unit.plant.apply_flags)
-            return draft.add(change, by=actor)
+            transaction.afterwards.append(self._unit.plant.apply_flags)
+            return transaction.add(change, by=actor)
 
         number = await self._unit.ledger.commit(add)
         await self._unit.work.attempt("judging", self._routine.rejudging.run)
@@ -215,7 +217,7 @@ class Station:
     async def record(self, author: Actor | str, note: facts.Note, proposal: int | None = None) -> int:
         """For the API and drills: something that happened outside the station's own work."""
         about = None if proposal is None else self._unit.ledger.case(proposal)
-        return await self._unit.ledger.commit(lambda draft: draft.add(note, about, author))
+        return await self._unit.ledger.commit(lambda transaction: transaction.add(note, about, author))
 
     # Presence
 
@@ -233,10 +235,10 @@ class Station:
         cases = [self._unit.ledger.case(number) for number in dict.fromkeys(proposals)]
         self._unit.attendance.show(actor, proposals)
 
-        def add(draft: Draft) -> None:
+        def add(transaction: Transaction) -> None:
             for case in cases:
                 if case.seen_by.get(actor.name, -1) < case.escalation:
-                    draft.add(facts.Seen(), case, actor)
+                    transaction.add(facts.Seen(), case, actor)
 
         await self._unit.ledger.commit(add)
         return self.head

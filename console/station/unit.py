@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 
 from console.journal.state import State
-from console.station.docket import Docket
-from console.station.ledger import Ledger
-from console.station.plant import Plant
-from console.station.presence import Attendance
-from console.station.work import Work
+from console.station.accounts.presence import Attendance
+from console.station.core.ledger import Ledger
+from console.station.core.plant import Plant
+from console.station.core.scheduler import Scheduler
+from console.station.proposals.live_verdicts import Docket
 from profiles.schema.profile import Profile
 
 # In lockstep plant time costs nothing, so verdicts are refreshed by events, and only this often by age.
@@ -19,7 +19,7 @@ class Unit:
     ledger: Ledger
     plant: Plant
     docket: Docket
-    work: Work
+    work: Scheduler
     allow_writes: bool
     attendance: Attendance = field(default_factory=Attendance)
 

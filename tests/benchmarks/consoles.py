@@ -22,7 +22,7 @@ import psutil
 from asyncua import ua
 
 from console.client.client import Client
-from console.station.accounts import SESSION_S, Accounts
+from console.station.accounts.accounts import SESSION_S, Accounts
 from console.tui.links import Link
 from tests.benchmarks.large_plant import (
     CALM,

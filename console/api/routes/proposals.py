@@ -24,7 +24,7 @@ from console.records.forecasts import Forecast
 from console.records.refusals import Forbidden
 from console.records.verdicts import Exploration
 from console.records.views import DryRun, ProposalView, ReasonKind, Receipt, Verb
-from console.station.accounts import MAX_PASSWORD_CHARACTERS
+from console.station.accounts.accounts import MAX_PASSWORD_CHARACTERS
 
 MAX_RECEIPTS = 5000
 

@@ -11,7 +11,7 @@ from console.api.calls import MAX_FACT, Caller, Service, Unauthorised, read_body
 from console.records.base import Record
 from console.records.refusals import Forbidden
 from console.records.views import Actor
-from console.station.accounts import MAX_PASSWORD_CHARACTERS
+from console.station.accounts.accounts import MAX_PASSWORD_CHARACTERS
 
 MAX_LOGIN_BYTES = 16_000
 

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from console.cli.main import build
 from console.journal.store import Journal
-from console.station.accounts import Accounts
+from console.station.accounts.accounts import Accounts
 from profiles.errors import InputError
 
 

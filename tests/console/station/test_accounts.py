@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from console.station.accounts import SESSION_S, Accounts
-from console.station.accounts_store import FILE_NAME
+from console.station.accounts.accounts import SESSION_S, Accounts
+from console.station.accounts.store import FILE_NAME
 from profiles.errors import InputError
 
 

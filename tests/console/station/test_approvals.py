@@ -4,7 +4,7 @@ from console.journal.store import record_note
 from console.records.facts import AccountChanged
 from console.records.refusals import Conflict, Forbidden
 from console.station import opening
-from console.station.roles import require
+from console.station.accounts.roles import require
 from tests.console.station.rig import ADVISOR, ENGINEER, OPERATOR, SUPERVISOR, example, tank_model
 
 NEW_VERSION = ('version = "1.0.0"', 'version = "1.1.0"')

@@ -85,7 +85,7 @@ async def test_readings_that_have_yet_to_be_polled_raise_no_false_alarm(calm):
     await calm.station.step()
     calm.adapter.now_s = lambda: calm.plant.now_s + 30  # a fast plant's clock runs on between two cycles
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("console.station.plant.POLL_STANDS_FOR_S", 3600)
+        patch.setattr("console.station.core.plant.POLL_STANDS_FOR_S", 3600)
         assert (await calm.station.overview(OPERATOR)).link_problem is None
-        patch.setattr("console.station.plant.POLL_STANDS_FOR_S", 0)
+        patch.setattr("console.station.core.plant.POLL_STANDS_FOR_S", 0)
         assert (await calm.station.overview(OPERATOR)).link_problem == "CONTROLLER_STOPPED"

@@ -13,8 +13,8 @@ from console.records.facts import LookAgain
 from console.records.refusals import Unusable
 from console.records.verdicts import Blocked, Consequence, Finding, Verdict
 from console.records.views import ReasonKind, TurnedDown
-from console.station.ledger import Draft
-from console.station.wording import verdict_in_words
+from console.station.core.ledger import Transaction
+from console.station.core.wording import verdict_in_words
 from profiles.durations import parse_duration, spoken
 from profiles.schema.profile import Profile
 
@@ -46,21 +46,30 @@ def first_turned_down(
     return blocked or state.turned_down.get(declined_grounds(proposed, stood))
 
 
-def for_block(draft: Draft, case: Case, verdict: Verdict, outlook: Consequence | None) -> None:
-    look_again = _once_it_passes(draft, case, verdict)
+def for_block(transaction: Transaction, case: Case, verdict: Verdict, outlook: Consequence | None) -> None:
+    look_again = _once_it_passes(transaction, case, verdict)
     grounds = blocked_grounds(case.proposed, verdict)
     why_not = _sentence(verdict)
-    _add(draft, case, "blocked", _kind(verdict), why_not, verdict.consequence or outlook, look_again, grounds)
+    _add(
+        transaction,
+        case,
+        "blocked",
+        _kind(verdict),
+        why_not,
+        verdict.consequence or outlook,
+        look_again,
+        grounds,
+    )
 
 
-def for_wait(draft: Draft, case: Case, wait: Wait) -> None:
+def for_wait(transaction: Transaction, case: Case, wait: Wait) -> None:
     words = f"When {wait.until}, or after {spoken(wait.at_most)}."
-    look_again = LookAgain(words=words, rule=wait.until, at_s=draft.now_s + wait.at_most)
-    _add(draft, case, "wait", "cost", wait.reason, None, look_again, None)
+    look_again = LookAgain(words=words, rule=wait.until, at_s=transaction.now_s + wait.at_most)
+    _add(transaction, case, "wait", "cost", wait.reason, None, look_again, None)
 
 
 def for_rejection(
-    draft: Draft,
+    transaction: Transaction,
     case: Case,
     verdict: Verdict,
     how: TurnedDown,
@@ -69,18 +78,20 @@ def for_rejection(
     look_again: LookAgain | None,
 ) -> None:
     """A person declined or refused it."""
-    look_again = look_again or _usual(draft, case, verdict)
+    look_again = look_again or _usual(transaction, case, verdict)
     grounds = declined_grounds(case.proposed, case.stood)
-    _add(draft, case, how, kind or _kind(verdict), reason, _predicted(case, verdict), look_again, grounds)
+    _add(
+        transaction, case, how, kind or _kind(verdict), reason, _predicted(case, verdict), look_again, grounds
+    )
 
 
-def for_expiry(draft: Draft, case: Case, verdict: Verdict, reason: str) -> None:
+def for_expiry(transaction: Transaction, case: Case, verdict: Verdict, reason: str) -> None:
     still_stands = case.receipt is not None and case.returned_as is None
     if isinstance(verdict, Blocked) and (still_stands or case.repeat_of):
         return
     why_not = f"{reason} {_sentence(verdict)}" if isinstance(verdict, Blocked) else reason
-    look_again = _usual(draft, case, verdict)
-    _add(draft, case, "expired", _kind(verdict), why_not, _predicted(case, verdict), look_again, None)
+    look_again = _usual(transaction, case, verdict)
+    _add(transaction, case, "expired", _kind(verdict), why_not, _predicted(case, verdict), look_again, None)
 
 
 def asked_for(profile: Profile, text: str, now_s: float) -> LookAgain:
@@ -103,17 +114,17 @@ def passes(verdict: Verdict, tier: str) -> bool:
     return all(finding.tier > tier or finding.code in CURED_BY_APPROVAL for finding in verdict.failed)
 
 
-def note_return(draft: Draft, case: Case, verdict: Verdict) -> None:
+def note_return(transaction: Transaction, case: Case, verdict: Verdict) -> None:
     """A proposal that is still live comes back as itself."""
     tier = case.receipt.look_again.passes if case.receipt and case.returned_as is None else None
     if tier and passes(verdict, tier):
-        draft.add(
+        transaction.add(
             facts.Returned(reason=f"back by itself: it now passes {tier}.", returned_as=case.number), case
         )
 
 
 def _add(
-    draft: Draft,
+    transaction: Transaction,
     case: Case,
     how: TurnedDown,
     kind: ReasonKind,
@@ -133,24 +144,24 @@ def _add(
         look_again=look_again,
         grounds=grounds,
     )
-    draft.add(receipt, case)
+    transaction.add(receipt, case)
 
 
 def _predicted(case: Case, verdict: Verdict) -> Consequence | None:
     return verdict.consequence or (case.prediction.consequence if case.prediction else None)
 
 
-def _usual(draft: Draft, case: Case, verdict: Verdict) -> LookAgain:
+def _usual(transaction: Transaction, case: Case, verdict: Verdict) -> LookAgain:
     if isinstance(verdict, Blocked):
-        return _once_it_passes(draft, case, verdict)
+        return _once_it_passes(transaction, case, verdict)
     hazard = case.proposed.record.get("hazard")
     if not hazard or not _can_return(case):
         return _NOT_WATCHED
     words = f"If {hazard} clears and becomes active again."
-    return LookAgain(words=words, hazard=hazard, until_s=draft.now_s + WATCH_FOR_S)
+    return LookAgain(words=words, hazard=hazard, until_s=transaction.now_s + WATCH_FOR_S)
 
 
-def _once_it_passes(draft: Draft, case: Case, verdict: Verdict) -> LookAgain:
+def _once_it_passes(transaction: Transaction, case: Case, verdict: Verdict) -> LookAgain:
     findings = [finding for finding in verdict.failed if finding.code not in CURED_BY_APPROVAL]
     tier = min(finding.tier for finding in findings)
     if tier == "T0" or any(finding.code in _IN_THE_RECORD for finding in findings):
@@ -159,7 +170,7 @@ def _once_it_passes(draft: Draft, case: Case, verdict: Verdict) -> LookAgain:
         return _NOT_WATCHED
     awaited = "; ".join(_briefly(finding) for finding in findings if finding.tier == tier)
     words = f"When it passes {tier} (now: {awaited})."
-    return LookAgain(words=words, passes=tier, until_s=draft.now_s + WATCH_FOR_S)
+    return LookAgain(words=words, passes=tier, until_s=transaction.now_s + WATCH_FOR_S)
 
 
 def _briefly(finding: Finding) -> str:

@@ -14,14 +14,14 @@ from console.journal.store import HeadMoved, Journal, JournalError, wall_time
 from console.records.facts import STATION, Body, Fact, Proposed
 from console.records.refusals import NotFound, Unavailable
 from console.records.views import Actor
-from console.station.work import Work
+from console.station.core.scheduler import Scheduler
 from plant_adapters.interface import Adapter
 
 T = TypeVar("T")
 FACTS_BETWEEN_CHECKPOINTS = 2000
 
 
-class Draft:
+class Transaction:
     """Facts that will be appended together, or not at all."""
 
     def __init__(self, head: int, now_s: float, synthetic: bool) -> None:
@@ -36,12 +36,12 @@ class Draft:
     def add(
         self, body: Body, about: Case | None = None, by: Actor | str = STATION, key: str | None = None
     ) -> int:
-        """Its number. The state does not change until the whole draft is durable."""
+        """Its number. The state does not change until the whole transaction is durable."""
         proposal = (about.number, about.proposed.title) if about else None
         return self._add(body, proposal, by, key).number
 
     def open(self, body: Proposed, by: Actor | str, key: str | None) -> Case:
-        """Add a proposal. The case serves only to add more facts about it to this draft."""
+        """Add a proposal. The case serves only to add more facts about it to this transaction."""
         return Case.opened_by(self._add(body, (self.next_number, body.title), by, key), body)
 
     def store(self, text: str) -> str:
@@ -71,7 +71,9 @@ class Draft:
 
 
 class Ledger:
-    def __init__(self, writer: Journal, reader: Journal, state: State, adapter: Adapter, work: Work) -> None:
+    def __init__(
+        self, writer: Journal, reader: Journal, state: State, adapter: Adapter, work: Scheduler
+    ) -> None:
         self.state = state
         self.reader = reader  # for quick, indexed reads on the event loop
         self.trouble: str | None = None
@@ -80,38 +82,38 @@ class Ledger:
         self._news = asyncio.Event()
         self._checkpointed = 0
 
-    async def commit(self, decide: Callable[[Draft], T]) -> T:
+    async def commit(self, decide: Callable[[Transaction], T]) -> T:
         """`decide` sees the state as it is, and no other fact can come between it and its own.
 
         It runs again if another process appends first, so it must leave its effects to `afterwards`.
         """
         await self._pen.acquire()
         try:
-            draft, result = self._drafted(decide)
+            transaction, result = self._drafted(decide)
         except BaseException:
             self._pen.release()
             raise
-        if draft.facts:
-            return await self._work.protect(self._append(decide, draft, result))
-        self._finish(draft)
+        if transaction.facts:
+            return await self._work.protect(self._append(decide, transaction, result))
+        self._finish(transaction)
         self._pen.release()
         return result
 
-    def _drafted(self, decide: Callable[[Draft], T]) -> tuple[Draft, T]:
-        draft = Draft(self.state.head, self._adapter.now_s(), self._adapter.synthetic)
-        return draft, decide(draft)
+    def _drafted(self, decide: Callable[[Transaction], T]) -> tuple[Transaction, T]:
+        transaction = Transaction(self.state.head, self._adapter.now_s(), self._adapter.synthetic)
+        return transaction, decide(transaction)
 
-    async def _append(self, decide: Callable[[Draft], T], draft: Draft, result: T) -> T:
+    async def _append(self, decide: Callable[[Transaction], T], transaction: Transaction, result: T) -> T:
         try:
-            while draft.facts:
-                append = partial(self._writer.append, draft.facts, draft.keys, draft.blobs)
+            while transaction.facts:
+                append = partial(self._writer.append, transaction.facts, transaction.keys, transaction.blobs)
                 with suppress(HeadMoved):
                     await self._work.run("disk", append)
                     self.trouble = None
                     break
                 self._fold_others()
-                draft, result = self._drafted(decide)
-            self._finish(draft)
+                transaction, result = self._drafted(decide)
+            self._finish(transaction)
         except JournalError as error:
             self.trouble = (
                 f"{error} Nothing can be recorded, so nothing is written to the plant. Check its disk space."
@@ -121,12 +123,12 @@ class Ledger:
             self._pen.release()
         return result
 
-    def _finish(self, draft: Draft) -> None:
-        for fact in draft.facts:
+    def _finish(self, transaction: Transaction) -> None:
+        for fact in transaction.facts:
             self.state.apply(fact)
-        for effect in draft.afterwards:
+        for effect in transaction.afterwards:
             effect()
-        if draft.facts:
+        if transaction.facts:
             self._announce()
 
     def _announce(self) -> None:

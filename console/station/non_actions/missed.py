@@ -5,7 +5,7 @@ from functools import partial
 from console.journal.cases import Case
 from console.records import facts
 from console.records.verdicts import LimitOutlook
-from console.station.ledger import Draft
+from console.station.core.ledger import Transaction
 from console.station.unit import Unit
 
 REFRESHES_BETWEEN_CHECKS = 3
@@ -37,14 +37,14 @@ class MissedOpportunities:
         made_s, consequence = case.prediction
         return [o for o in consequence.limits if now_s - made_s <= o.horizon_s and _gain(o) > 0]
 
-    def _record(self, cases: list[Case], limits: dict[str, float], draft: Draft) -> None:
+    def _record(self, cases: list[Case], limits: dict[str, float], transaction: Transaction) -> None:
         made = [case for case in self._unit.state.cases.values() if case.effect]
         for case in cases:
             if any(other.move == case.move and other.made_s >= case.at_s for other in made):
                 continue
-            for outlook in self._promises(case, draft.now_s):
+            for outlook in self._promises(case, transaction.now_s):
                 if (value := limits.get(outlook.limit)) is not None and _is_worse(case, outlook, value):
-                    draft.add(self._fact(case, outlook, value), case)
+                    transaction.add(self._fact(case, outlook, value), case)
                     break
 
     def _fact(self, case: Case, outlook: LimitOutlook, value: float) -> facts.MissedOpportunity:

@@ -6,8 +6,8 @@ from functools import partial
 from console.journal.cases import Case
 from console.records import facts
 from console.records.views import Notice
-from console.station import receipts
-from console.station.ledger import Draft
+from console.station.core.ledger import Transaction
+from console.station.non_actions import receipts
 from console.station.unit import Unit
 from profiles.durations import spoken
 
@@ -18,47 +18,52 @@ class Deadlines:
     ) -> None:
         self._unit, self._supervisors, self._notify = unit, supervisors, notify
 
-    def check(self, draft: Draft) -> None:
+    def check(self, transaction: Transaction) -> None:
         for case in self._unit.state.live():
-            if not self._close(draft, case):
-                if reason := lapse_reason(self._unit, case, draft.now_s):
-                    draft.add(facts.ApprovalLapsed(reason=reason), case)
+            if not self._close(transaction, case):
+                if reason := lapse_reason(self._unit, case, transaction.now_s):
+                    transaction.add(facts.ApprovalLapsed(reason=reason), case)
                 elif case.state == "escalated" and not case.supervisor_saw:
-                    self._pass_on(draft, case)
+                    self._pass_on(transaction, case)
         for tag, (_, flag) in self._unit.state.flags.items():
-            if flag.until_s is not None and draft.now_s >= flag.until_s:
-                draft.add(facts.Unflagged(tag=tag, reason="Its time is up."))
-                draft.afterwards.append(self._unit.plant.apply_flags)
+            if flag.until_s is not None and transaction.now_s >= flag.until_s:
+                transaction.add(facts.Unflagged(tag=tag, reason="Its time is up."))
+                transaction.afterwards.append(self._unit.plant.apply_flags)
 
     def next_supervisor(self, asked: Sequence[str | None] = ()) -> str | None:
         enabled = sorted(self._supervisors())
         listed = [name for name in self._unit.profile.escalation.supervisors if name in enabled]
         return next((name for name in listed or enabled if name not in asked), None)
 
-    def _close(self, draft: Draft, case: Case) -> bool:
+    def _close(self, transaction: Transaction, case: Case) -> bool:
         unit, lifetime = self._unit, spoken(case.proposed.lifetime_s)
         is_wait = case.proposed.decision == "wait"
         if is_wait and unit.plant.truth(until := unit.docket.submission(case).until):
-            draft.add(facts.Ended(reason=f"the wait is over: {until} came true."), case)
-        elif draft.now_s < case.expires_s:
+            transaction.add(facts.Ended(reason=f"the wait is over: {until} came true."), case)
+        elif transaction.now_s < case.expires_s:
             return False
         elif is_wait:
-            draft.add(
+            transaction.add(
                 facts.Ended(reason=f"the wait is over: {lifetime} passed, without its condition."), case
             )
         else:
             unanswered = case.state == "escalated" or case.proposed.decision == "ask_human"
-            expire(unit, draft, case, f"It was not {'answered' if unanswered else 'executed'} in {lifetime}.")
+            expire(
+                unit,
+                transaction,
+                case,
+                f"It was not {'answered' if unanswered else 'executed'} in {lifetime}.",
+            )
         return True
 
-    def _pass_on(self, draft: Draft, case: Case) -> None:
+    def _pass_on(self, transaction: Transaction, case: Case) -> None:
         profile = self._unit.profile
-        if None in case.asked or draft.now_s - case.asked_s < profile.escalation.unseen_after:
+        if None in case.asked or transaction.now_s - case.asked_s < profile.escalation.unseen_after:
             return
         supervisor = self.next_supervisor(case.asked)
         onward = f"It goes to {supervisor}." if supervisor else "There is no other supervisor to ask."
         detail = f"no supervisor has seen it for {spoken(profile.escalation.unseen_after)}. {onward}"
-        draft.add(facts.PassedOn(asked=supervisor, detail=detail), case)
+        transaction.add(facts.PassedOn(asked=supervisor, detail=detail), case)
         if self._notify:
             notice = Notice(
                 proposal=case.number,
@@ -67,12 +72,12 @@ class Deadlines:
                 body=f"{case.proposed.title} – {detail}"
                 + (" The plant is simulated." if case.synthetic else ""),
             )
-            draft.afterwards.append(partial(self._notify, notice))
+            transaction.afterwards.append(partial(self._notify, notice))
 
 
-def expire(unit: Unit, draft: Draft, case: Case, reason: str) -> None:
-    draft.add(facts.Expired(reason=reason), case)
-    receipts.for_expiry(draft, case, unit.docket.verdict(case)[0], reason)
+def expire(unit: Unit, transaction: Transaction, case: Case, reason: str) -> None:
+    transaction.add(facts.Expired(reason=reason), case)
+    receipts.for_expiry(transaction, case, unit.docket.verdict(case)[0], reason)
 
 
 def lapse_reason(unit: Unit, case: Case, now_s: float) -> str | None:

@@ -5,9 +5,9 @@ from typing import get_args
 from console.journal.cases import Case
 from console.records.refusals import Conflict, Forbidden, Refusal
 from console.records.views import Actor, Verb
-from console.station.roles import ROLES
+from console.station.accounts.roles import ROLES
+from console.station.core.wording import verdict_in_words
 from console.station.unit import Unit
-from console.station.wording import verdict_in_words
 
 
 def obstacle(unit: Unit, actor: Actor, case: Case, verb: Verb) -> Refusal | None:

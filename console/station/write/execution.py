@@ -8,14 +8,14 @@ from console.gate.moves import commands, reading_of
 from console.journal.cases import Case
 from console.records import facts
 from console.records.views import Actor
-from console.station.deadlines import lapse_reason
-from console.station.delivery import Courier
-from console.station.docket import UNBLOCK_AFTER_S, Ruling
-from console.station.ledger import Draft
-from console.station.movements import moved_from_under
-from console.station.obstacles import require_possible, require_step
+from console.station.core.ledger import Transaction
+from console.station.core.wording import verdict_in_words
+from console.station.proposals.deadlines import lapse_reason
+from console.station.proposals.live_verdicts import UNBLOCK_AFTER_S, Ruling
+from console.station.proposals.movements import moved_from_under
+from console.station.proposals.transitions import require_possible, require_step
 from console.station.unit import Unit
-from console.station.wording import verdict_in_words
+from console.station.write.sender import Courier
 
 ATTEMPTS = 3
 
@@ -50,23 +50,30 @@ class Execution:
         require_step(case, step)
 
     def _decide(
-        self, actor: Actor, case: Case, reason: str, ruling: Ruling, step: int, is_last: bool, draft: Draft
+        self,
+        actor: Actor,
+        case: Case,
+        reason: str,
+        ruling: Ruling,
+        step: int,
+        is_last: bool,
+        transaction: Transaction,
     ) -> int | None:
         """None if the verdict was overtaken while it was being worked out, and must be made again."""
         self._require_still_possible(actor, case, step)
-        if self._is_overtaken(case, ruling, draft.now_s):
+        if self._is_overtaken(case, ruling, transaction.now_s):
             if not is_last:
                 return None
             objection: str | None = "The plant kept changing while it was being judged. Look again."
         else:
-            shown = self._unit.docket.enter(draft, case, ruling, at_execution=True)
+            shown = self._unit.docket.enter(transaction, case, ruling, at_execution=True)
             objection = self._objection(ruling, shown)
         if objection:
-            return draft.add(facts.ExecutionStopped(reason=reason, detail=objection), case, actor)
+            return transaction.add(facts.ExecutionStopped(reason=reason, detail=objection), case, actor)
         planned = self._commands(ruling)
         before = self._unit.plant.positions(name for command in planned for name in command)
-        draft.afterwards.append(partial(self._courier.accept, case))
-        return draft.add(facts.Intent(reason=reason, commands=planned, before=before), case, actor)
+        transaction.afterwards.append(partial(self._courier.accept, case))
+        return transaction.add(facts.Intent(reason=reason, commands=planned, before=before), case, actor)
 
     def _is_overtaken(self, case: Case, ruling: Ruling, now_s: float) -> bool:
         unit, docket = self._unit, self._unit.docket

@@ -5,8 +5,8 @@ from collections.abc import Hashable
 
 from console.journal.cases import Case
 from console.records.views import Actor
-from console.station.discretion import may_see
-from console.station.receipts import blocked_grounds
+from console.station.accounts.access import may_see
+from console.station.non_actions.receipts import blocked_grounds
 from console.station.unit import Unit
 
 MAX_CLOSED = 20

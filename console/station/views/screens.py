@@ -9,11 +9,11 @@ from console.records.codes import Code
 from console.records.forecasts import Gauge
 from console.records.verdicts import Verdict
 from console.records.views import Actor, AlternativeView, HazardView, Overview, ProposalView, Signature
-from console.station import obstacles
-from console.station.foresight import Foresight
-from console.station.instruments import Instruments
+from console.station.core.wording import move_in_words
+from console.station.proposals import transitions as obstacles
 from console.station.unit import Unit
-from console.station.wording import move_in_words
+from console.station.views.forecast_cache import Foresight
+from console.station.views.instruments import Instruments
 
 MAX_DISTRUSTED = 50
 

@@ -15,7 +15,7 @@ from argon2.exceptions import InvalidHashError, VerificationError
 
 from console.records.base import Role
 from console.records.views import Actor
-from console.station.accounts_store import Store
+from console.station.accounts.store import Store
 from profiles.errors import InputError, nearest
 
 SESSION_S = 24 * 3600.0  # longer than a shift and its handover, so that nobody is thrown out during one

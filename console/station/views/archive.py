@@ -12,9 +12,9 @@ from console.records.facts import Fact
 from console.records.refusals import NotFound, Unusable
 from console.records.snapshot import Snapshot
 from console.records.views import Actor, FactDetail, FactView, InstrumentView, Receipt
-from console.station.discretion import may_see, may_see_record
-from console.station.instruments import reading_view
+from console.station.accounts.access import may_see, may_see_record
 from console.station.unit import Unit
+from console.station.views.instruments import reading_view
 from profiles.loading import restore_profile
 from profiles.schema.profile import Profile
 

@@ -17,7 +17,7 @@ Lane = Literal["disk", "execute", "arrivals", "routine", "spare", "pages", "sear
 log = logging.getLogger("plantgate.station")
 
 
-class Work:
+class Scheduler:
     def __init__(self, lockstep: bool) -> None:
         self.lockstep = lockstep
         self._lanes = {lane: ThreadPoolExecutor(1, f"station-{lane}") for lane in get_args(Lane)}

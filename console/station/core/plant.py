@@ -12,7 +12,7 @@ from console.judging.hearing import Hearing
 from console.judging.judge import Judge
 from console.judging.watch import Watch
 from console.records.snapshot import Snapshot
-from console.station.trends import Trends
+from console.station.core.trends import Trends
 from plant_adapters.interface import Adapter, Scan
 from plant_adapters.readings import Reading
 from profiles.expressions import Expression

@@ -4,9 +4,9 @@ from functools import partial
 
 from console.journal.cases import Case
 from console.records import facts
-from console.station.ledger import Draft
+from console.station.core.ledger import Transaction
+from console.station.core.wording import values_in_words
 from console.station.unit import Unit
-from console.station.wording import values_in_words
 
 # An actuator that the control system keeps moving makes one fact in this time, not one a scan.
 CHANGES_APART_S = 10.0
@@ -17,15 +17,15 @@ class Movements:
         self._unit = unit
         self._first_seen: dict[str, float] = {}
 
-    def check(self, draft: Draft) -> None:
+    def check(self, transaction: Transaction) -> None:
         plant = self._unit.plant
-        dealt_with = [name for name in sorted(plant.resampled) if self._record_change(draft, name)]
-        draft.afterwards.append(partial(plant.resampled.difference_update, dealt_with))
+        dealt_with = [name for name in sorted(plant.resampled) if self._record_change(transaction, name)]
+        transaction.afterwards.append(partial(plant.resampled.difference_update, dealt_with))
         for case in self._unit.state.live():
             if moved := moved_from_under(self._unit, case):
-                draft.add(self._closure(case, moved), case)
+                transaction.add(self._closure(case, moved), case)
 
-    def _record_change(self, draft: Draft, name: str) -> bool:
+    def _record_change(self, transaction: Transaction, name: str) -> bool:
         """False if it must be looked at again."""
         unit, actuator = self._unit, self._unit.profile.actuators[name]
         value, last = unit.plant.trusted(name), unit.state.positions.get(name)
@@ -37,12 +37,12 @@ class Movements:
         is_too_soon = (
             last is not None
             and isinstance(last.source.body, facts.OutsideChange)
-            and 0 <= draft.now_s - last.source.plant_s < CHANGES_APART_S
+            and 0 <= transaction.now_s - last.source.plant_s < CHANGES_APART_S
         )
         if is_too_soon or self._writer_of(name, value):
             return False
         shown = f"{actuator.show(before)} → {actuator.show(value)}"
-        draft.add(facts.OutsideChange(actuator=name, before=before, after=value, shown=shown))
+        transaction.add(facts.OutsideChange(actuator=name, before=before, after=value, shown=shown))
         return True
 
     def _writer_of(self, name: str, value: float) -> int | None:

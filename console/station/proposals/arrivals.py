@@ -12,13 +12,13 @@ from console.records.refusals import Conflict
 from console.records.snapshot import Standing
 from console.records.verdicts import Consequence
 from console.records.views import Actor
-from console.station import receipts
-from console.station.docket import Entry, Ruling
-from console.station.instruments import reading_view
-from console.station.ledger import Draft
+from console.station.core.ledger import Transaction
+from console.station.core.scheduler import Lane
+from console.station.core.wording import title_of
+from console.station.non_actions import receipts
+from console.station.proposals.live_verdicts import Entry, Ruling
 from console.station.unit import Unit
-from console.station.wording import title_of
-from console.station.work import Lane
+from console.station.views.instruments import reading_view
 
 
 @dataclass(frozen=True)
@@ -68,16 +68,20 @@ async def with_outlook(unit: Unit, arrival: Arrival, lane: Lane) -> Arrival:
     return replace(arrival, outlook=outlook)
 
 
-def admit(unit: Unit, draft: Draft, arrival: Arrival, by: Actor | str, key: str | None = None) -> int:
+def admit(
+    unit: Unit, transaction: Transaction, arrival: Arrival, by: Actor | str, key: str | None = None
+) -> int:
     """Add the proposal, its verdict, and whatever follows at once from that."""
     if arrival.ruling.profile is not unit.profile:
         raise Conflict("The profile changed while this was being judged. Send it again.")
-    name = arrival.proposed.id or f"proposal-{draft.next_number}"
+    name = arrival.proposed.id or f"proposal-{transaction.next_number}"
     proposed = arrival.proposed.model_copy(update={"id": name})
     ruling = replace(arrival.ruling, verdict=arrival.ruling.verdict.model_copy(update={"proposal": name}))
-    case, judged = draft.open(proposed, by, key), facts.Judged(**ruling.as_fields(draft))
-    draft.add(judged, case)
-    draft.afterwards.append(partial(unit.docket.entries.__setitem__, case.number, Entry(ruling, ruling)))
+    case, judged = transaction.open(proposed, by, key), facts.Judged(**ruling.as_fields(transaction))
+    transaction.add(judged, case)
+    transaction.afterwards.append(
+        partial(unit.docket.entries.__setitem__, case.number, Entry(ruling, ruling))
+    )
     # One that the station brings back does so because the grounds against it no longer hold.
     first = (
         None
@@ -86,13 +90,13 @@ def admit(unit: Unit, draft: Draft, arrival: Arrival, by: Actor | str, key: str 
     )
     decision = ruling.submission.decision
     if first:
-        draft.add(facts.Repeated(first=first.number), case, key=repeat_key(first.number))
+        transaction.add(facts.Repeated(first=first.number), case, key=repeat_key(first.number))
     elif ruling.is_blocked:
-        receipts.for_block(draft, case, ruling.verdict, arrival.outlook)
+        receipts.for_block(transaction, case, ruling.verdict, arrival.outlook)
     elif isinstance(decision, decisions.Wait):
-        receipts.for_wait(draft, case, decision)
+        receipts.for_wait(transaction, case, decision)
     if ending := _ending(ruling):
-        draft.add(ending, case)
+        transaction.add(ending, case)
     return case.number
 
 

@@ -5,10 +5,10 @@ from typing import Literal
 from console.gate.moves import readings_in_words
 from console.journal.cases import Case
 from console.records import facts
-from console.station.ledger import Draft
-from console.station.outcomes import action_of, retry_rule, stop_procedure
+from console.station.core.ledger import Transaction
+from console.station.core.wording import move_in_words, values_in_words
 from console.station.unit import Unit
-from console.station.wording import move_in_words, values_in_words
+from console.station.write.outcomes import action_of, retry_rule, stop_procedure
 from profiles.durations import spoken
 from profiles.schema.authority import Expectation
 
@@ -24,23 +24,23 @@ class Effects:
         self._true_since_s: dict[int, float] = {}
         self._seen_false: set[int] = set()  # failed moves whose `retry_when` has been false since
 
-    def check(self, draft: Draft) -> None:
+    def check(self, transaction: Transaction) -> None:
         for case in self._unit.state.unfinished.values():
             if case.effect == "pending":
-                self._check_effect(draft, case)
+                self._check_effect(transaction, case)
         self._seen_false &= self._unit.state.failed.keys()
         for case in self._unit.state.failed.values():
             holds = retry_rule(self._unit, case)
             if holds is False:
                 self._seen_false.add(case.number)
             elif holds and (case.number in self._seen_false or not case.retry_rule_held):
-                draft.add(facts.Cleared(reason="Its action's retry_when came true."), case)
+                transaction.add(facts.Cleared(reason="Its action's retry_when came true."), case)
 
-    def _check_effect(self, draft: Draft, case: Case) -> None:
+    def _check_effect(self, transaction: Transaction, case: Case) -> None:
         action = action_of(self._unit, case)
         expect = action.expect if action else None
         undone = self._moved_since(case)
-        result = self._result(case, expect, draft.now_s) if expect and not undone else "unknown"
+        result = self._result(case, expect, transaction.now_s) if expect and not undone else "unknown"
         if result is None:
             return
         snapshot = self._unit.plant.moment().snapshot
@@ -59,15 +59,17 @@ class Effects:
         effect = facts.Effect(
             effect=result,
             detail=detail,
-            snapshot=draft.store(snapshot.model_dump_json()),
+            snapshot=transaction.store(snapshot.model_dump_json()),
             retry_rule_held=retry_rule(self._unit, case) is True,
         )
-        draft.add(effect, case)
-        draft.afterwards.append(lambda: self._true_since_s.pop(case.number, None))
+        transaction.add(effect, case)
+        transaction.afterwards.append(lambda: self._true_since_s.pop(case.number, None))
         if expect and result != "met":
-            stop_procedure(draft, case, "did not work" if result == "not_met" else "could not be checked")
+            stop_procedure(
+                transaction, case, "did not work" if result == "not_met" else "could not be checked"
+            )
         elif case.has_next_step:
-            self._offer_next_step(draft, case)
+            self._offer_next_step(transaction, case)
 
     def _moved_since(self, case: Case) -> dict[str, float]:
         """What the plant does once the move no longer stands is neither its success nor its failure."""
@@ -88,11 +90,11 @@ class Effects:
             return None
         return "unknown" if holds is None else "not_met"
 
-    def _offer_next_step(self, draft: Draft, case: Case) -> None:
+    def _offer_next_step(self, transaction: Transaction, case: Case) -> None:
         unit, moves = self._unit, case.proposed.moves
         if unit.docket.submission(case).moves != moves:
-            stop_procedure(draft, case, "was the last before the profile changed the procedure")
+            stop_procedure(transaction, case, "was the last before the profile changed the procedure")
             return
         words = move_in_words(unit.profile, moves[case.step + 1], unit.plant.moment().snapshot)
         detail = f"step {case.step + 2} of {len(moves)} is next: {words}."
-        draft.add(facts.StepOffered(step=case.step + 1, detail=detail), case)
+        transaction.add(facts.StepOffered(step=case.step + 1, detail=detail), case)

@@ -8,8 +8,8 @@ from console.records import facts
 from console.records.decisions import MAX_TEXT_CHARACTERS, Alternative, Decision
 from console.records.facts import STATION
 from console.records.verdicts import Eligible
-from console.station.arrivals import Arrival, admit, receive
-from console.station.ledger import Draft
+from console.station.core.ledger import Transaction
+from console.station.proposals.arrivals import Arrival, admit, receive
 from console.station.unit import Unit
 
 REFRESHES_BETWEEN_TRIALS = 2
@@ -58,7 +58,9 @@ class Alternatives:
             "alternatives": [other.model_dump() for other in decision.alternatives if other is not choice],
         }
 
-    def _offer(self, case: Case, decision: Decision, arrivals: list[Arrival], draft: Draft) -> None:
+    def _offer(
+        self, case: Case, decision: Decision, arrivals: list[Arrival], transaction: Transaction
+    ) -> None:
         passing = [index for index, arrival in enumerate(arrivals) if not arrival.ruling.is_blocked]
         if case.failed_s is None or (case.reconsidered and not passing):
             return
@@ -66,7 +68,7 @@ class Alternatives:
         if best is None:
             number, detail = None, "none of its alternatives passes now."
         else:
-            number = admit(self._unit, draft, arrivals[best], STATION)
+            number = admit(self._unit, transaction, arrivals[best], STATION)
             detail = (
                 f"its alternatives were judged again, and the best is offered as proposal {number}. "
                 f"It first lost because: {decision.alternatives[best].why_not}"
@@ -75,10 +77,10 @@ class Alternatives:
             outcomes=tuple(arrival.ruling.verdict.outcome for arrival in arrivals),
             offered=best,
             offered_as=number,
-            snapshot=draft.store(arrivals[0].ruling.snapshot.model_dump_json()),
+            snapshot=transaction.store(arrivals[0].ruling.snapshot.model_dump_json()),
             detail=detail,
         )
-        draft.add(reconsidered, case)
+        transaction.add(reconsidered, case)
 
 
 def _merit(failed: Case, arrival: Arrival) -> tuple[bool, float]:

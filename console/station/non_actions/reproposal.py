@@ -7,10 +7,10 @@ from typing import NamedTuple
 from console.journal.cases import Case
 from console.records import facts
 from console.records.facts import STATION, LookAgain
-from console.station import receipts
-from console.station.arrivals import Arrival, admit, receive, with_outlook
-from console.station.docket import UNBLOCK_AFTER_S
-from console.station.ledger import Draft
+from console.station.core.ledger import Transaction
+from console.station.non_actions import receipts
+from console.station.proposals.arrivals import Arrival, admit, receive, with_outlook
+from console.station.proposals.live_verdicts import UNBLOCK_AFTER_S
 from console.station.unit import Unit
 
 CHECKS_APART_S = 1.0
@@ -89,11 +89,11 @@ class Returns:
         self._trials[case.number] = _Trial(at_s, ruling.situation, since_s)
         return since_s is not None and at_s - since_s >= UNBLOCK_AFTER_S
 
-    def _bring_back(self, case: Case, arrival: Arrival, draft: Draft) -> None:
+    def _bring_back(self, case: Case, arrival: Arrival, transaction: Transaction) -> None:
         unit, proposed = self._unit, arrival.proposed
         twins = (
             c.number for c in unit.state.live() if c.proposed.moves and c.proposed.moves == proposed.moves
         )
-        number = next(twins, None) or admit(unit, draft, arrival, STATION)
+        number = next(twins, None) or admit(unit, transaction, arrival, STATION)
         reason = f"its condition for looking again came true. It is back as proposal {number}."
-        draft.add(facts.Returned(reason=reason, returned_as=number), case)
+        transaction.add(facts.Returned(reason=reason, returned_as=number), case)

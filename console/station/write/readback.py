@@ -9,12 +9,12 @@ from console.journal.cases import Case, Write
 from console.records import facts
 from console.records.refusals import Conflict
 from console.records.views import Actor
-from console.station.delivery import is_delivered
-from console.station.ledger import Draft
-from console.station.obstacles import require_possible
-from console.station.outcomes import conclude, outcome_fields
+from console.station.core.ledger import Transaction
+from console.station.core.wording import values_in_words
+from console.station.proposals.transitions import require_possible
 from console.station.unit import Unit
-from console.station.wording import values_in_words
+from console.station.write.outcomes import conclude, outcome_fields
+from console.station.write.sender import is_delivered
 
 HOLD_S = 1.0  # a program may put the old value back on its next scan
 GRACE_S = 2.0
@@ -66,13 +66,13 @@ class Readback:
         is_steady = now_s - progress.since_s >= HOLD_S and is_alive
         waited_s = now_s - progress.began_s
 
-        def decide(draft: Draft) -> None:
+        def decide(transaction: Transaction) -> None:
             if case.state != state:
                 return
             if finding == "there" and is_steady:
-                conclude(draft, case, self._success(case, write, found))
+                conclude(transaction, case, self._success(case, write, found))
             elif state == "sent":
-                self._give_up(draft, case, write, found, finding == "elsewhere" and is_steady, waited_s)
+                self._give_up(transaction, case, write, found, finding == "elsewhere" and is_steady, waited_s)
 
         await unit.ledger.commit(decide)
 
@@ -86,7 +86,7 @@ class Readback:
 
     def _give_up(
         self,
-        draft: Draft,
+        transaction: Transaction,
         case: Case,
         write: Write,
         found: Mapping[str, float | None],
@@ -99,14 +99,16 @@ class Readback:
         if is_elsewhere and waited_s >= allowed_s:
             detail = f"Found {self._in_words(found)}; wrote {self._in_words(write.values)}."
             conclude(
-                draft, case, facts.NotConfirmed(detail=detail, **outcome_fields(self._unit, case, found))
+                transaction,
+                case,
+                facts.NotConfirmed(detail=detail, **outcome_fields(self._unit, case, found)),
             )
         elif waited_s >= allowed_s + max(profile.connection.timeout, heartbeat.within if heartbeat else 0.0):
             detail = (
                 f"{', '.join(write.values)} gave no steady read-back from a running controller. "
                 "Check its position, then settle it."
             )
-            draft.add(facts.Unknown(detail=detail, held=write.values), case)
+            transaction.add(facts.Unknown(detail=detail, held=write.values), case)
 
     async def settle(self, actor: Actor, case: Case, reason: str, landed: bool | None) -> int:
         """A person's word ends the wait, but it cannot stand against a read-back."""
@@ -134,10 +136,10 @@ class Readback:
         found: Mapping[str, float | None],
         has_landed: bool,
         detail: str,
-        draft: Draft,
+        transaction: Transaction,
     ) -> int:
         require_possible(self._unit, actor, case, "settle")
-        return conclude(draft, case, self._settlement(case, write, found, has_landed, detail), actor)
+        return conclude(transaction, case, self._settlement(case, write, found, has_landed, detail), actor)
 
     def _settlement(
         self, case: Case, write: Write, found: Mapping[str, float | None], has_landed: bool, detail: str

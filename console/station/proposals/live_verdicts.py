@@ -13,10 +13,10 @@ from console.judging.judge import Submission
 from console.records import facts
 from console.records.snapshot import Snapshot, Standing
 from console.records.verdicts import Blocked, Verdict
-from console.station.ledger import Draft
-from console.station.plant import Plant, positions_in
-from console.station.wording import verdict_in_words
-from console.station.work import Lane, Work
+from console.station.core.ledger import Transaction
+from console.station.core.plant import Plant, positions_in
+from console.station.core.scheduler import Lane, Scheduler
+from console.station.core.wording import verdict_in_words
 from profiles.schema.profile import Profile
 
 UNBLOCK_AFTER_S = 2.0
@@ -38,7 +38,7 @@ class Ruling:
     def is_blocked(self) -> bool:
         return isinstance(self.verdict, Blocked)
 
-    def as_fields(self, draft: Draft) -> dict[str, Any]:
+    def as_fields(self, transaction: Transaction) -> dict[str, Any]:
         """For a fact that replay can reproduce."""
         moves = self.submission.moves
         moved = moves[self.standing.step].values if moves else ()
@@ -46,7 +46,7 @@ class Ruling:
             "verdict": self.verdict,
             "standing": self.standing,
             "profile": self.profile.digest,
-            "snapshot": draft.store(self.snapshot.model_dump_json()),
+            "snapshot": transaction.store(self.snapshot.model_dump_json()),
             "seed": self.profile.consequence.seed,
             "engine": ENGINE,
             "stood": positions_in(self.profile, {n: reading_of(self.snapshot, n).trusted for n in moved}),
@@ -62,7 +62,7 @@ class Entry:
 
 
 class Docket:
-    def __init__(self, plant: Plant, state: State, work: Work) -> None:
+    def __init__(self, plant: Plant, state: State, work: Scheduler) -> None:
         self._plant, self._state, self._work = plant, state, work
         self.entries: dict[int, Entry] = {}
         self._submissions: dict[int, tuple[Profile, Submission]] = {}
@@ -136,7 +136,9 @@ class Docket:
         entry = self.entries.get(case.number)
         return case.is_live and (entry is None or not self.fits(case, entry.latest))
 
-    def enter(self, draft: Draft, case: Case, ruling: Ruling, *, at_execution: bool = False) -> Ruling | None:
+    def enter(
+        self, transaction: Transaction, case: Case, ruling: Ruling, *, at_execution: bool = False
+    ) -> Ruling | None:
         """Record what changed, and give the ruling now on show. None if this one has been overtaken."""
         last = self.entries.get(case.number)
         is_older = last is not None and ruling.order < last.latest.order
@@ -145,11 +147,11 @@ class Docket:
         entry = self._next_entry(case, last, ruling)
         was_blocked = last is not None and last.shown.is_blocked and self.fits(case, last.shown)
         if at_execution or (entry.shown is ruling and _is_news(case, ruling)):
-            draft.add(facts.Judged(**ruling.as_fields(draft), at_execution=at_execution), case)
+            transaction.add(facts.Judged(**ruling.as_fields(transaction), at_execution=at_execution), case)
         # The last verdict counts too: it may have come while nothing could be recorded.
         if case.state == "approved" and (ruling.is_blocked or was_blocked):
-            draft.add(facts.ApprovalLapsed(reason="The proposal was blocked in the meantime."), case)
-        draft.afterwards.append(partial(self.entries.__setitem__, case.number, entry))
+            transaction.add(facts.ApprovalLapsed(reason="The proposal was blocked in the meantime."), case)
+        transaction.afterwards.append(partial(self.entries.__setitem__, case.number, entry))
         return entry.shown
 
     def show_unrecorded(self, case: Case, ruling: Ruling) -> None:

@@ -10,8 +10,8 @@ from console.journal.cases import Case
 from console.judging.hearing import Hearing
 from console.records.forecasts import Forecast, Gauge
 from console.records.verdicts import Exploration
+from console.station.core.scheduler import Lane
 from console.station.unit import Unit
-from console.station.work import Lane
 
 T = TypeVar("T")
 MAX_KEPT = 256

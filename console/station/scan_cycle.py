@@ -1,18 +1,18 @@
 """One cycle of the station: take in readings, then do whatever they and the time call for."""
 
-from console.station.alternatives import Alternatives
-from console.station.deadlines import Deadlines
-from console.station.delivery import Courier
-from console.station.effects import Effects
+from console.station.core.plant import memory_s
+from console.station.core.scheduler import Job
 from console.station.hazards import HazardLog
-from console.station.missed import MissedOpportunities
-from console.station.movements import Movements
-from console.station.plant import memory_s
-from console.station.readback import Readback
-from console.station.rejudging import Rejudging
-from console.station.returns import Returns
+from console.station.non_actions.alternatives import Alternatives
+from console.station.non_actions.missed import MissedOpportunities
+from console.station.non_actions.reproposal import Returns
+from console.station.proposals.deadlines import Deadlines
+from console.station.proposals.movements import Movements
+from console.station.proposals.rejudging import Rejudging
 from console.station.unit import Unit
-from console.station.work import Job
+from console.station.write.effects import Effects
+from console.station.write.readback import Readback
+from console.station.write.sender import Courier
 
 FORGET_EVERY_S = 60.0
 FORGET_EVERY_FACTS = 1000

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from console.journal.cases import Case
 from console.records.refusals import Unavailable
-from console.station import receipts
-from console.station.docket import Ruling
-from console.station.ledger import Draft
+from console.station.core.ledger import Transaction
+from console.station.core.scheduler import Lane
+from console.station.non_actions import receipts
+from console.station.proposals.live_verdicts import Ruling
 from console.station.unit import Unit
-from console.station.work import Lane
 
 BATCH = 12
 REST_PER_SECOND_WORKED = 3.0  # refreshing alone takes at most a quarter of the time
@@ -33,7 +33,7 @@ class Rejudging:
         unit = self._unit
         rulings = list(zip(cases, await unit.docket.rule_on(cases, lane), strict=True))
         try:
-            await unit.ledger.commit(lambda draft: self._enter(draft, rulings))
+            await unit.ledger.commit(lambda transaction: self._enter(transaction, rulings))
         except Unavailable:
             for case, ruling in rulings:
                 unit.docket.show_unrecorded(case, ruling)
@@ -48,10 +48,10 @@ class Rejudging:
             except Unavailable:
                 return
 
-    def _enter(self, draft: Draft, rulings: list[tuple[Case, Ruling]]) -> None:
+    def _enter(self, transaction: Transaction, rulings: list[tuple[Case, Ruling]]) -> None:
         for case, ruling in rulings:
-            if shown := self._unit.docket.enter(draft, case, ruling):
-                receipts.note_return(draft, case, shown.verdict)
+            if shown := self._unit.docket.enter(transaction, case, ruling):
+                receipts.note_return(transaction, case, shown.verdict)
 
     def _due(self) -> list[Case]:
         """Those that something has happened to, then the stalest. Those on a screen go first."""

@@ -9,9 +9,9 @@ from console.records import facts
 from console.records.parsing import MAX_RECORD_CHARACTERS, storable
 from console.records.refusals import Conflict, Unusable
 from console.records.views import Actor, DryRun
-from console.station.arrivals import admit, receive, with_outlook
-from console.station.budgets import Budgets
-from console.station.ledger import Draft
+from console.station.core.ledger import Transaction
+from console.station.proposals.arrivals import admit, receive, with_outlook
+from console.station.proposals.budgets import Budgets
 from console.station.unit import Unit
 
 
@@ -31,7 +31,7 @@ class Intake:
             arrival = await with_outlook(unit, await receive(unit, actor, record, "arrivals"), "arrivals")
             # An earlier try, whose caller went away, may have been recorded in the meantime.
             return await unit.ledger.commit(
-                lambda draft: self._known(key, record) or admit(unit, draft, arrival, actor, key)
+                lambda transaction: self._known(key, record) or admit(unit, transaction, arrival, actor, key)
             )
 
     async def dry_run(self, actor: Actor, raw: object) -> DryRun:
@@ -45,10 +45,10 @@ class Intake:
             explore = partial(judge.hear(ruling.snapshot).explore, ruling.submission, ruling.standing)
             exploration = await unit.work.run("spare", explore)
 
-            def add(draft: Draft) -> int:
-                fields = ruling.as_fields(draft)
+            def add(transaction: Transaction) -> int:
+                fields = ruling.as_fields(transaction)
                 fields["detail"] = f"{arrival.proposed.title} – {fields['detail']}"
-                return draft.add(facts.DryRun(**fields, record=record), by=actor)
+                return transaction.add(facts.DryRun(**fields, record=record), by=actor)
 
             number = await unit.ledger.commit(add)
         return DryRun(fact=number, verdict=ruling.verdict.model_dump(mode="json"), exploration=exploration)

@@ -7,7 +7,7 @@ from console.journal.cases import Case
 from console.records import facts
 from console.records.facts import STATION
 from console.records.views import Actor
-from console.station.ledger import Draft
+from console.station.core.ledger import Transaction
 from console.station.unit import Unit
 from profiles.schema.authority import Action
 
@@ -30,14 +30,16 @@ def outcome_fields(unit: Unit, case: Case, found: Mapping[str, float | None]) ->
     }
 
 
-def conclude(draft: Draft, case: Case, body: facts.WriteOutcome, by: Actor | str = STATION) -> int:
-    number = draft.add(body, case, by)
+def conclude(
+    transaction: Transaction, case: Case, body: facts.WriteOutcome, by: Actor | str = STATION
+) -> int:
+    number = transaction.add(body, case, by)
     if isinstance(body, facts.NotConfirmed) or (isinstance(body, facts.Settled) and not body.landed):
-        stop_procedure(draft, case, "was not confirmed")
+        stop_procedure(transaction, case, "was not confirmed")
     return number
 
 
-def stop_procedure(draft: Draft, case: Case, because: str) -> None:
+def stop_procedure(transaction: Transaction, case: Case, because: str) -> None:
     if case.proposed.procedure and case.move:
         where = f"step {case.step + 1} of {len(case.proposed.moves)} ({case.move.action})"
-        draft.add(facts.ProcedureStopped(reason=f"stopped at {where}, which {because}."), case)
+        transaction.add(facts.ProcedureStopped(reason=f"stopped at {where}, which {because}."), case)

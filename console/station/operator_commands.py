@@ -8,14 +8,14 @@ from console.records import facts
 from console.records.facts import LookAgain
 from console.records.refusals import Conflict
 from console.records.views import Actor, ReasonKind, TurnedDown, Verb
-from console.station import receipts
-from console.station.deadlines import Deadlines
-from console.station.delivery import Courier
-from console.station.execution import Execution
-from console.station.ledger import Draft
-from console.station.obstacles import require_possible, require_step
-from console.station.routine import Routine
+from console.station.core.ledger import Transaction
+from console.station.non_actions import receipts
+from console.station.proposals.deadlines import Deadlines
+from console.station.proposals.transitions import require_possible, require_step
+from console.station.scan_cycle import Routine
 from console.station.unit import Unit
+from console.station.write.execution import Execution
+from console.station.write.sender import Courier
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Verbs:
         await routine.rejudging.catch_up([case])
         return number
 
-    def _record(self, order: Order, draft: Draft) -> int:
+    def _record(self, order: Order, transaction: Transaction) -> int:
         unit, actor, case, reason = self._unit, order.actor, order.case, order.reason
         require_possible(unit, actor, case, order.verb)
         require_step(case, order.step)
@@ -59,20 +59,22 @@ class Verbs:
                 verdict, _ = unit.docket.verdict(case)
                 failing = f"failing {verdict.first_failed_tier or 'no tier'}"
                 asked = self._deadlines.next_supervisor()
-                return draft.add(facts.Escalated(reason=reason, failing=failing, asked=asked), case, actor)
+                return transaction.add(
+                    facts.Escalated(reason=reason, failing=failing, asked=asked), case, actor
+                )
             case "approve":
-                return draft.add(self._signature(order), case, actor)
+                return transaction.add(self._signature(order), case, actor)
             case "decline":
-                return self._turn_down(draft, order, facts.Declined(reason=reason), "declined")
+                return self._turn_down(transaction, order, facts.Declined(reason=reason), "declined")
             case "refuse":
-                return self._turn_down(draft, order, facts.Refused(reason=reason), "refused")
+                return self._turn_down(transaction, order, facts.Refused(reason=reason), "refused")
             case "clear":
                 # It is the move that is freed, under whichever proposals it failed.
                 twins = dict.fromkeys((case, *(c for c in unit.state.failed.values() if c.move == case.move)))
-                return min(draft.add(facts.Cleared(reason=reason), twin, actor) for twin in twins)
+                return min(transaction.add(facts.Cleared(reason=reason), twin, actor) for twin in twins)
             case "answer":
-                return draft.add(facts.Answered(reason=reason), case, actor)
-        return draft.add(facts.Withdrawn(reason=reason), case, actor)
+                return transaction.add(facts.Answered(reason=reason), case, actor)
+        return transaction.add(facts.Withdrawn(reason=reason), case, actor)
 
     def _signature(self, order: Order) -> facts.Approved:
         profile = self._unit.profile
@@ -82,8 +84,10 @@ class Verbs:
             reason=order.reason, profile=profile.digest, valid_for_s=profile.approval.valid_for
         )
 
-    def _turn_down(self, draft: Draft, order: Order, body: facts.Body, how: TurnedDown) -> int:
-        number = draft.add(body, order.case, order.actor)
+    def _turn_down(self, transaction: Transaction, order: Order, body: facts.Body, how: TurnedDown) -> int:
+        number = transaction.add(body, order.case, order.actor)
         verdict, _ = self._unit.docket.verdict(order.case)
-        receipts.for_rejection(draft, order.case, verdict, how, order.reason, order.kind, order.look_again)
+        receipts.for_rejection(
+            transaction, order.case, verdict, how, order.reason, order.kind, order.look_again
+        )
         return number

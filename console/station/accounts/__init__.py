@@ -1,0 +1,1 @@
+"""Who people are, what they may do and see, and who is present."""

@@ -1,0 +1,1 @@
+"""What was not done: receipts, reproposals, alternatives and missed opportunities."""

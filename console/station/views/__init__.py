@@ -1,0 +1,1 @@
+"""What consoles and advisors are shown. Nothing here changes the state."""
