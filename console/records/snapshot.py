@@ -1,32 +1,8 @@
 """Everything that a verdict depends on besides the profile and the proposal. Replay needs no more."""
 
-import base64
-from typing import Annotated, Any
-
-import numpy as np
-from pydantic import PlainSerializer, PlainValidator
-
 from console.records.base import Record, Role
+from console.records.estimates import StoredEstimate
 from plant_adapters.readings import Reading
-from simulators.twin.estimate import Estimate, Offset
-
-
-def _pack(estimate: Estimate) -> dict[str, Any]:
-    table = np.column_stack([estimate.mean, estimate.spread]).astype("<f8")
-    return {
-        "shape": table.shape,
-        "float64": base64.b64encode(table.tobytes()).decode(),
-        "untrusted": estimate.untrusted,
-        **({"offsets": estimate.offsets} if estimate.offsets else {}),
-    }
-
-
-def _unpack(given: Any) -> Estimate:
-    if isinstance(given, Estimate):
-        return given
-    table = np.frombuffer(base64.b64decode(given["float64"]), "<f8").reshape(given["shape"])
-    offsets = tuple(Offset(*offset) for offset in given.get("offsets", ()))
-    return Estimate(table[:, 0].copy(), table[:, 1:].copy(), given["untrusted"], offsets)
 
 
 class HazardState(Record):
@@ -50,7 +26,7 @@ class Snapshot(Record):
     at_s: float
     readings: dict[str, Reading]  # every tag that the profile's rules, model and actions use, and any cited
     hazards: dict[str, HazardState] = {}
-    estimate: Annotated[Estimate, PlainValidator(_unpack), PlainSerializer(_pack)] | None = None
+    estimate: StoredEstimate | None = None
     no_estimate: str = ""  # why there is none
     origins: dict[str, dict[str, float]] = {}  # by action: where its actuators stood when its window opened
     held: dict[str, float] = {}  # actuators with a write of unknown outcome, and the value that may yet land
