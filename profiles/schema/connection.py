@@ -34,6 +34,13 @@ class Connection(Section):
     user_certificate: Text | None = Field(None, description="File of a user certificate, instead of a name.")
     user_key: Text | None = Field(None, description="File of the user certificate's private key.")
     heartbeat: Heartbeat | None = Field(None, description="Proof that the controller's program is running.")
+    no_heartbeat: Text | None = Field(
+        None, min_length=1, description="Why there is no heartbeat. Writing needs one or the other."
+    )
+    permit_lasts: Duration | None = Field(
+        None,
+        description="How long after its Read a write may go out. Default: two scans, at least 2 s.",
+    )
     scan: Duration = Field(1.0, description="How often readings are taken.")
     timeout: Duration = Field(5.0, description="Silence after which the link is lost or a write is unknown.")
 

@@ -172,6 +172,9 @@ class Actuator(Tag):
     readback: Readback = Field(Readback(), description="By default the written node must hold the value.")
     momentary: Flag = Field(False, description="A boolean command that resets itself.")
     pulse: Duration = Field(1.0, description="How long a momentary command stays true in the model.")
+    affects_no_limit: Text | None = Field(
+        None, min_length=1, description="Why it cannot affect any limit. Needed if it drives nothing."
+    )
     method: Method | None = Field(None, description="Call this instead of writing; momentary passes nothing.")
 
     @model_validator(mode="after")
