@@ -7,6 +7,7 @@ from typing import Any
 from console.advisors.advisor import Advisor, Aim, in_words, likeliest, plainest
 from console.advisors.search import Option, as_decision, beats_standing_still, search
 from console.client.client import Client
+from console.records.codes import WHOLE_PLANT
 from console.records.context import Context, HazardBrief
 
 # Plant time between searches while nothing changes. It keeps a search within the default budget.
@@ -190,7 +191,7 @@ def _situation(context: Context) -> object:
 
 def _link_is_down(context: Context) -> bool:
     """Every console says so already."""
-    return any(each.problem in ("LINK_LOST", "CONTROLLER_STOPPED") for each in context.readings.values())
+    return any(each.problem in WHOLE_PLANT for each in context.readings.values())
 
 
 def _is_diagnosed(hazard: HazardBrief) -> bool:

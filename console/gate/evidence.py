@@ -3,13 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from console.gate.moves import commands, reading_of, slack
-from console.records.codes import Code
+from console.records.codes import WHOLE_PLANT, Code
 from console.records.decisions import Decision
 from console.records.snapshot import Move, Snapshot
 from console.records.verdicts import Finding
 from profiles.schema.profile import Profile
-
-_WHOLE_PLANT = {Code.LINK_LOST: "link", Code.CONTROLLER_STOPPED: "controller"}
 
 
 def check_evidence(
@@ -41,13 +39,13 @@ def tags_needed(profile: Profile, action: str, actuators: Iterable[str]) -> tupl
 
 
 def check_health(snapshot: Snapshot, tags: Iterable[str]) -> Iterable[Finding]:
-    """One finding for each unhealthy tag, but only one for a lost link or a stopped controller."""
+    """One finding for each unhealthy tag, but only one for a problem that takes out the whole plant."""
     by_subject: dict[str, Finding] = {}
     for name in tags:
         reading = reading_of(snapshot, name)
         if reading.problem is not None:
             code = Code(reading.problem)
-            subject = _WHOLE_PLANT.get(code, name)
+            subject = WHOLE_PLANT.get(code, name)
             by_subject[subject] = Finding.of(code, subject, reading.message)
     return by_subject.values()
 

@@ -42,6 +42,12 @@ class Code(StrEnum):
 
     LINK_LOST = "LINK_LOST", "T1", "link lost", "The controller does not answer."
     CONTROLLER_STOPPED = "CONTROLLER_STOPPED", "T1", "controller stopped", "Its heartbeat is still."
+    SERVER_NOT_READY = (
+        "SERVER_NOT_READY",
+        "T1",
+        "server not ready",
+        "The server is a standby, in test, suspended or failed.",
+    )
     INSTRUMENT_BAD = "INSTRUMENT_BAD", "T1", "bad", "Bad quality, no number, or far outside its range."
     INSTRUMENT_STALE = "INSTRUMENT_STALE", "T1", "stale", "No recent proof that the value is current."
     INSTRUMENT_SUSPECT = "INSTRUMENT_SUSPECT", "T1", "suspect", "Uncertain, overridden, or flagged."
@@ -105,4 +111,6 @@ class Code(StrEnum):
     NOT_EVALUABLE = "NOT_EVALUABLE", "T4", "cannot predict", "The consequence could not be worked out."
 
 
+# Problems that take out every tag at once, each with the subject of its one finding.
+WHOLE_PLANT = {Code.LINK_LOST: "link", Code.CONTROLLER_STOPPED: "controller", Code.SERVER_NOT_READY: "server"}
 CURED_BY_APPROVAL = frozenset({Code.APPROVAL_REQUIRED, Code.ESCALATION_REQUIRED})

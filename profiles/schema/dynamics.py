@@ -8,8 +8,10 @@ from pydantic import Field, model_validator
 
 from profiles.durations import SECONDS_PER_UNIT
 from profiles.expressions import Expression
-from profiles.schema.fields import Count, Duration, NonNegative, Number, Section, Symbol, Text
+from profiles.schema.fields import Count, Duration, NonNegative, Number, Risk, Section, Symbol, Text
 from profiles.tracing import expand
+
+USUAL_RISK = 0.001
 
 
 class Quantity(Section):
@@ -90,6 +92,11 @@ class Consequence(Section):
     """How tier T4 looks ahead."""
 
     horizon: Duration = Field(3600.0, description="How far ahead the envelope must hold.")
+    risk: Risk = Field(
+        USUAL_RISK,
+        exclude_if=lambda risk: risk == USUAL_RISK,  # so that a profile without the key keeps its digest
+        description="The largest chance of breaking a limit that still passes.",
+    )
     members: Count = Field(256, ge=1, le=16384, description="How many plausible plants are rolled out.")
     seed: Count = Field(
         0, ge=0, description="Fixes the draws, so a verdict changes only when the plant does."

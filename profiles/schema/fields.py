@@ -72,6 +72,7 @@ Count = Annotated[int, Field(strict=True)]
 Number = Annotated[float, Field(strict=True)]
 Positive = Annotated[float, Field(strict=True, gt=0)]
 NonNegative = Annotated[float, Field(strict=True, ge=0)]
+Risk = Annotated[float, Field(strict=True, ge=1e-9, le=0.5)]
 Span = Annotated[tuple[Number, Number], AfterValidator(_ascending)]
 # A tag's value as people write it: a number, true or false, or an enumeration's label.
 Setting = Annotated[bool | float | str, BeforeValidator(_setting)]

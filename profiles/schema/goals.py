@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from profiles.expressions import Expression
-from profiles.schema.fields import Delay, Duration, Flag, Name, Number, Positive, Section, Text
+from profiles.schema.fields import Delay, Duration, Flag, Name, Number, Positive, Risk, Section, Text
 
 
 class Limit(Section):
@@ -21,6 +21,7 @@ class Limit(Section):
     )
     applies_when: Expression | None = Field(None, description="A rule. While unknown, the limit applies.")
     horizon: Duration | None = Field(None, description="Its own horizon, instead of the profile's.")
+    risk: Risk | None = Field(None, description="Its own accepted risk, instead of the profile's.")
 
     @model_validator(mode="after")
     def _has_a_side(self) -> Self:

@@ -54,7 +54,8 @@ def test_every_argument_of_a_method_must_be_healthy_though_one_alone_is_moved():
 
 
 @pytest.mark.parametrize(
-    ("problem", "subject"), [("LINK_LOST", "link"), ("CONTROLLER_STOPPED", "controller")]
+    ("problem", "subject"),
+    [("LINK_LOST", "link"), ("CONTROLLER_STOPPED", "controller"), ("SERVER_NOT_READY", "server")],
 )
 def test_a_lost_link_or_stopped_controller_is_one_finding(tank, problem, subject):
     assert grounds(tank, HALVE, snapshot(problems=dict.fromkeys(HOT, problem))) == [(problem, subject)]
