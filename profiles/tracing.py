@@ -1,6 +1,6 @@
 """Turns a Python function into ordinary states and equations, for a model too big to type."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -48,7 +48,8 @@ def call(function: str, *arguments: Term | float) -> Term:
 class ModelBuilder:
     """What a model function receives. `model["alpha"]` reads any name in the model."""
 
-    def __init__(self) -> None:
+    def __init__(self, parameters: Collection[str] = ()) -> None:
+        self.parameters = parameters  # the names that the profile declares, for a model with optional parts
         self.equations: dict[str, str] = {}
         self.states: dict[str, dict[str, Any]] = {}
 
@@ -73,7 +74,8 @@ def expand(table: dict[str, Any]) -> dict[str, Any]:
     if len(matches) != 1:
         count = "More than one" if matches else "No"
         raise ValueError(f"{count} installed model function is called '{name}'.{nearest(name, found.names)}")
-    builder = ModelBuilder()
+    parameters = table.get("parameters")
+    builder = ModelBuilder(parameters if isinstance(parameters, dict) else ())
     try:
         matches.popitem()[1].load()(builder)
     except Exception as error:

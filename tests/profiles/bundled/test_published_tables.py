@@ -92,7 +92,7 @@ def test_the_robots_flange_is_where_the_makers_dimensions_put_it(joints, positio
     assert vector(pose, "tool_") == pytest.approx(position, abs=1e-6)
     assert vector(pose, "tool_z") == pytest.approx(tool_z, abs=1e-6)
     assert pose["tool_speed"] == pytest.approx(speed, abs=1e-5)
-    assert pose["protective_distance"] == pytest.approx(1.61 + 0.25 * speed, abs=1e-5)
+    assert pose["protective_distance"] == pytest.approx(1.61 + 0.25 * pose["arm_speed"], abs=1e-5)
 
 
 def test_the_robots_last_joint_turns_the_tool():
