@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from plant_adapters.interface import Scan
-from plant_adapters.readings import Reading
+from plant_adapters.readings import Problem, Reading
 from plant_adapters.tracks import Track
 from profiles.durations import spoken
 from profiles.schema.profile import Profile
@@ -80,6 +80,7 @@ class HealthMonitor:
                 for member in names:
                     self._pairs_of.setdefault(member, []).append(pair)
         self._link_problem = "Nothing has been read from the plant yet." if live else None
+        self._not_ready = False
         self._lost_s: float | None = None
         self._linked_s: float | None = None  # the last scan that had a link
         self._count: float | None = None
@@ -95,7 +96,7 @@ class HealthMonitor:
         if not self._live:
             return
         was_stopped = self._link_problem is None and self._cut_off(self._linked_s or 0.0)
-        self._link_problem = scan.link_problem
+        self._link_problem, self._not_ready = scan.link_problem, scan.not_ready
         if scan.link_problem is None:
             self._linked_s, self._lost_s = scan.at_s, None
         elif self._lost_s is None:
@@ -126,7 +127,8 @@ class HealthMonitor:
     def link(self, now_s: float) -> Reading:
         age_s = None if self._linked_s is None else max(0.0, now_s - self._linked_s)
         if self._link_problem is not None:
-            return Reading(None, age_s, "LINK_LOST", self._lost_s, self._link_problem)
+            problem: Problem = "SERVER_NOT_READY" if self._not_ready else "LINK_LOST"
+            return Reading(None, age_s, problem, self._lost_s, self._link_problem)
         if self._heartbeat is None or not self._cut_off(now_s):
             return Reading(None, age_s)
         if self._beat_s is None:

@@ -1,5 +1,6 @@
 """The one interface to equipment, and what passes through it. Times are seconds on the plant clock."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -33,6 +34,8 @@ class Scan:
     samples: Sequence[Sample] = ()
     link_problem: str | None = None  # why there is no link, if there is none
     heartbeat: float | None = None  # the controller's counter, if it was read
+    not_ready: bool = False  # the link's problem is a server that answers, but is not in service
+    session: int | None = None  # changes with each new connection; None without a link, and in a file
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +43,8 @@ class Command:
     """One write (a single actuator), or one method call (all of its arguments, in order)."""
 
     values: Mapping[str, float]
+    expires_s: float = math.inf  # it is refused after this time
+    session: int | None = None  # of the Scan that it was judged on; it is refused on any other
 
 
 class Delivery(StrEnum):
@@ -65,6 +70,14 @@ class Adapter(Protocol):
     def speed(self) -> float:
         """Plant seconds that pass in a real second: 1 on real equipment, 0 while a simulation is paused."""
 
+    @property
+    def identities(self) -> tuple[str, ...]:
+        """Names for the equipment. Two adapters on one machine that reach the same equipment share one."""
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """What people should know about the connection, as whole sentences."""
+
     def now_s(self) -> float:
         """The plant clock. It never goes back, and keeps running while the link is lost."""
 
@@ -77,7 +90,10 @@ class Adapter(Protocol):
         """What has arrived since the last poll, without waiting for the network."""
 
     async def read_now(self, tags: Collection[str]) -> Scan:
-        """A poll that also holds a Read of these tags and the heartbeat, made for the purpose."""
+        """A poll that also holds a Read of these tags and the heartbeat, made for the purpose.
+
+        If that Read failed, the Scan has a `link_problem`, however well the link is by then.
+        """
 
     async def read_back(self, actuators: Collection[str]) -> Mapping[str, float | None]:
         """Each actuator's read-back value, read now; None where it cannot be read as Good."""
@@ -86,4 +102,4 @@ class Adapter(Protocol):
         """The value at the precision of the actuator's node, or None if it does not fit that type."""
 
     async def send(self, command: Command) -> Answer:
-        """Send once. Never retries."""
+        """Send once, unless the command has expired or its session has ended. Never retries."""

@@ -5,6 +5,7 @@ from typing import Literal
 
 Problem = Literal[
     "LINK_LOST",
+    "SERVER_NOT_READY",
     "CONTROLLER_STOPPED",
     "INSTRUMENT_BAD",
     "INSTRUMENT_STALE",

@@ -40,7 +40,8 @@ def command(
     import json
 
     from console.cli.output import say, tell
-    from plant_adapters.opcua.access import load_access, parse_endpoint
+    from plant_adapters.opcua.access import load_access
+    from plant_adapters.opcua.endpoints import parse_endpoint
     from plant_adapters.opcua.starter import write_starter
     from profiles.errors import InputError
     from profiles.loading import load_profile

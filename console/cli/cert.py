@@ -59,7 +59,8 @@ def trust(
 
     from console.cli.output import say
     from plant_adapters.opcua import certificates
-    from plant_adapters.opcua.access import located, parse_endpoint
+    from plant_adapters.opcua.access import located
+    from plant_adapters.opcua.endpoints import parse_endpoint
     from plant_adapters.opcua.handshake import offered_certificate
 
     loaded = _own_profile(profile)

@@ -18,8 +18,8 @@ def command(
     from collections import Counter
 
     from console.cli.output import say
-    from plant_adapters.opcua.access import parse_endpoint
     from plant_adapters.opcua.doctor import examine
+    from plant_adapters.opcua.endpoints import parse_endpoint
     from profiles.loading import load_profile
 
     loaded = load_profile(profile)

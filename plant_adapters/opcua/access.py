@@ -1,27 +1,20 @@
 """Where a server is and how we may talk to it, checked before any name is resolved or socket opened."""
 
-import ipaddress
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from plant_adapters.opcua.certificates import application_uri, days_left, read_certificate, read_key
+from plant_adapters.opcua.endpoints import parse_endpoint
 from profiles.documents import read_text
 from profiles.errors import InputError
 from profiles.schema.connection import Connection
 
-DEFAULT_PORT = 4840
 MAX_PASSWORD_FILE_BYTES = 1_000_000
-
-
-class Endpoint(NamedTuple):
-    url: str
-    loopback: bool
 
 
 class KeyPair(NamedTuple):
@@ -42,27 +35,6 @@ class Access:
     username: str | None = None
     password: str | None = field(default=None, repr=False)
     user: KeyPair | None = None
-
-
-def parse_endpoint(text: str) -> Endpoint:
-    """Loopback is decided from the text alone: any other name could resolve elsewhere tomorrow."""
-    if "@" in text:
-        raise InputError("An endpoint cannot hold a user or password. Use `username` and `password_env`.")
-    problem = InputError(f"{text!r:.80} is not an OPC UA endpoint. Write it as opc.tcp://HOST:PORT.")
-    try:
-        parts = urlsplit(text.strip())
-        host, port = parts.hostname, parts.port
-    except ValueError:
-        raise problem from None
-    if parts.scheme != "opc.tcp" or not host or port == 0 or " " in host or not text.strip().isprintable():
-        raise problem
-    if port is None:
-        parts = parts._replace(netloc=f"{parts.netloc.rstrip(':')}:{DEFAULT_PORT}")
-    try:
-        loopback = ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        loopback = host == "localhost"
-    return Endpoint(parts.geturl(), loopback)
 
 
 def load_access(connection: Connection, folder: Path, endpoint: str | None = None) -> Access:

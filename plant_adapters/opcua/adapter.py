@@ -5,16 +5,19 @@ import contextlib
 import math
 import time
 from collections.abc import Collection, Mapping
+from functools import cached_property
 
 from plant_adapters.interface import Answer, Command, Quality, Scan
 from plant_adapters.opcua import sending
 from plant_adapters.opcua.access import load_access
-from plant_adapters.opcua.binding import Binding, bind, is_bare_command
+from plant_adapters.opcua.binding import Binding, bind
+from plant_adapters.opcua.endpoints import identities_of
 from plant_adapters.opcua.failures import LinkError, explain, silence
 from plant_adapters.opcua.reader import Reader
 from plant_adapters.opcua.session import Session
 from plant_adapters.opcua.subscription import Subscription
 from plant_adapters.opcua.values import decode, good_value, stored
+from plant_adapters.wiring import wiring_of
 from profiles.errors import InputError
 from profiles.schema.profile import Profile
 
@@ -30,10 +33,11 @@ _NOT_STARTED = "Not yet connected to the plant."
 class OpcUaAdapter:
     def __init__(self, profile: Profile, endpoint: str | None = None) -> None:
         """Raises InputError for a connection that is unsafe or lacks a file or secret. Opens nothing."""
-        self._profile = profile
-        self._timeout_s = profile.connection.timeout
-        self.endpoint = load_access(profile.connection, profile.folder, endpoint).url
-        self._reader = Reader(profile)
+        self.wiring = wiring = wiring_of(profile)
+        self._timeout_s = wiring.connection.timeout
+        self.endpoint = load_access(wiring.connection, wiring.folder, endpoint).url
+        self._reader = Reader(wiring)
+        self._sessions = 0
         self._first_seen: dict[int, str] = {}
         self._session: Session | None = None
         self._binding: Binding | None = None
@@ -51,11 +55,19 @@ class OpcUaAdapter:
     def speed(self) -> float:
         return self._reader.clock.speed
 
+    @cached_property
+    def identities(self) -> tuple[str, ...]:
+        return tuple(sorted(identities_of(self.endpoint)))
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return ()
+
     def now_s(self) -> float:
         """A simulation's time is handed over with its readings, or a late poll would find them all old."""
         now_s = self._reader.clock.now_s()
         if self.synthetic:
-            now_s = min(now_s, self._polled_s + self._reader.period_s)
+            now_s = min(now_s, self._polled_s + self.wiring.period_s)
         self._told_s = max(self._told_s, now_s)
         return self._told_s
 
@@ -82,12 +94,15 @@ class OpcUaAdapter:
         return self._scan(self._link_problem())
 
     async def read_now(self, tags: Collection[str]) -> Scan:
-        if link := self._link():
-            try:
-                async with asyncio.timeout(self._timeout_s):
-                    await self._reader.read(*link, tags)
-            except Exception as error:
-                return self._scan(str(explain(error, self.endpoint, self._timeout_s)))
+        if not (link := self._link()):
+            return await self.poll()
+        try:
+            async with asyncio.timeout(self._timeout_s):
+                await self._reader.read(*link, tags)
+        except Exception as error:
+            return self._scan(str(explain(error, self.endpoint, self._timeout_s)))
+        if self._session is not link[0]:
+            return self._scan(self._problem or f"The connection to {self.endpoint} broke during the Read.")
         return await self.poll()
 
     async def read_back(self, actuators: Collection[str]) -> Mapping[str, float | None]:
@@ -101,8 +116,8 @@ class OpcUaAdapter:
         except Exception:
             return found
         for name, data in zip(found, answers, strict=True):
-            value, quality, _ = decode(data, self._profile.actuators[name], as_written=True)
-            if is_bare_command(self._profile, name):
+            value, quality, _ = decode(data, self.wiring.actuators[name].readback, as_written=True)
+            if self.wiring.actuators[name].is_bare:
                 found[name] = 0.0
             elif quality is Quality.GOOD and value is not None and math.isfinite(value):
                 found[name] = value
@@ -111,19 +126,24 @@ class OpcUaAdapter:
     def as_stored(self, actuator: str, value: float) -> float | None:
         """Until the node's type is known the value is taken to fit; nothing can be sent to it either."""
         kind = self._binding.kinds.get(actuator) if self._binding else None
-        return value if kind is None else stored(value, kind, self._profile.actuators[actuator])
+        return value if kind is None else stored(value, kind, self.wiring.points[actuator])
 
     async def send(self, command: Command) -> Answer:
-        if link := self._link():
-            return await sending.send(command, self._profile, *link)
-        return sending.not_sent(f"there is no link. {self._link_problem()}")
+        if not (link := self._link()):
+            return sending.not_sent(f"there is no link. {self._link_problem()}")
+        if command.session not in (None, self._sessions):
+            return sending.not_sent("the connection was made again after the Read that it was judged on.")
+        if self.now_s() > command.expires_s:
+            return sending.not_sent("the Read that it was judged on had become too old.")
+        return await sending.send(command, self.wiring, *link)
 
     def _scan(self, problem: str | None) -> Scan:
         self._polled_s = self._reader.clock.now_s()
-        return Scan(self.now_s(), self._reader.take(), problem, self._reader.pulse.count)
+        session = None if problem else self._sessions
+        return Scan(self.now_s(), self._reader.take(), problem, self._reader.pulse.count, session=session)
 
     def _link_problem(self) -> str | None:
-        patience_s = self._reader.patience_s
+        patience_s = self.wiring.patience_s
         if self._session and time.monotonic() - self._session.answered_at > patience_s:
             return silence(self.endpoint, patience_s)
         return self._problem
@@ -144,7 +164,7 @@ class OpcUaAdapter:
             began_at = time.monotonic()
             try:
                 # Read afresh, so that a newly trusted certificate or a new password needs no restart.
-                access = load_access(self._profile.connection, self._profile.folder, self.endpoint)
+                access = load_access(self.wiring.connection, self.wiring.folder, self.endpoint)
                 async with Session.open(access, self._first_seen) as session:
                     await self._use(session)
             except InputError as error:
@@ -167,21 +187,20 @@ class OpcUaAdapter:
     async def _watch(self, session: Session) -> None:
         reader = self._reader
         # Publishing often costs little, and leaves time to show a fault within a scan of its being sampled.
-        subscription = Subscription(
-            session, self._profile.connection.scan / 4, self._timeout_s, reader.notify
-        )
+        subscription = Subscription(session, self.wiring.connection.scan / 4, self._timeout_s, reader.notify)
         reader.pulse.restart()
-        self._binding = binding = await bind(self._profile, session)
+        self._binding = binding = await bind(self.wiring, session)
         await reader.read(session, binding, ())  # sets the clock before any sample is dated by it
         items = reader.items(binding)
         await subscription.keep(items)
         await self._try_heartbeat(session, binding)
-        await reader.read(session, binding, self._profile.tags)
+        await reader.read(session, binding, self.wiring.points)
         self._session, self._problem = session, None
+        self._sessions += 1
         self._tried.set()
         bound_at = read_at = time.monotonic()
         while not self._closing:
-            await self._rest(session, binding, until=read_at + reader.period_s / max(self.speed, 1.0))
+            await self._rest(session, binding, until=read_at + self.wiring.period_s / max(self.speed, 1.0))
             read_at = time.monotonic()
             await reader.read(session, binding, reader.due())
             if read_at - bound_at > REBIND_EVERY_S:
@@ -201,7 +220,7 @@ class OpcUaAdapter:
 
     async def _try_heartbeat(self, session: Session, binding: Binding) -> None:
         """A stopped controller serves Good values, so the link waits until it has had time to show life."""
-        if (heartbeat := self._profile.connection.heartbeat) is None:
+        if (heartbeat := self.wiring.connection.heartbeat) is None:
             return
         self._problem = f"Connected to {self.endpoint}; waiting for the controller's heartbeat."
         clock = self._reader.clock
@@ -214,6 +233,6 @@ class OpcUaAdapter:
         """A server that is still starting adds namespaces and nodes after it has let us in."""
         before = session.namespaces
         await session.read_namespaces()
-        if session.namespaces == before and len(binding.kinds) == len(self._profile.actuators):
+        if session.namespaces == before and len(binding.kinds) == len(self.wiring.actuators):
             return binding
-        return await bind(self._profile, session)
+        return await bind(self.wiring, session)

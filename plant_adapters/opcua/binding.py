@@ -9,10 +9,9 @@ from asyncua.common.ua_utils import data_type_to_variant_type
 
 from plant_adapters.opcua.session import Session
 from plant_adapters.opcua.values import SCALARS
-from profiles.schema.profile import Profile
+from plant_adapters.wiring import SIMULATION, Wiring
 from profiles.schema.tags import Method
 
-SIMULATION = "nsu=urn:plantgate:simulation;s="
 _CONCRETE = {ua.NodeId(kind.value): kind for kind in (*SCALARS, ua.VariantType.String)}
 
 
@@ -36,38 +35,20 @@ class Binding:
     calls: dict[str, Call]  # each actuator whose method was found and takes the profile's arguments
 
 
-def node_name(profile: Profile, tag: str) -> str:
-    """Where a tag is read. An actuator that is moved by a method may have only a read-back."""
-    actuator = profile.actuators.get(tag)
-    readback = actuator.readback.node if actuator and actuator.method else None
-    return profile.tags[tag].node or readback or SIMULATION + tag
-
-
-def is_bare_command(profile: Profile, tag: str) -> bool:
-    """A momentary method with no node has nothing to read: it is at rest whenever the link is up."""
-    actuator = profile.actuators.get(tag)
-    named = actuator and (actuator.node or actuator.readback.node)
-    return bool(actuator and actuator.method and actuator.momentary and not named)
-
-
-def methods_of(profile: Profile) -> dict[Method, list[str]]:
+def methods_of(wiring: Wiring) -> dict[Method, tuple[str, ...]]:
     """Each method, with the actuators that call it."""
-    methods: dict[Method, list[str]] = {}
-    for name, actuator in profile.actuators.items():
-        if actuator.method:
-            methods.setdefault(actuator.method, []).append(name)
-    return methods
+    return {actuator.method: actuator.callers for actuator in wiring.actuators.values() if actuator.method}
 
 
-async def bind(profile: Profile, session: Session) -> Binding:
-    resolve, heartbeat = session.resolve, profile.connection.heartbeat
-    nodes = {tag: resolve(node_name(profile, tag)) for tag in profile.tags}
-    written = [name for name, actuator in profile.actuators.items() if not actuator.method]
+async def bind(wiring: Wiring, session: Session) -> Binding:
+    resolve, heartbeat = session.resolve, wiring.connection.heartbeat
+    nodes = {tag: resolve(point.address.node) for tag, point in wiring.points.items()}
+    written = [name for name, actuator in wiring.actuators.items() if not actuator.method]
     found = await kinds_of(session, [nodes[name] for name in written])
     kinds = {name: kind for name, kind in zip(written, found, strict=True) if kind is not None}
     calls: dict[str, Call] = {}
-    for method, callers in methods_of(profile).items():
-        arguments = tuple(name for name in callers if not profile.actuators[name].momentary)
+    for method, callers in methods_of(wiring).items():
+        arguments = tuple(name for name in callers if not wiring.actuators[name].momentary)
         owner, node = resolve(method.object), resolve(method.node)
         taken = await argument_kinds(session, node)
         if owner is not None and taken is not None and len(taken) == len(arguments):
@@ -75,11 +56,11 @@ async def bind(profile: Profile, session: Session) -> Binding:
             kinds |= dict.fromkeys(callers, ua.VariantType.Boolean) | dict(zip(arguments, taken, strict=True))
     return Binding(
         nodes,
-        {n: resolve(a.readback.node) if a.readback.node else nodes[n] for n, a in profile.actuators.items()},
+        {n: resolve(a.readback.address.node) for n, a in wiring.actuators.items()},
         {
-            name: resolve(instrument.sampled_at.node)
-            for name, instrument in profile.instruments.items()
-            if instrument.sampled_at and instrument.sampled_at.node
+            name: resolve(instrument.sample_time.node)
+            for name, instrument in wiring.instruments.items()
+            if instrument.sample_time
         },
         resolve(heartbeat.node) if heartbeat else None,
         (resolve(SIMULATION + "PlantTime"), resolve(SIMULATION + "Speed")),

@@ -15,6 +15,7 @@ from plant_adapters.opcua.sampling import Pulse
 from plant_adapters.opcua.session import Session
 from plant_adapters.opcua.subscription import Item, Subscription
 from plant_adapters.opcua.values import good_value, quality_of
+from plant_adapters.wiring import wiring_of
 from profiles.durations import spoken
 from profiles.errors import InputError
 from profiles.schema.profile import Profile
@@ -90,7 +91,7 @@ async def _timing(profile: Profile, session: Session) -> list[Check]:
     timed = {name: tag.timed_within for name, tag in profile.instruments.items() if tag.timed_within}
     if not timed:
         return []
-    reader, binding = Reader(profile), await bind(profile, session)
+    reader, binding = Reader(wiring_of(profile)), await bind(wiring_of(profile), session)
     for _ in range(SKEW_READS):
         await reader.read(session, binding, ())
         await asyncio.sleep(HEARTBEAT_SAMPLING_S)

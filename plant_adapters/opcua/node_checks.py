@@ -6,19 +6,13 @@ from typing import Any, Literal, NamedTuple
 
 from asyncua import ua
 
-from plant_adapters.opcua.binding import (
-    SIMULATION,
-    argument_kinds,
-    is_bare_command,
-    kinds_of,
-    methods_of,
-    node_name,
-)
+from plant_adapters.interface import Sample
+from plant_adapters.opcua.binding import argument_kinds, kinds_of, methods_of
 from plant_adapters.opcua.browsing import stated_ranges
-from plant_adapters.opcua.sampling import Feed
 from plant_adapters.opcua.session import Session, parse_node
-from plant_adapters.opcua.values import SCALARS, may, quality_of, stored
+from plant_adapters.opcua.values import SCALARS, decode, may, quality_of, stored
 from plant_adapters.tracks import Track
+from plant_adapters.wiring import SIMULATION, Address, Point, wiring_of
 from profiles.errors import nearest
 from profiles.schema.profile import Profile
 from profiles.schema.tags import Instrument, Method, Tag
@@ -72,7 +66,7 @@ async def check_nodes(profile: Profile, session: Session) -> list[Check]:
 
 async def check_methods(profile: Profile, session: Session) -> list[Check]:
     checks = []
-    for method, callers in methods_of(profile).items():
+    for method, callers in methods_of(wiring_of(profile)).items():
         problem = await _method_problem(profile, session, method, callers)
         subject = f"{', '.join(callers)} method"
         checks.append(Check("problem", subject, problem) if problem else Check("ok", subject, "Callable."))
@@ -80,13 +74,14 @@ async def check_methods(profile: Profile, session: Session) -> list[Check]:
 
 
 def _uses(profile: Profile) -> Iterator[_Use]:
+    wiring = wiring_of(profile)
     for name, instrument in profile.instruments.items():
-        yield _Use(name, node_name(profile, name), instrument)
+        yield _Use(name, wiring.points[name].address.node, instrument)
         if instrument.sampled_at and instrument.sampled_at.node:
             yield _Use(f"{name} sampled_at", instrument.sampled_at.node, None)
     for name, actuator in profile.actuators.items():
-        if not is_bare_command(profile, name):
-            yield _Use(name, node_name(profile, name), actuator, written=actuator.method is None)
+        if not wiring.actuators[name].is_bare:
+            yield _Use(name, wiring.points[name].address.node, actuator, written=actuator.method is None)
         if actuator.readback.node:
             yield _Use(f"{name} readback", actuator.readback.node, actuator)
 
@@ -126,7 +121,7 @@ def _mismatch(tag: Tag, kind: Any | None, written: bool) -> str | None:
     if not labelled and (kind not in SCALARS or (kind is ua.VariantType.Boolean and tag.type == "number")):
         return f"It is {_type_name(kind)}, which is no {tag.type}. Correct its `type` or its node."
     ends = tag.choices or (float(math.ceil(tag.bounds[0])), float(math.floor(tag.bounds[1])))
-    if written and any(stored(value, kind, tag) is None for value in ends):
+    if written and any(stored(value, kind, _point(tag)) is None for value in ends):
         return f"It is {_type_name(kind)}, which cannot hold {tag.allowed}. Narrow that in the profile."
     return None
 
@@ -141,10 +136,10 @@ def _doubts(use: _Use, found: _Found, session: Session) -> Iterator[str]:
     if isinstance(use.tag, Instrument) and use.tag.timed_within and found.data.SourceTimestamp is None:
         yield "The server gives it no source timestamp, so `timed_within` has no effect."
     track = Track("It", use.tag, math.inf)
-    if sample := Feed(use.subject, use.tag).read(found.data, 0.0):
-        track.take(sample)
+    value, quality, detail = decode(found.data, _point(use.tag))
+    track.take(sample := Sample(use.subject, value, 0.0, quality, detail=detail))
     if (reading := track.reading(0.0)).problem:
-        state = f"It is marked stale ({sample.detail})." if sample and sample.quality == "stale" else None
+        state = f"It is marked stale ({sample.detail})." if sample.quality == "stale" else None
         yield f"{state or reading.message} Check the instrument, and its range and unit in the profile."
     stated, (low, high) = found.range, use.tag.bounds
     slack = 1e-6 * use.tag.span
@@ -156,7 +151,7 @@ def _doubts(use: _Use, found: _Found, session: Session) -> Iterator[str]:
 
 
 async def _method_problem(
-    profile: Profile, session: Session, method: Method, callers: list[str]
+    profile: Profile, session: Session, method: Method, callers: tuple[str, ...]
 ) -> str | None:
     owner, node = session.resolve(method.object), session.resolve(method.node)
     kinds = await argument_kinds(session, node)
@@ -175,6 +170,10 @@ async def _method_problem(
     if (await session.read([node], ua.AttributeIds.UserExecutable))[0].to_python() is False:
         return "Our user may not call it. Grant that right on the server before using --allow-writes."
     return None
+
+
+def _point(tag: Tag) -> Point:
+    return Point(Address(""), tag.type, tag.values)
 
 
 def _type_name(kind: Any | None) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import statistics
 from collections import deque
 from collections.abc import Collection
 from datetime import datetime
@@ -10,18 +9,15 @@ from typing import Any
 
 from asyncua import ua
 
-from plant_adapters.health import max_age_s
 from plant_adapters.interface import Sample
-from plant_adapters.opcua.binding import Binding, is_bare_command
+from plant_adapters.opcua.binding import Binding
 from plant_adapters.opcua.clock import PlantClock, Skew, SkewMeter
 from plant_adapters.opcua.sampling import Feed, Pulse
 from plant_adapters.opcua.session import MAX_NODES_A_REQUEST, Session
 from plant_adapters.opcua.subscription import Item
 from plant_adapters.opcua.values import good_value
-from profiles.schema.profile import Profile
+from plant_adapters.wiring import READ_ALL_UP_TO, Wiring
 
-READ_ALL_UP_TO = 200  # tags; a larger plant has only those read that no notification has lately proved
-PROOFS_IN_MAX_AGE = 3
 MAX_WAITING_SAMPLES = 500_000
 HEARTBEAT_SAMPLING_S = 0.1  # quick, so that a bit that toggles in step with our Reads is still seen to change
 _HEARTBEAT_HANDLE = 0
@@ -31,36 +27,29 @@ _SERVER_TIME = ua.NodeId(ua.ObjectIds.Server_ServerStatus_CurrentTime)
 class Reader:
     """Collects samples and heartbeats from one session after another."""
 
-    def __init__(self, profile: Profile) -> None:
-        connection = profile.connection
-        ages_s = {name: max_age_s(profile, tag) for name, tag in profile.tags.items()}
-        shortest_s = min(
-            *ages_s.values(), connection.timeout, connection.heartbeat.within if connection.heartbeat else 1e9
-        )
-        self.period_s = min(connection.scan, shortest_s / PROOFS_IN_MAX_AGE)
-        self.clock = PlantClock(self.period_s)
+    def __init__(self, wiring: Wiring) -> None:
+        self.clock = PlantClock(wiring.period_s)
         self.pulse = Pulse()
         self.synthetic = False
         self.skew: Skew | None = None  # as of the last Read
-        self._scan_s = connection.scan
+        self._scan_s = wiring.connection.scan
         self._skew_meter = SkewMeter()
-        self._feeds = {name: Feed(name, tag) for name, tag in profile.tags.items()}
-        self._bare = {name for name in profile.actuators if is_bare_command(profile, name)}
+        instruments = wiring.instruments
+        self._feeds = {name: Feed(name, tag) for name, tag in instruments.items()}
+        self._feeds |= {name: Feed(name, tag) for name, tag in wiring.actuators.items()}
+        self._bare = {name for name, actuator in wiring.actuators.items() if actuator.is_bare}
         self._samples: deque[Sample] = deque(maxlen=MAX_WAITING_SAMPLES)
         self._one_read = asyncio.Lock()  # so that an older answer never follows a newer one
-        # A notification that lagged a Read would look like a move, or part a result from its sample's time.
-        dated = (name for name, tag in profile.instruments.items() if tag.sampled_at or tag.timed_within)
-        read_only = {*profile.actuators, *dated}
+        # An actuator is only Read: a notification that lagged a Read would look like a move.
         self._notified = {
-            handle: feed for handle, feed in enumerate(self._feeds.values(), 1) if feed.name not in read_only
+            handle: feed
+            for handle, (name, feed) in enumerate(self._feeds.items(), 1)
+            if name in instruments and not instruments[name].read_only
         }
-        share = 0.0 if len(ages_s) <= READ_ALL_UP_TO else 1 / PROOFS_IN_MAX_AGE
         self._waits = [
-            (feed, 0.0 if name in read_only else share * ages_s[name]) for name, feed in self._feeds.items()
+            (feed, instruments[name].read_after_s if name in instruments else 0.0)
+            for name, feed in self._feeds.items()
         ]
-        # Silence must be called a lost link before it makes most of the instruments stale.
-        typical_s = statistics.median(ages_s.values()) if ages_s else math.inf
-        self.patience_s = min(connection.timeout, typical_s * (1 - share) - self.period_s)
 
     def take(self) -> list[Sample]:
         samples = list(self._samples)

@@ -7,7 +7,7 @@ from typing import Any
 from plant_adapters.interface import Quality, Sample
 from plant_adapters.opcua.clock import Skew
 from plant_adapters.opcua.values import decode, good_value
-from profiles.schema.tags import Instrument, Tag
+from plant_adapters.wiring import ActuatorWiring, InstrumentWiring
 
 REPEAT_AFTER_S = 1.5  # a value that stays the same is still a measurement, but not at every read
 
@@ -28,13 +28,13 @@ class Feed:
         "name",
     )
 
-    def __init__(self, name: str, tag: Tag) -> None:
+    def __init__(self, name: str, tag: InstrumentWiring | ActuatorWiring) -> None:
         self.name = name
         self.heard_s = -math.inf
         self._tag = tag
-        self._is_actuator = not isinstance(tag, Instrument)
-        self._stamped = isinstance(tag, Instrument) and tag.stamped
-        self._is_result = isinstance(tag, Instrument) and bool(tag.period or tag.sampled_at)
+        self._is_actuator = not isinstance(tag, InstrumentWiring)
+        self._stamped = isinstance(tag, InstrumentWiring) and tag.stamped
+        self._is_result = isinstance(tag, InstrumentWiring) and tag.is_result
         self._stamp: datetime | None = None
         self._previous: object = None
         self._delivered: object = None
@@ -49,7 +49,7 @@ class Feed:
 
     def read(self, data: Any, at_s: float, skew: Skew | None = None) -> Sample | None:
         """None if the answer proves nothing: a tag that should be restamped has not been."""
-        value, quality, detail = decode(data, self._tag, as_written=self._is_actuator)
+        value, quality, detail = decode(data, self._tag.point, as_written=self._is_actuator)
         stamp, previous = data.SourceTimestamp, self._stamp
         first = self.heard_s == -math.inf
         self.heard_s, self._stamp = at_s, stamp
@@ -65,11 +65,11 @@ class Feed:
     def _dated(self, stamp: datetime, at_s: float, skew: Skew) -> float | None:
         """A fresh stamp on our clock, if the profile vouches for it and the clocks are matched as closely."""
         tag = self._tag
-        if not isinstance(tag, Instrument) or not tag.timed_within or skew.doubt_s > tag.timed_within:
+        if not isinstance(tag, InstrumentWiring) or not tag.timed_within or skew.doubt_s > tag.timed_within:
             return None
         age_s = at_s - skew.seconds - stamp.timestamp()
         # A stamp from the future or from long ago comes from some other clock than the server's.
-        return at_s - max(age_s, 0.0) if -tag.timed_within <= age_s <= tag.max_age else None
+        return at_s - max(age_s, 0.0) if -tag.timed_within <= age_s <= (tag.oldest_stamp_s or 0.0) else None
 
     def read_with_time(self, data: Any, taken: Any, at_s: float, skew: Skew | None) -> Sample | None:
         """A late result and the time of its sample."""

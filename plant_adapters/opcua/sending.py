@@ -10,8 +10,8 @@ from plant_adapters.opcua.binding import Binding
 from plant_adapters.opcua.failures import status_name, status_of
 from plant_adapters.opcua.session import Session
 from plant_adapters.opcua.values import encode
+from plant_adapters.wiring import Wiring
 from profiles.durations import spoken
-from profiles.schema.profile import Profile
 
 # Only these show that nothing landed. After any other, such as a gateway's BadTimeout, it may have.
 _REFUSALS = frozenset(
@@ -35,12 +35,12 @@ def not_sent(why: str) -> Answer:
     return Answer(Delivery.REFUSED, f"Not sent: {why}")
 
 
-async def send(command: Command, profile: Profile, session: Session, binding: Binding) -> Answer:
+async def send(command: Command, wiring: Wiring, session: Session, binding: Binding) -> Answer:
     try:
-        request = _request(command, profile, binding)
+        request = _request(command, wiring, binding)
     except _NotSentError as error:
         return not_sent(str(error))
-    service, timeout_s = session.client.uaclient, profile.connection.timeout
+    service, timeout_s = session.client.uaclient, wiring.connection.timeout
     try:
         async with asyncio.timeout(timeout_s):
             if isinstance(request, ua.WriteValue):
@@ -60,8 +60,8 @@ async def send(command: Command, profile: Profile, session: Session, binding: Bi
     return Answer(Delivery.ACCEPTED if taken else Delivery.UNKNOWN, name)
 
 
-def _request(command: Command, profile: Profile, binding: Binding) -> Any:
-    variants = {name: _variant(name, value, profile, binding) for name, value in command.values.items()}
+def _request(command: Command, wiring: Wiring, binding: Binding) -> Any:
+    variants = {name: _variant(name, value, wiring, binding) for name, value in command.values.items()}
     calls = {binding.calls.get(name) for name in variants}
     if len(calls) != 1 or (calls == {None} and len(variants) > 1):
         raise _NotSentError("a command is one write or one method call.")
@@ -72,18 +72,18 @@ def _request(command: Command, profile: Profile, binding: Binding) -> Any:
         return ua.WriteValue(NodeId=binding.nodes[name], AttributeId=ua.AttributeIds.Value, Value=value)
     if missing := [name for name in call.arguments if name not in variants]:
         raise _NotSentError(f"the method also needs {', '.join(missing)}.")
-    if any(profile.actuators[name].momentary and not value for name, value in command.values.items()):
+    if any(wiring.actuators[name].momentary and not value for name, value in command.values.items()):
         raise _NotSentError("a momentary method cannot be called with false.")
     return ua.CallMethodRequest(call.owner, call.node, [variants[name] for name in call.arguments])
 
 
-def _variant(name: str, value: float, profile: Profile, binding: Binding) -> Any:
-    if name not in profile.actuators:
+def _variant(name: str, value: float, wiring: Wiring, binding: Binding) -> Any:
+    if name not in wiring.actuators:
         raise _NotSentError(f"{name} is not an actuator.")
-    actuator, kind = profile.actuators[name], binding.kinds.get(name)
+    actuator, kind = wiring.actuators[name], binding.kinds.get(name)
     if kind is None:
         lacking = "method that takes the profile's arguments" if actuator.method else "node of a known type"
         raise _NotSentError(f"for {name}, the server has no {lacking}. Run `plantgate doctor`.")
-    if (variant := encode(value, kind, actuator)) is None:
+    if (variant := encode(value, kind, actuator.point)) is None:
         raise _NotSentError(f"{value:g} does not fit {name}, which takes {kind.name}.")
     return variant

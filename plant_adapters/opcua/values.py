@@ -8,7 +8,7 @@ from asyncua import ua
 
 from plant_adapters.interface import Quality
 from plant_adapters.opcua.failures import status_name
-from profiles.schema.tags import Tag
+from plant_adapters.wiring import Point
 
 _TYPES = ua.VariantType
 _WHOLE = {
@@ -49,7 +49,7 @@ def may(access: Any, right: Any) -> bool:
     return isinstance(level := access.to_python(), int) and bool(level >> right & 1)
 
 
-def decode(data: Any, tag: Tag, *, as_written: bool = False) -> tuple[float | None, Quality, str]:
+def decode(data: Any, tag: Point, *, as_written: bool = False) -> tuple[float | None, Quality, str]:
     """`as_written` gives 72.3 for the Float that holds 72.30000305, so that it equals what was sent."""
     quality, detail = quality_of(data)
     raw = data.to_python()
@@ -67,7 +67,7 @@ def decode(data: Any, tag: Tag, *, as_written: bool = False) -> tuple[float | No
     return None, Quality.BAD, f"its node holds {held}, which is no {tag.type}"
 
 
-def stored(value: float, kind: Any, tag: Tag) -> float | None:
+def stored(value: float, kind: Any, tag: Point) -> float | None:
     """The value as a node of this VariantType would hold it, or None if it does not fit."""
     if not math.isfinite(value):
         return None
@@ -83,12 +83,12 @@ def stored(value: float, kind: Any, tag: Tag) -> float | None:
     return value if value == round(value) and low <= value <= high else None
 
 
-def encode(value: float, kind: Any, tag: Tag) -> Any | None:
+def encode(value: float, kind: Any, tag: Point) -> Any | None:
     """The Variant to send, or None if the value does not fit."""
     if stored(value, kind, tag) is None:
         return None
     if kind is _TYPES.String:
-        return ua.Variant(tag.setting(value), kind)
+        return ua.Variant(next(label for label, n in tag.values.items() if n == value), kind)
     convert = bool if kind is _TYPES.Boolean else int if kind in _WHOLE else float
     return ua.Variant(convert(value), kind)
 

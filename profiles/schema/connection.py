@@ -5,9 +5,10 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from profiles.schema.fields import Duration, Section, Text
+from profiles.schema.parts import Part
 
 
-class Heartbeat(Section):
+class Heartbeat(Part):
     """A counter that the controller's program changes on every scan."""
 
     node: Text = Field(description="The counter's node.")

@@ -1,9 +1,9 @@
 """Instruments and actuators. Inside plantgate every value is a float: true is 1, a label is its number."""
 
 import math
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from profiles.errors import nearest
 from profiles.expressions import Expression
@@ -14,6 +14,7 @@ from profiles.schema.fields import (
     Flag,
     Name,
     NonNegative,
+    Number,
     Positive,
     Section,
     Setting,
@@ -21,9 +22,19 @@ from profiles.schema.fields import (
     Symbol,
     Text,
 )
+from profiles.schema.parts import Part
 
 
-class Tag(Section):
+def _distinct(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] == ends[1]:
+        raise ValueError("The two ends are the same. Write the counts at the low and high ends of `range`.")
+    return ends
+
+
+Counts = Annotated[tuple[Number, Number], AfterValidator(_distinct)]
+
+
+class Tag(Part):
     description: Text = Field("", description="What people call it.")
     node: Text | None = Field(None, description="Its OPC UA node, as `nsu=URI;s=NAME`.")
     column: Text | None = Field(None, description="Its heading in a readings file, if not the tag's name.")
@@ -31,6 +42,7 @@ class Tag(Section):
     values: dict[Name, Count] = Field({}, description="An enumeration's labels and their numbers.")
     unit: Text = Field("", description="The engineering unit.")
     range: Span | None = Field(None, description="`[low, high]`. A number needs one.")
+    raw_range: Counts | None = Field(None, description="The controller's counts at the two ends of `range`.")
     drives: Symbol | None = Field(None, description="The model input that takes this tag's value.")
     initial: Setting | None = Field(None, description="Its value in the calm plant, where simulations start.")
 
@@ -40,6 +52,10 @@ class Tag(Section):
             raise ValueError("A number needs `range = [low, high]`.")
         if (self.type == "enumeration") != bool(self.values):
             raise ValueError('`values = { LABEL = 0, … }` and `type = "enumeration"` go together.')
+        if self.raw_range and self.type != "number":
+            raise ValueError("Only a number can have `raw_range`.")
+        if self.bit is not None and (self.type == "number" or not set(self.choices) <= {0, 1}):
+            raise ValueError('A bit is 0 or 1. Give it `type = "boolean"`.')
         if self.initial is not None and not self.accepts(self.number(self.initial)):
             raise ValueError(f"`initial` is outside {self.allowed}.")
         return self
@@ -109,7 +125,7 @@ class Agreement(Section):
     within: Positive = Field(description="The largest difference, in this instrument's unit.")
 
 
-class SampledAt(Section):
+class SampledAt(Part):
     """When a late value was sampled. A readings file may give it in a `NAME.sampled_at` column."""
 
     node: Text | None = Field(None, description="A DateTime node that holds the time of the sample.")
@@ -150,10 +166,11 @@ class Instrument(Tag):
         return 0.002 * self.span if self.type == "number" else 0.0
 
 
-class Readback(Section):
+class Readback(Part):
     """Where and how a written value is confirmed."""
 
     node: Text | None = Field(None, description="The node to read back, if not the one written.")
+    raw_range: Counts | None = Field(None, description="Its counts, if they are not the actuator's.")
     tolerance: NonNegative = Field(0.0, description="Largest difference that still confirms the write.")
     within: Delay = Field(0.0, description="How long the value may take to arrive, as when it ramps.")
 

@@ -10,8 +10,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from plant_adapters.opcua import certificates, handshake
-from plant_adapters.opcua.access import load_access, parse_endpoint
+from plant_adapters.opcua.access import load_access
 from plant_adapters.opcua.adapter import OpcUaAdapter
+from plant_adapters.opcua.endpoints import parse_endpoint
 from plant_adapters.opcua.failures import LinkError
 from profiles.errors import InputError
 from profiles.loading import load_profile
