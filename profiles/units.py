@@ -1,43 +1,102 @@
-"""Enough knowledge of engineering units to tell when two spellings certainly differ."""
+"""Compares engineering units. Pint takes a third of a second to load, so it is asked only when needed."""
 
-import re
-import unicodedata
+import math
+from enum import Enum
+from functools import cache, lru_cache
+from itertools import product
+from typing import Any, NamedTuple
 
-# For each kind of quantity, its units: each is a string of its spellings, in lower case.
-_KINDS = {
-    "temperature": (
-        "degc °c oc c celsius degreec degreesc",
-        "degf °f f fahrenheit degreef degreesf",
-        "k kelvin degk",
-    ),
-    "pressure": ("pa", "kpa", "mpa", "mbar", "bar barg bara", "psi psig psia", "atm"),
-    "volume flow": ("l/s", "l/min lpm", "l/h l/hr", "m3/s", "m3/min", "m3/h m3/hr", "gpm gal/min"),
-    "mass flow": ("kg/s", "kg/min", "kg/h kg/hr", "t/h t/hr", "lb/h lb/hr"),
-    "molar flow": ("mol/s", "mol/min", "kmol/min", "kmol/h"),
-    "length": ("mm", "cm", "m", "ft"),
-    "speed": ("mm/s", "m/s", "m/min"),
-    "angle": ("rad radian radians", "deg degree degrees"),
-    "angular speed": ("rad/s", "deg/s °/s", "rpm"),
-    "power": ("w", "kw"),
-    "voltage": ("mv", "v volt volts", "kv"),
-    "current": ("ma", "a amp amps"),
-    "share": ("% percent pct", "ppm"),
-}
-_UNITS = {
-    spelling: (kind, unit) for kind, units in _KINDS.items() for unit in units for spelling in unit.split()
-}
+from profiles.unit_spellings import Meaning, spelt, tidied, unit_of_code
+
+__all__ = ["Likeness", "compare_units", "needs_conversion", "same_unit", "unit_of_code", "units_differ"]
+
+SAME_SIZE = 1e-4  # relative: definitions of a column of water differ by less
 
 
-def _folded(unit: str) -> str:
-    return re.sub(r"[\s()\[\]^.]", "", unicodedata.normalize("NFKC", unit)).casefold()
+class Likeness(Enum):
+    SAME = "same"  # bar is the same as barg and as bara, since it does not say
+    OTHER_SCALE = "other scale"  # MW and kW, bara and barg, Nm3/h and m3/h
+    OTHER_QUANTITY = "other quantity"  # kg/h and L/min
+    UNKNOWN = "unknown"  # they are spelt differently, and one is missing or not understood
+
+
+class _Size(NamedTuple):
+    base_units: object
+    scale: float
+    zero: float
+    is_common: bool
 
 
 def same_unit(first: str, second: str) -> bool:
-    a, b = _folded(first), _folded(second)
-    return _UNITS.get(a, a) == _UNITS.get(b, b)
+    return compare_units(first, second) is Likeness.SAME
 
 
 def needs_conversion(first: str, second: str) -> bool:
-    """Whether both are known, and measure the same kind of quantity on different scales."""
-    a, b = _UNITS.get(_folded(first)), _UNITS.get(_folded(second))
-    return a is not None and b is not None and a[0] == b[0] and a != b
+    return compare_units(first, second) is Likeness.OTHER_SCALE
+
+
+def units_differ(first: str, second: str) -> bool:
+    """Whether a figure in one is certainly wrong in the other."""
+    return compare_units(first, second) in (Likeness.OTHER_SCALE, Likeness.OTHER_QUANTITY)
+
+
+@lru_cache(maxsize=4096)
+def compare_units(first: str, second: str) -> Likeness:
+    if first == second:
+        return Likeness.SAME
+    (basis, meanings), (other_basis, others) = spelt(first), spelt(second)
+    likeness = _compare(meanings, others)
+    if likeness is Likeness.UNKNOWN and _letters(first) == _letters(second):
+        return Likeness.SAME
+    if likeness is Likeness.SAME and basis and other_basis and basis != other_basis:
+        return Likeness.OTHER_SCALE
+    return likeness
+
+
+def _letters(unit: str) -> str:
+    return tidied(unit).replace(" ", "").casefold()
+
+
+def _compare(meanings: list[Meaning], others: list[Meaning]) -> Likeness:
+    if not meanings or not others:
+        return Likeness.UNKNOWN
+    if set(meanings) & set(others):
+        return Likeness.SAME
+    pairs = list(product(filter(None, map(_size, meanings)), filter(None, map(_size, others))))
+    alike = [(a, b) for a, b in pairs if a.base_units == b.base_units]
+    if any(math.isclose(a.scale, b.scale, rel_tol=SAME_SIZE) and a.zero == b.zero for a, b in alike):
+        return Likeness.SAME
+    if alike:
+        return Likeness.OTHER_SCALE
+    # Pint finds a unit in most short words: a heading's "(PV)" is not in petavolts.
+    return Likeness.OTHER_QUANTITY if any(a.is_common and b.is_common for a, b in pairs) else Likeness.UNKNOWN
+
+
+def _size(meaning: Meaning) -> _Size | None:
+    from pint import PintError
+
+    registry = _registry()
+    unit = registry.dimensionless
+    try:
+        for name, power in meaning.factors:
+            # A name in full may come in capitals, as LITRES; in a symbol they count.
+            unit *= (
+                registry.Unit(registry.get_name(name.lower() if len(name) > 3 and name.isupper() else name))
+                ** power
+            )
+        scale, base_units = registry.get_root_units(unit, check_nonmult=False)
+    except (PintError, ArithmeticError):
+        return None
+    # Only a temperature by itself has a zero of its own: degC/min is K/min.
+    zero = registry.convert(0.0, unit, base_units) if unit in (registry.degC, registry.degF) else 0.0
+    return _Size(base_units, meaning.figure * scale, zero, meaning.is_common)
+
+
+@cache
+def _registry() -> Any:
+    import pint
+
+    registry: Any = pint.UnitRegistry()
+    registry.define("ppb = 1e-9")
+    registry.define("acidity = [acidity]")
+    return registry
