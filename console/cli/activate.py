@@ -18,14 +18,17 @@ def command(
     """Put a new version of the profile in force on a running station."""
     import asyncio
 
-    from console.cli.output import say
+    from console.cli.output import say, tell
     from console.client.client import DEFAULT_URL, Client
+    from console.engineering.lint import refuse_lint_errors
     from profiles.documents import Document
     from profiles.loading import find_profile, parse_profile
+    from simulators.twin.model import Model
 
     path = find_profile(profile)
     document = Document.read(path)
     checked = parse_profile(document, path.resolve().parent)
+    refuse_lint_errors(Model(checked, on_compile=tell))
     client = Client(url or DEFAULT_URL)
     password = read_password(password_stdin)
 

@@ -30,9 +30,10 @@ def command(
 ) -> None:
     """Judge proposals at a recording's last reading, and rank the eligible.
 
-    Each is judged as an operator's. Exits 1 if none is eligible.
+    Each is judged as an operator's. Exits 1 if none is eligible, and 2 if the profile has a lint error.
     """
     from console.engineering.checking import check
+    from console.engineering.lint import refuse_lint_errors
     from console.engineering.proposal_files import read_proposals
     from console.judging.judge import Judge
     from profiles.loading import load_profile
@@ -41,7 +42,9 @@ def command(
     plant = load_profile(profile)
     entries = read_proposals(proposals)
     recording = recording_of(readings, plant, file_options)
-    checked = check(Judge(plant, Model(plant, on_compile=tell)), recording, entries)
+    model = Model(plant, on_compile=tell)
+    refuse_lint_errors(model)
+    checked = check(Judge(plant, model), recording, entries)
     if as_json:
         _print_json(checked, explore)
     else:

@@ -11,7 +11,9 @@ from console.engineering.lint.rules import check_rules
 from console.engineering.lint.structure import check_structure
 from console.engineering.lint.units import check_units
 from profiles.documents import Document, DocumentError, Problem
+from profiles.errors import InputError
 from profiles.loading import parse_profile
+from profiles.schema.profile import Profile
 from simulators.twin.model import Model
 
 
@@ -32,17 +34,30 @@ def lint(path: Path, on_compile: Callable[[str], None] | None = None) -> list[Li
     return sorted(findings, key=lambda finding: finding.line)
 
 
+def refuse_lint_errors(model: Model) -> None:
+    """Raises InputError if the model's profile has a lint error: its verdicts could not be trusted."""
+    profile = model.profile
+    if errors := [flaw for flaw in _check(profile, lambda: model) if flaw.is_error]:
+        lines = [f"  {f.code} at {Problem(f.key, '').dotted}: {f.message} Fix: {f.fix}" for f in errors]
+        lead = f"{profile.name} {profile.version} fails `plantgate profile lint`, so it may not judge moves."
+        raise InputError("\n".join([lead, *lines]))
+
+
 def _flaws(document: Document, folder: Path, on_compile: Callable[[str], None] | None) -> Iterator[Flaw]:
     try:
         profile = parse_profile(document, folder)
     except DocumentError as error:
         yield from map(_invalid, error.problems)
         return
+    yield from _check(profile, lambda: Model(profile, on_compile=on_compile))
+
+
+def _check(profile: Profile, model: Callable[[], Model]) -> Iterator[Flaw]:
     yield from check_structure(profile)
     yield from check_units(profile)
     yield from check_rules(profile)
     if profile.envelope:
-        yield from check_behaviour(Model(profile, on_compile=on_compile))
+        yield from check_behaviour(model())
 
 
 def _invalid(problem: Problem) -> Flaw:

@@ -59,3 +59,12 @@ def test_on_the_real_rig_a_modest_move_is_admitted_and_one_that_overheats_is_blo
     code, verdicts = check(DATA / "two_heater.toml", path, "--readings", recording("tclab/two_heater_b.txt"))
     assert (code, verdicts["60"]["outcome"]) == (0, "eligible")
     assert [finding["code"] for finding in verdicts["100"]["failed"]] == ["ENVELOPE_BREACHED"]
+
+
+def test_a_profile_with_a_lint_error_is_refused_but_still_opens(tmp_path):
+    short = tmp_path / "short.toml"
+    short.write_text(TANK.read_text().replace('horizon = "60min"', 'horizon = "1min"'))
+    done = plantgate("check", short, PROPOSALS, "--readings", FEED_LOSS)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "HORIZON_TOO_SHORT at consequence.horizon" in done.stderr
+    assert plantgate("profile", "show", short).returncode == 0
