@@ -14,6 +14,8 @@ class DirectAdapter:
     """Whoever holds the plant advances it. Each poll gives the tags as they stand then."""
 
     synthetic = True
+    identities: tuple[str, ...] = ()  # no other station can reach its plant
+    notices: tuple[str, ...] = ()
 
     def __init__(self, plant: Equipment, *, speed: float = 1.0) -> None:
         self.speed = speed
@@ -56,6 +58,8 @@ class DirectAdapter:
     async def send(self, command: Command) -> Answer:
         if not self._plant.link_is_up:
             return Answer(Delivery.REFUSED, LINK_DOWN)
+        if self.now_s() > command.expires_s:
+            return Answer(Delivery.REFUSED, "its permit had run out")
         try:
             answered = self._plant.command(command.values)
         except WriteRefusedError as refusal:

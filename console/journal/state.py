@@ -34,6 +34,7 @@ class State:
         self.latest_s = 0.0
         self.started: Fact | None = None
         self.profile: Fact | None = None
+        self.recovered: Fact | None = None
         self.cases: dict[int, Case] = {}  # those that are unfinished, failed, watched or recent
         self.unfinished: dict[int, Case] = {}
         self.failed: dict[int, Case] = {}
@@ -67,6 +68,8 @@ class State:
                     self._moved(Movement(fact, actuator, None, value))
             case facts.ProfileActivated():
                 self.profile = fact
+            case facts.JournalRecovered():
+                self.recovered = fact
             case facts.Flagged():
                 self.flags[body.tag] = fact, body
             case facts.Unflagged():
@@ -144,7 +147,7 @@ class State:
     def needs(self) -> tuple[list[int], list[int]]:
         """The proposals, and the other facts, from which this state can be folded again."""
         sources = [
-            *(fact for fact in (self.started, self.profile) if fact),
+            *(fact for fact in (self.started, self.profile, self.recovered) if fact),
             *(fact for fact, _ in (*self.flags.values(), *self.hazards.values())),
             *(movement.source for movement in (*self.movements, *self.positions.values())),
             *self.distrusted_signers.values(),

@@ -58,6 +58,13 @@ class ProfileActivated(Reasoned, sentence="{author} activated profile {name} {ve
     version: str
 
 
+class JournalRecovered(Reasoned, sentence="{author} recovered the journal: {reason} {detail}"):
+    detail: str
+    lost: tuple[tuple[int, int], ...] = ()  # the first and last number of each run of facts that is gone
+    kept_in: str  # the folder that holds the files as they were found
+    needs_review: bool  # what was lost is not known, so a person must release each actuator
+
+
 class HazardChanged(Body, sentence="Hazard {hazard} is {now}."):
     hazard: str
     now: Literal["active", "cleared"]

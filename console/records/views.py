@@ -193,6 +193,7 @@ class ActuatorBounds(Record):
     name: str
     unit: str = ""
     now: Setting | None
+    found_at: Setting | None = absent_unless_set()  # where a read-back found it, if that is not `now`
     min: float | None = None  # range, step and travel together
     max: float | None = None
     choices: tuple[Setting, ...] = ()
