@@ -1,15 +1,20 @@
 """One tag's recent history, and the problem that it shows by itself."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
 
 from plant_adapters.interface import Quality, Sample
 from plant_adapters.readings import Problem, Reading
+from plant_adapters.stillness import Learnt, Stillness, within_ends
 from profiles.durations import spoken
 from profiles.schema.tags import Instrument, Tag
 
 RANGE_MARGIN = 0.02  # a healthy transmitter reads a little past the ends of its range
-END_OF_RANGE = 1e-6  # of the range: what single precision loses
 CLOCK_ROUNDING_S = 1e-6  # what a difference of two epoch times loses
+
+TrackState = Mapping[str, Any]  # fit for JSON
 
 
 def plausible(tag: Tag) -> tuple[float, float]:
@@ -36,28 +41,34 @@ class Track:
         "_proved_s",
         "_quality",
         "_quality_since_s",
+        "_resumed_at",
+        "_stillness",
         "_tag",
+        "_unwatched_s",
         "sound_until_s",
         "title",
         "value",
     )
 
     def __init__(self, title: str, tag: Tag, max_age_s: float) -> None:
-        low, high = tag.bounds
-        end = END_OF_RANGE * tag.span
         self.title = title
         self.value: float | None = None
         self.sound_until_s = -math.inf
         self._tag = tag
         self._choices = frozenset(tag.choices)
         self._plausible = plausible(tag)
-        self._ends = (-math.inf, math.inf) if self._choices else (low + end, high - end)
+        self._ends = (-math.inf, math.inf) if self._choices else within_ends(tag)
         self._max_age_s = max_age_s
         self._frozen_after_s = (tag.frozen_after if isinstance(tag, Instrument) else None) or math.inf
+        self._stillness = (
+            Stillness(tag) if isinstance(tag, Instrument) and Stillness.applies_to(tag) else None
+        )
         self._quality = Quality.GOOD
         self._detail = ""
         self._excused_s = 0.0
         self._flag: tuple[str, float] | None = None
+        self._unwatched_s: float | None = None  # the start of a gap, until the value is seen to move again
+        self._resumed_at: float | None = None  # the value that ended the gap, if that was a long one
         self._first_s: float | None = None
         self._proved_s: float | None = None
         self._heard_s = self._changed_s = self._quality_since_s = -math.inf
@@ -84,6 +95,52 @@ class Track:
         self._detail = detail
         if quality is Quality.GOOD or quality is Quality.SUSPECT:
             self._proved_s = at_s
+        if quality is Quality.GOOD and value is not None:
+            if self._stillness:
+                self._stillness.take(value, at_s)
+            if self._unwatched_s is not None and at_s > self._unwatched_s:
+                self._resume(value, at_s - self._unwatched_s)
+        self._look_ahead()
+
+    def missed(self) -> None:
+        """Samples were lost since the last one, so the signal may have moved and then frozen unseen."""
+        if self._unwatched_s is None:
+            self._unwatched_s = self._proved_s
+
+    def state(self) -> TrackState:
+        """All that the samples so far have shown. A person's flag is no part of it."""
+        if self._first_s is None:
+            return {}
+        learnt = self._stillness and self._stillness.learnt
+        return {
+            "value": self.value,
+            "first_s": self._first_s,
+            "heard_s": self._heard_s,
+            "proved_s": self._proved_s,
+            "changed_s": None if self.value is None else self._changed_s,
+            "excused_s": self._excused_s,
+            "quality": self._quality.value,
+            "quality_since_s": max(self._quality_since_s, self._first_s),
+            "detail": self._detail,
+            "unwatched_s": self._unwatched_s,
+            "resumed_at": self._resumed_at,
+            "learnt": asdict(learnt) if learnt else None,
+        }
+
+    def restore(self, state: TrackState) -> None:
+        """Carry on from the state of a track of the same signal, on the same clock. Its limits may differ."""
+        if not state:
+            return
+        self.value, self._detail, self._excused_s = state["value"], state["detail"], state["excused_s"]
+        self._first_s, self._heard_s, self._proved_s = state["first_s"], state["heard_s"], state["proved_s"]
+        self._changed_s = -math.inf if self.value is None else state["changed_s"]
+        self._quality, self._quality_since_s = Quality(state["quality"]), state["quality_since_s"]
+        self._unwatched_s, self._resumed_at = state["unwatched_s"], state["resumed_at"]
+        if self._stillness:
+            self._stillness.learnt = Learnt(**state["learnt"]) if state["learnt"] else None
+        if self.value is not None and self._quality is not Quality.BAD:
+            # Taking the last sample again holds it against this tag's range.
+            self.take(Sample("", self.value, self._heard_s, self._quality, detail=self._detail))
         self._look_ahead()
 
     def set_flag(self, flag: tuple[str, float] | None) -> None:
@@ -94,6 +151,8 @@ class Track:
     def excuse(self, since_s: float, until_s: float) -> None:
         """No value can change while the controller is stopped, so that time does not make one frozen."""
         self._excused_s += max(0.0, until_s - max(since_s, self._changed_s))
+        if self._stillness:
+            self._stillness.excuse(since_s)
         self._look_ahead()
 
     def age_s(self, now_s: float) -> float | None:
@@ -109,15 +168,27 @@ class Track:
         problem, since_s, words = self._problem(now_s)
         return Reading(self.value, self.age_s(now_s), problem, since_s, f"{self.title} {words}")
 
+    def _resume(self, value: float, unwatched_s: float) -> None:
+        limit_s = self._stillness.limit_s() if self._stillness else self._frozen_after_s
+        is_first = self._resumed_at is None
+        in_doubt = unwatched_s >= limit_s and self._ends[0] < value < self._ends[1]
+        if in_doubt and (is_first or value == self._resumed_at):
+            self._resumed_at = value
+        else:
+            self._unwatched_s = self._resumed_at = None
+
     def _look_ahead(self) -> None:
         value = self.value
-        if self._quality is not Quality.GOOD or self._flag or self._proved_s is None or value is None:
+        doubted = self._flag or self._resumed_at is not None
+        if self._quality is not Quality.GOOD or doubted or self._proved_s is None or value is None:
             self.sound_until_s = -math.inf
             return
         until_s = self._proved_s + self._max_age_s + CLOCK_ROUNDING_S
         frozen_s = self._changed_s + self._excused_s + self._frozen_after_s - CLOCK_ROUNDING_S
         if frozen_s < until_s and self._ends[0] < value < self._ends[1]:
             until_s = frozen_s
+        if self._stillness and (frozen_s := self._stillness.frozen_from_s()) < until_s:
+            until_s = frozen_s - CLOCK_ROUNDING_S
         self.sound_until_s = until_s
 
     def _problem(self, now_s: float) -> tuple[Problem, float | None, str]:
@@ -140,6 +211,17 @@ class Track:
         if self._flag:
             message, since_s = self._flag
             return "INSTRUMENT_SUSPECT", since_s, f"is flagged as suspect: {message.rstrip('.')}."
-        still = f"{self._tag.show(self.value)} for {spoken(now_s - self._changed_s)}"
-        words = f"has read exactly {still}; the limit is {spoken(self._frozen_after_s)}."
-        return "INSTRUMENT_FROZEN", self._changed_s, words
+        if self._resumed_at is not None and self._unwatched_s is not None:
+            words = (
+                "has not been seen to change since a gap in the readings, during which it may have frozen."
+            )
+            return "INSTRUMENT_FROZEN", min(self._changed_s, self._unwatched_s), words
+        if self._stillness and (learnt := self._stillness.learnt):
+            since_s, why = (
+                learnt.changed_s,
+                f"until then it changed about every {spoken(learnt.usual_hold_s)}",
+            )
+        else:
+            since_s, why = self._changed_s, f"the limit is {spoken(self._frozen_after_s)}"
+        still = f"{self._tag.show(self.value)} for {spoken(now_s - since_s)}"
+        return "INSTRUMENT_FROZEN", since_s, f"has read exactly {still}; {why}."

@@ -78,14 +78,14 @@ class Recording:
         }
         if since_s > self.start_s:
             earlier = {name: track.standing_at(since_s) for name, track in self.tracks.items()}
-            yield Scan(since_s, [sample._replace(is_new=False) for sample in self._samples(earlier)])
+            yield Scan(since_s, [sample._replace(is_new=False) for sample in self.samples(earlier)])
         last_s = None
-        for last_s, samples in groupby(self._samples(rows), key=attrgetter("at_s")):
+        for last_s, samples in groupby(self.samples(rows), key=attrgetter("at_s")):
             yield Scan(last_s, list(samples))
         if last_s != until_s:
             yield Scan(until_s)
 
-    def _samples(self, rows: Mapping[str, NDArray[np.intp]]) -> Iterator[Sample]:
+    def samples(self, rows: Mapping[str, NDArray[np.intp]]) -> Iterator[Sample]:
         """These rows of these tags, oldest first."""
         names = list(rows)
         parts = [
