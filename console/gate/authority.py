@@ -90,8 +90,9 @@ def _allowances(profile: Profile, snapshot: Snapshot, name: str, actuator: str) 
         allowed[Code.STEP_TOO_LARGE] = now - action.max_step, now + action.max_step
     if action.max_travel:
         origin, amount = snapshot.origins.get(name, {}).get(actuator, now), action.max_travel.amount
+        lowest, highest = origin if isinstance(origin, tuple) else (origin, origin)
         # Taking in the present value makes any move back toward the origin free.
-        allowed[Code.TRAVEL_EXCEEDED] = min(origin - amount, now), max(origin + amount, now)
+        allowed[Code.TRAVEL_EXCEEDED] = min(highest - amount, now), max(lowest + amount, now)
     return allowed
 
 

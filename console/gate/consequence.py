@@ -32,6 +32,7 @@ class Assessment:
     warnings: tuple[str, ...] = ()
     consequence: Consequence | None = None
     score: float | None = None
+    undo_by_s: float | None = None
 
     @classmethod
     def refused(cls, code: Code, subject: str, message: str) -> "Assessment":

@@ -47,7 +47,7 @@ def conclude(
         "consequence": last.consequence,
     }
     if not failed:
-        return Eligible.model_validate({**common, "score": last.score})
+        return Eligible.model_validate({**common, "score": last.score, "undo_by_s": last.undo_by_s})
     if lacks_only_approval(failed):
-        return NeedsApproval.model_validate(common)
+        return NeedsApproval.model_validate({**common, "undo_by_s": last.undo_by_s})
     return Blocked.model_validate({**common, "first_failed_tier": min(finding.tier for finding in failed)})

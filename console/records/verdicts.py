@@ -47,6 +47,7 @@ class LimitOutlook(Record):
     with_action: Excursion
     no_action: Excursion | None  # None if the limit would not apply without the move
     failing: int  # members that fail, once rescues are allowed for
+    risk: float | None = absent_unless_set()  # the chance of failing; release 0.2.0 stored none
     status: Literal["inside", "rescued", "unreachable", "at_risk", "breached"]
 
 
@@ -76,6 +77,7 @@ class _Verdict(Record):
     not_evaluated: tuple[Tier, ...] = ()
     warnings: tuple[str, ...] = ()
     consequence: Consequence | None = absent_unless_set()
+    undo_by_s: float | None = absent_unless_set()  # it breaks a limit later, unless it is undone by then
 
     @property
     def grounds(self) -> frozenset[tuple[Code, str]]:

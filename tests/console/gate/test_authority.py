@@ -126,3 +126,10 @@ def test_a_procedures_steps_are_taken_through_it_alone():
     assert grounds(profile, HALVE, procedures_under_way=["cool"]) == [("OUT_OF_PROCEDURE", "cool")]
     unrelated = tank_with({"procedures.cool.steps": STEPS[1:]})
     assert grounds(unrelated, HALVE, procedures_under_way=["cool"]) == []
+
+
+@pytest.mark.parametrize(("value", "passes"), [(20, True), (19, False), (60, True), (61, False)])
+def test_travel_from_an_uncertain_origin_must_be_allowed_from_every_place_it_may_have_been(value, passes):
+    profile = tank_with({"actions.adjust_steam.max_travel": {"amount": 30, "within": "10min"}})
+    found = grounds(profile, steam(value), moved((30, 50), 40))
+    assert found == ([] if passes else [("TRAVEL_EXCEEDED", "FV103")])
