@@ -8,6 +8,10 @@ class InputError(Exception):
     """Unusable input. The message says what is wrong and what to do; commands exit 2 with it."""
 
 
+class TemporaryError(InputError):
+    """A fault that may pass by itself, such as a busy port or a full disk. Trying again later may work."""
+
+
 def nearest(name: str, valid: Iterable[str], cutoff: float = 0.5) -> str:
     """A sentence, with a leading space, that offers the closest valid spelling or lists the choices."""
     by_folded = {choice.casefold(): choice for choice in valid}

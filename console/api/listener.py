@@ -1,6 +1,7 @@
 """The station's socket. It is bound before anything else starts, and never off loopback without TLS."""
 
 import errno
+import os
 import socket
 import ssl
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from console.client.connection import is_loopback
-from profiles.errors import InputError
+from profiles.errors import InputError, TemporaryError
 
 LOOPBACK = "127.0.0.1"
 
@@ -35,14 +36,20 @@ def listening(
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     # asyncio turns off Nagle's algorithm, which holds each reply for 40 ms, only where TCP is named.
     with socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP) as bound:
-        bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        # A restart must get its port back at once. On Windows it does, and reuse would let others take it.
+        option = "SO_EXCLUSIVEADDRUSE" if os.name == "nt" else "SO_REUSEADDR"
+        bound.setsockopt(socket.SOL_SOCKET, getattr(socket, option), 1)
         try:
             bound.bind((LOOPBACK if host.casefold() == "localhost" else host, port))
             bound.listen()
         except OSError as error:
             if error.errno == errno.EADDRINUSE:
-                raise InputError(f"Port {port} is in use on {host}. Choose another with --port.") from None
-            raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+                raise TemporaryError(
+                    f"Port {port} is in use on {host}. Choose another with --port."
+                ) from None
+            # At boot, the network may not have its address or its name server yet.
+            kind = TemporaryError if error.errno in (errno.EADDRNOTAVAIL, socket.EAI_AGAIN) else InputError
+            raise kind(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
         named = f"[{host}]" if family == socket.AF_INET6 else host
         yield Listener(bound, f"{'https' if tls else 'http'}://{named}:{bound.getsockname()[1]}", tls)
 

@@ -41,6 +41,6 @@ def new_file(path: Path | None, *, for_spreadsheet: bool) -> Iterator[TextIO]:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def fail(message: str) -> NoReturn:
+def fail(message: str, status: int = 2) -> NoReturn:
     tell(message)
-    sys.exit(2)
+    sys.exit(status)

@@ -24,13 +24,17 @@ def command(
 ) -> None:
     """Run the station: watch a plant, judge proposals and serve the API."""
     from console.api.listener import listening
-    from console.cli.output import tell
+    from console.cli.output import fail, tell
     from console.cli.running import run_until_signalled
+    from profiles.errors import TemporaryError
     from profiles.loading import load_profile
 
     loaded = load_profile(profile)
-    with listening(host, port, tls_certificate, tls_key) as listener:
-        from console.cli.serving import serve
+    try:
+        with listening(host, port, tls_certificate, tls_key) as listener:
+            from console.cli.serving import serve
 
-        run_until_signalled(serve(loaded, data, listener, endpoint, allow_writes=allow_writes))
+            run_until_signalled(serve(loaded, data, listener, endpoint, allow_writes=allow_writes))
+    except TemporaryError as error:
+        fail(str(error), 1)  # a service manager gives up on 2, which means that a person must act
     tell("The station has stopped.")

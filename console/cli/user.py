@@ -95,7 +95,7 @@ def existing(data: Path) -> "Accounts":
 def record(data: Path, account: "Account", change: str) -> None:
     """The change is made first, so that a full disk cannot keep an account from being shut out."""
     from console.cli.output import fail, tell
-    from console.journal.store import record_note
+    from console.journal.opening import record_note
     from console.records.facts import AccountChanged
     from console.records.refusals import Refusal
     from profiles.errors import InputError

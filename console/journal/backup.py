@@ -1,12 +1,12 @@
 """Copies a journal, also while a station writes to it."""
 
-import os
 import sqlite3
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
 from console.journal import layout
+from console.journal.database import flush
 from console.journal.store import Journal
 from profiles.errors import InputError
 
@@ -26,10 +26,11 @@ def back_up(journal: Journal, destination: Path) -> Path:
             partial.touch(mode=0o600)
             with closing(sqlite3.connect(partial)) as copy:
                 journal.connection.backup(copy)
-                copy.execute("PRAGMA journal_mode = DELETE")  # one file, which opens on read-only media too
-            with partial.open("rb") as written:
-                os.fsync(written.fileno())
+                # Without a log it is one file, and a station knows it for a backup.
+                copy.execute("PRAGMA journal_mode = DELETE")
+            flush(partial)
             partial.rename(target)
+        flush(target.parent)
     except (OSError, sqlite3.Error) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise InputError(f"Cannot write the backup {target}: {cause}.") from error

@@ -1,18 +1,19 @@
 """A list of the facts that still matter, so that a start need not fold them all.
 
-It holds numbers and no state. If it is deleted, or does not fit the journal, the journal is surveyed again.
+It holds numbers and no state. If it is deleted or altered, or does not fit, the journal is surveyed again.
 """
 
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Collection
 from pathlib import Path
 
+from console.journal import layout
 from console.journal.keys import repeat_key
 from console.journal.state import State
 from console.journal.store import PAGE, Journal
 from console.journal.survey import survey
 from console.records.base import Record
-from console.records.facts import Fact
 
 FILE_NAME = "journal.checkpoint"
 MAX_FACTS_BEHIND = 20_000  # past this, a survey is quicker than folding the rest
@@ -23,32 +24,39 @@ class Checkpoint(Record):
     hash: str
     proposals: list[int]
     others: list[int]
+    checksum: str = ""
 
     @classmethod
     def of(cls, state: State, journal: Journal) -> "Checkpoint":
         proposals, others = state.needs()
-        return cls(head=state.head, hash=_hash_of(journal, state.head), proposals=proposals, others=others)
+        return cls(head=state.head, hash=journal.hash_at(state.head), proposals=proposals, others=others)
+
+    def summed(self) -> "Checkpoint":
+        return self.model_copy(update={"checksum": layout.digest(self.model_dump_json(exclude={"checksum"}))})
 
     def save(self, data: Path) -> None:
         partial = data / f"{FILE_NAME}.partial"
-        with open(partial, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(self.model_dump_json())
+        with open(partial, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            file.write(self.summed().model_dump_json().encode())
         partial.replace(data / FILE_NAME)
 
-    def facts(self, journal: Journal) -> Iterator[Fact]:
-        for number in self.proposals:
-            yield from journal.facts(proposal=number, before=self.head + 1)
-        yield from filter(None, map(journal.fact, self.others))
+    def numbers(self, journal: Journal) -> set[int]:
+        query = "SELECT number FROM facts WHERE proposal IN (SELECT value FROM json_each(?)) AND +number <= ?"
+        return {*self.others, *(n for (n,) in journal.rows(query, json.dumps(self.proposals), self.head))}
 
 
-def fold(journal: Journal, memory_s: float) -> State:
-    """The state at the journal's head."""
+def fold(journal: Journal, memory_s: float, anchored: Collection[int] = ()) -> State:
+    """The state at the journal's head, from facts that were each checked against the hash chain.
+
+    The facts that the anchor holds are always among them, so that a damaged index cannot hide one.
+    """
     state = State()
     checkpoint = _fitting(journal) or _surveyed(journal, memory_s)
-    for _, fact in sorted({fact.number: fact for fact in checkpoint.facts(journal)}.items()):
-        state.apply(fact)
+    numbers = checkpoint.numbers(journal) | {number for number in anchored if number <= checkpoint.head}
+    for row in journal.numbered(numbers):
+        state.apply(layout.to_fact(row))
     state.head = checkpoint.head
-    for fact in journal.scan(state.head):
+    for fact in journal.scan(state.head, checked=True):
         state.apply(fact)
         if fact.number % PAGE == 0:
             state.forget(state.latest_s, memory_s)
@@ -63,15 +71,11 @@ def _fitting(journal: Journal) -> Checkpoint | None:
         checkpoint = Checkpoint.model_validate_json((journal.path.parent / FILE_NAME).read_bytes())
     except (OSError, ValueError):
         return None
-    fits = checkpoint.hash and checkpoint.hash == _hash_of(journal, checkpoint.head)
-    return checkpoint if fits and journal.head - checkpoint.head <= MAX_FACTS_BEHIND else None
+    is_near = checkpoint == checkpoint.summed() and 0 <= journal.head - checkpoint.head <= MAX_FACTS_BEHIND
+    return checkpoint if is_near and checkpoint.hash == journal.hash_at(checkpoint.head) else None
 
 
 def _surveyed(journal: Journal, memory_s: float) -> Checkpoint:
     with journal.frozen():
         head, (proposals, others) = journal.head, survey(journal, memory_s)
-        return Checkpoint(head=head, hash=_hash_of(journal, head), proposals=proposals, others=others)
-
-
-def _hash_of(journal: Journal, number: int) -> str:
-    return str(journal.value("SELECT hash FROM facts WHERE number = ?", number) or "")
+        return Checkpoint(head=head, hash=journal.hash_at(head), proposals=proposals, others=others)

@@ -8,17 +8,21 @@ from console.records.facts import BODIES, Fact
 from profiles.errors import InputError
 
 FILE_NAME = "journal.sqlite"
-FORMAT = 1
+FORMAT = 2  # format 1 had no anchor and no packed blobs, and is read as it is
 APPLICATION_ID = 0x706C6774  # "plgt"
 GENESIS = "0" * 64
 
-SCHEMA = (
+TABLES = (
     # AUTOINCREMENT remembers the last number given out, so a deleted last fact leaves a gap too.
     """CREATE TABLE facts (
         number INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, author TEXT NOT NULL, role TEXT,
         wall_time TEXT NOT NULL, plant_s REAL NOT NULL, proposal INTEGER, synthetic INTEGER NOT NULL,
         key TEXT, rests_on TEXT NOT NULL, summary TEXT NOT NULL, data TEXT NOT NULL, hash TEXT NOT NULL)""",
-    "CREATE TABLE blobs (digest TEXT PRIMARY KEY, text TEXT NOT NULL)",
+    "CREATE TABLE blobs (digest TEXT PRIMARY KEY, text TEXT NOT NULL)",  # or bytes, if it is packed
+)
+
+SCHEMA = (
+    *TABLES,
     "CREATE INDEX facts_by_kind ON facts (kind)",
     "CREATE INDEX facts_by_proposal ON facts (proposal) WHERE proposal IS NOT NULL",
     "CREATE INDEX facts_by_key ON facts (key) WHERE key IS NOT NULL",
@@ -51,6 +55,7 @@ class Row(NamedTuple):
 
 
 COLUMNS = ", ".join(Row._fields)
+INSERT = f"INSERT INTO facts VALUES (?{', ?' * len(Row._fields)})"
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -60,6 +65,11 @@ def digest(text: str) -> str:
 
 def link(previous: str, row: Row) -> str:
     return digest(previous + _encode(row))
+
+
+def is_linked(previous: object, row: Row, stored: object) -> bool:
+    """For values as a damaged file may give them."""
+    return isinstance(previous, str) and bytes not in map(type, row) and link(previous, row) == stored
 
 
 def to_row(fact: Fact, key: str | None) -> Row:

@@ -1,12 +1,8 @@
-"""Takes a data folder for one station, and picks up where its journal left off."""
+"""Picks up where the journal left off."""
 
 import asyncio
-import fcntl
-import os
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from time import monotonic
 
 from console.journal.state import State
@@ -19,27 +15,12 @@ from console.station.core.ledger import Transaction
 from console.station.proposals.deadlines import expire
 from console.station.unit import Unit
 from plant_adapters.interface import Adapter, Scan
-from profiles.errors import InputError
 from profiles.loading import restore_profile
 from profiles.schema.profile import Profile
 
-LOCK_FILE = "station.lock"
 FIRST_SCAN_AWAITED_S = 2.5
 WARM_UP_S = 2.0
 CLOCK_TOLERANCE_S = 2.0
-
-
-def claim(data: Path, held: ExitStack) -> None:
-    """The system releases the lock however the process ends, so a crash leaves nothing to clean up."""
-    try:
-        data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor = os.open(data / LOCK_FILE, os.O_RDWR | os.O_CREAT, 0o600)
-        held.callback(os.close, descriptor)
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise InputError(f"Another station is running on {data}. Stop it, or give another folder.") from None
-    except OSError as error:
-        raise InputError(f"Cannot use {data} as the data folder: {error.strerror}.") from None
 
 
 def profile_in_force(given: Profile, state: State, journal: Journal) -> Profile:
@@ -92,8 +73,8 @@ async def record_start(unit: Unit, given: Profile) -> None:
             record_activation(unit, transaction, unit.profile, STATION, "The station was started with it.")
 
     if set_back:
-        await unit.ledger.commit(partial(_distrust_deadlines, unit))
-    await unit.ledger.commit(start)
+        await unit.ledger.commit_first(partial(_distrust_deadlines, unit))
+    await unit.ledger.commit_first(start)
 
 
 def _clock_was_set_back(unit: Unit) -> bool:

@@ -10,13 +10,11 @@ from pathlib import Path
 from typing import Self
 
 from console.journal.cases import Case
-from console.journal.checkpoint import fold
-from console.journal.store import Journal
 from console.records import facts, views
 from console.records.decisions import MAX_TEXT_CHARACTERS
 from console.records.forecasts import Forecast
 from console.records.parsing import storable
-from console.records.refusals import Conflict, Forbidden, Unavailable, Unusable
+from console.records.refusals import Conflict, Forbidden, Unusable
 from console.records.verdicts import Exploration
 from console.records.views import Actor, Notice, ProposalView, ReasonKind, Verb
 from console.station import activation, opening
@@ -41,7 +39,6 @@ from console.station.views.listing import listed
 from console.station.views.screens import Screens
 from console.station.write.sender import Courier
 from plant_adapters.interface import Adapter
-from profiles.errors import InputError
 from profiles.schema.profile import Profile
 from simulators.twin.model import Model
 
@@ -84,15 +81,13 @@ class Station:
         """In lockstep nothing runs between calls, and real time plays no part. `notify` must not block."""
         async with AsyncExitStack() as held:
             files, work = held.enter_context(ExitStack()), Scheduler(lockstep)
-            opening.claim(data, files)
-            # A rehearsal on a simulated plant must survive the process, but need not survive the machine.
-            writer = files.enter_context(Journal.open(data, durable=not (lockstep and adapter.synthetic)))
-            reader, pages, searcher = (
-                files.enter_context(Journal.open(data, read_only=True)) for _ in range(3)
-            )
             held.push_async_callback(adapter.close)
             held.push_async_callback(work.close)
-            state = await work.run("search", partial(fold, searcher, memory_s(profile)))
+            ledger = await Ledger.open(
+                data, files, adapter, work, memory_s=memory_s(profile), actuators=profile.actuators
+            )
+            state, reader = ledger.state, ledger.reader
+            pages, searcher = ledger.open_reader(), ledger.open_reader()
             in_force = opening.profile_in_force(profile, state, reader)
             if model is None or in_force is not profile:
                 model = await work.run("spare", partial(Model, in_force))
@@ -102,12 +97,8 @@ class Station:
             plant.recall()
             for scan in scans:
                 plant.feed(scan)
-            ledger = Ledger(writer, reader, state, adapter, work)
             unit = Unit(ledger, plant, Docket(plant, state, work), work, allow_writes)
-            try:
-                await opening.record_start(unit, profile)
-            except Unavailable as error:
-                raise InputError(str(error)) from error
+            await opening.record_start(unit, profile)
             archive, deadlines = Archive(unit, pages, searcher), Deadlines(unit, supervisors, notify)
             station = cls(unit, profile, archive, deadlines, drill)
             await opening.warm_up(unit)

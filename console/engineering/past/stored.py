@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from console.gate.record import Submission
-from console.journal.store import PAGE, Journal, JournalError
+from console.journal.database import JournalError
+from console.journal.store import PAGE, Journal
 from console.judging.judge import Judge
 from console.records.facts import DryRun, Fact, Judged, Proposed
 from console.records.snapshot import Snapshot

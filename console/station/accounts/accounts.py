@@ -15,7 +15,7 @@ from argon2.exceptions import InvalidHashError, VerificationError
 
 from console.records.base import Role
 from console.records.views import Actor
-from console.station.accounts.store import Store
+from console.station.accounts.store import Store, StoreUnavailable
 from profiles.errors import InputError, nearest
 
 SESSION_S = 24 * 3600.0  # longer than a shift and its handover, so that nobody is thrown out during one
@@ -39,9 +39,19 @@ class TokenEntry(NamedTuple):
     status: Literal["valid", "expired", "revoked"]
 
 
+class _Session(NamedTuple):
+    name: str
+    password_hash: str  # it ends when this changes
+    expires_s: float
+
+
 def name_key(name: str) -> str:
     """Names that differ only in case or in Unicode spelling are one account."""
     return unicodedata.normalize("NFKC", name.strip()).casefold()
+
+
+def _random_token() -> str:
+    return f"pg_{secrets.token_urlsafe(32)}"
 
 
 def _digest(token: str) -> str:
@@ -61,6 +71,9 @@ class Accounts:
     ) -> None:
         self._store = Store(data)
         self._clock = clock
+        # By token digest: what a full disk kept from being stored. It lasts as long as this process.
+        self._unstored: dict[str, _Session] = {}
+        self._logged_out: set[str] = set()
         self._hasher = PasswordHasher.from_parameters(profiles.CHEAPEST) if throwaway else PasswordHasher()
 
     def __enter__(self) -> Self:
@@ -131,6 +144,14 @@ class Accounts:
         matched = self._matching_hash(name, password)
         if matched is None:
             return None
+        try:
+            return self._stored_session(name, matched)
+        except StoreUnavailable:
+            token, now_s = _random_token(), self._clock()
+            self._unstored[_digest(token)] = _Session(name, matched, now_s + SESSION_S)
+            return token
+
+    def _stored_session(self, name: str, matched: str) -> str | None:
         with self._store.transaction() as database:
             if self._password_hash(name) != matched:  # changed or disabled while it was being checked
                 return None
@@ -147,12 +168,26 @@ class Accounts:
 
     def actor(self, token: str) -> Actor | None:
         """Whose token this is, while it is valid."""
-        rows = self._store.read(
-            "SELECT name, role, synthetic FROM tokens JOIN accounts USING (key) "
-            "WHERE digest = ? AND expires_s > ? AND NOT revoked AND NOT disabled",
-            _digest(token),
-            self._clock(),
-        )
+        digest, now_s = _digest(token), self._clock()
+        if digest in self._logged_out:
+            return None
+        if session := self._unstored.get(digest):
+            rows = self._store.read(
+                "SELECT name, role, synthetic FROM accounts "
+                "WHERE key = ? AND password_hash = ? AND NOT disabled",
+                name_key(session.name),
+                session.password_hash,
+            )
+            if not rows or now_s >= session.expires_s:
+                self._unstored.pop(digest, None)
+                return None
+        else:
+            rows = self._store.read(
+                "SELECT name, role, synthetic FROM tokens JOIN accounts USING (key) "
+                "WHERE digest = ? AND expires_s > ? AND NOT revoked AND NOT disabled",
+                digest,
+                now_s,
+            )
         return Actor(name=rows[0][0], role=rows[0][1], synthetic=bool(rows[0][2])) if rows else None
 
     def tokens(self) -> list[TokenEntry]:
@@ -180,8 +215,13 @@ class Accounts:
         return [entry for entry in chosen if entry.status == "valid"]
 
     def log_out(self, token: str) -> None:
-        with self._store.transaction() as database:
-            database.execute("UPDATE tokens SET revoked = 1 WHERE digest = ?", (_digest(token),))
+        if self._unstored.pop(digest := _digest(token), None):
+            return
+        try:
+            with self._store.transaction() as database:
+                database.execute("UPDATE tokens SET revoked = 1 WHERE digest = ?", (digest,))
+        except StoreUnavailable:
+            self._logged_out.add(digest)
 
     def _hash(self, password: str) -> str:
         if not password.strip():
@@ -207,7 +247,7 @@ class Accounts:
         return hashed
 
     def _new_token(self, database: sqlite3.Connection, name: str, valid_s: float) -> str:
-        token, now_s = f"pg_{secrets.token_urlsafe(32)}", self._clock()
+        token, now_s = _random_token(), self._clock()
         database.execute(
             "INSERT INTO tokens (digest, key, issued_s, expires_s) VALUES (?, ?, ?, ?)",
             (_digest(token), name_key(name), now_s, now_s + valid_s),

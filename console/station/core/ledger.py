@@ -1,24 +1,38 @@
 """The one way that the station's state changes: decide, append durably, and only then fold."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Collection
+from contextlib import ExitStack, suppress
 from functools import partial
-from typing import TypeVar
+from pathlib import Path
+from typing import Protocol, Self, TypeVar
 
-from console.journal import checkpoint, layout
+from console.journal import layout
 from console.journal.cases import Case
+from console.journal.checkpoint import Checkpoint
+from console.journal.database import Damaged, JournalError
+from console.journal.opening import open_journal
 from console.journal.reading import read_case
 from console.journal.state import State
-from console.journal.store import HeadMoved, Journal, JournalError, wall_time
+from console.journal.store import HeadMoved, Journal, wall_time
+from console.journal.writer import Writer
 from console.records.facts import STATION, Body, Fact, Proposed
 from console.records.refusals import NotFound, Unavailable
 from console.records.views import Actor
 from console.station.core.scheduler import Scheduler
-from plant_adapters.interface import Adapter
 
 T = TypeVar("T")
 FACTS_BETWEEN_CHECKPOINTS = 2000
+
+
+class Clock(Protocol):
+    """The plant's time, and whether the plant is a simulated one."""
+
+    @property
+    def synthetic(self) -> bool: ...
+
+    def now_s(self) -> float: ...
 
 
 class Transaction:
@@ -71,16 +85,42 @@ class Transaction:
 
 
 class Ledger:
-    def __init__(
-        self, writer: Journal, reader: Journal, state: State, adapter: Adapter, work: Scheduler
-    ) -> None:
+    def __init__(self, writer: Writer, state: State, clock: Clock, work: Scheduler) -> None:
         self.state = state
-        self.reader = reader  # for quick, indexed reads on the event loop
+        self.reader = writer.open_reader()  # for quick, indexed reads on the event loop
         self.trouble: str | None = None
-        self._writer, self._adapter, self._work = writer, adapter, work
+        self._writer, self._clock, self._work = writer, clock, work
         self._pen = asyncio.Lock()
         self._news = asyncio.Event()
-        self._checkpointed = 0
+        self._checkpointed = state.head
+        self._overdue: deque[Callable[[Transaction], object]] = deque()
+
+    @classmethod
+    async def open(
+        cls,
+        data: Path,
+        files: ExitStack,
+        clock: Clock,
+        work: Scheduler,
+        *,
+        memory_s: float,
+        actuators: Collection[str],
+    ) -> Self:
+        """Take the data folder, check its journal and fold it. `files` closes all that this opens."""
+        # A rehearsal on a simulated plant must survive the process, but need not survive the machine.
+        durable = not (work.lockstep and clock.synthetic)
+        opened = partial(open_journal, data, files, memory_s=memory_s, actuators=actuators, durable=durable)
+        return cls(*await work.run("disk", opened), clock, work)
+
+    def open_reader(self) -> Journal:
+        """A connection for another thread."""
+        return self._writer.open_reader()
+
+    async def commit_first(self, decide: Callable[[Transaction], object]) -> None:
+        """Commit now or, on a full disk, ahead of any other fact once there is room."""
+        self._overdue.append(decide)
+        with suppress(Unavailable):
+            await self.commit(lambda _: None)
 
     async def commit(self, decide: Callable[[Transaction], T]) -> T:
         """`decide` sees the state as it is, and no other fact can come between it and its own.
@@ -88,40 +128,51 @@ class Ledger:
         It runs again if another process appends first, so it must leave its effects to `afterwards`.
         """
         await self._pen.acquire()
+        if self._overdue:
+            return await self._work.protect(self._append(decide, None))
         try:
-            transaction, result = self._drafted(decide)
+            transaction, result = drafted = self._drafted(decide)
         except BaseException:
             self._pen.release()
             raise
         if transaction.facts:
-            return await self._work.protect(self._append(decide, transaction, result))
+            return await self._work.protect(self._append(decide, drafted))
         self._finish(transaction)
         self._pen.release()
         return result
 
     def _drafted(self, decide: Callable[[Transaction], T]) -> tuple[Transaction, T]:
-        transaction = Transaction(self.state.head, self._adapter.now_s(), self._adapter.synthetic)
+        transaction = Transaction(self.state.head, self._clock.now_s(), self._clock.synthetic)
         return transaction, decide(transaction)
 
-    async def _append(self, decide: Callable[[Transaction], T], transaction: Transaction, result: T) -> T:
+    async def _append(self, decide: Callable[[Transaction], T], drafted: tuple[Transaction, T] | None) -> T:
         try:
-            while transaction.facts:
-                append = partial(self._writer.append, transaction.facts, transaction.keys, transaction.blobs)
-                with suppress(HeadMoved):
-                    await self._work.run("disk", append)
-                    self.trouble = None
-                    break
-                self._fold_others()
-                transaction, result = self._drafted(decide)
-            self._finish(transaction)
+            while self._overdue:
+                await self._record(self._overdue[0], None)
+                self._overdue.popleft()
+            return await self._record(decide, drafted)
         except JournalError as error:
-            self.trouble = (
-                f"{error} Nothing can be recorded, so nothing is written to the plant. Check its disk space."
-            )
-            raise Unavailable(self.trouble) from error
+            raise Unavailable(self._note_trouble(error)) from error
         finally:
             self._pen.release()
+
+    async def _record(self, decide: Callable[[Transaction], T], drafted: tuple[Transaction, T] | None) -> T:
+        transaction, result = drafted or self._drafted(decide)
+        while transaction.facts:
+            append = partial(self._writer.append, transaction.facts, transaction.keys, transaction.blobs)
+            with suppress(HeadMoved):
+                await self._work.run("disk", append)
+                self.trouble = None
+                break
+            self._fold_others()
+            transaction, result = self._drafted(decide)
+        self._finish(transaction)
         return result
+
+    def _note_trouble(self, error: JournalError) -> str:
+        advice = "Nothing can be recorded, so nothing is written to the plant. Check its disk space."
+        self.trouble = str(self._writer.stop(error)) if isinstance(error, Damaged) else f"{error} {advice}"
+        return self.trouble
 
     def _finish(self, transaction: Transaction) -> None:
         for fact in transaction.facts:
@@ -138,15 +189,21 @@ class Ledger:
     def _fold_others(self) -> None:
         head = self.reader.head
         if head != self.state.head:
-            for fact in self.reader.facts(after=self.state.head, before=head + 1):
+            for fact in self.reader.facts(after=self.state.head, before=head + 1, checked=True):
                 self.state.apply(fact)
             self.state.head = head
             self._announce()
 
     async def catch_up(self) -> None:
-        """Fold what other processes have appended, such as a change of account."""
+        """Fold what other processes have appended, such as a change of account, and look for damage."""
         async with self._pen:
-            self._fold_others()
+            try:
+                await self._work.run("disk", self._writer.audit)
+                self._fold_others()
+            except Damaged as damage:
+                self._note_trouble(damage)
+            except JournalError:
+                pass  # if it lasts, the next commit reports it
 
     async def wait_past(self, number: int, timeout_s: float) -> int:
         with suppress(TimeoutError):
@@ -164,7 +221,7 @@ class Ledger:
     async def save_checkpoint(self, *, only_if_due: bool = True) -> None:
         if only_if_due and self.state.head - self._checkpointed < FACTS_BETWEEN_CHECKPOINTS:
             return
-        latest = checkpoint.Checkpoint.of(self.state, self.reader)
-        self._checkpointed = latest.head
-        with suppress(OSError):  # without it, the next start is only slower
-            await self._work.run("pages", partial(latest.save, self.reader.path.parent))
+        self._checkpointed = self.state.head
+        # Without it the next start is only slower, and the writer remembers any damage that it finds.
+        with suppress(JournalError):
+            await self._work.run("disk", partial(self._writer.save, Checkpoint.of(self.state, self.reader)))

@@ -1,7 +1,8 @@
 import json
 import subprocess
 
-from console.journal.store import Journal, record_note
+from console.journal.opening import record_note
+from console.journal.store import Journal
 from console.records.facts import DrillEvent
 from tests.console.journal.sample import FACTS, copy_of_sample, tamper
 from tests.stations import PLANTGATE

@@ -10,9 +10,12 @@ from simulators.twin.model import Model
 from tests.stations import HALVE_STEAM, PASSWORD, TANK, plantgate, served
 
 
-def is_one_message(done, words):
+def is_one_message(done, words, status=2):
     return (
-        done.returncode == 2 and done.stdout == "" and words in done.stderr and "Traceback" not in done.stderr
+        done.returncode == status
+        and done.stdout == ""
+        and words in done.stderr
+        and "Traceback" not in done.stderr
     )
 
 
@@ -64,6 +67,6 @@ def test_a_port_in_use_or_a_bad_profile_is_one_message_and_leaves_nothing_behind
     assert is_one_message(plantgate("serve", broken, "--data", data, "--port", 0), "max_step")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert is_one_message(
-            plantgate("serve", TANK, "--data", data, "--port", taken.getsockname()[1]), "in use"
+            plantgate("serve", TANK, "--data", data, "--port", taken.getsockname()[1]), "in use", status=1
         )
     assert not data.exists()

@@ -5,7 +5,6 @@ import csv
 import io
 import json
 import shutil
-import sqlite3
 from dataclasses import replace
 
 import pytest
@@ -15,6 +14,7 @@ from console.engineering.past.impact import Version, compare_journal
 from console.engineering.past.replay import Replayer
 from console.engineering.past.stored import StoredVerdicts
 from console.engineering.spreadsheets import write_csv
+from console.journal.layout import digest
 from console.journal.store import Journal
 from console.judging.judge import Judge
 from plant_adapters.files import read_recording
@@ -73,10 +73,13 @@ def test_replay_allows_for_rounding_and_for_nothing_else(data):
 
 def test_replay_exits_1_when_a_stored_verdict_does_not_follow_from_its_snapshot(data, tmp_path):
     shutil.copytree(data, tmp_path / "copy")
-    with sqlite3.connect(tmp_path / "copy" / "journal.sqlite") as connection:
-        for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
-            connection.execute(f"DROP TRIGGER {name}")
-        connection.execute("""UPDATE blobs SET text = replace(text, '"active":true', '"active":false')""")
+    with Journal.open(tmp_path / "copy") as journal:
+        journal.rows("DROP TRIGGER no_update_of_facts")
+        for fact in journal.facts(kinds=["judged", "dry_run"]):
+            text = journal.blob(fact.body.snapshot).replace('"active":true', '"active":false')
+            journal.blobs.put(digest(text), text)
+            change = "UPDATE facts SET data = replace(data, ?, ?) WHERE number = ?"
+            journal.rows(change, fact.body.snapshot, digest(text), fact.number)
     result = plantgate("journal", "replay", "--data", tmp_path / "copy")
     assert result.returncode == 1
     assert "HAZARD_NOT_ACTIVE" in result.stdout

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from console.journal.store import Journal, record_note
+from console.journal.opening import record_note
+from console.journal.store import Journal
 from console.journal.verifying import verify
 from console.records.facts import DrillEvent
 from tests.console.journal.sample import HEAD, copy_of_sample, tamper

@@ -6,8 +6,9 @@ from contextlib import closing
 import pytest
 
 from console.journal import layout
+from console.journal.opening import record_note
 from console.journal.reading import read_case
-from console.journal.store import Journal, record_note
+from console.journal.store import Journal
 from console.journal.verifying import verify
 from console.records.facts import DrillEvent
 from profiles.errors import InputError

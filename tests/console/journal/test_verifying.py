@@ -1,7 +1,8 @@
 import pytest
 
 from console.journal.layout import Row
-from console.journal.store import Journal, record_note
+from console.journal.opening import record_note
+from console.journal.store import Journal
 from console.journal.verifying import verify
 from console.records.facts import DrillEvent
 from tests.console.journal.sample import FACTS, HEAD, copy_of_sample, tamper
