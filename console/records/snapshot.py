@@ -28,7 +28,7 @@ class Snapshot(Record):
     hazards: dict[str, HazardState] = {}
     estimate: StoredEstimate | None = None
     no_estimate: str = ""  # why there is none
-    # By action: where its actuators stood when its window opened; the lowest and highest, if not known exactly.
+    # By action: where its actuators stood when its window opened; if that is in doubt, lowest and highest.
     origins: dict[str, dict[str, float | tuple[float, float]]] = {}
     held: dict[str, float] = {}  # actuators with a write of unknown outcome, and the value that may yet land
     astray: dict[str, float] = {}  # actuators found away from their reading by a read-back, and where
