@@ -24,7 +24,7 @@ def _unpack(given: Any) -> Estimate:
         return given
     table = np.frombuffer(base64.b64decode(given["float64"]), "<f8").reshape(given["shape"])
     offsets = tuple(Offset(*offset) for offset in given.get("offsets", ()))
-    return Estimate(table[:, 0].copy(), table[:, 1:].copy(), given["untrusted"], offsets)
+    return Estimate.gaussian(table[:, 0].copy(), table[:, 1:].copy(), given["untrusted"], offsets)
 
 
 StoredEstimate = Annotated[Estimate, PlainValidator(_unpack), PlainSerializer(_pack)]

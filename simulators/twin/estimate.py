@@ -3,11 +3,54 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from simulators.twin.rollout import Floats
 
 
+class Component(NamedTuple):
+    """One explanation of the readings. A draw is `mean + spread @ z`, for standard normal z."""
+
+    weight: float  # its probability
+    mean: Floats  # [row]
+    spread: Floats  # [row, direction]; components may differ in their number of directions
+    hypothesis: str = ""  # what it supposes, as a clause that can follow "If"; empty for no change
+    instrument: str | None = None  # the instrument that it supposes to be wrong
+
+
+class Pulse(NamedTuple):
+    """A momentary input that is on now. It ends at some moment between these two, in seconds from now."""
+
+    input: str
+    soonest_s: float
+    latest_s: float
+
+
+class Stroke(NamedTuple):
+    """An actuator that may still be on its way to the value that its input reads."""
+
+    input: str
+    origin: float  # where it set out from, if it is as slow as its profile allows
+    elapsed_s: float  # since it set out
+
+
+class Doubt(NamedTuple):
+    """A jump in a reading that may be the instrument's own fault, and that no evidence has settled."""
+
+    instrument: str
+    at_s: float
+    size: float  # in the instrument's unit; positive if the reading rose
+
+
+class Unobserved(NamedTuple):
+    """A limit that cannot be evaluated, since nothing has shown its quantity for too long."""
+
+    limit: str
+    why: str  # a sentence for the operator
+
+
 class Offset(NamedTuple):
-    """If this instrument's unconfirmed jump was its own fault, the limit's quantity is `by` higher."""
+    """A doubt as release 0.2.0 stored it: if the jump was the instrument's, the quantity is `by` higher."""
 
     limit: str
     by: float
@@ -17,9 +60,36 @@ class Offset(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """A Gaussian over `Model.variables`: a draw is `mean + spread @ z`, for standard normal z."""
+    """A Gaussian sum. Its rows are `Model.variables`, then the `inputs`, then the `trends`."""
 
-    mean: Floats  # [variable]
-    spread: Floats  # [variable, direction]
+    components: tuple[Component, ...]  # the likeliest first; the weights add up to 1
+    inputs: tuple[str, ...] = ()  # model inputs that an instrument drives: a row holds the true value
+    trends: tuple[str, ...] = ()  # disturbances and `inputs`: a row holds the change per second
+    pulses: tuple[Pulse, ...] = ()
+    strokes: tuple[Stroke, ...] = ()
+    doubts: tuple[Doubt, ...] = ()  # for showing and recording; the components already allow for them
+    unobserved: tuple[Unobserved, ...] = ()
     untrusted: str | None = None  # why nothing explains the readings, as a sentence for the operator
     offsets: tuple[Offset, ...] = ()
+
+    @classmethod
+    def gaussian(
+        cls, mean: Floats, spread: Floats, untrusted: str | None = None, offsets: tuple[Offset, ...] = ()
+    ) -> "Estimate":
+        """A single explanation, over `Model.variables` alone."""
+        return cls((Component(1.0, mean, spread),), untrusted=untrusted, offsets=offsets)
+
+    @property
+    def variables(self) -> slice:
+        """The rows that are `Model.variables`."""
+        return slice(len(self.components[0].mean) - len(self.inputs) - len(self.trends))
+
+    @property
+    def mean(self) -> Floats:
+        """[variable], of the likeliest explanation."""
+        return self.components[0].mean[self.variables]
+
+    @property
+    def spread(self) -> Floats:
+        """[variable, direction], of the likeliest explanation."""
+        return np.asarray(self.components[0].spread[self.variables])

@@ -36,7 +36,7 @@ class Hearings:
             at_s=0.0,
             readings={name: Reading(value, 0.0) for name, value in self._values.items()},
             hazards={name: HazardState(active=False) for name in profile.hazards},
-            estimate=Estimate(model.mean, np.diag(case.sd)[:, case.sd > 0]),
+            estimate=Estimate.gaussian(model.mean, np.diag(case.sd)[:, case.sd > 0]),
         )
         if self.judge(self.records(1))[0].count('"consequence"') != 1:
             raise RuntimeError(f"The proposal for {case.name} did not reach T4.")

@@ -45,7 +45,7 @@ class Outlook:
         for title in dict.fromkeys(layout.model.profile.title(doubt.instrument) for doubt in doubts):
             if untrusted and not untrusted.startswith(title):
                 untrusted += f" {title} jumped earlier, which may be the cause."
-        return Estimate(layout.batch(plant.mean[:, None])[:, 0], spread, untrusted, doubts)
+        return Estimate.gaussian(layout.batch(plant.mean[:, None])[:, 0], spread, untrusted, doubts)
 
     def _floored(self, plant: Gaussian, belief: Belief, now_s: float) -> Gaussian:
         """The constants' floor leaves out what a single scan rules out: calm has earned none of that.

@@ -105,7 +105,10 @@ def test_what_cannot_be_predicted_is_blocked(hot, tank):
     for change, code in [
         ({"readings": unreadable}, "NOT_EVALUABLE"),
         ({"estimate": None}, "NOT_EVALUABLE"),
-        ({"estimate": replace(plant.estimate, mean=plant.estimate.mean[:2])}, "NOT_EVALUABLE"),
+        (
+            {"estimate": plant.estimate.gaussian(plant.estimate.mean[:2], plant.estimate.spread)},
+            "NOT_EVALUABLE",
+        ),
         ({"estimate": replace(plant.estimate, untrusted="Nothing fits.")}, "MODEL_UNTRUSTED"),
     ]:
         assert codes(hot.judge.hear(plant.model_copy(update=change)).verdict(halve)) == [code]

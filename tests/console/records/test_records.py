@@ -47,7 +47,7 @@ def test_whatever_parses_can_be_stored_as_strict_utf8_json():
 
 def test_a_snapshot_is_stored_exactly():
     random = np.random.default_rng(0)
-    estimate = Estimate(
+    estimate = Estimate.gaussian(
         random.normal(size=4), random.normal(size=(4, 3)), "why", (Offset("hot", 4.1, "TI", -4.1),)
     )
     original = snapshot(problems={"FI102": "INSTRUMENT_STALE"}, estimate=estimate)

@@ -27,7 +27,7 @@ def test_any_number_of_members_is_centred_on_the_mean(members, directions):
 def test_draws_keep_their_bounds_and_change_only_with_the_seed():
     def members(*changes):
         model = model_of(tank_with(("sd = 15,", "sd = 15, min = 30,"), *changes))
-        return draw(model, Estimate(model.mean, np.diag(model.sd)))[model.variables.index("feed")]
+        return draw(model, Estimate.gaussian(model.mean, np.diag(model.sd)))[model.variables.index("feed")]
 
     assert members().min() == 30
     assert np.array_equal(members(), members())
