@@ -16,6 +16,10 @@ class Component(NamedTuple):
     spread: Floats  # [row, direction]; components may differ in their number of directions
     hypothesis: str = ""  # what it supposes, as a clause that can follow "If"; empty for no change
     instrument: str | None = None  # the instrument that it supposes to be wrong
+    # Limits whose quantity is this much higher than the model gives, now and throughout a roll-out. A loop
+    # that acts on a wrong reading holds the plant that far off, which no value of the variables can express.
+    offsets: tuple[tuple[str, float], ...] = ()
+    history: Floats = np.zeros(0)  # what is in transit in the model's delays: [Model.history_rows]
 
 
 class Pulse(NamedTuple):
