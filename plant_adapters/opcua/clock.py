@@ -1,6 +1,7 @@
 """The plant clock, and how the server's stands to it."""
 
 import math
+import sys
 import time
 from collections import deque
 from typing import NamedTuple
@@ -8,12 +9,12 @@ from typing import NamedTuple
 SKEW_READS = 12
 SERVER_TICK_S = 1e-3  # many servers count whole milliseconds
 
-# CLOCK_BOOTTIME keeps counting while the machine sleeps, so nothing looks fresh when it wakes.
-_CLOCK = getattr(time, "CLOCK_BOOTTIME", None)
 
-
-def _elapsed_s() -> float:
-    return time.monotonic() if _CLOCK is None else time.clock_gettime(_CLOCK)
+def uptime_s() -> float:
+    """Keeps counting while the machine sleeps, so that nothing looks fresh when it wakes."""
+    if sys.platform == "linux":
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.monotonic()
 
 
 class PlantClock:
@@ -27,13 +28,13 @@ class PlantClock:
         self.speed = 1.0
         self.offset_s = 0.0  # our time less the simulation's; above zero only after that one has gone back
         self._lead_s = lead_s
-        self._anchor = (time.time(), _elapsed_s())
+        self._anchor = (time.time(), uptime_s())
         self._following = False
         self._latest_s = -math.inf
 
     def now_s(self) -> float:
         anchor_s, anchored_at = self._anchor
-        run_s = (_elapsed_s() - anchored_at) * self.speed
+        run_s = (uptime_s() - anchored_at) * self.speed
         # A busy machine slows a simulation down; running ahead of it would age every reading.
         now_s = anchor_s + (min(run_s, self._lead_s) if self._following else run_s)
         self._latest_s = max(self._latest_s, now_s)
@@ -42,14 +43,14 @@ class PlantClock:
     def follow(self, simulated_s: float, speed: float) -> None:
         if simulated_s + self.offset_s < self._latest_s - 2 * self._lead_s:
             self.offset_s = self._latest_s - simulated_s
-        self._anchor = (simulated_s + self.offset_s, _elapsed_s())
+        self._anchor = (simulated_s + self.offset_s, uptime_s())
         self.speed, self._following = speed, True
 
     def run_on(self, speed: float | None = None) -> None:
         """Stop following, and keep time at this speed or else the last one."""
         self._following = False
         if speed is not None and speed != self.speed:
-            self._anchor, self.speed = (self.now_s(), _elapsed_s()), speed
+            self._anchor, self.speed = (self.now_s(), uptime_s()), speed
 
 
 class Skew(NamedTuple):
