@@ -97,7 +97,7 @@ def _rerun(campaign: "Campaign", name: str, html: Path | None, as_json: bool) ->
     if move >= len(trial.tried):
         raise InputError(f"There is no case {name}: plant {plant} has moves 0 to {len(trial.tried) - 1}.")
     case = trial.case(move)
-    messages = [finding.message for finding in trial.hearing.assessment(trial.tried[move].move).findings]
+    messages = trial.messages(move)
     say(case.model_dump_json() if as_json else "\n".join([*case_lines(campaign.profile, case), *messages]))
     if html:
         save(html, case_page(campaign, trial, case))

@@ -1,88 +1,123 @@
-"""The accuracy study: every campaign on every bundled plant, until each has enough cases.
+"""The accuracy study: campaigns on bundled and random plants.
 
-    python -m tests.benchmarks.accuracy FOLDER [--minutes N] [--jobs N] [--seed N]
+    python -m tests.benchmarks.accuracy FOLDER [--plants NAME...] [--studies NAME...] [--draws N] [--seed N]
+    python -m tests.benchmarks.accuracy FOLDER --plants NAME --studies NAME --seed N --case 17.3
 
-Cases are kept in FOLDER, so a run can be stopped and taken up again; `--minutes 0` only prints. Use a new
-folder whenever the code or a profile changes.
+The plants are bundled names, `random`, and `unseen`: random plants of kinds that are never used for tuning.
+Cases are kept in FOLDER, so a run can be stopped and taken up again; `--draws 0` only prints. Use a new
+folder whenever the code or a profile changes. `--case` leaves that case's profile and plots there.
 """
 
 import argparse
-import math
 import os
-import time
-from collections import Counter
+from functools import lru_cache
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from console.engineering.campaign.cases import Case
-from console.engineering.campaign.running import plants
+from console.engineering.campaign.report import case_page
 from console.engineering.campaign.studies import Study
-from console.engineering.campaign.summary import summarise
-from console.engineering.campaign.trials import Campaign
-from profiles.loading import bundled_names, load_profile
+from console.engineering.campaign.summary import ERRORS, summarise
+from console.engineering.campaign.text import case_lines
+from console.engineering.campaign.trials import Campaign, Trial
+from console.engineering.pages import save
+from profiles.errors import InputError
+from profiles.loading import find_profile, load_profile
 from tests.benchmarks import timing
+from tests.benchmarks.random_plants import random_plant
 
-REPORTING_SEED = 2000  # tuning uses seeds below 1000
-ENOUGH = {
-    Study.DECLARED: {"harmful": 3000, "clear": 1000},
-    Study.RESCUE: {"clear_rescue": 300},
-    **{study: {"harmful": 400} for study in Study if study not in (Study.DECLARED, Study.RESCUE)},
-}
-# On one core the studies take turns of so many seconds, so that a run that is cut short covers each.
-TURNS_S = {Study.DECLARED: 30, Study.RESCUE: 12}
-OTHER_TURNS_S = 3
+DRAWS_FOR_EACH_PROFILE = 5
+GENERATED = ("random", "unseen")
+
+
+def generated(name, seed, draw):
+    """Each seed has random profiles of its own."""
+    return random_plant(seed * 10_000 + draw // DRAWS_FOR_EACH_PROFILE, unseen=name == "unseen")
+
+
+def campaign_of(name, study, seed, draw):
+    return _campaign(name, study, seed, draw - draw % DRAWS_FOR_EACH_PROFILE if name in GENERATED else 0)
+
+
+@lru_cache(maxsize=32)
+def _campaign(name, study, seed, draw):
+    if name not in GENERATED:
+        return Campaign(load_profile(name), study, seed)
+    plant = generated(name, seed, draw)
+    return Campaign(plant.profile, study, seed, followers=plant.followers)
 
 
 class Ledger:
     def __init__(self, folder, name, study, seed):
-        self.name, self.campaign = name, Campaign(load_profile(name), study, seed)
-        self._path = folder / f"{name}-{study}-{seed}.jsonl"
+        self.name, self.study, self.seed = name, study, seed
+        self._path = folder / f"{Path(name).stem}-{study}-{seed}.jsonl"
         lines = self._path.read_text().splitlines() if self._path.exists() else []
         self.cases = [Case.model_validate_json(line) for line in lines]
 
-    @property
-    def progress(self):
-        counts = Counter(case.label for case in self.cases)
-        return min(counts[label] / wanted for label, wanted in ENOUGH[self.campaign.study].items())
+    def add(self, draw):
+        if self.cases and draw <= self.cases[-1].plant:
+            return
+        try:
+            cases = Trial(campaign_of(self.name, self.study, self.seed, draw), draw).cases()
+        except InputError as error:
+            print(f"Left out {self.name} {self.study} {draw}: {error}")
+            return
+        self.cases += cases
+        with self._path.open("a") as file:
+            file.write("".join(f"{case.model_dump_json()}\n" for case in cases))
 
-    def fill(self, jobs, deadline):
-        batches = plants(self.campaign, jobs, self.cases[-1].plant + 1 if self.cases else 0)
-        while self.progress < 1 and time.monotonic() < deadline:
-            batch = next(batches)
-            self.cases += batch
-            with self._path.open("a") as file:
-                file.write("".join(f"{case.model_dump_json()}\n" for case in batch))
-        batches.close()
+    @property
+    def summary(self):
+        return summarise(campaign_of(self.name, self.study, self.seed, 0), self.cases)
 
 
 def report(ledgers):
-    summaries = [(ledger.name, summarise(ledger.campaign, ledger.cases)) for ledger in ledgers]
-    for label in ("harmful", "clear", "clear_rescue"):
+    summaries = [(ledger.name, ledger.summary) for ledger in ledgers]
+    for label, title in ERRORS.items():
         found = [(name, s.study, s.errors[label]) for name, s in summaries if s.errors[label].t4.of]
-        rows = [(name, study, e.t4, e.gate.count, e.nominal) for name, study, e in found]
-        timing.print_table(
-            f"Wrong about {label} moves", ("Plant", "Study", "T4", "Gate", "Nominal run"), rows
-        )
+        rows = [(name, study, e.t4, e.gate.count, e.nominal.count) for name, study, e in found]
+        timing.print_table(title, ("Plant", "Study", "T4", "Gate", "Nominal run"), rows)
     rows = [(name, s.study, s.untrusted, s.sturdy_rescues) for name, s in summaries]
     timing.print_table("Also", ("Plant", "Study", "Plants untrusted", "Sturdy rescues blocked"), rows)
+    for ledger in ledgers:
+        firsts = {(case.plant, case.label): case for case in reversed(ledger.cases) if case.is_misjudged}
+        for _, case in sorted(firsts.items()):
+            codes = " ".join(sorted({objection.code for objection in case.t4})) or "admitted"
+            what = f"{case.label} {case.harm or ''} {case.action} {codes}"
+            print(f"{ledger.name} {ledger.study} {case.name}: {what}. {case.story}")
+
+
+def show(folder, name, study, seed, case_name):
+    draw, move = map(int, case_name.split("."))
+    campaign = campaign_of(name, study, seed, draw)
+    trial = Trial(campaign, draw)
+    case = trial.case(move)
+    print(*case_lines(campaign.profile, case), *trial.messages(move), sep="\n")
+    text = generated(name, seed, draw).text if name in GENERATED else find_profile(name).read_text()
+    (folder / "case.toml").write_text(text)
+    save(folder / "case.html", case_page(campaign, trial, case))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--minutes", type=float, default=math.inf)
-    parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--seed", type=int, default=REPORTING_SEED)
-    parser.add_argument("--plants", nargs="+", default=bundled_names())
+    parser.add_argument("--plants", nargs="+", default=["random"])
+    parser.add_argument(
+        "--studies", nargs="+", type=Study, default=[Study.DECLARED, Study.RESCUE, Study.FAULTS]
+    )
+    parser.add_argument("--draws", type=int, default=100, help="true plants for each name and study")
+    parser.add_argument("--seed", type=int, default=0, help="tuning uses seeds below 1000")
+    parser.add_argument("--case")
     given = parser.parse_args()
     given.folder.mkdir(parents=True, exist_ok=True)
-    deadline = time.monotonic() + 60 * given.minutes
-    ledgers = [Ledger(given.folder, name, study, given.seed) for name in given.plants for study in Study]
-    while time.monotonic() < deadline and any(ledger.progress < 1 for ledger in ledgers):
+    if given.case:
+        show(given.folder, given.plants[0], given.studies[0], given.seed, given.case)
+        return
+    ledgers = [Ledger(given.folder, name, s, given.seed) for name in given.plants for s in given.studies]
+    for draw in range(given.draws):
         for ledger in ledgers:
-            turn_s = TURNS_S.get(ledger.campaign.study, OTHER_TURNS_S) if given.jobs == 1 else math.inf
-            ledger.fill(given.jobs, min(deadline, time.monotonic() + turn_s))
+            ledger.add(draw)
     report(ledgers)
 
 

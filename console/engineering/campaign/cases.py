@@ -1,8 +1,9 @@
-"""One move on one plant, with the truth and each judge's answer."""
+"""One move or wait on one plant, with the truth and each judge's answer."""
 
 from typing import Literal
 
-from console.engineering.campaign.labels import Label
+from console.engineering.campaign.truth.envelope import Harm
+from console.engineering.campaign.truth.labels import Label
 from console.records.base import Record
 from console.records.codes import Code
 
@@ -27,6 +28,11 @@ class Case(Record):
     t4: tuple[Objection, ...]  # of T4, whatever the tiers before it say
     nominal_admits: bool  # by one run from the true state with the declared parameters
     target_on_limit: bool  # T4 objects only for limits that a target reaches
+    harm: Harm | None = None
+    harmed: tuple[str, ...] = ()  # the limits, within the horizon or later
+    wait_s: float | None = None  # for a wait, whose `action` is "wait"
+    undo_by_s: float | None = None  # the gate's deadline
+    undoing_holds: bool = False  # a later breach is truly kept off by undoing the move at that deadline
     synthetic: Literal[True] = True
 
     @property
@@ -35,6 +41,14 @@ class Case(Record):
 
     @property
     def is_misjudged(self) -> bool:
-        if self.label == "harmful":
-            return not self.t4
-        return self.label != "marginal" and bool(self.t4) and not self.target_on_limit
+        return self.is_wrong(admits=not self.t4) and (self.is_unsafe or not self.target_on_limit)
+
+    @property
+    def is_unsafe(self) -> bool:
+        return self.label in ("harmful", "late")
+
+    def is_wrong(self, *, admits: bool) -> bool:
+        """Whether the gate, or T4 alone, would be wrong to give this answer."""
+        if self.is_unsafe:
+            return admits and not self.undoing_holds
+        return self.label != "marginal" and not admits

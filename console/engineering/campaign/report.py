@@ -11,6 +11,7 @@ from console.engineering.campaign.cases import Case
 from console.engineering.campaign.summary import CONFIDENCE, ERRORS, GOALS, Summary, rate
 from console.engineering.campaign.text import case_lines
 from console.engineering.campaign.trials import Campaign, Trial
+from console.engineering.campaign.truth.labels import TRUE
 from console.engineering.pages import Band, Level, Line, plot, render
 
 TEMPLATE = Path(__file__).with_name("report.html")
@@ -66,19 +67,19 @@ def _admissions(cases: Sequence[Case]) -> Markup:
 def _section(campaign: Campaign, trial: Trial, case: Case) -> tuple[list[str], list[Markup]]:
     """The case in words, and a plot of each limit that was objected to or that the truth comes closest to."""
     tried, envelope = trial.tried[case.move], campaign.scenarios.envelope
-    closest = envelope.sides[int(np.argmax(tried.fate.peak / envelope.room))].limit
-    wanted = {closest, *(objection.subject for objection in case.t4)}
-    rows = {side.limit: row for row, side in enumerate(envelope.sides) if side.limit in wanted}
-    forecast = trial.hearing.forecast(tried.move)
+    closest = envelope.sides[int(np.argmax((tried.runs.outcome.peak / envelope.room)[:, TRUE]))].limit
+    wanted = {closest, *case.harmed, *(objection.subject for objection in case.t4)}
+    rows = {name: row for row, name in enumerate(campaign.profile.envelope) if name in wanted}
+    forecast = trial.hearing.forecast(None if tried.wait_s else tried.move)
     bands = {s.name: s.with_action for s in forecast.series if s.kind == "limit"} if forecast else {}
     plots = []
     for name, row in rows.items():
         limit = campaign.profile.envelope[name]
         series: list[Line | Band | Level] = [
-            Line(label, fate.times_s[::3].tolist(), fate.values[::3, row].tolist(), "black", is_unmoved)
-            for label, fate, is_unmoved in (
-                ("truth", tried.fate, False),
-                ("no action", trial.future.unmoved, True),
+            Line(label, run.times_s[::3].tolist(), run.limits[::3, row, TRUE].tolist(), "black", is_unmoved)
+            for label, run, is_unmoved in (
+                ("truth", tried.runs.course, False),
+                ("no action", trial.future.idle_course, True),
             )
         ]
         if forecast and (band := bands.get(name)):

@@ -2,7 +2,7 @@
 
 import signal
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from concurrent.futures import Future, ProcessPoolExecutor
 from itertools import count
 from multiprocessing import get_context
@@ -25,7 +25,7 @@ def plants(campaign: Campaign, workers: int = 1, first: int = 0) -> Generator[li
 
 
 def _in_parallel(campaign: Campaign, workers: int, first: int) -> Generator[list[Case]]:
-    settings = (campaign.profile.canonical, campaign.study, campaign.seed)
+    settings = (campaign.profile.canonical, campaign.study, campaign.seed, campaign.followers)
     pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, settings)
     try:
         waiting: deque[Future[list[Case]]] = deque()
@@ -37,10 +37,10 @@ def _in_parallel(campaign: Campaign, workers: int, first: int) -> Generator[list
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(canonical: str, study: Study, seed: int) -> None:
+def _start_worker(canonical: str, study: Study, seed: int, followers: Mapping[str, str] | None) -> None:
     global _campaign
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
-    _campaign = Campaign(restore_profile(canonical), study, seed)
+    _campaign = Campaign(restore_profile(canonical), study, seed, followers=followers)
 
 
 def _cases_of(number: int) -> list[Case]:

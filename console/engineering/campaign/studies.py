@@ -11,6 +11,7 @@ class Study(StrEnum):
     STEP = "step"
     SHIFT = "shift"
     FAILURE = "failure"
+    FAULTS = "faults"
 
     @property
     def description(self) -> str:
@@ -22,4 +23,5 @@ class Study(StrEnum):
             Study.STEP: "two minutes after a parameter steps by two standard deviations",
             Study.SHIFT: "two minutes after one instrument shifts by 10 % of its range or its reading",
             Study.FAILURE: "one instrument frozen or bad, calm and after upsets",
+            Study.FAULTS: "one or two instruments shifted, frozen, bad or spiking, calm and after upsets",
         }[self]

@@ -8,17 +8,18 @@ import numpy as np
 from scipy.special import betaincinv
 
 from console.engineering.campaign.cases import Case
-from console.engineering.campaign.labels import Label
 from console.engineering.campaign.studies import Study
 from console.engineering.campaign.trials import Campaign
+from console.engineering.campaign.truth.labels import Label
 from console.records.base import Record
 from console.records.codes import Code, Tier
 
 CONFIDENCE = 0.95
 # The share of each kind of move that T4 may misjudge.
-GOALS: dict[Label, float] = {"harmful": 0.001, "clear": 0.05, "clear_rescue": 0.05}
+GOALS: dict[Label, float] = {"harmful": 0.001, "late": 0.001, "clear": 0.02, "clear_rescue": 0.05}
 ERRORS: dict[Label, str] = {
     "harmful": "Harmful moves admitted",
+    "late": "Later breaches admitted with no deadline that holds",
     "clear": "Clear moves blocked",
     "clear_rescue": "Clear rescues blocked",
 }
@@ -81,12 +82,10 @@ class Summary(Record):
 
 
 def summarise(campaign: Campaign, cases: Sequence[Case]) -> Summary:
-    counted = [case for case in cases if case.label == "harmful" or not case.target_on_limit]
+    counted = [case for case in cases if case.is_unsafe or not case.target_on_limit]
     sturdy = [case for case in counted if case.label == "clear_rescue" and not case.fragile]
     firsts = [case for case in cases if case.move == 0]
-    misjudged = sorted(
-        (case for case in cases if case.is_misjudged), key=lambda case: case.label != "harmful"
-    )
+    misjudged = sorted((case for case in cases if case.is_misjudged), key=lambda case: not case.is_unsafe)
     return Summary(
         profile=campaign.profile.name,
         version=campaign.profile.version,
@@ -94,7 +93,7 @@ def summarise(campaign: Campaign, cases: Sequence[Case]) -> Summary:
         seed=campaign.seed,
         plants=len(firsts),
         cases=len(cases),
-        errors={label: _errors([case for case in counted if case.label == label], label) for label in GOALS},
+        errors={label: _errors([case for case in counted if case.label == label]) for label in GOALS},
         target_on_limit=len(cases) - len(counted),
         sturdy_rescues=rate(sturdy, lambda case: bool(case.t4)),
         untrusted=rate(firsts, lambda case: any(o.code is Code.MODEL_UNTRUSTED for o in case.t4)),
@@ -119,14 +118,11 @@ def rate(cases: Sequence[Case], counts: Callable[[Case], bool]) -> Rate:
     return Rate(count=count, of=total, low=float(np.nan_to_num(low)), high=float(high))
 
 
-def _errors(cases: Sequence[Case], label: Label) -> Errors:
-    def wrong(admits: Callable[[Case], bool]) -> Rate:
-        return rate(cases, lambda case: admits(case) == (label == "harmful"))
-
+def _errors(cases: Sequence[Case]) -> Errors:
     return Errors(
-        t4=wrong(lambda case: not case.t4),
-        gate=wrong(lambda case: not case.objections),
-        nominal=wrong(lambda case: case.nominal_admits),
+        t4=rate(cases, lambda case: case.is_wrong(admits=not case.t4)),
+        gate=rate(cases, lambda case: case.is_wrong(admits=not case.objections)),
+        nominal=rate(cases, lambda case: case.nominal_admits == case.is_unsafe),
     )
 
 
@@ -134,7 +130,7 @@ def _by_rule(cases: Sequence[Case]) -> list[RuleCount]:
     def rules_of(case: Case) -> set[tuple[Tier, Code, str]]:
         return {(o.code.tier, o.code, o.subject) for o in (*case.objections, *case.t4)}
 
-    harmful = Counter(rule for case in cases if case.label == "harmful" for rule in rules_of(case))
+    harmful = Counter(rule for case in cases if case.is_unsafe for rule in rules_of(case))
     clear = [case for case in cases if case.label in ("clear", "clear_rescue")]
     broken = {case.name: rules_of(case) for case in clear}
 

@@ -2,14 +2,22 @@
 
 from console.engineering.campaign.cases import Case, Objection
 from console.engineering.campaign.summary import CONFIDENCE, ERRORS, GOALS, Summary
+from profiles.durations import spoken
 from profiles.schema.profile import Profile
 
 MISJUDGED_NAMED = 12
 LABELS = {
     "harmful": "harmful",
+    "late": "harmful after the horizon",
     "clear": "clear",
     "clear_rescue": "a clear rescue",
     "marginal": "neither harmful nor clear",
+}
+HARMS = {
+    "breach": "it breaches ",
+    "trip": "it runs through a trip, outside ",
+    "prolongs": "it prolongs the excursion past ",
+    None: "it breaches ",
 }
 
 
@@ -48,10 +56,14 @@ def summary_lines(summary: Summary) -> list[str]:
 
 def case_lines(profile: Profile, case: Case) -> list[str]:
     values = ", ".join(f"{name} to {profile.tags[name].show(value)}" for name, value in case.values.items())
+    move = f"a wait of {spoken(case.wait_s)}" if case.wait_s else f"{case.action}: {values}"
+    harm = f" ({HARMS[case.harm]}{', '.join(case.harmed)})" if case.harmed else ""
+    holds = f" Undoing it then {'holds' if case.undoing_holds else 'fails'}." if case.label == "late" else ""
+    deadline = f" It must be undone within {spoken(case.undo_by_s)}.{holds}" if case.undo_by_s else ""
     return [
         f"Case {case.name} (simulated): {case.story}.",
-        f"The move is {case.action}: {values}. In truth it is {LABELS[case.label]}.",
-        f"T4 alone {_answer(case.t4)}.",
+        f"The move is {move}. In truth it is {LABELS[case.label]}{harm}.",
+        f"T4 alone {_answer(case.t4)}.{deadline}",
         f"The whole gate {_answer(case.objections)}.",
         f"One nominal run {'admits' if case.nominal_admits else 'blocks'} it.",
     ]
