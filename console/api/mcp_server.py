@@ -1,8 +1,11 @@
 """The advisor's side of the API as an MCP server. It holds an advisor's token and has no other right."""
 
+import asyncio
 import json
+from collections.abc import Awaitable
 from importlib.metadata import version
-from typing import Any
+from itertools import takewhile
+from typing import Any, get_args
 
 from mcp import types
 from mcp.server.context import ServerRequestContext
@@ -13,8 +16,9 @@ from mcp.shared.exceptions import MCPError
 from pydantic import ValidationError
 
 from console.api import mcp_tools
+from console.api.mcp_schemas import as_meant
 from console.client.client import Client, StationError
-from console.records.views import ProposalView
+from console.records.views import ClosedState, ProposalView
 from profiles.errors import nearest
 
 INSTRUCTIONS = (
@@ -26,6 +30,13 @@ INSTRUCTIONS = (
 )
 MAX_EVENTS = 50
 MAX_RECEIPTS = 20
+# Hosts give up on a server that is slow to start or to list its tools.
+PATIENCE_S = 3.0
+# The facts that say how a decision ended.
+_ENDINGS = {
+    *get_args(ClosedState),
+    *("confirmed", "not_confirmed", "unknown", "settled", "effect", "procedure_stopped"),
+}
 # What an agent needs of a decision's view. It has the record already.
 _SHOWN = {
     *(
@@ -48,28 +59,42 @@ Reply = dict[str, Any]
 class _Tools:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._offered: object = None
+        self._offer: mcp_tools.Offer | None = None  # the latest that the station gave
+        self._listed: object = None  # the actions in the host's list of tools
         self.changes = InMemorySubscriptionBus()
+
+    async def _read_offer(self) -> None:
+        """No tool works until this has, so none ever works with a person's token."""
+        await self._client.require_advisor()
+        capabilities = await self._client.capabilities()
+        actions = (*capabilities.actions, *capabilities.unavailable)
+        cited = sorted({name for action in actions for name in action.evidence})
+        is_few = 0 < len(cited) <= mcp_tools.MAX_NAMED_TAGS
+        self._offer = mcp_tools.Offer(capabilities, await self._client.instruments(cited) if is_few else ())
 
     async def listed(self, _: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
         try:
-            capabilities = await self._client.capabilities()
+            await _if_station_answers(self._read_offer())
         except StationError as error:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from None
-        self._offered = (
-            [each.name for each in capabilities.actions],
-            {each.name: each.code for each in capabilities.unavailable},
-        )
-        return types.ListToolsResult(tools=mcp_tools.tools(capabilities))
+        self._listed = ()
+        if self._offer:
+            self._listed = (
+                [each.name for each in self._offer.capabilities.actions],
+                {each.name: each.code for each in self._offer.capabilities.unavailable},
+            )
+        return types.ListToolsResult(tools=mcp_tools.tools(self._offer))
 
     async def called(
         self, request: ServerRequestContext[Any], call: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        given = call.arguments or {}
         if call.name not in mcp_tools.ARGUMENTS:
             return _failure(f"There is no tool {call.name!r:.60}.{nearest(call.name, mcp_tools.ARGUMENTS)}")
         shape = mcp_tools.ARGUMENTS[call.name]
         try:
+            if self._offer is None:
+                await self._read_offer()
+            given = as_meant(call.arguments or {}, mcp_tools.accepted(call.name, self._offer))
             if shape is None:
                 reply = await self._decide(call.name, given)
             else:
@@ -104,8 +129,8 @@ class _Tools:
                 return {"receipts": [receipt.model_dump(mode="json") for receipt in receipts]}
         context = await self._client.context()
         offered = [*context.actions], {name: each.blocked for name, each in context.unavailable.items()}
-        if self._offered not in (None, offered):
-            self._offered = offered
+        if self._listed not in (None, offered):
+            self._listed = offered
             # Older clients are told on the session, and newer ones through what they subscribed to.
             await request.session.send_tool_list_changed()
             await self.changes.publish(ToolsListChanged())
@@ -113,7 +138,26 @@ class _Tools:
 
 
 def _brief(view: ProposalView) -> Reply:
-    return {**view.model_dump(mode="json", include=_SHOWN), "finished": view.finished}
+    return {**view.model_dump(mode="json", include=_SHOWN), "why": _why(view), "finished": view.finished}
+
+
+def _why(view: ProposalView) -> str | None:
+    """The journal's words on how the decision ended: of a procedure, on how its latest step did."""
+    if view.live or view.state == "sent":
+        return None
+    since_sending = takewhile(lambda fact: fact.kind != "intent", reversed(view.timeline))
+    return " ".join(reversed([fact.summary for fact in since_sending if fact.kind in _ENDINGS])) or None
+
+
+async def _if_station_answers(asking: Awaitable[None]) -> None:
+    """A station that is down or slow is no fault here: each call of a tool tries it again, and says so."""
+    try:
+        await asyncio.wait_for(asking, PATIENCE_S)
+    except TimeoutError:
+        pass
+    except StationError as error:
+        if not error.passing:
+            raise
 
 
 def _failure(message: str) -> types.CallToolResult:
@@ -134,6 +178,7 @@ def create_server(client: Client) -> Server[Any]:
 
 
 async def serve_stdio(client: Client) -> None:
+    await _if_station_answers(client.require_advisor())  # a wrong token is best reported at the start
     server = create_server(client)
     options = server.create_initialization_options(NotificationOptions(tools_changed=True))
     async with stdio_server() as (reading, writing):

@@ -1,8 +1,6 @@
 """plantgate advise"""
 
 import json
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -39,6 +37,7 @@ def command(
 
     async def advise() -> None:
         async with advisor_client(url, token_file) as client:
+            await client.require_advisor()
 
             async def report(fact: int) -> None:
                 view = await client.proposal(fact)
@@ -52,16 +51,7 @@ def command(
     run_until_signalled(advise())
 
 
-@asynccontextmanager
-async def advisor_client(url: str | None, token_file: Path | None) -> AsyncIterator["Client"]:
-    """A person's token is refused, so that no program advises with a person's rights or name."""
+def advisor_client(url: str | None, token_file: Path | None) -> "Client":
     from console.client.client import DEFAULT_URL, Client
-    from profiles.errors import InputError
 
-    async with Client(url or DEFAULT_URL, read_token(token_file)) as client:
-        actor = await client.me()
-        if actor.role != "advisor":
-            raise InputError(
-                f"That is {actor.name}'s session. Make an advisor's token with `plantgate token add`."
-            )
-        yield client
+    return Client(url or DEFAULT_URL, read_token(token_file))

@@ -109,6 +109,13 @@ class Client:
     async def me(self) -> Actor:
         return await self._get(Actor, "/me")
 
+    async def require_advisor(self) -> None:
+        """Refuse a person's token, so that no program advises with a person's rights or name."""
+        if (actor := await self.me()).role != "advisor":
+            raise StationError(
+                f"That is {actor.name}'s session. Make an advisor's token with `plantgate token add`.", 403
+            )
+
     async def overview(self) -> Overview:
         return await self._get(Overview, "/overview")
 

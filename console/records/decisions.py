@@ -38,7 +38,7 @@ class Grounds(_Part):
     objective: Reference | None = Field(None, description="On a calm plant, the target served instead.")
     evidence: References = Field((), description="Instruments relied on, the action's own list included.")
     observed: Settings = Field({}, description="Readings as you saw them; compared once, on arrival.")
-    confidence: float | None = Field(None, strict=True, ge=0, le=1)
+    confidence: float | None = Field(None, strict=True, ge=0, le=1, description="From 0 to 1.")
     alternatives: tuple[Alternative, ...] = Field((), max_length=20)
 
 
@@ -76,7 +76,7 @@ class Wait(Grounds):
 
     decision: Literal["wait"] = "wait"
     until: Words = Field(description='A rule over tags, such as "TI101 < 70".')
-    at_most: Duration
+    at_most: Duration = Field(description='A duration, such as "10min".')
 
 
 class Replan(Grounds):
