@@ -4,15 +4,13 @@ import getpass
 import logging
 import secrets
 import shutil
-import signal
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from console.cli.output import tell
-from console.cli.running import run_until_signalled, show_beside
+from console.cli.running import require_terminal, run_until_signalled, show_beside
 from console.drills import results
 from console.drills.briefing import briefing_of
 from console.records.drills import Debrief
@@ -47,7 +45,7 @@ def play(sitting: Sitting) -> Debrief | None:
     """The last debrief, unless no drill was begun."""
     if not sitting.files:
         raise InputError("That folder holds no drill.")
-    _need_a_terminal("Run it in one, or give `drill run` a --trainee.")
+    require_terminal("This needs a terminal. Run it in one, or give `drill run` a --trainee.")
     settings, debriefs = load_settings(), list[Debrief]()
 
     async def sit() -> None:
@@ -63,23 +61,15 @@ def play(sitting: Sitting) -> Debrief | None:
 
 
 def instruct(data: Path | None, trainee: str | None) -> None:
-    from console.drills.door import find_drill
+    from console.drills.instructor_link import find_drill
     from console.tui.drills.instructor import InstructorApp
 
     async def watch() -> None:
         director = await find_drill(data, trainee)
-        _need_a_terminal("Run it in one, with nothing redirected.")
+        require_terminal("This needs a terminal. Run it in one, with nothing redirected.")
         await InstructorApp(load_settings(), director).run_async()
 
     run_until_signalled(watch())
-
-
-def _need_a_terminal(advice: str) -> None:
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise InputError(f"This needs a terminal. {advice}")
-    signal.signal(
-        signal.SIGHUP, signal.SIG_DFL
-    )  # a screen cannot close in good order once its terminal has gone
 
 
 async def _choose(sitting: Sitting, settings: Settings, last: str | None) -> DrillFile | None:
@@ -124,12 +114,12 @@ async def _drill(sitting: Sitting, file: DrillFile, settings: Settings) -> Debri
 
 async def _at_the_console(live: "LiveDrill", settings: Settings) -> None:
     from console.drills.directing import Directing
-    from console.drills.door import open_door
+    from console.drills.instructor_link import serve_instructor
     from console.tui.app import ConsoleApp
     from console.tui.drills.seat import TraineeSeat
 
     async with live.opened():
-        async with open_door(live.play.data, Directing(live)):
+        async with serve_instructor(live.play.data, Directing(live)):
             app = ConsoleApp([live.client], host=TraineeSeat(live), settings=settings)
             await show_beside(app, live.run())
         await live.finish()

@@ -2,14 +2,29 @@
 
 import asyncio
 import signal
+import sys
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from profiles.errors import InputError
+
 if TYPE_CHECKING:
     from console.tui.app import ConsoleApp
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# Ctrl+C, and the signal by which another program asks for a stop. On Windows that is Ctrl+Break.
+if sys.platform == "win32":
+    STOP_SIGNALS = (signal.SIGINT, signal.SIGBREAK)
+else:
+    STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def require_terminal(refusal: str) -> None:
+    """A screen cannot close in good order once its terminal has gone, so the process ends with it."""
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise InputError(refusal)
+    if sys.platform != "win32":  # Windows ends it anyway
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def run_until_signalled(work: Coroutine[Any, Any, None]) -> None:

@@ -141,11 +141,15 @@ def _set(group: MutableMapping[str, Any], name: str, **figures: float) -> None:
 
 
 def _replace(path: Path, content: bytes) -> None:
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        with draft.open("wb") as file:
+    # Beside the file: on Windows a draft in a private folder would stay private after the move.
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         shutil.copymode(path, draft)
         draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

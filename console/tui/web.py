@@ -1,12 +1,12 @@
 """The same console in a browser. Each tab gets a console process of its own, which starts at the login."""
 
 import asyncio
-import shlex
 import socket
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
+import oslex
 from aiohttp import web
 from textual_serve.server import Server
 
@@ -42,7 +42,7 @@ class _Doorkeeper:
 async def serve(arguments: Sequence[str], listener: socket.socket, ready: Callable[[], None]) -> None:
     """Serve `plantgate console ARGUMENTS` on a bound loopback socket, until cancelled."""
     host, port = listener.getsockname()[:2]
-    command = shlex.join([sys.executable, "-P", "-m", "console.cli", "console", *arguments])
+    command = oslex.join([sys.executable, "-P", "-m", "console.cli", "console", *arguments])
     # Our own page, since the library's fetches a font from the internet.
     server = Server(command, host, port, "plantgate", templates_path=Path(__file__).with_name("templates"))
     site = await server._make_app()

@@ -8,8 +8,8 @@ import pytest
 
 from console.client.client import Client
 from console.drills.directing import Directing
-from console.drills.door import find_drill, open_door
 from console.drills.headless import assess
+from console.drills.instructor_link import find_drill, serve_instructor
 from console.drills.live import LiveDrill
 from console.drills.results import new_run
 from console.journal.store import Journal
@@ -31,7 +31,7 @@ DEADLINE_S = 90
 async def running(drill, data, **options):
     live = LiveDrill(scenario_of(drill), new_run(data), "operator", **options)
     async with live.opened():
-        async with open_door(live.play.data, Directing(live)):
+        async with serve_instructor(live.play.data, Directing(live)):
             task = asyncio.create_task(live.run())
             try:
                 yield live

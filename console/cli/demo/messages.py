@@ -6,7 +6,7 @@ from typing import Literal
 OPERATOR = "operator"
 SUPERVISOR = "supervisor"
 
-Cue = Literal["restore", "fast", "slow"]
+Request = Literal["restore", "fast", "slow"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Report:
-    """The state of things backstage, sent whenever it changes."""
+    """The state of the child, sent whenever it changes."""
 
     error: str = ""
     url: str = ""

@@ -3,35 +3,37 @@
 import asyncio
 import json
 import shutil
+import subprocess
 import sys
 import tempfile
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Self
 
-from console.cli.stage.cues import Cue, Report, Setup
+from console.cli.demo.messages import Report, Request, Setup
 from profiles.errors import InputError
 
-GRACE_S = 5.0
 LONGEST_REPORT_BYTES = 1_000_000
 
 
-class Crew:
+class Child:
     """An async context manager. Leaving it ends the child and removes its data."""
 
     def __init__(self, profile: str, seed: int, password: str, port: int) -> None:
         self.report = Report()
-        self._arguments = ("demo", "--backstage", "--seed", str(seed), "--", profile)
+        self._arguments = ("demo", "--child", "--seed", str(seed), "--", profile)
         self._password = password
         self._port = port
 
     async def __aenter__(self) -> Self:
-        self._child = await asyncio.create_subprocess_exec(
+        self._process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "console.cli", *self._arguments),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             limit=LONGEST_REPORT_BYTES,
-            start_new_session=True,  # the terminal's signals come to us, and we stop it in good order
+            # The terminal's signals come to us alone. Each system heeds one of these two.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self._data = tempfile.mkdtemp(prefix="plantgate-demo-")
         self._write(json.dumps(asdict(Setup(self._data, self._password, self._port))))
@@ -39,25 +41,22 @@ class Crew:
 
     async def __aexit__(self, *_: object) -> None:
         try:
-            with suppress(ProcessLookupError, TimeoutError):
-                self._child.terminate()
-                await asyncio.wait_for(self._child.wait(), GRACE_S)
-        finally:
             with suppress(ProcessLookupError):
-                self._child.kill()
+                self._process.kill()  # it holds nothing that is to be kept
+            await self._process.communicate(b"")  # Windows cannot delete its files until it has gone
+        finally:
             shutil.rmtree(self._data, ignore_errors=True)
-        await self._child.wait()
 
-    def cue(self, cue: Cue) -> None:
-        self._write(cue)
+    def ask(self, request: Request) -> None:
+        self._write(request)
 
     async def listen(self) -> None:
         """Wait for the next report. Raises InputError if the child cannot go on."""
-        line = await self._child.stdout.readline() if self._child.stdout else b""
+        line = await self._process.stdout.readline() if self._process.stdout else b""
         self.report = Report(**json.loads(line)) if line else Report("The demo's plant and station stopped.")
         if self.report.error:
             raise InputError(self.report.error)
 
     def _write(self, line: str) -> None:
-        if self._child.stdin:
-            self._child.stdin.write(f"{line}\n".encode())
+        if self._process.stdin:
+            self._process.stdin.write(f"{line}\n".encode())

@@ -4,18 +4,22 @@ import asyncio
 import gc
 import json
 import logging
+import os
 import shutil
-import sys
-from contextlib import AsyncExitStack
+import threading
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, suppress
 from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 from console.advisors.hasty import HastyAdvisor
 from console.api.hosting import hosted
 from console.api.listener import listening
+from console.cli.demo.messages import OPERATOR, SUPERVISOR, Report, Setup
 from console.cli.output import tell
 from console.cli.running import run_until_signalled
-from console.cli.stage.cues import OPERATOR, SUPERVISOR, Report, Setup
 from console.client.client import Client
 from plant_adapters.opcua.adapter import OpcUaAdapter
 from profiles.errors import InputError
@@ -33,8 +37,9 @@ LOOK_EVERY_S = 0.05
 MOST_LOOKS = 200
 
 
-def run_backstage(name: str, seed: int) -> None:
-    setup = Setup(**json.loads(sys.stdin.readline()))
+def run_simulation(name: str, seed: int) -> None:
+    requests = _take_input()
+    setup = Setup(**json.loads(requests.readline()))
     logging.disable()  # the console has the terminal
     try:
         profile = on_loopback(load_profile(name))
@@ -43,7 +48,7 @@ def run_backstage(name: str, seed: int) -> None:
         story = load_story(path, profile) if path else improvise(model, seed)
         plant = plant_for(model, story, seed)
         run_to_opening(plant, story)
-        run_until_signalled(_Backstage(plant, story).run(setup))
+        run_until_signalled(_Simulation(plant, story).run(setup, requests))
     except InputError as error:
         _send(Report(error=str(error)))
     except BrokenPipeError:
@@ -53,18 +58,40 @@ def run_backstage(name: str, seed: int) -> None:
         gc.freeze()  # the console waits for our exit, and collecting the address space would delay it
 
 
+def _take_input() -> BinaryIO:
+    """Standard input, under another number: Windows may load no library while a thread waits on 0."""
+    taken = os.fdopen(os.dup(0), "rb", buffering=0)  # a buffer's lock would stop the interpreter's exit
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return taken
+
+
+async def _lines(pipe: BinaryIO) -> AsyncIterator[bytes]:
+    """By a thread, since not every system's event loop can wait on an inherited pipe."""
+    loop, lines = asyncio.get_running_loop(), asyncio.Queue[bytes]()
+
+    def read() -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            for line in chain(pipe, [b""]):
+                loop.call_soon_threadsafe(lines.put_nowait, line)
+
+    threading.Thread(target=read, daemon=True).start()
+    while line := await lines.get():
+        yield line
+
+
 def _send(report: Report) -> None:
     print(json.dumps(asdict(report)), flush=True)
 
 
-class _Backstage:
+class _Simulation:
     def __init__(self, plant: SimulatedPlant, story: Story) -> None:
         self._plant = plant
         self._story = story
         self._server = PlantServer(plant)
         self._report = Report(situation=story.situation, fast=story.fast)
 
-    async def run(self, setup: Setup) -> None:
+    async def run(self, setup: Setup, requests: BinaryIO) -> None:
         profile, model = self._plant.profile, self._plant.model
         async with AsyncExitStack() as stack:
             listener = stack.enter_context(listening(port=setup.port))
@@ -85,7 +112,7 @@ class _Backstage:
             operator = host.client(OPERATOR, "operator", setup.password)
             self._tell(url=host.url, token=operator.token or "")
             advisor = host.client("hasty-advisor", "advisor", synthetic=True)
-            jobs = (self._obey(), self._advise(advisor), self._watch_trips(), host.watch())
+            jobs = (self._obey(requests), self._advise(advisor), self._watch_trips(), host.watch())
             tasks = [asyncio.create_task(job) for job in jobs]
             try:
                 await next(asyncio.as_completed(tasks))
@@ -98,12 +125,8 @@ class _Backstage:
         self._report = replace(self._report, **changes)  # type: ignore[arg-type]
         _send(self._report)
 
-    async def _obey(self) -> None:
-        cues = asyncio.StreamReader()
-        await asyncio.get_running_loop().connect_read_pipe(
-            lambda: asyncio.StreamReaderProtocol(cues), sys.stdin
-        )
-        async for line in cues:
+    async def _obey(self, requests: BinaryIO) -> None:
+        async for line in _lines(requests):
             match line.decode().strip():
                 case "restore":
                     self._plant.clear("stale")

@@ -1,35 +1,36 @@
 """The demo's keys, and its advice on what to press next. It reads the same verdicts as the person does."""
 
 import os
-import shlex
 import shutil
-import sys
+import sysconfig
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import oslex
 from textual.app import App
 
-from console.cli.stage.crew import Crew
-from console.cli.stage.cues import SUPERVISOR
+from console.cli.demo.child import Child
+from console.cli.demo.messages import SUPERVISOR
 from console.records.views import Overview, ProposalView
 from console.tui.host import Host, HostKey
 from console.tui.keys import Keymap
 
 
 class Guide(Host):
-    def __init__(self, crew: Crew, password: str, keymap: Keymap) -> None:
+    def __init__(self, child: Child, password: str, keymap: Keymap) -> None:
         self.again = False
         self.signer = (SUPERVISOR, password)
-        self._crew = crew
+        self._child = child
         self._key = keymap
         self._second_terminal = (
             f"In a second terminal, sign in as {SUPERVISOR} with password {password}:\n"
-            f"{_own_command()} console {crew.report.url}"
+            f"{_own_command()} console {child.report.url}"
         )
         self._is_fast = False
         self.keys = (
-            HostKey("r", "restore instrument", self._restore, lambda _: bool(crew.report.lost)),
+            HostKey("r", "restore instrument", self._restore, lambda _: bool(child.report.lost)),
             HostKey("f", "fast/slow", self._change_speed),
             HostKey("R", "start again", self._start_again),
         )
@@ -38,7 +39,7 @@ class Guide(Host):
         self._app = app
 
     def guidance(self, overview: Overview, selected: ProposalView | None) -> str | None:
-        report, key = self._crew.report, self._key
+        report, key = self._child.report, self._key
         pace = "slow the plant down" if overview.speed > 1 else "speed the plant up"
         if report.tripped:
             return "Too late: the plant's own trip has acted. Press R to start again."
@@ -69,12 +70,12 @@ class Guide(Host):
         return f"Press {key['escalate']} to escalate #{best.fact} to the supervisor, or ↓ to see the others."
 
     async def _restore(self) -> str | None:
-        self._crew.cue("restore")
+        self._child.ask("restore")
         return None
 
     async def _change_speed(self) -> str | None:
         self._is_fast = not self._is_fast
-        self._crew.cue("fast" if self._is_fast else "slow")
+        self._child.ask("fast" if self._is_fast else "slow")
         return None
 
     async def _start_again(self) -> str | None:
@@ -96,7 +97,9 @@ def _furthest_along(proposals: Sequence[ProposalView], selected: ProposalView | 
 
 def _own_command() -> str:
     """How to start this plantgate from another terminal, which may not have it on its path."""
-    script, found = Path(sys.executable).with_name("plantgate"), shutil.which("plantgate")
-    if not script.exists() or (found and script.samefile(found)):
+    script, found = shutil.which("plantgate", path=sysconfig.get_path("scripts")), shutil.which("plantgate")
+    if not script or (found and Path(script).samefile(found)):
         return "plantgate"
-    return shlex.quote(min(str(script), os.path.relpath(script), key=len))
+    with suppress(ValueError):  # no relative path leads to another drive
+        script = min(script, os.path.relpath(script), key=len)
+    return oslex.quote(script)

@@ -10,14 +10,14 @@ from console.cli.arguments import ProfileName
 def command(
     profile: ProfileName = "reactor",
     seed: Annotated[int, typer.Option(min=0, help="Fixes the hidden parameters and the noise.")] = 0,
-    backstage: Annotated[bool, typer.Option("--backstage", hidden=True)] = False,
+    child: Annotated[bool, typer.Option("--child", hidden=True)] = False,
 ) -> None:
     """Open the console on a simulated plant in trouble, with a station and a hasty advisor."""
-    if backstage:
-        from console.cli.stage.backstage import run_backstage
+    if child:
+        from console.cli.demo.simulation import run_simulation
 
-        run_backstage(profile, seed)
+        run_simulation(profile, seed)
     else:
-        from console.cli.stage.front import run_demo
+        from console.cli.demo.session import run_demo
 
         run_demo(profile, seed)
