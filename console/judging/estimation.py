@@ -9,7 +9,7 @@ from plant_adapters.interface import Sample, Scan
 from plant_adapters.readings import Reading
 from profiles.rules import Values
 from profiles.schema.profile import Profile
-from simulators.twin.estimate import Estimate
+from simulators.twin.estimate import Doubt, Estimate
 from simulators.twin.estimator import Estimator, Measurement
 from simulators.twin.model import Model
 
@@ -27,6 +27,31 @@ class Estimation:
         self._unused: dict[str, Sample] = {}
         self._inputs: dict[str, float | None] = {}
         self._observed_s = -math.inf
+        self.memory_s = self._estimator.memory_s
+        self._recalled: list[Doubt] = []
+
+    @property
+    def fed_until_s(self) -> float:
+        return self._observed_s
+
+    def doubts(self) -> tuple[Doubt, ...]:
+        return tuple(self._recalled)
+
+    def recall(self, doubt: Doubt) -> None:
+        self._recalled += [] if doubt in self._recalled else [doubt]
+
+    def resolve(self, instrument: str, at_s: float) -> None:
+        self._recalled = [d for d in self._recalled if d.instrument != instrument or d.at_s > at_s]
+
+    def catch_up(self, now_s: float) -> None:
+        """This filter takes old readings like any others."""
+
+    def save(self) -> bytes:
+        """This filter cannot be saved."""
+        return b""
+
+    def restore(self, data: bytes) -> bool:
+        return False
 
     def feed(self, scan: Scan, readings: Mapping[str, Reading]) -> None:
         """`readings` are the tags' values and health once the scan has been taken in."""
