@@ -1,11 +1,12 @@
 """Decides, from scans alone, which readings can be relied on."""
 
 import math
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from plant_adapters.interface import Scan
 from plant_adapters.readings import Problem, Reading
-from plant_adapters.tracks import Track
+from plant_adapters.tracks import Track, TrackState
 from profiles.durations import spoken
 from profiles.schema.profile import Profile
 from profiles.schema.tags import Instrument, Tag
@@ -145,6 +146,20 @@ class HealthMonitor:
 
     def unflag(self, tag: str) -> None:
         self._tracks[tag].set_flag(None)
+
+    def save(self) -> dict[str, TrackState]:
+        """What the samples so far have shown of each tag, fit for JSON."""
+        return {name: state for name, track in self._tracks.items() if (state := track.state())}
+
+    def restore(self, saved: Mapping[str, TrackState], tags: Collection[str] | None = None) -> None:
+        """Carry on from what was saved of these tags, or of all. The link must prove itself afresh."""
+        for name in self._tracks.keys() & saved.keys() & set(saved if tags is None else tags):
+            self._tracks[name].restore(saved[name])
+
+    def missed(self) -> None:
+        """Scans were lost since the last one, as while the station was down."""
+        for track in self._tracks.values():
+            track.missed()
 
     def _cut_off(self, now_s: float) -> bool:
         if self._link_problem is not None:

@@ -185,3 +185,17 @@ def test_the_list_of_problems_agrees_with_each_reading(tank, steps):
         readings = {name: health.reading(name, now_s) for name in tank.tags}
         assert health.problems(now_s) == {name: r for name, r in readings.items() if r.problem}
         assert all(name in r.message if r.problem else r.value is not None for name, r in readings.items())
+
+
+def test_what_was_saved_is_restored_for_the_tags_that_are_named(health, tank):
+    for at_s in range(70):
+        feed(health, at_s, TI101=60, FI102=25, LI106=80)
+    restored = HealthMonitor(tank, live=False)
+    restored.restore(health.save(), ["TI101", "LI106", "gone"])
+    restored.missed()
+    feed(restored, 70, TI101=60, FI102=25, LI106=80)
+    assert [restored.reading(tag, 70).problem for tag in ("TI101", "FI102", "LI106")] == [
+        "INSTRUMENT_FROZEN",
+        None,
+        None,
+    ]
