@@ -18,7 +18,6 @@ from console.journal.store import Journal
 from console.records.facts import DryRun
 
 FILE_NAME = "station.anchor"  # not "journal.*", so that a command which removes those leaves it
-PAGES_IN_LOG = 100
 
 _NUMBERS = "(SELECT value FROM json_each(?))"
 
@@ -42,7 +41,7 @@ class Anchor(Database):
                 return None
             anchor = cls(path, connect(path, read_only=read_only, durable=durable))
         try:
-            anchor.rows(f"PRAGMA wal_autocheckpoint = {PAGES_IN_LOG}")
+            anchor.rows(f"PRAGMA wal_autocheckpoint = {layout.PAGES_IN_LOG}")
             if not anchor.is_blank:
                 return anchor
         except BaseException:

@@ -1,6 +1,7 @@
 """Profiles and snapshots, each stored once under its digest, as its difference from the one before."""
 
 import base64
+import lzma
 import re
 import struct
 import zlib
@@ -20,6 +21,7 @@ REMEMBERED = 4
 _ARRAY = re.compile(r'(?:(?<="int32":")|(?<="float64":"))([A-Za-z0-9+/]+=*)')
 _HEADER = struct.Struct("<32sB")  # the base's digest, and the length of the chain
 _ARRAY_HEADER = struct.Struct("<iI")  # which earlier array was subtracted, or -1, and the length
+_LZMA = [{"id": lzma.FILTER_LZMA2, "preset": 6, "dict_size": 2**16, "lc": 4, "pb": 0}]
 
 Words = NDArray[np.int32]
 
@@ -51,27 +53,25 @@ class Parts(NamedTuple):
 
 
 def _packed(parts: Parts, base: Parts) -> bytes:
-    compressor = zlib.compressobj(zdict=base.outline)
-    pieces = [compressor.compress(struct.pack("<I", len(parts.outline)) + parts.outline)]
-    earlier = list(base.arrays)
+    earlier, differences = list(base.arrays), b""
     for array in parts.arrays:
         choices = {-1: array} | {i: array - each for i, each in enumerate(earlier) if len(each) == len(array)}
-        nearest = min(choices, key=lambda i: np.log1p(np.abs(choices[i].astype(float))).sum())
+        nearest = min(choices, key=lambda i: np.log1p(np.abs(choices[i], dtype=np.float32)).sum())
         difference = choices[nearest]
         # With the sign in the lowest bit, the upper bytes of a small number are zero, and they go together.
         planes = ((difference << 1) ^ (difference >> 31)).astype("<i4").view(np.uint8).reshape(-1, 4).T
-        pieces += [compressor.compress(_ARRAY_HEADER.pack(nearest, len(array)) + planes.tobytes())]
+        differences += _ARRAY_HEADER.pack(nearest, len(array)) + planes.tobytes()
         earlier.append(array)
-    return b"".join([*pieces, compressor.flush()])
+    compressor = zlib.compressobj(9, zdict=base.outline)
+    outline = compressor.compress(parts.outline) + compressor.flush()
+    return outline + lzma.compress(differences, lzma.FORMAT_RAW, filters=_LZMA)
 
 
 def _unpacked(packed: bytes, base: Parts) -> Parts:
     decompressor = zlib.decompressobj(zdict=base.outline)
-    data = decompressor.decompress(packed)
-    if decompressor.unused_data or not decompressor.eof:
-        raise ValueError("The blob has the wrong length.")
-    at = 4 + struct.unpack_from("<I", data)[0]
-    outline, arrays = data[4:at], list(base.arrays)
+    outline = decompressor.decompress(packed)
+    data = lzma.decompress(decompressor.unused_data, lzma.FORMAT_RAW, filters=_LZMA)
+    at, arrays = 0, list(base.arrays)
     while at < len(data):
         nearest, length = _ARRAY_HEADER.unpack_from(data, at)
         planes = np.frombuffer(data, np.uint8, 4 * length, at + _ARRAY_HEADER.size).reshape(4, length)
@@ -105,7 +105,7 @@ class Blobs:
 
     def get(self, digest: str) -> str | None:
         """None if it is missing or was altered."""
-        with suppress(Damaged, ValueError, LookupError, TypeError, zlib.error, struct.error):
+        with suppress(Damaged, ValueError, LookupError, TypeError, zlib.error, lzma.LZMAError, struct.error):
             text = self._parts(digest).text()
             if layout.digest(text) == digest:
                 return text

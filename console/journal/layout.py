@@ -2,14 +2,19 @@
 
 import hashlib
 import json
-from typing import NamedTuple
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from console.records.facts import BODIES, Fact
+from console.records.facts import BODIES, DryRun, Fact
 from profiles.errors import InputError
 
 FILE_NAME = "journal.sqlite"
-FORMAT = 2  # format 1 had no anchor and no packed blobs, and is read as it is
+FORMAT = 2  # format 1 had no anchor and no compression, and is read as it is
 APPLICATION_ID = 0x706C6774  # "plgt"
+PAGE_BYTES = 8192  # several snapshots fit in one, so that little of it is left empty
+PAGES_IN_LOG = 100  # after which the log is moved into the file
 GENESIS = "0" * 64
 
 TABLES = (
@@ -52,6 +57,19 @@ class Row(NamedTuple):
     rests_on: str  # digests of blobs
     summary: str
     data: str
+
+    @classmethod
+    def read(cls, fields: Sequence[Any]) -> "Row":
+        """Data that cannot be unpacked stays as it is, and so fits no hash."""
+        row = cls._make(fields)
+        if isinstance(fields[-1], bytes):
+            with suppress(zlib.error, UnicodeDecodeError):
+                return row._replace(data=zlib.decompress(fields[-1]).decode())
+        return row
+
+    def stored(self) -> tuple[object, ...]:
+        """Dry runs can outnumber all other facts, and no query looks inside them, so they are compressed."""
+        return (*self[:-1], zlib.compress(self.data.encode(), 9)) if self.kind == DryRun.kind else self
 
 
 COLUMNS = ", ".join(Row._fields)

@@ -90,7 +90,7 @@ def _intact(journal: Database) -> Iterator[Row]:
             return
         start = after
         for *fields, stored in page:
-            row = Row._make(fields)
+            row = Row.read(fields)
             if row.number > after and any(layout.is_linked(each, row, stored) for each in previous):
                 after = row.number
                 previous = [stored]

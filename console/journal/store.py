@@ -56,7 +56,9 @@ class Journal(Database):
         return journal
 
     def _prepare(self, read_only: bool) -> None:
+        self.rows(f"PRAGMA wal_autocheckpoint = {layout.PAGES_IN_LOG}")
         if not read_only and self.is_blank:
+            self.rows(f"PRAGMA page_size = {layout.PAGE_BYTES}")
             self.rows("PRAGMA journal_mode = WAL")
             with self.transaction():
                 for statement in layout.SCHEMA if self.is_blank else ():
@@ -115,7 +117,7 @@ class Journal(Database):
         previous = self.hash_at(head)
         for row in rows:
             previous = layout.link(previous, row)
-            self.connection.execute(layout.INSERT, (*row, previous))
+            self.connection.execute(layout.INSERT, (*row.stored(), previous))
         indexes.add_facts_from(self.connection, head + 1)
 
     def facts(
@@ -163,7 +165,7 @@ class Journal(Database):
         if checked:
             return [layout.to_fact(row) for row in self.checked_rows(rest, *parameters)]
         return [
-            layout.to_fact(Row._make(row)) for row in self.rows(f"SELECT {COLUMNS} FROM {rest}", *parameters)
+            layout.to_fact(Row.read(row)) for row in self.rows(f"SELECT {COLUMNS} FROM {rest}", *parameters)
         ]
 
     def checked_rows(self, source: str, *parameters: object) -> list[Row]:
@@ -172,7 +174,7 @@ class Journal(Database):
         for *fields, stored, previous in self.rows(
             f"SELECT {COLUMNS}, hash, {_PREVIOUS} FROM {source}", *parameters
         ):
-            found.append(row := Row._make(fields))
+            found.append(row := Row.read(fields))
             if not layout.is_linked(previous or layout.GENESIS, row, stored):
                 raise Damaged(f"Fact {row.number} was altered, or the one before it is missing.")
         return found

@@ -56,7 +56,7 @@ def walk(journal: Journal, after: int = 0, *, blobs: bool = True) -> Iterator[He
     previous, end = journal.hash_at(number), journal.head
     with explained(journal.path), closing(journal.connection.execute(query, (after,))) as rows:
         for *fields, stored in rows:
-            row = Row._make(fields)
+            row = Row.read(fields)
             if row.number != number + 1 and (number + 1, row.number - 1) not in _recorded_losses(journal):
                 raise Damaged(f"Fact {number + 1} is missing.")
             if not layout.is_linked(previous, row, stored):

@@ -75,7 +75,7 @@ def test_replay_exits_1_when_a_stored_verdict_does_not_follow_from_its_snapshot(
     shutil.copytree(data, tmp_path / "copy")
     with Journal.open(tmp_path / "copy") as journal:
         journal.rows("DROP TRIGGER no_update_of_facts")
-        for fact in journal.facts(kinds=["judged", "dry_run"]):
+        for fact in journal.facts(kinds=["judged"]):
             text = journal.blob(fact.body.snapshot).replace('"active":true', '"active":false')
             journal.blobs.put(digest(text), text)
             change = "UPDATE facts SET data = replace(data, ?, ?) WHERE number = ?"
@@ -83,7 +83,7 @@ def test_replay_exits_1_when_a_stored_verdict_does_not_follow_from_its_snapshot(
     result = plantgate("journal", "replay", "--data", tmp_path / "copy")
     assert result.returncode == 1
     assert "HAZARD_NOT_ACTIVE" in result.stdout
-    assert result.stdout.endswith("Reproduced 1 of 5 verdicts.\n")
+    assert result.stdout.endswith("Reproduced 2 of 5 verdicts.\n")
 
 
 def test_both_exports_hold_every_fact_whole(data, tmp_path):

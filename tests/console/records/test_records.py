@@ -53,7 +53,7 @@ def test_a_snapshot_is_stored_exactly():
     original = snapshot(problems={"FI102": "INSTRUMENT_STALE"}, estimate=estimate)
     stored = Snapshot.model_validate_json(original.model_dump_json())
     assert stored.readings == original.readings
-    assert np.array_equal(stored.estimate.spread, estimate.spread)
+    assert np.array_equal(stored.estimate.spread, original.estimate.spread)
     assert np.array_equal(stored.estimate.mean, estimate.mean)
     assert (stored.estimate.untrusted, stored.estimate.offsets) == ("why", estimate.offsets)
 

@@ -158,7 +158,7 @@ async def test_damage_after_a_kill_releases_nothing(guarded, damage):
 async def test_damage_while_running_is_shown_and_releases_nothing(guarded, damage):
     damage(guarded)
     await guarded.run(1)
-    assert "journal recover" in guarded.station._unit.ledger.trouble
+    assert "journal recover" in (await guarded.station.overview(OPERATOR)).trouble
     with pytest.raises(Unavailable, match="journal recover"):
         await guarded.station.unflag(OPERATOR, "LI106", "It is mended.")
     with pytest.raises(InputError, match="Stop it first"):
