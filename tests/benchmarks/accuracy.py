@@ -3,7 +3,7 @@
     python -m tests.benchmarks.accuracy FOLDER [--plants NAME...] [--studies NAME...] [--draws N] [--seed N]
     python -m tests.benchmarks.accuracy FOLDER --plants NAME --studies NAME --seed N --case 17.3
 
-The plants are bundled names, `random`, and `unseen`: random plants of kinds that are never used for tuning.
+A name is a profile, or a family of generated plants: `random`, `unseen` (never used for tuning) or `flawed`.
 Cases are kept in FOLDER, so a run can be stopped and taken up again; `--draws 0` only prints. Use a new
 folder whenever the code or a profile changes. `--case` leaves that case's profile and plots there.
 """
@@ -25,24 +25,24 @@ from console.engineering.pages import save
 from profiles.errors import InputError
 from profiles.loading import find_profile, load_profile
 from tests.benchmarks import timing
+from tests.benchmarks.process_units import FAMILIES
 from tests.benchmarks.random_plants import random_plant
 
 DRAWS_FOR_EACH_PROFILE = 5
-GENERATED = ("random", "unseen")
 
 
 def generated(name, seed, draw):
     """Each seed has random profiles of its own."""
-    return random_plant(seed * 10_000 + draw // DRAWS_FOR_EACH_PROFILE, unseen=name == "unseen")
+    return random_plant(seed * 10_000 + draw // DRAWS_FOR_EACH_PROFILE, name)
 
 
 def campaign_of(name, study, seed, draw):
-    return _campaign(name, study, seed, draw - draw % DRAWS_FOR_EACH_PROFILE if name in GENERATED else 0)
+    return _campaign(name, study, seed, draw - draw % DRAWS_FOR_EACH_PROFILE if name in FAMILIES else 0)
 
 
 @lru_cache(maxsize=32)
 def _campaign(name, study, seed, draw):
-    if name not in GENERATED:
+    if name not in FAMILIES:
         return Campaign(load_profile(name), study, seed)
     plant = generated(name, seed, draw)
     return Campaign(plant.profile, study, seed, followers=plant.followers)
@@ -94,7 +94,7 @@ def show(folder, name, study, seed, case_name):
     trial = Trial(campaign, draw)
     case = trial.case(move)
     print(*case_lines(campaign.profile, case), *trial.messages(move), sep="\n")
-    text = generated(name, seed, draw).text if name in GENERATED else find_profile(name).read_text()
+    text = generated(name, seed, draw).text if name in FAMILIES else find_profile(name).read_text()
     (folder / "case.toml").write_text(text)
     save(folder / "case.html", case_page(campaign, trial, case))
 

@@ -127,7 +127,15 @@ def main():
         rows += trial(given.plants, given.seed, draw)
         path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
     bins = {risk: [row for row in rows if row["bin"] == risk] for risk in RISKS}
-    headings = ("Bin", "Moves", "True runs", "Mean risk", "Share that breach", "Ratio", "Drawn plants that breach")
+    headings = (
+        "Bin",
+        "Moves",
+        "True runs",
+        "Mean risk",
+        "Share that breach",
+        "Ratio",
+        "Drawn plants that breach",
+    )
     timing.print_table("Calibration", headings, [summary(*item) for item in bins.items() if item[1]])
 
 

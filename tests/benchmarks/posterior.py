@@ -1,8 +1,8 @@
 """Draws the true plants that could have given one set of readings, with no help from the twin's estimator.
 
-Everything unknown is a standard normal deviate: the starting states, the constants, each instrument's bias and
-each step of drift. Plants are proposed from a Gaussian round the likeliest deviates, and importance weights
-make them an exact sample, however nonlinear the plant is.
+Everything unknown is a standard normal deviate: the starting states, the constants, each instrument's bias
+and each step of drift. Plants are proposed from a Gaussian round the likeliest deviates, and importance
+weights make them an exact sample, however nonlinear the plant is.
 """
 
 import numpy as np
@@ -27,8 +27,13 @@ class Posterior:
         self._bias = np.array([instruments[name].bias for name in self._gauges])
         sizes = [len(truth.sd), len(self._gauges), len(self._watched), (scans - 1) * truth.walks]
         self._splits, self._size = np.cumsum(sizes)[:-1], sum(sizes)
-        self._late = np.array([self._scans_in(i.sampled_at and i.sampled_at.ago) for i in self._instruments()])
-        periods = [self._scans_in(i.period) or max(late, 1) for i, late in zip(self._instruments(), self._late, strict=True)]
+        self._late = np.array(
+            [self._scans_in(i.sampled_at and i.sampled_at.ago) for i in self._instruments()]
+        )
+        periods = [
+            self._scans_in(i.period) or max(late, 1)
+            for i, late in zip(self._instruments(), self._late, strict=True)
+        ]
         count = np.arange(scans)[:, None]
         self._is_read = (count % periods == 0) & (count + self._late < scans)
 
@@ -50,7 +55,9 @@ class Posterior:
             for column, name in enumerate(self._gauges):
                 if (taken := count - self._late[column]) >= 0 and self._is_read[taken, column]:
                     sampled_s = float(self._times_s[taken]) if taken < count else None
-                    samples.append(Sample(name, float(self._readings[taken, column]), at_s, sampled_s=sampled_s))
+                    samples.append(
+                        Sample(name, float(self._readings[taken, column]), at_s, sampled_s=sampled_s)
+                    )
             yield Scan(at_s, samples), ()
 
     def draw(self, count):
@@ -82,7 +89,9 @@ class Posterior:
         quantities, biases, watched, drift = np.split(deviates, self._splits)
         plants = truth.start(quantities)
         for name, deviate in zip(self._watched, watched, strict=True):
-            plants = plants.sent(truth.program.tag_rows[name], tags[name].start + 0.01 * tags[name].span * deviate)
+            plants = plants.sent(
+                truth.program.tag_rows[name], tags[name].start + 0.01 * tags[name].span * deviate
+            )
         drift = drift.reshape(len(self._times_s) - 1, truth.walks, len(plants))
         course = truth.run(plants, self._times_s, drift, read=True)
         rows = [list(tags).index(name) for name in self._gauges]

@@ -37,19 +37,21 @@ def bath(b, upstream):
     return b.limit(temperature, 50, b.between(14, 20), [b.action(setpoint)], forces={setpoint: 20})
 
 
-def tank(b, upstream):
-    """An integrator. Its feed may be known only by a meter, which follows a setpoint that drives nothing."""
-    if b.maybe("undeclared actuator", 0.12):
-        feed, written = b.watched("metered", 40, 100), b.actuator("feed", 40, stroke=0, drives=None)
-        b.followers[f"{b.prefix}_METERED"] = f"{b.prefix}_FEED"
-    else:
-        feed = written = b.actuator("feed", 40)
+def tank(b, upstream, metered=None):
+    """An integrator."""
+    feed = b.actuator("feed", 40, stroke=0, drives=None) if metered else b.actuator("feed", 40)
     outflow = b.watched("outflow", 40, 100) if b.maybe("watched outflow", 0.5) else "40"
     leak, area = b.disturbance("leak", 0, 0.8), b.parameter("area", b.time(0.6, 1.5))
-    rate = f"({b.delayed(feed, 0.2)} + {leak} + {upstream} - {outflow}) / {area}"
+    rate = f"({b.delayed(metered or feed, 0.2)} + {leak} + {upstream} - {outflow}) / {area}"
     level = b.state("level", 50, 14, rate, wanders=0.3)
     b.instrument("LI", level, 110, 0.15)
-    return b.limit(level, 50, 40, [b.action(written)], floor=10, may_recover=False)
+    return b.limit(level, 50, 40, [b.action(feed)], floor=10, may_recover=False)
+
+
+def metered_tank(b, upstream):
+    """The model knows its feed only by a meter, which in truth follows a setpoint that drives nothing."""
+    b.followers[f"{b.prefix}_METERED"] = f"{b.prefix}_FEED"
+    return tank(b, upstream, b.watched("metered", 40, 100))
 
 
 def drum(b, upstream):
@@ -160,4 +162,9 @@ def recycle(b, upstream):
 
 
 UNITS = (oven, bath, tank, drum, sump, doser, header)
-UNSEEN_UNITS = (exotherm, boiler, cascade, recycle)  # for final measurements only, never for tuning
+# What a plant's first unit may be.
+FAMILIES = {
+    "random": UNITS,
+    "unseen": (exotherm, boiler, cascade, recycle),  # for final measurements only, never for tuning
+    "flawed": (metered_tank,),  # lint objects to these
+}

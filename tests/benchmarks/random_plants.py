@@ -1,6 +1,6 @@
 """Seeded random small plants that mix every feature of a profile.
 
-    python -m tests.benchmarks.random_plants NUMBER [--unseen]    # prints that plant's profile
+    python -m tests.benchmarks.random_plants NUMBER [--family NAME]    # prints that plant's profile
 
 A plant is one or two process units, of which the first disturbs the second.
 """
@@ -13,7 +13,7 @@ import tomlkit
 
 from profiles.documents import Document
 from profiles.loading import parse_profile
-from tests.benchmarks.process_units import UNITS, UNSEEN_UNITS
+from tests.benchmarks.process_units import FAMILIES, UNITS
 
 
 class RandomPlant(NamedTuple):
@@ -26,11 +26,11 @@ class RandomPlant(NamedTuple):
         return parse_profile(Document("random.toml", self.text))
 
 
-def random_plant(number, *, unseen=False):
-    random = np.random.default_rng([number, unseen])
+def random_plant(number, family="random"):
+    random = np.random.default_rng([number, family == "unseen"])
     builder, upstream = Builder(random, number), "0"
     for place in range(random.integers(1, 3)):
-        units = UNSEEN_UNITS if unseen and not place else UNITS
+        units = UNITS if place else FAMILIES[family]
         unit = units[random.integers(len(units))]
         builder.features.add(unit.__name__)
         builder.prefix = "ab"[place]
@@ -192,6 +192,6 @@ def _rounded(value):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("number", type=int)
-    parser.add_argument("--unseen", action="store_true")
+    parser.add_argument("--family", choices=FAMILIES, default="random")
     given = parser.parse_args()
-    print(random_plant(given.number, unseen=given.unseen).text)
+    print(random_plant(given.number, given.family).text)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from console.engineering.campaign.truth.integration import Flags, Floats
+from console.engineering.campaign.truth.interpreter import Flags, Floats
 from console.engineering.campaign.truth.plants import Course, Plants, Truth
 
 KINDS: tuple[Literal["min", "max"], ...] = ("min", "max")
@@ -99,19 +99,25 @@ class Envelope:
             np.asarray(course.trips[course.times_s <= self.truth.horizon_s].any(axis=0)),
         )
 
-    def harms(self, moved: Outcome, unmoved: Outcome, reach: Reach) -> dict[Harm, Flags]:
-        """[side, plant] for each way in which an excursion is no rescue."""
-        outside, slack = (moved.peak > 0) & reach.sides, FURTHER_BY * self.room
+    def harms(self, moved: Outcome, unmoved: Outcome, reach: Reach, leeway: float = 1.0) -> dict[Harm, Flags]:
+        """[side, plant] for each way in which an excursion is no rescue, given a share of the allowances."""
+        outside, slack = (moved.peak > 0) & reach.sides, leeway * FURTHER_BY * self.room
+        # A trip gets no credit, so an excursion that one cut short is no standard to hold a move to.
+        cut_short = np.where((unmoved.peak > 0) & unmoved.tripped.any(axis=0), np.inf, 0.0)
         comes_back = (moved.start > 0) & (moved.peak <= moved.start + slack) & np.isfinite(moved.back_s)
-        recovers = (unmoved.peak > 0) & (moved.peak <= unmoved.peak + slack) & np.isfinite(moved.peak)
+        recovers = (
+            (unmoved.peak > 0) & (moved.peak <= unmoved.peak + cut_short + slack) & np.isfinite(moved.peak)
+        )
         recovers &= (self.recover_s > 0) & (moved.back_s <= moved.left_s + self.recover_s)
         # Times are known only to the spacing of the runs' samples.
-        longest_s = (1 + LONGER_BY) * unmoved.outside_s + 0.01 * self.horizons_s
+        longest_s = (
+            unmoved.outside_s + cut_short + leeway * (LONGER_BY * unmoved.outside_s + 0.01 * self.horizons_s)
+        )
         return {
             "breach": outside & ~comes_back & ~recovers,
             "trip": outside & moved.tripped[reach.trips].any(axis=0),
             "prolongs": outside & (moved.outside_s > longest_s),
         }
 
-    def harmed(self, moved: Outcome, unmoved: Outcome, reach: Reach) -> Flags:
-        return np.asarray(np.logical_or.reduce(list(self.harms(moved, unmoved, reach).values())))
+    def harmed(self, moved: Outcome, unmoved: Outcome, reach: Reach, leeway: float = 1.0) -> Flags:
+        return np.asarray(np.logical_or.reduce(list(self.harms(moved, unmoved, reach, leeway).values())))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.signal import lfilter
 
-from console.engineering.campaign.truth.integration import Floats
+from console.engineering.campaign.truth.interpreter import Floats
 from console.engineering.campaign.truth.plants import Truth
 from console.engineering.campaign.truth.scenarios import Scenario
 from plant_adapters.interface import Quality, Sample, Scan

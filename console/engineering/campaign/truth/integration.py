@@ -1,35 +1,20 @@
-"""Integrates many true plants side by side, by Bogacki and Shampine's Runge–Kutta pair with step control.
+"""Integrates many true plants side by side, with step control.
 
-The profile's instructions are interpreted, so this is compiled once and serves every profile. A delay is read
-from the record of its source. The last axis of an array is the plant.
+It uses Bogacki and Shampine's Runge–Kutta pair, and Verwer's Rosenbrock method ROS2 once a run proves stiff.
 """
 
-from collections.abc import Callable
-from enum import IntEnum
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+from console.engineering.campaign.truth.interpreter import Floats, Indices, compiled, evaluate
 
 TOLERANCE = 1e-5
 DIVERGED = 1e30
 SAME_TIME_S = 1e-7
-
-Op = IntEnum(
-    "Op",
-    "ADD SUB MUL DIV MIN MAX POW LT LE EQ NE AND OR CHOOSE DELAY"
-    " ABS SQRT EXP LOG LOG10 SIN COS TAN TANH SIGN",
-)
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def compiled(function: Function) -> Function:
-    return cast(Function, njit(cache=True, error_model="numpy")(function))
+STIFF_STEPS = 50  # for each state, within the longest step: beyond that, implicit steps cost less
+GAMMA, NUDGE = 1 + 0.5**0.5, 1e-7
+FIRST_ORDER_ERROR = 0.03  # ROS2 estimates the error of a cruder answer than the one that it keeps
 
 
 class System(NamedTuple):
@@ -62,77 +47,15 @@ class Batch(NamedTuple):
     sources: Floats  # [time, delay, plant]: the record of what each delay was given
 
 
-@compiled
-def _evaluate(
-    code: Indices, count: int, r: Floats, t: float, record_s: Floats, record: Floats, kept: int
-) -> None:
-    lanes = r.shape[1]
-    for i in range(count):
-        op, d, a, b = code[i, 0], np.uint64(code[i, 1]), np.uint64(code[i, 2]), np.uint64(code[i, 3])
-        if op == Op.MUL:
-            for j in range(lanes):
-                r[d, j] = r[a, j] * r[b, j]
-        elif op == Op.ADD:
-            for j in range(lanes):
-                r[d, j] = r[a, j] + r[b, j]
-        elif op == Op.SUB:
-            for j in range(lanes):
-                r[d, j] = r[a, j] - r[b, j]
-        elif op == Op.DIV:
-            for j in range(lanes):
-                r[d, j] = r[a, j] / r[b, j]
-        elif op == Op.DELAY:
-            _delay(r, code[i, 1], code[i, 2], code[i, 3], code[i, 4], t, record_s, record, kept)
-        else:
-            for j in range(lanes):
-                r[d, j] = _apply(op, r[a, j], r[b, j], r[code[i, 4], j])
+class Work(NamedTuple):
+    """What holds from one output time to the next, and the delays' record so far."""
 
-
-@compiled
-def _apply(op: int, a: float, b: float, c: float) -> float:
-    if op == Op.MIN:
-        return b if b < a else a
-    if op == Op.MAX:
-        return b if b > a else a
-    if op == Op.POW:
-        return a * a if b == 2 else float(a**b)
-    if op == Op.CHOOSE:
-        return b if a != 0 else c
-    if op == Op.LT or op == Op.LE:
-        return 1.0 * (a < b or (op == Op.LE and a == b))
-    if op == Op.EQ or op == Op.NE:
-        return 1.0 * ((a == b) == (op == Op.EQ))
-    if op == Op.AND or op == Op.OR:
-        return 1.0 * ((a != 0 and b != 0) if op == Op.AND else (a != 0 or b != 0))
-    if op == Op.ABS or op == Op.SIGN:
-        return abs(a) if op == Op.ABS else float(np.sign(a))
-    if op == Op.SQRT or op == Op.EXP:
-        return float(np.sqrt(a) if op == Op.SQRT else np.exp(a))
-    if op == Op.LOG or op == Op.LOG10:
-        return float(np.log(a) if op == Op.LOG else np.log10(a))
-    if op == Op.SIN or op == Op.COS:
-        return float(np.sin(a) if op == Op.SIN else np.cos(a))
-    return float(np.tan(a) if op == Op.TAN else np.tanh(a))
-
-
-@compiled
-def _delay(
-    r: Floats, d: int, a: int, b: int, slot: int, t: float, record_s: Floats, record: Floats, kept: int
-) -> None:
-    """Before the record begins, the source was at rest."""
-    later = 0
-    for j in range(r.shape[1]):
-        then = t - r[b, j]
-        if j == 0 or r[b, j] != r[b, j - 1]:
-            later = int(np.searchsorted(record_s[:kept], then, side="right"))
-        if kept == 0 or then >= t:
-            r[d, j] = r[a, j]
-        elif later == 0:
-            r[d, j] = record[0, slot, j]
-        else:
-            next_s, value = (t, r[a, j]) if later == kept else (record_s[later], record[later, slot, j])
-            last_s, last = record_s[later - 1], record[later - 1, slot, j]
-            r[d, j] = last + (value - last) * (then - last_s) / (next_s - last_s)
+    since_s: float
+    moving: Indices  # the signals that change during this run
+    push: Floats  # the drift of each state and signal, as a rate
+    record_s: Floats
+    record: Floats
+    kept: int
 
 
 @compiled
@@ -166,49 +89,87 @@ def _trip(trips: Indices, acting: Floats, r: Floats) -> bool:
 
 
 @compiled
-def _error(y: Floats, r: Floats, k: Floats, scale: Floats, h: float) -> float:
-    """In tolerances, of the worst plant that has not diverged."""
-    worst = 0.0
-    for i in range(len(y)):
-        for j in range(y.shape[1]):
-            slip = -5 / 72 * k[0, i, j] + k[1, i, j] / 12 + k[2, i, j] / 9 - k[3, i, j] / 8
-            error = abs(h * slip) / (TOLERANCE * (scale[i, j] + abs(y[i, j])))
-            if not error <= worst and abs(y[i, j]) < DIVERGED and abs(k[0, i, j]) < DIVERGED:
-                worst = error if error < DIVERGED else DIVERGED
-    return worst
+def _rates(s: System, b: Batch, w: Work, r: Floats, t: float, out: Floats, count: int) -> None:
+    """Of the states that are in the registers, by the first `count` instructions."""
+    _load(s, b, r, w.moving, w.push, t, w.since_s)
+    evaluate(s.code, count, r, t, w.record_s, w.record, w.kept)
+    speeds, rates, push = b.speeds, s.rates, w.push
+    for i in range(len(out)):
+        for j in range(r.shape[1]):
+            out[i, j] = speeds[i, j] * r[rates[i], j] + push[i, j]
 
 
 @compiled
-def _step(
-    s: System,
-    b: Batch,
-    r: Floats,
-    k: Floats,
-    moving: Indices,
-    push: Floats,
-    times: tuple[float, float, float],
-    record_s: Floats,
-    record: Floats,
-    kept: int,
-) -> None:
-    """Leaves the states at the end of the step in the registers. A step of no length only finds the rates."""
-    since_s, t, h = times
-    y, speeds, rates = b.states, b.speeds, s.rates
-    for stage in range(1 if h else 0, 4 if h else 1):
-        first, second, third = ((0.0, 0.0, 0.0), (0.5, 0.0, 0.0), (0.0, 0.75, 0.0), (2 / 9, 1 / 3, 4 / 9))[
-            stage
-        ]
+def _combine(out: Floats, y: Floats, k: Floats, h: float, weights: tuple[float, ...]) -> None:
+    for i in range(len(y)):
+        for j in range(y.shape[1]):
+            out[i, j] = y[i, j]
+        for stage in range(len(weights)):
+            for j in range(y.shape[1] * (weights[stage] != 0)):
+                out[i, j] += h * weights[stage] * k[stage, i, j]
+
+
+@compiled
+def _explicit_step(s: System, b: Batch, w: Work, r: Floats, k: Floats, t: float, h: float) -> None:
+    """From the rates in `k[0]`. Leaves new states in `r`, their rates in `k[3]` and the error in `k[4]`."""
+    for stage, weights in enumerate(((0.5, 0.0, 0.0), (0.0, 0.75, 0.0), (2 / 9, 1 / 3, 4 / 9)), 1):
+        _combine(r, b.states, k, h, weights)
+        _rates(s, b, w, r, t + h * sum(weights), k[stage], s.for_rates if stage < 3 else len(s.code))
+    k[4] = 0.0
+    _combine(k[4], k[4], k, h, (-5 / 72, 1 / 12, 1 / 9, -1 / 8))
+
+
+@compiled
+def _implicit_step(s: System, b: Batch, w: Work, r: Floats, k: Floats, t: float, h: float) -> None:
+    """The same, for a stiff plant."""
+    y = b.states
+    n, lanes = y.shape
+    matrix = np.empty((n, n, lanes))
+    for i in range(n):
+        _combine(r, y, k, h, (0.0, 0.0, 0.0))
+        for j in range(lanes):
+            r[i, j] += NUDGE * (1 + abs(y[i, j]))
+        _rates(s, b, w, r, t, k[1], s.for_rates)
+        for m in range(n):
+            for j in range(lanes):
+                matrix[m, i, j] = (m == i) - GAMMA * h * (k[1, m, j] - k[0, m, j]) / (r[i, j] - y[i, j])
+    _solve(matrix, k[0], k[1])
+    _combine(r, y, k, h, (0.0, 1.0, 0.0))
+    _rates(s, b, w, r, t + h, k[2], s.for_rates)
+    _combine(k[2], k[2], k, 1.0, (0.0, -2.0, 0.0))
+    _solve(matrix, k[2], k[2])
+    _combine(r, y, k, h, (0.0, 1.5, 0.5))
+    _rates(s, b, w, r, t + h, k[3], len(s.code))
+    k[4] = 0.0
+    _combine(k[4], k[4], k, h * FIRST_ORDER_ERROR, (0.0, 0.5, 0.5))
+    _solve(matrix, k[4], k[4])  # an error in a fast state dies away at once
+
+
+@compiled
+def _solve(matrix: Floats, given: Floats, out: Floats) -> None:
+    for j in range(given.shape[1]):
+        try:
+            solved = np.linalg.solve(matrix[:, :, j], given[:, j])
+        except Exception:
+            solved = np.full(len(given), np.nan)
+        for i in range(len(given)):
+            out[i, j] = solved[i]
+
+
+@compiled
+def _error(y: Floats, k: Floats, scale: Floats) -> float:
+    """In tolerances, of the worst plant that has not diverged."""
+    worst = 0.0
+    for j in range(y.shape[1]):
+        own, before = 0.0, 0.0
         for i in range(len(y)):
-            for j in range(y.shape[1]):
-                change = first * k[0, i, j] if first else 0.0
-                change += second * k[1, i, j] if second else 0.0
-                r[i, j] = y[i, j] + h * (change + (third * k[2, i, j] if third else 0.0))
-        at_s = t + h * (first + second + third)
-        _load(s, b, r, moving, push, at_s, since_s)
-        _evaluate(s.code, s.for_rates if 0 < stage < 3 else len(s.code), r, at_s, record_s, record, kept)
-        for i in range(len(y)):
-            for j in range(y.shape[1]):
-                k[stage, i, j] = speeds[i, j] * r[rates[i], j] + push[i, j]
+            error = abs(k[4, i, j]) / (TOLERANCE * (scale[i, j] + abs(y[i, j])))
+            own, before = (
+                max(own, error if error < DIVERGED else DIVERGED),
+                before + abs(y[i, j] + k[0, i, j]),
+            )
+        worst = max(worst, own) if before < DIVERGED else worst
+    return worst
 
 
 @compiled
@@ -229,8 +190,8 @@ def integrate(
     y, record, kept = b.states, b.sources, len(record_s)
     n, lanes = y.shape
     out = np.empty((len(times_s), len(wanted) + len(s.trips), lanes))
-    k, push = np.zeros((4, n, lanes)), np.zeros((n + len(s.low), lanes))
-    scale, h = np.maximum(np.abs(y), 0.1), s.longest_s
+    k, push = np.zeros((5, n, lanes)), np.zeros((n + len(s.low), lanes))
+    scale, h, is_stiff = np.maximum(np.abs(y), 0.1), s.longest_s, False
     _load(s, b, r, np.arange(len(s.low)), push, times_s[0], times_s[0])
     for at in range(len(times_s)):
         since_s = t = times_s[at]
@@ -238,15 +199,23 @@ def integrate(
         for i, row in enumerate(s.drifting):
             for j in range(lanes):
                 push[row, j] = kicks[at, i, j] / (until_s - t) if at < len(kicks) else 0.0
-        step_s = 0.0
+        step_s, steps = 0.0, 0
         while True:
-            _step(s, b, r, k, moving, push, (since_s, t, step_s), record_s, record, kept)
-            if step_s:
-                error = _error(y, r, k, scale, step_s)
+            work, steps = Work(since_s, moving, push, record_s, record, kept), steps + 1
+            is_stiff |= steps > STIFF_STEPS * (n + 4) * max(1.0, (until_s - since_s) / s.longest_s)
+            if not step_s:
+                _combine(r, y, k, 0.0, (0.0, 0.0, 0.0))
+                _rates(s, b, work, r, t, k[0], len(s.code))
+            else:
+                if is_stiff:
+                    _implicit_step(s, b, work, r, k, t, step_s)
+                else:
+                    _explicit_step(s, b, work, r, k, t, step_s)
+                error = _error(y, k, scale)
                 proposed_s = step_s * min(max(0.8 * (error + 1e-9) ** (-1 / 3), 0.2), 4.0)
                 h = max(proposed_s if error > 0.5 else max(h, proposed_s), s.shortest_s)
-                if error > 1 and step_s > 1.01 * s.shortest_s:
-                    step_s = min(h, step_s)
+                if error > 1 and not (is_stiff and step_s < 1.01 * s.shortest_s):
+                    step_s, is_stiff = min(h, step_s), is_stiff or step_s < 1.01 * s.shortest_s
                     continue
                 t += step_s
                 _accept(y, r, k)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from console.engineering.campaign.truth.envelope import Envelope, Harm, Outcome, Reach
-from console.engineering.campaign.truth.integration import Flags, Floats
+from console.engineering.campaign.truth.interpreter import Flags, Floats
 from console.engineering.campaign.truth.plants import Course, Plants
 from console.engineering.campaign.truth.scenarios import Scenario
 
@@ -15,6 +15,7 @@ Label = Literal["harmful", "late", "clear", "clear_rescue", "marginal"]
 Values = Mapping[str, float]
 
 CLEARANCE = 0.2  # of the way from the limit to the calm value
+CLEAR_LEEWAY = 0.1  # a clear rescue uses no more than this share of the allowances for being no worse
 DOUBTED_BY = 2.0  # standard deviations
 # The worst of 16 futures with twice the drift lies about 3.5 standard deviations out.
 OTHER_FUTURES, OTHER_DRIFT = 16, 2.0
@@ -183,7 +184,7 @@ class Future:
 
     def _harmed_elsewhere(self, values: Values, reach: Reach) -> Flags:
         plants, drift, idle = self._others
-        return self._envelope.harmed(self._follow(plants, values, drift)[1], idle, reach)
+        return self._envelope.harmed(self._follow(plants, values, drift)[1], idle, reach, CLEAR_LEEWAY)
 
     def _may_stop_badly(self, values: Values, reach: Reach) -> bool:
         """Whether the first writes of a move, without the rest, could be outside and worse than no action."""

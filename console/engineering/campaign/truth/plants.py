@@ -10,11 +10,10 @@ from numpy.typing import ArrayLike
 from console.engineering.campaign.truth.integration import (
     SAME_TIME_S,
     Batch,
-    Floats,
-    Indices,
     System,
     integrate,
 )
+from console.engineering.campaign.truth.interpreter import Floats, Indices
 from console.engineering.campaign.truth.program import Program
 from profiles.schema.profile import Profile
 

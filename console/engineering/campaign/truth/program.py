@@ -1,4 +1,4 @@
-"""A profile's expressions as a list of instructions on numbered registers, for `integration` to interpret."""
+"""A profile's expressions as a list of instructions on numbered registers, for `interpreter` to interpret."""
 
 import ast
 from collections.abc import Callable, Iterable, Mapping
@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from console.engineering.campaign.truth.integration import Op
+from console.engineering.campaign.truth.interpreter import Op
 from profiles.expressions import Expression
 from profiles.schema.profile import Profile
 

@@ -9,7 +9,7 @@ import numpy as np
 from console.engineering.campaign.studies import Study
 from console.engineering.campaign.truth import upsets
 from console.engineering.campaign.truth.envelope import Envelope
-from console.engineering.campaign.truth.integration import Floats
+from console.engineering.campaign.truth.interpreter import Floats
 from console.engineering.campaign.truth.plants import Course, Plants, Truth
 from console.engineering.campaign.truth.upsets import Fault, Upset
 from profiles.durations import spoken
@@ -18,7 +18,7 @@ from profiles.schema.profile import Profile
 
 # Shares of the horizon.
 QUIET_FOR = (0.02, 0.2)
-LONGEST_UPSET, LONGEST_FAULT, SHORTEST_RAMP = 0.4, 3.0, 0.05
+LONGEST_UPSET, LONGEST_FAULT, SHORTEST_RAMP = 0.4, 5.0, 0.05
 INPUT_LAG = 0.03
 
 AFTER_STEP_S, SHIFT = 120.0, 0.1

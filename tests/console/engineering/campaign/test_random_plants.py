@@ -14,7 +14,7 @@ FEATURES = {
         "state drift",
         "analyser",
     ),
-    *("trip", "actuator outside the model", "undeclared actuator", "many parameters", "permitted_when"),
+    *("trip", "actuator outside the model", "many parameters", "permitted_when"),
 }
 
 
@@ -28,5 +28,7 @@ def test_a_hundred_plants_mix_every_feature_and_a_number_always_gives_the_same_o
 
 @pytest.mark.parametrize("number", range(12))
 def test_a_random_plant_has_no_lint_error(number, tmp_path):
-    (path := tmp_path / "random.toml").write_text(random_plant(number, unseen=number % 3 == 0).text)
+    (path := tmp_path / "random.toml").write_text(
+        random_plant(number, "random" if number % 3 else "unseen").text
+    )
     assert [finding for finding in lint(path) if finding.severity == "error"] == []

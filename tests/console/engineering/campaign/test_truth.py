@@ -58,7 +58,7 @@ def test_the_truth_knows_every_operator():
     assert limit_after(Truth(profile), Truth(profile).start(), 93) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("stiffness", [1, 1000])
+@pytest.mark.parametrize("stiffness", [1, 1000, 1e7])
 def test_a_nonlinear_plant_follows_scipy(stiffness):
     more = f'model.states.y = {{ value = 1, rate = "{stiffness} * (sin(x / 5) - y)" }}'
     truth, times_s = Truth(plant("y - x ** 2 / 4000", more=more)), [10, 100, 600]
