@@ -16,12 +16,14 @@ from profiles.errors import InputError, nearest
 
 MAX_FILE_BYTES = 20_000_000
 MAX_PROBLEMS = 50
+MAX_KEY_PARTS = 32  # tomllib's time and memory grow with the square of this
 
 Key = tuple[str | int, ...]
 Schema = TypeVar("Schema", bound=BaseModel)
 
-_KEY = r"""(?:[\w\-]++|"[^"]*+"|'[^']*+')"""
-_LINE_START = re.compile(rf"\s*(\[{{0,2}})\s*({_KEY}(?:\s*\.\s*{_KEY})*+)\s*[\]=]")
+_KEY = r"""(?:[\w\-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_LINE_START = re.compile(rf"\s*+(\[{{0,2}})\s*+({_KEY}(?:\s*+\.\s*+{_KEY})*+)\s*+[\]=]")
+_LONG_KEY = re.compile(rf"\.(?:[ \t]*+{_KEY}[ \t]*+\.){{{MAX_KEY_PARTS - 1}}}")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,10 @@ class Document:
         return cls(str(path), read_text(path, MAX_FILE_BYTES))
 
     def table(self) -> dict[str, Any]:
+        if found := _LONG_KEY.search(self.text):
+            line = self.text.count("\n", 0, found.start()) + 1
+            message = f"The key on line {line} has more than the limit of {MAX_KEY_PARTS} dotted parts."
+            raise DocumentError(self, [Problem((), message)])
         try:
             return tomllib.loads(self.text)
         except (ValueError, RecursionError) as error:

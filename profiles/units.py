@@ -8,7 +8,15 @@ from typing import Any, NamedTuple
 
 from profiles.unit_spellings import Meaning, spelt, tidied, unit_of_code
 
-__all__ = ["Likeness", "compare_units", "needs_conversion", "same_unit", "unit_of_code", "units_differ"]
+__all__ = [
+    "Likeness",
+    "compare_units",
+    "is_unit",
+    "needs_conversion",
+    "same_unit",
+    "unit_of_code",
+    "units_differ",
+]
 
 SAME_SIZE = 1e-4  # relative: definitions of a column of water differ by less
 
@@ -25,6 +33,11 @@ class _Size(NamedTuple):
     scale: float
     zero: float
     is_common: bool
+
+
+def is_unit(text: str) -> bool:
+    """Whether it is one that plants commonly use."""
+    return any(meaning.is_common for meaning in spelt(text)[1])
 
 
 def same_unit(first: str, second: str) -> bool:

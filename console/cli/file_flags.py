@@ -43,6 +43,10 @@ def _options(
     duplicates: Annotated[
         Literal["first", "last"] | None, Option(help="Which of two values for one time counts.")
     ] = None,
+    stored_on_change: Annotated[
+        bool,
+        Option("--stored-on-change", help="Each value holds until the next, as in a compressed history."),
+    ] = False,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
     encoding: Annotated[str, Option(metavar="NAME", help="The text encoding.")] = "utf-8-sig",
 ) -> "FileOptions":
@@ -66,6 +70,7 @@ def _options(
         decimal=decimal,
         quality_codes=quality_codes,
         duplicates=duplicates,
+        stored_on_change=stored_on_change,
         sheet=sheet,
         encoding=encoding,
     )

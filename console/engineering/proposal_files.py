@@ -1,20 +1,27 @@
 """Reads a file of proposals: one JSON object, an array of them, or JSON Lines."""
 
+import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from console.records.parsing import parse_json
+from console.records.parsing import MAX_RECORD_CHARACTERS, parse_json
 from profiles.documents import read_text
 from profiles.errors import InputError
 
 MAX_FILE_BYTES = 100_000_000
 MAX_LINES = 3_000_000
 MAX_PROPOSALS = 100_000
+MAX_BROKEN = 1000
+USUAL_RECORD_CHARACTERS = 4096
 
 _REMARK = re.compile(r"\s*(//|#|```|$)")
+_BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*+")
+_NEXT_OBJECT = re.compile(r"\n[ \t]*+\{")
+_DECODER = json.JSONDecoder(parse_int=str)
 _ID = re.compile(r'"id"\s*:\s*"([^"\\]{1,128})"')
 
 
@@ -29,7 +36,11 @@ def read_proposals(path: Path) -> list[Entry]:
     text = read_text(path, MAX_FILE_BYTES)
     if text.count("\n") > MAX_LINES:
         raise InputError(f"{path} has more than the limit of {MAX_LINES} lines. Split it.")
-    entries = list(islice(_entries(text), MAX_PROPOSALS + 1))
+    entries, broken = [], 0
+    for entry in islice(_entries(text), MAX_PROPOSALS + 1):
+        entries.append(entry)
+        if (broken := broken + bool(entry.problem)) > MAX_BROKEN:
+            raise InputError(f"{path} has over {MAX_BROKEN} records that are not JSON. {entry.problem}")
     if len(entries) > MAX_PROPOSALS:
         raise InputError(f"{path} holds more than the limit of {MAX_PROPOSALS} proposals. Split it.")
     if not entries:
@@ -42,44 +53,42 @@ def read_proposals(path: Path) -> list[Entry]:
 
 
 def _entries(text: str) -> Iterator[Entry]:
-    lines = ["" if _REMARK.match(line) else line for line in text.split("\n")]
+    text = "\n".join("" if _REMARK.match(line) else line for line in text.split("\n"))
     try:
-        whole = parse_json("\n".join(lines), MAX_FILE_BYTES)
+        whole = parse_json(text, MAX_FILE_BYTES)
     except ValueError:
-        yield from _pieces(lines)
+        yield from _one_after_another(text)
     else:
         items = whole if isinstance(whole, list) else [whole]
         yield from (Entry(f"proposal {number}", item) for number, item in enumerate(items, 1))
 
 
-def _pieces(lines: list[str]) -> Iterator[Entry]:
-    """Records one after another, each on a line or laid out over several."""
-    first = 0
-    while first < len(lines):
-        end = first + 1
-        if lines[first].strip() not in ("", "[", "]"):
-            entry = _entry(lines[first], first)
-            if entry.problem and lines[first].lstrip().startswith("{"):
-                end = _end_of_record(lines, first)
-                entry = _entry("\n".join(lines[first:end]), first)
-            yield entry
-        first = end
+def _one_after_another(text: str) -> Iterator[Entry]:
+    """A broken record runs up to the next line that opens an object."""
+    start = end = lines_above = 0
+    while (between := _BETWEEN_RECORDS.match(text, end)) and between.end() < len(text):
+        lines_above += text.count("\n", start, between.end())
+        start = between.end()
+        if length := _length_of_value(text, start):
+            end = start + length
+        else:
+            following = _NEXT_OBJECT.search(text, start)
+            end = following.start() if following else len(text)
+        yield _entry(text[start:end], lines_above)
 
 
-def _end_of_record(lines: list[str], first: int) -> int:
-    """A brace that is indented no deeper than the record's own closes it, or opens the next."""
-    margin = lines[first].index("{")
-    for number in range(first + 1, len(lines)):
-        start = lines[number][: margin + 1].lstrip()[:1]
-        if start in ("{", "}", "]"):
-            return number + (start == "}")
-    return len(lines)
+def _length_of_value(text: str, start: int) -> int:
+    """0 if no JSON starts here. The decoder gets a piece, since each error costs it all that lies above."""
+    for size in (USUAL_RECORD_CHARACTERS, MAX_RECORD_CHARACTERS):
+        with suppress(ValueError, RecursionError):
+            return _DECODER.raw_decode(text[start : start + size])[1]
+    return 0
 
 
 def _entry(text: str, lines_above: int) -> Entry:
     place = f"line {lines_above + 1}"
     try:
-        return Entry(place, parse_json(text.rstrip().removesuffix(",")))
+        return Entry(place, parse_json(text.rstrip()))
     except ValueError as error:
         problem = re.sub(r"\(line (\d+),", lambda found: f"(line {int(found[1]) + lines_above},", str(error))
         named = _ID.search(text)

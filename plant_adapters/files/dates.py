@@ -1,6 +1,7 @@
 """Reads dates in whatever spelling a column uses, by turning an example into a format for polars."""
 
 import re
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -13,6 +14,8 @@ MAX_DATE_CHARACTERS = 64
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CLOCK = re.compile(r"(?i)\d\d?:\d\d?(?P<seconds>:\d\d?(?:\.\d+)?)?(?P<half> ?[ap]m\b)?")
 _OFFSET = re.compile(r"(?:(?<![A-Z]{2})[Zz]|[-+]\d\d(?::?\d\d)?)$")
+_LABEL = re.compile(r"(?:%M|%\.f|%p)[ (\[]*([A-Za-z][A-Za-z /_.]*[A-Za-z])[)\]]?(?: %Y)?$")
+_GERMAN_LABELS = {"MEZ": "CET", "MESZ": "CEST"}
 _YEAR_LAST = re.compile(r"\d\d?([-/.])\d\d?\1(\d{4}|\d\d)")
 _PARTS = (
     (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*", "%A"),
@@ -35,9 +38,12 @@ def orders_to_try(example: str) -> tuple[str, ...]:
 
 
 def read_dates(cells: pl.Series, order: str) -> pl.DataFrame:
-    """`at`, null where a cell is no date; and `zoned`, true where `at` is UTC and not the wall clock."""
+    """`at`, null where a cell is no date; `zoned`, true where `at` is UTC and not the wall clock; and
+    `label`, the name of a zone that follows a wall-clock time, such as CEST.
+    """
     at = pl.repeat(None, len(cells), dtype=pl.Datetime("us"), eager=True)
     zoned = pl.repeat(False, len(cells), eager=True)
+    label = pl.repeat(None, len(cells), dtype=pl.String, eager=True)
     for _ in range(MAX_SPELLINGS):
         unread = cells.filter(at.is_null()).drop_nulls()
         if unread.is_empty():
@@ -48,9 +54,13 @@ def read_dates(cells: pl.Series, order: str) -> pl.DataFrame:
         read = _parse(cells, layout).set(at.is_not_null(), None) if layout else at.clear()
         if not layout or read.null_count() == len(read):
             break
-        zoned |= read.is_not_null() & layout.endswith(("%#z", "UTC", "GMT"))
+        named = _LABEL.search(layout)
+        if layout.endswith("%#z") or (named and named[1].upper() in ("UTC", "GMT")):
+            zoned |= read.is_not_null()
+        elif named:
+            label = label.set(read.is_not_null(), named[1])
         at = at.fill_null(read)
-    return pl.DataFrame({"at": at, "zoned": zoned})
+    return pl.DataFrame({"at": at, "zoned": zoned, "label": label})
 
 
 def _parse(cells: pl.Series, layout: str) -> pl.Series:
@@ -81,13 +91,41 @@ def _clock(found: re.Match[str]) -> str:
     return f"%I:%M{seconds}{found['half'][:-2]}%p" if found["half"] else f"%H:%M{seconds}"
 
 
+def _no_zone(name: str) -> FileError:
+    return FileError(f"'{name}' is not a time zone. Give one such as Europe/Berlin or UTC.")
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise _no_zone(name) from None
+
+
+def by_label(wall: pl.Series, labels: pl.Series, zone: str) -> pl.Series:
+    """UTC for times that end in one of the zone's abbreviations; null for those that end in none."""
+    years = wall.dt.year().drop_nulls().unique().clip(2, 9998)
+    seasons = [datetime(year, month, 1, tzinfo=_zone(zone)) for year in years for month in (1, 7)]
+    known = {season.tzname(): season.utcoffset() for season in seasons}
+    offsets = {}
+    for label in labels.drop_nulls().unique().sort():
+        if (abbreviation := _GERMAN_LABELS.get(label.upper(), label.upper())) in known:
+            offsets[label] = known[abbreviation]
+        elif label != zone:
+            uses = " and ".join(sorted(map(str, known)))
+            raise FileError(
+                f"Its times are in {label}, but {zone} has {uses}. Give their own zone with --zone."
+            )
+    return wall - labels.replace_strict(offsets, default=None, return_dtype=pl.Duration("us"))
+
+
 def in_zone(wall: pl.Series, series: pl.Series, zone: str) -> pl.Series:
     """UTC for wall-clock times, oldest first. In a repeated hour, the step back marks the second pass."""
     try:
-        ZoneInfo(zone)
+        _zone(zone)
         doubtful = wall.dt.replace_time_zone(zone, ambiguous="null", non_existent="null").is_null()
-    except (KeyError, ValueError, OSError, pl.exceptions.PolarsError):
-        raise FileError(f"'{zone}' is not a time zone. Give one such as Europe/Berlin or UTC.") from None
+    except pl.exceptions.PolarsError:
+        raise _no_zone(zone) from None
     at, night = pl.col("at"), ("series", pl.col("at").dt.date())
     stepped = (pl.col("doubtful") & pl.col("doubtful").shift() & (at <= at.shift())).fill_null(False)
     stepped &= (at < at.shift()) | (at - at.shift(2) >= pl.duration(hours=1))

@@ -19,6 +19,7 @@ class FileOptions:
     decimal: Literal["point", "comma"] | None = None
     quality_codes: Literal["da", "ua"] | None = None
     duplicates: Literal["first", "last"] | None = None  # which of two values for one moment counts
+    stored_on_change: bool = False  # a value holds until the next sample
     sheet: str | None = None
     encoding: str = "utf-8-sig"
 

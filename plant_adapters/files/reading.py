@@ -1,23 +1,27 @@
 """Reads a file of readings for a profile: one column a tag, or one row a sample."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from plant_adapters.files.headings import Headings, fold
-from plant_adapters.files.numbers import tidy
+from plant_adapters.files import qualifiers
+from plant_adapters.files.headings import Headings
+from plant_adapters.files.numbers import numbers, tidy
+from plant_adapters.files.on_change import held, likely_stored_on_change
 from plant_adapters.files.options import FileError, FileOptions
+from plant_adapters.files.qualities import Column
 from plant_adapters.files.recording import Floats, Recording
+from plant_adapters.files.rows import RowReader, Rows
 from plant_adapters.files.samples import Cells, TrackBuilder, listed
-from plant_adapters.files.tables import Table, read_table
-from plant_adapters.files.times import CLOCK, Clock
+from plant_adapters.files.tables import read_table
+from plant_adapters.files.units import check_unit
+from plant_adapters.files.vocabulary import SCOPE_SCALING, Kind, kind_of, word_of
 from profiles.errors import InputError, nearest
 from profiles.schema.profile import Profile
-from profiles.units import needs_conversion
 
-_SUMMARY = r"(?i)^(grand |sub)?(totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|count|st\.?d.*):?$"
-_NUMBER = r"^[-+]?[.,]?\d[\d.,eE+\- ]*$"
 _SAYS_NOTHING = FileOptions()
 
 
@@ -33,8 +37,8 @@ class _Reader:
         self._profile, self._options = profile, options
         self._notes: list[str] = []
         self._headings = Headings(profile, options)
-        table = read_table(path, self._headings, options)
-        self._layout = layout = table.layout
+        self._table = read_table(path, self._headings, options)
+        self._layout = layout = self._table.layout
         if layout.repeated in layout.tags:
             raise FileError(
                 f"Two columns are for {layout.repeated}. Remove one, or choose with --column"
@@ -42,143 +46,133 @@ class _Reader:
             )
         if not layout.recognised:
             raise FileError(f"--header names none of the profile's tags: {listed(list(profile.tags))}.")
-        self._rows, above = self._data_rows(table)
-        self._clock = Clock(options, layout.time_unit or self._time_unit(above), self._notes)
-        if not layout.is_long:
-            for name, parts in layout.tags.items():
-                for unit in (layout.units.get(name), *above[str(parts["value"])].head(5)):
-                    self._check_unit(name, unit)
+        self._rows = RowReader(self._table, self._headings, options, self._notes)
 
     def read(self) -> Recording:
-        layout, rows = self._layout, self._rows
-        series = rows[str(layout.roles["tag"])] if layout.is_long else pl.zeros(rows.height, eager=True)
-        at_s = self._times(series)
-        builder = TrackBuilder(self._profile, self._options, self._notes)
-        tracks = builder.build(self._long(at_s, series) if layout.is_long else self._wide(at_s, series))
-        for name in self._options.columns.keys() - tracks.keys() - layout.tags.keys():
-            heading = self._options.columns[name]
-            choices = series.drop_nulls().unique().sort().head(1000) if layout.is_long else layout.headings
+        layout, options = self._layout, self._options
+        cells, parts = self._long() if layout.is_long else self._wide()
+        builder = TrackBuilder(self._profile, options, self._notes)
+        tracks = builder.build(cells)
+        for name in options.columns.keys() - tracks.keys() - layout.tags.keys():
+            heading = options.columns[name]
+            choices = (
+                parts[0].series.drop_nulls().unique().sort()[:1000] if layout.is_long else layout.headings
+            )
             raise FileError(f"It has no '{heading}', which --column names.{nearest(heading, choices)}")
         if absent := [name for name in self._profile.tags if name not in tracks]:
             self._notes.append(f"The file has no samples of {listed(absent)}.")
-        return Recording(float(at_s.min()), float(at_s.max()), tracks, builder.statuses, self._notes)
-
-    def _data_rows(self, table: Table) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The rows of readings, and those above them, such as units. Headings and totals are left out."""
-        layout = table.layout
-        parts = [layout.roles] if layout.is_long else list(layout.tags.values())
-        timed = self._options.period_s is None
-        if timed and "time" not in layout.roles:
-            layout.roles["time"] = self._unnamed_time_column(table)
-        if any(not table.column(n).equals(table.column(layout.time_columns[0])) for n in layout.time_columns):
-            raise FileError(
-                "Its columns of times differ. Export one column of times, or a row for each sample."
+        start_s, end_s = min(rows.at_s.min() for rows in parts), max(rows.at_s.max() for rows in parts)
+        if options.stored_on_change:
+            tracks = held(self._profile, tracks, end_s)
+        elif silent := likely_stored_on_change(self._profile, tracks, end_s):
+            self._notes.append(
+                f"It has no recent sample of {listed(silent)}, probably because a value is stored only on"
+                " change. If each value holds until the next, give --stored-on-change."
             )
-        used = {number for columns in (layout.roles, *parts) for number in columns.values()}
-        rows = pl.DataFrame([table.rows["line"], *(tidy(table.column(number)) for number in used)])
-        has_number = pl.any_horizontal(pl.col(str(p["value"])).str.contains(_NUMBER) for p in parts)
-        if timed:
-            time = pl.col(str(layout.roles["time"]))
-            is_data = rows.select(time.str.contains(r"^\W?\d|\d\d?\W+\d").fill_null(False)).to_series()
-            lost = rows.filter(~is_data).filter(has_number & ~time.str.contains(_SUMMARY).fill_null(False))
-            if lost.height:
-                raise FileError("The row has readings but no time. Mend or delete it.", lost["line"][0])
-        else:
-            # Every row between the first and the last takes its turn, even an empty one.
-            found = rows.select(has_number.fill_null(False)).to_series()
-            is_data = found.cum_max() & found.cum_max(reverse=True)
-        if not is_data.any():
-            raise FileError("It has no rows of readings.")
-        return rows if is_data.all() else rows.filter(is_data), rows.head(is_data.arg_max() or 0)
-
-    def _unnamed_time_column(self, table: Table) -> int:
-        headings, wanted = table.layout.headings, self._options.time_column
-        if wanted:
-            raise FileError(f"It has no column '{wanted}'.{nearest(wanted, headings)}")
-        if table.column(0).head(10).str.contains(r"\d[-/.]\w+[-/.]\d.*\d:\d\d").any():
-            return 0
-        raise FileError(
-            "It has no `time` column. Name one with --time-column, or give the time between rows, as in"
-            " --period 4s."
+        return Recording(
+            float(start_s), float(end_s), tracks, builder.statuses, list(dict.fromkeys(self._notes))
         )
 
-    def _time_unit(self, above: pl.DataFrame) -> str:
-        if "time" not in self._layout.roles:
-            return ""
-        return fold(str(above[str(self._layout.roles["time"])].drop_nulls().first() or "")).strip("()[]")
-
-    def _check_unit(self, name: str, unit: str | None) -> None:
-        declared = self._profile.tags[name].unit
-        if unit and needs_conversion(unit, declared):
-            raise FileError(
-                f"It gives {name} in {unit}, and the profile has it in {declared}. Export it in {declared}."
+    def _wide(self) -> tuple[dict[str, Cells], list[Rows]]:
+        layout, columns = self._layout, qualifiers.of_wide_file(self._table, self._headings)
+        by_time = defaultdict(list)
+        for name in layout.tags:
+            by_time[layout.time_of(name)].append(name)
+        cells, parts = {}, []
+        for time, names in by_time.items():
+            others = {number for name in names for number in (*layout.tags[name].values(), *columns[name])}
+            parts.append(
+                rows := self._rows.read(time, {layout.tags[name]["value"] for name in names}, others)
             )
+            for name in names:
+                self._check_details(name, rows.above, time)
+                cells[name] = self._cells(name, rows, rows.cells, rows.at_s, layout.tags[name], columns[name])
+        return cells, parts
 
-    def _times(self, series: pl.Series) -> Floats:
-        roles, rows = self._layout.roles, self._rows
-        if self._options.period_s is not None:
-            turns = pl.DataFrame({"series": series}).select(pl.int_range(pl.len()).over("series"))
-            return (turns.to_series() * float(self._options.period_s)).to_numpy()
-        cells = rows[str(roles["time"])]
-        if roles.get("date", roles["time"]) != roles["time"]:
-            # A workbook holds a time of day as a moment of its day zero, and a date as its midnight.
-            clock = cells.str.replace(r"^1899-12-3\d ", "")
-            if clock.head(1).str.contains(CLOCK).all():
-                cells = rows[str(roles["date"])].forward_fill().str.strip_suffix(" 00:00:00") + " " + clock
-        return self._clock.row_times(cells.fill_null(""), rows["line"], series)
+    def _check_details(self, name: str, above: pl.DataFrame, time: int | None) -> None:
+        """What a wide file says of a tag in its heading, and between that and its readings."""
+        declared, details = self._profile.tags[name].unit, above[str(self._layout.tags[name]["value"])]
+        check_unit(name, declared, self._layout.units.get(name, ""))
+        if not self._layout.is_scope:
+            for detail in details.drop_nulls().head(5):
+                check_unit(name, declared, detail)
+            return
+        for label, detail in zip(above[str(time)].fill_null(""), details.fill_null(""), strict=True):
+            if kind_of(word := word_of(label)) is Kind.UNIT:
+                check_unit(name, declared, detail, label)
+            elif (
+                detail
+                and word in SCOPE_SCALING
+                and numbers(pl.Series([detail]), None)[0] != SCOPE_SCALING[word]
+            ):
+                raise FileError(
+                    f"{name} has the {label} {detail:.20}, which may or may not have been applied. Export it"
+                    " without scaling, or delete that row if the values are in the profile's unit."
+                )
 
-    def _wide(self, at_s: Floats, series: pl.Series) -> dict[str, Cells]:
-        return {
-            name: self._cells(self._rows, parts, at_s, series) for name, parts in self._layout.tags.items()
-        }
-
-    def _long(self, at_s: Floats, series: pl.Series) -> dict[str, Cells]:
-        roles = self._layout.roles
-        spellings = series.drop_nulls().unique().sort()
-        owners = [
-            (text, match.tag, match.part) for text in spellings for match in self._headings.matches(text)
-        ]
-        if not owners:
-            raise FileError(
-                f"None of its tags ({listed(spellings.to_list())}) is in the profile. Match them with"
-                " --column TAG=NAME."
-            )
-        named = self._rows.with_columns(at_s=at_s).join(
-            pl.DataFrame(owners, [series.name, "owner", "part"], orient="row"),
-            series.name,
-            maintain_order="left",
-        )
-        if any(part != "value" for _, _, part in owners):
-            named, roles = _with_own_rows_of_quality(named, roles)
+    def _long(self) -> tuple[dict[str, Cells], list[Rows]]:
+        layout, roles = self._layout, self._layout.roles
+        owners = self._owners()
+        rows = self._rows.read(roles.get("time"), [roles["value"]], range(len(layout.headings)))
+        named = rows.cells.with_columns(at_s=rows.at_s).join(owners, str(roles["tag"]), maintain_order="left")
+        columns = qualifiers.of_long_file(self._table, named)
+        # A row for a name such as FI102.quality becomes a sample of FI102 with that quality and no value.
+        value, about = pl.col(str(roles["value"])), pl.col("about")
+        for word in owners["about"].drop_nulls().unique().sort():
+            number = len(layout.headings) + len(columns)
+            named = named.with_columns(pl.when(about == word).then(value).alias(str(number)))
+            columns[number] = qualifiers.column_of(word)
+        named = named.with_columns(pl.when(about.is_null()).then(value))
         cells = {}
-        for rows in named.sort("owner", maintain_order=True).partition_by("owner"):
-            name: str = rows["owner"][0]
-            for unit in rows[str(roles["unit"])].unique().sort() if "unit" in roles else ():
-                self._check_unit(name, unit)
-            cells[name] = self._cells(rows, roles, rows["at_s"].to_numpy(), rows["owner"])
-        return cells
+        for own in named.sort("owner", maintain_order=True).partition_by("owner"):
+            name: str = own["owner"][0]
+            cells[name] = self._cells(name, rows, own, own["at_s"].to_numpy(), roles, columns)
+        if not cells:
+            raise FileError("It has no rows of readings.")
+        return cells, [rows]
 
-    def _cells(self, rows: pl.DataFrame, parts: dict[str, int], at_s: Floats, series: pl.Series) -> Cells:
-        sampled_s = None
-        if "sampled_at" in parts:
-            given = rows[str(parts["sampled_at"])]
-            if given.null_count() < len(given):
-                sampled_s = self._clock.seconds(given, series)
-                for row in np.flatnonzero(given.is_not_null().to_numpy() & ~(sampled_s <= at_s + 60))[:1]:
-                    message = f"'{given[int(row)]:.60}' is not a time of sampling before the row's own time."
-                    raise FileError(message, rows["line"][int(row)])
-        quality = rows[str(parts["quality"])] if "quality" in parts else None
-        return Cells(at_s, rows[str(parts["value"])], quality, sampled_s)
+    def _owners(self) -> pl.DataFrame:
+        """Each name in a long file that belongs to a tag, from the first column that has any."""
+        for number in self._layout.tag_columns:
+            owners: list[tuple[str, str, str | None]] = []
+            for text in tidy(self._table.column(number).unique()).drop_nulls().unique().sort():
+                matches = self._headings.matches(text)
+                for name, _, unit in (match for match in matches if match.part == "value"):
+                    check_unit(name, self._profile.tags[name].unit, unit)
+                    owners.append((text, name, None))
+                names, word = ([], "") if matches else self._headings.attached(text)
+                owners += [(text, name, word) for name in names if qualifiers.always_qualifies(word)]
+            if owners:
+                self._layout.roles["tag"] = number
+                return pl.DataFrame(
+                    owners, dict.fromkeys((str(number), "owner", "about"), pl.String), orient="row"
+                )
+        spellings = tidy(self._table.column(self._layout.roles["tag"])).drop_nulls().unique().sort()
+        raise FileError(
+            f"None of its tags ({listed(spellings.to_list())}) is in the profile. Match them with"
+            " --column TAG=NAME."
+        )
 
-
-def _with_own_rows_of_quality(
-    rows: pl.DataFrame, roles: dict[str, int]
-) -> tuple[pl.DataFrame, dict[str, int]]:
-    """A row for `NAME.quality` becomes a sample of NAME with that quality and no value."""
-    roles = {"quality": -1, **roles}
-    value, quality, part = pl.col(str(roles["value"])), str(roles["quality"]), pl.col("part")
-    given = pl.col(quality) if quality in rows.columns else None
-    return rows.with_columns(
-        pl.when(part == "value").then(value),
-        pl.when(part == "quality").then(value).when(part == "value").then(given).alias(quality),
-    ), roles
+    def _cells(
+        self,
+        name: str,
+        rows: Rows,
+        own: pl.DataFrame,
+        at_s: Floats,
+        parts: Mapping[str, int],
+        columns: Mapping[int, Column],
+    ) -> Cells:
+        """`own` are those of the rows that hold this tag."""
+        sampled_s, marks = None, []
+        if "sampled_at" in parts and (given := own[str(parts["sampled_at"])]).null_count() < len(given):
+            sampled_s = rows.clock.seconds(given, pl.zeros(len(given), eager=True))
+            for row in np.flatnonzero(given.is_not_null().to_numpy() & ~(sampled_s <= at_s + 60))[:1]:
+                message = f"'{given[int(row)]:.60}' is not a time of sampling before the row's own time."
+                raise FileError(message, own["line"][int(row)])
+        for number, column in columns.items():
+            if column.kind is not Kind.UNIT:
+                marks.append((column, own[str(number)]))
+                continue
+            for unit in own[str(number)].drop_nulls().unique().sort():
+                check_unit(name, self._profile.tags[name].unit, unit, column.heading)
+        return Cells(at_s, own[str(parts["value"])], marks, sampled_s)

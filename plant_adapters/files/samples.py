@@ -1,6 +1,7 @@
 """Turns each tag's cells into its track: values, qualities, and one sample for each moment."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from plant_adapters.files.numbers import numbers
 from plant_adapters.files.options import FileOptions
-from plant_adapters.files.qualities import qualities
+from plant_adapters.files.qualities import Column, qualities
 from plant_adapters.files.recording import Floats, Status, Track
 from plant_adapters.interface import Quality
 from profiles.schema.profile import Profile
@@ -33,7 +34,7 @@ class Cells:
 
     at_s: Floats
     values: pl.Series
-    qualities: pl.Series | None
+    marks: Sequence[tuple[Column, pl.Series]]  # each column that gives their quality
     sampled_s: Floats | None
 
 
@@ -71,16 +72,32 @@ class TrackBuilder:
         return self._codes.setdefault(status, len(self._codes))
 
     def _qualified(self, cells: Mapping[str, Cells]) -> dict[str, Codes]:
-        """The statuses of the tags that have qualities. One family of codes holds for the whole file."""
-        columns = {name: own.qualities for name, own in cells.items() if own.qualities is not None}
-        if not columns:
-            return {}
-        text = pl.concat(columns.values())
-        meanings = qualities(text.drop_nulls().unique().sort(), self._options.quality_codes)
-        codes = {word: self._code(quality, f"quality {word}") for word, quality in meanings.items()}
-        statuses = text.replace_strict(codes, default=0).to_numpy().astype(np.int32)
-        ends = np.cumsum([len(column) for column in columns.values()])[:-1]
-        return dict(zip(columns, np.split(statuses, ends), strict=True))
+        """The statuses of the tags that have qualities. Where several columns speak, the worst counts."""
+        by_word = defaultdict(list)
+        for name, own in cells.items():
+            for column, marks in own.marks:
+                by_word[column.word].append((name, column, marks))
+        worst: dict[str, Codes] = {}
+        for word, parts in by_word.items():
+            text, column = pl.concat(marks for _, _, marks in parts), parts[0][1]
+            # Beside its OPCQuality, Wonderware has a Quality with codes of its own.
+            family = (
+                "wonderware" if word == "quality" and "opcquality" in by_word else self._options.quality_codes
+            )
+            meanings = qualities(column, text.drop_nulls().unique().sort().to_list(), family)
+            codes = {
+                cell: self._code(quality, f"{word} {cell}".strip()) for cell, quality in meanings.items()
+            }
+            statuses = text.replace_strict(codes, default=0).to_numpy().astype(np.int32)
+            ends, severity = np.cumsum([len(marks) for _, _, marks in parts])[:-1], self._severities()
+            for (name, _, _), own_statuses in zip(parts, np.split(statuses, ends), strict=True):
+                if (known := worst.get(name)) is not None:
+                    own_statuses = np.where(severity[own_statuses] > severity[known], own_statuses, known)
+                worst[name] = own_statuses
+        return worst
+
+    def _severities(self) -> NDArray[np.intp]:
+        return np.array([_SEVERITY[status.quality] for status in self._codes])
 
     def _track(
         self, name: str, cells: Cells, figures: Floats, filled: NDArray[np.bool_], statuses: Codes | None
@@ -108,7 +125,7 @@ class TrackBuilder:
     ) -> NDArray[np.intp]:
         """The rows to keep, oldest first. Where rows share a time, the worst quality counts."""
         choice = self._options.duplicates
-        severity = np.array([_SEVERITY[status.quality] for status in self._codes])[statuses[rows]]
+        severity = self._severities()[statuses[rows]]
         preference = {"first": -rows, "last": rows, None: values[rows]}[choice]
         rows = rows[np.lexsort((preference, severity, at_s[rows]))]
         lasts = np.flatnonzero(np.diff(at_s[rows], append=np.inf))

@@ -3,8 +3,6 @@
 import csv
 import io
 import re
-import zipfile
-import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -14,7 +12,7 @@ import polars as pl
 
 from plant_adapters.files.headings import Headings, Layout
 from plant_adapters.files.options import FileError, FileOptions
-from profiles.errors import nearest
+from plant_adapters.files.workbooks import WORKBOOKS, sheets
 
 MAX_FILE_BYTES = 1_000_000_000
 MAX_LINES_ABOVE_HEADER = 200
@@ -22,10 +20,8 @@ MAX_COLUMNS = 200_000
 MAX_CELLS = 200_000_000
 TAIL_CHARACTERS = 2_000_000
 SEPARATORS = ",;\t|"
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 _TIME_OR_TAG = re.compile(r"(?=.*\d)\S+( +[\d:.]+.*)?")
-_ERROR_TYPE = re.compile(rb""" t=["']e["']""")
 _NO_HEADER = (
     "No row names the profile's tags, or has the columns time, tag and value. If the headings differ from"
     " the tags, give --column TAG=HEADING. If there is no header, give --header time,TAG,…"
@@ -38,6 +34,7 @@ class Table:
 
     layout: Layout
     rows: pl.DataFrame
+    is_headed_by_flag: bool = False
 
     def column(self, number: int) -> pl.Series:
         return self.rows[str(number)]
@@ -96,20 +93,54 @@ def _fields(line: str, separator: str) -> Sequence[str]:
 
 def _delimited(text: str, headings: Headings, options: FileOptions) -> Table:
     top = [line[0] for line in islice(re.finditer(r"(?m)^.*", text), MAX_LINES_ABOVE_HEADER + 1)]
+    header_line, separator, layout = _header(top, headings, options)
+    if separator == " ":
+        text = _single_spaced(text, joins_dates=layout.roles.get("date") in (None, layout.roles.get("time")))
+    # Where each channel has its own times, the slower ones run out first.
+    _refuse_cut_off_end(text, separator, may_be_short=len(layout.time_columns) > 1 and text.endswith("\n"))
+    rows = _rows(text, header_line, separator, len(layout.headings))
+    if separator == " ":
+        _refuse_missing_cells(rows, len(layout.headings))
+    return Table(layout, rows, bool(options.header))
+
+
+def _header(top: list[str], headings: Headings, options: FileOptions) -> tuple[int, str, Layout]:
+    """Its line, the separator, and what its columns hold."""
     if options.header:
-        separator = next((s for s in "\t;|," if sum(s in line for line in top) * 2 >= len(top) - 1), ",")
-        found = (0, separator, headings.layout(options.header))
-    elif best := _best(
-        (number, separator, headings.layout(_fields(line, separator)))
-        for number, line in enumerate(top, 1)
-        for separator in SEPARATORS
-    ):
-        found = best
-    else:
-        raise FileError(f"{_NO_HEADER} It begins: {text.lstrip().partition(chr(10))[0]:.200}")
-    header_line, separator, layout = found
-    _refuse_cut_off_end(text, separator)
-    return Table(layout, _rows(text, header_line, separator, len(layout.headings)))
+        separator = next((s for s in "\t;|, " if sum(s in line for line in top) * 2 >= len(top) - 1), ",")
+        return 0, separator, headings.layout(options.header)
+    lines = list(enumerate(top, 1))
+    best = _best((n, s, headings.layout(_fields(line, s))) for n, line in lines for s in SEPARATORS)
+    if best is None or "time" not in best[2].roles:
+        # Spaces come last, since they part the words of a title too.
+        spaced = _best((n, " ", headings.layout(_spaced_headings(line))) for n, line in lines)
+        if spaced and (best is None or "time" in spaced[2].roles):
+            return spaced
+    if best is None:
+        raise FileError(f"{_NO_HEADER} It begins: {next(filter(str.strip, top), '').strip():.200}")
+    return best
+
+
+def _spaced_headings(line: str) -> Sequence[str]:
+    return _fields(re.sub(r" (?=[(\[])", "", " ".join(line.lstrip("#% ").split())), " ")
+
+
+def _single_spaced(text: str, *, joins_dates: bool) -> str:
+    spaced = (
+        pl.Series([text]).str.replace_all(r"[ \t]{2,}|\t", " ").str.replace_all(r"(?m)^ | $| ([(\[])", "$1")
+    )
+    if joins_dates:
+        spaced = spaced.str.replace_all(r"(\d[-/.]\w+[-/.]\d+) (\d\d?:\d\d)", "${1}T${2}")
+    return str(spaced.item())
+
+
+def _refuse_missing_cells(rows: pl.DataFrame, width: int) -> None:
+    short = rows.filter(pl.col(str(width - 1)).is_null() & pl.col("0").str.contains(r"\d"))
+    if short.height:
+        raise FileError(
+            f"The row has fewer than the header's {width} cells, and spaces do not show which is missing.",
+            short["line"][0],
+        )
 
 
 def _rows(text: str, header_line: int, separator: str, width: int) -> pl.DataFrame:
@@ -142,13 +173,13 @@ def _rows(text: str, header_line: int, separator: str, width: int) -> pl.DataFra
     return rows
 
 
-def _refuse_cut_off_end(text: str, separator: str) -> None:
+def _refuse_cut_off_end(text: str, separator: str, *, may_be_short: bool) -> None:
     """What is missing from the newest row may be the very thing that would block a move."""
     lines = text[-TAIL_CHARACTERS:].rstrip("\n ").rsplit("\n", 5)[-5:]
     *earlier, last = [fields for line in lines if (fields := _fields(line, separator))] or [[]]
     if not earlier or not _TIME_OR_TAG.fullmatch(last[0].strip()):
         return  # a footer
-    short = len(last) < min(map(len, earlier))
+    short = not may_be_short and len(last) < min(map(len, earlier))
     whole_part = re.match(r"[-+]?\d*", earlier[-1][-1])
     shortened = last[-1] and whole_part and whole_part[0][:-1].startswith(last[-1])
     if short or (shortened and not text.endswith("\n")):
@@ -160,21 +191,8 @@ def _refuse_cut_off_end(text: str, separator: str) -> None:
 
 
 def _workbook(content: bytes, headings: Headings, options: FileOptions) -> Table:
-    import fastexcel
-
-    tables: dict[str, Table] = {}
-    try:
-        if zipfile.is_zipfile(io.BytesIO(content)):
-            content = _with_errors_as_text(content)
-        book = fastexcel.read_excel(content)
-        if options.sheet and options.sheet not in book.sheet_names:
-            raise FileError(f"It has no sheet '{options.sheet}'.{nearest(options.sheet, book.sheet_names)}")
-        for name in [options.sheet] if options.sheet else book.sheet_names:
-            cells = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            if table := _sheet(cells, headings, options):
-                tables[name] = table
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
-        raise FileError("It is not a readable workbook. Save it again, or as CSV.") from None
+    found = ((name, _sheet(cells, headings, options)) for name, cells in sheets(content, options.sheet))
+    tables = {name: table for name, table in found if table}
     most = max((table.layout.recognised for table in tables.values()), default=0)
     likeliest = [name for name, table in tables.items() if table.layout.recognised == most]
     if len(likeliest) > 1:
@@ -184,26 +202,10 @@ def _workbook(content: bytes, headings: Headings, options: FileOptions) -> Table
     return tables[likeliest[0]]
 
 
-def _with_errors_as_text(content: bytes) -> bytes:
-    """The zipped workbook, with cells such as #N/A retyped as text, so that they are bad samples.
-
-    fastexcel gives an error cell as empty, which would leave the last good value standing. It tells the
-    two apart only through pyarrow, which is too large to install for this alone.
-    """
-    retyped = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(retyped, "w") as copy:
-        _check_size(sum(member.file_size for member in source.infolist()))
-        for name in source.namelist():
-            part = source.read(name)
-            copy.writestr(name, _ERROR_TYPE.sub(b' t="str"', part) if "worksheets/" in name else part)
-    return retyped.getvalue()
-
-
 def _sheet(cells: pl.DataFrame, headings: Headings, options: FileOptions) -> Table | None:
     top = [options.header] if options.header else cells.head(MAX_LINES_ABOVE_HEADER).rows()
     first_line = 0 if options.header else 1
     found = _best((n, "", headings.layout([c or "" for c in row])) for n, row in enumerate(top, first_line))
     if found is None or cells.width < len(found[2].headings):
         return None
-    cells.columns = [str(number) for number in range(cells.width)]
-    return Table(found[2], cells.with_row_index("line", 1).slice(found[0]))
+    return Table(found[2], cells.with_row_index("line", 1).slice(found[0]), bool(options.header))

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from plant_adapters.files.dates import in_zone, orders_to_try, read_dates
+from plant_adapters.files.dates import by_label, in_zone, orders_to_try, read_dates
 from plant_adapters.files.numbers import numbers
 from plant_adapters.files.options import FileError, FileOptions
 from profiles.durations import SECONDS_PER_UNIT
@@ -53,7 +53,17 @@ class Clock:
         if re.match(CLOCK, example):
             return _times_of_day(cells, series)
         if re.fullmatch(r"(?!(19|20)\d{12}$)[-+]?[\d.,]+([eE][-+]?\d+)?", example) and example.count(".") < 2:
-            return self._counted(numbers(cells, self.options.decimal or _mark(cells)).to_numpy())
+            times = self._counted(numbers(cells, self.options.decimal or _mark(cells)).to_numpy())
+            if not self._origin_s or not np.all(np.isnan(times) | (np.abs(times) < MAX_TIME_S)):
+                return times
+            # A spreadsheet's days are those of the wall clock.
+            at = (pl.Series(times, nan_to_null=True) * 1e3).round().cast(pl.Int64).cast(pl.Datetime("ms"))
+            dates = (
+                at.dt.cast_time_unit("us")
+                .to_frame("at")
+                .with_columns(zoned=False, label=pl.lit(None, pl.String))
+            )
+            return self._in_utc(dates, cells, series, lines)
         return self._dated(cells, example, series, lines)
 
     def _counted(self, counts: Floats) -> Floats:
@@ -73,17 +83,30 @@ class Clock:
         if len(readings) > 1 and spans_s.pop("ymd", -1) >= min(spans_s.values()):
             del readings["ymd"]  # rare, so a rival only where the other orders would leap
         self._order, dates = next(iter(readings.items()))
-        at, zoned = dates["at"], dates["zoned"]
         if lines is not None and not fewest:
             self._settle_order(example, [dates["at"] for dates in readings.values()], list(readings))
-        if self.options.zone:
+        return self._in_utc(dates, cells, series, lines)
+
+    def _in_utc(
+        self, dates: pl.DataFrame, cells: pl.Series, series: pl.Series, lines: pl.Series | None
+    ) -> Floats:
+        at, zoned, labels = dates["at"], dates["zoned"], dates["label"]
+        if zone := self.options.zone:
             step = -1 if _direction(_steps(_epoch_s(at), series)) < 0 else 1
-            local = in_zone(at[::step], series[::step], self.options.zone)[::step]
+            local = in_zone(at[::step], series[::step], zone)[::step]
+            if labels.null_count() < len(labels):
+                local = by_label(at, labels, zone).fill_null(local)
             return _epoch_s(at.zip_with(zoned, local))
-        if lines is not None and not fewest and not zoned.all():
+        if lines is not None and not at.has_nulls() and not zoned.all():
             if zoned.any():
                 message = "Some times have a zone and this one has none. Give its zone with --zone."
                 raise FileError(message, lines.filter(~zoned)[0])
+            if len(names := labels.drop_nulls().unique(maintain_order=True)) > 1:
+                raise FileError(
+                    f"Its times change from {names[0]} to {names[1]}, and such names mean different things in"
+                    " different places. Give the zone, as in --zone Europe/Berlin.",
+                    lines.filter(labels == names[1])[0],
+                )
             _refuse_repeated_hour(_epoch_s(at), series, cells, lines)
         return _epoch_s(at)
 

@@ -157,7 +157,6 @@ def test_a_cut_off_last_row_is_refused(read, last):
         ("a,b\n1,2\n", "--column TAG=HEADING"),
         ("time,TI101\n0,60,5\n", ":2: The row has more than the header's 2 cells"),
         ('time,TI101\n0,"60\n2,61\n', ":2: A quotation mark"),
-        ("time,TI101,time,FI102\n0,60,5,50\n", "columns of times differ"),
         ("time,TI101,ti101\n0,60,61\n", "Two columns are for TI101"),
         ("time,TI101 (degF)\n0,140\n", "TI101 in degF, and the profile has it in degC"),
         ("time,FI102\n,m³/h\n0,3\n", "FI102 in m³/h"),
