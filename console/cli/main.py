@@ -83,10 +83,18 @@ def tune_process() -> None:
     sys.setswitchinterval(THREAD_TURN_S)
 
 
+def _set_up_output() -> None:
+    """A file or a pipe gets the same bytes on every system, whatever its code page and line ending."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            if not stream.isatty():
+                stream.reconfigure(encoding="utf-8", newline="\n")
+            stream.reconfigure(errors="backslashreplace")  # a terminal that cannot show ° must not crash us
+
+
 def main() -> None:
     tune_process()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that cannot show ° must not crash us
+    _set_up_output()
     try:
         build(next(iter(sys.argv[1:]), None))(prog_name="plantgate")
     except InputError as error:
