@@ -29,6 +29,7 @@ from console.records.views import (
 )
 from console.station.station import Station
 from profiles.rules import Values, holds
+from profiles.schema.fields import Setting
 from profiles.schema.profile import Profile
 from simulators.twin.model import Model
 
@@ -45,7 +46,10 @@ async def build_context(station: Station, actor: Actor, directions: Directions) 
     usable = (*capabilities.actions, *capabilities.unavailable)
     names = _relevant_tags(profile, overview, usable)
     tags = await station.instruments(actor, names) if names else []
-    brief = _Briefing(model, directions, overview, usable, {tag.name: _number(profile, tag) for tag in tags})
+    moved = {bounds.name for action in usable for bounds in action.actuators}
+    positions = await station.read_back([name for name in moved if profile.actuators[name].readback.node])
+    last_values = {tag.name: _number(profile, tag) for tag in tags}
+    brief = _Briefing(model, directions, overview, usable, last_values, positions)
     context = Context(
         plant=overview.plant,
         goal=GOAL,
@@ -102,6 +106,7 @@ class _Briefing:
     overview: Overview
     usable: Sequence[Capability]
     last_values: Values
+    positions: Values
 
     def hazard(self, view: HazardView) -> HazardBrief:
         hazard = self.model.profile.hazards[view.name]
@@ -170,8 +175,10 @@ class _Briefing:
         helps = {}
         if bounds.typical is None and not bounds.choices:
             helps = {aim.name: way for aim in self._aims(action) if (way := self._way(bounds.name, aim))}
+        position, tag = self.positions.get(bounds.name), self.model.profile.tags[bounds.name]
         return BoundsBrief(
             now=bounds.now,
+            position=None if position is None else _shown(tag.setting(position)),
             min=bounds.min,
             max=bounds.max,
             choices=bounds.choices or None,
@@ -202,11 +209,15 @@ def _number(profile: Profile, tag: InstrumentView) -> float | None:
 
 def _reading(tag: InstrumentView) -> ReadingBrief:
     return ReadingBrief(
-        value=_rounded(tag.value) if isinstance(tag.value, float) else tag.value,
+        value=_shown(tag.value),
         unit=tag.unit or None,
         problem=tag.problem,
         age_s=round(tag.age_s) if tag.problem and tag.age_s is not None else None,
     )
+
+
+def _shown(value: Setting | None) -> Setting | None:
+    return _rounded(value) if isinstance(value, float) else value
 
 
 def _rounded(value: float) -> float:

@@ -52,7 +52,8 @@ class ReadingBrief(Record):
 
 
 class BoundsBrief(Record):
-    now: Setting | None
+    now: Setting | None  # the value last written
+    position: Setting | None = absent_unless_set()  # where it really is, by a read-back node of its own
     min: float | None = absent_unless_set()
     max: float | None = absent_unless_set()
     choices: tuple[Setting, ...] | None = absent_unless_set()

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from functools import partial
 from pathlib import Path
@@ -277,6 +277,13 @@ class Station:
         return self._instruments.views(
             actor, self._instruments.select(names, text, problems_only)[offset:][:limit]
         )
+
+    async def read_back(self, actuators: Collection[str]) -> Mapping[str, float | None]:
+        """Where these actuators are now, by their read-back nodes. None for one that cannot be read."""
+        plant = self._unit.plant
+        if plant.link().problem or not actuators:
+            return dict.fromkeys(actuators)
+        return await plant.adapter.read_back(actuators)
 
     async def history(self, actor: Actor, name: str, span_s: float = 1800.0) -> views.History:
         self._note(actor)

@@ -1,8 +1,9 @@
 from collections import Counter
 
+import mcp
 import pytest
 
-from console.api.mcp_tools import tools
+from console.api.mcp_server import create_server
 from console.client.client import StationError
 from profiles.documents import Document
 from profiles.loading import parse_profile
@@ -80,7 +81,9 @@ async def test_no_route_shows_an_advisor_an_action_that_it_may_not_use(tmp_path)
         assert [
             path for path in paths if "open_quench" in (await hot.call("advisor", "GET", path)).text
         ] == []
-        assert "open_quench" not in str(tools(await hot.advisor.capabilities()))
+        async with mcp.Client(create_server(hot.advisor)) as agent:
+            listed = str(await agent.list_tools())
+        assert ("adjust_steam" in listed, "open_quench" in listed, "HV105" in listed) == (True, False, False)
         with pytest.raises(StationError):
             await hot.advisor.verb(made, "withdraw", "It is not mine.")
 

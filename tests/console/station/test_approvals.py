@@ -1,6 +1,6 @@
 import pytest
 
-from console.journal.store import record_note
+from console.journal.opening import record_note
 from console.records.facts import AccountChanged
 from console.records.refusals import Conflict, Forbidden
 from console.station import opening
