@@ -11,7 +11,7 @@ from plant_adapters.files.headings import Headings, splits
 from plant_adapters.files.numbers import tidy
 from plant_adapters.files.qualities import DA_GOOD, Column, code, is_code, is_quality_word, not_understood
 from plant_adapters.files.tables import Table
-from plant_adapters.files.vocabulary import Kind, fold, kind_of, word_of
+from plant_adapters.files.vocabulary import BRACKETS, Kind, fold, kind_of, word_of
 from profiles.units import is_unit
 
 MAX_CODES = 32  # a column with more different values than this holds no codes
@@ -52,15 +52,14 @@ def of_wide_file(table: Table, headings: Headings) -> dict[str, dict[int, Column
     found: dict[str, dict[int, Column]] = {tag: {} for tag in layout.tags}
     values = {parts["value"] for parts in layout.tags.values()}
     spare = set(layout.time_columns) | {n for parts in layout.tags.values() for n in parts.values()} - values
-    stems = {re.split(r"[(\[]|[\W_](?:value|pv)$", fold(heading))[0].strip() for heading in layout.headings}
-    names = {stem for stem in stems if not headings.matches(stem)}
+    names = {name for name in map(_name_of_signal, layout.headings) if name and not headings.matches(name)}
     bare: dict[str, dict[int, Column]] = defaultdict(dict)
     for number, top in enumerate(zip(*table.rows.drop("line").head(ROWS_OF_SUBHEADINGS).rows(), strict=True)):
         if number in spare or number in values or number >= len(layout.headings):
             continue
         heading = layout.headings[number]
-        if any(_is_of_another(name, rest, names) for name, rest in splits(heading)):
-            continue
+        if any(fold(name) in names and word_of(rest) for name, rest in splits(heading)):
+            continue  # about a signal that the profile does not use
         tags, word = headings.attached(heading)
         if tags:
             spare.add(number)
@@ -82,11 +81,12 @@ def of_wide_file(table: Table, headings: Headings) -> dict[str, dict[int, Column
     return found
 
 
-def _is_of_another(name: str, rest: str, names: set[str]) -> bool:
-    """Whether a heading is the name of a column that the profile does not use, and a word about it."""
-    return (
-        fold(name) in names and bool(word_of(rest)) and kind_of(word_of(name)) is Kind.UNKNOWN and bool(name)
-    )
+def _name_of_signal(heading: str) -> str:
+    """The heading without a unit or a word for its value; nothing, if it names no signal."""
+    name = re.sub(r"[\W_](value|pv)$", "", fold(heading))
+    if (bracketed := BRACKETS.fullmatch(heading)) and is_unit(bracketed[2]):
+        name = fold(bracketed[1])
+    return name if kind_of(word_of(name)) is Kind.UNKNOWN else ""
 
 
 def _under_subheading(column: Column, top: list[str]) -> Column:
