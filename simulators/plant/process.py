@@ -34,7 +34,7 @@ class Process:
         self._show_positions()
         self._rows = {name: row for row, name in enumerate(model.variables)}
         given = {name: value for name, value in start.items() if name in self._rows}
-        self.values = calm_values(model, self.inputs, given, spread, random)  # [variable, 1]
+        self.values = model.with_history(calm_values(model, self.inputs, given, spread, random))  # one member
         self._centres = self.values[:, 0].copy()
         wandering = (
             name for name, disturbance in profile.model.disturbances.items() if disturbance.drift > 0

@@ -1,29 +1,31 @@
 """Many plausible plants, rolled out on the same draws under one plan after another."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import groupby
 from operator import itemgetter
 
 import numpy as np
 
-from simulators.twin.launcher import CORES
+from simulators.twin.launcher import CORES, Walk
 from simulators.twin.model import Model
-from simulators.twin.rollout import Floats, Plan, Rollout, Traces
-from simulators.twin.solver.job import FIRST_INPUT, IS_NEW, MARGINS, UNTIL_S
+from simulators.twin.rollout import Floats, Forcing, Plan, Rollout, Traces, Values
+from simulators.twin.solver.job import KEEP, LEFT_S, MARGINS, PEAK, START, UNTIL_S
 
 TOLERANCE = 1e-6  # relative error of a step
 
 
 @cache
-def _fields(sides: int) -> Callable[[Floats], tuple[Floats, ...]]:
-    """Parts the kernel's rows into a `Rollout`'s fields."""
-    last = MARGINS * sides
-    return itemgetter(*(slice(i, last, MARGINS) for i in range(MARGINS)), slice(last, -1), -1)
+def _fields(sides: int, trips: int) -> Callable[[Floats], tuple[Floats, ...]]:
+    """Parts the kernel's rows into a `Rollout`'s fields. To the kernel, a trip is one more side."""
+    middle, last = MARGINS * sides, MARGINS * (sides + trips)
+    places: list[slice | int] = [slice(i, middle, MARGINS) for i in range(MARGINS)]
+    places += [slice(last, -1), -1, *(slice(middle + i, last, MARGINS) for i in (START, PEAK, LEFT_S))]
+    return itemgetter(*places)
 
 
 class Ensemble:
-    """Disturbances keep their drawn values. Results depend on neither threads nor company.
+    """Results depend on neither threads nor company.
 
     A limit in `model.follows` counts only while its rule holds along the path, unless it is in `always`.
     """
@@ -32,22 +34,27 @@ class Ensemble:
         self,
         model: Model,
         members: Floats,
-        inputs: Mapping[str, float],
+        inputs: Values,
         always: frozenset[str] = frozenset(),
         *,
+        forcing: Forcing | None = None,
         tolerance: float = TOLERANCE,
         threads: int = CORES,
     ) -> None:
         self.model = model
         self.members = np.array(members, float, order="C")
         self.inputs = dict(inputs)
+        self._forcing = forcing
+        self._start, self._first_line = model.present(self.members, inputs, forcing)
+        self._noise = model.drift.increments(forcing.noise, self.members.shape[1]) if forcing else None
+        # What a plan may write without changing anything. Writing to a running pulse always changes it.
+        self._held = {
+            name: value
+            for name, value in inputs.items()
+            if not isinstance(value, np.ndarray) and not (forcing and name in forcing.pulses)
+        }
         self._settings = model.settings(always)
         self._tolerance, self._threads = tolerance, threads
-        profile = model.profile
-        horizons_s = {profile.horizon_s(name) for name in profile.envelope}
-        if profile.targets or not horizons_s:
-            horizons_s.add(profile.consequence.horizon)
-        self._horizons_s = sorted(horizons_s)
         self._baseline: Rollout | None = None
 
     @property
@@ -56,59 +63,87 @@ class Ensemble:
         self._baseline = self._baseline or self.roll([()])[0]
         return self._baseline
 
-    def roll(self, plans: Sequence[Plan]) -> list[Rollout]:
+    def roll(self, plans: Sequence[Plan], beyond_s: float = 0.0) -> list[Rollout]:
+        """Each limit is followed to its own horizon and `beyond_s` further. Targets are not."""
         if not plans:
             return []
-        schedules = [self._schedule(plan, self._horizons_s) for plan in plans]
-        rows = self.model.launcher.margins(
-            self.members, schedules, self._settings, self._tolerance, self._threads
+        if not 0 <= beyond_s < math.inf:
+            raise ValueError(f"A roll-out cannot run on for {beyond_s} s.")
+        model, horizon_s = self.model, self.model.profile.consequence.horizon
+        ends_s = [own_s + beyond_s for own_s in model.horizons_s]
+        stops_s = sorted({*ends_s, horizon_s} if model.targets or not ends_s else set(ends_s))
+        schedules, walk = [self._schedule(plan, stops_s) for plan in plans], self._walk(stops_s[-1])
+        rows, course = model.launcher.margins(
+            self._start, schedules, [*ends_s, horizon_s], self._settings, walk, self._tolerance, self._threads
         )
-        return [self._rollout(rows[i]) for i in range(len(rows))]
+        return [self._rollout(rows[i], None if course is None else course[i]) for i in range(len(rows))]
 
     def trace(self, plan: Plan, points: int = 61, horizon_s: float | None = None) -> Traces:
         """Over the longest horizon, unless one is given. The first point is before any change."""
-        model = self.model
-        times_s = np.linspace(0.0, horizon_s or self._horizons_s[-1], points)
+        model, longest_s = self.model, self.model.longest_s
+        times_s = np.linspace(0.0, horizon_s or longest_s, points)
         schedule = np.array(self._schedule(plan, times_s[1:].tolist()), float)
-        paths = model.simulate(self.members, schedule[:, UNTIL_S], schedule[:, FIRST_INPUT:], self._tolerance)
-        lines = np.searchsorted(schedule[:, UNTIL_S], times_s)
-        parts = []
-        for _, run in groupby(lines, key=np.cumsum(schedule[:, IS_NEW]).__getitem__):
-            chosen = list(run)
-            batch = paths[chosen].swapaxes(0, 1).reshape(len(model.variables), len(chosen) * paths.shape[2])
-            inputs = dict(zip(model.inputs, schedule[chosen[0], FIRST_INPUT:], strict=True))
-            parts.append(np.concatenate([model.measure(batch, inputs), model.shown(batch, inputs)]))
-        rows = iter(np.concatenate(parts, axis=1).reshape(len(parts[0]), points, paths.shape[2]))
+        walk = self._walk(max(longest_s, times_s[-1]))
+        plotted = model.launcher.paths(self._start, schedule, self._tolerance, "plotted", walk)
+        rows = iter(plotted[np.searchsorted(schedule[:, UNTIL_S], times_s)].swapaxes(0, 1))
         instruments, limits, targets = (
             {name: next(rows) for name in names}
             for names in (model.instruments, model.profile.envelope, model.targets)
         )
-        drawn = np.array(list(rows), float).reshape(-1, 2, points, paths.shape[2])
+        for name, offset in self._forcing.offsets.items() if self._forcing else ():
+            limits[name] = limits[name] + offset
+        drawn = np.array(list(rows), float).reshape(-1, 2, points, plotted.shape[2])
         return Traces(times_s, limits, targets, instruments, drawn)
 
-    def _rollout(self, rows: Floats) -> Rollout:
-        start, peak, peak_s, left_s, back_s, end, end_rate, miss, failed = _fields(len(self.model.sides))(
-            rows
+    def _walk(self, length_s: float) -> Walk | None:
+        if self._forcing is None:
+            return None
+        until_s = length_s if self._forcing.until_s is None else self._forcing.until_s
+        if self._noise is None or not until_s > 0:
+            return Walk(self.model.launcher.ramps, max(until_s, 1e-9), None)
+        return Walk(self.model.drift.ramps(until_s), until_s, self._noise)
+
+    def _rollout(self, rows: Floats, course: Floats | None) -> Rollout:
+        sides = len(self.model.sides)
+        start, peak, peak_s, left_s, back_s, end, rate, outside_s, miss, failed, *trips = _fields(
+            sides, len(self.model.trips)
+        )(rows)
+        course = end[:, None] if course is None else course[:sides]
+        return Rollout(
+            start,
+            peak,
+            peak_s,
+            left_s,
+            back_s,
+            end,
+            rate,
+            miss,
+            failed.astype(bool),
+            outside_s,
+            course,
+            *trips,
         )
-        return Rollout(start, peak, peak_s, left_s, back_s, end, end_rate, miss, failed.astype(bool))
 
     def _schedule(self, plan: Plan, stops_s: Sequence[float]) -> list[list[float]]:
         """Lines for the kernel. A change that changes nothing is left out, to give exactly the baseline."""
-        inputs = self.inputs
-        held = self.model.held(inputs)
-        changes = {0.0: held}
+        changes: dict[float, dict[str, float]] = {}
         for at_s, moved in plan:
-            inputs = {**inputs, **moved}
-            changes[max(at_s, 0.0)] = self.model.held(inputs)
-        lines = [[0.0, 1.0, *held]]  # the present, before any change
-        is_new, stops = True, set(stops_s)
-        for time_s in sorted(stops.union(changes)):
-            differs = changes.get(time_s, held) != held
-            if time_s > 0 and (differs or time_s in stops):
-                lines.append([time_s, float(is_new), *held])
-                is_new = False
-            if stops_s and time_s >= stops_s[-1]:
+            changes.setdefault(max(at_s, 0.0), {}).update(moved)
+        held, names = self._held, self.model.inputs
+        lines = [[0.0, 1.0, *self._first_line]]  # the present, before any change
+        written = kept = [KEEP] * len(names)
+        for time_s in sorted(changes.keys() | stops_s):
+            moved = changes.get(time_s, {})
+            new = (
+                [moved[n] if n in moved and moved[n] != held.get(n) else KEEP for n in names]
+                if moved
+                else kept
+            )
+            if time_s > 0 and (new != kept or time_s in stops_s):
+                lines.append([time_s, float(written is not kept), *written])
+                written = kept
+            if not stops_s or time_s >= stops_s[-1]:
                 break
-            if differs:
-                held, is_new = changes[time_s], True
+            if new != kept:
+                held, written = {**held, **moved}, new
         return lines

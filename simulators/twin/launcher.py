@@ -1,20 +1,22 @@
 """Loads the compiled code for a profile, and runs jobs on it across the cores."""
 
 import ctypes
+import math
 import os
+import threading
 from array import array
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulators.twin.compiler import native
-from simulators.twin.compiler.program import Program
+from simulators.twin.compiler.program import Program, load
 from simulators.twin.helpers import first_desk
 from simulators.twin.rollout import Floats
-from simulators.twin.solver.job import LANES, MARGINS, Entry, Job, rows_needed
+from simulators.twin.solver.job import HISTORY_ROWS, LANES, MARGINS, Entry, Job, rows_needed
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 MAX_STEPS = 200_000
@@ -46,101 +48,178 @@ def _load_solver(announce: Callable[[], None]) -> int:
     return native.load(_SOLVER, write_ir)("work")
 
 
+class Start(NamedTuple):
+    """The arrays of a job that differ by member, as `Job` describes them. Those of `start` fit together."""
+
+    batch: Floats
+    history: Floats | None = None
+    forcing: Floats | None = None
+
+
+class Walk(NamedTuple):
+    """How trends and random walks run in one job."""
+
+    ramps: Floats
+    until_s: float
+    noise: Floats | None
+
+
 class Launcher:
     """Each call has its own job and memory, so any number of threads may call at once."""
 
     def __init__(self, program: Program, on_compile: Callable[[str], None]) -> None:
-        system, profile = program.system, program.system.profile
+        system, profile, motion = program.system, program.system.profile, program.motion
+        self._program, self._lock = program, threading.Lock()
+        self._announce = lambda: on_compile(f"Compiling the equations of {profile.name}")
         self._entry = _load_solver(lambda: on_compile("Compiling the solver (first use only)"))
         self._work = Entry(self._entry)
-        address = program.load(lambda: on_compile(f"Compiling the equations of {profile.name}"))
+        address = load(program.functions, self._announce)
         self._functions = {name: (address(name), len(rows)) for name, rows in program.functions.items()}
         self._variables = len(system.states) + len(system.constants)
+        self.history_rows = HISTORY_ROWS * len(system.delays)
         self.settings = np.array(system.settings, float)
-        self.least_sizes = np.ones(len(system.states))
-        horizons_s = [profile.horizon_s(side.limit) for side in program.sides]
+        self.least_sizes = np.ones(len(system.rates) + len(system.delays))
+        self.ramps = motion.table()
         self._arrays = {
             "setting_values": self.settings,
             "least_sizes": self.least_sizes,
-            "horizons_s": np.array([*horizons_s, profile.consequence.horizon], float),
-            "side_sizes": np.array([abs(side.bound) or 1e-2 for side in program.sides], float),
+            "ramps": self.ramps,
+            "input_ramps": np.array([motion.numbers.get(name, -1) for name in system.inputs], np.int64),
+            "steady_delays": np.array(program.steady_delays, np.int64),
+            "side_sizes": np.array(program.side_sizes, float),
             "watched_states": np.array(program.watched, np.int64),
             **{name: np.array(values, np.int64) for name, values in program.factors._asdict().items()},
         }
+        rows = {name: rows for name, (_, rows) in self._functions.items()}
+        self._derivatives = len(system.states) + rows["measures"] + len(system.limits)
         self._template = Job(
             plans=1,
-            states=len(system.states),
+            states=program.states,
+            declared=len(system.rates),
             constants=len(system.constants),
             inputs=len(system.inputs),
             settings=len(system.settings),
-            prepared=len(program.functions["prepare"]),
+            prepared=rows["prepare"],
             entries=len(program.factors.columns),
-            sides=len(program.sides),
+            sides=len(program.side_sizes),
             targets=len(system.targets),
+            watched=len(program.watched) if len(system.delays) else 0,
             has_switches=program.has_switches,
+            pushes=len(motion.pushes),
+            ramp_count=len(self.ramps),
+            limits=len(system.limits),
+            offset_row=program.offset_row,
+            intervals=1,
+            interval_s=math.inf,
+            delays=len(system.delays),
+            delay_depth=system.delays.depth,
+            delay_row=int(system.delays.rows[0].value) if len(system.delays) else 0,
+            direction_row=int(program.direction.value),
             max_steps=min(MAX_STEPS, _MAX_STATE_STEPS // max(len(system.states), 1)),
             jacobian=address("jacobian") if program.factors.columns else 0,
             ceilings=address("ceilings") if program.has_ceilings else 0,
-            outputs=max(self._variables, *(rows for _, rows in self._functions.values())),
-            **{name: address(name) for name in ("prepare", "rates", "goals", "headings")},
+            outputs=max(self._variables + self.history_rows, self._derivatives, *rows.values()),
+            **{name: address(name) for name in ("prepare", "rates", "goals", "headings", "sources")},
             **{name: _address(values) for name, values in self._arrays.items()},
         )
         self._template.memory_bytes = 8 * LANES * rows_needed(self._template)
-        self._margin_rows = MARGINS * len(program.sides) + len(system.targets) + 1
         self._spare_memory: list[tuple[Floats, int]] = []
 
-    def apply(self, function: str, batch: Floats, inputs: Sequence[float]) -> Floats:
+    def start(self, batch: Floats, history: Floats | None = None, forcing: Floats | None = None) -> Start:
+        """The kernel reads raw memory, so nothing of another shape or type may reach it."""
+        batch = np.ascontiguousarray(batch, float)
+        if batch.ndim != 2 or len(batch) - self._variables not in (0, self.history_rows):
+            raise ValueError(f"A batch must be [{self._variables} variables, members], not {batch.shape}.")
+        if len(batch) > self._variables:
+            return Start(batch[: self._variables], batch[self._variables :], forcing)
+        if history is None or not history.size:
+            return Start(batch, None, forcing)
+        history = np.ascontiguousarray(history, float).reshape(len(history), -1)
+        if history.shape not in ((self.history_rows, 1), (self.history_rows, batch.shape[1])):
+            raise ValueError(f"A history must be [{self.history_rows} rows, members], not {history.shape}.")
+        return Start(batch, history, forcing)
+
+    def apply(self, function: str, start: Start, inputs: Sequence[float]) -> Floats:
         """One of the program's functions: [output, member]."""
-        batch, (address, rows) = self._checked(batch), self._functions[function]
-        out, line = np.empty((rows, batch.shape[1])), array("d", [0.0, 1.0, *inputs])
-        job = Job.from_buffer_copy(self._template)
-        job.function, job.outputs, job.schedule, job.out = address, rows, line.buffer_info()[0], _address(out)
-        self._run(job, batch, _threads(batch, 1))
+        applied: Floats = self.paths(start, np.array([[0.0, 1.0, *inputs]]), 0.0, function)[0]
+        return applied
+
+    def derivatives(self, start: Start, inputs: Sequence[float]) -> Floats:
+        """[member, output, variable or input]. Compiled on first use, since most commands need none."""
+        with self._lock:
+            if "derivatives" not in self._functions:
+                address = load({"derivatives": self._program.derivatives()}, self._announce)
+                self._functions["derivatives"] = address("derivatives"), self._derivatives
+        job, line = Job.from_buffer_copy(self._template), array("d", [0.0, 1.0, *inputs])
+        job.function, job.outputs = self._functions["derivatives"]
+        job.directions = self._variables + job.inputs
+        out = np.empty((start.batch.shape[1], job.outputs, job.directions))
+        job.schedule, job.out = line.buffer_info()[0], _address(out)
+        if out.size:
+            self._run(job, start, 1)
         return out
 
-    def paths(self, batch: Floats, schedule: Floats, tolerance: float) -> Floats:
-        """The variables at the end of each segment: [segment, variable, member]."""
-        batch = self._checked(batch)
-        out, starts = np.empty((len(schedule), *batch.shape)), array("q", [0, len(schedule)])
-        job = Job.from_buffer_copy(self._template)
+    def paths(
+        self, start: Start, schedule: Floats, tolerance: float, function: str = "", walk: Walk | None = None
+    ) -> Floats:
+        """A function's results at the end of each segment, or else the batch: [segment, row, member]."""
+        job = self._job(walk)
+        if function:
+            job.function, job.outputs = self._functions[function]
+        else:
+            job.has_history = start.history is not None
+            job.outputs = self._variables + self.history_rows * job.has_history
+        out = np.empty((len(schedule), job.outputs, start.batch.shape[1]))
+        starts = array("q", [0, len(schedule)])
         job.schedule, job.plan_starts, job.out = _address(schedule), starts.buffer_info()[0], _address(out)
-        job.tolerance, job.outputs = tolerance, self._variables
-        self._run(job, batch, _threads(batch, len(schedule)))
+        job.tolerance = tolerance
+        self._run(job, start, _threads(start.batch, len(schedule)))
         return out
 
     def margins(
         self,
-        batch: Floats,
+        start: Start,
         schedules: Sequence[list[list[float]]],
+        horizons_s: Sequence[float],
         settings: Floats,
+        walk: Walk | None,
         tolerance: float,
         threads: int,
-    ) -> Floats:
-        """[plan, row, member], as `Job` describes."""
-        batch = self._checked(batch)
-        out = np.empty((len(schedules), self._margin_rows, batch.shape[1]))
-        lines, starts = array("d"), array("q", [0])
+    ) -> tuple[Floats, Floats | None]:
+        """The margins and, if there is noise, the course, as `Job` describes them."""
+        job, members, course = self._job(walk), start.batch.shape[1], None
+        out = np.empty((len(schedules), MARGINS * job.sides + job.targets + 1, members))
+        if job.noise:
+            course = np.full((len(schedules), job.sides, job.intervals, members), -math.inf)
+            job.course = _address(course)
+        lines, starts, ends_s = array("d"), array("q", [0]), array("d", horizons_s)
         for schedule in schedules:
             starts.append(starts[-1] + len(schedule))
             for line in schedule:
                 lines.fromlist(line)
-        job = Job.from_buffer_copy(self._template)
         job.schedule, job.plan_starts = lines.buffer_info()[0], starts.buffer_info()[0]
         job.setting_values, job.margins = _address(settings), _address(out)
-        job.plans, job.tolerance, job.watched = len(schedules), tolerance, len(self._arrays["watched_states"])
-        self._run(job, batch, threads)
-        return out
+        job.plans, job.tolerance, job.watched = len(schedules), tolerance, len(self._program.watched)
+        job.horizons_s = ends_s.buffer_info()[0]
+        self._run(job, start, threads)
+        return out, course
 
-    def _checked(self, batch: Floats) -> Floats:
-        """The kernel reads raw memory, so nothing of another shape or type may reach it."""
-        batch = np.ascontiguousarray(batch, float)
-        if batch.ndim != 2 or len(batch) != self._variables:
-            raise ValueError(f"A batch must be [{self._variables} variables, members], not {batch.shape}.")
-        return batch
+    def _job(self, walk: Walk | None) -> Job:
+        job = Job.from_buffer_copy(self._template)
+        if walk:
+            if walk.noise is not None:
+                job.noise, (job.intervals, job.noises, _) = _address(walk.noise), walk.noise.shape
+            job.ramps, job.interval_s = _address(walk.ramps), walk.until_s / job.intervals
+        return job
 
-    def _run(self, job: Job, batch: Floats, threads: int) -> None:
+    def _run(self, job: Job, start: Start, threads: int) -> None:
         """One native call, which no signal cuts short, so the job's arrays outlive every thread's use."""
+        batch, history, forcing = start
         job.batch, job.members = _address(batch), batch.shape[1]
+        if history is not None:
+            job.history, job.history_stride = _address(history), history.shape[1] > 1
+        if forcing is not None:
+            job.forcing = _address(forcing)
         if (threads := min(threads, CORES, job.plans * -(-batch.shape[1] // LANES))) > 1:
             job.threads, job.desks = threads, first_desk(self._entry, CORES - 1)
         try:

@@ -3,24 +3,40 @@
 import math
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from profiles.schema.profile import Profile
 from simulators.twin.compiler.program import Program
 from simulators.twin.compiler.system import System
-from simulators.twin.launcher import Launcher
-from simulators.twin.rollout import Floats
+from simulators.twin.drift import Drift
+from simulators.twin.launcher import Launcher, Start
+from simulators.twin.rollout import Floats, Forcing, Values
+from simulators.twin.solver.job import KEEP, NODES
+from simulators.twin.strokes import slowest_speeds
 
-# Relative error of a step. Tighter than a roll-out's, since filters and fits take differences of results.
+# Relative error of a step. Tighter than a roll-out's, since errors add up over a long record.
 TOLERANCE = 1e-7
 _SIZE_IF_UNDECLARED = 1e-4
+_QUICKEST_STROKE = 1e-9  # of the slowest
+
+
+class Jacobians(NamedTuple):
+    """Each is [member, row, variable or input]. Rates are per second. What is not finite is zero."""
+
+    rates: Floats
+    measures: Floats
+    limits: Floats
 
 
 class Model:
     """Serves the estimator, the ensemble and the simulated plant. It keeps no state: a batch is all of it.
 
     An input that is left out is NaN, and so fails whatever depends on it.
+
+    A delay's hidden states hold only the outline of what is in transit. A batch from `with_history` has
+    `history_rows` more rows, which hold it in detail from one call to the next.
     """
 
     def __init__(self, profile: Profile, on_compile: Callable[[str], None] | None = None) -> None:
@@ -33,6 +49,16 @@ class Model:
         self.variables = system.states + system.constants
         self.inputs, self.instruments = system.inputs, system.instruments
         self.sides, self.targets = program.sides, tuple(profile.targets)
+        self.trips, self.watched = tuple(profile.simulation.trips), system.watched
+        self.slowest_speed = slowest_speeds(profile)
+        self.stroke_s = {n: profile.tags[profile.inputs[n]].span / v for n, v in self.slowest_speed.items()}
+        self.drifting, self._ramp_numbers = program.motion.drifting, program.motion.numbers
+        self.history_rows, self.side_sizes = self.launcher.history_rows, program.side_sizes
+        horizons_s = [profile.horizon_s(side.limit) for side in self.sides]
+        self.longest_s = max(
+            horizons_s + [profile.consequence.horizon] * bool(self.targets or not horizons_s)
+        )
+        self.horizons_s = (*horizons_s, *[self.longest_s] * len(self.trips))  # for each side, then each trip
         self.follows = frozenset(system.follows)
         self._hidden = slice(len(profile.model.states), len(system.states))
 
@@ -40,29 +66,44 @@ class Model:
         bounds = [system.bounds.get(name, (-math.inf, math.inf)) for name in self.variables]
         self.low, self.high = (np.array([pair[end] for pair in bounds], float) for end in (0, 1))
         self.drift_per_root_s = self._declared("drift", 0.0) / math.sqrt(profile.model.unit_s)
-        calm = {name: profile.tags[tag].start for name, tag in profile.inputs.items()}
+        self.calm_inputs = calm = {name: profile.tags[tag].start for name, tag in profile.inputs.items()}
         self.mean[self._hidden] = np.nan_to_num(self.start(calm)[self._hidden, 0], posinf=0.0, neginf=0.0)
         sizes = np.maximum(abs(self.mean), self.sd)[: len(self.states)]
+        sizes = np.concatenate([sizes[: self._hidden.start], sizes[self._hidden][::NODES]])
         self.launcher.least_sizes[:] = np.where(sizes > 0, sizes, _SIZE_IF_UNDECLARED)
 
-    def start(self, inputs: Mapping[str, float], batch: Floats | None = None) -> Floats:
+    @cached_property
+    def drift(self) -> Drift:
+        return Drift(self)
+
+    @property
+    def noise_rows(self) -> int:
+        """How many standard normal numbers make one member's random walks."""
+        return len(self.drifting) * self.drift.intervals
+
+    def start(self, inputs: Values, batch: Floats | None = None) -> Floats:
         """The declared values as one member, or a copy of this batch, with every delay at rest."""
         rested = np.array(self.mean[:, None] if batch is None else batch, float)
-        rested[self._hidden] = self.launcher.apply("at_rest", rested, self.held(inputs))
+        rested[len(self.variables) :] = 0.0
+        rested[self._hidden] = self._apply("at_rest", rested, inputs)
         return rested
 
-    def advance(self, batch: Floats, inputs: Mapping[str, float], seconds: float) -> Floats:
+    def with_history(self, batch: Floats) -> Floats:
+        """With rows to record the delays' sources in. So far, only the hidden states are known."""
+        return np.concatenate([batch, np.zeros((self.history_rows, batch.shape[1]))])
+
+    def advance(self, batch: Floats, inputs: Values, seconds: float, trends: Values | None = None) -> Floats:
         """A member that diverges, meets NaN or runs out of steps comes back as NaN."""
         if not 0 <= seconds < math.inf:
             raise ValueError(f"A model cannot advance by {seconds} s.")
-        schedule = np.array([[seconds, 1.0, *self.held(inputs)]], float)
-        advanced: Floats = self.launcher.paths(batch, schedule, TOLERANCE)[0]
+        start, written = self.present(batch, inputs, Forcing(trends=trends) if trends else None)
+        advanced: Floats = self.launcher.paths(start, np.array([[seconds, 1.0, *written]]), TOLERANCE)[0]
         return advanced
 
     def simulate(
-        self, batch: Floats, times_s: Floats, inputs: Floats, tolerance: float = TOLERANCE
+        self, batch: Floats, times_s: Floats, inputs: Floats, tolerance: float = TOLERANCE, function: str = ""
     ) -> Floats:
-        """Many advances in one call, from time 0: [time, variable, member].
+        """Many advances in one call, from time 0: [time, variable, member], or a function's rows instead.
 
         `inputs` is [time, input]. Each row holds from the time before until its own.
         """
@@ -76,40 +117,50 @@ class Model:
             return np.empty((0, *batch.shape))
         # The solver starts up only on a segment that is new and has some length.
         is_new = np.append(True, (inputs[1:] != inputs[:-1]).any(axis=1) | (lengths_s[:-1] == 0))
-        return self.launcher.paths(
-            batch, np.ascontiguousarray(np.column_stack([times_s, is_new, inputs])), tolerance
-        )
+        schedule = np.ascontiguousarray(np.column_stack([times_s, is_new, inputs]))
+        return self.launcher.paths(self.launcher.start(batch), schedule, tolerance, function)
 
-    def measure(self, batch: Floats, inputs: Mapping[str, float]) -> Floats:
+    def measure(self, batch: Floats, inputs: Values) -> Floats:
         """[instrument, member]"""
-        return self.launcher.apply("measures", batch, self.held(inputs))
+        return self._apply("measures", batch, inputs)
 
-    def rates(self, batch: Floats, inputs: Mapping[str, float]) -> Floats:
+    def rates(self, batch: Floats, inputs: Values) -> Floats:
         """[variable, member], per second."""
-        rates = np.zeros(np.shape(batch))
-        rates[: len(self.states)] = self.launcher.apply("exact_rates", batch, self.held(inputs))
-        return rates
+        found = self._apply("exact_rates", batch, inputs)
+        return np.concatenate([found, np.zeros((len(self.variables) - len(found), found.shape[1]))])
 
-    def evaluate(self, batch: Floats, inputs: Mapping[str, float]) -> dict[str, Floats]:
+    def jacobians(self, batch: Floats, inputs: Values) -> Jacobians:
+        """Exact derivatives. The columns are the variables, then the inputs."""
+        found = self.launcher.derivatives(*self.present(batch, inputs))
+        first, last = len(self.states), len(self.states) + len(self.instruments)
+        return Jacobians(found[:, :first], found[:, first:last], found[:, last:])
+
+    def transition(self, batch: Floats, inputs: Values, seconds: float) -> Floats:
+        """[member, state, variable or input]: how the states that much later depend on the present."""
+        from scipy.linalg import expm  # slow to import
+
+        rates = self.jacobians(batch, inputs).rates
+        square = np.zeros((len(rates), rates.shape[2], rates.shape[2]))
+        square[:, : len(self.states)] = rates * seconds
+        return np.asarray(expm(square)[:, : len(self.states)], float)
+
+    def evaluate(self, batch: Floats, inputs: Values) -> dict[str, Floats]:
         """Every variable, input and equation by name."""
-        held = self.held(inputs)
-        equations = self.launcher.apply("equations", batch, held)
-        given = np.repeat(np.array(held, float)[:, None], equations.shape[1], axis=1)
+        equations = self._apply("equations", batch, inputs)
+        given = [np.full(equations.shape[1], inputs.get(name, math.nan), float) for name in self.inputs]
         names = (*self.variables, *self.inputs, *self.profile.model.equations)
-        return dict(zip(names, np.concatenate([batch, given, equations]), strict=True))
+        return dict(zip(names, [*np.array(batch[: len(self.variables)]), *given, *equations], strict=True))
 
-    def goals(
-        self, batch: Floats, inputs: Mapping[str, float]
-    ) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    def goals(self, batch: Floats, inputs: Values) -> tuple[dict[str, Floats], dict[str, Floats]]:
         """Each limit's `of`, and each target's."""
         rows, limits = self.shown(batch, inputs), self.profile.envelope
         return dict(zip(limits, rows, strict=False)), dict(
             zip(self.targets, rows[len(limits) :], strict=False)
         )
 
-    def shown(self, batch: Floats, inputs: Mapping[str, float]) -> Floats:
+    def shown(self, batch: Floats, inputs: Values) -> Floats:
         """Rows for the limits, then the targets, then x and y of each point of the drawing."""
-        return self.launcher.apply("shown", batch, self.held(inputs))
+        return self._apply("shown", batch, inputs)
 
     def reaches(self, inputs: Collection[str]) -> frozenset[str]:
         """The limits that these inputs have a path to in the equations."""
@@ -121,6 +172,36 @@ class Model:
         """The inputs' values, in the order of `self.inputs`."""
         return [inputs.get(name, math.nan) for name in self.inputs]
 
+    def present(
+        self, batch: Floats, inputs: Values, forcing: Forcing | None = None
+    ) -> tuple[Start, list[float]]:
+        """The members as the kernel takes them, and the inputs that its first line writes."""
+        values = [inputs.get(name, math.nan) for name in self.inputs]
+        shared = [value for value in values if not isinstance(value, np.ndarray)]
+        if forcing is None and len(shared) == len(values):
+            return self.launcher.start(batch), shared
+        forcing, count, written = forcing or Forcing(), len(values), [KEEP] * len(values)
+        offsets, limits = 3 * count + len(self.launcher.ramps), list(self.profile.envelope)
+        rows = np.zeros((offsets + len(limits), np.shape(batch)[-1]))
+        rows[count : 3 * count] = math.inf
+        for i, (name, value) in enumerate(zip(self.inputs, values, strict=True)):
+            rows[i] = value
+            if name in forcing.pulses:
+                rows[count + i] = forcing.pulses[name]
+            if name in forcing.strokes and name in self.slowest_speed:
+                speed = self.slowest_speed[name] / np.maximum(forcing.strokes[name], _QUICKEST_STROKE)
+                rows[2 * count + i] = np.where(np.greater(forcing.strokes[name], 0), speed, math.inf)
+                if name in forcing.under_way:
+                    (origin, elapsed_s), written[i] = forcing.under_way[name], float(value)
+                    rows[i] = origin + np.clip(value - origin, -speed * elapsed_s, speed * elapsed_s)
+        for name, trend in forcing.trends.items():
+            if name not in self.watched and name not in self.profile.model.disturbances:
+                raise ValueError(f"Only a disturbance or a watched input can have a trend, not {name}.")
+            rows[3 * count + self._ramp_numbers[name]] = trend
+        for name, offset in forcing.offsets.items():
+            rows[offsets + limits.index(name)] = offset
+        return self.launcher.start(batch, forcing.history, rows), written
+
     def settings(self, always: Collection[str]) -> Floats:
         """The kernel's numbers, with these limits counting whatever their rules say."""
         settings = self.launcher.settings.copy()
@@ -131,6 +212,9 @@ class Model:
     @cached_property
     def _inputs_behind(self) -> dict[str, frozenset[str]]:
         return self._system.inputs_behind()
+
+    def _apply(self, function: str, batch: Floats, inputs: Values) -> Floats:
+        return self.launcher.apply(function, *self.present(batch, inputs))
 
     def _declared(self, key: str, default: float) -> Floats:
         found = [getattr(self.profile.model.quantities.get(name), key, None) for name in self.variables]

@@ -1,6 +1,6 @@
-"""Exact derivatives with respect to the states, keeping only those that are not always zero."""
+"""Exact derivatives by the chain rule, keeping only those that are not always zero."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 from operator import or_
 
@@ -35,6 +35,7 @@ _SELECTORS: dict[str, Callable[..., Node]] = {
     "or_else": lambda a, b: a.equals(a).or_else(0.0),
 }
 _SELECTORS |= {"at_most": _SELECTORS["min"], "at_least": _SELECTORS["max"]}
+_UNBOUNDED = ("div", "exp", "log", "pow")
 
 
 def gradients(roots: Iterable[Node], seed: Callable[[Node], Gradient] | None = None) -> list[Gradient]:
@@ -47,6 +48,26 @@ def gradients(roots: Iterable[Node], seed: Callable[[Node], Gradient] | None = N
         else:
             found[node] = _gradient(node, [found[arg] for arg in node.args]) if node.varies else {}
     return [found[root] for root in roots]
+
+
+def directional(roots: Iterable[Node], changes: Mapping[Node, Node]) -> list[Node]:
+    """Each root's derivative along one direction, given by the changes of some leaves.
+
+    Its size follows the equations' size, however dense their Jacobian is.
+    """
+    roots = list(roots)
+    found: dict[Node, Gradient] = {leaf: {0: change} for leaf, change in changes.items()}
+    for node in walk(roots):
+        if node not in found:
+            gradient = _gradient(node, [found[arg] for arg in node.args])
+            # An infinity on the way, as in 1 / (1 + exp(1000)), must not spoil the terms beside it.
+            found[node] = {0: finite(gradient[0])} if gradient and node.op in _UNBOUNDED else gradient
+    return [finite(found[root][0]) if found[root] else root.graph.node(0.0) for root in roots]
+
+
+def finite(node: Node) -> Node:
+    """Zero in place of infinity and NaN."""
+    return (node + (node - node)).or_else(0.0)
 
 
 def jacobian_size(roots: Sequence[Node]) -> int:

@@ -1,34 +1,98 @@
-"""A dead time as hidden states: a Bessel filter, which delays alike all frequencies that it passes."""
+"""Dead times. The solver records each one's source and reads it back exactly; see `solver.history`.
 
-from collections.abc import Sequence
+A filter needs a few numbers to be uncertain about, so each delay also has hidden states: the source's value
+at the `AGES`. Their rates are the pseudospectral form of the transport equation (Breda, Maset and
+Vermiglio, SIAM Journal on Scientific Computing 27, 2005). They serve derivatives, and are never integrated.
+"""
 
-from simulators.twin.compiler.graph import Node
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 
-# The filter of order 8 and unit delay, as four sections s² + damping·s + damping·pull, least damped first.
-SECTIONS = (
-    (5.677967897795185, 8.529815512244104),
-    (8.736578434405217, 4.41468631738105),
-    (10.409681581273293, 3.259921047559288),
-    (11.175772086526306, 2.861298978782038),
-)
-ORDER = 2 * len(SECTIONS)
-# The filter smears an edge, with this variance in units of the delay squared.
-SMEAR = 1 / (2 * ORDER - 1)
+import numpy as np
+
+from profiles.errors import InputError
+from simulators.twin.compiler.graph import Node, rewrite, walk
+from simulators.twin.solver.job import AGES, DELAY_ROWS, HIDDEN, SECANT
+
+MAX_DELAYS = 100
 
 
-def delayed(source: Node, time: Node, states: Sequence[Node], *, jumps: bool) -> tuple[Node, list[Node]]:
-    """The delayed signal and the rates of its states, each of which equals the source when at rest.
+class Delays:
+    """The delays under some roots, inner ones first. Each has `DELAY_ROWS` that the solver fills."""
 
-    The smear is taken back out of a continuous source. That would make one that `jumps` overshoot by 4 %.
-    """
-    is_late = time > 0.0
-    speed = 1.0 / is_late.choose(time, 1.0)
-    rates: list[Node] = []
-    signal = source
-    for (damping, pull), lead, output in zip(SECTIONS, states[::2], states[1::2], strict=True):
-        rates += [(signal - output) * (pull * speed), (lead - output) * (damping * speed)]
-        curvature = damping * pull * (signal - output) - damping**2 * (lead - output)
-        signal = output
-    if not jumps:
-        signal = signal - SMEAR / 2 * curvature
-    return is_late.choose(signal, source), rates
+    def __init__(self, roots: Iterable[Node], unit_s: float, new_row: Callable[[], Node]) -> None:
+        nodes = walk(roots)
+        self._nodes = [node for node in nodes if _is_delay(node)]
+        if len(self._nodes) > MAX_DELAYS:
+            raise InputError(f"The model has {len(self._nodes)} different delays; the limit is {MAX_DELAYS}.")
+        self._rows = {node: [new_row() for _ in range(DELAY_ROWS)] for node in self._nodes}
+        self._unit_s = unit_s
+        self.sources = [node.args[0] for node in self._nodes]
+        self.times_s = [node.args[1] * unit_s for node in self._nodes]
+        self.rows = [row for rows in self._rows.values() for row in rows]
+        self.hidden = [row for rows in self._rows.values() for row in rows[HIDDEN:]]
+        self.names = tuple(f"delay {i + 1}.{k + 1}" for i in range(len(self)) for k in range(len(AGES)))
+        depths: dict[Node, int] = {}
+        for node in nodes:
+            depths[node] = _is_delay(node) + max((depths[arg] for arg in node.args), default=0)
+        self.depth = max(depths.values(), default=0)
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    def at_rest(self) -> list[Node]:
+        """The hidden states, if every source had always been as it is."""
+        sources = rewrite(self.sources, lambda node, args: args[0] if node.op == "delay" else None)
+        return [source for source in sources for _ in AGES]
+
+    def within_a_step(self, roots: Iterable[Node], clock: Node) -> list[Node]:
+        """With each delayed signal as a polynomial in the time since the step began."""
+        return self._lowered(roots, lambda rows, _: reduce(lambda p, c: p * clock + c, rows[:SECANT][::-1]))
+
+    def at_an_instant(self, roots: Iterable[Node]) -> list[Node]:
+        """With each at its present value, which has derivatives by its oldest hidden state and its time."""
+
+        def signal(rows: list[Node], time: Node) -> Node:
+            return rows[0] + _change(rows[-1]) - rows[SECANT] * self._unit_s * _change(time)
+
+        return self._lowered(roots, signal)
+
+    def hidden_rates(self) -> list[Node]:
+        """Per second. Where a delay's time is zero they are not read, and rest."""
+        lowered, rates = self.at_an_instant([*self.sources, *self.times_s]), []
+        for rows, source, time_s in zip(self._rows.values(), lowered, lowered[len(self) :], strict=False):
+            speed = (time_s > 0.0).choose(-1.0 / time_s, 0.0).to("frozen")
+            for weights in _differentiation()[1:].tolist():
+                rates.append(
+                    speed * sum(w * (x - source) for w, x in zip(weights[1:], rows[HIDDEN:], strict=True))
+                )
+        return rates
+
+    def _lowered(self, roots: Iterable[Node], signal: Callable[[list[Node], Node], Node]) -> list[Node]:
+        def rule(node: Node, args: list[Node]) -> Node | None:
+            if not _is_delay(node):
+                return args[0] if node.op == "delay" else None
+            late = signal(self._rows[node], args[1])
+            if args[1].op == "constant":
+                return late if args[1].value > 0 else args[0]
+            return (args[1] > 0.0).choose(late, args[0])
+
+        return rewrite(roots, rule)
+
+
+def _is_delay(node: Node) -> bool:
+    return node.op == "delay" and not node.args[1].is_constant(0.0)
+
+
+def _change(node: Node) -> Node:
+    """Zero, with the node's derivatives."""
+    return node - node.to("frozen")
+
+
+def _differentiation(ages: Sequence[float] = (0.0, *AGES)) -> np.typing.NDArray[np.float64]:
+    """From values at the ages to the slopes, there, of the polynomial through them."""
+    gaps = np.subtract.outer(ages, ages) + np.eye(len(ages))
+    products = gaps.prod(axis=1)
+    matrix: np.typing.NDArray[np.float64] = np.outer(products, 1 / products) / gaps
+    np.fill_diagonal(matrix, 1 - matrix.sum(axis=1))
+    return matrix

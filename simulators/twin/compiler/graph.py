@@ -107,6 +107,10 @@ class Graph:
         return self._nodes[key]
 
 
+def is_truth(node: Node) -> bool:
+    return node.op in _TRUTH_VALUED or (node.op in ("min", "max") and all(map(is_truth, node.args)))
+
+
 def walk(roots: Iterable[Node]) -> list[Node]:
     """Every node under these, each once and after its arguments. A long chain needs no deep stack."""
     done: dict[Node, None] = {}

@@ -16,6 +16,7 @@ import platformdirs
 from llvmlite import binding as llvm
 
 MAX_ENTRIES = 500
+_LONGEST_WAIT_S = 300.0
 
 _lock = threading.RLock()
 # Code is never unloaded: another thread may be running it.
@@ -99,15 +100,14 @@ def _private_folder() -> Path | None:
 @contextmanager
 def _turn(path: Path) -> Iterator[None]:
     """Saves processes that start together from compiling the same thing. Safety does not rest on it."""
-    with ExitStack() as stack:
-        if sys.platform != "win32":
-            import fcntl
+    from filelock import FileLock  # slow to import, and needed only before compiling
 
-            with suppress(OSError):
-                fcntl.flock(stack.enter_context(path.open("w")), fcntl.LOCK_EX)
+    with ExitStack() as stack:
+        with suppress(OSError, NotImplementedError):  # the wait ran out, or the file system has no locks
+            stack.enter_context(FileLock(path, timeout=_LONGEST_WAIT_S))
         yield
-        with suppress(OSError):
-            path.unlink()
+    with suppress(OSError):
+        path.unlink()
 
 
 def _seal(path: Path, code: bytes) -> bytes:

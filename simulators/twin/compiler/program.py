@@ -1,15 +1,16 @@
 """The functions that the solver calls for one profile, and their compiled code."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from itertools import pairwise
 from pathlib import Path
 
 from simulators.twin.compiler import native
-from simulators.twin.compiler.calculus import gradients, jacobian_size
+from simulators.twin.compiler.calculus import directional, finite, gradients, jacobian_size
 from simulators.twin.compiler.emitter import emit
 from simulators.twin.compiler.graph import Node, rewrite, rows_read, walk
 from simulators.twin.compiler.intervals import Interval, enclose
+from simulators.twin.compiler.motion import Motion
 from simulators.twin.compiler.sparsity import Factors, plan_factors
 from simulators.twin.compiler.switches import signature, soften, switches
 from simulators.twin.compiler.system import System
@@ -27,7 +28,6 @@ class Program:
 
     def __init__(self, system: System) -> None:
         self.system = system
-        graph = system.graph
         self.sides = tuple(
             Side(name, kind, bound)
             for name, limit in system.profile.envelope.items()
@@ -37,62 +37,85 @@ class Program:
         # For each limit that follows its rule, the setting that makes it count regardless.
         self.always = {name: len(system.settings) + i for i, name in enumerate(system.follows)}
         forced = {name: system.setting(0.0) for name in system.follows}
-        excesses = [self._excess(side, forced) for side in self.sides]
+        self.motion = motion = Motion(system)
+        self.states = len(system.rates) + motion.has_clock
+        limited = dict(zip(system.profile.envelope, system.limits, strict=True))
+        self.offset_row = system.given_rows
+        offsets = {name: system.setting(0.0) for name in limited}
+        bare = [
+            self._excess(side, limited[side.limit], offsets[side.limit]) for side in self.sides
+        ] + system.trips
+        sizes = [abs(side.bound) for side in self.sides] + list(map(_largest_number, system.trips))
+        self.side_sizes = [size or 1e-2 for size in sizes]
+        excesses = list(bare)
+        if motion.drifting:  # a ramp for each, up to the allowance that `drift` works out
+            excesses = [excess + motion.ramp("", system.setting(0.0)) for excess in excesses]
+        for i, side in enumerate(self.sides):
+            if side.limit in forced:
+                applies = system.applies[side.limit].or_else(1.0).max(forced[side.limit])
+                excesses[i] = applies.choose(excesses[i], -FAR)
+        excesses = motion.of(excesses)
         misses = [
             abs(of - system.setting(goal.value)) * (1.0 / system.setting(goal.tolerance))
-            for of, goal in zip(system.targets, system.profile.targets.values(), strict=True)
+            for of, goal in zip(motion.of(system.targets), system.profile.targets.values(), strict=True)
         ]
-        found = switches(system.rates)
+        self.direction = system.setting(0.0)  # which column of the Jacobians a lane works out
+        self.functions = self._hoist(self._solving(excesses, misses))
+        shown, delays = [*system.limits, *system.targets, *system.points], system.delays
+        instant = {"measures": system.measures, "equations": system.equations, "shown": shown}
+        instant |= {"plotted": system.measures + shown, "excesses": bare, "exact_rates": system.rates}
+        self.functions |= {name: delays.at_an_instant(rows) for name, rows in instant.items()}
+        self.functions["exact_rates"] += delays.hidden_rates()
+        self.functions["at_rest"] = delays.at_rest()
+
+    def derivatives(self) -> list[Node]:
+        """Of the rates, measures and limits, by the variable or input that `direction` numbers."""
+        system, functions = self.system, self.functions
+        states = [system.symbols[name] for name in system.profile.model.states]
+        leaves = [*states, *system.delays.hidden, *map(system.symbols.get, system.constants + system.inputs)]
+        return directional(
+            [*functions["exact_rates"], *functions["measures"], *functions["shown"][: len(system.limits)]],
+            {leaf: self.direction.equals(column) for column, leaf in enumerate(leaves) if leaf},
+        )
+
+    def _solving(self, excesses: list[Node], misses: list[Node]) -> dict[str, list[Node]]:
+        system, graph, count = self.system, self.system.graph, self.states
+        exact = self.motion.rates()
+        sources, times_s = self.motion.of(system.delays.sources), self.motion.of(system.delays.times_s)
+        inputs = {system.symbols[name] for name in system.inputs}
+        self.steady_delays = [not time.varies and inputs.isdisjoint(walk([time])) for time in times_s]
+        found = switches(exact + sources)
         self.has_switches = bool(found)
-        self._blur = {graph.leaf("given", system.given_rows + i) for i in range(len(system.states))}
-        rates = [*system.rates, graph.node(signature(found))]
-        rates = soften(rates, lambda row: graph.leaf("given", system.given_rows + row))
-        rates = rewrite(rates, _multiply_by_reciprocals)
-        self.factors, jacobian = _jacobian(rates[:-1])
-        self.watched = rows_read(excesses + misses, "state")
+        self._blur = [graph.leaf("given", system.given_rows + i) for i in range(count)]
+        blurs = [*self._blur[: len(system.rates)], graph.node(0.0)]  # the clock is never blurred
+        soft = soften([*exact, graph.node(signature(found)), *sources], blurs.__getitem__)
+        soft = rewrite(soft, _multiply_by_reciprocals)
+        self.factors, jacobian = _jacobian(soft[:count])
+        self.watched = rows_read(excesses + misses + sources + times_s, "state")
         self.has_ceilings = not all(map(_is_plain, excesses))
-        heading = gradients(excesses, lambda state: {0: system.rates[int(state.value)]})
+        heading = gradients(excesses, lambda state: {0: exact[int(state.value)]})
         solving: dict[str, Sequence[Node | float]] = {
-            "rates": rates,
+            "rates": soft[: count + 1],
+            "sources": soft[count + 1 :] + times_s,
             "jacobian": jacobian,
             "goals": [
-                *(excess.at_least(-FAR) for excess in excesses),
+                *(excess.at_least(-FAR) for excess in excesses[: len(self.sides)]),
+                # A trip's condition that cannot be worked out does not hold, and fails no member.
+                *(graph.node(-FAR).at_least(trip).at_most(FAR / 2) for trip in excesses[len(self.sides) :]),
                 *(graph.node(_WORST_MISS).at_most(miss) for miss in misses),
             ],
-            "headings": [_finite(gradient[0]) if gradient else 0.0 for gradient in heading],
+            "headings": [finite(gradient[0]) if gradient else 0.0 for gradient in heading],
             "ceilings": self._ceilings(excesses),
         }
-        self.functions = self._hoist({name: list(map(graph.node, rows)) for name, rows in solving.items()})
-        self.functions |= {
-            "exact_rates": system.rates,
-            "at_rest": system.at_rest,
-            "measures": system.measures,
-            "equations": system.equations,
-            "shown": [*system.limits, *system.targets, *system.points],
-        }
+        return {name: list(map(graph.node, rows)) for name, rows in solving.items()}
 
-    def load(self, announce: Callable[[], None]) -> Callable[[str], int]:
-        def write_ir() -> str:
-            announce()
-            return emit(self.functions)
-
-        nodes = {node: i for i, node in enumerate(walk(n for f in self.functions.values() for n in f))}
-        listing = [(node.op, node.value, *map(nodes.get, node.args)) for node in nodes]
-        outputs = {name: [nodes[node] for node in rows] for name, rows in self.functions.items()}
-        generator = native.fingerprint(Path(__file__).with_stem(stem) for stem in ("emitter", "elementary"))
-        return native.load(repr((generator, LANES, listing, outputs)), write_ir)
-
-    def _excess(self, side: Side, forced: dict[str, Node]) -> Node:
-        system = self.system
-        of, bound = system.limits[list(system.profile.envelope).index(side.limit)], system.setting(side.bound)
-        excess = of - bound if side.kind == "max" else bound - of
-        if side.limit in forced:
-            return system.applies[side.limit].or_else(1.0).max(forced[side.limit]).choose(excess, -FAR)
-        return excess
+    def _excess(self, side: Side, of: Node, offset: Node) -> Node:
+        bound = self.system.setting(side.bound) - offset
+        return of - bound if side.kind == "max" else bound - of
 
     def _ceilings(self, excesses: list[Node]) -> list[Node | float]:
         """The most that each excess can be, at or between the states' samples. FAR marks a plain one."""
-        graph, count = self.system.graph, len(self.system.states)
+        graph, count = self.system.graph, self.states
 
         def span(row: int) -> Interval:
             x = [graph.leaf("state", k * count + row) for k in range(SAMPLES)]
@@ -107,17 +130,31 @@ class Program:
     def _hoist(self, functions: dict[str, list[Node]]) -> dict[str, list[Node]]:
         """Move what stays constant between changes of input into `prepare`."""
         nodes = walk(node for rows in functions.values() for node in rows)
-        moving = set(self._blur)
+        moving = {*self._blur, *self.motion.rows}
         for node in nodes:
             if node.varies or moving.intersection(node.args):
                 moving.add(node)
         needed = [arg for node in nodes if node in moving for arg in node.args]
         needed += [node for rows in functions.values() for node in rows]
         fixed = list(dict.fromkeys(node for node in needed if node.args and node not in moving))
-        first = self.system.given_rows + len(self.system.states)
+        first = self.system.given_rows + self.states
         rows = {node: self.system.graph.leaf("given", first + i) for i, node in enumerate(fixed)}
         hoisted = {name: rewrite(outputs, lambda n, _: rows.get(n)) for name, outputs in functions.items()}
         return {"prepare": fixed, **hoisted}
+
+
+def load(functions: Mapping[str, Sequence[Node]], announce: Callable[[], None]) -> Callable[[str], int]:
+    """The addresses of the compiled functions, by name."""
+
+    def write_ir() -> str:
+        announce()
+        return emit(functions)
+
+    nodes = {node: i for i, node in enumerate(walk(n for f in functions.values() for n in f))}
+    listing = [(node.op, node.value, *map(nodes.get, node.args)) for node in nodes]
+    outputs = {name: [nodes[node] for node in rows] for name, rows in functions.items()}
+    generator = native.fingerprint(Path(__file__).with_stem(stem) for stem in ("emitter", "elementary"))
+    return native.load(repr((generator, LANES, listing, outputs)), write_ir)
 
 
 def _jacobian(rates: Sequence[Node]) -> tuple[Factors, list[Node | float]]:
@@ -127,7 +164,7 @@ def _jacobian(rates: Sequence[Node]) -> tuple[Factors, list[Node | float]]:
         factors = plan_factors(slopes)
         if len(factors.columns) <= _LARGEST_JACOBIAN:
             return factors, [
-                _finite(-slopes[row][column]) if column in slopes[row] else 0.0
+                finite(-slopes[row][column]) if column in slopes[row] else 0.0
                 for row, (first, end) in zip(factors.order, pairwise(factors.starts), strict=True)
                 for column in factors.columns[first:end]
             ]
@@ -138,8 +175,8 @@ def _multiply_by_reciprocals(node: Node, args: list[Node]) -> Node | None:
     return args[0] * (1.0 / args[1]) if node.op == "div" and not args[1].varies else None
 
 
-def _finite(node: Node) -> Node:
-    return (node + (node - node)).or_else(0.0)
+def _largest_number(node: Node) -> float:
+    return max((abs(leaf.value) for leaf in walk([node]) if leaf.op == "constant"), default=0.0)
 
 
 def _is_plain(excess: Node) -> bool:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from simulators.twin.compiler.calculus import gradients
-from simulators.twin.compiler.graph import Node, rewrite, walk
+from simulators.twin.compiler.graph import Node, is_truth, rewrite, walk
 
 
 def switches(rates: Sequence[Node]) -> list[Node]:
@@ -34,7 +34,7 @@ def soften(rates: Sequence[Node], blur: Callable[[int], Node]) -> list[Node]:
             ramp = (args[1] - args[0]) / width.to("frozen") + float(node.op == "le")
             result = (width > 0.0).choose(ramp.max(0.0).min(1.0), args[0].to(node.op, args[1]))
             result = result.or_else(args[0].to(node.op, args[1]))
-        elif node.op in ("min", "max") and partial.intersection(args) and all(map(_is_truth, node.args)):
+        elif node.op in ("min", "max") and partial.intersection(args) and all(map(is_truth, node.args)):
             result = args[0].to(node.op, args[1])
         elif node.op in ("eq", "ne") and args[0] in partial and args[1].is_constant(0.0):
             result = args[0] if node.op == "ne" else 1.0 - args[0]
@@ -48,7 +48,3 @@ def soften(rates: Sequence[Node], blur: Callable[[int], Node]) -> list[Node]:
         return result
 
     return rewrite(rates, rule)
-
-
-def _is_truth(node: Node) -> bool:
-    return node.truth() is node or (node.op in ("min", "max") and all(map(_is_truth, node.args)))

@@ -1,23 +1,23 @@
 """A profile's model as a graph: its variables, their rates, and all that is worked out from them."""
 
 import math
-from collections.abc import Iterable
 
-from profiles.errors import InputError
 from profiles.expressions import Expression
 from profiles.schema.profile import Profile
-from simulators.twin.compiler import delays
+from simulators.twin.compiler.delays import Delays
 from simulators.twin.compiler.domains import Bounds, implied_bounds
 from simulators.twin.compiler.graph import Graph, Node, rewrite, rows_read, substitute, walk
-from simulators.twin.compiler.translation import translate
+from simulators.twin.compiler.translation import margin, translate
 
-MAX_DELAYS = 100
 # How far below zero, as a share of its size, a state with no `min` may be and still have a root.
 UNDERSHOOT = 1e-4
 
 
 class System:
-    """The rows that are `given` are the constants, then the inputs, then the `settings`."""
+    """The rows that are `given` are the constants, then the inputs, then the `settings`.
+
+    Delays still stand in the graph as operations: `delays` replaces them to suit each use.
+    """
 
     def __init__(self, profile: Profile) -> None:
         model = profile.model
@@ -25,11 +25,12 @@ class System:
         self.graph = Graph()
         self.constants = (*model.disturbances, *model.parameters)
         self.inputs = tuple(profile.inputs)
+        self.watched = tuple(i.drives for i in profile.instruments.values() if i.drives and not i.choices)
         self.settings: list[float] = []
-        self._symbols = {name: self.graph.leaf("state", i) for i, name in enumerate(model.states)}
-        self._symbols |= {n: self.graph.leaf("given", i) for i, n in enumerate(self.constants + self.inputs)}
+        self.symbols = {name: self.graph.leaf("state", i) for i, name in enumerate(model.states)}
+        self.symbols |= {n: self.graph.leaf("given", i) for i, n in enumerate(self.constants + self.inputs)}
         for name in model.equation_order:
-            self._symbols[name] = self._term(model.equations[name])
+            self.symbols[name] = self._term(model.equations[name])
 
         points = profile.drawing.points if profile.drawing else ()
         measured = {name: i.measures for name, i in profile.instruments.items() if i.measures}
@@ -38,26 +39,25 @@ class System:
         self.follows = tuple(name for name, rule in rules.items() if rule)
         groups = [
             [self._term(state.rate) for state in model.states.values()],
-            [self._symbols[name] for name in model.equations],
+            [self.symbols[name] for name in model.equations],
             [self._term(term) for term in measured.values()],
             [self._term(limit.of) for limit in profile.envelope.values()],
             [self._term(target.of) for target in profile.targets.values()],
             [self._term(term) for point in points for term in point],
             [rule for rule in rules.values() if rule],
+            [margin(self._term(trip.when)) for trip in profile.simulation.trips.values()],
         ]
         # A limit or a reading may be undefined where the plant itself is not, so only rates imply bounds.
         self.bounds = self._bounds(groups[0])
         roots = self._guard_roots([node for group in groups for node in group])
-        self.at_rest = self._sources_at_rest(roots)
-        self._hidden_rates: list[Node] = []
-        lowered = iter(rewrite(roots, self._lower_delay))
-        rates, self.equations, self.measures, self.limits, self.targets, self.points, applies = (
-            [next(lowered) for _ in group] for group in groups
+        self.delays = Delays(roots, model.unit_s, lambda: self.setting(0.0))
+        guarded = iter(roots)
+        rates, self.equations, self.measures, self.limits, self.targets, self.points, applies, self.trips = (
+            [next(guarded) for _ in group] for group in groups
         )
         self.applies = dict(zip(self.follows, applies, strict=True))
-        self.rates = [rate * (1 / model.unit_s) for rate in rates + self._hidden_rates]
-        hidden = (f"delay {i // delays.ORDER + 1}.{i % delays.ORDER + 1}" for i in range(len(self.at_rest)))
-        self.states = (*model.states, *hidden)
+        self.rates = [rate * (1 / model.unit_s) for rate in rates]
+        self.states = (*model.states, *self.delays.names)
 
     @property
     def given_rows(self) -> int:
@@ -85,7 +85,7 @@ class System:
         return found
 
     def _term(self, term: Expression) -> Node:
-        return translate(self.graph, term.tree, self._symbols.__getitem__)
+        return translate(self.graph, term.tree, self.symbols.__getitem__)
 
     def _rule(self, rule: Expression | None) -> Node | None:
         """A rule over tags, written over the model, if the model knows each of those tags."""
@@ -97,7 +97,7 @@ class System:
             if instrument and instrument.measures:
                 tags[name] = self._term(instrument.measures)
             elif drives:
-                tags[name] = self._symbols[drives]
+                tags[name] = self.symbols[drives]
             else:
                 return None
         return translate(self.graph, rule.tree, tags.__getitem__, strict=True).truth()
@@ -105,10 +105,10 @@ class System:
     def _bounds(self, rates: list[Node]) -> dict[str, Bounds]:
         """For each declared quantity: its `min` and `max`, or else what the equations imply."""
         quantities = self.profile.model.quantities
-        implied = implied_bounds(rates, {self._symbols[name]: q.value for name, q in quantities.items()})
+        implied = implied_bounds(rates, {self.symbols[name]: q.value for name, q in quantities.items()})
         found = {}
         for name, given in quantities.items():
-            low, high = implied.get(self._symbols[name], (-math.inf, math.inf))
+            low, high = implied.get(self.symbols[name], (-math.inf, math.inf))
             found[name] = low if given.min is None else given.min, high if given.max is None else given.max
         return found
 
@@ -122,7 +122,7 @@ class System:
         bounded = {}
         for row in rows_read(radicands, "state"):
             name, state = states[row]
-            leaf = above = self._symbols[name]
+            leaf = above = self.symbols[name]
             if state.min is not None:
                 above = leaf.at_least(self.setting(state.min))
             elif self.bounds[name][0] == 0:
@@ -141,25 +141,3 @@ class System:
             return base.to("pow", args[1]).or_else(bounded_base.to("pow", args[1]))
 
         return rewrite(roots, guard)
-
-    def _sources_at_rest(self, roots: Iterable[Node]) -> list[Node]:
-        late = [node for node in walk(roots) if _is_delay(node)]
-        if len(late) > MAX_DELAYS:
-            raise InputError(f"The model has {len(late)} different delays; the limit is {MAX_DELAYS}.")
-        sources = rewrite(late, lambda node, args: args[0] if node.op == "delay" else None)
-        return [source for source in sources for _ in range(delays.ORDER)]
-
-    def _lower_delay(self, node: Node, args: list[Node]) -> Node | None:
-        if not _is_delay(node):
-            return args[0] if node.op == "delay" else None
-        first = len(self.profile.model.states) + len(self._hidden_rates)
-        states = [self.graph.leaf("state", first + i) for i in range(delays.ORDER)]
-        inputs = range(len(self.constants), len(self.constants) + len(self.inputs))
-        jumps = any(row in inputs for row in rows_read(args[:1], "given"))
-        signal, rates = delays.delayed(args[0], args[1], states, jumps=jumps)
-        self._hidden_rates += rates
-        return signal
-
-
-def _is_delay(node: Node) -> bool:
-    return node.op == "delay" and not node.args[1].is_constant(0.0)

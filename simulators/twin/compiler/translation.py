@@ -6,9 +6,10 @@ import operator
 from collections.abc import Callable
 from functools import reduce
 
-from simulators.twin.compiler.graph import Graph, Node
+from simulators.twin.compiler.graph import Graph, Node, is_truth
 
 _LARGEST_UNROLLED_POWER = 64
+_TINY = 1e-300  # makes a margin of exactly zero count as positive
 
 
 def _power(base: Node, power: Node) -> Node:
@@ -90,3 +91,15 @@ def translate(graph: Graph, tree: ast.expr, name: Callable[[str], Node], *, stri
         raise ValueError("The expression has not been bound to a profile.")
 
     return visit(tree)
+
+
+def margin(condition: Node) -> Node:
+    """Positive where the condition holds. For comparisons, it also says by how much."""
+    op, args = condition.op, condition.args
+    if op in ("lt", "le"):
+        return args[1] - args[0] + _TINY * (op == "le")
+    if op in ("min", "max") and is_truth(condition):
+        return margin(args[0]).to(op, margin(args[1]))
+    if op in ("eq", "ne") and args[1].is_constant(0.0) and is_truth(args[0]):
+        return margin(args[0]) if op == "ne" else _TINY - margin(args[0])
+    return condition.truth() - 0.5

@@ -1,22 +1,43 @@
 """What Python hands to the kernel. A row holds one number for each of `LANES` members."""
 
 import ctypes
+import math
 
 LANES = 32
 SAMPLES = 5  # along each stretch of a path, both ends included
 FAR = 2.0**100  # stands for infinity in an excess, so that differences stay exact
 
 # A side's rows in the margins, in the order of `Rollout`'s fields.
-START, PEAK, PEAK_S, LEFT_S, BACK_S, END, END_RATE = range(7)
-MARGINS = 7
+START, PEAK, PEAK_S, LEFT_S, BACK_S, END, END_RATE, OUTSIDE_S = range(8)
+MARGINS = 8
 # A line of the schedule: when the segment ends, whether its inputs are new, then the inputs.
 UNTIL_S, IS_NEW, FIRST_INPUT = range(3)
+KEEP = math.inf  # in place of an input that the line does not write
+# A line of `ramps`. It gives the rows of the value and of its slope, then how it may move by itself.
+ROW, SLOPE_ROW, NOISE_ROW, DRIFT, TREND, LOW, HIGH = range(7)
+RAMP_FIELDS = 7
+
+# A delay's hidden states are its source at these ages, as shares of the delay: Chebyshev's points.
+AGES = tuple((1 - math.cos(math.pi * k / 8)) / 2 for k in range(1, 9))
+NODES = len(AGES)
+# Its `given` rows: the delayed signal's five coefficients in the clock, its secant, then the hidden states.
+SECANT, HIDDEN = 5, 6
+DELAY_ROWS = HIDDEN + NODES
+# Its history is a run of quartic pieces, each a starting time and five coefficients.
+PIECE_FIELDS = 6
+PIECES_KEPT, PIECES_IN_WORK = 64, 256
+# In a batch: the number of pieces, the delay and hidden states when they were stored, then the pieces.
+HISTORY_ROWS = 2 + NODES + PIECE_FIELDS * PIECES_KEPT
+HISTORY_HEADER = 6
+HISTORY_FLOATS = HISTORY_HEADER + PIECE_FIELDS * (PIECES_IN_WORK + 2)  # in working memory, for each lane
+SOURCE_SAMPLES = SAMPLES + 1  # along a step; the last one tests the quartic through the others
 
 _COUNTS = (
     "next_task",  # first, since threads take their tasks from it by address
     "plans",
     "members",
-    "states",
+    "states",  # that the solver integrates: those declared, then the clock if there is one
+    "declared",
     "constants",
     "inputs",
     "settings",
@@ -27,18 +48,37 @@ _COUNTS = (
     "watched",
     "outputs",
     "has_switches",
+    "pushes",  # lines of `ramps` for drifting states; those for `given` rows follow
+    "ramp_count",
+    "limits",
+    "offset_row",  # the first limit's
+    "noises",
+    "intervals",  # over which trends and drift act
+    "delays",
+    "delay_depth",
+    "delay_row",  # the first one's first
+    "has_history",  # in the batch, and so in `out`
+    "directions",  # if any, `function` is applied along each
+    "direction_row",
     "max_steps",
     "threads",
     "memory_bytes",  # for each thread
 )
-# Addresses of compiled functions. If `function` is set, the job is only to apply it to each member.
-_FUNCTIONS = ("function", "prepare", "rates", "jacobian", "goals", "headings", "ceilings")
+# Addresses of compiled functions. `out` takes the results of `function`, or else the batch's rows.
+_FUNCTIONS = ("function", "prepare", "rates", "jacobian", "goals", "headings", "ceilings", "sources")
 _ARRAYS = (
     "batch",  # [variable, member]
     "schedule",  # [segment, line]
     "plan_starts",  # [plan, and one more]: its first segment
+    "forcing",  # [row, member]: inputs, their pulses' ends, their speeds, trends, offsets; may be null
+    "noise",  # [interval, noise, member], of unit variance; may be null
+    "history",  # [row, member], or null
+    "history_stride",  # 1, or 0 if all members share one column
+    "ramps",  # [ramp, field]
+    "input_ramps",  # [input]: its ramp, or -1
+    "steady_delays",  # [delay]: whether its time cannot change
     "setting_values",
-    "least_sizes",  # [state]: below this size, error is absolute
+    "least_sizes",  # [state, then delay]: below this size, error is absolute
     "watched_states",  # those that limits and targets read
     "horizons_s",  # [side, and then one for the targets]
     "side_sizes",  # [side]
@@ -47,8 +87,9 @@ _ARRAYS = (
     "diagonals",
     "columns",
     "steps",
-    "out",  # [output, member] of a function, or [segment, state, member]; may be null
+    "out",  # [segment, output, member], or [member, output, direction]; may be null
     "margins",  # [plan, row, member]: each side's rows, each target's miss, then failure; may be null
+    "course",  # [plan, side, interval, member]: the excess at each one's end; may be null
     "memory",  # [thread, byte]
     "desks",  # the first; may be null
 )
@@ -58,6 +99,7 @@ class Job(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_int64) for name in _COUNTS + _FUNCTIONS + _ARRAYS),
         ("tolerance", ctypes.c_double),
+        ("interval_s", ctypes.c_double),
     )
 
 
@@ -89,4 +131,5 @@ def rows_needed(job: Job) -> int:
     """An upper bound on what `space.lay_out` takes, with a spare row for alignment."""
     given = job.constants + job.inputs + job.settings + job.prepared
     per_goal = (SAMPLES + MARGINS + 1) * (job.sides + job.targets)
-    return int(given + (17 + SAMPLES) * (job.states + 1) + job.entries + per_goal + job.outputs + 16)
+    forced = 2 * job.ramp_count + job.inputs + job.delays * (2 * SOURCE_SAMPLES + HISTORY_FLOATS)
+    return int(given + forced + (17 + SAMPLES) * (job.states + 1) + job.entries + per_goal + job.outputs + 24)

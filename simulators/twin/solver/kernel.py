@@ -6,9 +6,12 @@ from math import inf, nan
 import numba
 from llvmlite import binding as llvm
 
-from simulators.twin.solver.job import FAR, FIRST_INPUT, IS_NEW, LANES, MARGINS, UNTIL_S
+from simulators.twin.solver import delays
+from simulators.twin.solver.forcing import begin_forcing, begin_interval, write_inputs
+from simulators.twin.solver.job import FAR, FIRST_INPUT, IS_NEW, LANES, MARGINS, NODES, UNTIL_S
 from simulators.twin.solver.lanes import (
     OPTIONS,
+    Lanes,
     Record,
     after,
     call,
@@ -18,97 +21,151 @@ from simulators.twin.solver.lanes import (
     floats_at,
     ints_at,
     job_at,
+    lanes_of,
     larger,
     read,
     take_next,
     where,
     write,
 )
-from simulators.twin.solver.marching import march, restart
 from simulators.twin.solver.margins import mark_horizon, mark_present
 from simulators.twin.solver.sharing import await_offer, offer, report_done, withdraw
-from simulators.twin.solver.space import REFUSALS, SPLITS, STEPS, Space, lay_out
+from simulators.twin.solver.space import REFUSALS, SPLITS, STEPS, STRAIN, Space, lay_out
+from simulators.twin.solver.step_control import catch_up, march, renew, restart
 
 # A long schedule earns more steps than `max_steps`.
 _STEPS_PER_SEGMENT = 1000
 
 
 @compiled
-def _hold_inputs(job: Record, w: Space, line: int) -> None:
-    for i in range(job.inputs):
-        w.given[job.constants + i] = every(floats_at(job.schedule)[line + FIRST_INPUT + i])
-
-
-@compiled
-def _begin(job: Record, w: Space) -> None:
-    for i in range(job.states):
+def _begin(job: Record, w: Space, first: int, count: int) -> None:
+    """Read a block of members, and the present. Every plan's first line is the same."""
+    for i in range(job.declared):
+        w.y[i] = read(job.batch + 8 * (i * job.members + first), count)
         w.sizes[i] = larger(abs(w.y[i]), floats_at(job.least_sizes)[i])
         w.blur[i] = every(0.0)
+    for i in range(job.declared, job.states):
+        w.y[i], w.sizes[i] = every(0.0), every(1.0)
+    for i in range(job.constants):
+        w.given[i] = read(
+            job.batch + 8 * ((job.declared + NODES * job.delays + i) * job.members + first), count
+        )
+    for i in range(job.settings):
+        w.given[job.constants + job.inputs + i] = every(floats_at(job.setting_values)[i])
     for row in range(MARGINS * job.sides + job.targets):
         w.margins[row] = every(0.0)
     w.pace[STEPS], w.pace[REFUSALS], w.pace[SPLITS] = every(0.0), every(0.0), every(0.0)
+    for lane in range(count, LANES):
+        lanes_of(w.pace, STEPS)[lane] = inf
+    begin_forcing(job, w, first, count)
+    write_inputs(job, w, floats_at(job.schedule), 0.0, first, count)
+    call(job.prepare, w.given, w.y, after(w.blur, job.states))
+    if job.delays:
+        delays.load(job, w, first, count)
 
 
 @compiled
-def _integrate(job: Record, w: Space, plan: int, first: int) -> None:
-    schedule, width, count = floats_at(job.schedule), FIRST_INPUT + job.inputs, job.members - first
+def _unbounded(excess: Lanes) -> Lanes:
+    return where(excess <= -FAR, -inf, excess)
+
+
+@compiled
+def _report(job: Record, w: Space, segment: int, now_s: float, first: int, count: int) -> None:
+    if job.function:
+        call(job.function, w.given, w.y, w.scratch)
+    else:
+        for i in range(job.declared):
+            w.scratch[i] = w.y[i]
+        for i in range(job.constants):
+            w.scratch[job.declared + NODES * job.delays + i] = w.given[i]
+        if job.delays:
+            delays.store(job, w, now_s, count)
+    for i in range(job.outputs):
+        place = job.out + 8 * ((segment * job.outputs + i) * job.members + first)
+        write(place, count, where(w.pace[STEPS] < inf, w.scratch[i], nan))
+
+
+@compiled
+def _integrate(job: Record, w: Space, plan: int, first: int, count: int) -> None:
+    schedule, width = floats_at(job.schedule), FIRST_INPUT + job.inputs
     begin, end = ints_at(job.plan_starts)[plan], ints_at(job.plan_starts)[plan + 1]
     now_s, final_s = 0.0, schedule[(end - 1) * width + UNTIL_S]
-    _begin(job, w)
+    interval, knot_s, budget, is_new = -1, 0.0, float(job.max_steps), True
+    if job.margins:
+        mark_present(job, w, every(0.0), every(0.0) <= 0.0, True)
     for segment in range(begin, end):
-        until_s = schedule[segment * width + UNTIL_S]
-        if schedule[segment * width + IS_NEW]:
-            _hold_inputs(job, w, segment * width)
+        line = after(schedule, segment * width)
+        if line[IS_NEW] and segment > begin:
+            write_inputs(job, w, line, now_s, first, count)
             call(job.prepare, w.given, w.y, after(w.blur, job.states))
-            if until_s > now_s:
-                restart(job, w, final_s - now_s)
-            if job.margins:
-                mark_present(job, w, now_s, segment == begin)
-        if until_s > now_s:
-            march(
-                job, w, now_s, until_s, final_s, float(job.max_steps + _STEPS_PER_SEGMENT * (segment - begin))
-            )
-            now_s = until_s
-            if job.margins:
+            is_new = True
+        while now_s < line[UNTIL_S]:
+            if now_s >= knot_s:
+                interval += 1
+                knot_s = (interval + 1) * job.interval_s if interval < job.intervals else inf
+                begin_interval(job, w, interval, now_s, first, count)
+            until_s, alive = min(line[UNTIL_S], knot_s), w.pace[STEPS] < inf
+            if is_new or job.forcing or job.states > job.declared:
+                renew(job, w, every(now_s), alive, final_s)
+            if is_new:
+                restart(job, w, alive, every(final_s - now_s))
+                w.pace[STRAIN], is_new = every(0.0), False
+            march(job, w, now_s, until_s, final_s, budget)
+            now_s, budget = until_s, budget + _STEPS_PER_SEGMENT
+            catch_up(job, w, every(now_s), alive)
+            if job.margins and now_s == line[UNTIL_S]:
                 mark_horizon(job, w, now_s)
+            if job.course and now_s == knot_s:
+                for side in range(job.sides):
+                    row = (plan * job.sides + side) * job.intervals + interval
+                    write(job.course + 8 * (row * job.members + first), count, _unbounded(w.samples[side]))
         if job.out:
-            for i in range(job.outputs):
-                place = job.out + 8 * ((segment * job.outputs + i) * job.members + first)
-                write(place, count, where(w.pace[STEPS] < inf, w.y[i], nan))
+            _report(job, w, segment, now_s, first, count)
     if job.margins:
         rows = MARGINS * job.sides + job.targets + 1
         w.margins[rows - 1] = where(w.pace[STEPS] < inf, 0.0, 1.0)
         for row in range(rows):
-            values = w.margins[row]
-            values = where(values <= -FAR, -inf, values)
-            write(job.margins + 8 * ((plan * rows + row) * job.members + first), count, values)
+            write(
+                job.margins + 8 * ((plan * rows + row) * job.members + first),
+                count,
+                _unbounded(w.margins[row]),
+            )
+
+
+@compiled
+def _differentiate(job: Record, w: Space, member: int) -> None:
+    """The member is in the first lane. It is copied to all, and each takes a direction of its own."""
+    for i in range(job.states + job.constants + job.inputs + job.settings):
+        w.y[i] = every(lanes_of(w.y, i)[0])
+    for first in range(0, job.directions, LANES):
+        for lane in range(LANES):
+            lanes_of(w.given, job.direction_row)[lane] = first + lane
+        call(job.function, w.given, w.y, w.scratch)
+        for i in range(job.outputs):
+            place = job.out + 8 * ((member * job.outputs + i) * job.directions + first)
+            write(place, job.directions - first, w.scratch[i])
 
 
 @compiled
 def _take_tasks(job: Record, address: int, w: Space, blocks: int) -> None:
-    for i in range(job.settings):
-        w.given[job.constants + job.inputs + i] = every(floats_at(job.setting_values)[i])
     while True:
         task = take_next(address)
         if task >= job.plans * blocks:
             return
-        first = task % blocks * LANES
-        for i in range(job.states + job.constants):
-            w.y[i] = read(job.batch + 8 * (i * job.members + first), job.members - first)
-        if job.function:
-            _hold_inputs(job, w, 0)
-            call(job.function, w.given, w.y, w.scratch)
-            for i in range(job.outputs):
-                write(job.out + 8 * (i * job.members + first), job.members - first, w.scratch[i])
+        first = task if job.directions else task % blocks * LANES
+        count = 1 if job.directions else min(job.members - first, LANES)
+        _begin(job, w, first, count)
+        if job.directions:
+            _differentiate(job, w, task)
         else:
-            _integrate(job, w, task // blocks, first)
+            _integrate(job, w, task // blocks, first, count)
 
 
 @compiled
 def _take_part(address: int, seat: int) -> None:
     """Each thread calls in the next, so the caller pays for one waking and a short job wakes few."""
     job, desk = job_at(address), 0
-    blocks = (job.members + LANES - 1) // LANES
+    blocks = job.members if job.directions else (job.members + LANES - 1) // LANES
     if seat + 1 < job.threads and job.next_task + 1 < job.plans * blocks:
         desk = offer(job.desks, address, seat + 1)
     _take_tasks(job, address, lay_out(job, job.memory + seat * job.memory_bytes), blocks)

@@ -20,6 +20,7 @@ from simulators.twin.solver.job import LANES, Desk, Job
 Lanes: TypeAlias = Any
 Mask: TypeAlias = Any
 Rows: TypeAlias = Any  # a pointer to consecutive Lanes
+Numbers: TypeAlias = Any  # a pointer to consecutive floats
 Record: TypeAlias = Any  # a Job
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -169,8 +170,18 @@ rows_at, floats_at, ints_at = (
 
 @_primitive
 def after(_: Any, rows: Any, count: Any) -> Any:
-    """The rows that begin `count` further on."""
-    return _rows(_rows, types.int64), lambda _, builder, __, args: builder.gep(args[0], [args[1]])
+    """The rows, or numbers, that begin `count` further on."""
+    return rows(rows, types.int64), lambda _, builder, __, args: builder.gep(args[0], [args[1]])
+
+
+@_primitive
+def lanes_of(_: Any, rows: Any, row: Any) -> Any:
+    """One row and those after it as plain numbers, for code that takes a lane at a time."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.bitcast(builder.gep(args[0], [args[1]]), _DOUBLE.as_pointer())
+
+    return types.CPointer(types.float64)(_rows, types.int64), generate
 
 
 @_primitive

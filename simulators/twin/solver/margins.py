@@ -13,6 +13,7 @@ from simulators.twin.solver.job import (
     FAR,
     LEFT_S,
     MARGINS,
+    OUTSIDE_S,
     PEAK,
     PEAK_S,
     SAMPLES,
@@ -52,21 +53,23 @@ _ROUGHNESS = 100.0  # tolerances; the quartic through the samples is far closer 
 
 
 @compiled
-def mark_present(job: Record, w: Space, now_s: float, is_start: bool) -> None:
-    """Take in the present instant: the start, or the jump that comes with a change of input."""
-    call(job.goals, w.given, w.y, w.samples)
+def mark_present(job: Record, w: Space, now_s: Lanes, chosen: Mask, is_start: bool) -> None:
+    """Take in the present instant: the start, or a jump of an input or of a delayed signal."""
+    goals = job.sides + job.targets
+    call(job.goals, w.given, w.y, after(w.samples, goals))
+    for goal in range(goals):
+        w.samples[goal] = where(chosen, w.samples[goals + goal], w.samples[goal])
     for side in range(job.sides):
-        if floats_at(job.horizons_s)[side] <= now_s:
-            continue
         m, excess = after(w.margins, MARGINS * side), w.samples[side]
         if is_start:
             m[START], m[PEAK], m[PEAK_S] = excess, excess, every(0.0)
             m[LEFT_S], m[BACK_S] = every(inf), every(0.0)
-        m[PEAK_S] = where(excess > m[PEAK], now_s, m[PEAK_S])
-        m[PEAK] = larger(excess, m[PEAK])
-        m[LEFT_S] = where(excess > 0.0, smaller(m[LEFT_S], now_s), m[LEFT_S])
-        m[BACK_S] = where(excess > 0.0, inf, smaller(m[BACK_S], now_s))
-        w.pace[STEPS] = where(excess < FAR, w.pace[STEPS], inf)
+        counts = chosen & (now_s < floats_at(job.horizons_s)[side])
+        higher, outside = counts & (excess > m[PEAK]), counts & (excess > 0.0)
+        m[PEAK], m[PEAK_S] = where(higher, excess, m[PEAK]), where(higher, now_s, m[PEAK_S])
+        m[LEFT_S] = where(outside, smaller(m[LEFT_S], now_s), m[LEFT_S])
+        m[BACK_S] = where(outside, inf, where(counts, smaller(m[BACK_S], now_s), m[BACK_S]))
+        w.pace[STEPS] = where(counts & ~(excess < FAR), inf, w.pace[STEPS])
 
 
 @compiled
@@ -89,6 +92,14 @@ def _interpolate(w: Space, i: int, j: int, at: Lanes) -> Lanes:
     """State `i`, the `j`th of those watched, at this share of the step."""
     bend = w.bends[3 * j] + at * (w.bends[3 * j + 1] + (1.0 - at) * w.bends[3 * j + 2])
     return w.y[i] + at * ((w.new[i] - w.y[i]) + (1.0 - at) * bend)
+
+
+@compiled
+def probe_at(job: Record, w: Space, at: float) -> None:
+    """The watched states at this share of the step, into the first probe."""
+    for j in range(job.watched):
+        i = ints_at(job.watched_states)[j]
+        w.probes[i] = _interpolate(w, i, j, at)
 
 
 @compiled
@@ -141,10 +152,20 @@ def _resolved(job: Record, w: Space, width_s: Lanes, until_s: float) -> Mask:
 
 
 @compiled
+def _share_outside(a: Lanes, b: Lanes) -> Lanes:
+    """Of the straight line between two samples."""
+    return (larger(a, 0.0) + larger(b, 0.0)) / larger(abs(a) + abs(b), 1e-300)
+
+
+@compiled
 def _record_side(
     m: Rows, g: Five, ceiling: Lanes, begin_s: Lanes, width_s: Lanes, taken: Mask, smooth: Mask
 ) -> None:
     top = highest(g)
+    if some(taken & (top > 0.0)):
+        early = _share_outside(g[0], g[1]) + _share_outside(g[1], g[2])
+        late = _share_outside(g[2], g[3]) + _share_outside(g[3], g[4])
+        m[OUTSIDE_S] += where(taken, 0.25 * width_s * (early + late), 0.0)
     bend = larger(larger(2.0 * g[1] - g[0] - g[2], 2.0 * g[3] - g[2] - g[4]), 2.0 * g[2] - g[1] - g[3])
     reach = top + larger(bend, 0.0) + abs(fourth_difference(g))  # the curve stays under this
     stays_out = smaller(g[0], g[4]) > 0.0  # then it has left already, and is not back for good

@@ -26,7 +26,7 @@ def fit(g: Five) -> Five:
 
 
 @compiled
-def _value(c: Five, x: Lanes) -> Lanes:
+def value_at(c: Five, x: Lanes) -> Lanes:
     return c[0] + x * c[1] + x * x * (c[2] + x * c[3] + x * x * c[4])
 
 
@@ -50,7 +50,7 @@ def summit(c: Five, near: Lanes) -> tuple[Lanes, Lanes]:
     for _ in range(9):
         x = smaller(larger(x + where(slope(c, x) > 0.0, reach, -reach), -2.0), 2.0)
         reach *= 0.5
-    return x, _value(c, x)
+    return x, value_at(c, x)
 
 
 @compiled
@@ -63,7 +63,7 @@ def crossing(g: Five, top_at: Lanes, edge: float) -> Lanes:
     inside = every(edge)
     for _ in range(8):
         middle = 0.5 * (inside + outside)
-        is_out = _value(c, middle) > 0.0
+        is_out = value_at(c, middle) > 0.0
         inside, outside = where(is_out, inside, middle), where(is_out, middle, outside)
-    below, above = _value(c, inside), _value(c, outside)
+    below, above = value_at(c, inside), value_at(c, outside)
     return inside + (outside - inside) * smaller(larger(below / (below - above), 0.0), 1.0)

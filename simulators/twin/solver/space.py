@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from simulators.twin.solver.job import LANES, MARGINS, SAMPLES
+from simulators.twin.solver.job import LANES, MARGINS, SAMPLES, SOURCE_SAMPLES
 from simulators.twin.solver.lanes import Record, Rows, after, compiled, rows_at
 
 ROW_BYTES = 8 * LANES
@@ -14,10 +14,14 @@ STEPS = 2  # taken so far; infinite once the member has failed
 REFUSALS = 3  # refused steps, and a tenth of the others, since switches were last softened
 SPLITS = 4  # stretches that were halved to follow a limit
 IDEAL_S = 5  # the step that would just have met the tolerance, last time
+EVENT_S = 6  # when a ramp or a pulse next ends
+# These carry values to and from the code for delays, which takes one lane at a time.
+NOW_S, CHOSEN, LENGTH_S, RESULT = range(7, 11)
+_PACE_ROWS = 11
 
 
 class Space(NamedTuple):
-    y: Rows  # [state], followed directly by `given`, as in a batch
+    y: Rows  # [state], followed directly by `given`
     given: Rows
     blur: Rows  # [state], within `given`
     sizes: Rows  # [state]: the largest that it has been
@@ -33,6 +37,11 @@ class Space(NamedTuple):
     scratch: Rows  # [side or output]
     margins: Rows  # [side, margin], then [target], then failure
     pace: Rows
+    ends: Rows  # [ramp]: where it stops
+    arrivals_s: Rows  # [ramp]: and when
+    pulse_ends_s: Rows  # [input]
+    sources: Rows  # [sample, each delay's source and then each one's time]
+    histories: Rows  # not by lanes: see `history`
 
 
 @compiled
@@ -54,7 +63,12 @@ def lay_out(job: Record, address: int) -> Space:
     scratch = after(samples, SAMPLES * goals)
     margins = after(scratch, job.sides + job.outputs)
     pace = after(margins, MARGINS * job.sides + job.targets + 1)
+    ends = after(pace, _PACE_ROWS)
+    arrivals_s = after(ends, job.ramp_count)
+    pulse_ends_s = after(arrivals_s, job.ramp_count)
+    sources = after(pulse_ends_s, job.inputs)
+    histories = after(sources, 2 * SOURCE_SAMPLES * job.delays)
     return Space(
         y, given, blur, sizes, new, trial, rate, new_rate, stages, bends, matrix,
-        probes, samples, scratch, margins, pace
+        probes, samples, scratch, margins, pace, ends, arrivals_s, pulse_ends_s, sources, histories
     )  # fmt: skip

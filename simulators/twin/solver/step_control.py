@@ -1,8 +1,10 @@
-"""Step control. Each member has its own clock, step and method."""
+"""Step control. Each member has its own time, step and method."""
 
 from math import inf
 
+from simulators.twin.solver import delays
 from simulators.twin.solver.explicit import explicit_step
+from simulators.twin.solver.forcing import end_pulses, move_ramps, next_event
 from simulators.twin.solver.lanes import (
     Lanes,
     Mask,
@@ -16,8 +18,8 @@ from simulators.twin.solver.lanes import (
     some,
     where,
 )
-from simulators.twin.solver.margins import follow_step
-from simulators.twin.solver.space import IDEAL_S, REFUSALS, STEP_S, STEPS, STRAIN, Space
+from simulators.twin.solver.margins import follow_step, mark_present
+from simulators.twin.solver.space import EVENT_S, IDEAL_S, REFUSALS, STEP_S, STEPS, STRAIN, Space
 from simulators.twin.solver.stiff import stiff_step
 
 # A member turns to the stiff method after this many steps near the explicit one's stability limit, if it
@@ -35,16 +37,41 @@ _CREEP = 0.01  # a smaller change of the switches' signature is only a move alon
 
 
 @compiled
-def restart(job: Record, w: Space, ahead_s: float) -> None:
-    """After a change of input, begin explicitly: the stiff method could step over a fast transient."""
-    call(job.rates, w.given, w.y, w.rate)
+def restart(job: Record, w: Space, chosen: Mask, ahead_s: Lanes) -> None:
+    """After a jump, begin with a short step: a long stiff one could miss a fast transient."""
     speed, total = every(0.0), every(0.0)
-    for i in range(job.states):
+    for i in range(job.declared):
         speed = larger(abs(w.rate[i]) / w.sizes[i], speed)
         total += w.rate[i] + w.y[i]
-    w.pace[STEP_S] = larger(smaller(0.03 / speed, ahead_s), 1e-4 * ahead_s)
-    w.pace[STRAIN], w.pace[IDEAL_S] = every(0.0), every(0.0)
-    w.pace[STEPS] = where(abs(total) < inf, w.pace[STEPS], inf)
+    pace = w.pace
+    pace[STEP_S] = where(chosen, larger(smaller(0.03 / speed, ahead_s), 1e-4 * ahead_s), pace[STEP_S])
+    pace[IDEAL_S] = where(chosen, 0.0, pace[IDEAL_S])
+    pace[STEPS] = where(chosen & ~(abs(total) < inf), inf, pace[STEPS])
+
+
+@compiled
+def catch_up(job: Record, w: Space, now_s: Lanes, chosen: Mask) -> None:
+    """Bring what moves with the clock to its present value, and set the clock back to zero."""
+    if job.states > job.declared:
+        move_ramps(job, w, now_s, chosen)
+        delays.move_signals(job, w, chosen)
+        w.y[job.declared] = where(chosen, 0.0, w.y[job.declared])
+
+
+@compiled
+def renew(job: Record, w: Space, now_s: Lanes, chosen: Mask, final_s: float) -> None:
+    """Go on from a moment at which a pulse, a slope or a delayed signal may have changed."""
+    jumped = end_pulses(job, w, now_s, chosen)
+    if job.delays:
+        jumped = jumped | delays.read_signals(job, w, now_s, chosen)
+    next_event(job, w)
+    call(job.rates, w.given, w.y, w.new_rate)
+    for i in range(job.states + 1):
+        w.rate[i] = where(chosen, w.new_rate[i], w.rate[i])
+    if some(jumped):
+        restart(job, w, jumped, final_s - now_s)
+    if job.margins:
+        mark_present(job, w, now_s, chosen, False)
 
 
 @compiled
@@ -73,7 +100,7 @@ def _soften(job: Record, w: Space, active: Mask, taken: Mask) -> None:
 
 @compiled
 def _try_step(
-    job: Record, w: Space, step_s: Lanes, ahead_s: Lanes, active: Mask, is_stiff: bool
+    job: Record, w: Space, step_s: Lanes, ahead_s: Lanes, final_s: float, active: Mask, is_stiff: bool
 ) -> tuple[Mask, Lanes]:
     """Whose step is accurate, and how long the next should be."""
     allowed = job.tolerance * job.tolerance
@@ -84,6 +111,8 @@ def _try_step(
         strained = (stiffness > _STRAINED_AT * _STRAINED_AT) & (ahead_s > _WORTHWHILE_STEPS * step_s)
         strain = larger(w.pace[STRAIN] + where(strained, 1.0, -1.0), 0.0)
         w.pace[STRAIN] = where(active & (error <= allowed), strain, w.pace[STRAIN])
+    if job.delays:
+        error = larger(delays.step_error(job, w, step_s, final_s, active), error)
     accurate = active & (error <= allowed)
     factor = 0.85 * rough_power(larger(smaller(error * (1.0 / allowed), 1e20), 1e-20), power)
     ideal_s = step_s * smaller(larger(factor, 0.1), 6.0)
@@ -115,20 +144,32 @@ def march(job: Record, w: Space, begin_s: float, until_s: float, final_s: float,
                 active = active & (pace[STRAIN] < _STRAINED_STEPS)
             if not some(active):
                 break
-            is_last = 1.05 * pace[STEP_S] >= left_s
-            step_s = where(is_last, left_s, pace[STEP_S])
-            taken, next_s = _try_step(job, w, step_s, left_s + (final_s - until_s), active, method == 1)
+            now_s = begin_s + done_s
+            stop_s = smaller(pace[EVENT_S] - now_s, left_s)
+            step_s = where(1.05 * pace[STEP_S] >= stop_s, stop_s, pace[STEP_S])
+            if job.delays:
+                step_s = delays.fit_step(job, w, now_s, step_s, active)
+            stops, is_last = step_s >= stop_s, step_s >= left_s
+            is_cut = stops | (step_s < pace[STEP_S])
+            ahead_s = left_s + (final_s - until_s)
+            taken, next_s = _try_step(job, w, step_s, ahead_s, final_s, active, method == 1)
             if job.has_switches:
                 skips = _skips_a_switch(job, w, step_s, until_s)
                 taken, next_s = taken & ~skips, where(skips, smaller(next_s, 0.4 * step_s), next_s)
             if job.margins:
-                follow_step(job, w, begin_s + done_s, step_s, until_s, taken)
+                follow_step(job, w, now_s, step_s, until_s, taken)
+            if job.delays:
+                delays.record_step(job, w, final_s, taken)
             _accept(job, w, taken)
             if job.has_switches:
                 _soften(job, w, active, taken)
             done_s = where(taken, where(is_last, span_s, done_s + step_s), done_s)
-            next_s = where(taken & is_last, larger(next_s, pace[STEP_S]), smaller(next_s, longest_s))
+            next_s = where(taken & is_cut, larger(next_s, pace[STEP_S]), smaller(next_s, longest_s))
             pace[STEP_S] = where(active, next_s, pace[STEP_S])
             longest_s = where(active & ~taken, next_s, inf)  # no growth straight after a refusal
             hopeless = (pace[STEPS] >= budget) | (next_s <= 1e-15 * done_s + 1e-30)
             pace[STEPS] += where(active, where(hopeless, inf, 1.0), 0.0)
+            due = taken & ~is_last if job.delays else taken & stops & ~is_last
+            if some(due):
+                catch_up(job, w, begin_s + done_s, due)
+                renew(job, w, begin_s + done_s, due, final_s)

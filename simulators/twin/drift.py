@@ -1,0 +1,116 @@
+"""Random walks in a roll-out: how finely they are drawn, and an allowance for what that leaves out.
+
+A walk is a straight line over each of some equal intervals. A real one also wanders within each, and so
+peaks higher. The allowance makes up for that, and is added to each side's excess. It has two parts: the
+continuity correction for a barrier that is watched only at intervals (Broadie, Glasserman and Kou,
+Mathematical Finance 7, 1997), and the variance that is lost where the plant is quicker than an interval.
+Both are worked out from the declared plant's response to a small kick in each drifting quantity.
+"""
+
+import math
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from simulators.twin.rollout import Floats
+from simulators.twin.solver.job import HIGH, LOW, TREND
+
+if TYPE_CHECKING:
+    from simulators.twin.model import Model
+
+INTERVALS = (8, 16, 32, 64, 128)
+# The fewest intervals are used whose allowance is under either of these, for every side.
+_OF_SPREAD, _OF_SIZE = 0.4, 0.002
+_CONTINUITY = 0.5826  # times the walk's standard deviation over one interval
+_ROUGHEST = 1.3  # and no more than this many standard deviations of what is left out
+_TAIL = 3.5  # standard deviations: where in the tail the lost variance is made good
+_KICK = 1e-3  # of the walk's standard deviation at the horizon
+_RISE = 0.25  # the allowance starts from nothing, and takes this share of an interval to grow
+
+
+class Drift:
+    def __init__(self, model: "Model") -> None:
+        self._model, self.intervals = model, 1
+        self.ramps = lru_cache(maxsize=64)(self._ramps)
+        if model.drifting:
+            self._times_s, self._responses = _responses(model)
+            self.intervals = next((n for n in INTERVALS if self._are_enough(n)), INTERVALS[-1])
+
+    def increments(self, noise: Floats | None, members: int) -> Floats | None:
+        """From `Forcing.noise` to independent steps of unit variance: [interval, quantity, member]."""
+        count = len(self._model.drifting)
+        if noise is None or not count:
+            return None
+        if noise.ndim != 2 or noise.shape[1] != members or len(noise) > count * self.intervals:
+            raise ValueError(
+                f"The noise must be [up to {count * self.intervals}, members], not {noise.shape}."
+            )
+        if missing := -len(noise) % count:
+            noise = np.concatenate([noise, np.zeros((missing, members))])
+        weights, cosines = noise.reshape(len(noise) // count, count * members), _cosines(self.intervals)
+        # Not a matrix product, whose rounding would depend on how many members there are.
+        steps: Floats = np.einsum("ki,kj->ij", cosines[: len(weights)], weights, order="C")
+        return steps.reshape(self.intervals, count, members)
+
+    def _ramps(self, length_s: float) -> Floats:
+        """The kernel's table, with the allowances for walks of this length."""
+        table, interval_s = self._model.launcher.ramps.copy(), length_s / self.intervals
+        horizons_s = self._model.horizons_s
+        for side, line in enumerate(table[len(table) - len(horizons_s) :]):
+            allowance = self._allowance(side, interval_s)[0]
+            line[[LOW, HIGH, TREND]] = 0.0, allowance, allowance / (_RISE * min(interval_s, horizons_s[side]))
+        return table
+
+    def _are_enough(self, intervals: int) -> bool:
+        model = self._model
+        found = (self._allowance(side, model.longest_s / intervals) for side in range(len(model.horizons_s)))
+        return all(
+            allowance <= max(_OF_SPREAD * spread, _OF_SIZE * size)
+            for (allowance, spread), size in zip(found, model.side_sizes, strict=True)
+        )
+
+    def _allowance(self, side: int, interval_s: float) -> tuple[float, float]:
+        """With the standard deviation that drift gives the excess by its horizon."""
+        within = self._times_s <= self._model.horizons_s[side]
+        times_s, responses = self._times_s[within], self._responses[within, side]
+        variance = float(np.trapezoid((responses**2).sum(axis=1), times_s))
+        at_knots, between = (
+            max(variance - _kept(times_s, responses, interval_s, p), 0.0) for p in (0.0, 0.5)
+        )
+        rough = _CONTINUITY * math.sqrt(interval_s * float((responses[0] ** 2).sum()))
+        lost = math.sqrt(variance) - math.sqrt(max(variance - at_knots, 0.0))
+        return min(rough, _ROUGHEST * math.sqrt(between)) + _TAIL * lost, math.sqrt(variance)
+
+
+def _responses(model: "Model") -> tuple[Floats, Floats]:
+    """Times, and [time, side, quantity]: each excess's impulse response, per root of a second of drift."""
+    length_s, rows = model.longest_s, [model.variables.index(name) for name in model.drifting]
+    even = np.linspace(0.0, length_s, 2 * INTERVALS[-1] + 1)
+    times_s = np.union1d(even, np.geomspace(1e-6 * length_s, even[8], 64))
+    batch = np.repeat(model.start(model.calm_inputs), len(rows) + 1, axis=1)
+    batch[rows, range(len(rows))] += _KICK * math.sqrt(length_s) * model.drift_per_root_s[rows]
+    inputs = np.tile(model.held(model.calm_inputs), (len(times_s), 1))
+    excesses = model.simulate(batch, times_s, inputs, function="excesses")
+    with np.errstate(invalid="ignore"):
+        responses = (excesses[..., :-1] - excesses[..., -1:]) / (_KICK * math.sqrt(length_s))
+    return times_s, np.nan_to_num(responses, posinf=0.0, neginf=0.0)
+
+
+def _kept(times_s: Floats, responses: Floats, interval_s: float, phase: float) -> float:
+    """The variance that steps held over each interval give, this share of an interval before a knot."""
+    areas = np.cumsum(np.diff(times_s)[:, None] * (responses[1:] + responses[:-1]) / 2, axis=0)
+    edges_s = np.append(np.arange(-phase * interval_s, times_s[-1] * (1 - 1e-9), interval_s), times_s[-1])
+    widths_s = np.diff(edges_s)
+    return sum(
+        float((np.diff(np.interp(edges_s, times_s, np.append(0.0, area))) ** 2 / widths_s).sum())
+        for area in areas.T
+    )
+
+
+@cache
+def _cosines(count: int) -> Floats:
+    """[cosine, interval], orthonormal. The first is level, and alone decides where a walk ends."""
+    cosines: Floats = np.cos(np.pi * np.outer(np.arange(count), np.arange(count) + 0.5) / count)
+    cosines[1:] *= math.sqrt(2)
+    return cosines / math.sqrt(count)
