@@ -120,7 +120,7 @@ class SimulatedPlant:
 
     def goals(self) -> tuple[dict[str, float], dict[str, float]]:
         """The true value of each limit's `of`, and of each target's."""
-        limits, targets = self.model.goals(self._state.process.values, self.inputs)
+        limits, targets = self.model.goals(self._state.process.batch, self.inputs)
         return {n: float(v[0]) for n, v in limits.items()}, {n: float(v[0]) for n, v in targets.items()}
 
     def signals(self) -> Mapping[str, Signal]:

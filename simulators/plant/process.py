@@ -34,8 +34,8 @@ class Process:
         self._show_positions()
         self._rows = {name: row for row, name in enumerate(model.variables)}
         given = {name: value for name, value in start.items() if name in self._rows}
-        self.values = model.with_history(calm_values(model, self.inputs, given, spread, random))  # one member
-        self._centres = self.values[:, 0].copy()
+        self.batch = model.with_history(calm_values(model, self.inputs, given, spread, random))
+        self._centres = self.batch[:, 0].copy()
         wandering = (
             name for name, disturbance in profile.model.disturbances.items() if disturbance.drift > 0
         )
@@ -43,6 +43,11 @@ class Process:
         places = {name: place for place, name in enumerate(profile.instruments)}
         self._outside_places = np.array([places[name] for name in self._outside], int)
         self._measured_places = np.array([places[name] for name in model.instruments], int)
+
+    @property
+    def values(self) -> Floats:
+        """[variable, 1]: the batch without its delays' history."""
+        return self.batch[: len(self._rows)]
 
     @property
     def inputs(self) -> dict[str, float]:
@@ -53,14 +58,14 @@ class Process:
 
     def get(self, name: str) -> float:
         if name in self._profile.model.quantities:
-            return float(self.values[self._rows[name], 0])
+            return float(self.batch[self._rows[name], 0])
         tag = self._profile.inputs.get(name, name)
         return self._outside[tag] if tag in self._outside else self.controls.actual[tag]
 
     def set(self, name: str, value: float) -> None:
         tag = self._profile.inputs.get(name, name)
         if name in self._profile.model.quantities:
-            self.values[self._rows[name], 0] = self._centres[self._rows[name]] = value
+            self.batch[self._rows[name], 0] = self._centres[self._rows[name]] = value
         elif tag in self._outside:
             self._outside[tag] = value
         else:
@@ -81,21 +86,21 @@ class Process:
         return None if stays else self.get(name)
 
     def symbols(self) -> dict[str, float]:
-        return {name: float(row[0]) for name, row in self._model.evaluate(self.values, self.inputs).items()}
+        return {name: float(row[0]) for name, row in self._model.evaluate(self.batch, self.inputs).items()}
 
     def are_true(self, *conditions: Expression) -> list[bool]:
-        symbols = self._model.evaluate(self.values, self.inputs) if conditions else {}
+        symbols = self._model.evaluate(self.batch, self.inputs) if conditions else {}
         return [holds(c, {name: float(symbols[name][0]) for name in c.names}) is True for c in conditions]
 
     def readings(self) -> Floats:
         """What perfect instruments would show, in the profile's order."""
         true = np.empty(len(self._profile.instruments))
         true[self._outside_places] = list(self._outside.values())
-        true[self._measured_places] = self._model.measure(self.values, self.inputs)[:, 0]
+        true[self._measured_places] = self._model.measure(self.batch, self.inputs)[:, 0]
         return true
 
     def advance(self, seconds: float) -> None:
-        self.values = self._model.advance(self.values, self.inputs, seconds)
+        self.batch = self._model.advance(self.batch, self.inputs, seconds)
 
     def wander(self, seconds: float) -> None:
         rows, model = self._wanderers, self._model
@@ -105,10 +110,10 @@ class Process:
         kept = math.exp(-seconds / (2 * self._profile.consequence.horizon))
         centres = self._centres[rows]
         kicks = self._random.standard_normal(rows.size) * model.drift_per_root_s[rows] * math.sqrt(seconds)
-        moved = centres + kept * (self.values[rows, 0] - centres) + kicks
+        moved = centres + kept * (self.batch[rows, 0] - centres) + kicks
         # A fault may have put the centre beyond the declared bounds.
         low, high = np.minimum(model.low[rows], centres), np.maximum(model.high[rows], centres)
-        self.values[rows, 0] = np.minimum(np.maximum(moved, low), high)
+        self.batch[rows, 0] = np.minimum(np.maximum(moved, low), high)
 
 
 def _mirrors(profile: Profile) -> dict[str, str]:

@@ -139,7 +139,9 @@ def test_exp_is_right_to_the_last_few_places_and_exact_at_zero(forms):
 def worked_out(build, batch):
     """Compile what `build` makes of each form's graph, and run it."""
     system = System(profile_of(STATES, model=equations(EVERY_FORM)))
-    system.measures = [system.graph.node(node) for node in build(system.graph, system.delays.at_an_instant(system.equations))]
+    system.measures = [
+        system.graph.node(node) for node in build(system.graph, system.delays.at_an_instant(system.equations))
+    ]
     launcher = Launcher(Program(system), lambda _: None)
     return launcher.apply("measures", launcher.start(batch), [])
 
