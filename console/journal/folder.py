@@ -1,5 +1,6 @@
 """What a data folder holds: no journal yet, the one that was last written there, a copy, or a damaged one."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from filelock import FileLock, Timeout
 from console.journal import checkpoint, layout
 from console.journal.anchor import Anchor
 from console.journal.database import BUSY_TIMEOUT_S, Damaged, DiskError, explained, flush, log_of, size_of
+from console.journal.rollback import forgotten_head
 from console.journal.store import Journal
 from console.journal.verifying import Anchored, Verification, check_quickly, verify
 from profiles.errors import InputError
@@ -18,7 +20,8 @@ STATION_LOCK = "station.lock"  # held for as long as a station runs
 OPENING_LOCK = "opening.lock"  # held while the files are made, replaced, or written from outside the station
 DAMAGE_FILE = "station.damaged"  # says what a running station found, which a start alone might not find
 
-# "unanchored" is as release 0.2.0 left it. "copy" is a backup, or a journal that came without its anchor.
+# "unanchored" is as release 0.2.0 left it. A "copy" is a backup, a journal that came without its anchor,
+# or a whole folder that was put back.
 Holding = Literal["nothing", "anchored", "unanchored", "copy"]
 
 
@@ -32,6 +35,7 @@ def _locked(path: Path, wait_s: float, refusal: InputError) -> Iterator[None]:
             lock.acquire()
         except Timeout:
             raise refusal from None
+        give_to_owner(path)
     try:
         yield
     finally:
@@ -51,6 +55,14 @@ def opening(data: Path) -> Iterator[None]:
         yield
 
 
+def give_to_owner(path: Path) -> None:
+    """A file that root makes in the station's folder must not shut the station's own user out."""
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            owner = path.parent.stat()
+            os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
+
+
 def read_anchor(data: Path) -> Anchored | None:
     if anchor := Anchor.find(data):
         with anchor:
@@ -67,7 +79,7 @@ def examine(data: Path, *, facts_too: bool = True) -> Holding:
     with Journal.open(data, read_only=True) as journal:
         if anchored or facts_too:
             check_quickly(journal, anchored)
-        if is_backup(journal) or (anchored is None and journal.format > 1):
+        if is_backup(journal) or (anchored is None and journal.format > 1) or forgotten_head(journal):
             return "copy"
     return "anchored" if anchored else "unanchored"
 
@@ -105,6 +117,7 @@ def note_damage(data: Path, damage: Damaged) -> None:
         data.mkdir(mode=0o700, parents=True, exist_ok=True)
         (data / DAMAGE_FILE).touch(mode=0o600)
         (data / DAMAGE_FILE).write_text(str(damage), encoding="utf-8")
+        give_to_owner(data / DAMAGE_FILE)
         flush(data / DAMAGE_FILE)
         flush(data)
 

@@ -8,11 +8,11 @@ from console.journal import folder
 from console.journal.anchor import Anchor
 from console.journal.checkpoint import Checkpoint, fold
 from console.journal.database import Damaged, DiskError
-from console.journal.recovery import rebuild
+from console.journal.recovery import awaits_review, rebuild
 from console.journal.state import State
 from console.journal.store import HeadMoved, Journal
 from console.journal.writer import Writer
-from console.records.facts import STATION, Body, Flagged, JournalRecovered, Note
+from console.records.facts import STATION, Body, Flagged, Note
 
 REVIEW = (
     "Part of the journal may be lost. Check where it stands and how far it has moved lately, which moves "
@@ -30,11 +30,9 @@ def open_journal(
             case "nothing":
                 _create(data)
             case "copy":
-                rebuild(
-                    data, STATION, "The station was started on a backup, or on a journal without its anchor."
-                )
+                rebuild(data, STATION, "The station was started on a backup or an older copy.")
         state, start = _folded(data, memory_s)
-        if _awaits_review(state):
+        if awaits_review(state):
             _append(data, STATION, [Flagged(tag=name, reason=REVIEW) for name in actuators])
             state, start = _folded(data, memory_s)
         writer = Writer(data, start, durable=durable)
@@ -47,9 +45,10 @@ def open_journal(
 def record_note(data: Path, author: str, note: Note) -> int:
     """Append from outside the station, running or not."""
     with _advised(data), folder.opening(data):
-        if folder.examine(data, facts_too=False) == "nothing":
+        holding = folder.examine(data, facts_too=False)
+        if holding == "nothing":
             _create(data)
-        return _append(data, author, [note])
+        return _append(data, author, [note], is_anchored=holding != "copy")
 
 
 @contextmanager
@@ -73,16 +72,8 @@ def _folded(data: Path, memory_s: float) -> tuple[State, Checkpoint]:
         return state, Checkpoint.of(state, journal)
 
 
-def _awaits_review(state: State) -> bool:
-    """No station has started since a recovery that could not tell what was lost."""
-    recovered = state.recovered
-    if recovered is None or (state.started and state.started.number > recovered.number):
-        return False
-    return isinstance(recovered.body, JournalRecovered) and recovered.body.needs_review
-
-
-def _append(data: Path, author: str, bodies: Sequence[Body]) -> int:
-    """A backup, or a journal of 0.2.0, stays what it is until a station starts on it."""
+def _append(data: Path, author: str, bodies: Sequence[Body], *, is_anchored: bool = True) -> int:
+    """A copy, or a journal of 0.2.0, stays what it is until a station starts on it."""
     with Journal.open(data) as journal, Anchor.find(data, read_only=False) or nullcontext() as anchor:
         # Only a station moves the log into the file, so that it can tell when something else has.
         journal.rows("PRAGMA wal_autocheckpoint = 0")
@@ -91,7 +82,7 @@ def _append(data: Path, author: str, bodies: Sequence[Body]) -> int:
                 journal.append(
                     facts := [journal.next_fact(author, body, ahead) for ahead, body in enumerate(bodies)]
                 )
-                if anchor and not folder.is_backup(journal):
+                if anchor and is_anchored:
                     anchor.follow(journal)
                 return facts[-1].number
         return journal.head

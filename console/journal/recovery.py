@@ -16,7 +16,7 @@ from console.journal.checkpoint import Checkpoint, fold
 from console.journal.database import Damaged, explained, flush, with_logs
 from console.journal.layout import Row
 from console.journal.salvage import Salvage, first_of_each
-from console.journal.state import RECENT_S
+from console.journal.state import RECENT_S, State
 from console.journal.store import Journal
 from console.records.facts import STATION, Expired, JournalRecovered, Judged, Proposed
 from profiles.errors import InputError
@@ -47,9 +47,9 @@ def rebuild(data: Path, author: str, reason: str, found: str = "") -> JournalRec
         try:
             with ExitStack() as files:
                 journal = files.enter_context(Journal.open(scratch))
-                is_backup = _is_backup(data)
-                salvage = Salvage(data, files)
-                copied, needs_review = _fill(journal, salvage, is_backup)
+                copied, needs_review = _fill(journal, Salvage(data, files))
+                # A second recovery must not skip the review that the first one called for.
+                needs_review |= awaits_review(fold(journal, RECENT_S, copied))
                 lost = _gaps(journal)
                 detail = _in_words(found, lost, needs_review)
                 recovered = JournalRecovered(
@@ -62,38 +62,32 @@ def rebuild(data: Path, author: str, reason: str, found: str = "") -> JournalRec
     return recovered
 
 
-def _is_backup(data: Path) -> bool:
-    with suppress(InputError), Journal.open(data, read_only=True) as journal:
-        return folder.is_backup(journal)
-    return False
+def awaits_review(state: State) -> bool:
+    """No station has started since a recovery that could not tell what was lost."""
+    recovered = state.recovered
+    if recovered is None or (state.started and state.started.number > recovered.number):
+        return False
+    return isinstance(recovered.body, JournalRecovered) and recovered.body.needs_review
 
 
-def _fill(journal: Journal, salvage: Salvage, is_backup: bool) -> tuple[list[int], bool]:
+def _fill(journal: Journal, salvage: Salvage) -> tuple[list[int], bool]:
     """The numbers of the anchor's facts, and whether something that protected the plant may be missing."""
     copies = {row.number: row for row in salvage.copies}
-    last, is_foreign, is_under_review = salvage.last_number(), False, False
+    last, is_foreign = salvage.last_number(), False
     for row in salvage.rows():
         last, is_foreign = max(last, row.number), is_foreign or copies.get(row.number, row) != row
     if is_foreign:  # two histories: neither may push out the other's flags and holds
-        moved = (_renumbered(row, last) for row in copies.values())
-        copies = {row.number: row for row in moved}
+        copies = {row.number + last: _renumbered(row, last) for row in copies.values()}
     with journal.transaction():
         journal.chain(_usable(journal, salvage, first_of_each(iter(copies.values()), salvage.rows())))
         last = max(last, journal.head)
         journal.rows("DELETE FROM sqlite_sequence")
         journal.rows("INSERT INTO sqlite_sequence VALUES ('facts', ?)", last)
-    lost = _gaps(journal)
-    # A second recovery must not skip the review that the first one called for.
-    for fact in journal.facts(kinds=[JournalRecovered.kind], newest_first=True, limit=1):
-        has_started = journal.facts(kinds=["station_started"], after=fact.number, limit=1)
-        is_under_review = (
-            isinstance(fact.body, JournalRecovered) and fact.body.needs_review and not has_started
-        )
-    if salvage.head is None or is_foreign or is_under_review:
+    if salvage.head is None or salvage.forgotten_head > salvage.head.number or is_foreign:
         return list(copies), True
     covered = salvage.head.number if salvage.has_all_copies else 0
-    is_past_anchor = is_backup and last > salvage.head.number  # then the anchor is older than the backup
-    return list(copies), is_past_anchor or any(end > covered for _, end in lost)
+    is_anchor_older = salvage.is_backup and last > salvage.head.number
+    return list(copies), is_anchor_older or any(end > covered for _, end in _gaps(journal))
 
 
 def _renumbered(row: Row, by: int) -> Row:
@@ -160,11 +154,12 @@ def _swap(data: Path, scratch: Path, kept: Path) -> None:
     if not (data / folder.DAMAGE_FILE).exists():
         folder.note_damage(data, Damaged("A recovery was cut short."))
     kept.mkdir(mode=0o700)
+    folder.give_to_owner(kept)
     for name in (checkpoint.FILE_NAME, layout.FILE_NAME, anchor.FILE_NAME):
         for source, target in ((data, kept), (scratch, data)):
             for path in with_logs(source / name):
                 with suppress(FileNotFoundError):
-                    path.replace(target / path.name)
+                    folder.give_to_owner(path.replace(target / path.name))
     flush(kept)
     flush(data)
     with suppress(FileNotFoundError):

@@ -11,8 +11,11 @@ from console.journal import layout
 from console.journal.anchor import Anchor, Head
 from console.journal.blobs import Blobs
 from console.journal.database import Damaged, Database, connect, connect_unshared, explained, log_of, size_of
+from console.journal.folder import is_backup
 from console.journal.layout import COLUMNS, GENESIS, Row
-from console.journal.store import PAGE
+from console.journal.rollback import forgotten_head
+from console.journal.store import PAGE, Journal
+from profiles.errors import InputError
 
 MOST_UNREADABLE = 20_000  # facts in a row, after which the rest of the file is given up
 
@@ -26,6 +29,10 @@ class Salvage:
         self.copies: list[Row] = []
         self.has_all_copies = False
         self._blobs: list[Blobs] = []
+        self.is_backup, self.forgotten_head = False, 0
+        with suppress(InputError), Journal.open(data, read_only=True) as journal:
+            self.is_backup = is_backup(journal)
+            self.forgotten_head = forgotten_head(journal)
         with suppress(Damaged):
             self._read_anchor(data, files)
         path = data / layout.FILE_NAME
@@ -64,7 +71,7 @@ class Salvage:
 
     def last_number(self) -> int:
         """The last that is known to have been given out."""
-        numbers = [self.head.number if self.head else 0]
+        numbers = [self.head.number if self.head else 0, self.forgotten_head]
         for journal in self.journals:
             with suppress(Damaged, TypeError, ValueError):
                 numbers.append(int(journal.value("SELECT seq FROM sqlite_sequence WHERE name = 'facts'")))

@@ -17,6 +17,7 @@ from console.journal.database import (
     explained,
     log_of,
 )
+from console.journal.rollback import note_head
 from console.journal.store import Journal
 from console.journal.verifying import check_quickly, walk
 from console.records.facts import Fact, Intent
@@ -66,6 +67,8 @@ class Writer:
                 if has_intent:
                     raise
             self._require_same_files()
+            if self._durable:
+                note_head(journal)
 
     def save(self, checkpoint: Checkpoint) -> None:
         with self._guarded() as (journal, anchor):

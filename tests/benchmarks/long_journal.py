@@ -2,9 +2,11 @@
 
 import re
 
-from console.journal import checkpoint, indexes, layout
+from console.journal import anchor, checkpoint, indexes, layout
+from console.journal.database import with_logs
 from console.journal.keys import proposal_key
 from console.journal.layout import COLUMNS, Row
+from console.journal.state import RECENT_S
 from console.journal.store import Journal
 from tests.console.station.rig import OPERATOR, Rig, example, routine, tank_model
 
@@ -35,6 +37,11 @@ async def fill(data, size):
                 insert, _chained(last_hash, _copies(pattern, size // len(pattern)))
             )
             indexes.add_facts_from(journal.connection, pattern[-1].number + 1)
+        journal.rows("PRAGMA journal_mode = WAL")
+        for path in with_logs(data / anchor.FILE_NAME):
+            path.unlink(missing_ok=True)
+        needed = checkpoint.Checkpoint.of(checkpoint.fold(journal, RECENT_S), journal).numbers(journal)
+        anchor.Anchor.create(data, journal, journal.head, needed)
     (data / checkpoint.FILE_NAME).unlink()
 
 

@@ -1,16 +1,19 @@
 """Each way to lose part of a journal is noticed, and releases no held actuator and no flagged instrument."""
 
+import os
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
+from random import Random
 
+import numpy as np
 import pytest
 
 from console.journal import anchor, checkpoint, layout, verifying, writer
 from console.journal.backup import back_up
 from console.journal.database import Damaged, log_of, with_logs
 from console.journal.folder import verify_folder
-from console.journal.opening import record_note
+from console.journal.opening import open_journal, record_note
 from console.journal.recovery import recover
 from console.journal.store import Journal
 from console.records.facts import DrillEvent
@@ -19,6 +22,7 @@ from profiles.errors import InputError
 from tests.console.journal.sample import tamper
 from tests.console.station.rig import OPERATOR, SUPERVISOR, example, routine
 
+FLIPS = int(os.environ.get("PLANTGATE_FLIPS", 40))
 NOTE = DrillEvent(what="From outside.")
 
 
@@ -331,3 +335,56 @@ async def test_another_station_s_journal_pushes_out_no_hold_and_no_flag(guarded,
     with Journal.open(guarded.data, read_only=True) as journal:
         state = checkpoint.fold(journal, 3600.0)
     assert (list(state.held()), set(state.flags)) == (["FV103"], {"LI106", "TI104", "FV103", "HV105"})
+
+
+@pytest.mark.parametrize("notes", [0, 5])
+async def test_a_whole_folder_that_is_put_back_must_be_reviewed(make_rig, notes):
+    rig = await make_rig(synthetic=False)
+    await rig.station.close()
+    older = shutil.copytree(rig.data, rig.data.with_name("older"))
+    async with (await rig.open()).station as station:
+        await station.flag(OPERATOR, "LI106", "It drifts.")
+    shutil.rmtree(rig.data)
+    older.rename(rig.data)
+    for _ in range(notes):
+        record_note(rig.data, "test", NOTE)
+    await rig.open()
+    await rig.restart()
+    await rig.run(5)
+    assert await rig.codes(await rig.propose(routine(41))) == ["INSTRUMENT_SUSPECT"]
+    assert len(await rig.facts("journal_recovered")) == 1
+
+
+async def test_a_new_folder_where_another_was_is_no_loss(make_rig):
+    rig = await make_rig(synthetic=False)
+    await rig.station.close()
+    shutil.rmtree(rig.data)
+    record_note(rig.data, "test", NOTE)
+    await rig.open()
+    assert await rig.facts("journal_recovered") == []
+
+
+async def test_a_bit_flipped_anywhere_is_noticed_or_releases_nothing(guarded):
+    await kill(guarded)
+    random, noticed = Random(12), 0
+    files = [file for name in (layout.FILE_NAME, anchor.FILE_NAME) for file in with_logs(guarded.data / name)]
+    files = [file for file in files if file.exists() and not file.name.endswith("-shm")]
+    for trial in range(FLIPS):
+        data = shutil.copytree(guarded.data, guarded.data.with_name(f"trial-{trial}"))
+        content = bytearray((path := data / files[trial % len(files)].name).read_bytes())
+        content[random.choice(np.flatnonzero(np.frombuffer(content, np.uint8)))] ^= 1 << random.randrange(8)
+        path.write_bytes(content)
+        try:
+            state = opened(data)
+        except Damaged:
+            noticed += 1
+            assert recover(data, "ada", "A bit flipped.")
+            state = opened(data)
+        assert (list(state.held()), "LI106" in state.flags) == (["FV103"], True), (trial, path.name)
+        shutil.rmtree(data)
+    assert noticed
+
+
+def opened(data):
+    with ExitStack() as files:
+        return open_journal(data, files, memory_s=3600, actuators=["FV103"], durable=False)[1]
