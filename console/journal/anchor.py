@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 from console.journal import layout
 from console.journal.blobs import Blobs
-from console.journal.database import Damaged, Database, connect, explained, flush, size_of
+from console.journal.database import Damaged, Database, connect, explained, size_of
 from console.journal.layout import COLUMNS, GENESIS, Row
 from console.journal.store import Journal
 from console.records.facts import DryRun
@@ -52,11 +52,17 @@ class Anchor(Database):
 
     @classmethod
     def create(
-        cls, data: Path, journal: Journal | None = None, head: int = 0, needed: Collection[int] = ()
+        cls,
+        data: Path,
+        journal: Journal | None = None,
+        head: int = 0,
+        needed: Collection[int] = (),
+        *,
+        durable: bool = True,
     ) -> None:
         """At this head, with a copy of these facts. Without a journal, for one that is about to be made."""
         path = data / FILE_NAME
-        with explained(path), cls(path, connect(path, read_only=False)) as anchor:
+        with explained(path), cls(path, connect(path, read_only=False, durable=durable)) as anchor:
             anchor.rows("PRAGMA journal_mode = WAL")
             with anchor.transaction():
                 for statement in (*layout.TABLES, "CREATE TABLE head (number INTEGER, hash TEXT)"):
@@ -66,7 +72,6 @@ class Anchor(Database):
                 )
                 if journal:
                     anchor._copy(journal, journal.numbered(needed))
-            flush(data)
 
     @property
     def head(self) -> Head:

@@ -28,7 +28,7 @@ def open_journal(
     with _advised(data), folder.opening(data):
         match folder.examine(data):
             case "nothing":
-                _create(data)
+                _create(data, durable)
             case "copy":
                 rebuild(data, STATION, "The station was started on a backup or an older copy.")
         state, start = _folded(data, memory_s)
@@ -59,10 +59,10 @@ def _advised(data: Path) -> Iterator[None]:
         raise folder.with_advice(data, damage) from damage
 
 
-def _create(data: Path) -> None:
+def _create(data: Path, durable: bool = True) -> None:
     if folder.read_anchor(data) is None:
-        Anchor.create(data)
-    Journal.open(data).close()
+        Anchor.create(data, durable=durable)
+    Journal.open(data, durable=durable).close()
 
 
 def _folded(data: Path, memory_s: float) -> tuple[State, Checkpoint]:

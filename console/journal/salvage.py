@@ -45,6 +45,7 @@ class Salvage:
 
     def _add(self, journal: Database) -> None:
         journal.connection.text_factory = lambda data: data.decode(errors="replace")
+        journal.rows(f"SELECT {COLUMNS}, hash FROM facts LIMIT 0")
         self.journals.append(journal)
         self._blobs.append(Blobs(journal))
 
@@ -67,7 +68,7 @@ class Salvage:
 
     def rows(self) -> Iterator[Row]:
         """The journal's facts that fit the hash before them, in order."""
-        return first_of_each(*map(_intact, self.journals))
+        return first_of_each(*(_intact(journal, self.last_number()) for journal in self.journals))
 
     def last_number(self) -> int:
         """The last that is known to have been given out."""
@@ -83,7 +84,8 @@ def first_of_each(*sources: Iterator[Row]) -> Iterator[Row]:
     return (next(same) for _, same in groupby(merge(*sources, key=_number), _number))
 
 
-def _intact(journal: Database) -> Iterator[Row]:
+def _intact(journal: Database, last: int) -> Iterator[Row]:
+    """It steps over what cannot be read, up to the last number, if that is known."""
     after, size, unreadable = 0, PAGE, 0
     previous: list[object] = [GENESIS]
     query = f"SELECT {COLUMNS}, hash FROM facts WHERE number > ? ORDER BY number"
@@ -91,6 +93,8 @@ def _intact(journal: Database) -> Iterator[Row]:
         try:
             page = journal.rows(f"{query} LIMIT {size}", after)
         except Damaged:
+            if 0 < last <= after:
+                return
             after, unreadable, size = after + (size == 1), unreadable + 1, 1
             continue
         if not page:
