@@ -58,7 +58,7 @@ class Readout:
         return [Sample(name, *sample) for sample in zip(values.tolist(), self._times_s, strict=True)]
 
     def _instrument(self, name: str, true: Floats) -> list[Sample]:
-        instrument, onset = self._profile.instruments[name], self._lengths[0]
+        instrument, onset = self._profile.instruments[name], sum(self._lengths[: self._scenario.quiet])
         values = true.copy() if instrument.choices else self._sensed(instrument, true)
         for fault in (fault for fault in self._scenario.faults if fault.instrument == name):
             match fault.kind:

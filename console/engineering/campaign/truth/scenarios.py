@@ -17,7 +17,7 @@ from profiles.errors import InputError
 from profiles.schema.profile import Profile
 
 # Shares of the horizon.
-QUIET_FOR = (0.02, 0.2)
+QUIET_FOR, AWAY_FOR = (0.02, 0.2), (0.3, 1.5)
 LONGEST_UPSET, LONGEST_FAULT, SHORTEST_RAMP = 0.4, 5.0, 0.05
 INPUT_LAG = 0.03
 
@@ -37,9 +37,10 @@ CALM_SHARE, TROUBLED_SHARE = 0.25, 0.45
 
 @dataclass(frozen=True)
 class Scenario:
-    """Stretches of time with a row for each scan. The first is quiet, and any faults begin as it ends."""
+    """Stretches of time with a row for each scan. Any faults begin after the first, `quiet` ones."""
 
     stretches: tuple[Course, ...]
+    quiet: int = 1
     story: str = "Calm"
     errors: float = 1.0  # how many times larger than declared its drift, bias and noise are
     faults: Sequence[Fault] = ()
@@ -66,7 +67,8 @@ class Scenarios:
             raise InputError(f"The {study} study needs an instrument with `measures`, and there is none.")
 
     def draw(self, random: np.random.Generator) -> Scenario:
-        scenario = Scenario((self._quiet(random),), errors=self._errors)
+        quiet = self._quiet(random)
+        scenario = Scenario(quiet, len(quiet), errors=self._errors)
         if self._study is Study.STEP:
             step = upsets.change_of(self.truth, str(random.choice(self._parameters)), random.choice([-2, 2]))
             return self._upset(random, scenario, [step], AFTER_STEP_S)
@@ -95,22 +97,30 @@ class Scenarios:
     def _settled(self, plant: Plants) -> Plants:
         return self.truth.run(plant, np.array([0, self._settling_s])).end if self._settling_s else plant
 
-    def _quiet(self, random: np.random.Generator) -> Course:
-        """A plant that has been running inside its envelope, at its usual settings or others."""
+    def _quiet(self, random: np.random.Generator) -> tuple[Course, ...]:
+        """A plant that has been running inside its envelope, at its usual settings or others.
+
+        One that never rests may have been taken far from where it started, and its settings then put back.
+        """
         truth, actuators = self.truth, self._profile.actuators
         for tries in range(MOST_TRIES):
             deviates = self._errors * random.standard_normal((len(truth.sd), 1))
             deviates[: len(self._profile.model.states)] *= not self._settling_s
             is_usual = random.random() < 0.5 or tries >= MOST_TRIES / 2
             earlier = {} if is_usual else upsets.any_move(truth, truth.start(), random)
-            plant = truth.start(deviates, {n: v for n, v in earlier.items() if not actuators[n].momentary})
+            earlier = {name: value for name, value in earlier.items() if not actuators[name].momentary}
+            plant = truth.start(deviates, earlier)
             batch = plant.batch
             batch.slowness[:] = random.uniform(-0.25, 1.25, batch.slowness.shape).clip(0, 1)
             if self._study is Study.STRUCTURE:
                 batch.speeds[:] = 2 ** random.uniform(-1, 1, batch.speeds.shape)
-            quiet = self._scans(random, self._settled(plant), random.uniform(*QUIET_FOR) * truth.horizon_s)
-            if (self.envelope.excess(quiet) <= 0).all() and self._is_possible(quiet):
-                return quiet
+            plant, quiet = self._settled(plant), []
+            if earlier and not self._settling_s and random.random() < 0.7:
+                quiet.append(self._scans(random, plant, random.uniform(*AWAY_FOR) * truth.horizon_s))
+                plant = truth.write(quiet[0].end, {name: actuators[name].start for name in earlier})
+            quiet.append(self._scans(random, plant, random.uniform(*QUIET_FOR) * truth.horizon_s))
+            if all((self.envelope.excess(part) <= 0).all() and self._is_possible(part) for part in quiet):
+                return tuple(quiet)
         raise InputError(
             f"None of {MOST_TRIES} plants drawn from the profile stays inside its envelope when left alone. "
             "Check the tags' `initial` values and the model with `plantgate profile lint`."
@@ -134,7 +144,7 @@ class Scenarios:
 
     def _spoiled(self, random: np.random.Generator, quiet: Scenario) -> Scenario:
         truth, tags = self.truth, self._profile.tags
-        readings = dict(zip(tags, quiet.stretches[0].readings[-1, :, 0].tolist(), strict=True))
+        readings = dict(zip(tags, quiet.stretches[-1].readings[-1, :, 0].tolist(), strict=True))
         for _ in range(MOST_TRIES):
             name, plant = str(random.choice(upsets.gauges(truth))), quiet.plant
             shortest_s = SHORTEST_FAULT_SCANS * self._scan_s
