@@ -17,6 +17,7 @@ from plant_adapters.files.workbooks import WORKBOOKS, sheets
 MAX_FILE_BYTES = 1_000_000_000
 MAX_LINES_ABOVE_HEADER = 200
 MAX_COLUMNS = 200_000
+MAX_COLUMNS_OF_A_SAMPLE = 200  # in a file with a row for each sample
 MAX_CELLS = 200_000_000
 TAIL_CHARACTERS = 2_000_000
 SEPARATORS = ",;\t|"
@@ -79,6 +80,8 @@ def _best(candidates: Iterable[tuple[int, str, Layout]]) -> tuple[int, str, Layo
             break
         if candidate[2].recognised > (best[2].recognised if best else 0):
             best = candidate
+    if best and best[2].is_long and len(best[2].headings) > MAX_COLUMNS_OF_A_SAMPLE:
+        raise FileError(f"A sample has more than the limit of {MAX_COLUMNS_OF_A_SAMPLE} columns.", best[0])
     return best
 
 

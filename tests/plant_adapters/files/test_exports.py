@@ -59,6 +59,7 @@ def test_an_export_gives_its_samples(read, export):
         ("time TI101 (degF)\n0 140\n", "TI101 in degF"),
         ("time,TI101,FI102\n0,60,50\ntime,FI102,TI101\n2,50,60\n", ":3: A second table"),
         ("Name;TI101\nSampleTime[ms];1\nScaleFactor;0,1\n0;600\n", "ScaleFactor 0,1"),
+        ("time,tag,value" + ",x" * 200 + "\n0,TI101,60\n", "limit of 200 columns"),
         ("Name;TI101\n0;60\n", "no `time` column"),
     ],
 )
