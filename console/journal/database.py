@@ -13,7 +13,7 @@ from profiles.errors import InputError, TemporaryError
 BUSY_TIMEOUT_S = 10.0
 OLDEST_SQLITE = (3, 34)  # the first with the trigram index that a search uses
 
-_PASSING = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_NOMEM)
+_PASSING = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_NOMEM)
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NO_ACCESS = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM)
 
@@ -101,15 +101,10 @@ def is_passing(error: Exception) -> bool:
 
 
 def is_damage(error: Exception) -> bool:
-    if isinstance(error, OSError | sqlite3.ProgrammingError):
+    if isinstance(error, OSError | sqlite3.ProgrammingError | sqlite3.IntegrityError | sqlite3.DataError):
         return False
     is_cut = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_IOERR_SHORT_READ
-    return is_cut or _code(error) not in (
-        *_PASSING,
-        *_NO_ACCESS,
-        sqlite3.SQLITE_PROTOCOL,
-        sqlite3.SQLITE_LOCKED,
-    )
+    return is_cut or _code(error) not in (*_PASSING, *_NO_ACCESS)
 
 
 @contextmanager

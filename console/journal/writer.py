@@ -49,8 +49,12 @@ class Writer:
         self._readers.append(reader := self._files.enter_context(Journal.open(self._data, read_only=True)))
         return reader
 
-    def append(self, facts: Sequence[Fact], keys: Mapping[int, str], blobs: Mapping[str, str]) -> None:
-        """If this returns on an intent, the journal and the anchor that are in the folder both have it."""
+    def append(self, facts: Sequence[Fact], keys: Mapping[int, str], blobs: Mapping[str, str]) -> DiskError | None:
+        """If this returns on an intent, the journal and the anchor that are in the folder both have it.
+
+        Other facts stand once they are in the journal, as after a kill at that point. If the anchor then
+        cannot follow, this gives the reason, and nothing more is recorded until it can.
+        """
         has_intent = any(isinstance(fact.body, Intent) for fact in facts)
         with self._guarded() as (journal, anchor):
             if has_intent:
@@ -60,15 +64,17 @@ class Writer:
                 journal.append(facts, keys, blobs)
             finally:
                 self._written = self._stamp()
+            lag = None
             try:
                 anchor.follow(journal)
-            except DiskError:
-                # They are recorded, as after a kill at this point. No more is until the anchor has them too.
+            except DiskError as error:
                 if has_intent:
                     raise
+                lag = error
             self._require_same_files()
             if self._durable:
                 note_head(journal)
+        return lag
 
     def save(self, checkpoint: Checkpoint) -> None:
         with self._guarded() as (journal, anchor):

@@ -161,8 +161,8 @@ class Ledger:
         while transaction.facts:
             append = partial(self._writer.append, transaction.facts, transaction.keys, transaction.blobs)
             with suppress(HeadMoved):
-                await self._work.run("disk", append)
-                self.trouble = None
+                lag = await self._work.run("disk", append)
+                self.trouble = self._note_trouble(lag) if lag else None
                 break
             self._fold_others()
             transaction, result = self._drafted(decide)

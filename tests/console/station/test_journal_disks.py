@@ -15,6 +15,9 @@ from console.cli.main import build
 from console.client.client import Client
 from console.client.connection import StationError
 from console.engineering.direct_adapter import DirectAdapter
+from console.journal.anchor import Anchor
+from console.journal.database import DiskError
+from console.records.refusals import Unavailable
 from console.journal.folder import verify_folder
 from console.journal.recovery import recover
 from console.station.accounts.accounts import Accounts
@@ -108,6 +111,22 @@ async def test_on_a_full_disk_the_station_starts_people_look_and_it_records_agai
         assert (await operator.facts(after=head))[0].kind == "station_started"
         assert (await operator.proposal(fact)).state == "open"
     assert verify_folder(tmp_path).ok
+
+
+async def test_nothing_is_sent_while_the_anchor_has_no_room(calm, monkeypatch):
+    def no_room(*_):
+        raise DiskError("The disk is full.")
+
+    fact = await calm.propose(routine(41))
+    with monkeypatch.context() as patched:
+        patched.setattr(Anchor, "_copy", no_room)
+        with pytest.raises(Unavailable):
+            await calm.do("execute", fact)
+        await calm.run(2)
+        assert "The disk is full." in (await calm.station.overview(OPERATOR)).trouble
+    await calm.run(2)
+    assert (await calm.state(fact), calm.sent) == ("unknown", [])
+    assert verify_folder(calm.data).ok
 
 
 def test_a_session_from_a_full_disk_ends_like_any_other(tmp_path):
