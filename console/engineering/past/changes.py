@@ -64,6 +64,8 @@ def _blocks_less(old: Any, new: Any) -> bool | None:
 _LOOSENS: dict[str, Loosens] = {
     "connection.heartbeat": _removed,
     "connection.heartbeat.within": _larger(),
+    "connection.no_heartbeat": _added,
+    "connection.permit_lasts": lambda old, new: _larger()(old, new) if old and new else None,
     "connection.security": lambda _, new: new == "none",
     "connection.timeout": _larger(),
     "instruments.*.max_age": _larger(),
@@ -73,6 +75,7 @@ _LOOSENS: dict[str, Loosens] = {
     "instruments.*.agrees_with.within": _larger(),
     "instruments.*.bias": _smaller(),
     "actuators.*.range": lambda old, new: new[0] < old[0] or new[1] > old[1] if old and new else None,
+    "actuators.*.affects_no_limit": _added,
     "actuators.*.writable_when": _removed,
     "actuators.*.readback.tolerance": _larger(),
     **{
@@ -81,7 +84,9 @@ _LOOSENS: dict[str, Loosens] = {
         for key in ("sd", "drift")
     },
     "consequence.horizon": _smaller(),
-    "consequence.members": _smaller(),
+    "consequence.risk": _larger(),
+    "envelope.*.risk": _larger(),
+    "simulation.trips.*": _removed,
     "envelope.*": _removed,
     "envelope.*.max": _larger(),
     "envelope.*.min": _smaller(),
@@ -128,7 +133,10 @@ def changes(old: Profile, new: Profile) -> list[Change]:
 
 def _table(profile: Profile, other: Profile) -> dict[str, Any]:
     table: dict[str, Any] = json.loads(profile.canonical)
+    table["consequence"]["risk"] = profile.consequence.risk  # which is left out while it is the usual one
     for name in profile.envelope.keys() & other.envelope.keys():
+        if profile.envelope[name].risk or other.envelope[name].risk:
+            table["envelope"][name]["risk"] = profile.envelope[name].risk or profile.consequence.risk
         if profile.envelope[name].horizon or other.envelope[name].horizon:
             table["envelope"][name]["horizon"] = f"{profile.horizon_s(name)!r}s"
     return table
