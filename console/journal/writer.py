@@ -49,7 +49,9 @@ class Writer:
         self._readers.append(reader := self._files.enter_context(Journal.open(self._data, read_only=True)))
         return reader
 
-    def append(self, facts: Sequence[Fact], keys: Mapping[int, str], blobs: Mapping[str, str]) -> DiskError | None:
+    def append(
+        self, facts: Sequence[Fact], keys: Mapping[int, str], blobs: Mapping[str, str]
+    ) -> DiskError | None:
         """If this returns on an intent, the journal and the anchor that are in the folder both have it.
 
         Other facts stand once they are in the journal, as after a kill at that point. If the anchor then

@@ -88,16 +88,29 @@ def _pack(estimate: Estimate) -> dict[str, Any]:
 def _unpack(given: Any) -> Estimate:
     if isinstance(given, Estimate):
         return rounded(given)
-    if "components" in given:
-        components = tuple(map(_unpack_component, given["components"]))
-    else:  # as release 0.2.0 stored it: one table, with the mean in its first column
-        table = _decoded(given)
-        components = (Component(1.0, table[:, 0].copy(), table[:, 1:].copy()),)
+    if "components" not in given:
+        return _from_release_0_2(given)
+    components = tuple(map(_unpack_component, given["components"]))
     lists: dict[str, Any] = {
         name: tuple(kind(*item) for item in given.get(name, ())) for name, kind in _LISTS.items()
     }
     names = {name: tuple(given.get(name, ())) for name in ("inputs", "trends")}
     return Estimate(components, untrusted=given.get("untrusted"), **lists | names)
+
+
+def _from_release_0_2(given: dict[str, Any]) -> Estimate:
+    """One table, with the mean in its first column, and how far each doubt may put each limit out."""
+    table, doubts = _decoded(given), dict[str, list[tuple[str, float]]]()
+    for limit, by, instrument, _ in given.get("offsets", ()):
+        doubts.setdefault(instrument, []).append((limit, by))
+    plain = Component(1 / (1 + len(doubts)), table[:, 0].copy(), table[:, 1:].copy())
+    doubted = (
+        plain._replace(
+            hypothesis=f"the jump of {name} was its own fault", instrument=name, offsets=tuple(offsets)
+        )
+        for name, offsets in doubts.items()
+    )
+    return Estimate((plain, *doubted), untrusted=given["untrusted"])
 
 
 StoredEstimate = Annotated[Estimate, PlainValidator(_unpack), PlainSerializer(_pack)]

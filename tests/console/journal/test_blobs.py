@@ -1,5 +1,6 @@
 """Snapshots are stored small, and come back exactly as they were judged."""
 
+import base64
 from dataclasses import fields
 
 import numpy as np
@@ -105,3 +106,12 @@ def test_every_field_of_an_estimate_is_stored():
     stored = Snapshot.model_validate_json(text_of(Estimate((part, part), **lists))).estimate
     assert {name: getattr(stored, name) for name in lists} == lists
     np.testing.assert_equal(stored.components, (part, part))
+
+
+def test_an_estimate_of_release_0_2_0_is_read_exactly_and_keeps_its_doubt():
+    table = np.random.default_rng(2).normal(size=(30, 31))
+    data = base64.b64encode(table.astype("<f8").tobytes()).decode()
+    stored = {"shape": table.shape, "float64": data, "untrusted": None, "offsets": [["hot", 4.1, "TI", -4.1]]}
+    plain, doubted = Snapshot(at_s=0, readings={}, estimate=stored).estimate.components
+    assert np.array_equal(np.column_stack([plain.mean, plain.spread]), table)
+    assert (doubted.weight, doubted.instrument, doubted.offsets) == (0.5, "TI", (("hot", 4.1),))

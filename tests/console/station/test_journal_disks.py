@@ -17,9 +17,9 @@ from console.client.connection import StationError
 from console.engineering.direct_adapter import DirectAdapter
 from console.journal.anchor import Anchor
 from console.journal.database import DiskError
-from console.records.refusals import Unavailable
 from console.journal.folder import verify_folder
 from console.journal.recovery import recover
+from console.records.refusals import Unavailable
 from console.station.accounts.accounts import Accounts
 from profiles.errors import TemporaryError
 from tests.console.station.rig import OPERATOR, Rig, routine, tank_model
