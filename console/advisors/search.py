@@ -39,7 +39,7 @@ class Option:
     def unhelped(self) -> list[str]:
         """Limits that the plant would still leave. The gate allows that if the move has no path to them."""
         limits = self.verdict.consequence.limits if self.verdict.consequence else ()
-        return [outlook.limit for outlook in limits if outlook.failing]
+        return [outlook.limit for outlook in limits if not outlook.holds]
 
     @property
     def score(self) -> float:

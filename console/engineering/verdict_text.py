@@ -7,7 +7,7 @@ from console.gate.hazard import hazard_in_words, not_ruled_out
 from console.gate.record import Submission
 from console.records.codes import TIERS
 from console.records.snapshot import Snapshot
-from console.records.verdicts import Eligible, Exploration, LimitOutlook, Verdict
+from console.records.verdicts import Eligible, Exploration, LimitOutlook, Verdict, chance_in_words
 from profiles.durations import spoken
 from profiles.schema.profile import Profile
 
@@ -26,7 +26,8 @@ def situation(profile: Profile, snapshot: Snapshot) -> Iterator[str]:
 
 
 def verdict_lines(profile: Profile, submission: Submission, verdict: Verdict) -> Iterator[str]:
-    yield f"{verdict.proposal}: {_outcome(verdict)}"
+    deadline = f"; undo within {spoken(verdict.undo_by_s)}" if verdict.undo_by_s else ""
+    yield f"{verdict.proposal}: {_outcome(verdict)}{deadline}"
     for move in submission.moves:
         settings = ", ".join(f"{name} to {profile.tags[name].show(v)}" for name, v in move.values.items())
         yield f"  {move.action}: {settings}"
@@ -74,9 +75,10 @@ def _outcome(verdict: Verdict) -> str:
 def _outlook(outlook: LimitOutlook) -> str:
     unit = f" {outlook.unit}".rstrip()
     unmoved = f"; {outlook.no_action.worst:.4g}{unit} with no action" if outlook.no_action else ""
+    risk = "" if outlook.risk is None else f", risk {chance_in_words(outlook.risk)}"
     return (
         f"{outlook.limit} at worst {outlook.with_action.worst:.4g}{unit}"
-        f" ({outlook.kind} {outlook.bound:g}{unmoved})"
+        f" ({outlook.kind} {outlook.bound:g}{unmoved}){risk}"
     )
 
 

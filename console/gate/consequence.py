@@ -1,27 +1,21 @@
-"""T4: does every member stay inside the envelope, or count as a rescue?"""
+"""T4: is each limit's chance of failing within the risk that the profile accepts?"""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from console.gate.outlooks import amount, breaches, excess, remarks
+from console.gate.outlooks import breach, excess, remarks, stopping_short
 from console.gate.ranking import score_of
+from console.gate.rescue import NO_WORSE_WITHIN
 from console.records.codes import Code
 from console.records.verdicts import Consequence, Excursion, Finding, Harm, LimitOutlook
 from profiles.schema.profile import Profile
-from simulators.twin.estimate import Offset
-from simulators.twin.rollout import Floats, Rollout, Side
+from simulators.twin.risk.mixture import Risk
+from simulators.twin.rollout import Rollout, Side
 
-# Two runs take different steps, so equal peaks differ by the solver's error. As a share of the excess:
-NO_WORSE_WITHIN = 1e-3
-# No valve moves at once, so a rescue first drifts a little further out. A limit with no `recover_within`
-# would block them all, so there it may, by this share of the standard deviation of where the plant is now.
-UNSEEN_RISE = 0.1
-
-Flags = NDArray[np.bool_]
+Risks = Mapping[int, Risk]  # by the row of each side that was judged
 
 
 @dataclass(frozen=True)
@@ -38,10 +32,15 @@ class Assessment:
     def refused(cls, code: Code, subject: str, message: str) -> "Assessment":
         return cls(findings=(Finding.of(code, subject, message),))
 
+    @classmethod
+    def diverged(cls, who: str) -> "Assessment":
+        message = f"The model diverged or ran out of steps for {who}, so the consequence is not known."
+        return cls.refused(Code.NOT_EVALUABLE, "model", message)
+
 
 @dataclass(frozen=True)
 class Run:
-    """A roll-out with the sides that its rows stand for."""
+    """A roll-out of the plain members, with the sides that its rows stand for."""
 
     sides: Sequence[Side]
     rollout: Rollout
@@ -68,40 +67,51 @@ class Run:
 
 @dataclass(frozen=True)
 class Trial:
-    """A move's runs on one set of draws."""
+    """What the roll-outs of one move showed."""
 
     no_action: Run
     whole: Run
-    partial: Sequence[tuple[str, Run]] = ()  # each way of stopping early, with the last write that landed
-    offsets: Sequence[Offset] = ()  # the estimate's
+    risks: Risks  # of the sides in force
+    failing: Sequence[int]  # for each side, how many of the plain members fail
+    partial: Sequence[tuple[str, Risks]] = ()  # each way of stopping early, with the last write that landed
+    objections: Mapping[int, str] = field(default_factory=dict)  # why a side's excursion is no rescue
+    beyond_s: float = 0.0  # how far past its horizon each limit was followed
 
 
-def assess(profile: Profile, trial: Trial, applying: Collection[str], reached: Collection[str]) -> Assessment:
-    """`applying` are the limits in force, and `reached` those that the move's actuators have a path to."""
-    moves_sound = trial.whole.sound and all(run.sound for _, run in trial.partial)
-    if not (moves_sound and trial.no_action.comparable):
-        who = "some members with no action" if moves_sound else "some members"
-        message = f"The model diverged or ran out of steps for {who}, so the consequence is not known."
-        return Assessment.refused(Code.NOT_EVALUABLE, "model", message)
-    members = len(trial.whole.rollout.failed)
+def assess(profile: Profile, trial: Trial, reached: Collection[str]) -> Assessment:
+    """`reached` are the limits that the move's actuators have a path to."""
+    sides, run = trial.whole.sides, trial.whole.rollout
+    too_risky = set(over_the_risk(profile, sides, trial.risks))
     findings: list[Finding] = []
     warnings: list[str] = []
     outlooks = []
-    for row, side in enumerate(trial.whole.sides):
-        outlook = _outlook(profile, trial, row, side.limit in reached) if side.limit in applying else None
-        if outlook:
+    for row, risk in trial.risks.items():
+        side = sides[row]
+        if outlook := _outlook(profile, trial, row, row in too_risky, side.limit in reached):
             outlooks.append(outlook)
-            findings += breaches(profile, outlook, members)
-            warnings += remarks(outlook, trial.whole.rollout, row)
-        if side.limit in applying and side.limit in reached:
-            findings += _check_partial(profile, trial, row)
-            findings += () if outlook and outlook.failing else _check_offsets(profile, trial, row)
-    return Assessment(
-        tuple(findings),
-        tuple(warnings),
-        Consequence(horizon_s=profile.consequence.horizon, members=members, limits=tuple(outlooks)),
-        None if findings else score_of(profile, trial.whole.rollout.miss),
+            warnings += remarks(outlook, run, row)
+        if row in too_risky and side.limit in reached:
+            findings.append(breach(profile, side, risk, outlook, trial.objections.get(row, "")))
+    for last_written, risks in trial.partial:
+        for row in over_the_risk(profile, sides, risks):
+            findings.append(stopping_short(profile, sides[row], risks[row], last_written))
+    consequence = Consequence(
+        horizon_s=profile.consequence.horizon + trial.beyond_s,
+        members=len(run.failed),
+        limits=tuple(outlooks),
     )
+    return Assessment(
+        tuple(findings), tuple(warnings), consequence, None if findings else score_of(profile, run.miss)
+    )
+
+
+def over_the_risk(profile: Profile, sides: Sequence[Side], risks: Risks) -> Iterator[int]:
+    """The rows at fault. A limit's two sides share its risk, so the greater answers for their sum."""
+    for row, risk in risks.items():
+        limit = sides[row].limit
+        both = [other.chance for at, other in risks.items() if sides[at].limit == limit]
+        if not (sum(both) if risk.chance == max(both) else risk.chance) <= profile.risk(limit):
+            yield row
 
 
 def harm_prevented(consequence: Consequence | None) -> Harm | None:
@@ -112,23 +122,6 @@ def harm_prevented(consequence: Consequence | None) -> Harm | None:
         if outlook.status != "unreachable" and further > NO_WORSE_WITHIN * max(unmoved, 0.0):
             return Harm(limit=outlook.limit, by=further, unit=outlook.unit)
     return None
-
-
-def _no_worse(peak: Floats, than: Floats) -> Flags:
-    allowed: Floats = np.maximum(than, 0.0) * (1 + NO_WORSE_WITHIN)
-    return peak <= allowed
-
-
-def _failing(recover_within_s: float | None, run: Rollout, no_action: Rollout, row: int) -> Flags:
-    peak, start, back_s = run.peak[row], run.start[row], run.back_s[row]
-    # With `than` at or below zero, "no worse" means inside, so each rescue needs its own run to be outside.
-    passes: Flags = peak <= 0
-    if recover_within_s is not None:
-        passes |= _no_worse(peak, no_action.peak[row]) & (back_s <= run.left_s[row] + recover_within_s)
-    elif (outside := start > 0).any():
-        start = np.where(outside, start + UNSEEN_RISE * start[outside].std(), start)
-    passes |= _no_worse(peak, start) & np.isfinite(back_s)
-    return ~passes
 
 
 def _excursion(side: Side, run: Rollout, row: int) -> Excursion | None:
@@ -147,62 +140,25 @@ def _excursion(side: Side, run: Rollout, row: int) -> Excursion | None:
     )
 
 
-def _outlook(profile: Profile, trial: Trial, row: int, reached: bool) -> LimitOutlook | None:
-    side, run, excursion = trial.whole.sides[row], trial.whole.rollout, trial.whole.excursions[row]
+def _outlook(profile: Profile, trial: Trial, row: int, too_risky: bool, reached: bool) -> LimitOutlook | None:
+    side, excursion, risk = trial.whole.sides[row], trial.whole.excursions[row], trial.risks[row]
     if excursion is None:
         return None
-    limit = profile.envelope[side.limit]
-    failing = (
-        int(_failing(limit.recover_within, run, trial.no_action.rollout, row).sum())
-        if excursion.outside
-        else 0
-    )
-    if not failing:
-        status = "rescued" if excursion.outside else "inside"
+    if not too_risky:
+        status = "rescued" if excursion.outside > trial.failing[row] else "inside"
     elif not reached:
         status = "unreachable"
     else:
-        status = "breached" if 2 * failing >= len(run.failed) else "at_risk"
+        status = "breached" if risk.is_likely else "at_risk"
     return LimitOutlook.model_validate(
         {
             **side._asdict(),
-            "unit": limit.unit,
-            "horizon_s": profile.horizon_s(side.limit),
+            "unit": profile.envelope[side.limit].unit,
+            "horizon_s": profile.horizon_s(side.limit) + trial.beyond_s,
             "with_action": excursion,
             "no_action": trial.no_action.excursions[row],
-            "failing": failing,
+            "failing": trial.failing[row],
+            "risk": risk.chance,
             "status": status,
         }
     )
-
-
-def _check_partial(profile: Profile, trial: Trial, row: int) -> Iterator[Finding]:
-    limit = trial.whole.sides[row].limit
-    for last_written, run in trial.partial:
-        peak, unmoved = run.rollout.peak[row], trial.no_action.rollout.peak[row]
-        worse = int((~_no_worse(peak, unmoved)).sum())
-        if worse:
-            code = Code.ENVELOPE_BREACHED if 2 * worse >= len(peak) else Code.ENVELOPE_AT_RISK
-            by = amount((peak - np.maximum(unmoved, 0)).max(), profile.envelope[limit].unit)
-            message = (
-                f"If the move stops after {last_written}, {limit} goes up to {by} further past its limit "
-                f"than with no action ({worse} of {len(peak)} runs)."
-            )
-            yield Finding.of(code, limit, message)
-
-
-def _check_offsets(profile: Profile, trial: Trial, row: int) -> Iterator[Finding]:
-    side = trial.whole.sides[row]
-    for offset in trial.offsets:
-        nearer = offset.by if side.kind == "max" else -offset.by
-        if offset.limit != side.limit or nearer <= 0:
-            continue
-        peak, unmoved = (run.rollout.peak[row] + nearer for run in (trial.whole, trial.no_action))
-        if not _no_worse(peak, unmoved).all():
-            jump = amount(offset.jump, profile.instruments[offset.instrument].unit)
-            past = amount(peak.max(), profile.envelope[side.limit].unit)
-            message = (
-                f"{profile.title(offset.instrument)} jumped by {jump}, and nothing has confirmed that. If it "
-                f"is off, {side.limit} goes up to {past} past its limit. Flag it while it is checked."
-            )
-            yield Finding.of(Code.ENVELOPE_AT_RISK, side.limit, message)

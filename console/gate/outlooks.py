@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from console.records.codes import Code
-from console.records.verdicts import Finding, LimitOutlook
+from console.records.verdicts import Finding, LimitOutlook, chance_in_words
 from profiles.durations import spoken
 from profiles.schema.profile import Profile
-from simulators.twin.rollout import Rollout
-
-# A member counts as heading for a limit if its closing speed would reach it in this many more horizons.
-HEADING_HORIZONS = 3
+from simulators.twin.risk.mixture import Risk
+from simulators.twin.rollout import Rollout, Side
 
 
 def excess(outlook: LimitOutlook, value: float) -> float:
@@ -20,37 +20,52 @@ def amount(value: float, unit: str, digits: int = 3) -> str:
     return f"{float(f'{value:.{digits}g}'):g} {unit}".rstrip()
 
 
-def _crossing(outlook: LimitOutlook) -> str:
-    """Which limit, when, and by how much."""
-    run, bound = outlook.with_action, amount(outlook.bound, outlook.unit, 6)
-    way = "above" if outlook.kind == "max" else "below"
-    when = (
-        f"goes {way} its {bound} limit in {spoken(run.first_out_s)}"
-        if run.first_out_s
-        else f"is {way} its {bound} limit now"
-    )
-    return f"{outlook.limit} {when}, by up to {amount(excess(outlook, run.worst), outlook.unit)}"
+def past(side: Side | LimitOutlook, unit: str) -> str:
+    """As in "above its 90 degC limit"."""
+    return f"{'above' if side.kind == 'max' else 'below'} its {amount(side.bound, unit, 6)} limit"
 
 
-def breaches(profile: Profile, outlook: LimitOutlook, members: int) -> Iterator[Finding]:
-    if outlook.status in ("breached", "at_risk"):
-        code = Code.ENVELOPE_BREACHED if outlook.status == "breached" else Code.ENVELOPE_AT_RISK
-        message = f"{_crossing(outlook)} ({outlook.failing} of {members} runs)."
-        within_s = profile.envelope[outlook.limit].recover_within
-        if within_s and outlook.no_action and outlook.no_action.outside:
-            message += f" A rescue must be no worse than no action, and back within {spoken(within_s)}."
-        yield Finding.of(code, outlook.limit, message)
+def breach(profile: Profile, side: Side, risk: Risk, outlook: LimitOutlook | None, objection: str) -> Finding:
+    if outlook and outlook.failing:
+        what = _crossing(outlook)
+    else:
+        what = f"{side.limit} may go {past(side, profile.envelope[side.limit].unit)}"
+        what += " and not recover" if outlook and outlook.with_action.outside else ""
+    return risk_finding(profile, side, risk, what, objection)
+
+
+def stopping_short(profile: Profile, side: Side, risk: Risk, last_written: str) -> Finding:
+    limit = past(side, profile.envelope[side.limit].unit)
+    what = f"If the move stops after {last_written}, {side.limit} goes further {limit} than with no action"
+    return risk_finding(profile, side, risk, what)
+
+
+def risk_finding(profile: Profile, side: Side, risk: Risk, what: str, then: str = "") -> Finding:
+    """`what` happens with this risk, which is too high. It names the explanation that the risk comes from."""
+    odds = f"risk {chance_in_words(risk.chance, least=0.0)}"
+    if not risk.is_likely:
+        odds += (
+            f"; at most {chance_in_words(profile.risk(side.limit), least=0.0).removeprefix('about ')} passes"
+        )
+    sentences = [f"{what} ({odds}).", then]
+    if risk.mostly and risk.mostly.instrument:
+        sentences.append(f"That is if {risk.mostly.hypothesis}. Have {risk.mostly.instrument} checked.")
+    elif risk.mostly and risk.mostly.hypothesis:
+        sentences.append(f"That is if {risk.mostly.hypothesis}.")
+    code = Code.ENVELOPE_BREACHED if risk.is_likely else Code.ENVELOPE_AT_RISK
+    return Finding.of(code, side.limit, " ".join(filter(None, sentences)))
 
 
 def remarks(outlook: LimitOutlook, run: Rollout, row: int) -> Iterator[str]:
-    if outlook.status == "unreachable":
+    if outlook.status == "unreachable" and outlook.failing:
         yield f"{_crossing(outlook)}, whatever this move does."
     elif outlook.status == "rescued":
-        yield f"{_crossing(outlook)}, and is back inside by {spoken(run.back_s[row].max())}."
-    elif (
-        outlook.status == "inside"
-        and (run.end_rate[row] * (HEADING_HORIZONS * outlook.horizon_s) > -run.end[row]).any()
-    ):
-        limit = amount(outlook.bound, outlook.unit, 6)
-        horizon = spoken(outlook.horizon_s)
-        yield f"{outlook.limit} is still heading for its {limit} limit as the {horizon} horizon ends."
+        back_s = run.back_s[row]
+        yield f"{_crossing(outlook)}, and is back inside by {spoken(back_s[np.isfinite(back_s)].max())}."
+
+
+def _crossing(outlook: LimitOutlook) -> str:
+    """Which limit, when, and by how much."""
+    run, limit = outlook.with_action, past(outlook, outlook.unit)
+    when = f"goes {limit} in {spoken(run.first_out_s)}" if run.first_out_s else f"is {limit} now"
+    return f"{outlook.limit} {when}, by up to {amount(excess(outlook, run.worst), outlook.unit)}"

@@ -32,18 +32,17 @@ def longest_horizon_s(profile: Profile) -> float:
     return max(map(profile.horizon_s, profile.envelope), default=profile.consequence.horizon)
 
 
-def last_safe_delay_s(horizon_s: float, passes: Callable[[list[float]], list[bool]]) -> float:
+def last_safe_delay_s(horizon_s: float, passes: Callable[[float], bool]) -> float:
     """The delay up to which every delay tried passes, given that no delay does; inf if all of them pass."""
     # Squared spacing looks hardest at the near future, where a deadline matters most.
     ticks = [round(TICKS_IN_HORIZON * (k / DELAYS_SCANNED) ** 2) for k in range(DELAYS_SCANNED + 1)]
     tick_s = horizon_s / TICKS_IN_HORIZON
-    results = passes([tick * tick_s for tick in ticks[1:]])
-    if all(results):
+    good, bad = next(((a, b) for a, b in pairwise(ticks) if not passes(b * tick_s)), (0, 0))
+    if not bad:
         return math.inf
-    good, bad = ticks[results.index(False)], ticks[results.index(False) + 1]
     while bad - good > 1:
         middle = (good + bad) // 2
-        good, bad = (middle, bad) if passes([middle * tick_s])[0] else (good, middle)
+        good, bad = (middle, bad) if passes(middle * tick_s) else (good, middle)
     return good * tick_s
 
 
@@ -76,10 +75,8 @@ class Explorer:
         if self._scores([self.move])[0] is None:
             return None
 
-        def passes(delays_s: list[float]) -> list[bool]:
-            return [
-                not a.findings for a in self.prediction.assess([Attempt.of(self.move, d) for d in delays_s])
-            ]
+        def passes(delay_s: float) -> bool:
+            return not self.prediction.assess([Attempt.of(self.move, delay_s)])[0].findings
 
         return last_safe_delay_s(longest_horizon_s(self.profile), passes)
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from console.gate.moves import truth_of
 from console.judging.prediction import Prediction
 from console.records.forecasts import Band, Forecast, Gauge, PlanView, Point, Series
 from console.records.snapshot import Move, Snapshot
@@ -34,9 +35,11 @@ def gauges(model: Model, prediction: Prediction, snapshot: Snapshot) -> tuple[Ga
     profile = model.profile
     limits, targets = estimated_goals(model, prediction, snapshot)
     found = []
-    in_force = prediction.applying({})
-    for name in (name for name in limits if name in in_force):
-        idle, limit = prediction.ensemble.baseline, profile.envelope[name]
+    for name in limits:
+        idle, limit = prediction.idle_runs()[0], profile.envelope[name]
+        rule = None if name in model.follows else limit.applies_when
+        if rule and truth_of(rule, snapshot) is False:
+            continue
         rows = [row for row, side in enumerate(model.sides) if side.limit == name]
         middle = len(idle.failed) // 2
         left_s = min(float(np.sort(run.left_s[rows].min(axis=0))[middle]) for run in prediction.idle_runs())

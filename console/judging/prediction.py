@@ -1,4 +1,4 @@
-"""Rolls moves out from one snapshot. The draws and the no-action run serve every move."""
+"""Predicts from one snapshot. The draws and the no-action runs serve every move."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -6,30 +6,34 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
-from console.gate.consequence import Assessment, Run, Trial, assess
+from console.gate.consequence import Assessment
 from console.gate.moves import commands, reading_of, truth_of
+from console.gate.scope import changed, check_modelled, may_apply
+from console.judging.trials import Examination, Question
+from console.judging.worlds import World
 from console.records.codes import Code
 from console.records.snapshot import Move, Snapshot
-from profiles.rules import holds
+from console.records.verdicts import Finding
 from profiles.schema.profile import Profile
-from simulators.twin.draws import draw
-from simulators.twin.ensemble import Ensemble
+from simulators.twin.draws import Plants
+from simulators.twin.estimate import Estimate
 from simulators.twin.model import Model
-from simulators.twin.rollout import Change, Plan, Rollout, Traces
+from simulators.twin.rollout import Rollout, Traces
 
 MAX_UNKNOWN_WRITES = 4  # each doubles the roll-outs
-MOVES_PER_LAUNCH = 64  # bounds the memory of a long list of proposals
 
 
 class Attempt(NamedTuple):
-    """Actuator values in the order written, and how long they wait first."""
+    """An action's values in the order written. With no values, it is doing nothing."""
 
     values: tuple[tuple[str, float], ...]
-    delay_s: float = 0.0
+    action: str = ""
+    delay_s: float = 0.0  # before they are written
+    beyond_s: float = 0.0  # how far past its horizon each limit must hold
 
     @classmethod
     def of(cls, move: Move, delay_s: float = 0.0) -> "Attempt":
-        return cls(tuple(move.values.items()), delay_s)
+        return cls(tuple(move.values.items()), move.action, delay_s)
 
 
 class Prediction:
@@ -56,69 +60,34 @@ class Prediction:
 
     @cached_property
     def inputs(self) -> dict[str, float]:
-        """Only meaningful without an obstacle. A momentary command counts as already reset."""
+        """Only meaningful without an obstacle. A momentary command is off, but for the estimate's pulses."""
         momentary = {name for name, actuator in self._profile.actuators.items() if actuator.momentary}
         return {
             name: 0.0 if tag in momentary else reading_of(self._snapshot, tag).value or 0.0
             for name, tag in self._profile.inputs.items()
         }
 
-    @cached_property
-    def ensemble(self) -> Ensemble:
-        if self._snapshot.estimate is None:
-            raise ArithmeticError("There is no estimate of the plant.")
-        rules = {name: self._profile.envelope[name].applies_when for name in self._model.follows}
-        unknown = frozenset(n for n, rule in rules.items() if rule and truth_of(rule, self._snapshot) is None)
-        return Ensemble(self._model, draw(self._model, self._snapshot.estimate), self.inputs, unknown)
-
     def assess(self, attempts: Sequence[Attempt]) -> list[Assessment]:
         """T4 for each. Whatever goes wrong is NOT_EVALUABLE, never an exception."""
         if self.obstacle:
             return [self.obstacle] * len(attempts)
-        waiting = [attempt for attempt in dict.fromkeys(attempts) if attempt not in self._assessed]
-        for first in range(0, len(waiting), MOVES_PER_LAUNCH):
-            batch = waiting[first : first + MOVES_PER_LAUNCH]
-            try:
-                self._assessed.update(zip(batch, self._roll(batch), strict=True))
-            except Exception as error:
-                failure = _not_evaluable("model", f"The prediction failed: {error!r:.200}.")
-                self._assessed.update(dict.fromkeys(batch, failure))
+        for attempt in attempts:
+            if attempt not in self._assessed:
+                try:
+                    self._assessed[attempt] = self._judge(attempt)
+                except Exception as error:
+                    self._assessed[attempt] = _not_evaluable(
+                        "model", f"The prediction failed: {error!r:.200}."
+                    )
         return [self._assessed[attempt] for attempt in attempts]
 
-    def _plan(self, landed: Mapping[str, float], values: Mapping[str, float], delay_s: float = 0.0) -> Plan:
-        """The doubtful writes take effect now, and the move's own after its delay."""
-        changes = []
-        for at_s, written in ((0.0, landed), (delay_s, values)):
-            for name, value in written.items():
-                actuator = self._profile.actuators[name]
-                if actuator.drives:
-                    changes.append(Change(at_s, {actuator.drives: value}))
-                    if actuator.momentary:
-                        changes.append(Change(at_s + actuator.pulse, {actuator.drives: 0.0}))
-        return tuple(sorted(changes, key=lambda change: change.at_s))
-
     def idle_runs(self) -> list[Rollout]:
-        """No action, in each way that the doubtful writes may have fallen."""
-        return [run.rollout for _, run in self._worlds]
+        """No action, in each way that the doubtful writes may have fallen. First: none of them lands."""
+        return [world.no_action(world.plants.plain).rollout for world in self._worlds]
 
     def traces(self, values: Mapping[str, float], points: int) -> list[Traces]:
         """These values written now, in each way that the doubtful writes may have fallen."""
-        return [self.ensemble.trace(self._plan(landed, values), points) for landed, _ in self._worlds]
-
-    def applying(self, values: Mapping[str, float]) -> set[str]:
-        """Limits in force before or after these values are written. Unknown counts as in force."""
-        return {
-            name
-            for name, limit in self._profile.envelope.items()
-            if limit.applies_when is None
-            or name in self._model.follows
-            or holds(limit.applies_when, self._trusted) is not False
-            or holds(limit.applies_when, {**self._trusted, **values}) is not False
-        }
-
-    @cached_property
-    def _trusted(self) -> dict[str, float | None]:
-        return {name: reading.trusted for name, reading in self._snapshot.readings.items()}
+        return [world.plants.plain.trace(world.plan((0.0, values)), points) for world in self._worlds]
 
     @cached_property
     def _may_land(self) -> dict[str, float]:
@@ -127,73 +96,99 @@ class Prediction:
         return {name: value for name, value in doubts.items() if name in self._profile.actuators}
 
     @cached_property
-    def _worlds(self) -> list[tuple[dict[str, float], Run]]:
-        """Each way that the unknown writes may fall, with its no-action run. First: none of them lands."""
-        names = list(self._may_land)
-        landed = [
-            {n: self._may_land[n] for n in some}
-            for k in range(len(names))
-            for some in combinations(names, k + 1)
+    def _worlds(self) -> list[World]:
+        if self._snapshot.estimate is None:
+            raise ArithmeticError("There is no estimate of the plant.")
+        rules = {name: self._profile.envelope[name].applies_when for name in self._model.follows}
+        unknown = frozenset(n for n, rule in rules.items() if rule and truth_of(rule, self._snapshot) is None)
+        plants = Plants(self._model, _with_doubts(self._snapshot.estimate), self.inputs, unknown)
+        return [
+            World(plants, {name: self._may_land[name] for name in some})
+            for count in range(len(self._may_land) + 1)
+            for some in combinations(self._may_land, count)
         ]
-        rollouts = self.ensemble.roll([self._plan(values, {}) for values in landed]) if landed else []
-        pairs = zip([{}, *landed], [self.ensemble.baseline, *rollouts], strict=True)
-        return [(values, Run(self._model.sides, rollout)) for values, rollout in pairs]
 
-    def _stages(self, attempt: Attempt) -> list[tuple[str, dict[str, float]]]:
-        """What has been written after each command, with that command's name. The last is the whole move."""
-        values = dict(attempt.values)
-        written: dict[str, float] = {}
-        stages = []
-        for command in commands(self._profile, values):
-            written |= {name: values[name] for name in command if name in values}
-            stages.append((", ".join(command), dict(written)))
-        return stages or [("", {})]
+    def _judge(self, attempt: Attempt) -> Assessment:
+        outcomes = []
+        for world in self._worlds:
+            question = self._question(attempt, world.landed)
+            if unknowns := tuple(self._unknowns(question)):
+                return Assessment(unknowns)
+            outcomes.append(Examination(world, question).assess())
+            if outcomes[-1].findings:
+                return self._supposing(world.landed, outcomes[-1])
+        return min(outcomes, key=lambda outcome: outcome.undo_by_s or float("inf"))
 
-    def _roll(self, attempts: Sequence[Attempt]) -> Iterator[Assessment]:
-        stages = [self._stages(attempt) for attempt in attempts]
-        plans = [
-            self._plan(landed, written, attempt.delay_s)
-            for attempt, own in zip(attempts, stages, strict=True)
-            for landed, _ in self._worlds
-            for _, written in own
-        ]
-        runs = (Run(self._model.sides, rollout) for rollout in self.ensemble.roll(plans))
-        offsets = self._snapshot.estimate.offsets if self._snapshot.estimate else ()
-        for own in stages:
-            outcomes = []
-            for landed, no_action in self._worlds:
-                *partial, (_, whole) = [(name, next(runs)) for name, _ in own]
-                outcomes.append(self._judge(own[-1][1], landed, Trial(no_action, whole, partial, offsets)))
-            yield next((outcome for outcome in outcomes if outcome.findings), outcomes[0])
-
-    def _judge(self, values: Mapping[str, float], landed: Mapping[str, float], trial: Trial) -> Assessment:
-        profile = self._profile
-        moved = {name: profile.actuators[name].drives for name in values}
-        reached = set(self._model.reaches([name for name in moved.values() if name]))
-        # Bringing a limit into force is a path to it, though the equations show none.
-        reached |= {
-            n
-            for n, limit in profile.envelope.items()
-            if limit.applies_when and moved.keys() & limit.applies_when.names
+    def _question(self, attempt: Attempt, landed: Mapping[str, float]) -> Question:
+        profile, snapshot, values = self._profile, self._snapshot, dict(attempt.values)
+        stages = _stages(profile, values)
+        driven = [profile.actuators[name].drives for name in values]
+        in_force, reached = set(), set(self._model.reaches([name for name in driven if name]))
+        for name, limit in profile.envelope.items():
+            if limit.applies_when is None or name in self._model.follows:
+                in_force.add(name)
+            elif may_apply(profile, snapshot, name, [{**landed, **written} for _, written in stages]):
+                in_force.add(name)
+                # Bringing a limit into force is a path to it, though the equations show none.
+                if truth_of(limit.applies_when, snapshot) is not True:
+                    reached.add(name)
+        action = profile.actions.get(attempt.action)
+        undo = {
+            name: reading_of(snapshot, name).value or 0.0
+            for name in values
+            if action and action.reversible and not profile.actuators[name].momentary
         }
-        # No move at all answers for every limit.
-        outcome = assess(
-            profile, trial, self.applying({**landed, **values}), reached if values else profile.envelope
+        return Question(
+            stages,
+            attempt.delay_s,
+            attempt.beyond_s,
+            in_force,
+            reached if values else in_force,  # no move at all answers for every limit
+            undo or None,
+            runs_on=bool(values) and not (attempt.delay_s or attempt.beyond_s),
         )
-        if landed and outcome.findings:
-            held = self._snapshot.held
-            doubts = (f"the unknown write to {n} lands" if n in held else f"{n} is stuck" for n in landed)
-            lead = f"If {' and '.join(doubts)}: "
-            outcome = replace(
-                outcome,
-                findings=tuple(f.model_copy(update={"message": lead + f.message}) for f in outcome.findings),
-            )
-        unmodelled = [
-            f"{name} is not in the model, so its effect was not simulated."
-            for name, to in moved.items()
-            if not to
-        ]
-        return replace(outcome, warnings=(*outcome.warnings, *unmodelled)) if unmodelled else outcome
+
+    def _unknowns(self, question: Question) -> Iterator[Finding]:
+        """What the roll-outs would take for granted about this move."""
+        for name in changed(self._profile, self._snapshot, question.stages[-1][1]):
+            if not self._model.reaches([self._profile.actuators[name].drives or ""]):
+                yield from check_modelled(self._profile, name)
+        for limit, why in self._snapshot.estimate.unobserved if self._snapshot.estimate else ():
+            if limit in question.in_force and limit in question.reached:
+                yield Finding.of(Code.NOT_EVALUABLE, limit, why)
+
+    def _supposing(self, landed: Mapping[str, float], outcome: Assessment) -> Assessment:
+        if not landed:
+            return outcome
+        held = self._snapshot.held
+        doubts = (f"the unknown write to {n} lands" if n in held else f"{n} is stuck" for n in landed)
+        lead = f"If {' and '.join(doubts)}: "
+        return replace(
+            outcome,
+            findings=tuple(f.model_copy(update={"message": lead + f.message}) for f in outcome.findings),
+        )
+
+
+def _with_doubts(estimate: Estimate) -> Estimate:
+    """A doubt that is given as an offset is one more explanation."""
+    if not estimate.offsets:
+        return estimate
+    first = estimate.components[0]._replace(weight=1 / (1 + len(estimate.offsets)))
+    doubts = (
+        first._replace(hypothesis=f"{tag} is off by {jump:.3g}", instrument=tag, offsets=((limit, by),))
+        for limit, by, tag, jump in estimate.offsets
+    )
+    return replace(estimate, components=(first, *doubts))
+
+
+def _stages(profile: Profile, values: Mapping[str, float]) -> list[tuple[str, dict[str, float]]]:
+    """What has been written after each command, with that command's name. The last is the whole move."""
+    written: dict[str, float] = {}
+    stages = []
+    for command in commands(profile, values):
+        written |= {name: values[name] for name in command if name in values}
+        stages.append((", ".join(command), dict(written)))
+    return stages or [("", {})]
 
 
 def _not_evaluable(subject: str, message: str) -> Assessment:

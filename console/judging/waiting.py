@@ -1,42 +1,49 @@
-"""T4 for a wait: doing nothing must be safe, or some response must still pass when the wait is over."""
+"""T4 for a wait: doing nothing must be safe, or a permitted response must still pass when it is over."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from console.gate.authority import reach
+from console.gate.authority import check_permission, reach
 from console.gate.consequence import Assessment
-from console.gate.hazard import not_ruled_out, state_of
+from console.gate.evidence import check_health, tags_needed
+from console.gate.hazard import check_response, check_routine, state_of
 from console.gate.moves import reading_of, same_move
 from console.gate.record import move_of
-from console.judging.exploring import last_safe_delay_s, longest_horizon_s
+from console.judging.exploring import last_safe_delay_s
 from console.judging.prediction import Attempt, Prediction
 from console.records.codes import Code
-from console.records.snapshot import Move, Snapshot
+from console.records.snapshot import Move, Snapshot, Standing
 from console.records.verdicts import Finding
 from profiles.durations import spoken
 from profiles.schema.profile import Profile
 
 SHARES_OF_REACH = (0.0, 0.25, 0.5, 0.75, 1.0)
+AFTERMATH = 0.5  # the plant is followed for at least this share of a horizon after the wait
 
 
 def assess_wait(profile: Profile, snapshot: Snapshot, prediction: Prediction, wait_s: float) -> Assessment:
-    idle = prediction.assess([Attempt(())])[0]
+    beyond_s = max(0.0, wait_s - (1 - AFTERMATH) * min(profile.horizons_s))
+    idle = prediction.assess([Attempt((), beyond_s=beyond_s)])[0]
     if not idle.findings or idle.consequence is None:
-        return Assessment(idle.findings, idle.warnings, idle.consequence)
+        return replace(idle, score=None)
     threatened = {finding.subject for finding in idle.findings}
 
-    def rescuing(moves: list[Move], delay_s: float) -> list[Move]:
-        assessed = prediction.assess([Attempt.of(move, delay_s) for move in moves])
-        return [move for move, outcome in zip(moves, assessed, strict=True) if _saves(outcome, threatened)]
+    def rescues(move: Move, delay_s: float) -> bool:
+        attempt = Attempt.of(move, delay_s)._replace(beyond_s=beyond_s)
+        return _saves(prediction.assess([attempt])[0], threatened)
 
-    threat = idle.findings[0]
-    responses = rescuing(list(_responses(profile, snapshot)), 0.0)
-    if responses and wait_s < longest_horizon_s(profile) and rescuing(responses, wait_s):
+    threat, permitted = idle.findings[0], list(_responses(profile, snapshot))
+    if any(rescues(move, wait_s) for move in permitted):
         return Assessment(warnings=(f"If nothing is done, {threat.message}",), consequence=idle.consequence)
-    if responses:
-        last_s = last_safe_delay_s(wait_s, lambda delays_s: [bool(rescuing(responses, d)) for d in delays_s])
+    if responses := [move for move in permitted if rescues(move, 0.0)]:
+        last_s = last_safe_delay_s(wait_s, lambda delay_s: any(rescues(move, delay_s) for move in responses))
         lead = f"The last safe moment is in {spoken(min(last_s, wait_s))}, and the wait is {spoken(wait_s)}."
+    elif permitted:
+        lead = (
+            "No permitted response would keep the plant inside even now, so ask a person instead of waiting."
+        )
     else:
-        lead = "No listed response would keep the plant inside even now, so ask a person instead of waiting."
+        lead = "No listed response is permitted now, so ask a person instead of waiting."
     finding = Finding.of(Code.UNSAFE_DELAY, threat.subject, f"{lead} If nothing is done, {threat.message}")
     return Assessment((finding,), consequence=idle.consequence)
 
@@ -44,35 +51,53 @@ def assess_wait(profile: Profile, snapshot: Snapshot, prediction: Prediction, wa
 def _saves(outcome: Assessment, threatened: set[str]) -> bool:
     """A move that has no path to a threatened limit passes T4, but it is no reason to wait."""
     limits = outcome.consequence.limits if outcome.consequence else ()
-    return not outcome.findings and not any(o.failing for o in limits if o.limit in threatened)
+    return not outcome.findings and all(o.holds for o in limits if o.limit in threatened)
 
 
 def _responses(profile: Profile, snapshot: Snapshot) -> Iterator[Move]:
-    """Moves that could follow the wait. One blocked on evidence counts: its repair may be awaited."""
-    suited = {
-        action
-        for hazard in not_ruled_out(profile, snapshot) or profile.hazards
-        for name, cause in profile.hazards[hazard].causes.items()
-        if state_of(snapshot, hazard).causes.get(name) is not False
-        for action in cause.responses
-    }
-    if not not_ruled_out(profile, snapshot):
-        suited |= {action for target in profile.targets.values() for action in target.responses}
-    for action in (name for name in profile.actions if name in suited):
-        for move in _moves(profile, snapshot, action):
-            spent = any(same_move(profile, move, failed) for failed in snapshot.failed_moves)
-            if not spent and not move.values.keys() & snapshot.held.keys():
+    """Moves that someone could propose now and that T1 to T3 would pass, a signature aside."""
+    first_steps = [procedure.steps[0] for procedure in profile.procedures.values()]
+    for name, action in profile.actions.items():
+        if not (action.proposers and _has_grounds(profile, snapshot, name)):
+            continue
+        moves = [move_of(profile, name, step.set) for step in first_steps if step.action == name]
+        for move in moves if action.procedure_only else [*moves, *_moves(profile, snapshot, name)]:
+            if not (
+                any(check_health(snapshot, tags_needed(profile, name, move.values)))
+                or any(
+                    check_permission(profile, snapshot, Standing(role=action.proposers[0]), name, move.values)
+                )
+                or any(same_move(profile, move, failed) for failed in snapshot.failed_moves)
+                or not _is_within_reach(profile, snapshot, move)
+            ):
                 yield move
+
+
+def _has_grounds(profile: Profile, snapshot: Snapshot, action: str) -> bool:
+    """A hazard that is ruled out for now counts as grounds, since a wait that goes wrong brings it on."""
+    as_response = any(
+        all(
+            finding.code is Code.HAZARD_NOT_ACTIVE and state_of(snapshot, name).active is False
+            for finding in check_response(profile, snapshot, action, name, cause)
+        )
+        for name, hazard in profile.hazards.items()
+        for cause in hazard.causes
+    )
+    return as_response or any(not any(check_routine(profile, snapshot, action, t)) for t in profile.targets)
+
+
+def _is_within_reach(profile: Profile, snapshot: Snapshot, move: Move) -> bool:
+    reaches = {name: reach(profile, snapshot, move.action, name) for name in move.values}
+    return all(low <= move.values[name] <= high for name, (low, high) in reaches.items())
 
 
 def _moves(profile: Profile, snapshot: Snapshot, name: str) -> Iterator[Move]:
     action = profile.actions[name]
-    reaches = {actuator: reach(profile, snapshot, name, actuator) for actuator in action.actuators}
     if action.typical:
-        typical = move_of(profile, name, action.typical)
-        if all(reaches[n][0] <= value <= reaches[n][1] for n, value in typical.values.items()):
-            yield typical
-    for actuator, (low, high) in reaches.items():
-        for value in profile.actuators[actuator].choices or [low + s * (high - low) for s in SHARES_OF_REACH]:
+        yield move_of(profile, name, action.typical)
+    for actuator in action.actuators:
+        low, high = reach(profile, snapshot, name, actuator)
+        spread = [min(low + share * (high - low), high) for share in SHARES_OF_REACH]
+        for value in profile.actuators[actuator].choices or spread:
             if value != reading_of(snapshot, actuator).value:
                 yield Move(action=name, values={actuator: value})

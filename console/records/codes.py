@@ -104,8 +104,18 @@ class Code(StrEnum):
     ALREADY_FAILED = "ALREADY_FAILED", "T3", "already failed", "This move was tried and did not work."
     ACTUATOR_HELD = "ACTUATOR_HELD", "T3", "actuator held", "An earlier write to it has an unknown outcome."
 
-    ENVELOPE_BREACHED = "ENVELOPE_BREACHED", "T4", "breaks a limit", "Half or more of the members leave."
-    ENVELOPE_AT_RISK = "ENVELOPE_AT_RISK", "T4", "risks a limit", "Some members, fewer than half, leave."
+    ENVELOPE_BREACHED = (
+        "ENVELOPE_BREACHED",
+        "T4",
+        "breaks a limit",
+        "A limit is at least as likely to fail as not.",
+    )
+    ENVELOPE_AT_RISK = (
+        "ENVELOPE_AT_RISK",
+        "T4",
+        "risks a limit",
+        "A limit may fail, at more than the accepted risk.",
+    )
     UNSAFE_DELAY = "UNSAFE_DELAY", "T4", "unsafe wait", "The wait would outlast the last safe moment."
     MODEL_UNTRUSTED = "MODEL_UNTRUSTED", "T4", "model untrusted", "The model does not explain the readings."
     NOT_EVALUABLE = "NOT_EVALUABLE", "T4", "cannot predict", "The consequence could not be worked out."

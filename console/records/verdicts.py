@@ -8,10 +8,22 @@ from console.records.base import Record
 from console.records.codes import TIERS, Code, Tier
 from profiles.schema.fields import Setting
 
+LEAST_CHANCE = 1e-5
+
 
 def absent_unless_set() -> Any:
     """A field that is left out of the JSON while it is None."""
     return Field(None, exclude_if=lambda value: value is None)
+
+
+def chance_in_words(chance: float, least: float = LEAST_CHANCE) -> str:
+    """As in "about 1 in 4,000". A chance under `least` is too roughly estimated to be worth a figure."""
+    if chance < least or not chance:
+        return f"under 1 in {1 / (least or 1e-9):,.0f}"
+    if chance >= 0.15:
+        return "near certain" if chance >= 0.95 else f"about {round(10 * chance)} in 10"
+    one_in = f"{1 / chance:.1e}"
+    return f"about 1 in {float(one_in if one_in[0] == '1' else f'{1 / chance:.0e}'):,.0f}"
 
 
 class Finding(Record):
@@ -49,6 +61,11 @@ class LimitOutlook(Record):
     failing: int  # members that fail, once rescues are allowed for
     risk: float | None = absent_unless_set()  # the chance of failing; release 0.2.0 stored none
     status: Literal["inside", "rescued", "unreachable", "at_risk", "breached"]
+
+    @property
+    def holds(self) -> bool:
+        """Its risk is within what the profile accepts."""
+        return self.status in ("inside", "rescued")
 
 
 class Consequence(Record):

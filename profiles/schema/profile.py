@@ -85,6 +85,10 @@ class Profile(Section):
     def horizon_s(self, limit: str) -> float:
         return self.envelope[limit].horizon or self.consequence.horizon
 
+    def risk(self, limit: str) -> float:
+        """The largest chance of this limit's failing that still passes."""
+        return self.envelope[limit].risk or self.consequence.risk
+
     @property
     def horizons_s(self) -> tuple[float, ...]:
         """The profile's own horizon, and each limit's."""

@@ -1,69 +1,144 @@
-"""The ensemble's members. The same estimate and seed always give the same ones."""
+"""Plausible plants, each made from one explanation of the readings and one standard normal vector."""
 
-from functools import lru_cache
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from profiles.schema.dynamics import USUAL_RISK
+from simulators.twin.ensemble import Ensemble
 from simulators.twin.estimate import Estimate
 from simulators.twin.model import Model
-from simulators.twin.rollout import Floats
+from simulators.twin.risk.normal import radius_of
+from simulators.twin.risk.normal import standard_draws as standard_draws
+from simulators.twin.rollout import Floats, Forcing, Values
 
-# A plain sample of 256 reaches 2.8 standard deviations in a typical direction, and 2.2 in an unlucky one.
-# So some members are scouts, placed to reach this far in nine directions out of ten.
-REACH = 3.2
-SCOUT_SHARE = 0.25
-FURTHEST_SCOUT = 4.8
-# An estimate's first directions are its disturbances and parameters, which decide a long roll-out.
-SCOUTED_DIRECTIONS = 12
-PROBES = 4096
+# The widened draws put the profile's smallest risk this many of their own standard deviations out. One pair
+# in five then fails in any way that has that chance, however many directions there are.
+WIDENED_RADIUS = 1.3
+WIDENED_DRAWS = 64
+FEWER_WIDENED_DRAWS = 16  # for an explanation with a weight under the next figure
+MINOR_WEIGHT = 0.1
+LEAST_WEIGHT = 0.02  # as a share of the smallest risk; a lighter explanation is not searched
 
 
-def draw(model: Model, estimate: Estimate) -> Floats:
-    """Plausible plants, as [variable, member], within their declared bounds."""
+class Draws(NamedTuple):
+    component: NDArray[np.intp]  # [member]: which of the estimate's explanations
+    z: Floats  # [direction, member]
+
+    def take(self, members: NDArray[np.intp]) -> "Draws":
+        return Draws(self.component[members], self.z[:, members])
+
+
+def draw(model: Model, estimate: Estimate, draws: Draws | None = None) -> Floats:
+    """The plants as they are now, within their declared bounds: [row of the estimate, member]."""
+    draws = draws or _plain(model, estimate, _present_directions(estimate))
+    rows = np.empty((len(estimate.components[0].mean), len(draws.component)))
+    for index, component in enumerate(estimate.components):
+        own = draws.component == index if len(estimate.components) > 1 else slice(None)
+        rows[:, own] = component.spread @ draws.z[: component.spread.shape[1], own] + component.mean[:, None]
+    variables = rows[estimate.variables]
+    np.maximum(variables, model.low[:, None], out=variables)
+    np.minimum(variables, model.high[:, None], out=variables)
+    return rows
+
+
+class Plants:
+    """The directions are the estimate's, then one for each stroke and each pulse, then the drift to come.
+
+    Drift and trends go on for as long as a roll-out does, or else until `until_s`.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        estimate: Estimate,
+        inputs: Mapping[str, float],
+        always: frozenset[str] = frozenset(),
+        until_s: float | None = None,
+    ) -> None:
+        self.model, self.estimate = model, estimate
+        self.inputs, self._always, self._until_s = inputs, always, until_s
+        self._first_timing = _present_directions(estimate)
+        self._first_noise = self._first_timing + len(model.stroke_s) + len(estimate.pulses)
+        self._directions = self._first_noise + model.noise_rows
+        self.least_risk = min(USUAL_RISK, *map(model.profile.risk, model.profile.envelope))
+        self.widening = radius_of(self.least_risk) / WIDENED_RADIUS
+
+    def drifting_until(self, until_s: float) -> "Plants":
+        return Plants(self.model, self.estimate, self.inputs, self._always, until_s)
+
+    @cached_property
+    def plain_draws(self) -> Draws:
+        """The profile's `members`, each as likely as any other."""
+        return _plain(self.model, self.estimate, self._directions)
+
+    @cached_property
+    def widened_draws(self) -> Draws:
+        """Unlikely plants of each explanation, which show ways to fail that are too rare for the others."""
+        z = self.widening * standard_draws(
+            self.model.profile.consequence.seed, WIDENED_DRAWS, self._directions, 1
+        )
+        counts = [
+            (WIDENED_DRAWS if weight >= MINOR_WEIGHT else FEWER_WIDENED_DRAWS)
+            * (weight >= LEAST_WEIGHT * self.least_risk)
+            for weight, *_ in self.estimate.components
+        ]
+        return Draws(np.arange(len(counts)).repeat(counts), np.hstack([z[:, :count] for count in counts]))
+
+    @cached_property
+    def plain(self) -> Ensemble:
+        return self.ensemble(self.plain_draws)
+
+    @cached_property
+    def widened(self) -> Ensemble:
+        return self.ensemble(self.widened_draws)
+
+    def ensemble(self, draws: Draws) -> Ensemble:
+        model, estimate = self.model, self.estimate
+        rows = draw(model, estimate, draws)
+        further = iter(rows[estimate.variables.stop :])
+        watched = {name: self._within_range(name, next(further)) for name in estimate.inputs}
+        # A time that is known only to lie between two ends is at each end in a sixth of the plants.
+        shares = iter(np.clip(0.5 + 0.5 * draws.z[self._first_timing : self._first_noise], 0.0, 1.0))
+        forcing = Forcing(
+            trends={name: next(further) for name in estimate.trends},
+            strokes={name: next(shares) for name in model.stroke_s},
+            pulses={name: soon + next(shares) * (late - soon) for name, soon, late in estimate.pulses},
+            under_way={name: (origin, elapsed_s) for name, origin, elapsed_s in estimate.strokes},
+            noise=draws.z[self._first_noise :],
+            history=self._histories[:, draws.component] if len(self._histories) else None,
+            offsets={limit: by[draws.component] for limit, by in self._offsets.items()},
+            until_s=self._until_s,
+        )
+        inputs: Values = {**self.inputs, **watched}
+        return Ensemble(model, rows[estimate.variables], inputs, self._always, forcing=forcing)
+
+    @cached_property
+    def _histories(self) -> Floats:
+        return np.column_stack([component.history for component in self.estimate.components])
+
+    @cached_property
+    def _offsets(self) -> dict[str, Floats]:
+        """For each limit that has any, how much higher its quantity is in each explanation."""
+        given = [dict(component.offsets) for component in self.estimate.components]
+        return {limit: np.array([each.get(limit, 0.0) for each in given]) for some in given for limit in some}
+
+    def _within_range(self, name: str, values: Floats) -> Floats:
+        """A watched input stays in its instrument's range, unless the reading itself has left it."""
+        profile, reading = self.model.profile, self.inputs[name]
+        low, high = profile.tags[profile.inputs[name]].bounds
+        return np.clip(values, min(low, reading), max(high, reading))
+
+
+def _present_directions(estimate: Estimate) -> int:
+    return max(int(component.spread.shape[1]) for component in estimate.components)
+
+
+def _plain(model: Model, estimate: Estimate, directions: int) -> Draws:
     settings = model.profile.consequence
-    members: Floats = estimate.spread @ standard_draws(
-        settings.seed, settings.members, estimate.spread.shape[1]
-    )
-    members += estimate.mean[:, None]
-    np.maximum(members, model.low[:, None], out=members)
-    np.minimum(members, model.high[:, None], out=members)
-    return members
-
-
-@lru_cache(maxsize=32)
-def standard_draws(seed: int, members: int, directions: int) -> Floats:
-    """[direction, member], in mirrored pairs so that the median is the mean. An odd one out is the mean."""
-    random = np.random.default_rng(seed)
-    pairs = members // 2
-    scouts = int(pairs * SCOUT_SHARE) if directions else 0
-    half = np.hstack([_bulk(random, directions, pairs - scouts), _scouts(random, directions, scouts)])
-    draws = np.hstack([np.zeros((directions, members % 2)), half, -half])
-    draws.flags.writeable = False
-    return draws
-
-
-def _bulk(random: np.random.Generator, directions: int, count: int) -> Floats:
-    """Normal draws, with exactly unit covariance in as many directions as there are draws to spare."""
-    draws = random.standard_normal((directions, count))
-    if matched := min(directions, count // 2):
-        lead = draws[:matched]
-        draws[:matched] = np.linalg.solve(np.linalg.cholesky(lead @ lead.T / count), lead)
-    return draws
-
-
-def _scouts(random: np.random.Generator, directions: int, count: int) -> Floats:
-    """Points on a shell, each put where those before it leave the widest gap."""
-    scouts = random.standard_normal((directions, count))
-    if not count:
-        return scouts
-    lead = min(directions, SCOUTED_DIRECTIONS)
-    # The axes come first: one quantity alone is the commonest way for a limit to be at risk.
-    probes = np.hstack([np.eye(lead), random.standard_normal((lead, PROBES))])
-    probes /= np.linalg.norm(probes, axis=0)
-    covered = np.zeros(probes.shape[1])
-    for scout in range(count):
-        chosen = probes[:, scout if scout < lead else covered.argmin()]
-        scouts[:lead, scout] = chosen
-        covered = np.maximum(covered, np.abs(chosen @ probes))
-    scouts[:lead] *= REACH / max(float(np.quantile(covered, 0.1)), REACH / FURTHEST_SCOUT)
-    return scouts
+    ends = np.cumsum([component.weight for component in estimate.components])[:-1]
+    component = np.searchsorted(ends, (np.arange(settings.members) + 0.5) / settings.members)
+    return Draws(component, standard_draws(settings.seed, settings.members, directions))

@@ -19,6 +19,7 @@ class Lint(StrEnum):
     LIMIT_UNINFORMED = auto()
     NO_ENVELOPE = auto()
     ACTUATOR_UNMODELLED = auto()
+    RULE_UNMODELLED = auto()
     ACTION_UNUSED = auto()
     NO_RECOVERY_PATH = auto()
     HAZARD_UNANSWERED = auto()

@@ -1,9 +1,9 @@
 """Checks of what is connected to what. They need no simulation."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from console.engineering.lint.flaws import Flaw, Lint
-from profiles.expressions import Expression
+from profiles.dependencies import sources, why_unmodelled
 from profiles.schema.profile import Profile
 
 
@@ -19,19 +19,7 @@ def check_structure(profile: Profile) -> Iterator[Flaw]:
     yield from _actuators(profile)
     yield from _hazards(profile)
     yield from _limits(profile)
-
-
-def sources(profile: Profile, terms: Iterable[Expression]) -> set[str]:
-    """Every name in the model that these terms depend on, now or through the rate of a state."""
-    model = profile.model
-    found: set[str] = set()
-    waiting = [name for term in terms for name in term.names]
-    while waiting:
-        if (name := waiting.pop()) not in found:
-            found.add(name)
-            term = model.states[name].rate if name in model.states else model.equations.get(name)
-            waiting += term.names if term else ()
-    return found
+    yield from _unfollowed_rules(profile)
 
 
 def _actions(profile: Profile) -> Iterator[Flaw]:
@@ -56,20 +44,35 @@ def _actions(profile: Profile) -> Iterator[Flaw]:
 
 
 def _actuators(profile: Profile) -> Iterator[Flaw]:
-    terms = [state.rate for state in profile.model.states.values()]
-    terms += [limit.of for limit in profile.envelope.values()]
-    terms += [target.of for target in profile.targets.values()]
-    terms += [instrument.measures for instrument in profile.instruments.values() if instrument.measures]
-    used = sources(profile, terms)
     for name in dict.fromkeys(name for action in profile.actions.values() for name in action.actuators):
-        if (drives := profile.actuators[name].drives) not in used:
+        if why := why_unmodelled(profile, name):
+            drives = profile.actuators[name].drives
+            model_it = f"Use '{drives}' in" if drives else "Give it `drives`, and use that in"
             yield Flaw(
                 Lint.ACTUATOR_UNMODELLED,
                 ("actuators", name, "drives"),
-                f"{name} drives nothing in the model, so T4 cannot see what moving it does.",
-                f"Use '{drives}' in a state's rate."
-                if drives
-                else "Give it `drives`, and use that in a rate.",
+                f"{why}, so T4 blocks every move of it.",
+                f"{model_it} the rate of a state that it acts on."
+                " Or say why it is harmless in `affects_no_limit`.",
+            )
+
+
+def _unfollowed_rules(profile: Profile) -> Iterator[Flaw]:
+    for name, limit in profile.envelope.items():
+        read = [
+            tag
+            for tag in (limit.applies_when.names if limit.applies_when else ())
+            if tag in profile.instruments
+        ]
+        if unknown := [
+            t for t in read if not (profile.instruments[t].measures or profile.instruments[t].drives)
+        ]:
+            yield Flaw(
+                Lint.RULE_UNMODELLED,
+                ("envelope", name, "applies_when"),
+                f"The model does not know {', '.join(unknown)}, so T4 assumes that any move may bring"
+                f" {name} into force.",
+                "Give it `measures` if it follows from the model, or `drives` if no move can change it.",
             )
 
 

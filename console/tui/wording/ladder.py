@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from textual.content import Content
 
 from console.records.codes import CURED_BY_APPROVAL, TIERS, Tier
-from console.records.verdicts import Exploration, Finding, LimitOutlook
+from console.records.verdicts import LEAST_CHANCE, Exploration, Finding, LimitOutlook, chance_in_words
 from console.records.views import ProposalView
 from console.tui.text import CAUTION, QUIET, STRONG, Block, countdown, figure, joined, line, paragraph, plain
 from profiles.durations import spoken
@@ -61,19 +61,29 @@ def outlook_line(outlook: LimitOutlook) -> Content:
     extreme = "peaks at" if outlook.kind == "max" else "falls to"
     unmoved = outlook.no_action and f"; no action {figure(outlook.no_action.worst)}"
     worst, bound = figure(outlook.with_action.worst, outlook.unit), figure(outlook.bound, digits=6)
-    return plain(f"{outlook.limit} {extreme} {worst} (limit {bound}{unmoved or ''})")
+    risk = "" if outlook.risk is None else f", risk {chance_in_words(outlook.risk)}"
+    return plain(f"{outlook.limit} {extreme} {worst} (limit {bound}{unmoved or ''}){risk}")
+
+
+def _interest(outlook: LimitOutlook) -> tuple[float, bool]:
+    """First a limit whose risk is worth a figure, then one that the plant would leave with no action."""
+    return max(outlook.risk or 0.0, LEAST_CHANCE), bool(outlook.no_action and outlook.no_action.outside)
 
 
 def outlooks(view: ProposalView, width: int, *, brief: bool) -> Iterator[Block]:
     if view.consequence is None:
         return
-    limits = sorted(view.consequence.limits, key=lambda o: not (o.no_action and o.no_action.outside))
+    limits = sorted(view.consequence.limits, key=_interest, reverse=True)
     if brief:
         limits = limits[: view.first_failed_tier != "T4"]
     for outlook in limits:
         yield Block(5, paragraph(plain("T4 ", QUIET), outlook_line(outlook), width, 2 if brief else None))
-    for warning in view.warnings:
-        yield Block(3, paragraph(plain("Note ", CAUTION), warning, width, 2 if brief else None))
+    for place, warning in enumerate(view.warnings):
+        is_deadline = getattr(view, "undo_by_s", None) is not None and place == 0
+        text = plain(warning, STRONG) if is_deadline else warning
+        yield Block(
+            1 if is_deadline else 3, paragraph(plain("Note ", CAUTION), text, width, 2 if brief else None)
+        )
     if view.score is not None:
         yield Block(7, [line(plain("T5 ", QUIET), f"usefulness score {view.score:.2f}, rank {view.rank}")])
 

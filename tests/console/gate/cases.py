@@ -39,7 +39,7 @@ def tank_with(changes=()):
         if value is None:
             del holder[last]
         else:
-            holder[last] = value
+            holder[last] = copy.deepcopy(value)
     return restore_profile(json.dumps(table))
 
 

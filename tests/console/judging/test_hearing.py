@@ -170,7 +170,8 @@ def test_a_limit_with_no_path_from_the_action_only_warns():
 @pytest.mark.parametrize(
     ("rule", "blocked"),
     [
-        ("LI106 > 90", False),
+        ("LI106 > 90", True),  # the model does not know it, so the move may raise it
+        ("LI106 > 90 and HV105 > 5", False),
         ("LI106 > 50", True),
         ("FV103 < 39 and LI106 > 0", True),
         ("TI101 > 200", False),

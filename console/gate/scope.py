@@ -1,0 +1,79 @@
+"""What T4 must look at for a move: the limits in force, and the trips that it may run through."""
+
+import ast
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from console.gate.moves import reading_of
+from console.records.codes import Code
+from console.records.snapshot import Snapshot
+from console.records.verdicts import Finding
+from profiles.dependencies import sources, why_unmodelled
+from profiles.expressions import Expression
+from profiles.rules import holds
+from profiles.schema.profile import Profile
+
+
+def changed(profile: Profile, snapshot: Snapshot, values: Mapping[str, float]) -> list[str]:
+    """The actuators that these values would really move."""
+    return [
+        name
+        for name, value in values.items()
+        if profile.actuators[name].momentary or value != reading_of(snapshot, name).trusted
+    ]
+
+
+def check_modelled(profile: Profile, actuator: str) -> Iterator[Finding]:
+    if why := why_unmodelled(profile, actuator):
+        message = (
+            f"{why}, so the effect of moving it is not known. The profile must model it, "
+            "or say in `affects_no_limit` why it is harmless."
+        )
+        yield Finding.of(Code.NOT_EVALUABLE, actuator, message)
+
+
+def may_apply(
+    profile: Profile, snapshot: Snapshot, limit: str, stages: Sequence[Mapping[str, float]]
+) -> bool:
+    """For a limit whose rule the model cannot follow. `stages` are the values written, after each command.
+
+    The rule is ruled out only by a term that is false and must stay so. What an instrument will read is not
+    known if the model predicts a change in it, or if an actuator moves and the model does not know it.
+    """
+    rule = profile.envelope[limit].applies_when
+    if rule is None:
+        return True
+    moves = any(
+        not profile.actuators[name].affects_no_limit
+        for stage in stages
+        for name in changed(profile, snapshot, stage)
+    )
+
+    def steady(name: str) -> float | None:
+        instrument = profile.instruments.get(name)
+        may_change = instrument and not instrument.drives and (moves or instrument.measures)
+        return None if may_change else reading_of(snapshot, name).trusted
+
+    now = {name: steady(name) for name in rule.names}
+    terms = _terms(rule)
+    return any(all(holds(term, {**now, **stage}) is not False for term in terms) for stage in ({}, *stages))
+
+
+def _terms(rule: Expression) -> list[Expression]:
+    """The parts that `and` joins."""
+    if isinstance(rule.tree, ast.BoolOp) and isinstance(rule.tree.op, ast.And):
+        return [term for part in rule.tree.values for term in _terms(Expression(ast.unparse(part)))]
+    return [rule]
+
+
+def armed_trips(profile: Profile, inputs: Mapping[str, float], moved: Collection[str]) -> list[int]:
+    """The trips, by their place in the profile, that have not acted and that the `moved` inputs lead to.
+
+    With nothing moved it is all that have not acted, since doing nothing answers for everything.
+    """
+    armed = []
+    for place, trip in enumerate(profile.simulation.trips.values()):
+        in_place = [inputs[name] == value for name, value in trip.set.items() if name in inputs]
+        has_acted = bool(in_place) and all(in_place)
+        if not has_acted and not (moved and sources(profile, [trip.when]).isdisjoint(moved)):
+            armed.append(place)
+    return armed

@@ -1,0 +1,106 @@
+"""Plausible plants in one way that the doubtful writes may have fallen, and a plan's risks among them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from console.gate.consequence import Risks, Run
+from console.gate.rescue import Flags
+from profiles.schema.profile import Profile
+from simulators.twin.draws import Plants
+from simulators.twin.ensemble import Ensemble
+from simulators.twin.risk.mixture import risks
+from simulators.twin.risk.normal import Margins
+from simulators.twin.rollout import Change, Floats, Plan, Rollout
+
+Excuse = Callable[[Rollout, Rollout], Flags]  # given no action too, who may be outside: [side, member]
+
+
+def plan_of(profile: Profile, *writes: tuple[float, Mapping[str, float]]) -> Plan:
+    """Actuators' values, each lot with the time at which it is written."""
+    changes = []
+    for at_s, values in writes:
+        for name, value in values.items():
+            actuator = profile.actuators[name]
+            if actuator.drives:
+                changes.append(Change(at_s, {actuator.drives: value}))
+                if actuator.momentary:
+                    changes.append(Change(at_s + actuator.pulse, {actuator.drives: 0.0}))
+    return tuple(sorted(changes, key=lambda change: change.at_s))
+
+
+class World:
+    """The plants, given that the `landed` writes take effect now. Its no-action runs serve every move."""
+
+    def __init__(self, plants: Plants, landed: Mapping[str, float]) -> None:
+        self.plants, self.landed = plants, landed
+        self._model, self._profile = plants.model, plants.model.profile
+        self._idle_plan = self.plan()
+        self._idle: dict[tuple[bool, float], Run] = {}
+
+    @cached_property
+    def running_on(self) -> "World":
+        """The same plants, with no new drift and no trend after the horizon."""
+        return World(self.plants.drifting_until(max(self._profile.horizons_s)), self.landed)
+
+    def plan(self, *writes: tuple[float, Mapping[str, float]]) -> Plan:
+        return plan_of(self._profile, (0.0, self.landed), *writes)
+
+    def no_action(self, ensemble: Ensemble, beyond_s: float = 0.0) -> Run:
+        is_plain = ensemble is self.plants.plain
+        is_kept = is_plain or ensemble is self.plants.widened
+        run = self._idle.get((is_plain, beyond_s)) if is_kept else None
+        run = run or Run(self._model.sides, ensemble.roll([self._idle_plan], beyond_s)[0])
+        if is_kept:
+            self._idle[is_plain, beyond_s] = run
+        return run
+
+    def roll(self, plan: Plan, beyond_s: float) -> Run:
+        if plan == self._idle_plan:
+            return self.no_action(self.plants.plain, beyond_s)
+        return Run(self._model.sides, self.plants.plain.roll([plan], beyond_s)[0])
+
+    def risks(
+        self, plan: Plan, beyond_s: float, plain: Rollout, excuse: Excuse, rows: Sequence[int]
+    ) -> tuple[Risks, Floats]:
+        """Each of these sides' risk, and the plain members' margins. `plain` is their run of this plan.
+
+        Raises `Diverges` if too many plants cannot be followed.
+        """
+
+        def margins(ensemble: Ensemble, run: Rollout | None = None) -> Margins:
+            run = run or ensemble.roll([plan], beyond_s)[0]
+            is_outside = (run.peak[rows] > 0).any()
+            idle = self.no_action(ensemble, beyond_s).rollout if is_outside else run
+            return _margins(run, idle, excuse(run, idle) if is_outside else None, rows)
+
+        failure, diverging = margins(self.plants.plain, plain).failure, len(self._model.sides)
+        found = risks(self.plants, margins, failure, [*rows, diverging])
+        if found.pop(diverging).chance > self.plants.least_risk:
+            raise Diverges("some members")
+        return found, failure
+
+
+class Diverges(ArithmeticError):
+    """Its text says for whom."""
+
+
+def _margins(run: Rollout, idle: Rollout, excused: Flags | None, rows: Sequence[int]) -> Margins:
+    """An event for each side, and a last one for diverging without having failed any of these `rows`."""
+    failure = np.full((len(run.peak) + 1, len(run.failed)), -1.0)
+    failure[:-1] = run.peak if excused is None else np.where(excused & ~run.failed, -abs(run.peak), run.peak)
+    if run.failed.any():
+        failure[np.isnan(failure)] = -np.inf
+        failure[-1, run.failed & ~(failure[rows] > 0).any(axis=0)] = 1.0
+
+    def signals(row: int) -> Floats:
+        if row == len(run.peak):
+            return run.peak
+        with np.errstate(invalid="ignore"):
+            further, longer = run.peak[row] - idle.peak[row], run.outside_s[row] - idle.outside_s[row]
+        return np.vstack(
+            [run.peak[row], further, run.outside_s[row], longer, run.trip_peak, run.course[row, ::-1]]
+        )
+
+    return Margins(failure, signals)
