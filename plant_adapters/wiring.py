@@ -7,36 +7,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 from urllib.parse import unquote
 
 from plant_adapters.health import max_age_s
 from profiles.schema.connection import Connection
-from profiles.schema.parts import Part
+from profiles.schema.parts import Address, Scale
 from profiles.schema.profile import Profile
-from profiles.schema.tags import Actuator, Instrument, Method, Tag
+from profiles.schema.tags import Actuator, Instrument, Method, Success, Tag
 
 SIMULATION = "nsu=urn:plantgate:simulation;s="
 READ_ALL_UP_TO = 200  # tags; a larger plant has only those read that no notification has lately proved
 PROOFS_IN_MAX_AGE = 3
 _FOR_THE_STATION = ("no_heartbeat", "permit_lasts")  # keys of [connection] that no adapter reads
-
-
-@dataclass(frozen=True)
-class Address:
-    """A node, and the part of its value that is meant."""
-
-    node: str
-    index: int | None = None
-    member: str | None = None
-    bit: int | None = None
-
-
-class Scale(NamedTuple):
-    """The controller's counts, and the engineering values that they stand for."""
-
-    counts: tuple[float, float]
-    values: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -64,11 +47,14 @@ class InstrumentWiring:
 
 @dataclass(frozen=True)
 class ActuatorWiring:
-    point: Point  # one that is moved by a method may have only its read-back here
+    sent_as: Point
     readback: Point
+    point: Point  # where it is read: the read-back, if a method moves it and it has no node
     momentary: bool
     method: Method | None
+    success: Success | None
     callers: tuple[str, ...]  # every actuator of that method, in the order of its arguments
+    element: int | None  # its place in an array that the method takes
     is_bare: bool  # a momentary method with nothing to read: it is at rest whenever the link is up
 
 
@@ -102,10 +88,10 @@ def wiring_of(profile: Profile) -> Wiring:
     period_s = min(connection.scan, min(*ages_s, connection.timeout, beat_s) / PROOFS_IN_MAX_AGE)
     share = 0.0 if len(ages_s) <= READ_ALL_UP_TO else 1 / PROOFS_IN_MAX_AGE
     typical_s = statistics.median(ages_s) if ages_s else math.inf
-    callers: dict[tuple[str, str], list[str]] = {}
+    callers: dict[Method, list[str]] = {}
     for name, actuator in profile.actuators.items():
         if method := actuator.method:
-            callers.setdefault((method.object, method.node), []).append(name)
+            callers.setdefault(method, []).append(name)
     return Wiring(
         connection.model_copy(update=dict.fromkeys(_FOR_THE_STATION)),
         {name: _instrument(name, tag, share) for name, tag in profile.instruments.items()},
@@ -129,10 +115,6 @@ def differences(connected: Wiring, wanted: Wiring) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def address_of(node: str, part: Part) -> Address:
-    return Address(node, part.index, part.member, part.bit)
-
-
 def _point(address: Address, tag: Tag, counts: tuple[float, float] | None) -> Point:
     scale = Scale(counts, tag.bounds) if counts and counts != tag.bounds else None
     return Point(address, tag.type, dict(tag.values), tag.unit, scale)
@@ -141,28 +123,32 @@ def _point(address: Address, tag: Tag, counts: tuple[float, float] | None) -> Po
 def _instrument(name: str, tag: Instrument, share: float) -> InstrumentWiring:
     read_only, sampled = bool(tag.sampled_at or tag.timed_within), tag.sampled_at
     return InstrumentWiring(
-        point=_point(address_of(tag.node or SIMULATION + name, tag), tag, tag.raw_range),
+        point=_point(tag.within_node(tag.node or SIMULATION + name), tag, tag.raw_range),
         read_after_s=0.0 if read_only else share * tag.max_age,
         stamped=tag.stamped,
         is_result=bool(tag.period or sampled),
-        sample_time=address_of(sampled.node, sampled) if sampled and sampled.node else None,
+        sample_time=sampled.within_node(sampled.node) if sampled and sampled.node else None,
         timed_within=tag.timed_within,
         oldest_stamp_s=tag.max_age if tag.timed_within else None,
         read_only=read_only,
     )
 
 
-def _actuator(name: str, tag: Actuator, callers: Mapping[tuple[str, str], list[str]]) -> ActuatorWiring:
+def _actuator(name: str, tag: Actuator, callers: Mapping[Method, list[str]]) -> ActuatorWiring:
     method, back = tag.method, tag.readback
-    own = address_of(tag.node or SIMULATION + name, tag)
-    apart = address_of(back.node or own.node, back)
-    readback = _point(own if apart == Address(own.node) else apart, tag, back.raw_range or tag.raw_range)
+    own = tag.within_node(tag.node or SIMULATION + name)
+    apart = back.within_node(back.node or own.node) if back.is_apart else own
+    readback = _point(apart, tag, back.raw_range or tag.raw_range)
+    sent_as = _point(own, tag, tag.raw_range)
     return ActuatorWiring(
-        point=readback if method and back.node and not tag.node else _point(own, tag, tag.raw_range),
+        point=readback if method and back.node and not tag.node else sent_as,
+        sent_as=sent_as,
         readback=readback,
         momentary=tag.momentary,
         method=method,
-        callers=tuple(callers[method.object, method.node]) if method else (),
+        success=tag.success,
+        callers=tuple(callers[method]) if method else (),
+        element=tag.index if method else None,
         is_bare=bool(method and tag.momentary and not (tag.node or back.node)),
     )
 

@@ -1,5 +1,6 @@
 """plantgate browse"""
 
+import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +9,7 @@ import typer
 
 if TYPE_CHECKING:
     from plant_adapters.opcua.access import Access
-    from plant_adapters.opcua.browsing import ServerTag
+    from plant_adapters.opcua.browsing import Listing, ServerTag
 
 WIDEST_COLUMN = 60
 
@@ -40,8 +41,9 @@ def command(
     import json
 
     from console.cli.output import say, tell
-    from plant_adapters.opcua.access import load_access
-    from plant_adapters.opcua.endpoints import parse_endpoint
+    from console.records.text import printable
+    from plant_adapters.opcua.access import load_access, pin_for
+    from plant_adapters.opcua.endpoints import parse_endpoint, urls_of
     from plant_adapters.opcua.starter import write_starter
     from profiles.errors import InputError
     from profiles.loading import load_profile
@@ -55,14 +57,16 @@ def command(
         )
     source = load_profile(connection) if connection else None
     settings = source.connection if source else Connection(security="none")
-    settings, folder = (
-        settings.model_copy(update={"endpoint": endpoint.url}),
-        source.folder if source else Path(),
-    )
-    found = asyncio.run(_browse(load_access(settings, folder), under))
-    moved = {tag.node for tag in _fitting(found, actuator or [])}
-    chosen = moved | {tag.node for tag in (_fitting(found, match) if match else found)}
-    tags = [tag for tag in found if tag.node in chosen]
+    folder = source.folder if source else Path()
+    found, gaps = asyncio.run(_browse(load_access(settings, folder, endpoint.url), under))
+    if endpoint.url not in urls_of(settings):
+        alone = {"endpoint": endpoint.url, "server_certificate": pin_for(settings, endpoint.url)}
+        settings = settings.model_copy(update=alone)
+    for gap in gaps:
+        tell(printable(gap))
+    moved = {tag.address for tag in _fitting(found, actuator or [])}
+    chosen = moved | {tag.address for tag in (_fitting(found, match) if match else found)}
+    tags = [tag for tag in found if tag.address in chosen]
     if as_json:
         for tag in tags:
             say(json.dumps({"name": tag.path[-1]} | vars(tag) | {"path": "/".join(tag.path)}))
@@ -73,9 +77,12 @@ def command(
         write_starter(write, settings, folder, usable, moved)
         left_out = f", leaving out {len(tags) - len(usable)} of other types" if usable != tags else ""
         tell(f"Wrote {len(usable)} tags to {write}{left_out}. Next: plantgate doctor {write}")
+    if gaps:
+        tell("The list is not complete.")
+        raise typer.Exit(1)
 
 
-async def _browse(access: "Access", under: str | None) -> list["ServerTag"]:
+async def _browse(access: "Access", under: str | None) -> "Listing":
     from plant_adapters.opcua.browsing import browse
     from plant_adapters.opcua.session import Session
 
@@ -99,7 +106,10 @@ def _fitting(tags: list["ServerTag"], patterns: list[str]) -> list["ServerTag"]:
 
 def _fits(tag: "ServerTag", pattern: str) -> bool:
     names = [name.casefold() for name in (tag.path[-1], "/".join(tag.path), tag.node)]
-    return pattern in names or any(fnmatchcase(name, pattern) for name in names)
+    names += [re.sub(r"\[\d+\]$", "", name) for name in names[:2]]  # an array's name takes in its elements
+    # Brackets around a number are an index here, though a pattern would read them as a choice of digits.
+    literal = re.sub(r"\[(\d+|\*)\]", r"[[]\1]", pattern)
+    return pattern in names or any(fnmatchcase(name, each) for name in names for each in (pattern, literal))
 
 
 def _table(tags: list["ServerTag"]) -> str:
@@ -108,9 +118,12 @@ def _table(tags: list["ServerTag"]) -> str:
     rows = [("TAG", "TYPE", "VALUE", "UNIT", "RANGE", "ACCESS", "NODE")]
     for tag in tags:
         span = f"{tag.range[0]:g} to {tag.range[1]:g}" if tag.range else ", ".join(tag.values)
-        value = "" if tag.value is None else f"{tag.value:g}"
+        value = (tag.text or "") if tag.value is None else f"{tag.value:g}"
+        parts = {"index": tag.index, "member": tag.member, "bit": tag.bit}
+        node = f'"{tag.node}"' if tag.node != tag.node.rstrip() else tag.node
+        node += "".join(f"  {key} = {part}" for key, part in parts.items() if part is not None)
         access = "write" if tag.writable else "read"
-        rows.append(("/".join(tag.path), tag.data_type, value, tag.unit, span, access, tag.node))
+        rows.append(("/".join(tag.path), tag.data_type, value, tag.unit, span, access, node))
     cells = [[printable(cell) or "-" for cell in row] for row in rows]
     widths = [min(WIDEST_COLUMN, max(map(len, column))) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

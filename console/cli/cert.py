@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from cryptography import x509
-
+    from plant_adapters.opcua.certificates import Certificate
     from profiles.schema.profile import Profile
 
 app = typer.Typer(
@@ -30,11 +29,11 @@ def make(
 ) -> None:
     """Make our application certificate and its private key. Never replaces one."""
     from console.cli.output import say
-    from plant_adapters.opcua.certificates import describe, make_certificate
+    from plant_adapters.opcua.certificates import make_certificate
 
     loaded = _own_profile(profile)
     certificate, key = _file(loaded, "certificate"), _file(loaded, "private_key")
-    say(describe(make_certificate(certificate, key, days)))
+    _show(make_certificate(certificate, key, days))
     say(f"\nAdd {certificate} to the server's trusted certificates. Keep {key} private.")
     _remind(loaded, "certificate", "private_key")
 
@@ -59,23 +58,38 @@ def trust(
 
     from console.cli.output import say
     from plant_adapters.opcua import certificates
-    from plant_adapters.opcua.access import located
-    from plant_adapters.opcua.endpoints import parse_endpoint
-    from plant_adapters.opcua.handshake import offered_certificate
+    from plant_adapters.opcua.access import located, pin_for
+    from plant_adapters.opcua.discovery import discover
+    from plant_adapters.opcua.endpoints import urls_of
+    from profiles.errors import InputError
 
     loaded = _own_profile(profile)
     connection = loaded.connection
+    url, *others = urls_of(connection, endpoint)
+    if others and not (file and not isinstance(connection.server_certificate, tuple)):
+        raise InputError(
+            f"The profile names {len(others) + 1} servers. Trust each in turn, with --endpoint URL."
+        )
     if file:
-        theirs = certificates.read_certificate(file)
+        theirs = certificates.read_server_certificate(file)
     else:
-        url = parse_endpoint(endpoint or connection.endpoint).url
-        theirs = asyncio.run(offered_certificate(url, connection.policy, connection.timeout))
-    say(certificates.describe(theirs))
+        secure = connection.model_copy(
+            update={"security": "sign_and_encrypt"} if connection.security == "none" else {}
+        )
+        theirs = asyncio.run(discover(url, secure)).chain[0]
+    _show(theirs)
     if fingerprint is not None or not file:
         _confirm(theirs, fingerprint)
     store = None if connection.server_certificate else connection.trust_store
     name = f"{certificates.fingerprint(theirs)[:16]}.der"
-    path = located(loaded.folder, store) / name if store else _file(loaded, "server_certificate")
+    pin = pin_for(connection, url) or USUAL_FILES["server_certificate"]
+    path = located(loaded.folder, store) / name if store else located(loaded.folder, pin)
+    is_shared = len(connection.endpoints) > 1 and not isinstance(connection.server_certificate, tuple)
+    if is_shared and not store and path.exists() and certificates.read_server_certificate(path) != theirs:
+        raise InputError(
+            f"{path} may be another server's. List one file for each endpoint in `server_certificate`, "
+            "or move it away if the servers share one."
+        )
     certificates.replace_certificate(path, theirs)
     say(f"\nTrusted, and saved as {path}.")
     if not store:
@@ -85,13 +99,19 @@ def trust(
 @app.command()
 def show(file: Annotated[Path, typer.Argument(metavar="FILE", help="A certificate, PEM or DER.")]) -> None:
     """Print a certificate's subject, expiry and fingerprints."""
-    from console.cli.output import say
-    from plant_adapters.opcua.certificates import describe, read_certificate
+    from plant_adapters.opcua.certificates import read_server_certificate
 
-    say(describe(read_certificate(file)))
+    _show(read_server_certificate(file))
 
 
-def _confirm(theirs: "x509.Certificate", typed: str | None) -> None:
+def _show(certificate: "Certificate") -> None:
+    from console.cli.output import say_lines
+    from plant_adapters.opcua.certificates import describe
+
+    say_lines(describe(certificate))
+
+
+def _confirm(theirs: "Certificate", typed: str | None) -> None:
     """Anyone on the network could have sent it, so a person compares it with the controller's own display."""
     from console.cli.output import tell
     from plant_adapters.opcua.certificates import fingerprint, thumbprint

@@ -17,23 +17,20 @@ def command(
     import json
     from collections import Counter
 
-    from console.cli.output import say
+    from console.cli.output import say, say_lines
     from plant_adapters.opcua.doctor import examine
-    from plant_adapters.opcua.endpoints import parse_endpoint
+    from plant_adapters.opcua.endpoints import urls_of
     from profiles.loading import load_profile
 
     loaded = load_profile(profile)
-    url = parse_endpoint(endpoint or loaded.connection.endpoint).url
+    urls_of(loaded.connection, endpoint)  # a malformed address is a mistake in the command, not a finding
     counts: Counter[str] = Counter()
 
     async def report() -> None:
-        async for check in examine(loaded, url):
+        async for check in examine(loaded, endpoint):
             counts[check.result] += 1
-            say(
-                json.dumps(check._asdict())
-                if as_json
-                else f"{check.result:8}{check.subject}: {check.message}"
-            )
+            line = f"{check.result:8}{check.subject}: {check.message}"
+            say_lines([json.dumps(check._asdict()) if as_json else line])
 
     asyncio.run(report())
     if not as_json:

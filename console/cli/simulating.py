@@ -29,7 +29,7 @@ REPORT_EVERY_S = 0.25
 
 
 def port_of(profile: Profile) -> int:
-    endpoint = profile.connection.endpoint
+    endpoint = profile.connection.endpoints[0]
     try:
         return urlsplit(endpoint).port or OPC_UA_PORT
     except ValueError:

@@ -8,11 +8,18 @@ from typing import NamedTuple
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from plant_adapters.opcua.certificates import application_uri, days_left, read_certificate, read_key
-from plant_adapters.opcua.endpoints import parse_endpoint
+from plant_adapters.opcua.certificates import (
+    ServerCertificate,
+    application_uri,
+    days_left,
+    read_certificate,
+    read_key,
+    read_server_certificate,
+)
+from plant_adapters.opcua.endpoints import parse_endpoint, urls_of
 from profiles.documents import read_text
 from profiles.errors import InputError
-from profiles.schema.connection import Connection
+from profiles.schema.connection import WEAK_POLICIES, Connection
 
 MAX_PASSWORD_FILE_BYTES = 1_000_000
 
@@ -27,19 +34,17 @@ class Access:
     """A connection that meets the rules, with its files and secrets read."""
 
     url: str
-    timeout_s: float
-    policy: str
+    connection: Connection
     ours: KeyPair | None = None  # None on a connection without security
-    pinned: x509.Certificate | None = None
+    pinned: ServerCertificate | None = None
     trust_store: Path | None = None
-    username: str | None = None
     password: str | None = field(default=None, repr=False)
     user: KeyPair | None = None
 
 
-def load_access(connection: Connection, folder: Path, endpoint: str | None = None) -> Access:
+def load_access(connection: Connection, folder: Path, endpoint: str) -> Access:
     """Raises InputError for a connection that would be unsafe, or whose files or secrets are missing."""
-    url, loopback = parse_endpoint(endpoint or connection.endpoint)
+    url, loopback = parse_endpoint(endpoint)
     secure = connection.security != "none"
     if not loopback and not secure:
         raise InputError(
@@ -53,19 +58,27 @@ def load_access(connection: Connection, folder: Path, endpoint: str | None = Non
         )
     if connection.username and connection.user_certificate:
         raise InputError("[connection] has both `username` and `user_certificate`. Keep one.")
+    is_weak = secure and (connection.security == "sign" or connection.policy in WEAK_POLICIES)
+    if is_weak and not (connection.accept_weak_security and connection.server_certificate):
+        raise InputError(
+            f'security = "{connection.security}" with {connection.policy} is weaker than the default. If the '
+            "server offers nothing better, pin it with `server_certificate` and give the reason as "
+            "`accept_weak_security` in [connection]."
+        )
     ours = _ours(connection, folder) if secure else None
-    pinned, trust_store = _theirs(connection, folder) if secure else (None, None)
-    return Access(
-        url,
-        connection.timeout,
-        connection.policy,
-        ours,
-        pinned,
-        trust_store,
-        connection.username,
-        _password(connection, folder),
-        _user(connection, folder),
-    )
+    pinned, trust_store = _theirs(connection, folder, url) if secure else (None, None)
+    password, user = _password(connection, folder), _user(connection, folder)
+    return Access(url, connection, ours, pinned, trust_store, password, user)
+
+
+def pin_for(connection: Connection, url: str) -> str | None:
+    """The file of the certificate that this server must show."""
+    pins, urls = connection.server_certificate, urls_of(connection)
+    if not isinstance(pins, tuple):
+        return pins
+    if url not in urls and len(pins) > 1:
+        raise InputError(f"{url} is not in the profile's `endpoint`, so no `server_certificate` is its own.")
+    return pins[urls.index(url) if url in urls else 0]
 
 
 def located(folder: Path, name: str) -> Path:
@@ -88,8 +101,8 @@ def _ours(connection: Connection, folder: Path) -> KeyPair:
     return pair
 
 
-def _theirs(connection: Connection, folder: Path) -> tuple[x509.Certificate | None, Path | None]:
-    name = connection.server_certificate or connection.trust_store
+def _theirs(connection: Connection, folder: Path, url: str) -> tuple[ServerCertificate | None, Path | None]:
+    name = pin_for(connection, url) or connection.trust_store
     advice = "`plantgate cert trust PROFILE` fetches the server's certificate for you to check."
     if not name:
         raise InputError(f"[connection] needs `server_certificate` or `trust_store`. {advice}")
@@ -97,7 +110,7 @@ def _theirs(connection: Connection, folder: Path) -> tuple[x509.Certificate | No
     if not path.exists():
         raise InputError(f"{path} does not exist, so no server is trusted. {advice}")
     if connection.server_certificate:
-        return read_certificate(path), None
+        return read_server_certificate(path), None
     if not path.is_dir():
         raise InputError(f"`trust_store` must be a folder, and {path} is not. Use `server_certificate`.")
     return None, path

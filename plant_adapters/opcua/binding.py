@@ -1,104 +1,94 @@
-"""A profile's node names, resolved for one session, with the type that each actuator takes."""
+"""A wiring resolved for one session, with the type that each actuator takes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from asyncua import ua
-from asyncua.common.ua_utils import data_type_to_variant_type
 
+from plant_adapters.opcua.data_types import DataTypes
+from plant_adapters.opcua.methods import Call, MethodError, bind_call
 from plant_adapters.opcua.session import Session
-from plant_adapters.opcua.values import SCALARS
+from plant_adapters.opcua.sources import Source, find_sources
 from plant_adapters.wiring import SIMULATION, Wiring
-from profiles.schema.tags import Method
-
-_CONCRETE = {ua.NodeId(kind.value): kind for kind in (*SCALARS, ua.VariantType.String)}
-
-
-@dataclass(frozen=True)
-class Call:
-    owner: Any
-    node: Any
-    arguments: tuple[str, ...]  # actuators, in the order in which the method takes them
+from profiles.schema.parts import Address
 
 
 @dataclass(frozen=True)
 class Binding:
-    """A node is None where the server lacks its namespace."""
-
-    nodes: dict[str, Any | None]  # every tag
-    readbacks: dict[str, Any | None]  # every actuator
-    sample_times: dict[str, Any | None]
-    heartbeat: Any | None
+    wiring: Wiring
+    sources: dict[Address, Source]
+    heartbeat: Source
     clock: tuple[Any | None, Any | None]  # a simulated plant's time and speed
     kinds: dict[str, Any]  # the VariantType of each actuator for which it is known
     calls: dict[str, Call]  # each actuator whose method was found and takes the profile's arguments
+    uncallable: dict[str, str]  # why not, for the others that have a method
 
+    @cached_property
+    def tags(self) -> dict[str, Source]:
+        return {name: self.sources[point.address] for name, point in self.wiring.points.items()}
 
-def methods_of(wiring: Wiring) -> dict[Method, tuple[str, ...]]:
-    """Each method, with the actuators that call it."""
-    return {actuator.method: actuator.callers for actuator in wiring.actuators.values() if actuator.method}
+    @cached_property
+    def readbacks(self) -> dict[str, Source]:
+        return {name: self.sources[each.readback.address] for name, each in self.wiring.actuators.items()}
+
+    @cached_property
+    def sample_times(self) -> dict[str, Source]:
+        instruments = self.wiring.instruments.items()
+        return {name: self.sources[each.sample_time] for name, each in instruments if each.sample_time}
+
+    @cached_property
+    def tags_at(self) -> dict[Any, list[str]]:
+        """Each node, with the tags that are read or read back there."""
+        found: dict[Any, dict[str, None]] = {}
+        for name, source in (*self.tags.items(), *self.readbacks.items()):
+            actuator = self.wiring.actuators.get(name)
+            if source.node is not None and not (actuator and actuator.is_bare):
+                found.setdefault(source.node, {})[name] = None
+        return {node: list(names) for node, names in found.items()}
+
+    @property
+    def is_complete(self) -> bool:
+        described = all(source.layout for source in self.sources.values() if source.has_members)
+        return described and len(self.kinds) == len(self.wiring.actuators)
 
 
 async def bind(wiring: Wiring, session: Session) -> Binding:
-    resolve, heartbeat = session.resolve, wiring.connection.heartbeat
-    nodes = {tag: resolve(point.address.node) for tag, point in wiring.points.items()}
-    written = [name for name, actuator in wiring.actuators.items() if not actuator.method]
-    found = await kinds_of(session, [nodes[name] for name in written])
-    kinds = {name: kind for name, kind in zip(written, found, strict=True) if kind is not None}
+    types, beat, actuators = DataTypes(session), wiring.connection.heartbeat, wiring.actuators
+    addresses = [point.address for point in wiring.points.values()]
+    addresses += [actuator.readback.address for actuator in actuators.values()]
+    addresses += [each.sample_time for each in wiring.instruments.values() if each.sample_time]
+    sources = await find_sources(session, types, addresses + ([beat.within_node(beat.node)] if beat else []))
+    await _drop_argument_indexes(wiring, session, sources)
+    written = {name: sources[each.point.address] for name, each in actuators.items() if not each.method}
+    node_kinds = await types.kinds_of([source.node for source in written.values()])
+    kinds = {
+        name: kind if source.bit is None else ua.VariantType.Boolean
+        for (name, source), node_kind in zip(written.items(), node_kinds, strict=True)
+        if (kind := source.kind(node_kind)) is not None
+    }
     calls: dict[str, Call] = {}
-    for method, callers in methods_of(wiring).items():
-        arguments = tuple(name for name in callers if not wiring.actuators[name].momentary)
-        owner, node = resolve(method.object), resolve(method.node)
-        taken = await argument_kinds(session, node)
-        if owner is not None and taken is not None and len(taken) == len(arguments):
-            calls |= dict.fromkeys(callers, Call(owner, node, arguments))
-            kinds |= dict.fromkeys(callers, ua.VariantType.Boolean) | dict(zip(arguments, taken, strict=True))
-    return Binding(
-        nodes,
-        {n: resolve(a.readback.address.node) for n, a in wiring.actuators.items()},
-        {
-            name: resolve(instrument.sample_time.node)
-            for name, instrument in wiring.instruments.items()
-            if instrument.sample_time
-        },
-        resolve(heartbeat.node) if heartbeat else None,
-        (resolve(SIMULATION + "PlantTime"), resolve(SIMULATION + "Speed")),
-        kinds,
-        calls,
-    )
+    uncallable: dict[str, str] = {}
+    for callers in dict.fromkeys(actuator.callers for actuator in actuators.values() if actuator.method):
+        try:
+            call = await bind_call(session, types, {name: actuators[name] for name in callers})
+        except MethodError as error:
+            uncallable |= dict.fromkeys(callers, str(error))
+            continue
+        calls |= dict.fromkeys(callers, call)
+        kinds |= {name: ua.VariantType.Boolean for name in callers if actuators[name].momentary}
+        kinds |= {name: each.kind for each in call.inputs for name in each.actuators if each.kind}
+    clock = (session.resolve(SIMULATION + "PlantTime"), session.resolve(SIMULATION + "Speed"))
+    heartbeat = sources[beat.within_node(beat.node)] if beat else Source(None)
+    return Binding(wiring, sources, heartbeat, clock, kinds, calls, uncallable)
 
 
-async def kinds_of(session: Session, nodes: Sequence[Any | None]) -> list[Any | None]:
-    """Each node's VariantType, or None where it cannot be told."""
-    declared = await session.read(nodes, ua.AttributeIds.DataType)
-    kinds = [_CONCRETE.get(data.to_python()) for data in declared]
-    vague = [i for i, data in enumerate(declared) if kinds[i] is None and data.to_python() is not None]
-    # For Number, an enumeration or a vendor's subtype, the value that it holds shows what it takes.
-    for i, held in zip(vague, await session.read([nodes[i] for i in vague]), strict=True):
-        if held.to_python() is None:
-            kinds[i] = await _inherited_kind(session, declared[i].to_python())
-        else:
-            kinds[i] = held.Value.VariantType
-    return kinds
-
-
-async def argument_kinds(session: Session, method: Any | None) -> list[Any | None] | None:
-    """The VariantType of each input, or None if there is no such method."""
-    (node_class,) = await session.read([method], ua.AttributeIds.NodeClass)
-    if node_class.to_python() != ua.NodeClass.Method:
-        return None
-    (children,) = await session.children([method])
-    listed = await session.read([c.NodeId for c in children if c.BrowseName.Name == "InputArguments"])
-    return [
-        _CONCRETE.get(argument.DataType) or await _inherited_kind(session, argument.DataType)
-        for data in listed
-        for argument in data.to_python() or []
-    ]
-
-
-async def _inherited_kind(session: Session, data_type: Any) -> Any | None:
-    try:
-        return await data_type_to_variant_type(session.client.get_node(data_type))
-    except (ua.UaError, ValueError):
-        return None
+async def _drop_argument_indexes(wiring: Wiring, session: Session, sources: dict[Address, Source]) -> None:
+    """`index` may place an actuator in a method's array, while the node that shows it holds one value."""
+    addresses = [each.point.address for each in wiring.actuators.values() if each.element is not None]
+    addresses = [address for address in addresses if len(sources[address].steps) == 1]
+    for address, data in zip(
+        addresses, await session.read([sources[a].node for a in addresses]), strict=True
+    ):
+        if isinstance(data.to_python(), int | float):
+            sources[address] = replace(sources[address], steps=())

@@ -1,11 +1,17 @@
 """Reads, makes and describes X.509 certificates."""
 
+import contextlib
+import hashlib
 import os
 import socket
 import uuid
+import warnings
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
+from asn1crypto import parser, pem
+from asn1crypto import x509 as lenient
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
@@ -14,10 +20,73 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from profiles.errors import InputError
 
-MAX_FILE_BYTES = 1_000_000
+MAX_FILE_BYTES = 20_000_000  # a large site's revocation list
+MAX_CHAIN = 10
 KEY_BITS = 2048  # the one size that every policy and small controller takes
 BACKDATED = timedelta(days=2)  # a controller whose clock is behind would call a new certificate not yet valid
+_BINARY = getattr(os, "O_BINARY", 0)  # Windows would otherwise rewrite line ends in a DER file
 _PEM = b"-----BEGIN"
+
+
+class ServerCertificate:
+    """Kept as the bytes that were sent, and read leniently, since some vendors' are not strict DER.
+
+    It has the methods that asyncua needs of a peer's certificate. Raises ValueError if it cannot be read.
+    """
+
+    def __init__(self, der: bytes) -> None:
+        self.der = der
+        try:
+            parsed = lenient.Certificate.load(der)
+            self._key: Any = serialization.load_der_public_key(parsed.public_key.dump())
+            self.not_valid_after_utc: datetime = parsed.not_valid_after.replace(tzinfo=UTC)
+        except (TypeError, KeyError, AttributeError, UnsupportedAlgorithm) as error:
+            raise ValueError(str(error)) from None
+        self.subject, self.uri, self.hosts = _names(parsed)
+        self.strict = _strictly(der)
+
+    def public_key(self) -> Any:
+        return self._key
+
+    def public_bytes(self, encoding: serialization.Encoding) -> bytes:
+        return (
+            self.der if encoding is serialization.Encoding.DER else bytes(pem.armor("CERTIFICATE", self.der))
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ServerCertificate) and self.der == other.der
+
+    def __hash__(self) -> int:
+        return hash(self.der)
+
+
+Certificate = x509.Certificate | ServerCertificate
+
+
+def server_chain(content: bytes) -> list[ServerCertificate]:
+    """Certificates that follow one another. Raises ValueError unless the first can be read."""
+    chain = [ServerCertificate(content[: parser.peek(content)])]
+    rest = content[len(chain[0].der) :]
+    with contextlib.suppress(ValueError):  # some servers pad theirs
+        while rest and len(chain) < MAX_CHAIN:
+            chain.append(ServerCertificate(rest[: parser.peek(rest)]))
+            rest = rest[len(chain[-1].der) :]
+    return chain
+
+
+def der_blocks(path: Path) -> list[bytes]:
+    """What a PEM or DER file holds. Raises ValueError."""
+    content = _read(path)
+    if _PEM not in content:
+        return [content]
+    return [block for _, _, block in pem.unarmor(content[content.index(_PEM) :], multiple=True)]
+
+
+def read_server_certificate(path: Path) -> ServerCertificate:
+    try:
+        return server_chain(der_blocks(path)[0])[0]
+    except ValueError:
+        raise InputError(f"{path} is not a certificate in PEM or DER form.") from None
 
 
 def read_certificate(path: Path) -> x509.Certificate:
@@ -42,38 +111,36 @@ def read_key(path: Path, certificate: x509.Certificate) -> rsa.RSAPrivateKey:
     return key
 
 
-def application_uri(certificate: x509.Certificate) -> str | None:
-    try:
-        names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
-    except (x509.ExtensionNotFound, ValueError):
-        return None
-    return next(iter(names.get_values_for_type(x509.UniformResourceIdentifier)), None)
+def application_uri(certificate: Certificate) -> str | None:
+    return ServerCertificate(as_der(certificate)).uri
 
 
-def fingerprint(certificate: x509.Certificate) -> str:
-    return certificate.fingerprint(hashes.SHA256()).hex()
+def fingerprint(certificate: Certificate) -> str:
+    return hashlib.sha256(as_der(certificate)).hexdigest()
 
 
-def thumbprint(certificate: x509.Certificate) -> str:
+def thumbprint(certificate: Certificate) -> str:
     """The SHA-1 digest, which is what most controllers display."""
-    return certificate.fingerprint(hashes.SHA1()).hex()
+    return hashlib.sha1(as_der(certificate)).hexdigest()
 
 
-def days_left(certificate: x509.Certificate) -> float:
+def days_left(certificate: Certificate) -> float:
     return (certificate.not_valid_after_utc - datetime.now(UTC)) / timedelta(days=1)
 
 
-def describe(certificate: x509.Certificate) -> str:
-    return (
-        f"Subject      {certificate.subject.rfc4514_string()}\n"
-        f"Application  {application_uri(certificate) or 'none given'}\n"
-        f"Valid until  {certificate.not_valid_after_utc:%Y-%m-%d}\n"
-        f"SHA-256      {fingerprint(certificate)}\n"
-        f"SHA-1        {thumbprint(certificate)}"
-    )
+def describe(certificate: Certificate) -> list[str]:
+    read = ServerCertificate(as_der(certificate))
+    return [
+        f"Subject      {read.subject}",
+        f"Application  {read.uri or 'none given'}",
+        f"Hosts        {', '.join(read.hosts) or 'none given'}",
+        f"Valid until  {read.not_valid_after_utc:%Y-%m-%d}",
+        f"SHA-256      {fingerprint(read)}",
+        f"SHA-1        {thumbprint(read)}",
+    ]
 
 
-def as_der(certificate: x509.Certificate) -> bytes:
+def as_der(certificate: Certificate) -> bytes:
     return certificate.public_bytes(serialization.Encoding.DER)
 
 
@@ -99,13 +166,36 @@ def make_certificate(certificate_path: Path, key_path: Path, days: int) -> x509.
     return certificate
 
 
-def replace_certificate(path: Path, certificate: x509.Certificate) -> None:
+def replace_certificate(path: Path, certificate: Certificate) -> None:
     """In one step, since a running station may read it at any moment."""
     if path.exists():
-        read_certificate(path)  # a slip in the profile must not cost some other file
+        read_server_certificate(path)  # a slip in the profile must not cost some other file
     draft = path.with_name(f".{uuid.uuid4().hex}.draft")
     _create(draft, certificate.public_bytes(_encoding(path)), 0o644)
     draft.replace(path)
+
+
+def _names(parsed: Any) -> tuple[str, str | None, list[str]]:
+    """The subject, application URI and hosts, as far as they can be read."""
+    subject = "unreadable"
+    uris: list[str] = []
+    hosts: list[str] = []
+    with contextlib.suppress(ValueError, TypeError):
+        subject = parsed.subject.human_friendly
+    with contextlib.suppress(ValueError, TypeError):
+        for name in parsed.subject_alt_name_value or ():
+            if name.name == "ip_address":
+                hosts.append(str(name.native))
+            elif name.name in ("dns_name", "uniform_resource_identifier"):
+                # asn1crypto would rewrite a URI, and it must be compared as it is.
+                (hosts if name.name == "dns_name" else uris).append(name.chosen.contents.decode())
+    return subject, next(iter(uris), None), hosts
+
+
+def _strictly(der: bytes) -> x509.Certificate | None:
+    with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError, x509.InvalidVersion):
+        return x509.load_der_x509_certificate(der)
+    return None
 
 
 def _self_signed(key: rsa.RSAPrivateKey, days: int) -> x509.Certificate:
@@ -159,8 +249,8 @@ def _read(path: Path) -> bytes:
 
 def _create(path: Path, content: bytes, mode: int) -> None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        path.parent.mkdir(mode=0o700 if mode == 0o600 else 0o777, parents=True, exist_ok=True)
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode), "wb") as file:
             file.write(content)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from profiles.errors import InputError
+from profiles.schema.connection import Connection
 
 DEFAULT_PORT = 4840
 THIS_MACHINE = "localhost"
@@ -30,11 +31,18 @@ def parse_endpoint(text: str) -> Endpoint:
         raise problem
     if port is None:
         parts = parts._replace(netloc=f"{parts.netloc.rstrip(':')}:{DEFAULT_PORT}")
+    return Endpoint(parts.geturl(), is_loopback(host))
+
+
+def is_loopback(host: str) -> bool:
     try:
-        loopback = ipaddress.ip_address(host).is_loopback
+        return ipaddress.ip_address(host).is_loopback
     except ValueError:
-        loopback = host == "localhost"
-    return Endpoint(parts.geturl(), loopback)
+        return host.casefold() == THIS_MACHINE
+
+
+def urls_of(connection: Connection, instead: str | None = None) -> list[str]:
+    return [parse_endpoint(text).url for text in ([instead] if instead else connection.endpoints)]
 
 
 def identities_of(url: str) -> set[str]:

@@ -1,12 +1,14 @@
 """Turns what a server says into samples: what each answer proves, and whether it is a new measurement."""
 
 import math
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 from plant_adapters.interface import Quality, Sample
 from plant_adapters.opcua.clock import Skew
-from plant_adapters.opcua.values import decode, good_value
+from plant_adapters.opcua.sources import Source
+from plant_adapters.opcua.values import decode, limit_of
 from plant_adapters.wiring import ActuatorWiring, InstrumentWiring
 
 REPEAT_AFTER_S = 1.5  # a value that stays the same is still a measurement, but not at every read
@@ -19,7 +21,9 @@ class Feed:
         "_delivered",
         "_delivered_s",
         "_is_actuator",
+        "_is_measured",
         "_is_result",
+        "_objection",
         "_previous",
         "_stamp",
         "_stamped",
@@ -28,11 +32,18 @@ class Feed:
         "name",
     )
 
-    def __init__(self, name: str, tag: InstrumentWiring | ActuatorWiring) -> None:
+    def __init__(
+        self,
+        name: str,
+        tag: InstrumentWiring | ActuatorWiring,
+        objection: Callable[[str], tuple[Quality, str] | None],
+    ) -> None:
         self.name = name
         self.heard_s = -math.inf
         self._tag = tag
         self._is_actuator = not isinstance(tag, InstrumentWiring)
+        self._is_measured = not self._is_actuator and tag.point.type == "number"
+        self._objection = objection
         self._stamped = isinstance(tag, InstrumentWiring) and tag.stamped
         self._is_result = isinstance(tag, InstrumentWiring) and tag.is_result
         self._stamp: datetime | None = None
@@ -40,16 +51,21 @@ class Feed:
         self._delivered: object = None
         self._delivered_s = -math.inf
 
-    def notified(self, data: Any, at_s: float) -> Sample | None:
+    def notified(self, data: Any, source: Source, at_s: float) -> Sample | None:
         """A change that a subscription reports, unless a Read has overtaken it."""
         stamp = data.SourceTimestamp
         if stamp is not None and self._stamp is not None and stamp < self._stamp:
             return None
-        return self.read(data, at_s)
+        return self.read(data, source, at_s)
 
-    def read(self, data: Any, at_s: float, skew: Skew | None = None) -> Sample | None:
+    def read(self, data: Any, source: Source, at_s: float, skew: Skew | None = None) -> Sample | None:
         """None if the answer proves nothing: a tag that should be restamped has not been."""
-        value, quality, detail = decode(data, self._tag.point, as_written=self._is_actuator)
+        value, quality, detail = decode(data, self._tag.point, source, as_written=self._is_actuator)
+        if quality is Quality.GOOD and self._is_measured and (limit := limit_of(data)):
+            quality, detail = Quality.SUSPECT, limit
+        if quality is not Quality.BAD and (objection := self._objection(self.name)):
+            quality, detail = objection
+            value = None if quality is Quality.BAD else value  # in another unit it would mislead
         stamp, previous = data.SourceTimestamp, self._stamp
         first = self.heard_s == -math.inf
         self.heard_s, self._stamp = at_s, stamp
@@ -71,13 +87,14 @@ class Feed:
         # A stamp from the future or from long ago comes from some other clock than the server's.
         return at_s - max(age_s, 0.0) if -tag.timed_within <= age_s <= (tag.oldest_stamp_s or 0.0) else None
 
-    def read_with_time(self, data: Any, taken: Any, at_s: float, skew: Skew | None) -> Sample | None:
+    def read_with_time(
+        self, data: Any, source: Source, when: object, at_s: float, skew: Skew | None
+    ) -> Sample | None:
         """A late result and the time of its sample."""
-        when = good_value(taken)
         if not isinstance(when, datetime) or when.year < 1970:  # an unset DateTime reads as 1601
-            return self.read(data, at_s)
+            return self.read(data, source, at_s)
         delivered = self._delivered
-        sample = self.read(data, at_s)
+        sample = self.read(data, source, at_s)
         self._delivered = delivered
         if sample is None:
             return None
@@ -103,9 +120,8 @@ class Pulse:
         """A value that differs from the last session's does not show that the controller runs now."""
         self.seen, self._last = False, {}
 
-    def note(self, source: str, data: Any) -> None:
+    def note(self, source: str, value: object) -> None:
         """Reads and notifications are compared apart, since either may lag the other."""
-        value = good_value(data)
         if value is None or (isinstance(value, float) and math.isnan(value)):
             return
         if self._last.setdefault(source, value) != value:

@@ -1,26 +1,29 @@
 """Sends one command, once, and says whether it landed, did not, or may yet."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
 from asyncua import ua
 
 from plant_adapters.interface import Answer, Command, Delivery
 from plant_adapters.opcua.binding import Binding
-from plant_adapters.opcua.failures import status_name, status_of
+from plant_adapters.opcua.failures import explain, status_name, status_of
+from plant_adapters.opcua.methods import Call
+from plant_adapters.opcua.reader import Reader
 from plant_adapters.opcua.session import Session
+from plant_adapters.opcua.structures import PartError
 from plant_adapters.opcua.values import encode
-from plant_adapters.wiring import Wiring
 from profiles.durations import spoken
 
-# Only these show that nothing landed. After any other, such as a gateway's BadTimeout, it may have.
+# Only these say that nothing was applied. After any other, even plain Bad, something may have been.
 _REFUSALS = frozenset(
     f"Bad{name}"
     for name in (
-        *("", "NotWritable", "WriteNotSupported", "TypeMismatch", "OutOfRange", "NotSupported"),
+        *("NotWritable", "WriteNotSupported", "TypeMismatch", "OutOfRange", "NotSupported", "NotImplemented"),
         *("UserAccessDenied", "SecurityModeInsufficient", "Locked", "RequiresLock", "RequestNotAllowed"),
-        *("NodeIdUnknown", "NodeIdInvalid", "AttributeIdInvalid", "IndexRangeInvalid", "NotFound"),
-        *("InvalidState", "StateNotActive", "OutOfService", "ConfigurationError", "NotImplemented"),
+        *("NodeIdUnknown", "NodeIdInvalid", "AttributeIdInvalid", "InvalidState", "StateNotActive"),
+        *("IndexRangeInvalid", "IndexRangeNoData", "IndexRangeDataMismatch"),
         *("MethodInvalid", "NotExecutable", "InvalidArgument", "ArgumentsMissing", "TooManyArguments"),
         *("SessionIdInvalid", "SessionNotActivated", "ServiceUnsupported", "TooManyOperations"),
     )
@@ -35,55 +38,93 @@ def not_sent(why: str) -> Answer:
     return Answer(Delivery.REFUSED, f"Not sent: {why}")
 
 
-async def send(command: Command, wiring: Wiring, session: Session, binding: Binding) -> Answer:
+async def send(
+    command: Command, session: Session, binding: Binding, reader: Reader, objection: Callable[[], str | None]
+) -> Answer:
+    """`objection` is asked last of all: nothing is awaited between its answer and the request's leaving."""
+    timeout_s = binding.wiring.connection.timeout
+    deadline = asyncio.get_running_loop().time() + timeout_s
     try:
-        request = _request(command, wiring, binding)
+        values = {name: _encoded(name, value, binding) for name, value in command.values.items()}
+        call = _call_for(command, binding)
+        async with asyncio.timeout(timeout_s / 2):
+            request = (
+                call.request(values) if call else await _write(*values.popitem(), session, binding, reader)
+            )
     except _NotSentError as error:
         return not_sent(str(error))
-    service, timeout_s = session.client.uaclient, wiring.connection.timeout
+    except Exception as error:
+        return not_sent(f"the Read before it failed. {explain(error, session.access.url, timeout_s / 2)}")
+    doubts = (f"{name}: {found[1]}." for name in command.values if (found := reader.meanings.objection(name)))
+    if why := objection() or next(doubts, None):
+        answer = not_sent(why)
+    else:
+        answer = await _ask(session, request, call, deadline)
+    if answer.delivery is Delivery.REFUSED and not call:
+        reader.parts.refused(binding.tags[next(iter(command.values))])
+    return answer
+
+
+async def _ask(session: Session, request: Any, call: Call | None, deadline: float) -> Answer:
+    service = session.client.uaclient
     try:
-        async with asyncio.timeout(timeout_s):
-            if isinstance(request, ua.WriteValue):
-                (status,) = await service.write(ua.WriteParameters(NodesToWrite=[request]))
-            else:
-                (result,) = await service.call([request])
-                status = result.StatusCode
+        async with asyncio.timeout_at(deadline):
+            (result,) = await (
+                service.call([request]) if call else service.write(ua.WriteParameters([request]))
+            )
     except TimeoutError:
-        return Answer(Delivery.UNKNOWN, f"no reply in {spoken(timeout_s)}")
+        return Answer(Delivery.UNKNOWN, f"no reply in {spoken(session.access.connection.timeout)}")
     except Exception as error:
         name = status_of(error) or "the link failed before the reply"
         return Answer(Delivery.REFUSED if name in _REFUSALS else Delivery.UNKNOWN, name)
+    status = result.StatusCode if call else result
     name = status_name(status.value)
-    if name in _REFUSALS:
-        return Answer(Delivery.REFUSED, name)
-    taken = status.value < 0x40000000 and name != "GoodCompletesAsynchronously"
-    return Answer(Delivery.ACCEPTED if taken else Delivery.UNKNOWN, name)
+    taken = status.is_good() and name != "GoodCompletesAsynchronously"
+    delivery = Delivery.ACCEPTED if taken else Delivery.REFUSED if name in _REFUSALS else Delivery.UNKNOWN
+    if call is None:
+        return Answer(delivery, name)
+    returned = result.OutputArguments or []
+    delivery, why = call.judge(returned) if taken else (delivery, "")
+    return Answer(delivery, "; ".join(filter(None, (name, call.describe(returned), why))))
 
 
-def _request(command: Command, wiring: Wiring, binding: Binding) -> Any:
-    variants = {name: _variant(name, value, wiring, binding) for name, value in command.values.items()}
-    calls = {binding.calls.get(name) for name in variants}
-    if len(calls) != 1 or (calls == {None} and len(variants) > 1):
+def _call_for(command: Command, binding: Binding) -> Call | None:
+    calls = {binding.calls.get(name) for name in command.values}
+    if len(calls) != 1 or (calls == {None} and len(command.values) > 1):
         raise _NotSentError("a command is one write or one method call.")
     if (call := calls.pop()) is None:
-        ((name, variant),) = variants.items()
-        # With a status or a timestamp in it, many controllers refuse the write.
-        value = ua.DataValue(variant, StatusCode=None)
-        return ua.WriteValue(NodeId=binding.nodes[name], AttributeId=ua.AttributeIds.Value, Value=value)
-    if missing := [name for name in call.arguments if name not in variants]:
+        return None
+    if missing := [name for each in call.inputs for name in each.actuators if name not in command.values]:
         raise _NotSentError(f"the method also needs {', '.join(missing)}.")
-    if any(wiring.actuators[name].momentary and not value for name, value in command.values.items()):
+    if any(binding.wiring.actuators[name].momentary and not value for name, value in command.values.items()):
         raise _NotSentError("a momentary method cannot be called with false.")
-    return ua.CallMethodRequest(call.owner, call.node, [variants[name] for name in call.arguments])
+    return call
 
 
-def _variant(name: str, value: float, wiring: Wiring, binding: Binding) -> Any:
-    if name not in wiring.actuators:
+async def _write(name: str, value: Any, session: Session, binding: Binding, reader: Reader) -> Any:
+    source, is_pulse = binding.tags[name], binding.wiring.actuators[name].momentary
+    if source.steps or source.bit is not None:
+        try:
+            # A simulated plant takes only the parts that are actuators, so it need not be at rest.
+            variant, index_range = await reader.parts.prepare(
+                session, name, source, value, is_pulse=is_pulse, watch=not reader.synthetic
+            )
+        except PartError as error:
+            raise _NotSentError(f"for {name}, {error}.") from None
+    else:
+        variant, index_range = ua.Variant(value, binding.kinds[name]), None
+    # With a status or a timestamp in it, many controllers refuse the write.
+    return ua.WriteValue(
+        source.node, ua.AttributeIds.Value, index_range, ua.DataValue(variant, StatusCode=None)
+    )
+
+
+def _encoded(name: str, value: float, binding: Binding) -> Any:
+    if (actuator := binding.wiring.actuators.get(name)) is None:
         raise _NotSentError(f"{name} is not an actuator.")
-    actuator, kind = wiring.actuators[name], binding.kinds.get(name)
-    if kind is None:
+    if (kind := binding.kinds.get(name)) is None:
         lacking = "method that takes the profile's arguments" if actuator.method else "node of a known type"
         raise _NotSentError(f"for {name}, the server has no {lacking}. Run `plantgate doctor`.")
-    if (variant := encode(value, kind, actuator.point)) is None:
+    if (encoded := encode(value, kind, actuator.sent_as)) is None:
         raise _NotSentError(f"{value:g} does not fit {name}, which takes {kind.name}.")
-    return variant
+    return encoded

@@ -1,17 +1,21 @@
 """One session with a server: node names resolved for it, and requests cut to the size that it takes."""
 
+import math
+import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from asyncua import ua
 
 from plant_adapters.opcua.access import Access
-from plant_adapters.opcua.failures import explain, status_of
-from plant_adapters.opcua.handshake import close_client, open_client
+from plant_adapters.opcua.failures import explain, status_name, status_of
+from plant_adapters.opcua.handshake import Connected, connect
+from plant_adapters.opcua.servers import SERVICE_NODES, Service
+from plant_adapters.opcua.trust import security_notices
 
 MAX_NODES_A_REQUEST = 1000  # decoding a larger answer would hold up the event loop
 _LIMITS = {
@@ -25,22 +29,38 @@ _TOO_LARGE = {
     "BadResponseTooLarge",
     "BadEncodingLimitsExceeded",
 }
+_HEADER_BYTES = 400  # of a request
+_ITEM_BYTES = {"read": 32, "browse": 32, "monitor": 64}  # apart from a node's name
+_ANSWER_BYTES = {"read": 48, "browse": 400, "monitor": 32}  # a guess; a longer answer halves the request
+_REFERENCE_BYTES = 250
+MAX_CHILDREN = 500_000
+_CROWDED = ("BadNoContinuationPoints", "BadContinuationPointInvalid")
 NO_SUCH_NODE = ua.DataValue(StatusCode=ua.StatusCode(ua.StatusCodes.BadNodeIdUnknown))
 
 
 @lru_cache(maxsize=200_000)
 def parse_node(text: str) -> Any | None:
+    """Spaces belong to a string identifier, even at its end: "FV2 " and "FV2" are two nodes."""
     try:
-        return ua.NodeId.from_string(text.strip())
+        return ua.NodeId.from_string(text if re.search(r"(^|;)\s*s\s*=", text) else text.strip())
     except (ua.UaError, ValueError):
         return None
+
+
+class Children(NamedTuple):
+    references: list[Any]  # ReferenceDescriptions
+    failure: str | None = None  # the status, if the list is not complete
 
 
 class Session:
     """A node of None stands for one that this server cannot have; reading it gives BadNodeIdUnknown."""
 
-    def __init__(self, client: Any, first_seen: dict[int, str]) -> None:
-        self.client = client
+    def __init__(self, access: Access, connected: Connected, first_seen: dict[int, str]) -> None:
+        self.access = access
+        self.trust = connected.trust
+        self.client = connected.channel.client
+        self.max_bytes = connected.channel.max_bytes
+        self.service = Service()  # as of the last `read_in_service`
         self.namespaces: list[str] = []
         self.answered_at = time.monotonic()
         self._first_seen = first_seen
@@ -50,18 +70,24 @@ class Session:
     @asynccontextmanager
     async def open(cls, access: Access, first_seen: dict[int, str] | None = None) -> AsyncIterator["Session"]:
         """Any failure inside becomes a LinkError. `first_seen` carries namespace indexes across sessions."""
-        session = cls(await open_client(access), {} if first_seen is None else first_seen)
+        connected = await connect(access)
+        session = cls(access, connected, {} if first_seen is None else first_seen)
         try:
             await session.read_namespaces()
             limits = await session.read([ua.NodeId(node) for node in _LIMITS.values()])
             for service, limit in zip(_LIMITS, limits, strict=True):
                 if isinstance(size := limit.to_python(), int) and size > 0:
                     session._sizes[service] = min(size, session._sizes[service])
+            await session.read_in_service([])
             yield session
         except Exception as error:
-            raise explain(error, access.url, access.timeout_s) from None
+            raise explain(error, access.url, access.connection.timeout) from None
         finally:
-            await close_client(session.client)
+            await connected.channel.close()
+
+    @property
+    def notices(self) -> list[str]:
+        return security_notices(self.access, self.trust)
 
     async def read_namespaces(self) -> None:
         (array,) = await self.read([ua.NodeId(ua.ObjectIds.Server_NamespaceArray)])
@@ -78,7 +104,8 @@ class Session:
         for spelling in (uri, unquote(uri)):
             if spelling in self.namespaces:
                 return ua.NodeId(node.Identifier, self.namespaces.index(spelling))
-        return None
+        # Index 1 is each server's own, so the servers of a set have different URIs there.
+        return node if node.NamespaceIndex == 1 and not getattr(node, "NamespaceUri", None) else None
 
     def name_of(self, node: Any) -> str:
         """The node as a profile should name it."""
@@ -88,11 +115,16 @@ class Session:
         uri = self.namespaces[node.NamespaceIndex].replace("%", "%25").replace(";", "%3B")
         return f"nsu={uri};{bare}"
 
-    async def read(self, nodes: Sequence[Any | None], attribute: int = ua.AttributeIds.Value) -> list[Any]:
+    async def read(
+        self,
+        nodes: Sequence[Any | None],
+        attribute: int = ua.AttributeIds.Value,
+        index_range: str | None = None,
+    ) -> list[Any]:
         """Each node's DataValue, with its status and timestamps."""
 
         async def request(part: Sequence[Any]) -> Any:
-            wanted = [ua.ReadValueId(NodeId=node, AttributeId=attribute) for node in part]
+            wanted = [ua.ReadValueId(node, attribute, index_range) for node in part]
             both = ua.TimestampsToReturn.Both
             return await self.client.uaclient.read(
                 ua.ReadParameters(MaxAge=0, TimestampsToReturn=both, NodesToRead=wanted)
@@ -101,44 +133,69 @@ class Session:
         found = iter(await self.split("read", [node for node in nodes if node is not None], request))
         return [NO_SUCH_NODE if node is None else next(found) for node in nodes]
 
-    async def children(self, nodes: Sequence[Any]) -> list[list[Any]]:
-        """The ReferenceDescriptions of what lies under each node."""
-        service = self.client.uaclient
+    async def read_in_service(self, nodes: Sequence[Any | None]) -> list[Any] | None:
+        """Reads the server's own state with these. None if that shows it to be out of service."""
+        *found, level, state = await self.read([*nodes, *SERVICE_NODES])
+        self.service = Service.read(NO_SUCH_NODE if self.access.connection.no_service_level else level, state)
+        return None if self.service.problem(self.access.url) else found
 
-        async def request(part: Sequence[Any]) -> list[list[Any]]:
+    async def children(
+        self, nodes: Sequence[Any], kind: int = ua.ObjectIds.HierarchicalReferences, *, inverse: bool = False
+    ) -> list[Children]:
+        """What lies under each node, or at the far end of another kind of reference."""
+        direction = ua.BrowseDirection.Inverse if inverse else ua.BrowseDirection.Forward
+        most = 0 if self.max_bytes > 1e6 else max(1, int(self.max_bytes // _REFERENCE_BYTES))
+
+        async def request(part: Sequence[Any]) -> list[Children]:
             wanted = [
-                ua.BrowseDescription(
-                    NodeId=node,
-                    BrowseDirection=ua.BrowseDirection.Forward,
-                    ReferenceTypeId=ua.NodeId(ua.ObjectIds.HierarchicalReferences),
-                    IncludeSubtypes=True,
-                    ResultMask=ua.BrowseResultMask.All,
-                )
+                ua.BrowseDescription(node, direction, ua.NodeId(kind), True, 0, ua.BrowseResultMask.All)
                 for node in part
             ]
-            found = []
-            for result in await service.browse(ua.BrowseParameters(NodesToBrowse=wanted)):
-                references = list(result.References or [])
-                while result.ContinuationPoint:
-                    more = ua.BrowseNextParameters(ContinuationPoints=[result.ContinuationPoint])
-                    (result,) = await service.browse_next(more)
-                    references += result.References or []
-                crowded = result.StatusCode.value == ua.StatusCodes.BadNoContinuationPoints
-                found.append(None if crowded and len(part) > 1 else references)
+            results = await self.client.uaclient.browse(
+                ua.BrowseParameters(RequestedMaxReferencesPerNode=most, NodesToBrowse=wanted)
+            )
+            found = [await self._continued(result) for result in results]
+            # A server keeps few continuation points, so a node that got none is asked for alone.
             return [
-                (await request([node]))[0] if references is None else references
-                for node, references in zip(part, found, strict=True)
+                (await request([node]))[0] if children.failure in _CROWDED and len(part) > 1 else children
+                for node, children in zip(part, found, strict=True)
             ]
 
         return await self.split("browse", nodes, request)
 
+    async def _continued(self, result: Any) -> Children:
+        references, pages = list(result.References or []), 0
+        while result.StatusCode.is_good() and result.ContinuationPoint:
+            if max(len(references), pages := pages + 1) > MAX_CHILDREN:
+                return Children(references, f"more than {MAX_CHILDREN:,} nodes")
+            more = ua.BrowseNextParameters(False, [result.ContinuationPoint])  # True would end the listing
+            try:
+                (result,) = await self.client.uaclient.browse_next(more)
+            except ua.UaStatusCodeError as error:
+                return Children(references, status_of(error))
+            references += result.References or []
+        return Children(
+            references, None if result.StatusCode.is_good() else status_name(result.StatusCode.value)
+        )
+
+    def _fitting(self, service: str, nodes: Sequence[Any]) -> int:
+        """How many of these fit one message. A server may drop the link at a request that is too long."""
+        room = self.max_bytes - _HEADER_BYTES
+        for count, node in enumerate(nodes if room < math.inf else ()):
+            name_bytes = len(str(node.Identifier).encode())
+            room -= max(_ITEM_BYTES[service] + name_bytes, _ANSWER_BYTES[service])
+            if room < 0:
+                return max(count, 1)
+        return len(nodes)
+
     async def split(
-        self, service: str, items: Sequence[Any], request: Callable[[Sequence[Any]], Awaitable[Any]]
+        self, service: str, nodes: Sequence[Any], request: Callable[[Sequence[Any]], Awaitable[Any]]
     ) -> list[Any]:
-        """One result for each item. A server that states no limit, or a wrong one, is asked for less."""
+        """One result for each node. A server that states no limit, or a wrong one, is asked for less."""
         results: list[Any] = []
-        while len(results) < len(items):
-            part = items[len(results) : len(results) + self._sizes[service]]
+        while len(results) < len(nodes):
+            part = nodes[len(results) : len(results) + self._sizes[service]]
+            part = part[: self._fitting(service, part)]
             try:
                 answer = await request(part)
             except ua.UaStatusCodeError as error:

@@ -17,6 +17,7 @@ from profiles.documents import Document
 from profiles.errors import InputError
 from profiles.loading import FORMAT, parse_profile
 from profiles.schema.connection import Connection
+from profiles.schema.parts import Address
 
 PLACEHOLDER_RANGE = 1000.0
 _FILES = (
@@ -31,9 +32,13 @@ _FILES = (
 
 
 def write_starter(
-    path: Path, connection: Connection, folder: Path, tags: Sequence[ServerTag], actuators: Collection[str]
+    path: Path,
+    connection: Connection,
+    folder: Path,
+    tags: Sequence[ServerTag],
+    actuators: Collection[Address],
 ) -> None:
-    """`actuators` holds nodes; the rest become instruments. The connection's files start from `folder`."""
+    """Tags that are not `actuators` become instruments. The connection's files start from `folder`."""
     lines = [
         "# A starting point. Check each range and unit, then add the model, limits, hazards and actions.",
         f"format = {FORMAT}",
@@ -43,7 +48,7 @@ def write_starter(
         *_connection(connection, folder, path.resolve().parent),
     ]
     for name, tag in zip(_names([tag.path for tag in tags]), tags, strict=True):
-        group = "actuators" if tag.node in actuators else "instruments"
+        group = "actuators" if tag.address in actuators else "instruments"
         lines += ["", f"[{group}.{tomlkit.key(name).as_string()}]", *_keys(tag)]
     text = "\n".join(lines) + "\n"
     parse_profile(Document(str(path), text))
@@ -60,22 +65,37 @@ def _connection(connection: Connection, old_folder: Path, new_folder: Path) -> I
     yield "[connection]"
     keys = connection.model_dump(exclude_defaults=True)
     for key, value in ({"endpoint": connection.endpoint, "security": connection.security} | keys).items():
-        if key in _FILES and not value.startswith(("/", "~")):
-            value = os.path.relpath(located(old_folder, value), new_folder)
+        if key in _FILES:
+            names = [
+                _moved(name, old_folder, new_folder)
+                for name in ([value] if isinstance(value, str) else value)
+            ]
+            value = names[0] if isinstance(value, str) else names
         yield _line(key, value)
     if connection.heartbeat is None:
         yield '# heartbeat = { node = "…", within = "5s" }   # a counter; it shows a stopped controller'
+
+
+def _moved(name: str, old_folder: Path, new_folder: Path) -> str:
+    if name.startswith("~") or Path(name).is_absolute():
+        return name
+    path = located(old_folder, name).resolve()
+    # Windows has no relative path from one drive to another.
+    return os.path.relpath(path, new_folder) if path.drive == new_folder.drive else str(path)
 
 
 def _keys(tag: ServerTag) -> Iterator[str]:
     if description := _plain(tag.description):
         yield _line("description", description[:200])
     yield _line("node", tag.node)
+    for key, part in {"index": tag.index, "member": tag.member, "bit": tag.bit}.items():
+        if part is not None:
+            yield _line(key, part)
     if tag.type != "number":
         yield _line("type", tag.type)
     if tag.type == "enumeration":
-        labels = _names([(label,) for label in tag.values])
-        yield _line("values", dict(zip(labels, tag.values.values(), strict=True)))
+        labels = {_plain(label)[:200] or str(number): number for label, number in tag.values.items()}
+        yield _line("values", labels)
     if tag.type != "number":
         return
     if unit := _plain(tag.unit):

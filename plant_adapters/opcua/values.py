@@ -8,40 +8,61 @@ from asyncua import ua
 
 from plant_adapters.interface import Quality
 from plant_adapters.opcua.failures import status_name
+from plant_adapters.opcua.sources import WIDTHS, Source, held_as
+from plant_adapters.opcua.structures import PartError
 from plant_adapters.wiring import Point
 
 _TYPES = ua.VariantType
-_WHOLE = {
-    _TYPES.Boolean: (0, 1),
-    _TYPES.SByte: (-(2**7), 2**7 - 1),
-    _TYPES.Byte: (0, 2**8 - 1),
-    _TYPES.Int16: (-(2**15), 2**15 - 1),
-    _TYPES.UInt16: (0, 2**16 - 1),
-    _TYPES.Int32: (-(2**31), 2**31 - 1),
-    _TYPES.UInt32: (0, 2**32 - 1),
-    _TYPES.Int64: (-(2**63), 2**63 - 1),
-    _TYPES.UInt64: (0, 2**64 - 1),
-}
+_SIGNED = (_TYPES.SByte, _TYPES.Int16, _TYPES.Int32, _TYPES.Int64)
+WHOLE = {
+    kind: (-(2 ** (width - 1)), 2 ** (width - 1) - 1) if kind in _SIGNED else (0, 2**width - 1)
+    for kind, width in WIDTHS.items()
+} | {_TYPES.Boolean: (0, 1)}
+SCALARS = frozenset({*WHOLE, _TYPES.Float, _TYPES.Double})
+TEXTS = frozenset({_TYPES.String, _TYPES.LocalizedText})
+MEANING_CHANGED = 0xC000  # a status's StructureChanged and SemanticsChanged bits
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _STALE = {"UncertainLastUsableValue", "UncertainNoCommunicationLastUsableValue"}
-SCALARS = frozenset({*_WHOLE, _TYPES.Float, _TYPES.Double})
+# Good in name, but the value was put there by a person or a fault, or rests on too little.
+_NOT_MEASURED = {
+    *("GoodLocalOverride", "GoodEdited", "GoodFaultStateActive", "GoodInitiateFaultState"),
+    *("GoodSubNormal", "GoodNoData"),
+}
+_LIMITS = {1: "at its low limit", 2: "at its high limit", 3: "held constant"}
+
+
+def status_code(data: Any) -> int:
+    return 0 if data.StatusCode is None else int(data.StatusCode.value)
 
 
 def quality_of(data: Any) -> tuple[Quality, str]:
     """A DataValue's quality, with the status's name if it is not good."""
-    code = data.StatusCode.value if data.StatusCode is not None else 0
-    if code == 0:
+    if (code := status_code(data)) == 0:
         return Quality.GOOD, ""
     name = status_name(code)
     if code & 0x80000000:
         return Quality.BAD, name
-    if code & 0x40000000 or name == "GoodLocalOverride":
+    if code & 0x40000000 or name in _NOT_MEASURED:
         return Quality.STALE if name in _STALE else Quality.SUSPECT, name
     return Quality.GOOD, ""
 
 
-def good_value(data: Any) -> Any | None:
-    return data.to_python() if quality_of(data)[0] is Quality.GOOD else None
+def limit_of(data: Any) -> str | None:
+    """What the limit bits say. A measurement that is at a limit may truly lie anywhere beyond it."""
+    return _LIMITS.get(status_code(data) >> 8 & 3)
+
+
+def is_absent(data: Any) -> bool:
+    return quality_of(data)[1] in ("BadNodeIdUnknown", "BadNodeIdInvalid", "BadAttributeIdInvalid")
+
+
+def good_value(data: Any, source: Source | None = None) -> Any | None:
+    if quality_of(data)[0] is not Quality.GOOD:
+        return None
+    try:
+        return source.part(data.Value).value if source else data.to_python()
+    except PartError:
+        return None
 
 
 def may(access: Any, right: Any) -> bool:
@@ -49,48 +70,72 @@ def may(access: Any, right: Any) -> bool:
     return isinstance(level := access.to_python(), int) and bool(level >> right & 1)
 
 
-def decode(data: Any, tag: Point, *, as_written: bool = False) -> tuple[float | None, Quality, str]:
+def decode(
+    data: Any, point: Point, source: Source, *, as_written: bool = False
+) -> tuple[float | None, Quality, str]:
     """`as_written` gives 72.3 for the Float that holds 72.30000305, so that it equals what was sent."""
     quality, detail = quality_of(data)
-    raw = data.to_python()
-    if isinstance(raw, float):
-        return _single(raw) if as_written and data.Value.VariantType is _TYPES.Float else raw, quality, detail
-    if isinstance(raw, int) and not (isinstance(raw, bool) and tag.type == "number"):
-        return float(raw), quality, detail
-    if isinstance(raw, str) and raw in tag.values:
-        return float(tag.values[raw]), quality, detail
-    if quality is Quality.BAD:
-        return None, quality, "the server has no such node" if detail == "BadNodeIdUnknown" else detail
-    if raw is None:
-        return None, Quality.BAD, "it has no value"
-    held = "an array" if isinstance(raw, list) else f"a value of type {data.Value.VariantType.name}"
-    return None, Quality.BAD, f"its node holds {held}, which is no {tag.type}"
+    try:
+        return _number(data.Value, point, source, as_written), quality, detail
+    except PartError as error:
+        if quality is not Quality.BAD:
+            return None, Quality.BAD, str(error)
+    return None, quality, "the server has no such node" if detail == "BadNodeIdUnknown" else detail
 
 
-def stored(value: float, kind: Any, tag: Point) -> float | None:
+def _number(variant: Any, point: Point, source: Source, as_written: bool) -> float:
+    held, kind = variant.Value, variant.VariantType
+    if held is not None and (source.steps or source.bit is not None):
+        held, kind, _ = source.part(variant)
+    if isinstance(held, float) or (
+        isinstance(held, int) and not (kind is _TYPES.Boolean and point.type == "number")
+    ):
+        number = _single(held) if as_written and kind is _TYPES.Float else float(held)
+        return point.scale.to_value(number) if point.scale else number
+    if held is None:
+        raise PartError("it has no value")
+    if kind in TEXTS and point.values and not isinstance(held, list):
+        if (label := text_of(held)) not in point.values:
+            raise PartError(f"it reads {label!r:.60}, which is not one of its labels")
+        return float(point.values[label])
+    raise PartError(f"its node holds {held_as(source.part(variant))}, which is no {point.type}")
+
+
+def text_of(held: object) -> str:
+    """Of a String or a LocalizedText."""
+    return held if isinstance(held, str) else str(getattr(held, "Text", None) or "")
+
+
+def stored(value: float, kind: Any, point: Point) -> float | None:
     """The value as a node of this VariantType would hold it, or None if it does not fit."""
-    if not math.isfinite(value):
+    held = _held(value, kind, point)
+    return point.scale.to_value(held) if point.scale and held is not None else held
+
+
+def encode(value: float, kind: Any, point: Point) -> Any | None:
+    """The Python value to send as this VariantType, or None if it does not fit."""
+    if (held := _held(value, kind, point)) is None:
+        return None
+    if kind in TEXTS:
+        label = next(label for label, number in point.values.items() if number == held)
+        return label if kind is _TYPES.String else ua.LocalizedText(label)
+    return bool(held) if kind is _TYPES.Boolean else int(held) if kind in WHOLE else held
+
+
+def _held(value: float, kind: Any, point: Point) -> float | None:
+    """In the controller's own terms. A scaled value goes to the nearest count; no other is ever rounded."""
+    if not math.isfinite(held := point.scale.to_count(value) if point.scale else value):
         return None
     if kind is _TYPES.Double:
-        return value
+        return held
     if kind is _TYPES.Float:
-        return _single(value) if abs(value) <= _LARGEST_SINGLE else None
-    if kind is _TYPES.String:
-        return value if value in tag.values.values() else None
-    if kind not in _WHOLE or (kind is _TYPES.Boolean and tag.type == "number"):
+        return _single(held) if abs(held) <= _LARGEST_SINGLE else None
+    if kind in TEXTS:
+        return held if held in point.values.values() else None
+    if kind not in WHOLE or (kind is _TYPES.Boolean and point.type == "number"):
         return None
-    low, high = _WHOLE[kind]
-    return value if value == round(value) and low <= value <= high else None
-
-
-def encode(value: float, kind: Any, tag: Point) -> Any | None:
-    """The Variant to send, or None if the value does not fit."""
-    if stored(value, kind, tag) is None:
-        return None
-    if kind is _TYPES.String:
-        return ua.Variant(next(label for label, n in tag.values.items() if n == value), kind)
-    convert = bool if kind is _TYPES.Boolean else int if kind in _WHOLE else float
-    return ua.Variant(convert(value), kind)
+    low, high = WHOLE[kind]
+    return float(round(held)) if (point.scale or held == round(held)) and low <= round(held) <= high else None
 
 
 def _single(value: float) -> float:

@@ -1,7 +1,8 @@
-"""The keys that name one part of a node's value."""
+"""The keys that name one part of a node's value, and the scaling of counts."""
 
 import re
-from typing import Annotated
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, Field
 
@@ -17,8 +18,37 @@ def _member(text: str) -> str:
 
 
 def steps_of(member: str | None) -> list[str | int]:
-    """ "Zones[2].Speed" is ["Zones", 2, "Speed"]."""
+    """Names and indexes: `Zones[2].Speed` gives Zones, 2 and Speed."""
     return [name or int(index) for name, index in re.findall(r"([^.\[\]]+)|\[(\d+)\]", member or "")]
+
+
+@dataclass(frozen=True)
+class Address:
+    """A node, and the part of its value that is meant."""
+
+    node: str
+    index: int | None = None
+    member: str | None = None
+    bit: int | None = None
+
+
+class Scale(NamedTuple):
+    """The controller's counts, and the engineering values that they stand for."""
+
+    counts: tuple[float, float]
+    values: tuple[float, float]
+
+    def to_value(self, count: float) -> float:
+        return _between(count, self.counts, self.values)
+
+    def to_count(self, value: float) -> float:
+        return _between(value, self.values, self.counts)
+
+
+def _between(number: float, old: tuple[float, float], new: tuple[float, float]) -> float:
+    """To 14 digits, so that a round figure on one scale that is round on the other stays so."""
+    share = (number - old[0]) / (old[1] - old[0])
+    return float(f"{new[0] * (1 - share) + new[1] * share:.14g}")
 
 
 class Part(Section):
@@ -29,3 +59,6 @@ class Part(Section):
         None, description="The member of a structure, such as `Drive.Speed` or `Zones[2].Speed`."
     )
     bit: Count | None = Field(None, ge=0, le=63, description="The bit of an integer; 0 is the lowest.")
+
+    def within_node(self, node: str) -> Address:
+        return Address(node, self.index, self.member, self.bit)

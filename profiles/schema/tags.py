@@ -22,7 +22,7 @@ from profiles.schema.fields import (
     Symbol,
     Text,
 )
-from profiles.schema.parts import Part
+from profiles.schema.parts import Address, Part
 
 
 def _distinct(ends: tuple[float, float]) -> tuple[float, float]:
@@ -31,6 +31,13 @@ def _distinct(ends: tuple[float, float]) -> tuple[float, float]:
     return ends
 
 
+def _label(text: str) -> str:
+    if not (text.strip() and text.isprintable() and len(text) <= 200):
+        raise ValueError(f"{text!r:.70} cannot be a label. Use up to 200 printable characters.")
+    return text
+
+
+Label = Annotated[str, AfterValidator(_label)]
 Counts = Annotated[tuple[Number, Number], AfterValidator(_distinct)]
 
 
@@ -39,7 +46,7 @@ class Tag(Part):
     node: Text | None = Field(None, description="Its OPC UA node, as `nsu=URI;s=NAME`.")
     column: Text | None = Field(None, description="Its heading in a readings file, if not the tag's name.")
     type: Literal["number", "boolean", "enumeration"] = Field("number", description="The kind of value.")
-    values: dict[Name, Count] = Field({}, description="An enumeration's labels and their numbers.")
+    values: dict[Label, Count] = Field({}, description="An enumeration's labels and their numbers.")
     unit: Text = Field("", description="The engineering unit.")
     range: Span | None = Field(None, description="`[low, high]`. A number needs one.")
     raw_range: Counts | None = Field(None, description="The controller's counts at the two ends of `range`.")
@@ -59,6 +66,11 @@ class Tag(Part):
         if self.initial is not None and not self.accepts(self.number(self.initial)):
             raise ValueError(f"`initial` is outside {self.allowed}.")
         return self
+
+    @property
+    def address(self) -> Address | None:
+        """Tags that share a node are the same value only if this is equal too."""
+        return self.within_node(self.node) if self.node else None
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -174,6 +186,20 @@ class Readback(Part):
     tolerance: NonNegative = Field(0.0, description="Largest difference that still confirms the write.")
     within: Delay = Field(0.0, description="How long the value may take to arrive, as when it ramps.")
 
+    @property
+    def is_apart(self) -> bool:
+        """Whether it is another node, or another part of the one that is written."""
+        return bool(self.node) or (self.index, self.member, self.bit) != (None, None, None)
+
+
+class Success(Section):
+    """Which of a method's outputs says that a call worked."""
+
+    output: Text | Annotated[Count, Field(ge=0)] = Field(0, description="Its name, or its place from 0.")
+    values: tuple[Setting, ...] = Field(
+        min_length=1, description="Any other value means that the call failed."
+    )
+
 
 class Method(Section):
     """An OPC UA method. Actuators that name the same one are its arguments, in the profile's order."""
@@ -193,9 +219,21 @@ class Actuator(Tag):
         None, min_length=1, description="Why it cannot affect any limit. Needed if it drives nothing."
     )
     method: Method | None = Field(None, description="Call this instead of writing; momentary passes nothing.")
+    success: Success | None = Field(None, description="For a method that reports failure in an output.")
 
     @model_validator(mode="after")
-    def _momentary_is_boolean(self) -> Self:
+    def _fits_its_command(self) -> Self:
+        if self.success and not self.method:
+            raise ValueError("`success` is about a method's outputs. Give `method` too, or remove it.")
+        if self.readback.raw_range and self.type != "number":
+            raise ValueError("Only a number's read-back can have `raw_range`.")
         if self.momentary and self.type != "boolean":
             raise ValueError('A momentary command needs `type = "boolean"`.')
         return self
+
+    @property
+    def readback_address(self) -> Address | None:
+        """Where it is read back, if that is not where it is written."""
+        node = self.readback.node or self.node
+        address = self.readback.within_node(node) if node and self.readback.is_apart else None
+        return None if address == self.address else address

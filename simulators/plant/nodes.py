@@ -4,68 +4,57 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from asyncua import Server, ua
+from asyncua.common.structures104 import new_struct, new_struct_field
 
 from profiles.errors import InputError
+from profiles.schema.parts import Part, steps_of
 from profiles.schema.profile import Profile
 from profiles.schema.tags import Tag
+from simulators.plant.methods import inputs_of, outputs_of
+from simulators.plant.variables import Shape, Slot, Variable, slot_for
 
 SIMULATION_URI = "urn:plantgate:simulation"
 MAX_NAMESPACE_INDEX = 1000
-VARIANT_TYPES = {
-    "number": ua.VariantType.Double,
-    "boolean": ua.VariantType.Boolean,
-    "enumeration": ua.VariantType.Int32,
-}
 
-# Takes actuators and the variants sent for them, and gives a status code.
-Send = Callable[[Mapping[str, Any]], Awaitable[Any]]
+# Takes actuators and the values sent for them, and gives a status code.
+Send = Callable[[Mapping[str, float]], Awaitable[Any]]
 
 
 def own_node(name: str) -> str:
     return f"nsu={SIMULATION_URI};s={name}"
 
 
-def variant(tag: Tag, value: float) -> Any:
-    typed = {"number": float(value), "boolean": bool(value), "enumeration": round(value)}[tag.type]
-    return ua.Variant(typed, VARIANT_TYPES[tag.type])
-
-
 class Nodes:
-    """The ids of a plant's nodes.
-
-    Where two tags name one node, the first serves it: actuators come first.
-    """
+    """A plant's variables. Where two tags name one value, the first serves it: actuators come first."""
 
     def __init__(self, server: Server, profile: Profile) -> None:
         self._server = server
         self._profile = profile
         self._namespaces: dict[str, int] = {}
-        self.tags: dict[str, Any] = {}
-        self.positions: dict[str, Any] = {}
-        self.sample_times: dict[str, Any] = {}
-        self.writable: dict[Any, str] = {}
+        self.variables: dict[Any, Variable] = {}
 
     async def build(self, send: Send) -> None:
         profile, beat = self._profile, self._profile.connection.heartbeat
         self._folder = await self._object(own_node("/Plant"), profile.name)
-        self.plant_time = await self._variable(own_node("PlantTime"), "PlantTime", ua.Variant(0.0))
-        self.speed = await self._variable(own_node("Speed"), "Speed", ua.Variant(0.0))
-        count = ua.Variant(0, ua.VariantType.UInt32)
-        self.heartbeat = await self._variable(
-            beat.node if beat else own_node("/Heartbeat"), "Heartbeat", count
-        )
-        for name, tag in {**profile.actuators, **profile.instruments}.items():
-            self.tags |= await self._tag(tag.node or own_node(name), name, tag)
+        self.plant_time, self.speed = await self._clock("PlantTime"), await self._clock("Speed")
+        count = Slot("heartbeat", "Heartbeat", ua.VariantType.UInt32)
+        await self._place(beat.node if beat else own_node("/Heartbeat"), beat or Part(), count)
         for name, actuator in profile.actuators.items():
-            if actuator.readback.node:
-                self.positions |= await self._tag(actuator.readback.node, name, actuator, ".readback")
-            if name in self.tags and not actuator.method:
-                self.writable[self.tags[name]] = name
-                await self._server.get_node(self.tags[name]).set_writable()
+            slot = slot_for("tag", name, actuator, actuator.raw_range)
+            variable = await self._place(actuator.node or own_node(name), actuator, slot)
+            if variable and not actuator.method:
+                variable.writable.append(variable.slots[-1])
         for name, instrument in profile.instruments.items():
-            if instrument.sampled_at and (node := instrument.sampled_at.node):
-                never = ua.Variant(ua.get_win_epoch(), ua.VariantType.DateTime)
-                self.sample_times[name] = await self._variable(node, f"{name}.sampled_at", never)
+            slot = slot_for("tag", name, instrument, instrument.raw_range)
+            await self._place(instrument.node or own_node(name), instrument, slot)
+            if (sampled := instrument.sampled_at) and sampled.node:
+                await self._place(sampled.node, sampled, Slot("sample time", name, ua.VariantType.DateTime))
+        for name, actuator in profile.actuators.items():
+            if (back := actuator.readback).is_apart:
+                slot = slot_for("position", name, actuator, back.raw_range or actuator.raw_range)
+                await self._place(back.node or actuator.node or own_node(name), back, slot)
+        for variable in self.variables.values():
+            await self._add(variable)
         await self._methods(send)
 
     async def _id(self, text: str) -> Any:
@@ -96,23 +85,57 @@ class Nodes:
             )
         return self._server.get_node(node_id)
 
-    async def _variable(self, text: str, name: str, value: Any) -> Any:
-        node_id = await self._id(text)
-        if not self._exists(node_id):
-            await self._folder.add_variable(node_id, ua.QualifiedName(name, node_id.NamespaceIndex), value)
+    async def _clock(self, name: str) -> Any:
+        node_id = await self._id(own_node(name))
+        await self._folder.add_variable(node_id, ua.QualifiedName(name, node_id.NamespaceIndex), 0.0)
         return node_id
 
-    async def _tag(self, text: str, name: str, tag: Tag, suffix: str = "") -> dict[str, Any]:
-        """The name with its new variable, which has all that a browsing client looks for, if it is new."""
+    async def _place(self, text: str, part: Part, slot: Slot) -> Variable | None:
+        """Its variable, unless something else is served there. An `index` comes before a `member`."""
         if self._exists(node_id := await self._id(text)):
-            return {}
-        node = self._server.get_node(await self._variable(text, name + suffix, variant(tag, tag.start)))
+            return None
+        variable = self.variables.setdefault(node_id, Variable(node_id, text))
+        steps = [*([] if part.index is None else [part.index]), *steps_of(part.member)]
+        return variable if variable.add(slot._replace(steps=tuple(steps), bit=part.bit)) else None
+
+    async def _add(self, variable: Variable) -> None:
+        """With all that a browsing client looks for."""
+        node_id, slot, shape = variable.node, variable.slots[0], variable.shape
+        suffix = {"position": ".readback", "sample time": ".sampled_at"}.get(slot.role, "")
+        name = slot.name + suffix if variable.is_plain else str(node_id.Identifier).rpartition("/")[2]
+        for number, structure in enumerate(shape.structures()):
+            await self._define(structure, f"{name}Type{number or ''}", node_id.NamespaceIndex)
+        node = await self._folder.add_variable(
+            node_id,
+            ua.QualifiedName(name, node_id.NamespaceIndex),
+            variable.show({}),
+            datatype=_data_type(shape),
+        )
+        if shape.element:
+            await node.write_value_rank(ua.ValueRank.OneDimension)
+        if variable.writable:
+            await node.set_writable()
+        if variable.is_plain and slot.role in ("tag", "position"):
+            await self._describe(node, name, self._profile.tags[slot.name], slot)
+
+    async def _define(self, structure: Shape, name: str, namespace: int) -> None:
+        fields = [
+            new_struct_field(member, _data_type(shape), array=shape.element is not None)
+            for member, shape in structure.members.items()
+        ]
+        type_id = await self._id(own_node(f"/Types/{len(self._server.iserver.aspace.keys())}"))
+        data_type, (encoding,) = await new_struct(
+            self._server, type_id, ua.QualifiedName(name, namespace), fields
+        )
+        structure.data_type, structure.encoding = data_type.nodeid, encoding.nodeid
+
+    async def _describe(self, node: Any, name: str, tag: Tag, slot: Slot) -> None:
         description = ua.DataValue(ua.Variant(ua.LocalizedText(tag.description)))
         await node.write_attribute(ua.AttributeIds.Description, description)
         properties: dict[str, Any] = {}
         if tag.range:
-            properties["EURange"] = ua.Range(*tag.range)
-        if tag.unit:
+            properties["EURange"] = ua.Range(*(sorted(slot.scale.counts) if slot.scale else tag.range))
+        if tag.unit and not slot.scale:
             properties["EngineeringUnits"] = ua.EUInformation(
                 UnitId=-1, DisplayName=ua.LocalizedText(tag.unit)
             )
@@ -121,10 +144,7 @@ class Nodes:
                 ua.EnumValueType(n, ua.LocalizedText(t)) for t, n in tag.values.items()
             ]
         for key, value in properties.items():
-            await node.add_property(
-                await self._id(own_node(f"/{name}{suffix}/{key}")), ua.QualifiedName(key), value
-            )
-        return {name: node_id}
+            await node.add_property(await self._id(own_node(f"/{name}/{key}")), ua.QualifiedName(key), value)
 
     async def _methods(self, send: Send) -> None:
         """Several objects may share one method node, as they do when it belongs to their type."""
@@ -138,25 +158,37 @@ class Nodes:
 
     async def _method(self, text: str, by_owner: Mapping[Any, list[str]], send: Send) -> None:
         actuators = self._profile.actuators
+        inputs = {
+            owner: inputs_of({name: actuators[name] for name in names}) for owner, names in by_owner.items()
+        }
+        first = next(iter(by_owner))
+        outputs = outputs_of([actuators[name] for name in by_owner[first]])
 
-        def passed(owner: Any) -> list[str]:
-            return [name for name in by_owner[owner] if not actuators[name].momentary]
-
-        async def call(owner: Any, *arguments: Any) -> Any:
+        async def call(owner: Any, *given: Any) -> Any:
             if owner not in by_owner:
                 return ua.StatusCode(ua.StatusCodes.BadMethodInvalid)
-            pulses = dict.fromkeys(by_owner[owner], ua.Variant(True))
-            return await send(pulses | dict(zip(passed(owner), arguments, strict=True)))
+            values = dict.fromkeys(by_owner[owner], 1.0)
+            try:
+                for each, variant in zip(inputs[owner], given, strict=True):
+                    values |= each.taken(variant)
+            except ValueError:
+                return ua.StatusCode(ua.StatusCodes.BadTypeMismatch)
+            status = await send(values)
+            return list(outputs.values()) if status.is_good() else status
 
-        first = next(iter(by_owner))
-        types = {name: ua.NodeId(VARIANT_TYPES[actuators[name].type].value) for name in passed(first)}
-        arguments = [ua.Argument(Name=name, DataType=kind, ValueRank=-1) for name, kind in types.items()]
+        takes = [each.argument for each in inputs[first]]
+        gives = [ua.Argument(key, ua.NodeId(value.VariantType.value), -1) for key, value in outputs.items()]
         if self._exists(node_id := await self._id(text)):
             raise InputError(
                 f"{text!r} is given both as a method and as something else. Give it its own node."
             )
         name = ua.QualifiedName(_last_word(text), node_id.NamespaceIndex)
-        await self._server.get_node(first).add_method(node_id, name, call, arguments, [])
+        await self._server.get_node(first).add_method(node_id, name, call, takes, gives)
+
+
+def _data_type(shape: Shape) -> Any:
+    each = shape.element or shape
+    return each.data_type or ua.NodeId(each.kind.value)
 
 
 def _last_word(node: str) -> str:

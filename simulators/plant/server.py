@@ -13,11 +13,11 @@ from typing import Any, Self
 from asyncua import Server, ua
 
 from profiles.errors import InputError
-from simulators.plant.nodes import VARIANT_TYPES, Nodes, variant
+from simulators.plant.nodes import Nodes
 from simulators.plant.signals import Equipment, Signal, WriteRefusedError
+from simulators.plant.variables import Slot, Variable
 
 HOST = "127.0.0.1"
-HEARTBEAT_WRAP = 2**32
 MAX_CONNECTIONS = 100
 # Real seconds between updates. A fast plant does several scans in one.
 SHORTEST_UPDATE_S, LONGEST_UPDATE_S = 0.02, 0.1
@@ -39,6 +39,8 @@ class PlantServer:
         self.speed = speed
         self.port = port
         self._published: dict[Any, object] = {}
+        self._beat = Signal(math.nan, 0.0)
+        self._sampled: dict[str, Signal] = {}
 
     @property
     def endpoint(self) -> str:
@@ -95,17 +97,25 @@ class PlantServer:
                 transport.abort()
         await self._put(nodes.plant_time, ua.Variant(self._epoch_s + plant.now_s))
         await self._put(nodes.speed, ua.Variant(float(self.speed)))
-        await self._put(nodes.heartbeat, ua.Variant(plant.heartbeat % HEARTBEAT_WRAP, ua.VariantType.UInt32))
         await self._put(
             ua.NodeId(ua.ObjectIds.Server_ServerStatus_CurrentTime), ua.Variant(datetime.now(UTC))
         )
-        signals, positions = plant.signals(), plant.positions()
-        for name, node in nodes.sample_times.items():
-            if name in signals and (sampled_s := signals[name].sampled_s) is not None:
-                await self._put(node, ua.Variant(self._date(sampled_s)))
-        for served, values in ((nodes.tags, signals), (nodes.positions, positions)):
-            for name, node in served.items():
-                await self._show(name, node, values.get(name))
+        signals, beat = plant.signals(), float(plant.heartbeat)
+        if beat != self._beat.value:
+            self._beat = Signal(beat, plant.now_s)
+        by_role = {"tag": signals, "position": plant.positions(), "heartbeat": {"Heartbeat": self._beat}}
+        for name, signal in signals.items():
+            if (
+                signal.sampled_s is not None
+                and signal.sampled_s + self._epoch_s != self._sampled.get(name, [0])[0]
+            ):
+                self._sampled[name] = Signal(self._epoch_s + signal.sampled_s, plant.now_s)
+        by_role["sample time"] = self._sampled
+        for node, variable in nodes.variables.items():
+            held = [by_role[slot.role].get(slot.name) for slot in variable.slots]
+            if self._published.get(node) != held:
+                self._published[node] = held
+                await self._server.write_attribute_value(node, self._shown(variable, held))
 
     async def _run(self) -> None:
         scan_s, last_s = self.plant.profile.connection.scan, time.monotonic()
@@ -118,9 +128,6 @@ class PlantServer:
             last_s = now_s
             await self.publish()
 
-    def _date(self, plant_s: float) -> datetime:
-        return datetime.fromtimestamp(self._epoch_s + plant_s, UTC)
-
     async def _put(self, node: Any, value: Any) -> None:
         if self._published.get(node) != value.Value:
             self._published[node] = value.Value
@@ -128,41 +135,46 @@ class PlantServer:
                 node, ua.DataValue(value, SourceTimestamp=datetime.now(UTC))
             )
 
-    async def _show(self, name: str, node: Any, signal: Signal | None) -> None:
-        if self._published.get(node, ()) == signal:
-            return
-        self._published[node] = signal
-        if signal is None:
-            shown = ua.DataValue(StatusCode=ua.StatusCode(ua.StatusCodes.BadWaitingForInitialData))
-        else:
-            value = (
-                variant(self.plant.profile.tags[name], signal.value) if math.isfinite(signal.value) else None
-            )
-            status = ua.StatusCode(STATUS_CODES[signal.status])
-            shown = ua.DataValue(value, status, SourceTimestamp=self._date(signal.stamp_s))
-        await self._server.write_attribute_value(node, shown)
+    def _shown(self, variable: Variable, held: list[Signal | None]) -> Any:
+        """A variable has one status, the worst of its parts'. A part that can be NaN fails by itself."""
+        values: dict[Slot, float] = {}
+        codes = [ua.StatusCodes.Good]
+        for slot, signal in zip(variable.slots, held, strict=True):
+            is_float = variable.shape.at(slot.steps).kind is ua.VariantType.Double
+            if signal is not None and math.isfinite(signal.value) and signal.status != "bad":
+                values[slot] = signal.value
+                codes.append(STATUS_CODES[signal.status])
+            elif is_float and not variable.is_plain:
+                values[slot] = math.nan
+            elif slot.role != "sample time":
+                codes.append(STATUS_CODES["bad"] if signal else ua.StatusCodes.BadWaitingForInitialData)
+        stamp_s = max((signal.stamp_s for signal in held if signal), default=self.plant.now_s)
+        stamp = datetime.fromtimestamp(self._epoch_s + stamp_s, UTC)
+        return ua.DataValue(variable.show(values), ua.StatusCode(max(codes)), SourceTimestamp=stamp)
 
     async def _write(self, parameters: Any, user: Any = None) -> list[Any]:
         """Takes the place of asyncua's Write service, which would store anything of the right type."""
-        statuses = []
-        for item in parameters.NodesToWrite:
-            name = self._nodes.writable.get(item.NodeId)
-            if name and item.AttributeId == ua.AttributeIds.Value and not item.IndexRange:
-                statuses.append(await self._send({name: item.Value.Value}))
-            elif item.NodeId in self._server.iserver.aspace:
-                statuses.append(ua.StatusCode(ua.StatusCodes.BadNotWritable))
-            else:
-                statuses.append(ua.StatusCode(ua.StatusCodes.BadNodeIdUnknown))
-        return statuses
+        return [await self._write_one(item) for item in parameters.NodesToWrite]
 
-    async def _send(self, variants: Mapping[str, Any]) -> Any:
-        profile = self.plant.profile
-        if any(
-            v.VariantType != VARIANT_TYPES[profile.tags[n].type] or v.is_array for n, v in variants.items()
-        ):
-            return ua.StatusCode(ua.StatusCodes.BadTypeMismatch)
+    async def _write_one(self, item: Any) -> Any:
+        codes, variable = ua.StatusCodes, self._nodes.variables.get(item.NodeId)
+        if not (variable and variable.writable and item.AttributeId == ua.AttributeIds.Value):
+            exists = item.NodeId in self._server.iserver.aspace
+            return ua.StatusCode(codes.BadNotWritable if exists else codes.BadNodeIdUnknown)
         try:
-            answered = self.plant.command({name: float(sent.Value) for name, sent in variants.items()})
+            moved = variable.written(item.Value.Value, item.IndexRange)
+        except ValueError:
+            return ua.StatusCode(codes.BadTypeMismatch)
+        except IndexError:
+            return ua.StatusCode(codes.BadIndexRangeInvalid)
+        for name, value in moved.items():
+            if not (status := await self._send({name: value})).is_good():
+                return status
+        return ua.StatusCode()
+
+    async def _send(self, values: Mapping[str, float]) -> Any:
+        try:
+            answered = self.plant.command(values)
         except WriteRefusedError as refusal:
             return ua.StatusCode(getattr(ua.StatusCodes, refusal.status))
         if not answered:

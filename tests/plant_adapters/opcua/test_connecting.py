@@ -6,19 +6,22 @@ import time
 
 import pytest
 
-from plant_adapters.opcua import adapter, subscription
+from plant_adapters.opcua import adapter, link, subscription
 from profiles.schema.profile import Profile
 from tests.plant_adapters.opcua.controller import NAMESPACE, OTHER_NAMESPACE, free_port
-from tests.plant_adapters.opcua.rig import eventually, node, number, watching, write_profile
+from tests.plant_adapters.opcua.rig import NODES, eventually, node, number, watching, write_profile
 from tests.plant_adapters.opcua.wire import Wire
 
 
 async def test_a_small_controller_is_read_in_parts_and_left_with_no_session(controller, connect):
-    instruments = {f"T{i}": number("TI1") for i in range(21)}
+    names = ["TI1", "FI2", "Lab", "SP", "WorkingSP", "Count", "X", "Tool", "Mode"]
+    instruments = {f"T{i}": number(names[i % 9]) for i in range(21)}
     for _ in range(3):
         rig = await connect(instruments=instruments, actuators={})
-        assert {rig.reading(tag).trusted for tag in instruments} == {60}
-        assert controller.order("monitored") == 21
+        assert [rig.reading(tag).trusted for tag in instruments] == [
+            NODES[names[i % 9]]["value"] for i in range(21)
+        ]
+        assert controller.order("monitored") == 9
         assert 30 <= max(controller.order("sessions")) <= 60
         await rig.adapter.close()
         assert controller.order("sessions") == []
@@ -90,7 +93,7 @@ async def test_a_slow_server_is_not_dropped(controller, connect):
 
 
 async def test_a_subscription_that_dies_quietly_is_made_again(controller, connect, monkeypatch):
-    monkeypatch.setattr(adapter, "REBIND_EVERY_S", 0.1)
+    monkeypatch.setattr(link, "REBIND_EVERY_S", 0.1)
     monkeypatch.setattr(subscription, "KEEP_ALIVE_S", 0.1)
     rig = await connect(actuators={}, timeout="1s")
     await rig.linked()
@@ -100,7 +103,7 @@ async def test_a_subscription_that_dies_quietly_is_made_again(controller, connec
 
 
 async def test_a_node_that_appears_after_we_connect_is_picked_up(controller, connect, monkeypatch):
-    monkeypatch.setattr(adapter, "REBIND_EVERY_S", 0.1)
+    monkeypatch.setattr(link, "REBIND_EVERY_S", 0.1)
     rig = await connect(instruments={}, actuators={"LATE": {"node": node("Late"), "range": [0, 9]}})
     assert rig.reading("LATE").problem == "INSTRUMENT_BAD"
     controller.add("Late", type="Int16", value=4, writable=True)

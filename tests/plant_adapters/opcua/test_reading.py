@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from plant_adapters.opcua import reader, sampling
+from plant_adapters import wiring
+from plant_adapters.opcua import sampling
 from tests.plant_adapters.opcua.rig import MODES, eventually, node, number
 
 HEARTBEAT = {"node": node("Beat"), "within": "1s"}
@@ -24,7 +25,11 @@ async def test_each_status_and_value_gives_its_problem(controller, connect):
         (25, {"status": "UncertainNoCommunicationLastUsableValue"}, "INSTRUMENT_STALE"),
         (25, {"status": "UncertainSensorNotAccurate"}, "INSTRUMENT_SUSPECT"),
         (25, {"status": "GoodLocalOverride"}, "INSTRUMENT_SUSPECT"),
-        (25, {"bits": 0x0600}, None),
+        (25, {"status": "GoodFaultStateActive"}, "INSTRUMENT_SUSPECT"),
+        (25, {"bits": 0x0500}, "INSTRUMENT_SUSPECT"),
+        (25, {"bits": 0x0600}, "INSTRUMENT_SUSPECT"),
+        (25, {"bits": 0x0700}, "INSTRUMENT_SUSPECT"),
+        (25, {"bits": 0x0480}, None),
     ]
     for value, status, problem in cases:
         controller.set("FI2", value, **status)
@@ -103,7 +108,7 @@ async def test_a_heartbeat_that_wraps_raises_nothing(controller, connect):
 
 @pytest.mark.parametrize("read_all_up_to", [1000, 0], ids=["small plant", "large plant"])
 async def test_a_frozen_subscription_is_put_right_by_read(controller, connect, monkeypatch, read_all_up_to):
-    monkeypatch.setattr(reader, "READ_ALL_UP_TO", read_all_up_to)
+    monkeypatch.setattr(wiring, "READ_ALL_UP_TO", read_all_up_to)
     rig = await connect(instruments={"FI2": number("FI2", max_age="1500ms")}, actuators={})
     assert controller.order("monitored") == 1
     controller.order("mute")
@@ -112,7 +117,7 @@ async def test_a_frozen_subscription_is_put_right_by_read(controller, connect, m
 
 
 async def test_in_a_large_plant_a_change_arrives_without_a_read(controller, connect, monkeypatch):
-    monkeypatch.setattr(reader, "READ_ALL_UP_TO", 0)
+    monkeypatch.setattr(wiring, "READ_ALL_UP_TO", 0)
     rig = await connect(instruments={"FI2": number("FI2", max_age="1h")})
     controller.set("FI2", 31)
     await eventually(lambda: rig.reading("FI2").trusted == 31)

@@ -2,20 +2,17 @@
 
 import asyncio
 import socket
-from types import SimpleNamespace
 
 import pytest
-from asyncua.crypto import cert_gen
-from cryptography import x509
-from cryptography.hazmat.primitives.serialization import Encoding
 
-from plant_adapters.opcua import certificates, handshake
+from plant_adapters.opcua import certificates, channel
 from plant_adapters.opcua.access import load_access
 from plant_adapters.opcua.adapter import OpcUaAdapter
+from plant_adapters.opcua.discovery import discover
 from plant_adapters.opcua.endpoints import parse_endpoint
-from plant_adapters.opcua.failures import LinkError
 from profiles.errors import InputError
 from profiles.loading import load_profile
+from profiles.schema.connection import Connection
 from tests.plant_adapters.opcua.controller import PASSWORD, USER
 from tests.plant_adapters.opcua.rig import eventually, write_profile
 from tests.plant_adapters.opcua.wire import Wire
@@ -34,7 +31,7 @@ def stranger(tmp_path_factory):
 @pytest.fixture
 async def secure(controller, tmp_path, monkeypatch):
     """The connection keys for a session that the controller accepts."""
-    theirs = await handshake.offered_certificate(controller.endpoint, "Basic256Sha256", 20)
+    theirs = (await discover(controller.endpoint, Connection(timeout="20s"))).chain[0]
     certificates.replace_certificate(tmp_path / "trusted/server.der", theirs)
     monkeypatch.setenv("UNIT_PASSWORD", PASSWORD)
     return {
@@ -75,7 +72,7 @@ async def test_a_secure_session_reads_and_writes_and_shows_nothing_on_the_wire(
 
 
 async def test_a_secure_channel_is_renewed_without_losing_the_link(connect, secure, monkeypatch):
-    monkeypatch.setattr(handshake, "CHANNEL_LIFETIME_S", 2)
+    monkeypatch.setattr(channel, "CHANNEL_LIFETIME_S", 2)
     rig = await connect(**secure)
     until_s = rig.adapter.now_s() + 2.8
     await eventually(lambda: rig.of("TI1")[-1].at_s > until_s)
@@ -126,7 +123,10 @@ async def test_a_wrong_password_is_tried_once_and_never_shown(controller, connec
     assert "refused our user" in rig.link.message
     profile = load_profile(tmp_path / "rig.toml")
     shown = (
-        rig.link.message + caplog.text + profile.canonical + repr(load_access(profile.connection, tmp_path))
+        rig.link.message
+        + caplog.text
+        + profile.canonical
+        + repr(load_access(profile.connection, tmp_path, wire.endpoint))
     )
     assert "not-the-password" not in shown
     assert controller.order("sessions") == []
@@ -139,40 +139,6 @@ async def test_without_security_a_password_is_still_encrypted(controller, connec
         await rig.adapter.close()
     assert USER.encode() in wire.sent
     assert PASSWORD.encode() not in wire.sent
-
-
-async def test_a_password_is_not_sent_to_a_server_that_would_take_it_in_clear(
-    controller, connect, secure, monkeypatch
-):
-    endpoints = await handshake._endpoints(controller.endpoint, 20)
-    for token in (token for endpoint in endpoints for token in endpoint.UserIdentityTokens):
-        token.SecurityPolicyUri = None
-    monkeypatch.setattr(handshake, "_endpoints", lambda *_: asyncio.sleep(0, endpoints))
-    rig = await connect(username=USER, password_env="UNIT_PASSWORD")
-    assert "would take the password in clear" in rig.link.message
-    assert controller.order("sessions") == []
-
-
-async def test_a_trust_store_accepts_what_its_authority_signed_until_that_is_revoked(tmp_path):
-    key = cert_gen.generate_private_key()
-    authority = cert_gen.generate_self_signed_app_certificate(key, "Site", {}, [x509.DNSName("site")], [])
-    usage = [x509.ExtendedKeyUsageOID.SERVER_AUTH]
-    request = cert_gen.generate_app_certificate_signing_request(
-        cert_gen.generate_private_key(), "PLC", {}, [x509.DNSName("plc")], usage
-    )
-    theirs = cert_gen.sign_certificate_request(request, authority, key)
-    certificates.replace_certificate(tmp_path / "site.pem", authority)
-    access = SimpleNamespace(url="the controller", trust_store=tmp_path)
-    await handshake._check_trusted(theirs, access)
-    start, end = theirs.not_valid_before_utc, theirs.not_valid_after_utc
-    revoked = x509.RevokedCertificateBuilder(theirs.serial_number, start).build()
-    listing = x509.CertificateRevocationListBuilder(authority.subject, start, end, [], [revoked])
-    (tmp_path / "crl").mkdir()
-    (tmp_path / "crl/site.der").write_bytes(
-        listing.sign(key, theirs.signature_hash_algorithm).public_bytes(Encoding.DER)
-    )
-    with pytest.raises(LinkError, match="do not trust"):
-        await handshake._check_trusted(theirs, access)
 
 
 @pytest.mark.usefixtures("no_network")

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from plant_adapters.interface import Answer, Delivery
-from plant_adapters.opcua import handshake
+from plant_adapters.opcua import channel
 from tests.plant_adapters.opcua.controller import Write
 from tests.plant_adapters.opcua.rig import ACTUATORS, eventually, method, node
 from tests.plant_adapters.opcua.wire import Wire
@@ -115,7 +115,7 @@ async def test_nothing_is_sent_or_queued_while_the_link_is_lost(controller, conn
 
 
 async def test_a_write_in_flight_when_the_link_closes_is_unknown(controller, connect, monkeypatch):
-    monkeypatch.setattr(handshake, "CLOSE_WITHIN_S", 0.2)
+    monkeypatch.setattr(channel, "CLOSE_WITHIN_S", 0.2)
     released = threading.Event()
     controller.handlers["SP"] = lambda _: released.wait(60) and "Good"
     async with Wire(controller.port) as wire:
