@@ -8,12 +8,12 @@ def slowest_speeds(profile: Profile) -> dict[str, float]:
 
     An actuator whose read-back is an instrument of the model is left out: the equations say how it moves.
     """
-    modelled = {i.node for i in profile.instruments.values() if i.node and i.measures}
+    modelled = {i.address for i in profile.instruments.values() if i.node and i.measures}
     return {
         actuator.drives: actuator.span / actuator.readback.within
         for actuator in profile.actuators.values()
         if actuator.drives
         and actuator.readback.within
         and not actuator.choices
-        and (actuator.readback.node not in modelled or actuator.readback.node == actuator.node)
+        and actuator.readback_address not in modelled
     }
