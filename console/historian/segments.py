@@ -1,0 +1,89 @@
+"""The record's files. Each is one compressed stream of frames, and can be read however it was cut off."""
+
+import hashlib
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Literal
+
+from console.historian.frames import FrameCodec, StoredFrame, unpack
+from console.records.base import Record
+from plant_adapters.wiring import wiring_of
+from profiles.errors import InputError
+from profiles.schema.profile import Profile
+
+FOLDER = "readings"
+FORMAT = 1
+_NAME = re.compile(r"(\d+)_(-?\d+)\.scans")
+_PIECE_BYTES = 1 << 14
+
+
+class RecordedTag(Record):
+    type: Literal["number", "boolean", "enumeration"]
+    values: dict[str, int]
+    unit: str
+    wiring: str  # a digest of where it is read and what its numbers mean
+
+
+class SegmentHeading(Record):
+    format: int = FORMAT
+    tags: dict[str, RecordedTag]
+    synthetic: bool
+    wall_less_plant_s: float  # what turns a plant time into a time of day
+
+
+def recorded_tags(profile: Profile) -> dict[str, RecordedTag]:
+    return {
+        name: RecordedTag(
+            type=point.type,
+            values=dict(point.values),
+            unit=point.unit,
+            wiring=hashlib.sha256(repr(point).encode()).hexdigest()[:16],
+        )
+        for name, point in wiring_of(profile).points.items()
+    }
+
+
+@dataclass
+class Segment:
+    path: Path
+    first: int  # frames are numbered through the whole record
+    start_s: int
+    is_damaged: bool = False  # known once its frames have been read
+
+    @classmethod
+    def starting(cls, data: Path, first: int, at_s: float) -> "Segment":
+        return cls(data / FOLDER / f"{first:012d}_{int(at_s)}.scans", first, int(at_s))
+
+    @cached_property
+    def heading(self) -> SegmentHeading | None:
+        given = next(self._parts(), None)
+        if given and given[0].get("format", 0) > FORMAT:
+            raise InputError(f"{self.path} was written by a newer plantgate. Upgrade this one.")
+        return given and SegmentHeading.model_validate(given[0])
+
+    def frames(self) -> Iterator[StoredFrame]:
+        if self.heading:
+            parts, codec = self._parts(), FrameCodec(tuple(self.heading.tags))
+            next(parts, None)
+            yield from (codec.decode(*part) for part in parts)
+
+    def _parts(self) -> Iterator[tuple[dict[str, int], bytes]]:
+        try:
+            with self.path.open("rb") as file:
+                pieces = iter(partial(file.read, _PIECE_BYTES), b"")
+                yield from unpack(map(zlib.decompressobj().decompress, pieces))
+        except FileNotFoundError:
+            pass  # it reached its age while we were reading
+        except (OSError, ValueError, zlib.error):
+            self.is_damaged = True
+
+
+def segments(data: Path, since_s: float = float("-inf")) -> list[Segment]:
+    """Oldest first, from the one that holds this time."""
+    names = ((path, _NAME.fullmatch(path.name)) for path in sorted((data / FOLDER).glob("*.scans")))
+    found = [Segment(path, int(name[1]), int(name[2])) for path, name in names if name]
+    return found[max((n for n, each in enumerate(found) if each.start_s + 1 <= since_s), default=0) :]
