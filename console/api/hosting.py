@@ -73,8 +73,12 @@ async def hosted(
     lockstep: bool = False,
     throwaway: bool = False,
     listener: Listener | None = None,
+    **options: Any,
 ) -> AsyncIterator[Host]:
-    """Serve on the listener, or on a free loopback port. In lockstep, the caller steps the station."""
+    """Serve on the listener, or on a free loopback port. In lockstep, the caller steps the station.
+
+    Further keywords are the station's `Options`.
+    """
     async with AsyncExitStack() as stack:
         listener = listener or stack.enter_context(listening())
         accounts = stack.enter_context(Accounts(data, throwaway=throwaway))
@@ -90,6 +94,7 @@ async def hosted(
             supervisors=accounts.supervisors,
             # Nobody is paged for an exercise.
             notify=None if throwaway or drill else unseen.put_nowait,
+            **options,
         )
         await stack.enter_async_context(station)
         tasks = [await stack.enter_async_context(_running(notices.forward(station, unseen)))]

@@ -35,6 +35,7 @@ COMMANDS: dict[str, str] = {
     "schema": "schema",
     "report": "report",
     "journal": "journal",
+    "readings": "readings",
 }
 
 

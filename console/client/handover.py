@@ -80,7 +80,7 @@ async def fetch_handover(client: Client, span_s: float = SHIFT_S) -> Handover:
 
 
 def _is_waiting(view: ProposalView) -> bool:
-    return not view.finished or view.state == "unknown" or "clear" in view.verbs
+    return not view.finished or view.state == "unknown" or "clear" in view.verbs or view.undo_in_s is not None
 
 
 async def _facts_since(client: Client, since: datetime, kinds: tuple[str, ...]) -> list[FactView]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import shutil
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ from console.drills.snapshots import Snapshot
 from console.drills.stage import RESERVED_NAMES, SEAT, Play, Script, Stage, staged
 from console.drills.trajectory import DrillPlant
 from console.drills.truths import reveal
+from console.historian.segments import FOLDER as READINGS_FOLDER
 from console.records.drills import Dial, on_the_clock
 from console.records.views import Actor, FactView
 from console.station.accounts.accounts import name_key
@@ -164,6 +166,8 @@ class LiveDrill:
             # The first start sees out whatever was still awaited. By the second, all of that is long past.
             for _ in range(2):
                 await self._on_stage.aclose()
+                # The plant that those readings showed no longer exists.
+                shutil.rmtree(play.data / READINGS_FOLDER, ignore_errors=True)
                 play.plant.let_clock_run(snapshots.time_to_forget_s(play.scenario.profile))
                 await self._server.publish()
                 await self._open_station()

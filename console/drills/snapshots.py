@@ -9,7 +9,7 @@ from console.drills.stage import Script, Stage
 from console.drills.trajectory import Saved
 from console.records.refusals import Refusal
 from console.records.views import Verb
-from console.station.core.plant import memory_s
+from console.station.core.recall import memory_s
 from profiles.schema.profile import Profile
 
 REASON = "The drill went back to a snapshot."
@@ -63,6 +63,9 @@ async def clear_the_desk(stage: Stage, snapshot: Snapshot) -> None:
             if verb in view.verbs and view.fact not in snapshot.finished:
                 with suppress(Refusal):  # an earlier step has dealt with it too
                     await station.verb(CARETAKER, view.fact, verb, REASON)
+    for tag in (doubted := {view.name for view in await station.instruments(DRILL) if view.doubt}) - flagged:
+        await station.flag(CARETAKER, tag, REASON)
+    flagged |= doubted
     for tag in flagged - snapshot.flagged:
         await station.unflag(CARETAKER, tag, REASON)
     for tag in snapshot.flagged - flagged:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from plant_adapters.interface import Quality, Sample, Scan
 
-# A momentary command was sent, or a person checked an instrument. It comes with a scan that has no samples.
-Event = tuple[Literal["pulse", "checked"], str]
+# A momentary command was sent, a person checked an instrument, or the station stopped. It has no samples.
+Event = tuple[Literal["pulse", "checked", "stopped"], str]
 Flags = Mapping[str, tuple[str, float]]  # by tag: why it is flagged, and since when
 
 QUALITIES = (Quality.GOOD, Quality.SUSPECT, Quality.STALE, Quality.BAD)
@@ -31,6 +31,13 @@ class Frame:
     flags: Flags = field(default_factory=dict)
     distrusted: Collection[str] | None = ()  # None while nothing can be trusted
     event: Event | None = None
+
+    @classmethod
+    def stopped(cls, at_s: float) -> "Frame":
+        """From this time to the next frame's, nothing was seen."""
+        return cls(
+            Scan(at_s, link_problem="Nothing has been read from the plant yet."), event=("stopped", "")
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +115,11 @@ class FrameCodec:
         bits = np.array([values, times_s, sampled_s], "<f8").view("<u8")
         table = np.empty((len(samples), _WORDS), "<u8")
         table[:, 0] = np.diff(columns, prepend=0).astype("<u4") | marks << _MARKS_SHIFT
-        table[:, 1], table[:, 2], table[:, 3] = bits[0] ^ self._last[columns], bits[1] ^ _bits(scan.at_s), bits[2]
+        table[:, 1], table[:, 2], table[:, 3] = (
+            bits[0] ^ self._last[columns],
+            bits[1] ^ _bits(scan.at_s),
+            bits[2],
+        )
         self._last[columns] = bits[0]
         optional = {
             "link_problem": scan.link_problem,
@@ -124,7 +135,9 @@ class FrameCodec:
         return pack(heading, table.view(np.uint8).T.tobytes())
 
     def decode(self, heading: Mapping[str, Any], body: bytes) -> StoredFrame:
-        table = np.frombuffer(body, np.uint8).reshape(8 * _WORDS, len(body) // (8 * _WORDS)).T.copy().view("<u8")
+        table = (
+            np.frombuffer(body, np.uint8).reshape(8 * _WORDS, len(body) // (8 * _WORDS)).T.copy().view("<u8")
+        )
         columns = table[:, 0].astype("<u4").view("<i4").cumsum(dtype=np.int64)
         self._last[columns] = bits = table[:, 1] ^ self._last[columns]
         times_s = (table[:, 2] ^ _bits(heading["at_s"])).view("<f8")

@@ -1,17 +1,18 @@
 """The record's files. Each is one compressed stream of frames, and can be read however it was cut off."""
 
 import hashlib
+import json
 import re
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
 from console.historian.frames import FrameCodec, StoredFrame, unpack
 from console.records.base import Record
-from plant_adapters.wiring import wiring_of
+from plant_adapters.wiring import Point, wiring_of
 from profiles.errors import InputError
 from profiles.schema.profile import Profile
 
@@ -41,10 +42,17 @@ def recorded_tags(profile: Profile) -> dict[str, RecordedTag]:
             type=point.type,
             values=dict(point.values),
             unit=point.unit,
-            wiring=hashlib.sha256(repr(point).encode()).hexdigest()[:16],
+            wiring=hashlib.sha256(_spelled(point).encode()).hexdigest()[:16],
         )
         for name, point in wiring_of(profile).points.items()
     }
+
+
+def _spelled(point: Point) -> str:
+    """What is not set is left out, so that a later release with more keys spells it the same."""
+    return json.dumps(
+        asdict(point, dict_factory=lambda keys: {k: v for k, v in keys if v is not None}), sort_keys=True
+    )
 
 
 @dataclass

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, get_args
 
 from console.records import facts, views
+from console.records.codes import Code
 from console.records.facts import Fact
 from console.records.snapshot import Move
 from console.records.verdicts import Consequence
@@ -27,6 +28,14 @@ class Approval(NamedTuple):
     signed: Fact
     reason: str
     until_s: float
+    profile: str
+
+
+class Undo(NamedTuple):
+    made_s: float
+    by_s: float
+    moves: dict[str, tuple[float, float]]  # each actuator's value before and after
+    is_due: bool = False  # people have been called
 
 
 class Prediction(NamedTuple):
@@ -39,7 +48,9 @@ class Write:
     """The latest intent, and what became of it."""
 
     intent: facts.Intent
+    began_s: float
     at_s: float  # of the intent, and then of the latest answer
+    undone: tuple[views.State, Undo | None]  # what its proposal goes back to if nothing is sent
     answers: list[facts.Sent] = field(default_factory=list)
     held: dict[str, float] = field(default_factory=dict)
     found: dict[str, float | None] = field(default_factory=dict)
@@ -47,6 +58,10 @@ class Write:
     @property
     def values(self) -> dict[str, float]:
         return {name: value for command in self.intent.commands for name, value in command.items()}
+
+    @property
+    def is_delivered(self) -> bool:
+        return len(self.answers) == len(self.intent.commands)
 
 
 @dataclass(slots=True, eq=False)
@@ -62,6 +77,8 @@ class Case:
     stood: dict[str, float] = field(default_factory=dict)  # the actuator values that it is tied to
     judged: facts.Judged | None = None
     judged_s: float = 0.0
+    verdicts: int = 0  # how many are on record
+    grounds_recorded: frozenset[tuple[Code, str]] = frozenset()  # since its outcome last changed
     seen_by: dict[str, int] = field(default_factory=dict)  # with each person's latest such fact
     answer: facts.Answered | facts.Ended | facts.ProcedureStopped | None = None
 
@@ -74,6 +91,7 @@ class Case:
     write: Write | None = None
     effect: views.Effect | None = None
     made_s: float = 0.0
+    undo: Undo | None = None
     failed_s: float | None = None  # while it counts as a failed move
     retry_rule_held: bool = False
     reconsidered: facts.Reconsidered | None = None
@@ -120,17 +138,28 @@ class Case:
         """Nothing more will happen to it by itself."""
         return not (self.is_live or self.state in ("sent", "unknown") or self.effect == "pending")
 
+    @property
+    def is_undo_due(self) -> bool:
+        return self.undo is not None and self.undo.is_due
+
+    @property
+    def is_over(self) -> bool:
+        """Nor is there anything left for a person to do."""
+        return self.is_finished and self.failed_s is None and self.undo is None
+
     def apply(self, fact: Fact) -> None:
         self.touched_s = fact.plant_s
         if state := _CLOSES.get(type(fact.body)):
             self.state, self.approval = state, None
-        for part in (self._deciding, self._writing, self._not_doing):
+        for part in (self._deciding, self._writing, self._undoing, self._not_doing):
             part(fact)
 
     def _deciding(self, fact: Fact) -> None:
         match body := fact.body:
             case facts.Judged():
-                self.judged, self.judged_s = body, fact.plant_s
+                is_same = self.judged is not None and self.judged.verdict.outcome == body.verdict.outcome
+                self.grounds_recorded = body.verdict.grounds.union(self.grounds_recorded if is_same else ())
+                self.judged, self.judged_s, self.verdicts = body, fact.plant_s, self.verdicts + 1
                 self.stood = body.stood | self.stood
                 self._predicted(fact, body.verdict.consequence)
             case facts.Seen():
@@ -147,7 +176,7 @@ class Case:
                 self.asked_s = fact.plant_s
             case facts.Approved():
                 self.state = "approved"
-                self.approval = Approval(fact, body.reason, fact.plant_s + body.valid_for_s)
+                self.approval = Approval(fact, body.reason, fact.plant_s + body.valid_for_s, body.profile)
             case facts.Answered() | facts.Ended() | facts.ProcedureStopped():
                 self.answer = body
             case facts.StepOffered():
@@ -163,7 +192,12 @@ class Case:
             self.write.found = fact.body.found
         match body := fact.body:
             case facts.Intent():
-                self.state, self.write = "sent", Write(body, fact.plant_s)
+                self.state, self.write = (
+                    "sent",
+                    Write(body, fact.plant_s, fact.plant_s, (self.state, self.undo)),
+                )
+            case facts.ExecutionStopped() if self.state == "sent" and self.write:
+                (self.state, self.undo), self.write = self.write.undone, None
             case facts.Sent() if self.write:
                 self.write.answers.append(body)
                 self.write.at_s = fact.plant_s
@@ -182,6 +216,16 @@ class Case:
                     self.failed_s, self.retry_rule_held = fact.plant_s, body.retry_rule_held
             case facts.Cleared():
                 self.failed_s = None
+
+    def _undoing(self, fact: Fact) -> None:
+        match body := fact.body:
+            case facts.Intent(undo_at_s=float(by_s)) if self.write:
+                moves = {name: (before, self.write.values[name]) for name, before in body.before.items()}
+                self.undo = Undo(fact.plant_s, by_s, moves)
+            case facts.UndoDue() if self.undo:
+                self.undo = self.undo._replace(is_due=True)
+            case facts.UndoEnded():
+                self.undo = None
 
     def _not_doing(self, fact: Fact) -> None:
         match body := fact.body:

@@ -12,10 +12,12 @@ RECENT_S = 3600.0
 MAX_RECENT_CASES = 500
 MAX_WATCHED_CASES = 200
 MAX_MOVEMENTS = 20_000
+# An actuator that the control system keeps moving makes one fact in this time, not one a scan.
+OUTSIDE_CHANGES_APART_S = 10.0
 
 # After one of these, a verdict that was being worked out may be wrong whatever the readings say.
 _CHANGES_VERDICTS = (
-    *(facts.ProfileActivated, facts.Flagged, facts.Unflagged, facts.Intent, facts.WriteOutcome),
+    *(facts.ProfileActivated, facts.Flagged, facts.Unflagged, facts.WriteOutcome),
     *(facts.Unknown, facts.Effect, facts.Cleared, facts.StepOffered, facts.OutsideChange),
 )
 
@@ -25,12 +27,14 @@ class Movement(NamedTuple):
     actuator: str
     before: float | None
     after: float
+    earliest_s: float  # it happened between these times
+    latest_s: float
 
 
 class State:
     def __init__(self) -> None:
         self.head = 0
-        self.basis = 0  # the latest fact that changed what the gate is told
+        self.last_change = 0  # the latest fact that changed what the gate is told
         self.latest_s = 0.0
         self.started: Fact | None = None
         self.profile: Fact | None = None
@@ -38,8 +42,11 @@ class State:
         self.cases: dict[int, Case] = {}  # those that are unfinished, failed, watched or recent
         self.unfinished: dict[int, Case] = {}
         self.failed: dict[int, Case] = {}
+        self.to_undo: dict[int, Case] = {}
         self.turned_down: dict[str, Case] = {}  # the first with each digest of grounds
         self.flags: dict[str, tuple[Fact, facts.Flagged]] = {}
+        self.doubts: dict[tuple[str, str], tuple[Fact, facts.Doubted]] = {}  # by tag and kind
+        self.leaps: list[Fact] = []  # starts after an unproved time, while they still bear on something
         self.hazards: dict[str, tuple[Fact, facts.HazardChanged]] = {}
         self.positions: dict[str, Movement] = {}  # each actuator's latest
         self.movements: deque[Movement] = deque(maxlen=MAX_MOVEMENTS)
@@ -49,7 +56,7 @@ class State:
     def apply(self, fact: Fact) -> None:
         self.head, self.latest_s = fact.number, fact.plant_s
         if isinstance(fact.body, _CHANGES_VERDICTS):
-            self.basis = fact.number
+            self.last_change = fact.number
         if fact.role == "advisor" and isinstance(fact.body, facts.Proposed | facts.DryRun):
             spent = self.spending.setdefault((fact.author, fact.body.kind), [])
             spent.append((fact.plant_s, fact.number))
@@ -64,8 +71,10 @@ class State:
         match body := fact.body:
             case facts.StationStarted():
                 self.started = fact
+                if body.unproved_s:
+                    self._allow_for_leap(fact, body.unproved_s)
                 for actuator, value in body.positions.items():
-                    self._moved(Movement(fact, actuator, None, value))
+                    self._moved(Movement(fact, actuator, None, value, fact.plant_s, fact.plant_s))
             case facts.ProfileActivated():
                 self.profile = fact
             case facts.JournalRecovered():
@@ -74,18 +83,34 @@ class State:
                 self.flags[body.tag] = fact, body
             case facts.Unflagged():
                 self.flags.pop(body.tag, None)
+            case facts.Doubted():
+                self.doubts[body.tag, body.doubt] = fact, body
+            case facts.DoubtEnded():
+                self.doubts.pop((body.tag, body.doubt), None)
             case facts.HazardChanged():
                 self.hazards[body.hazard] = fact, body
             case facts.OutsideChange():
-                self._moved(Movement(fact, body.actuator, body.before, body.after))
+                since_s = fact.plant_s - OUTSIDE_CHANGES_APART_S if body.since_s is None else body.since_s
+                self._moved(Movement(fact, body.actuator, body.before, body.after, since_s, fact.plant_s))
             case facts.AccountChanged(change="disabled" | "password changed"):
                 self.distrusted_signers[body.account] = fact
+
+    def _allow_for_leap(self, start: Fact, by_s: float) -> None:
+        """The clock may only have been set forward, so that time ends no window of travel and no flag."""
+        self.leaps.append(start)
+        self.movements = deque(
+            (m._replace(latest_s=m.latest_s + by_s) for m in self.movements), MAX_MOVEMENTS
+        )
+        for tag, (fact, flag) in self.flags.items():
+            if flag.until_s is not None:
+                self.flags[tag] = fact, flag.model_copy(update={"until_s": flag.until_s + by_s})
 
     def _apply_to_case(self, case: Case, fact: Fact) -> None:
         case.apply(fact)
         for index, belongs in (
             (self.unfinished, not case.is_finished),
             (self.failed, case.failed_s is not None),
+            (self.to_undo, case.undo is not None),
         ):
             if belongs:
                 index[case.number] = case
@@ -100,11 +125,16 @@ class State:
                 self.cases[body.first].repeats += 1
             case facts.WriteOutcome() if case.write:
                 for actuator, after in body.positions.items():
-                    self._moved(Movement(fact, actuator, case.write.intent.before.get(actuator), after))
+                    before = case.write.intent.before.get(actuator)
+                    self._moved(Movement(fact, actuator, before, after, case.write.began_s, fact.plant_s))
 
     def _moved(self, movement: Movement) -> None:
         self.positions[movement.actuator] = movement
         self.movements.append(movement)
+
+    def jumps(self) -> dict[str, str]:
+        """Each instrument whose jump is in doubt, with the sentence that says so."""
+        return {tag: doubted.detail for (tag, kind), (_, doubted) in self.doubts.items() if kind == "jump"}
 
     def live(self) -> list[Case]:
         return [case for case in self.unfinished.values() if case.is_live]
@@ -135,11 +165,16 @@ class State:
     def forget(self, now_s: float, memory_s: float) -> None:
         """Drop what nothing depends on any more. It can still be read from the journal."""
         since_s = now_s - memory_s
-        # Times are in order only until a clock is set back, so each one is looked at.
-        self.movements = deque((m for m in self.movements if m.source.plant_s >= since_s), MAX_MOVEMENTS)
+        self.movements = deque((m for m in self.movements if m.latest_s >= since_s), MAX_MOVEMENTS)
+        timed = [m.source for m in self.movements] + [
+            fact for fact, flag in self.flags.values() if flag.until_s
+        ]
+        oldest = min((fact.number for fact in timed), default=self.head)
+        self.leaps = [start for start in self.leaps if start.number > oldest]
         self.spending = {key: [s for s in spent if s[0] >= since_s] for key, spent in self.spending.items()}
         recent = [case for case in self.cases.values() if case.touched_s >= since_s][-MAX_RECENT_CASES:]
-        kept = {*self.unfinished, *self.failed, *(case.number for case in (*recent, *self.watched(now_s)))}
+        kept = {*self.unfinished, *self.failed, *self.to_undo}
+        kept |= {case.number for case in (*recent, *self.watched(now_s))}
         kept |= {first for number in kept if (first := self.cases[number].repeat_of)}
         self.cases = {number: case for number, case in self.cases.items() if number in kept}
         self.turned_down = {key: case for key, case in self.turned_down.items() if case.number in self.cases}
@@ -148,7 +183,8 @@ class State:
         """The proposals, and the other facts, from which this state can be folded again."""
         sources = [
             *(fact for fact in (self.started, self.profile, self.recovered) if fact),
-            *(fact for fact, _ in (*self.flags.values(), *self.hazards.values())),
+            *(fact for fact, _ in (*self.flags.values(), *self.hazards.values(), *self.doubts.values())),
+            *self.leaps,
             *(movement.source for movement in (*self.movements, *self.positions.values())),
             *self.distrusted_signers.values(),
         ]

@@ -15,6 +15,8 @@ _PROPOSALS = {
     "opened again, or failed": """
         SELECT proposal FROM facts WHERE kind IN ('step_offered', 'not_confirmed', 'settled')
         OR kind = 'effect' AND json_extract(data, '$.effect') = 'not_met'""",
+    "to be undone": """
+        SELECT proposal FROM facts WHERE kind = 'intent' AND json_extract(data, '$.undo_at_s') NOT NULL""",
     "watched": """
         SELECT proposal FROM facts
         WHERE kind = 'receipt' AND json_extract(data, '$.look_again.until_s') >= :now_s""",
@@ -31,17 +33,22 @@ _PROPOSALS = {
 
 _OTHERS = {
     "rare": """
-        SELECT number FROM facts WHERE kind IN ('station_started', 'profile_activated', 'account_changed')""",
+        SELECT number FROM facts WHERE kind IN ('station_started', 'profile_activated', 'account_changed',
+        'journal_recovered')""",
     "counted in a budget or in travel": """
         SELECT number FROM recent WHERE kind IN ('dry_run', 'outside_change')""",
     "the last about a tag, hazard or actuator": """
         SELECT max(number) FROM facts
-        WHERE kind IN ('flagged', 'unflagged', 'hazard_changed', 'outside_change')
-        GROUP BY kind, json_extract(data, '$.tag', '$.hazard', '$.actuator')""",
+        WHERE kind IN ('flagged', 'unflagged', 'hazard_changed', 'outside_change', 'doubted', 'doubt_ended')
+        GROUP BY kind, json_extract(data, '$.tag', '$.hazard', '$.actuator', '$.doubt')""",
     "of an unknown kind, which must stop the fold": """
         SELECT number FROM facts WHERE kind NOT IN (SELECT value FROM json_each(:kinds)) LIMIT 1""",
     "the head, which gives the time": "SELECT max(number) FROM facts",
 }
+
+_LEAPS = """
+    SELECT plant_s, json_extract(data, '$.unproved_s') AS unproved_s FROM facts
+    WHERE kind = 'station_started' AND unproved_s > 0 ORDER BY number DESC"""
 
 _FIRSTS = """
     SELECT json_extract(data, '$.first') FROM facts
@@ -51,7 +58,10 @@ _FIRSTS = """
 def survey(journal: Journal, memory_s: float) -> tuple[list[int], list[int]]:
     """The proposals, and the other facts, from which the state can be folded."""
     now_s = journal.value("SELECT plant_s FROM facts ORDER BY number DESC LIMIT 1") or 0.0
-    values = {"now_s": now_s, "since_s": now_s - memory_s, "kinds": json.dumps(list(BODIES))}
+    since_s = now_s - memory_s
+    for start_s, unproved_s in journal.rows(_LEAPS):
+        since_s -= unproved_s if start_s >= since_s else 0.0
+    values = {"now_s": now_s, "since_s": since_s, "kinds": json.dumps(list(BODIES))}
 
     def numbers(queries: dict[str, str]) -> list[int]:
         union = " UNION ".join(f"SELECT * FROM ({query})" for query in queries.values())

@@ -1,5 +1,8 @@
 """Follows a hazard or a cause through time: its delay, its latch, and the gaps in what is known."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from profiles.rules import Values, holds
 from profiles.schema.goals import Condition
 
@@ -32,6 +35,19 @@ class ConditionTracker:
         if cleared:
             self._settled = False
         return None if cleared is None and self._settled else self._settled
+
+    def save(self) -> tuple[str, float | None, bool | None, bool]:
+        return self._rules(), self._true_since_s, self._settled, self.was_active
+
+    def restore(self, saved: Sequence[Any]) -> None:
+        """What was settled under other rules is not known under these."""
+        rules, true_since_s, settled, was_active = saved
+        self.was_active |= was_active
+        if rules == self._rules():
+            self._true_since_s, self._settled = true_since_s, settled
+
+    def _rules(self) -> str:
+        return self._condition.model_dump_json(include={"when", "applies_when", "on_delay", "clears_when"})
 
     def _lose_sight(self) -> bool | None:
         self._true_since_s = None

@@ -37,7 +37,9 @@ class TravelLog:
     def record(self, actuator: str, at_s: float, value: float) -> None:
         earliest_s = min(self._unseen_since_s.pop(actuator, at_s), at_s)
         positions = self._positions.get(actuator)
-        if positions is None or (positions and positions[-1].latest_s <= at_s and positions[-1].value == value):
+        if positions is None or (
+            positions and positions[-1].latest_s <= at_s and positions[-1].value == value
+        ):
             return
         insort(positions, _Position(earliest_s, at_s, value), key=_BY_TIME)
         del positions[: _in_force(positions, at_s - self._memory_s)]
@@ -49,7 +51,9 @@ class TravelLog:
     def origins(self, now_s: float) -> dict[str, dict[str, Origin]]:
         """By action, where each actuator stood when the window opened, or when it was first seen."""
         return {
-            action: {name: _origin(seen, now_s - window_s) for name in actuators if (seen := self._positions[name])}
+            action: {
+                name: _origin(seen, now_s - window_s) for name in actuators if (seen := self._positions[name])
+            }
             for action, (window_s, actuators) in self._windows.items()
         }
 

@@ -48,8 +48,13 @@ class StationStarted(Body, sentence="The station started, {mode}."):
     mode: Literal["read-only", "allowed to write"]
     engine: str
     given: str  # the digest of the profile that it was started with
-    monotonic_s: float  # with the plant time, shows a clock that was set back between two runs
+    monotonic_s: float  # the time since boot, which carries the plant clock on to the next run
+    boot: str = ""  # the system's name for this boot
+    unproved_s: float = 0.0  # of the time since the last run, what only the time of day vouches for
     positions: dict[str, float] = {}  # actuators of which the journal knew nothing yet
+
+    def rests_on(self) -> tuple[str, ...]:
+        return (self.given,)
 
 
 class ProfileActivated(Reasoned, sentence="{author} activated profile {name} {version}: {reason}"):
@@ -75,6 +80,7 @@ class OutsideChange(Body, sentence="{actuator} was moved outside plantgate: {sho
     before: float
     after: float
     shown: str
+    since_s: float | None = None  # when it was last seen at `before`
 
 
 class Flagged(Reasoned, sentence="{author} flagged {tag} as suspect: {reason}"):
@@ -84,6 +90,20 @@ class Flagged(Reasoned, sentence="{author} flagged {tag} as suspect: {reason}"):
 
 class Unflagged(Reasoned, sentence="{author} cleared the flag on {tag}: {reason}"):
     tag: str
+
+
+class Doubted(Body, sentence="{detail}"):
+    """It stands until the readings end it, or a person clears a flag on the instrument."""
+
+    tag: str
+    doubt: Literal["jump", "frozen"]
+    marks: tuple[tuple[float, float], ...]  # when, and the size of each jump or the value that it froze at
+    detail: str
+
+
+class DoubtEnded(Reasoned, sentence="The doubt about {tag} has ended. {reason}"):
+    tag: str
+    doubt: Literal["jump", "frozen"]
 
 
 class BudgetSpent(Body, sentence="{advisor} is being turned away: {detail}"):
@@ -175,13 +195,16 @@ class Ended(Reasoned, sentence="{reason}"): ...
 # Writes
 
 
-class ExecutionStopped(Reasoned, sentence="not sent for {author}. {detail}"):
+class ExecutionStopped(Reasoned, sentence="not sent. {detail}"):
+    """After an intent, it says that none of its commands went out."""
+
     detail: str
 
 
 class Intent(Reasoned, sentence="{author} commanded it: {reason}"):
     commands: tuple[dict[str, float], ...]  # in order; each is one write or one method call
     before: dict[str, float]
+    undo_at_s: float | None = None  # it is safe only if it is undone by then
 
 
 class Sent(Body, sentence="sent {shown}. {detail}"):
@@ -222,6 +245,13 @@ class Effect(Body, sentence="{detail}"):
 
 
 class Cleared(Reasoned, sentence="{author} freed the failed move: {reason}"): ...
+
+
+class UndoDue(Body, sentence="{detail}"):
+    detail: str
+
+
+class UndoEnded(Reasoned, sentence="no longer to be undone. {reason}"): ...
 
 
 class StepOffered(Body, sentence="{detail}"):

@@ -1,4 +1,6 @@
-"""Keeps other people's text from acting on a terminal."""
+"""Keeps other people's text from acting on a terminal or a spreadsheet."""
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def printable(text: str, *, keep_lines: bool = False) -> str:
@@ -7,3 +9,9 @@ def printable(text: str, *, keep_lines: bool = False) -> str:
         return text
     kept = {"\n": "\n" if keep_lines else " ", "\t": " ", "\xa0": " ", "\r": ""}
     return "".join(c if c.isprintable() else kept.get(c, ascii(c)[1:-1]) for c in text)
+
+
+def spreadsheet_text(text: str) -> str:
+    """As a cell that a spreadsheet does not take for a formula."""
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

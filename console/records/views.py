@@ -56,11 +56,14 @@ class InstrumentView(Record):
     normal: tuple[float, float] | None = None
     blocks: tuple[str, ...] = ()  # the actions that need it
     flagged_by: str | None = None
+    doubt: str | None = (
+        absent_unless_set()
+    )  # about a jump, until a person checks it or the readings settle it
     synthetic: bool = False
 
 
 class History(Record):
-    """Recent readings, held in memory for trends. A gap or an untrusted sample is None."""
+    """Recent readings, for trends. A gap or an untrusted sample is None."""
 
     name: str
     times_s: list[float]  # plant clock
@@ -104,6 +107,7 @@ class ProposalView(Record):
     score: float | None = absent_unless_set()
     rank: int | None = absent_unless_set()
     consequence: Consequence | None = absent_unless_set()
+    undo_by_s: float | None = absent_unless_set()
     verdict_age_s: float = 0.0
 
     fact: int
@@ -122,6 +126,8 @@ class ProposalView(Record):
     signature: Signature | None = None
     asked: str | None = None  # the supervisor whose turn it is to see an escalation
     last_safe_moment_s: float | None = None  # the countdown of an escalated or approved move
+    undo_in_s: float | None = None  # the time left to undo a move that was made; below zero once it is late
+    undo_due: bool = False  # it is time to
     alternatives: tuple[AlternativeView, ...] = ()
     returns: int | None = None  # the closed or failed proposal that this one follows from
     repeats: int = 0
@@ -177,7 +183,8 @@ class Overview(Record):
     drill: str | None = None
     allow_writes: bool
     trouble: str | None = None  # the station's own, such as a full disk
-    link_problem: Code | None = None  # LINK_LOST or CONTROLLER_STOPPED: one line for all that it takes out
+    notices: tuple[str, ...] = ()  # about the connection and the record of readings
+    link_problem: Code | None = None  # of the whole plant: one line for all that it takes out
     link_message: str = ""
     tags: int = 0
     distrusted_count: int = 0
@@ -193,7 +200,6 @@ class ActuatorBounds(Record):
     name: str
     unit: str = ""
     now: Setting | None
-    found_at: Setting | None = absent_unless_set()  # where a read-back found it, if that is not `now`
     min: float | None = None  # range, step and travel together
     max: float | None = None
     choices: tuple[Setting, ...] = ()

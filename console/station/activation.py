@@ -1,68 +1,91 @@
 """Puts a profile in force: open proposals are judged again under it, and approvals lapse."""
 
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 
 from console.gate.record import read_record
+from console.journal.state import State
 from console.records import facts
 from console.records.refusals import Conflict
 from console.records.views import Actor
-from console.station.core.ledger import Transaction
+from console.station.core.ledger import Ledger, Transaction
+from console.station.core.plant import Plant
+from console.station.core.scheduler import Scheduler
+from console.station.core.tracker import Tracker
 from console.station.proposals.deadlines import expire
-from console.station.unit import Unit
+from console.station.proposals.live_verdicts import LiveVerdicts
+from plant_adapters.wiring import differences, wiring_of
 from profiles.schema.profile import Profile
 from simulators.twin.model import Model
 
-# What an adapter learns from the profile once, when it is made.
-_WIRING = ("node", "type", "stamped", "period", "sampled_at", "momentary", "method")
+Vet = Callable[[Model], None]  # raises InputError for a profile that is not fit to judge with
 
 
-async def activate(unit: Unit, connected: Profile, actor: Actor, profile: Profile, reason: str) -> int:
-    """`connected` is the profile that the adapter was made with."""
-    _require_same_wiring(connected, profile)
-    model = await unit.work.run("spare", partial(Model, profile))
-    # A steady tag may be in none of the recent scans that the new watch starts from.
-    await unit.plant.read_now(profile.tags)
+@dataclass(frozen=True)
+class Activation:
+    connected: Profile  # the one that the adapter was made with
+    vet: Vet
+    plant: Plant
+    ledger: Ledger
+    verdicts: LiveVerdicts
+    scheduler: Scheduler
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    def change(transaction: Transaction) -> int:
-        if profile.digest == unit.profile.digest:
+    async def activate(self, actor: Actor, profile: Profile, reason: str) -> int:
+        plant, memory = self.plant, self.plant.memory
+        _require_same_wiring(self.connected, profile)
+        model = await self.scheduler.run("spare", partial(Model, profile))
+        await self.scheduler.run("spare", partial(self.vet, model))
+        async with self._turn:
+            # A new profile starts as a restart does, from all that the station has seen.
+            await plant.read_now(profile.tags)
+            plant.copies = []
+            try:
+                checkpoint = await memory.save(plant.tracker)
+                rebuild = partial(memory.rebuild, profile, model, checkpoint, checkpoint.frames)
+                tracker = await self.scheduler.run("spare", rebuild)
+                return await self.ledger.commit(partial(self._change, actor, tracker, reason))
+            finally:
+                plant.copies = None
+
+    def _change(self, actor: Actor, tracker: Tracker, reason: str, transaction: Transaction) -> int:
+        profile, state = tracker.profile, self.ledger.state
+        if profile.digest == self.plant.profile.digest:
             raise Conflict(f"{profile.name} {profile.version} is in force already, with the same content.")
-        if busy := [c.number for c in unit.state.unfinished.values() if c.state in ("sent", "unknown")]:
+        if busy := [c.number for c in state.unfinished.values() if c.state in ("sent", "unknown")]:
             raise Conflict(f"The write of proposal {busy[0]} must be read back or settled first.")
-        transaction.afterwards.append(partial(unit.plant.adopt, profile, model))
-        return record_activation(unit, transaction, profile, actor, reason)
-
-    return await unit.ledger.commit(change)
+        transaction.afterwards.append(partial(self.plant.adopt, tracker, self.plant.copies or []))
+        return record_activation(transaction, state, self.verdicts, profile, actor, reason)
 
 
 def _require_same_wiring(connected: Profile, profile: Profile) -> None:
     if profile.name != connected.name:
         raise Conflict(f"This station serves {connected.name}, and that profile is for {profile.name}.")
-    changed = [name for name in profile.tags if _wiring(profile, name) != _wiring(connected, name)]
-    if profile.connection != connected.connection:
-        changed.insert(0, "[connection]")
-    if changed:
+    if changed := differences(wiring_of(connected), wiring_of(profile)):
         raise Conflict(
-            f"The profile changes how the plant is reached ({', '.join(changed[:5])}). "
+            f"The profile changes how the plant is reached or read ({', '.join(changed[:5])}). "
             "Restart the station with it instead."
         )
 
 
-def _wiring(profile: Profile, name: str) -> list[object]:
-    tag, actuator = profile.tags.get(name), profile.actuators.get(name)
-    return [*(getattr(tag, key, None) for key in _WIRING), actuator and actuator.readback.node, not actuator]
-
-
 def record_activation(
-    unit: Unit, transaction: Transaction, profile: Profile, by: Actor | str, reason: str
+    transaction: Transaction,
+    state: State,
+    verdicts: LiveVerdicts,
+    profile: Profile,
+    by: Actor | str,
+    reason: str,
 ) -> int:
     digest = transaction.store(profile.canonical)
     activated = facts.ProfileActivated(
         profile=digest, name=profile.name, version=profile.version, reason=reason
     )
     number = transaction.add(activated, by=by)
-    for case in unit.state.live():
+    for case in state.live():
         if _has_other_steps(profile, case.proposed):
-            expire(unit, transaction, case, "The new profile changes what it would move.")
+            expire(transaction, case, verdicts.verdict(case), "The new profile changes what it would move.")
         elif case.state == "approved":
             transaction.add(facts.ApprovalLapsed(reason="It was given under another profile."), case)
     return number

@@ -1,26 +1,28 @@
-"""Picks up where the journal left off."""
+"""Picks up where the last run left off: its profile, its clock, and all that it had seen."""
 
 import asyncio
 from dataclasses import replace
 from functools import partial
-from time import monotonic
 
+from console.historian.frames import Frame
 from console.journal.state import State
 from console.journal.store import Journal
 from console.judging import ENGINE
 from console.records import facts
 from console.records.facts import STATION
 from console.station.activation import record_activation
-from console.station.core.ledger import Transaction
-from console.station.proposals.deadlines import expire
-from console.station.unit import Unit
-from plant_adapters.interface import Adapter, Scan
+from console.station.core.ledger import Ledger, Transaction
+from console.station.core.link import Link, Scan, uptime_s
+from console.station.core.memory import Memory
+from console.station.core.plant import Plant
+from console.station.core.scheduler import Scheduler
+from console.station.proposals.live_verdicts import LiveVerdicts
+from plant_adapters.wiring import differences, wiring_of
 from profiles.loading import restore_profile
 from profiles.schema.profile import Profile
+from simulators.twin.model import Model
 
 FIRST_SCAN_AWAITED_S = 2.5
-WARM_UP_S = 2.0
-CLOCK_TOLERANCE_S = 2.0
 
 
 def profile_in_force(given: Profile, state: State, journal: Journal) -> Profile:
@@ -28,71 +30,76 @@ def profile_in_force(given: Profile, state: State, journal: Journal) -> Profile:
     started, active = (fact.body if fact else None for fact in (state.started, state.profile))
     if not isinstance(started, facts.StationStarted) or not isinstance(active, facts.ProfileActivated):
         return given
-    if started.given != given.digest or active.profile == given.digest:
+    if given.digest == active.profile or not _is_stored_as(given, started.given, journal):
         return given
-    return restore_profile(journal.blob(active.profile), given.folder)
+    activated = restore_profile(journal.blob(active.profile), given.folder)
+    is_same = activated.digest == given.digest
+    return given if is_same or differences(wiring_of(given), wiring_of(activated)) else activated
 
 
-async def first_scans(adapter: Adapter, profile: Profile, lockstep: bool) -> list[Scan]:
-    """Judging before the link is up would block every proposal, and lapse every approval, for nothing."""
-    deadline_s, scan = monotonic() + FIRST_SCAN_AWAITED_S, await adapter.poll()
-    while not lockstep and monotonic() < deadline_s:
+def _is_stored_as(profile: Profile, digest: str, journal: Journal) -> bool:
+    """A release that adds a key gives the same file another digest."""
+    return digest == profile.digest or restore_profile(journal.blob(digest)).digest == profile.digest
+
+
+async def resume(link: Link, memory: Memory, model: Model, state: State, scheduler: Scheduler) -> Plant:
+    """The plant as the last run left it and as the link now shows it."""
+    rebuild = partial(memory.rebuild, model.profile, model, memory.checkpoint, memory.frames)
+    tracker = await scheduler.run("spare", rebuild)
+    latest_s = max(state.latest_s, memory.latest_s) if state.started else memory.latest_s
+    await link.start(state.started, latest_s)
+    plant = Plant(link, tracker, memory, state, scheduler)
+    if state.started:
+        plant.take(Frame.stopped(memory.latest_s if memory.frames else latest_s))
+    for scan in await _first_scans(link, model.profile, scheduler.lockstep):
+        plant.feed(scan)
+    return plant
+
+
+async def _first_scans(link: Link, profile: Profile, lockstep: bool) -> list[Scan]:
+    """Judging before the link is up would block every proposal for nothing."""
+    deadline_s, scan = uptime_s() + FIRST_SCAN_AWAITED_S, await link.poll()
+    while not lockstep and uptime_s() < deadline_s:
         if scan.link_problem is None:
-            return [scan, await adapter.read_now(profile.tags)]
+            return [scan, await link.read_now(profile.tags)]
         await asyncio.sleep(0.02)
-        later = await adapter.poll()
+        later = await link.poll()
         scan = replace(later, samples=[*scan.samples, *later.samples])
     return [scan]
 
 
-async def warm_up(unit: Unit) -> None:
-    """One scan gives a wide estimate, which could lapse an approval that a few more would leave standing."""
-    if unit.work.lockstep or not any(case.state == "approved" for case in unit.state.live()):
-        return
-    deadline_s = monotonic() + WARM_UP_S
-    while monotonic() < deadline_s and not unit.plant.link().problem:
-        await asyncio.sleep(0.05)
-        await unit.plant.poll()
-
-
-async def record_start(unit: Unit, given: Profile) -> None:
-    set_back = _clock_was_set_back(unit)
-    active = unit.state.profile.body if unit.state.profile else None
+async def record_start(
+    plant: Plant, ledger: Ledger, verdicts: LiveVerdicts, given: Profile, allow_writes: bool
+) -> None:
+    state = ledger.state
 
     def start(transaction: Transaction) -> None:
-        unknown = (name for name in unit.profile.actuators if name not in unit.state.positions)
+        active = state.profile.body if state.profile else None
         started = facts.StationStarted(
-            mode="allowed to write" if unit.allow_writes else "read-only",
+            mode="allowed to write" if allow_writes else "read-only",
             engine=ENGINE,
-            given=given.digest,
-            monotonic_s=monotonic(),
-            positions=unit.plant.positions(unknown),
+            given=transaction.store(given.canonical),
+            **plant.link.clock_marks(),
+            positions=plant.positions(
+                name for name in plant.profile.actuators if name not in state.positions
+            ),
         )
         transaction.add(started)
-        if not isinstance(active, facts.ProfileActivated) or active.profile != unit.profile.digest:
-            record_activation(unit, transaction, unit.profile, STATION, "The station was started with it.")
+        transaction.afterwards.append(plant.recall)
+        if not isinstance(active, facts.ProfileActivated) or active.profile != plant.profile.digest:
+            record_activation(
+                transaction, state, verdicts, plant.profile, STATION, "The station was started with it."
+            )
+        elif doubt := _doubt_about_signatures(plant, ledger):
+            for case in (case for case in state.live() if case.state == "approved"):
+                transaction.add(facts.ApprovalLapsed(reason=doubt), case)
 
-    if set_back:
-        await unit.ledger.commit_first(partial(_distrust_deadlines, unit))
-    await unit.ledger.commit_first(start)
-
-
-def _clock_was_set_back(unit: Unit) -> bool:
-    state, started = unit.state, unit.state.started
-    if started is None or not isinstance(started.body, facts.StationStarted):
-        return False
-    if unit.now_s < state.latest_s - CLOCK_TOLERANCE_S:
-        return True
-    # The monotonic clock counts from boot, so it can only understate the time since the last start.
-    at_least_s = monotonic() - started.body.monotonic_s
-    slack_s = CLOCK_TOLERANCE_S + 1e-4 * at_least_s  # the two clocks drift apart over weeks
-    return not unit.plant.adapter.synthetic and unit.now_s - started.plant_s < at_least_s - slack_s
+    await ledger.commit_first(start)
 
 
-def _distrust_deadlines(unit: Unit, transaction: Transaction) -> None:
-    reason = "The clock was set back while the station was down."
-    for case in unit.state.live():
-        if case.touched_s > transaction.now_s + CLOCK_TOLERANCE_S:
-            expire(unit, transaction, case, reason)
-        elif case.state == "approved":
-            transaction.add(facts.ApprovalLapsed(reason=reason), case)
+def _doubt_about_signatures(plant: Plant, ledger: Ledger) -> str | None:
+    if not getattr(ledger, "is_latest_copy", False):
+        return "The station was started on a folder that may be a copy, so it may have been used."
+    if not plant.link.resumed.is_sure:
+        return "The clock was set while the station was down, or the machine was restarted."
+    return None

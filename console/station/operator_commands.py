@@ -1,21 +1,22 @@
-"""What people do with a proposal."""
+"""What people do with a proposal or an instrument, short of writing to the plant."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from console.journal.cases import Case
 from console.records import facts
 from console.records.facts import LookAgain
-from console.records.refusals import Conflict
+from console.records.refusals import Conflict, Unavailable
 from console.records.views import Actor, ReasonKind, TurnedDown, Verb
-from console.station.core.ledger import Transaction
-from console.station.non_actions import receipts
+from console.station.core.ledger import Ledger, Transaction
+from console.station.core.plant import Plant
+from console.station.proposals import receipts
 from console.station.proposals.deadlines import Deadlines
-from console.station.proposals.transitions import require_possible, require_step
-from console.station.scan_cycle import Routine
-from console.station.unit import Unit
-from console.station.write.execution import Execution
-from console.station.write.sender import Courier
+from console.station.proposals.live_verdicts import LiveVerdicts
+from console.station.proposals.rejudging import Rejudging
+from console.station.proposals.transitions import Transitions
+from console.station.scan_cycle import ScanCycle
 
 
 @dataclass(frozen=True)
@@ -26,37 +27,59 @@ class Order:
     reason: str
     step: int  # of a procedure, from 0: the one that the person was looking at
     profile: str  # the digest of the one in force when they gave it
-    landed: bool | None
     kind: ReasonKind | None
     look_again: LookAgain | None
 
 
-class Verbs:
-    def __init__(self, unit: Unit, routine: Routine, deadlines: Deadlines, courier: Courier) -> None:
-        self._unit, self._routine, self._deadlines = unit, routine, deadlines
-        self._execution = Execution(unit, courier, routine.bring_up_to_date)
+@dataclass(frozen=True)
+class OperatorCommands:
+    _plant: Plant
+    _ledger: Ledger
+    _verdicts: LiveVerdicts
+    _transitions: Transitions
+    _rejudging: Rejudging
+    _deadlines: Deadlines
+    _cycle: ScanCycle
 
     async def take(self, order: Order) -> int:
-        actor, case, routine = order.actor, order.case, self._routine
-        if order.verb == "execute":
-            return await self._execution.execute(actor, case, order.reason, order.step)
-        if order.verb == "settle":
-            return await routine.readback.settle(actor, case, order.reason, order.landed)
-        await self._unit.plant.poll()
-        await routine.bring_up_to_date()
-        if order.verb == "approve" and case.is_live:
-            await routine.rejudging.refresh([case], "execute")
-        number = await self._unit.ledger.commit(partial(self._record, order))
-        await routine.rejudging.catch_up([case])
+        """Any step that sends nothing to the plant and asks nothing of it."""
+        await self._plant.poll()
+        await self._cycle.bring_up_to_date()
+        if order.verb == "approve" and order.case.is_live:
+            await self._rejudging.refresh([order.case], "execute")
+        number = await self._ledger.commit(partial(self._record, order))
+        await self._rejudging.catch_up([order.case])
+        return number
+
+    async def change_flag(self, actor: Actor, change: facts.Flagged | facts.Unflagged) -> int:
+        number = await self._ledger.commit(partial(self._record_flag, actor, change))
+        with suppress(Unavailable):
+            await self._rejudging.run()
+        return number
+
+    def _record_flag(
+        self, actor: Actor, change: facts.Flagged | facts.Unflagged, transaction: Transaction
+    ) -> int:
+        state, tag = self._ledger.state, change.tag
+        number = transaction.add(change, by=actor)
+        transaction.afterwards.append(self._plant.apply_flags)
+        if isinstance(change, facts.Unflagged):
+            if tag not in state.flags:
+                raise Conflict(f"{tag} is not flagged.")
+            # Whoever clears a flag vouches for the instrument. A flag that runs out vouches for nothing.
+            transaction.afterwards.append(partial(self._plant.note, ("checked", tag)))
+            for _, doubted in (each for (name, _), each in state.doubts.items() if name == tag):
+                transaction.add(
+                    facts.DoubtEnded(tag=tag, doubt=doubted.doubt, reason="It was checked."), by=actor
+                )
         return number
 
     def _record(self, order: Order, transaction: Transaction) -> int:
-        unit, actor, case, reason = self._unit, order.actor, order.case, order.reason
-        require_possible(unit, actor, case, order.verb)
-        require_step(case, order.step)
+        actor, case, reason = order.actor, order.case, order.reason
+        self._transitions.require(actor, case, order.verb, order.step)
         match order.verb:
             case "escalate":
-                verdict, _ = unit.docket.verdict(case)
+                verdict = self._verdicts.verdict(case)
                 failing = f"failing {verdict.first_failed_tier or 'no tier'}"
                 asked = self._deadlines.next_supervisor()
                 return transaction.add(
@@ -68,16 +91,20 @@ class Verbs:
                 return self._turn_down(transaction, order, facts.Declined(reason=reason), "declined")
             case "refuse":
                 return self._turn_down(transaction, order, facts.Refused(reason=reason), "refused")
+            case "clear" if case.is_undo_due:
+                return transaction.add(facts.UndoEnded(reason=reason), case, actor)
             case "clear":
                 # It is the move that is freed, under whichever proposals it failed.
-                twins = dict.fromkeys((case, *(c for c in unit.state.failed.values() if c.move == case.move)))
+                twins = dict.fromkeys(
+                    (case, *(c for c in self._ledger.state.failed.values() if c.move == case.move))
+                )
                 return min(transaction.add(facts.Cleared(reason=reason), twin, actor) for twin in twins)
             case "answer":
                 return transaction.add(facts.Answered(reason=reason), case, actor)
         return transaction.add(facts.Withdrawn(reason=reason), case, actor)
 
     def _signature(self, order: Order) -> facts.Approved:
-        profile = self._unit.profile
+        profile = self._plant.profile
         if order.profile != profile.digest:
             raise Conflict("The profile changed while you were signing. Look at the proposal again.")
         return facts.Approved(
@@ -86,7 +113,7 @@ class Verbs:
 
     def _turn_down(self, transaction: Transaction, order: Order, body: facts.Body, how: TurnedDown) -> int:
         number = transaction.add(body, order.case, order.actor)
-        verdict, _ = self._unit.docket.verdict(order.case)
+        verdict = self._verdicts.verdict(order.case)
         receipts.for_rejection(
             transaction, order.case, verdict, how, order.reason, order.kind, order.look_again
         )

@@ -1,70 +1,64 @@
 """One cycle of the station: take in readings, then do whatever they and the time call for."""
 
-from console.station.core.plant import memory_s
-from console.station.core.scheduler import Job
-from console.station.hazards import HazardLog
-from console.station.non_actions.alternatives import Alternatives
-from console.station.non_actions.missed import MissedOpportunities
-from console.station.non_actions.reproposal import Returns
-from console.station.proposals.deadlines import Deadlines
-from console.station.proposals.movements import Movements
-from console.station.proposals.rejudging import Rejudging
-from console.station.unit import Unit
-from console.station.write.effects import Effects
-from console.station.write.readback import Readback
-from console.station.write.sender import Courier
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from console.station.core.ledger import Ledger, Transaction
+from console.station.core.plant import Plant
+from console.station.core.recall import memory_s
+from console.station.core.scheduler import Job, Scheduler
+from console.station.proposals.live_verdicts import LiveVerdicts
 
 FORGET_EVERY_S = 60.0
 FORGET_EVERY_FACTS = 1000
+SAVE_EVERY_FRAMES = 600  # a start replays at most this many
+
+Rule = Callable[[Transaction], None]
 
 
-class Routine:
-    def __init__(self, unit: Unit, deadlines: Deadlines, courier: Courier) -> None:
-        self._unit = unit
-        self.rejudging, self.readback = Rejudging(unit), Readback(unit)
-        self._movements, self._deadlines = Movements(unit), deadlines
-        self._rules = (courier.tidy_up, HazardLog(unit).check, Effects(unit).check)
-        # These wait for the controller or for roll-outs, so none of them holds up the next cycle.
-        self._jobs: dict[str, Job] = {
-            "read-back": self.readback.run,
-            "judging": self.rejudging.run,
-            "alternatives": Alternatives(unit).run,
-            "looking again": Returns(unit).run,
-            "missed opportunities": MissedOpportunities(unit).run,
-            "housekeeping": self._keep_house,
-        }
-        self._forgot_s, self._forgot_at_fact = unit.now_s, unit.state.head
-        self._estimated_s = unit.now_s
+@dataclass
+class ScanCycle:
+    plant: Plant
+    ledger: Ledger
+    verdicts: LiveVerdicts
+    scheduler: Scheduler
+    closing_rules: Sequence[Rule]  # they close or lapse what time or the plant has overtaken
+    other_rules: Sequence[Rule]
+    jobs: Mapping[str, Job]  # they wait for the controller or for roll-outs, so none holds up the next cycle
+    _forgot_at: tuple[float, int] = field(init=False)
+    _saved_at_frame: int = -SAVE_EVERY_FRAMES
+
+    def __post_init__(self) -> None:
+        self._forgot_at = self.plant.now_s, self.ledger.state.head
 
     async def step(self) -> None:
-        work = self._unit.work
-        await work.attempt("reading", self._unit.plant.poll)
-        await work.attempt("recording", self._record)
-        for name, job in self._jobs.items():
-            await work.start(name, job)
+        await self.scheduler.attempt("reading", self.plant.poll)
+        await self.scheduler.attempt("recording", self._record)
+        for name, job in (*self.jobs.items(), ("housekeeping", self._keep_house), ("saving", self._save)):
+            await self.scheduler.start(name, job)
 
     async def bring_up_to_date(self) -> None:
-        """Close or lapse whatever is due, so that no step is taken on a proposal that time has overtaken."""
-        await self._unit.ledger.commit(self._movements.check)
-        await self._unit.ledger.commit(self._deadlines.check)
+        """So that no step is taken on a proposal that time, the plant or another fact has overtaken."""
+        await self.ledger.catch_up()
+        for rule in self.closing_rules:
+            await self.ledger.commit(rule)
 
     async def _record(self) -> None:
-        await self.bring_up_to_date()
-        for rule in self._rules:
-            await self._unit.ledger.commit(rule)
+        for rule in (*self.closing_rules, *self.other_rules):
+            await self.ledger.commit(rule)
 
     async def _keep_house(self) -> None:
-        unit, now_s = self._unit, self._unit.now_s
-        await unit.ledger.catch_up()
-        if not unit.work.lockstep and now_s - self._estimated_s >= unit.refresh_s:
-            # The estimator defers its work. Left to pile up, that would fall on the next proposal.
-            self._estimated_s = now_s
-            unit.plant.moment()
-        if (
-            now_s - self._forgot_s >= FORGET_EVERY_S
-            or unit.state.head - self._forgot_at_fact >= FORGET_EVERY_FACTS
-        ):
-            self._forgot_s, self._forgot_at_fact = now_s, unit.state.head
-            unit.state.forget(now_s, memory_s(unit.profile))
-            unit.docket.forget()
-            await unit.ledger.save_checkpoint()
+        await self.ledger.catch_up()
+        state, now_s, (forgot_s, forgot_at_fact) = self.ledger.state, self.plant.now_s, self._forgot_at
+        is_due = now_s - forgot_s >= FORGET_EVERY_S or state.head - forgot_at_fact >= FORGET_EVERY_FACTS
+        if is_due and not self.ledger.trouble:
+            self._forgot_at = now_s, state.head
+            state.forget(now_s, memory_s(self.plant.profile))
+            self.verdicts.forget()
+            await self.ledger.save_checkpoint()
+
+    async def _save(self) -> None:
+        memory = self.plant.memory
+        if memory.frames - self._saved_at_frame >= SAVE_EVERY_FRAMES:
+            self._saved_at_frame = memory.frames
+            await memory.save(self.plant.tracker)

@@ -5,40 +5,61 @@ import math
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+from console.historian.recorder import Retention
 from console.journal.cases import Case
 from console.records import facts, views
 from console.records.decisions import MAX_TEXT_CHARACTERS
 from console.records.forecasts import Forecast
 from console.records.parsing import storable
-from console.records.refusals import Conflict, Forbidden, Unusable
+from console.records.refusals import Forbidden, Unusable
 from console.records.verdicts import Exploration
 from console.records.views import Actor, Notice, ProposalView, ReasonKind, Verb
-from console.station import activation, opening
+from console.station import opening
 from console.station.accounts import roles
 from console.station.accounts.access import may_see
-from console.station.accounts.presence import PRESENT_FOR_S
+from console.station.accounts.presence import PRESENT_FOR_S, Attendance
+from console.station.activation import Activation, Vet
 from console.station.core.ledger import Ledger, Transaction
-from console.station.core.plant import Plant, memory_s
+from console.station.core.link import Link
+from console.station.core.memory import Memory
+from console.station.core.plant import Plant
+from console.station.core.recall import memory_s
 from console.station.core.scheduler import Scheduler
-from console.station.non_actions import receipts
-from console.station.operator_commands import Order, Verbs
+from console.station.exclusion import claim_actuators
+from console.station.non_actions.alternatives import Alternatives
+from console.station.non_actions.missed import MissedOpportunities
+from console.station.non_actions.reproposal import Reproposal
+from console.station.operator_commands import OperatorCommands, Order
+from console.station.outcomes.effects import Effects
+from console.station.outcomes.readback import Readback
+from console.station.outcomes.undoing import check_undoing
+from console.station.plant_log import PlantLog
+from console.station.proposals import receipts
+from console.station.proposals.arrivals import Arrivals
 from console.station.proposals.budgets import Budgets
 from console.station.proposals.deadlines import Deadlines
 from console.station.proposals.intake import Intake
-from console.station.proposals.live_verdicts import Docket
-from console.station.scan_cycle import Routine
-from console.station.unit import Unit
+from console.station.proposals.live_verdicts import LiveVerdicts
+from console.station.proposals.movements import Movements
+from console.station.proposals.rejudging import Rejudging
+from console.station.proposals.transitions import Transitions
+from console.station.scan_cycle import ScanCycle
 from console.station.views.archive import Archive, Query
-from console.station.views.forecast_cache import Foresight
+from console.station.views.forecast_cache import ForecastCache
 from console.station.views.instruments import Instruments, require_tag
 from console.station.views.listing import listed
 from console.station.views.screens import Screens
-from console.station.write.sender import Courier
+from console.station.write.execution import Execution
+from console.station.write.permit import NO_HEARTBEAT, shows_a_stop
+from console.station.write.sender import CommandSender
 from plant_adapters.interface import Adapter
+from plant_adapters.wiring import wiring_of
+from profiles.errors import InputError
 from profiles.schema.profile import Profile
 from simulators.twin.model import Model
 
@@ -47,64 +68,122 @@ SHORTEST_CYCLE_S = 0.01
 MAX_ON_SCREEN = 500
 
 
+@dataclass(frozen=True)
+class Options:
+    allow_writes: bool = False
+    model: Model | None = None  # the profile's, if it has been compiled already
+    drill: str | None = None
+    lockstep: bool = False  # nothing runs between calls, and real time plays no part
+    supervisors: Callable[[], Sequence[str]] = tuple
+    notify: Callable[[Notice], None] | None = None  # it must not block
+    vet: Vet = lambda _: None
+    retention: Retention = field(default_factory=Retention)
+
+
 class Station:
     """Get one from `open`. A call gives what was asked for, or raises a `Refusal` and changes nothing."""
 
     def __init__(
-        self, unit: Unit, given: Profile, archive: Archive, deadlines: Deadlines, drill: str | None
+        self,
+        given: Profile,
+        adapter: Adapter,
+        plant: Plant,
+        ledger: Ledger,
+        scheduler: Scheduler,
+        options: Options,
     ) -> None:
-        self._unit, self._given, self._deadlines = unit, given, deadlines
-        self._held = AsyncExitStack()
-        courier = Courier(unit)
-        self._routine = Routine(unit, deadlines, courier)
-        self._verbs = Verbs(unit, self._routine, deadlines, courier)
-        self._budgets = Budgets(unit)
-        self._intake = Intake(unit, self._budgets)
-        self._foresight, self._instruments = Foresight(unit), Instruments(unit)
-        self._screens = Screens(unit, self._foresight, self._instruments, drill)
-        self._archive = archive
+        self._plant, self._ledger, self._state = plant, ledger, ledger.state
+        self._held, self._attendance, state = AsyncExitStack(), Attendance(), ledger.state
+        self._verdicts = verdicts = LiveVerdicts(plant, state)
+        transitions = Transitions(plant, state, verdicts, options.allow_writes)
+        arrivals, log = Arrivals(plant, state, verdicts), PlantLog(plant, ledger, scheduler)
+        deadlines = Deadlines(plant, state, verdicts, transitions, options.supervisors, options.notify)
+        sender = CommandSender(adapter, plant, ledger, scheduler)
+        self._rejudging = Rejudging(plant, ledger, verdicts, self._attendance, scheduler)
+        self._readback = Readback(plant, ledger, transitions)
+        self._cycle = cycle = ScanCycle(
+            plant,
+            ledger,
+            verdicts,
+            scheduler,
+            closing_rules=(Movements(plant, state).check, deadlines.check),
+            other_rules=(
+                sender.tidy_up,
+                log.check_hazards,
+                log.check_freezes,
+                Effects(plant, state, verdicts).check,
+                partial(check_undoing, plant, state),
+            ),
+            jobs={
+                "read-back": self._readback.run,
+                "judging": self._rejudging.run,
+                "estimating": log.check_jumps,
+                "alternatives": Alternatives(plant, ledger, verdicts, arrivals).run,
+                "looking again": Reproposal(plant, ledger, verdicts, arrivals).run,
+                "missed opportunities": MissedOpportunities(plant, ledger, verdicts).run,
+            },
+        )
+        self._execution = Execution(
+            plant, ledger, verdicts, transitions, sender, scheduler, cycle.bring_up_to_date
+        )
+        self._commands = OperatorCommands(
+            plant, ledger, verdicts, transitions, self._rejudging, deadlines, cycle
+        )
+        self._activation = Activation(given, options.vet, plant, ledger, verdicts, scheduler)
+        self._budgets = Budgets(plant, ledger, scheduler)
+        self._intake = Intake(plant, ledger, arrivals, self._budgets)
+        self._forecasts, self._instruments = (
+            ForecastCache(plant, state, verdicts, scheduler),
+            Instruments(plant, state),
+        )
+        self._archive = Archive(plant, ledger, scheduler, ledger.open_reader(), ledger.open_reader())
+        self._screens = Screens(
+            plant,
+            ledger,
+            verdicts,
+            transitions,
+            self._attendance,
+            scheduler,
+            self._forecasts,
+            self._instruments,
+            options.drill,
+        )
 
     @classmethod
-    async def open(
-        cls,
-        profile: Profile,
-        data: Path,
-        adapter: Adapter,
-        *,
-        allow_writes: bool = False,
-        model: Model | None = None,
-        drill: str | None = None,
-        lockstep: bool = False,
-        supervisors: Callable[[], Sequence[str]] = tuple,
-        notify: Callable[[Notice], None] | None = None,
-    ) -> Self:
-        """In lockstep nothing runs between calls, and real time plays no part. `notify` must not block."""
+    async def open(cls, profile: Profile, data: Path, adapter: Adapter, **given: Any) -> Self:
+        """Takes the fields of `Options`."""
+        options = Options(**given)
         async with AsyncExitStack() as held:
-            files, work = held.enter_context(ExitStack()), Scheduler(lockstep)
-            held.push_async_callback(adapter.close)
-            held.push_async_callback(work.close)
-            ledger = await Ledger.open(
-                data, files, adapter, work, memory_s=memory_s(profile), actuators=profile.actuators
+            files, scheduler, link = (
+                held.enter_context(ExitStack()),
+                Scheduler(options.lockstep),
+                Link(adapter),
             )
-            state, reader = ledger.state, ledger.reader
-            pages, searcher = ledger.open_reader(), ledger.open_reader()
-            in_force = opening.profile_in_force(profile, state, reader)
+            held.push_async_callback(adapter.close)
+            held.push_async_callback(scheduler.close)
+            if options.allow_writes and not (adapter.synthetic or shows_a_stop(profile.connection)):
+                raise InputError(NO_HEARTBEAT)
+            ledger = await Ledger.open(
+                data, files, link, scheduler, memory_s=memory_s(profile), actuators=profile.actuators
+            )
+            if options.allow_writes:
+                servers = await scheduler.run("spare", lambda: getattr(adapter, "identities", ()))
+                claim_actuators(data, servers, wiring_of(profile).targets, files)
+            in_force, model = opening.profile_in_force(profile, ledger.state, ledger.reader), options.model
             if model is None or in_force is not profile:
-                model = await work.run("spare", partial(Model, in_force))
-            await adapter.start()
-            scans = await opening.first_scans(adapter, profile, lockstep)
-            plant = Plant(adapter, in_force, model, state)
-            plant.recall()
-            for scan in scans:
-                plant.feed(scan)
-            unit = Unit(ledger, plant, Docket(plant, state, work), work, allow_writes)
-            await opening.record_start(unit, profile)
-            archive, deadlines = Archive(unit, pages, searcher), Deadlines(unit, supervisors, notify)
-            station = cls(unit, profile, archive, deadlines, drill)
-            await opening.warm_up(unit)
+                model = await scheduler.run("spare", partial(Model, in_force))
+            await scheduler.run("spare", partial(options.vet, model))
+            memory = await scheduler.run(
+                "record", partial(Memory, data, profile, scheduler, options.retention)
+            )
+            held.push_async_callback(memory.close)
+            plant = await opening.resume(link, memory, model, ledger.state, scheduler)
+            station = cls(profile, adapter, plant, ledger, scheduler, options)
+            await opening.record_start(plant, ledger, station._verdicts, profile, options.allow_writes)
             await station.step()
+            held.push_async_callback(lambda: memory.save(plant.tracker))
             held.push_async_callback(ledger.save_checkpoint, only_if_due=False)
-            held.push_async_callback(work.wait_for, "sending", profile.connection.timeout)
+            held.push_async_callback(scheduler.wait_for, "sending", profile.connection.timeout)
             station._held = held.pop_all()
         return station
 
@@ -118,30 +197,30 @@ class Station:
         await self.close()
 
     async def step(self) -> None:
-        await self._routine.step()
+        await self._cycle.step()
 
     async def run(self) -> None:
         """Step until cancelled."""
         while True:
             await self.step()
-            per_scan_s = self.profile.connection.scan / max(self._unit.plant.adapter.speed, 1.0)
+            per_scan_s = self.profile.connection.scan / max(self._plant.link.speed, 1.0)
             await asyncio.sleep(min(LONGEST_CYCLE_S, max(SHORTEST_CYCLE_S, per_scan_s / 2)))
 
     @property
     def profile(self) -> Profile:
-        return self._unit.profile
+        return self._plant.profile
 
     @property
     def model(self) -> Model:
-        return self._unit.plant.model
+        return self._plant.tracker.model
 
     @property
     def head(self) -> int:
-        return self._unit.state.head
+        return self._state.head
 
     @property
     def now_s(self) -> float:
-        return self._unit.now_s
+        return self._plant.now_s
 
     # Deciding
 
@@ -174,8 +253,13 @@ class Station:
         case = self._case(actor, fact)
         condition = receipts.asked_for(self.profile, look_again, self.now_s) if look_again else None
         seen = case.step if step is None else step - 1
-        order = Order(actor, case, verb, _words(reason), seen, self.profile.digest, landed, kind, condition)
-        return await self._verbs.take(order)
+        if verb == "execute":
+            return await self._execution.execute(actor, case, _words(reason), seen)
+        if verb == "settle":
+            return await self._readback.settle(actor, case, _words(reason), landed)
+        return await self._commands.take(
+            Order(actor, case, verb, _words(reason), seen, self.profile.digest, kind, condition)
+        )
 
     async def flag(self, actor: Actor, name: str, reason: str, *, for_s: float | None = None) -> int:
         self.may(actor, "flag an instrument")
@@ -183,80 +267,73 @@ class Station:
         if for_s is not None and not 0 < for_s < math.inf:
             raise Unusable("A flag lasts for a time longer than zero, or until it is cleared.")
         until_s = None if for_s is None else self.now_s + for_s
-        return await self._change_flag(actor, facts.Flagged(tag=name, reason=_words(reason), until_s=until_s))
+        return await self._commands.change_flag(
+            actor, facts.Flagged(tag=name, reason=_words(reason), until_s=until_s)
+        )
 
     async def unflag(self, actor: Actor, name: str, reason: str) -> int:
         self.may(actor, "flag an instrument")
         require_tag(self.profile, name)
-        return await self._change_flag(actor, facts.Unflagged(tag=name, reason=_words(reason)))
-
-    async def _change_flag(self, actor: Actor, change: facts.Flagged | facts.Unflagged) -> int:
-        def add(transaction: Transaction) -> int:
-            if isinstance(change, facts.Unflagged) and change.tag not in self._unit.state.flags:
-                raise Conflict(f"{change.tag} is not flagged.")
-            transaction.afterwards.append(self._unit.plant.apply_flags)
-            return transaction.add(change, by=actor)
-
-        number = await self._unit.ledger.commit(add)
-        await self._unit.work.attempt("judging", self._routine.rejudging.run)
-        return number
+        return await self._commands.change_flag(actor, facts.Unflagged(tag=name, reason=_words(reason)))
 
     async def activate(self, actor: Actor, profile: Profile, reason: str) -> int:
         self.may(actor, "activate a profile")
-        return await activation.activate(self._unit, self._given, actor, profile, _words(reason))
+        return await self._activation.activate(actor, profile, _words(reason))
 
     async def record(self, author: Actor | str, note: facts.Note, proposal: int | None = None) -> int:
         """For the API and drills: something that happened outside the station's own work."""
-        about = None if proposal is None else self._unit.ledger.case(proposal)
-        return await self._unit.ledger.commit(lambda transaction: transaction.add(note, about, author))
+        about = None if proposal is None else self._ledger.case(proposal)
+        return await self._ledger.commit(lambda transaction: transaction.add(note, about, author))
 
     # Presence
 
     async def heartbeat(self, actor: Actor) -> None:
-        self._unit.attendance.hear(actor)
+        self._attendance.hear(actor)
 
     async def leave(self, actor: Actor) -> None:
-        self._unit.attendance.leave(actor.name)
+        self._attendance.leave(actor.name)
 
     async def seen(self, actor: Actor, proposals: Sequence[int]) -> int:
         """A console reports what it shows. Each person counts once, and once more after an escalation."""
         self.may(actor, "report a screen")
         if len(proposals) > MAX_ON_SCREEN:
             raise Unusable(f"A screen can report at most {MAX_ON_SCREEN} proposals.")
-        cases = [self._unit.ledger.case(number) for number in dict.fromkeys(proposals)]
-        self._unit.attendance.show(actor, proposals)
+        cases = [self._ledger.case(number) for number in dict.fromkeys(proposals)]
+        self._attendance.show(actor, proposals)
 
         def add(transaction: Transaction) -> None:
             for case in cases:
                 if case.seen_by.get(actor.name, -1) < case.escalation:
                     transaction.add(facts.Seen(), case, actor)
 
-        await self._unit.ledger.commit(add)
+        await self._ledger.commit(add)
         return self.head
 
     # Looking
 
     async def overview(self, actor: Actor, *, proposals: bool = True) -> views.Overview:
         await self.heartbeat(actor)
-        gauges, model_problem = await self._foresight.gauges()
+        gauges, model_problem = await self._forecasts.gauges()
         if not proposals:
             return self._screens.overview(actor, [], gauges, model_problem)
-        for case in self._unit.state.live():
-            await self._foresight.count_down(case, wait_for_first=False)
-        await self._routine.rejudging.catch_up(self._unit.state.live())
-        return self._screens.overview(actor, listed(self._unit, actor), gauges, model_problem)
+        for case in self._state.live():
+            await self._forecasts.count_down(case, wait_for_first=False)
+        await self._rejudging.catch_up(self._state.live())
+        return self._screens.overview(
+            actor, listed(self._plant, self._state, self._verdicts, actor), gauges, model_problem
+        )
 
     async def proposal(self, actor: Actor, fact: int) -> ProposalView:
         case = self._case(actor, fact)
-        await self._foresight.count_down(case, wait_for_first=True)
-        await self._routine.rejudging.catch_up([case])
+        await self._forecasts.count_down(case, wait_for_first=True)
+        await self._rejudging.catch_up([case])
         return self._screens.proposals(actor, [case], timeline=True)[0]
 
     async def tried(self, actor: Actor, limit: int = 10) -> list[ProposalView]:
         """The caller's latest decisions, newest first."""
         self._note(actor)
-        own = [c for c in reversed(self._unit.state.cases.values()) if c.proposed.proposer.name == actor.name]
-        await self._routine.rejudging.catch_up(own[:limit])
+        own = [c for c in reversed(self._state.cases.values()) if c.proposed.proposer.name == actor.name]
+        await self._rejudging.catch_up(own[:limit])
         return self._screens.proposals(actor, own[:limit])
 
     async def budget(self, actor: Actor) -> views.Budget:
@@ -278,28 +355,26 @@ class Station:
             actor, self._instruments.select(names, text, problems_only)[offset:][:limit]
         )
 
-    async def read_back(self, actuators: Collection[str]) -> Mapping[str, float | None]:
-        """Where these actuators are now, by their read-back nodes. None for one that cannot be read."""
-        plant = self._unit.plant
-        if plant.link().problem or not actuators:
-            return dict.fromkeys(actuators)
-        return await plant.adapter.read_back(actuators)
-
     async def history(self, actor: Actor, name: str, span_s: float = 1800.0) -> views.History:
         self._note(actor)
         return self._instruments.history(name, span_s)
 
+    async def read_back(self, actuators: Collection[str]) -> Mapping[str, float | None]:
+        """Where these actuators are now, by their read-back nodes. None for one that cannot be read."""
+        plant = self._plant
+        return dict.fromkeys(actuators) if plant.link_state.problem else await plant.link.read_back(actuators)
+
     async def capabilities(self, actor: Actor) -> views.Capabilities:
         self._note(actor)
-        return self._unit.plant.moment().hearing.capabilities(actor.role)
+        return await self._plant.predict("arrivals", lambda hearing: hearing.capabilities(actor.role))
 
     async def forecast(self, actor: Actor, fact: int | None = None) -> Forecast | None:
-        return await self._foresight.forecast(None if fact is None else self._case(actor, fact))
+        return await self._forecasts.forecast(None if fact is None else self._case(actor, fact))
 
     async def explore(self, actor: Actor, fact: int) -> Exploration | None:
         case = self._case(actor, fact)
         async with self._budgets.turn(actor):
-            return await self._foresight.explore(case)
+            return await self._forecasts.explore(case)
 
     async def non_actions(self, actor: Actor, *, after: int = 0, limit: int = 500) -> list[views.Receipt]:
         """Oldest first: those after a fact, or else the latest."""
@@ -312,7 +387,7 @@ class Station:
 
     async def wait_for_facts(self, after: int, timeout_s: float) -> int:
         """The head, once it is past `after` or the time, in real seconds, is up."""
-        return await self._unit.ledger.wait_past(after, timeout_s)
+        return await self._ledger.wait_past(after, timeout_s)
 
     async def wait_for_end(self, actor: Actor, fact: int, timeout_s: float) -> ProposalView:
         """Also returns when its write becomes unknown, or when a wait is found to be unsafe."""
@@ -342,11 +417,11 @@ class Station:
     def _note(self, actor: Actor) -> None:
         """An advisor has no console, so any call shows that it is running."""
         if actor.role == "advisor":
-            self._unit.attendance.hear(actor)
+            self._attendance.hear(actor)
 
     def _case(self, actor: Actor, number: int) -> Case:
         self._note(actor)
-        case = self._unit.ledger.case(number)
+        case = self._ledger.case(number)
         if not may_see(self.profile, actor, case):
             raise Forbidden(f"Proposal {number} is not shown to advisors.")
         return case

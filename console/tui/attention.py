@@ -32,6 +32,8 @@ def need(view: ProposalView, role: Role) -> str | None:
     for verb in ("settle", "answer"):
         if verb in view.verbs:
             return verb
+    if view.undo_due:
+        return "undo"
     if role == "supervisor":
         return "review" if view.state == "escalated" else None
     if "execute" in view.verbs and view.outcome == "eligible":
@@ -43,7 +45,7 @@ def need(view: ProposalView, role: Role) -> str | None:
 
 def urgency(view: ProposalView, role: Role) -> tuple[int, float, int]:
     """A sort key: what matters most comes first."""
-    if view.state == "unknown":
+    if view.state == "unknown" or view.undo_due:
         return 0, 0, view.fact
     if in_flight(view):
         return 1, 0, view.fact

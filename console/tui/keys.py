@@ -31,7 +31,7 @@ PROPOSAL_KEYS = {
     "answer": Key("y", "answer", "Answer an advisor's question"),
     "settle": Key("s", "settle", "Say whether a write of unknown outcome landed"),
     "escalate": Key("e", "escalate", "Ask a supervisor"),
-    "clear": Key("z", "clear", "Let a move that failed be tried again"),
+    "clear": Key("z", "clear", "Let a failed move be tried again, or waive an undo"),
     "decline": Key("d", "decline", "Turn the proposal down, with a reason"),
     "withdraw": Key("w", "withdraw", "Take back your own proposal"),
     "propose": Key("p", "propose", "Propose a move of your own"),

@@ -1,157 +1,167 @@
-"""The plant as the station knows it: through an adapter, under one profile."""
+"""The plant as the station knows it: through a link, under one profile."""
 
-from collections import deque
-from collections.abc import Collection, Hashable, Iterable
-from dataclasses import dataclass
-from functools import cached_property
-from time import monotonic
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TypeVar
 
 from console.gate.moves import slack
-from console.journal.state import RECENT_S, State
+from console.historian.frames import Event, Frame
+from console.journal.state import OUTSIDE_CHANGES_APART_S, State
 from console.judging.hearing import Hearing
 from console.judging.judge import Judge
-from console.judging.watch import Watch
 from console.records.snapshot import Snapshot
-from console.station.core.trends import Trends
-from plant_adapters.interface import Adapter, Scan
+from console.station.core import recall
+from console.station.core.evaluation import Freshness
+from console.station.core.link import Link, Scan, uptime_s
+from console.station.core.memory import Memory
+from console.station.core.scheduler import Lane, Scheduler
+from console.station.core.tracker import Tracker
 from plant_adapters.readings import Reading
 from profiles.expressions import Expression
 from profiles.rules import holds
 from profiles.schema.profile import Profile
-from simulators.twin.model import Model
 
+T = TypeVar("T")
 SAME_MOMENT_S = 0.25
 POLL_STANDS_FOR_S = 2.0  # real seconds
-MAX_RECENT_SCANS = 300
-MAX_RECENT_SAMPLES = 50_000
-HAZARD_MEMORY_S = 86_400.0
-
-
-def memory_s(profile: Profile) -> float:
-    """How far back facts can still bear on a verdict or a budget."""
-    windows = (action.max_travel.within for action in profile.actions.values() if action.max_travel)
-    return max(RECENT_S, profile.advisors.window, *windows)
+# In lockstep plant time costs nothing, so verdicts are refreshed by events, and only this often by age.
+LOCKSTEP_REFRESH_S = 10.0
 
 
 @dataclass(frozen=True)
 class Moment:
-    """One snapshot, and the hearing that everything judged on it shares."""
+    """One snapshot. Everything that is judged on it shares its roll-outs."""
 
-    order: int
-    profile: Profile
-    snapshot: Snapshot
-    hearing: Hearing
+    freshness: Freshness
+    judge: Judge
+    observed: Snapshot  # at hand at once, and so without the estimate
+    estimated: Future[Snapshot]
+
+    @cached_property
+    def hearing(self) -> Hearing:
+        """It waits for the estimator, so it is not for the event loop."""
+        return self.judge.hear(self.estimated.result())
 
 
 class Plant:
-    def __init__(self, adapter: Adapter, profile: Profile, model: Model, state: State) -> None:
-        self.adapter, self._state = adapter, state
-        self.trends = Trends(profile)
-        self._order = 0
-        self._recent: deque[Scan] = deque()
-        self._recent_samples = 0
-        self._polled_s, self._polled_real_s = adapter.now_s(), monotonic()
+    def __init__(
+        self, link: Link, tracker: Tracker, memory: Memory, state: State, scheduler: Scheduler
+    ) -> None:
+        self.link, self.memory, self._state, self._scheduler = link, memory, state, scheduler
+        self.copies: list[Frame] | None = None  # of the frames that a tracker being built will need
+        # When each actuator was last seen where the journal has it, which may lag one that keeps moving.
+        stopped_s = max(state.latest_s, memory.latest_s)
+        self.in_place_s = defaultdict[str, float](lambda: stopped_s - OUTSIDE_CHANGES_APART_S)
+        self._freshness: Freshness = Freshness(0, 0)
+        self._conditions: Hashable = None
+        self._polled_s, self._polled_real_s = link.now_s(), uptime_s()
         self._last_scan = Scan(-float("inf"))
-        self._begin(profile, model)
+        self.adopt(tracker)
 
-    def _begin(self, profile: Profile, model: Model) -> None:
-        self.profile, self.model = profile, model
-        self.judge, self.watch = Judge(profile, model), Watch(profile, model)
-        self.resampled = set(profile.actuators)  # those that may have moved since anyone looked
-        self._flagged: set[str] = set()
-        self.apply_flags()
-
-    def adopt(self, profile: Profile, model: Model) -> None:
-        """Carry on under another profile. The latest scans are fed again, to keep the estimate narrow."""
-        earlier, health, flagged = self.profile, self.watch.health, self._flagged
-        self._begin(profile, model)
+    def adopt(self, tracker: Tracker, frames: Iterable[Frame] = ()) -> None:
+        """Carry on with this tracker, which has seen every frame so far but these."""
+        tracker.submit = partial(self._scheduler.submit, "estimate")
+        for frame in frames:
+            tracker.take(frame)
+        self.tracker, self.monitor, self.profile = tracker, tracker.monitor, tracker.profile
+        self.judge = Judge(tracker.profile, tracker.model)
+        self.resampled = set(self.profile.actuators)  # those that may have moved since anyone looked
+        self._relied_on = dict.fromkeys(self.monitor.tags)
+        self._rules: dict[str, Expression] = {}
+        self._frozen = recall.frozen_unknown_to(tracker, self._state)
+        recall.doubts_and_pulses(tracker, self._state, self.memory.latest_s)
         self.recall()
-        for scan in self._recent:
-            self.watch.feed(scan)
-        if profile.tags == earlier.tags:
-            # Starting afresh would trust a frozen instrument until it had been found out again.
-            self.watch.health, self._flagged = health, flagged
-        self._changed()
 
     def recall(self) -> None:
-        """Tell the watch what the journal knows of travel and hazards."""
-        now_s = self.now_s
-        for source, actuator, before, after in self._state.movements:
-            at_s = min(source.plant_s, now_s)  # the clock may have been set back since
-            if before is not None:
-                self.watch.remember(actuator, at_s, before)
-            self.watch.remember(actuator, at_s, after)
-        for source, actuator, _, after in self._state.positions.values():
-            self.watch.remember(actuator, min(source.plant_s, now_s), after)
-        for name, (fact, change) in self._state.hazards.items():
-            if change.now == "active" or now_s - fact.plant_s < HAZARD_MEMORY_S:
-                self.watch.remember_hazard(name)
-        self._changed()
+        """Apply what the journal knows of travel, hazards and flags."""
+        recall.travel_and_hazards(self.tracker, self._state, self.now_s, self.in_place_s)
+        self.apply_flags()
 
     def apply_flags(self) -> None:
-        flags = {tag: flag for tag, flag in self._state.flags.items() if tag in self.profile.tags}
-        for tag in self._flagged - flags.keys():
-            self.watch.health.unflag(tag)
-        for tag, (fact, flag) in flags.items():
-            message = f"{flag.reason} ({fact.author})"
-            self.watch.health.flag(tag, message, min(fact.plant_s, self.now_s))
-        self._flagged = set(flags)
+        self._frozen &= {tag for tag, kind in self._state.doubts if kind == "frozen"}
+        self._flags = recall.flags(self._state, self._frozen, self.now_s)
+        self.tracker.flag(self._flags)
         self._changed()
 
-    @property
-    def now_s(self) -> float:
-        return self.adapter.now_s()
-
-    @property
-    def seen_s(self) -> float:
-        """Readings are aged as of this. What arrived since the last poll is unknown, not missing."""
-        return self._polled_s if monotonic() - self._polled_real_s < POLL_STANDS_FOR_S else self.now_s
+    # Taking in
 
     async def poll(self) -> None:
-        scan, last = await self.adapter.poll(), self._last_scan
-        self._polled_s, self._polled_real_s = scan.at_s, monotonic()
-        has_news = scan.samples or scan.heartbeat is not None or scan.link_problem != last.link_problem
+        scan, last = await self.link.poll(), self._last_scan
+        self._polled_s, self._polled_real_s = scan.at_s, uptime_s()
+        has_news = scan.samples or (scan.heartbeat, scan.link_problem) != (last.heartbeat, last.link_problem)
         if has_news or scan.at_s - last.at_s >= self.profile.connection.scan:
             self.feed(scan)
         self._forget_findings()
 
     async def read_now(self, tags: Collection[str]) -> Scan:
-        scan = await self.adapter.read_now(tags)
+        """Nothing else is taken in between this Read and the caller's next `await`."""
+        scan = await self.link.read_now(tags)
         self.feed(scan)
         return scan
 
     def feed(self, scan: Scan) -> None:
         self._last_scan = scan
-        self._polled_s, self._polled_real_s = scan.at_s, monotonic()
-        self._keep(scan)
-        self.watch.feed(scan)
+        self._polled_s, self._polled_real_s = scan.at_s, uptime_s()
         self.resampled.update(s.tag for s in scan.samples if s.tag in self.profile.actuators)
-        self._changed()
-        self.trends.take(scan, lambda: None if self.link().problem else self.problems)
+        self.take(Frame(scan))
 
-    def _keep(self, scan: Scan) -> None:
-        self._recent.append(scan)
-        self._recent_samples += len(scan.samples)
-        most = MAX_RECENT_SAMPLES + len(self.profile.tags)
-        while len(self._recent) > MAX_RECENT_SCANS or self._recent_samples > most:
-            self._recent_samples -= len(self._recent.popleft().samples)
+    def note(self, event: Event, at_s: float | None = None) -> None:
+        self.take(Frame(Scan(self.now_s if at_s is None else at_s), event=event))
+
+    def take(self, frame: Frame) -> None:
+        frame = replace(frame, flags=self._flags)
+        self.tracker.take(frame)
+        self._changed()
+        frame = replace(frame, distrusted=None if self.link_state.problem else tuple(self.problems))
+        self.memory.record(frame, self.link.synthetic)
+        if self.copies is not None:
+            self.copies.append(frame)
 
     def _changed(self) -> None:
-        self._latest: tuple[int, Moment] | None = None
+        self._freshness = self._freshness._replace(scans=self._freshness.scans + 1)
+        self._latest: Moment | None = None
         self._forget_findings()
 
     def _forget_findings(self) -> None:
         self._readings: dict[str, Reading] = {}
-        for name in ("problems", "outline"):
-            self.__dict__.pop(name, None)
+        self._compared_at_fact: int | None = None
+        with suppress(AttributeError):
+            del self.problems
 
-    def link(self) -> Reading:
-        return self.watch.health.link(self.seen_s)
+    # Times
+
+    @property
+    def now_s(self) -> float:
+        return self.link.now_s()
+
+    @property
+    def seen_s(self) -> float:
+        """Readings are aged as of this. What arrived since the last poll is unknown, not missing."""
+        return self._polled_s if uptime_s() - self._polled_real_s < POLL_STANDS_FOR_S else self.now_s
+
+    @property
+    def refresh_s(self) -> float:
+        """How old a prediction may get, in plant time, before it is worked out again."""
+        scan_s = self.profile.connection.scan
+        return max(scan_s, LOCKSTEP_REFRESH_S if self._scheduler.lockstep else self.link.speed / 2)
+
+    # Readings, as of the latest poll
+
+    @property
+    def link_state(self) -> Reading:
+        return self.monitor.health.link(self.seen_s)
+
+    @cached_property
+    def problems(self) -> dict[str, Reading]:
+        return self.monitor.health.problems(self.seen_s)
 
     def reading(self, tag: str) -> Reading:
-        """As of the latest poll."""
         if tag not in self._readings:
-            self._readings[tag] = self.watch.health.reading(tag, self.seen_s)
+            self._readings[tag] = self.monitor.health.reading(tag, self.seen_s)
         return self._readings[tag]
 
     def trusted(self, tag: str) -> float | None:
@@ -166,21 +176,74 @@ class Plant:
 
     def differs(self, actuator: str, one: float, other: float) -> bool:
         declared = self.profile.actuators[actuator]
-        return abs(one - other) > declared.readback.tolerance + slack(declared)
+        if abs(one - other) <= declared.readback.tolerance + slack(declared):
+            return False
+        # A scaled value goes out as the nearest count, and so reads back a little off.
+        stored = self.link.as_stored(actuator, one)
+        return stored is None or stored != self.link.as_stored(actuator, other)
 
-    @cached_property
-    def problems(self) -> dict[str, Reading]:
-        return self.watch.health.problems(self.seen_s)
+    def moved_from(self, stood: Mapping[str, float]) -> dict[str, float]:
+        """Those of these actuators that no longer stand there, with their values now."""
+        now = self.positions(stood)
+        return {name: value for name, value in now.items() if self.differs(name, stood[name], value)}
 
-    @cached_property
-    def outline(self) -> Hashable:
-        """Changes when health or a hazard does, and not with every small change of value."""
-        unhealthy = self.problems
-        return (
-            self.link().problem,
-            tuple((name, unhealthy[name].problem) for name in self.watch.tags if name in unhealthy),
-            tuple((state.active, *state.causes.values()) for state in self.watch.hazards.values()),
+    # Judging
+
+    def rely_on(self, tags: Iterable[str], rules: Iterable[Expression | None]) -> None:
+        """From now on, the health of these tags and the truth of these rules are among the conditions."""
+        counts = len(self._relied_on), len(self._rules)
+        self._relied_on |= dict.fromkeys(name for name in tags if name in self.profile.tags)
+        self._rules |= {rule.text: rule for rule in rules if rule}
+        if counts != (len(self._relied_on), len(self._rules)):
+            self._compared_at_fact = None
+
+    @property
+    def freshness(self) -> Freshness:
+        if self._compared_at_fact != self._state.last_change:
+            self._compared_at_fact = self._state.last_change
+            conditions = (
+                self._state.last_change,
+                self.link_state.problem,
+                frozenset((n, found.problem) for n, found in self.problems.items() if n in self._relied_on),
+                tuple((state.active, *state.causes.values()) for state in self.monitor.hazards.values()),
+                frozenset(text for text, rule in self._rules.items() if not self.truth(rule)),
+            )
+            if conditions != self._conditions:
+                self._conditions = conditions
+                self._freshness = self._freshness._replace(conditions=self._freshness.conditions + 1)
+        return self._freshness
+
+    def observed(self, also: Collection[str] = ()) -> Snapshot:
+        """Now, without the estimate."""
+        state, actuators = self._state, self.profile.actuators
+        self._compared_at_fact = None  # time alone can make a hazard active
+        return self.monitor.observed(
+            self.seen_s,
+            also=also,
+            held=state.held(),
+            astray=self._astray(),
+            failed_moves=[move for move in state.failed_moves() if move.values.keys() <= actuators.keys()],
+            synthetic=self.link.synthetic,
         )
+
+    def moment(self, also: Collection[str] = ()) -> Moment:
+        """Now. Callers between one scan and the next share a moment."""
+        last = self._latest
+        if (
+            last is None
+            or last.freshness != self.freshness
+            or self.seen_s - last.observed.at_s >= SAME_MOMENT_S
+            or not all(name in last.observed.readings for name in also)
+        ):
+            observed = self.observed(also)
+            self._latest = last = Moment(
+                self.freshness, self.judge, observed, self.tracker.estimated(observed)
+            )
+        return last
+
+    async def predict(self, lane: Lane, work: Callable[[Hearing], T], moment: Moment | None = None) -> T:
+        chosen = moment or self.moment()
+        return await self._scheduler.run(lane, lambda: work(chosen.hearing))
 
     def _astray(self) -> dict[str, float]:
         """Actuators that still read the value written, though the read-back found them elsewhere."""
@@ -191,27 +254,6 @@ class Plant:
                 if found is not None and is_as_written and self.differs(name, now, found):
                     astray[name] = found
         return astray
-
-    def moment(self, also: Collection[str] = ()) -> Moment:
-        """Now. Callers between one scan and the next share a moment, and so its roll-outs."""
-        now_s, state = self.seen_s, self._state
-        if self._latest and self._latest[0] == state.basis:
-            snapshot = self._latest[1].snapshot
-            if now_s - snapshot.at_s < SAME_MOMENT_S and all(name in snapshot.readings for name in also):
-                return self._latest[1]
-        snapshot = self.watch.snapshot(
-            now_s,
-            also=also,
-            held=state.held(),
-            astray=self._astray(),
-            failed_moves=[
-                m for m in state.failed_moves() if m.values.keys() <= self.profile.actuators.keys()
-            ],
-            synthetic=self.adapter.synthetic,
-        )
-        self._order += 1
-        self._latest = state.basis, Moment(self._order, self.profile, snapshot, self.judge.hear(snapshot))
-        return self._latest[1]
 
 
 def positions_in(profile: Profile, values: dict[str, float | None]) -> dict[str, float]:

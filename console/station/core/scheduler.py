@@ -3,18 +3,29 @@
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine, Hashable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, Protocol, TypeVar, get_args
 
 from console.records.refusals import Conflict, Unavailable
+from plant_adapters.opcua.clock import uptime_s
 
 T = TypeVar("T")
 Job = Callable[[], Coroutine[Any, Any, None]]
 # Each lane has a thread of its own, so that nothing waits in line behind less urgent work.
-Lane = Literal["disk", "execute", "arrivals", "routine", "spare", "pages", "search"]
+Lane = Literal["disk", "record", "estimate", "execute", "arrivals", "routine", "spare", "pages", "search"]
 
 log = logging.getLogger("plantgate.station")
+
+
+class Submit(Protocol):
+    def __call__(self, function: Callable[[], T], /) -> Future[T]: ...
+
+
+def at_once(function: Callable[[], T]) -> Future[T]:
+    done: Future[T] = Future()
+    done.set_result(function())
+    return done
 
 
 class Scheduler:
@@ -30,10 +41,19 @@ class Scheduler:
         """A job whose latest run ended in an error that nobody foresaw."""
         return next(iter(self._faults.values()), None)
 
+    def real_s(self) -> float:
+        """Real time, which stands still in lockstep."""
+        return 0.0 if self.lockstep else uptime_s()
+
+    def submit(self, lane: Lane, function: Callable[[], T]) -> Future[T]:
+        """A lane does its work in the order given."""
+        return at_once(function) if self.lockstep else self._lanes[lane].submit(function)
+
+    async def result(self, future: Future[T]) -> T:
+        return future.result() if self.lockstep else await asyncio.wrap_future(future)
+
     async def run(self, lane: Lane, function: Callable[[], T]) -> T:
-        if self.lockstep:
-            return function()
-        return await asyncio.get_running_loop().run_in_executor(self._lanes[lane], function)
+        return await self.result(self.submit(lane, function))
 
     async def protect(self, work: Coroutine[Any, Any, T]) -> T:
         """Finish this even if the caller goes away, as one does when its connection drops."""

@@ -1,15 +1,19 @@
-"""Proposals, values and verdicts in a few words, for titles and facts."""
+"""Proposals, readings and verdicts in words, for titles, facts and screens."""
 
 from collections.abc import Mapping
 
 from console.gate.moves import reading_of
 from console.judging.judge import Submission
 from console.records import decisions
+from console.records.codes import Code
 from console.records.snapshot import Move, Snapshot
 from console.records.text import printable
 from console.records.verdicts import Verdict
+from console.records.views import InstrumentView
+from plant_adapters.readings import Reading
 from profiles.durations import spoken
 from profiles.schema.profile import Profile
+from profiles.schema.tags import Instrument
 
 MAX_TITLE_CHARACTERS = 160
 
@@ -57,3 +61,35 @@ def verdict_in_words(verdict: Verdict) -> str:
     lead = f"blocked at {verdict.first_failed_tier}" if verdict.outcome == "blocked" else "needs approval"
     more = f" ({len(verdict.failed) - 1} more failed.)" if len(verdict.failed) > 1 else ""
     return f"{lead}. {verdict.failed[0].message}{more}"
+
+
+def reading_view(
+    profile: Profile,
+    name: str,
+    reading: Reading,
+    now_s: float,
+    synthetic: bool,
+    blocks: tuple[str, ...] = (),
+    flagged_by: str | None = None,
+    doubt: str | None = None,
+) -> InstrumentView:
+    tag, value = profile.tags[name], reading.value
+    is_dated = reading.problem is not None and reading.since_s is not None
+    return InstrumentView(
+        name=name,
+        description=tag.description,
+        kind="instrument" if isinstance(tag, Instrument) else "actuator",
+        value=None if value is None else tag.setting(value),
+        shown="" if value is None else tag.show(value),
+        unit=tag.unit,
+        age_s=reading.age_s,
+        problem=Code(reading.problem) if reading.problem else None,
+        message=reading.message,
+        problem_for_s=max(0.0, now_s - (reading.since_s or 0.0)) if is_dated else None,
+        range=tag.range,
+        normal=tag.normal if isinstance(tag, Instrument) else None,
+        blocks=blocks,
+        flagged_by=flagged_by,
+        doubt=doubt,
+        synthetic=synthetic,
+    )

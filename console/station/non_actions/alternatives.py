@@ -8,9 +8,10 @@ from console.records import facts
 from console.records.decisions import MAX_TEXT_CHARACTERS, Alternative, Decision
 from console.records.facts import STATION
 from console.records.verdicts import Eligible
-from console.station.core.ledger import Transaction
-from console.station.proposals.arrivals import Arrival, admit, receive
-from console.station.unit import Unit
+from console.station.core.ledger import Ledger, Transaction
+from console.station.core.plant import Plant
+from console.station.proposals.arrivals import Arrival, Arrivals
+from console.station.proposals.live_verdicts import LiveVerdicts
 
 REFRESHES_BETWEEN_TRIALS = 2
 
@@ -18,35 +19,37 @@ REFRESHES_BETWEEN_TRIALS = 2
 class Alternatives:
     """While none passes they are tried again, for as long as a proposal lives."""
 
-    def __init__(self, unit: Unit) -> None:
-        self._unit = unit
+    def __init__(self, plant: Plant, ledger: Ledger, verdicts: LiveVerdicts, arrivals: Arrivals) -> None:
+        self._plant, self._ledger, self._verdicts, self._arrivals = plant, ledger, verdicts, arrivals
         self._tried_s: dict[int, float] = {}
 
     async def run(self) -> None:
-        unit = self._unit
-        waiting = [case for case in unit.state.failed.values() if self._awaits_an_offer(case)]
+        waiting = [case for case in self._ledger.state.failed.values() if self._awaits_an_offer(case)]
         self._tried_s = {c.number: self._tried_s[c.number] for c in waiting if c.number in self._tried_s}
         for case in waiting:
-            last_s, decision = self._tried_s.get(case.number), unit.docket.submission(case).decision
+            last_s, decision = self._tried_s.get(case.number), self._verdicts.submission(case).decision
             if decision and (
-                last_s is None or unit.now_s - last_s >= REFRESHES_BETWEEN_TRIALS * unit.refresh_s
+                last_s is None
+                or self._plant.now_s - last_s >= REFRESHES_BETWEEN_TRIALS * self._plant.refresh_s
             ):
-                self._tried_s[case.number] = unit.now_s
+                self._tried_s[case.number] = self._plant.now_s
                 records = [self._record(case, decision, choice) for choice in decision.alternatives]
-                arrivals = [await receive(unit, case.proposed.proposer, r, "routine", case) for r in records]
-                await unit.ledger.commit(partial(self._offer, case, decision, arrivals))
+                arrivals = [
+                    await self._arrivals.receive(case.proposed.proposer, r, "routine", case) for r in records
+                ]
+                await self._ledger.commit(partial(self._offer, case, decision, arrivals))
 
     def _awaits_an_offer(self, case: Case) -> bool:
         if not case.proposed.record.get("alternatives") or case.failed_s is None:
             return False
         if case.state == "done_outside" and case.repeat_of:
             return False  # the first of them makes the offer
-        is_recent = self._unit.now_s - case.failed_s < self._unit.profile.proposals.lifetime
+        is_recent = self._plant.now_s - case.failed_s < self._plant.profile.proposals.lifetime
         return is_recent and (case.reconsidered is None or case.reconsidered.offered is None)
 
     def _record(self, case: Case, decision: Decision, choice: Alternative) -> dict[str, Any]:
         """The same diagnosis with another move, which keeps the rest as its own alternatives."""
-        needed = self._unit.profile.actions[choice.action].evidence
+        needed = self._plant.profile.actions[choice.action].evidence
         reason = f"Offered because proposal {case.number} failed. It first lost because: {choice.why_not}"
         return {
             "decision": "act",
@@ -61,23 +64,23 @@ class Alternatives:
     def _offer(
         self, case: Case, decision: Decision, arrivals: list[Arrival], transaction: Transaction
     ) -> None:
-        passing = [index for index, arrival in enumerate(arrivals) if not arrival.ruling.is_blocked]
+        passing = [index for index, arrival in enumerate(arrivals) if not arrival.evaluation.is_blocked]
         if case.failed_s is None or (case.reconsidered and not passing):
             return
         best = max(passing, key=lambda index: _merit(case, arrivals[index]), default=None)
         if best is None:
             number, detail = None, "none of its alternatives passes now."
         else:
-            number = admit(self._unit, transaction, arrivals[best], STATION)
+            number = self._arrivals.admit(transaction, arrivals[best], STATION)
             detail = (
                 f"its alternatives were judged again, and the best is offered as proposal {number}. "
                 f"It first lost because: {decision.alternatives[best].why_not}"
             )
         reconsidered = facts.Reconsidered(
-            outcomes=tuple(arrival.ruling.verdict.outcome for arrival in arrivals),
+            outcomes=tuple(arrival.evaluation.verdict.outcome for arrival in arrivals),
             offered=best,
             offered_as=number,
-            snapshot=transaction.store(arrivals[0].ruling.snapshot.model_dump_json()),
+            snapshot=transaction.store(arrivals[0].evaluation.snapshot.model_dump_json()),
             detail=detail,
         )
         transaction.add(reconsidered, case)
@@ -86,5 +89,5 @@ class Alternatives:
 def _merit(failed: Case, arrival: Arrival) -> tuple[bool, float]:
     """Another actuator first: the one that failed may be stuck. Then the score, where there is one."""
     shared = arrival.proposed.moves[0].values.keys() & (failed.move.values if failed.move else ())
-    verdict = arrival.ruling.verdict
+    verdict = arrival.evaluation.verdict
     return not shared, (verdict.score or 0.0) if isinstance(verdict, Eligible) else -1.0

@@ -3,10 +3,12 @@
 from functools import partial
 
 from console.journal.cases import Case
+from console.judging.hearing import Hearing
 from console.records import facts
 from console.records.verdicts import LimitOutlook
-from console.station.core.ledger import Transaction
-from console.station.unit import Unit
+from console.station.core.ledger import Ledger, Transaction
+from console.station.core.plant import Plant
+from console.station.proposals.live_verdicts import LiveVerdicts
 
 REFRESHES_BETWEEN_CHECKS = 3
 # Of the gain that the move promised. Less than this is noise, or the time that any decision takes.
@@ -15,18 +17,18 @@ _NOT_TAKEN = ("open", "escalated", "approved", "declined", "refused", "expired",
 
 
 class MissedOpportunities:
-    def __init__(self, unit: Unit) -> None:
-        self._unit = unit
+    def __init__(self, plant: Plant, ledger: Ledger, verdicts: LiveVerdicts) -> None:
+        self._plant, self._ledger, self._verdicts = plant, ledger, verdicts
         self._next_s = -float("inf")
 
     async def run(self) -> None:
-        unit, now_s = self._unit, self._unit.now_s
+        now_s = self._plant.now_s
         if now_s < self._next_s:
             return
-        self._next_s = now_s + REFRESHES_BETWEEN_CHECKS * unit.refresh_s
-        if cases := [case for case in unit.state.cases.values() if self._promises(case, now_s)]:
-            limits = await unit.work.run("routine", unit.plant.moment().hearing.limits_now)
-            await unit.ledger.commit(partial(self._record, cases, limits))
+        self._next_s = now_s + REFRESHES_BETWEEN_CHECKS * self._plant.refresh_s
+        if cases := [case for case in self._ledger.state.cases.values() if self._promises(case, now_s)]:
+            limits = await self._plant.predict("routine", Hearing.limits_now)
+            await self._ledger.commit(partial(self._record, cases, limits))
 
     def _promises(self, case: Case, now_s: float) -> list[LimitOutlook]:
         """The limits on which it would have done better than no action, while that prediction lasts."""
@@ -38,7 +40,7 @@ class MissedOpportunities:
         return [o for o in consequence.limits if now_s - made_s <= o.horizon_s and _gain(o) > 0]
 
     def _record(self, cases: list[Case], limits: dict[str, float], transaction: Transaction) -> None:
-        made = [case for case in self._unit.state.cases.values() if case.effect]
+        made = [case for case in self._ledger.state.cases.values() if case.effect]
         for case in cases:
             if any(other.move == case.move and other.made_s >= case.at_s for other in made):
                 continue
@@ -48,7 +50,7 @@ class MissedOpportunities:
                     break
 
     def _fact(self, case: Case, outlook: LimitOutlook, value: float) -> facts.MissedOpportunity:
-        verdict, _ = self._unit.docket.verdict(case)
+        verdict = self._verdicts.verdict(case)
         if case.state in ("declined", "refused", "withdrawn", "superseded"):
             cause = f"it was {case.state}"
         elif verdict.outcome == "blocked":

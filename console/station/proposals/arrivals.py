@@ -7,18 +7,19 @@ from typing import Any
 from console.gate.moves import reading_of
 from console.journal.cases import Case
 from console.journal.keys import repeat_key
+from console.journal.state import State
 from console.records import decisions, facts
 from console.records.refusals import Conflict
 from console.records.snapshot import Standing
 from console.records.verdicts import Consequence
 from console.records.views import Actor
+from console.station.core.evaluation import Evaluation
 from console.station.core.ledger import Transaction
+from console.station.core.plant import Moment, Plant
 from console.station.core.scheduler import Lane
-from console.station.core.wording import title_of
-from console.station.non_actions import receipts
-from console.station.proposals.live_verdicts import Entry, Ruling
-from console.station.unit import Unit
-from console.station.views.instruments import reading_view
+from console.station.core.wording import reading_view, title_of
+from console.station.proposals import receipts
+from console.station.proposals.live_verdicts import LiveVerdicts, judged_fields
 
 
 @dataclass(frozen=True)
@@ -26,88 +27,97 @@ class Arrival:
     """A record that has been judged, and is not yet in the journal."""
 
     proposed: facts.Proposed
-    ruling: Ruling
+    evaluation: Evaluation
+    moment: Moment
     outlook: Consequence | None = None  # of a move blocked before T4, for its receipt alone
 
 
-async def receive(
-    unit: Unit, proposer: Actor, record: dict[str, Any], lane: Lane, follows: Case | None = None
-) -> Arrival:
-    plant = unit.plant
-    submission = plant.judge.read(record, "")
-    decision, on_arrival = submission.decision, follows.proposed.on_arrival if follows else None
-    if decision and decision.observed and on_arrival is None:
-        on_arrival = {name: plant.reading(name).value for name in decision.observed}
-    standing = Standing(
-        role=proposer.role, on_arrival=on_arrival, procedures_under_way=unit.docket.procedures_under_way()
-    )
-    [ruling] = await unit.docket.rule([(submission, standing)], lane)
-    lifetime_s = ruling.profile.proposals.lifetime
-    proposed = facts.Proposed(
-        proposer=proposer,
-        id=submission.id,
-        record=record,
-        decision=decision.decision if decision else "invalid",
-        title=title_of(ruling.profile, submission, ruling.snapshot),
-        moves=submission.moves,
-        procedure=decision.procedure if isinstance(decision, decisions.RunProcedure) else None,
-        lifetime_s=decision.at_most if isinstance(decision, decisions.Wait) else lifetime_s,
-        on_arrival=on_arrival,
-        returns=follows.number if follows else None,
-        generation=follows.proposed.generation + 1 if follows else 0,
-    )
-    return Arrival(proposed, ruling)
+class Arrivals:
+    def __init__(self, plant: Plant, state: State, verdicts: LiveVerdicts) -> None:
+        self._plant, self._state, self._verdicts = plant, state, verdicts
+
+    async def receive(
+        self, proposer: Actor, record: dict[str, Any], lane: Lane, follows: Case | None = None
+    ) -> Arrival:
+        plant = self._plant
+        submission = plant.judge.read(record, "")
+        decision, on_arrival = submission.decision, follows.proposed.on_arrival if follows else None
+        if decision and decision.observed and on_arrival is None:
+            on_arrival = {name: plant.reading(name).value for name in decision.observed}
+        standing = Standing(
+            role=proposer.role,
+            on_arrival=on_arrival,
+            procedures_under_way=self._verdicts.procedures_under_way(),
+        )
+        moment, judging = self._verdicts.begin([(submission, standing)], lane)
+        [evaluation] = await judging
+        lifetime_s = evaluation.profile.proposals.lifetime
+        proposed = facts.Proposed(
+            proposer=proposer,
+            id=submission.id,
+            record=record,
+            decision=decision.decision if decision else "invalid",
+            title=title_of(evaluation.profile, submission, evaluation.snapshot),
+            moves=submission.moves,
+            procedure=decision.procedure if isinstance(decision, decisions.RunProcedure) else None,
+            lifetime_s=decision.at_most if isinstance(decision, decisions.Wait) else lifetime_s,
+            on_arrival=on_arrival,
+            returns=follows.number if follows else None,
+            generation=follows.proposed.generation + 1 if follows else 0,
+        )
+        return Arrival(proposed, evaluation, moment)
+
+    async def with_outlook(self, arrival: Arrival, lane: Lane) -> Arrival:
+        evaluation, moves = arrival.evaluation, arrival.proposed.moves
+        is_repeat = receipts.blocked_grounds(arrival.proposed, evaluation.verdict) in self._state.turned_down
+        if is_repeat or not moves or evaluation.verdict.consequence:
+            return arrival
+        outlook = await self._plant.predict(lane, lambda hearing: hearing.outlook(moves[0]), arrival.moment)
+        return replace(arrival, outlook=outlook)
+
+    def admit(
+        self, transaction: Transaction, arrival: Arrival, by: Actor | str, key: str | None = None
+    ) -> int:
+        """Add the proposal, its verdict, and whatever follows at once from that."""
+        if arrival.evaluation.profile is not self._plant.profile:
+            raise Conflict("The profile changed while this was being judged. Send it again.")
+        name = arrival.proposed.id or f"proposal-{transaction.next_number}"
+        proposed = arrival.proposed.model_copy(update={"id": name})
+        evaluation = replace(
+            arrival.evaluation, verdict=arrival.evaluation.verdict.model_copy(update={"proposal": name})
+        )
+        case, judged = (
+            transaction.open(proposed, by, key),
+            facts.Judged(**judged_fields(evaluation, transaction)),
+        )
+        transaction.add(judged, case)
+        transaction.afterwards.append(partial(self._verdicts.show, case, evaluation))
+        # One that the station brings back does so because the grounds against it no longer hold.
+        first = (
+            None
+            if proposed.returns
+            else receipts.first_turned_down(self._state, proposed, evaluation.verdict, judged.stood)
+        )
+        decision = evaluation.submission.decision
+        if first:
+            transaction.add(facts.Repeated(first=first.number), case, key=repeat_key(first.number))
+        elif evaluation.is_blocked:
+            receipts.for_block(transaction, case, evaluation.verdict, arrival.outlook)
+        elif isinstance(decision, decisions.Wait):
+            receipts.for_wait(transaction, case, decision)
+        if ending := _ending(evaluation):
+            transaction.add(ending, case)
+        return case.number
 
 
-async def with_outlook(unit: Unit, arrival: Arrival, lane: Lane) -> Arrival:
-    ruling, moves = arrival.ruling, arrival.proposed.moves
-    is_repeat = receipts.blocked_grounds(arrival.proposed, ruling.verdict) in unit.state.turned_down
-    if is_repeat or not moves or ruling.verdict.consequence or ruling.profile is not unit.profile:
-        return arrival
-    outlook = await unit.work.run(lane, partial(unit.plant.moment().hearing.outlook, moves[0]))
-    return replace(arrival, outlook=outlook)
-
-
-def admit(
-    unit: Unit, transaction: Transaction, arrival: Arrival, by: Actor | str, key: str | None = None
-) -> int:
-    """Add the proposal, its verdict, and whatever follows at once from that."""
-    if arrival.ruling.profile is not unit.profile:
-        raise Conflict("The profile changed while this was being judged. Send it again.")
-    name = arrival.proposed.id or f"proposal-{transaction.next_number}"
-    proposed = arrival.proposed.model_copy(update={"id": name})
-    ruling = replace(arrival.ruling, verdict=arrival.ruling.verdict.model_copy(update={"proposal": name}))
-    case, judged = transaction.open(proposed, by, key), facts.Judged(**ruling.as_fields(transaction))
-    transaction.add(judged, case)
-    transaction.afterwards.append(
-        partial(unit.docket.entries.__setitem__, case.number, Entry(ruling, ruling))
-    )
-    # One that the station brings back does so because the grounds against it no longer hold.
-    first = (
-        None
-        if proposed.returns
-        else receipts.first_turned_down(unit.state, proposed, ruling.verdict, judged.stood)
-    )
-    decision = ruling.submission.decision
-    if first:
-        transaction.add(facts.Repeated(first=first.number), case, key=repeat_key(first.number))
-    elif ruling.is_blocked:
-        receipts.for_block(transaction, case, ruling.verdict, arrival.outlook)
-    elif isinstance(decision, decisions.Wait):
-        receipts.for_wait(transaction, case, decision)
-    if ending := _ending(ruling):
-        transaction.add(ending, case)
-    return case.number
-
-
-def _ending(ruling: Ruling) -> facts.Body | None:
+def _ending(evaluation: Evaluation) -> facts.Body | None:
     """Looking, thinking again and stopping are over at once. A stop is checked once, and never again."""
-    match decision := ruling.submission.decision:
+    match decision := evaluation.submission.decision:
         case decisions.Observe():
-            snapshot, names = ruling.snapshot, dict.fromkeys(decision.instruments)
+            snapshot, names = evaluation.snapshot, dict.fromkeys(decision.instruments)
             readings = tuple(
                 reading_view(
-                    ruling.profile, name, reading_of(snapshot, name), snapshot.at_s, snapshot.synthetic
+                    evaluation.profile, name, reading_of(snapshot, name), snapshot.at_s, snapshot.synthetic
                 )
                 for name in names
             )
@@ -115,6 +125,6 @@ def _ending(ruling: Ruling) -> facts.Body | None:
         case decisions.Replan():
             return facts.Ended(reason="starts again, with the same goal and rules.")
         case decisions.StopSuccess() | decisions.StopPartial() | decisions.StopBlocked():
-            checked = "is not accepted" if ruling.is_blocked else "agrees with the readings"
+            checked = "is not accepted" if evaluation.is_blocked else "agrees with the readings"
             return facts.Ended(reason=f"the claim {checked}.")
     return None

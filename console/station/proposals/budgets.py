@@ -9,7 +9,9 @@ from contextlib import asynccontextmanager
 from console.records import facts
 from console.records.refusals import TooMany
 from console.records.views import Actor, Budget
-from console.station.unit import Unit
+from console.station.core.ledger import Ledger
+from console.station.core.plant import Plant
+from console.station.core.scheduler import Scheduler
 from profiles.durations import spoken
 
 CALLS_PER_S = 50.0
@@ -22,8 +24,8 @@ _LAST_WORD_KINDS = ("ask_human", "stop_success", "stop_partial", "stop_blocked")
 
 
 class Budgets:
-    def __init__(self, unit: Unit) -> None:
-        self._unit = unit
+    def __init__(self, plant: Plant, ledger: Ledger, scheduler: Scheduler) -> None:
+        self._plant, self._ledger, self._scheduler = plant, ledger, scheduler
         self._lines: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._in_line: Counter[str] = Counter()
         self._paid_until_s: dict[str, float] = {}
@@ -36,7 +38,7 @@ class Budgets:
         self._in_line[actor.name] += 1
         try:
             async with self._lines[actor.name]:
-                if self._unit.work.lockstep:
+                if self._scheduler.lockstep:
                     await asyncio.sleep(0)  # nothing else would let other callers in
                 yield
         finally:
@@ -45,7 +47,7 @@ class Budgets:
     def _limit_rate(self, actor: Actor) -> None:
         if self._in_line[actor.name] >= MAX_IN_LINE:
             raise TooMany(f"{MAX_IN_LINE} of your calls are waiting already. Send one at a time.")
-        if actor.role != "advisor" or self._unit.work.lockstep:
+        if actor.role != "advisor" or self._scheduler.lockstep:
             return
         now_s = time.monotonic()
         paid_until_s = max(now_s, self._paid_until_s.get(actor.name, now_s))
@@ -54,7 +56,7 @@ class Budgets:
         self._paid_until_s[actor.name] = paid_until_s + 1 / CALLS_PER_S
 
     def left(self, actor: Actor) -> Budget:
-        allowed = self._unit.profile.advisors
+        allowed = self._plant.profile.advisors
         return Budget(
             decisions=max(0, allowed.decisions - len(self._spent(actor, facts.Proposed.kind))),
             dry_runs=max(0, allowed.dry_runs - len(self._spent(actor, facts.DryRun.kind))),
@@ -64,39 +66,39 @@ class Budgets:
 
     async def check_decision(self, actor: Actor, kind: str) -> None:
         extra = LAST_WORDS if kind in _LAST_WORD_KINDS else 0
-        await self._check(actor, facts.Proposed.kind, self._unit.profile.advisors.decisions, extra)
+        await self._check(actor, facts.Proposed.kind, self._plant.profile.advisors.decisions, extra)
         stays_live = kind in ("act", "run_procedure", "wait", "ask_human")
         if stays_live and self._live(actor) >= (limit := self._live_limit(actor)) + extra:
             await self._refuse(actor, f"{limit} live proposals is the limit. Withdraw one first.", 1.0)
 
     async def check_dry_run(self, actor: Actor) -> None:
-        await self._check(actor, facts.DryRun.kind, self._unit.profile.advisors.dry_runs, 0)
+        await self._check(actor, facts.DryRun.kind, self._plant.profile.advisors.dry_runs, 0)
 
     async def _check(self, actor: Actor, kind: str, allowed: int, extra: int) -> None:
-        spent, window_s = self._spent(actor, kind), self._unit.profile.advisors.window
+        spent, window_s = self._spent(actor, kind), self._plant.profile.advisors.window
         if actor.role == "advisor" and len(spent) >= allowed + extra:
             what = "decisions" if kind == facts.Proposed.kind else "dry runs"
-            wait_s = window_s + min(spent, default=self._unit.now_s) - self._unit.now_s
+            wait_s = window_s + min(spent, default=self._plant.now_s) - self._plant.now_s
             message = f"The budget of {allowed} {what} in {spoken(window_s)} is spent."
             await self._refuse(actor, f"{message} Try again in {spoken(wait_s)}, or ask a person.", wait_s)
 
     async def _refuse(self, actor: Actor, message: str, wait_s: float) -> None:
-        unit, last_s = self._unit, self._reported_s.get(actor.name)
+        last_s = self._reported_s.get(actor.name)
         if actor.role == "advisor" and (
-            last_s is None or unit.now_s - last_s >= unit.profile.advisors.window
+            last_s is None or self._plant.now_s - last_s >= self._plant.profile.advisors.window
         ):
-            await unit.ledger.commit(lambda d: d.add(facts.BudgetSpent(advisor=actor.name, detail=message)))
-            self._reported_s[actor.name] = unit.now_s
-        raise TooMany(message, wait_s / (unit.plant.adapter.speed or 1.0))
+            await self._ledger.commit(lambda d: d.add(facts.BudgetSpent(advisor=actor.name, detail=message)))
+            self._reported_s[actor.name] = self._plant.now_s
+        raise TooMany(message, wait_s / (self._plant.link.speed or 1.0))
 
     def _spent(self, actor: Actor, kind: str) -> list[float]:
-        now_s, window_s = self._unit.now_s, self._unit.profile.advisors.window
-        spending = self._unit.state.spending.get((actor.name, kind), ())
+        now_s, window_s = self._plant.now_s, self._plant.profile.advisors.window
+        spending = self._ledger.state.spending.get((actor.name, kind), ())
         return [at_s for at_s, _ in spending if 0 <= now_s - at_s < window_s]
 
     def _live_limit(self, actor: Actor) -> int:
-        return self._unit.profile.advisors.live if actor.role == "advisor" else MAX_LIVE_PER_PERSON
+        return self._plant.profile.advisors.live if actor.role == "advisor" else MAX_LIVE_PER_PERSON
 
     def _live(self, actor: Actor) -> int:
-        own = (case for case in self._unit.state.live() if case.proposed.proposer.name == actor.name)
+        own = (case for case in self._ledger.state.live() if case.proposed.proposer.name == actor.name)
         return sum(1 for case in own if case.repeat_of is None and case.proposed.decision != "invalid")

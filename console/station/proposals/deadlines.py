@@ -4,41 +4,52 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from console.journal.cases import Case
+from console.journal.state import State
 from console.records import facts
+from console.records.verdicts import Verdict
 from console.records.views import Notice
 from console.station.core.ledger import Transaction
-from console.station.non_actions import receipts
-from console.station.unit import Unit
+from console.station.core.plant import Plant
+from console.station.proposals import receipts
+from console.station.proposals.live_verdicts import LiveVerdicts
+from console.station.proposals.transitions import Transitions
 from profiles.durations import spoken
 
 
 class Deadlines:
     def __init__(
-        self, unit: Unit, supervisors: Callable[[], Sequence[str]], notify: Callable[[Notice], None] | None
+        self,
+        plant: Plant,
+        state: State,
+        verdicts: LiveVerdicts,
+        transitions: Transitions,
+        supervisors: Callable[[], Sequence[str]],
+        notify: Callable[[Notice], None] | None,
     ) -> None:
-        self._unit, self._supervisors, self._notify = unit, supervisors, notify
+        self._plant, self._state, self._verdicts, self._transitions = plant, state, verdicts, transitions
+        self._supervisors, self._notify = supervisors, notify
 
     def check(self, transaction: Transaction) -> None:
-        for case in self._unit.state.live():
+        for case in self._state.live():
             if not self._close(transaction, case):
-                if reason := lapse_reason(self._unit, case, transaction.now_s):
+                if reason := self._transitions.lapse_reason(case):
                     transaction.add(facts.ApprovalLapsed(reason=reason), case)
                 elif case.state == "escalated" and not case.supervisor_saw:
                     self._pass_on(transaction, case)
-        for tag, (_, flag) in self._unit.state.flags.items():
+        for tag, (_, flag) in self._state.flags.items():
             if flag.until_s is not None and transaction.now_s >= flag.until_s:
                 transaction.add(facts.Unflagged(tag=tag, reason="Its time is up."))
-                transaction.afterwards.append(self._unit.plant.apply_flags)
+                transaction.afterwards.append(self._plant.apply_flags)
 
     def next_supervisor(self, asked: Sequence[str | None] = ()) -> str | None:
         enabled = sorted(self._supervisors())
-        listed = [name for name in self._unit.profile.escalation.supervisors if name in enabled]
+        listed = [name for name in self._plant.profile.escalation.supervisors if name in enabled]
         return next((name for name in listed or enabled if name not in asked), None)
 
     def _close(self, transaction: Transaction, case: Case) -> bool:
-        unit, lifetime = self._unit, spoken(case.proposed.lifetime_s)
+        lifetime = spoken(case.proposed.lifetime_s)
         is_wait = case.proposed.decision == "wait"
-        if is_wait and unit.plant.truth(until := unit.docket.submission(case).until):
+        if is_wait and self._plant.truth(until := self._verdicts.submission(case).until):
             transaction.add(facts.Ended(reason=f"the wait is over: {until} came true."), case)
         elif transaction.now_s < case.expires_s:
             return False
@@ -48,16 +59,12 @@ class Deadlines:
             )
         else:
             unanswered = case.state == "escalated" or case.proposed.decision == "ask_human"
-            expire(
-                unit,
-                transaction,
-                case,
-                f"It was not {'answered' if unanswered else 'executed'} in {lifetime}.",
-            )
+            reason = f"It was not {'answered' if unanswered else 'executed'} in {lifetime}."
+            expire(transaction, case, self._verdicts.verdict(case), reason)
         return True
 
     def _pass_on(self, transaction: Transaction, case: Case) -> None:
-        profile = self._unit.profile
+        profile = self._plant.profile
         if None in case.asked or transaction.now_s - case.asked_s < profile.escalation.unseen_after:
             return
         supervisor = self.next_supervisor(case.asked)
@@ -75,19 +82,6 @@ class Deadlines:
             transaction.afterwards.append(partial(self._notify, notice))
 
 
-def expire(unit: Unit, transaction: Transaction, case: Case, reason: str) -> None:
+def expire(transaction: Transaction, case: Case, verdict: Verdict, reason: str) -> None:
     transaction.add(facts.Expired(reason=reason), case)
-    receipts.for_expiry(transaction, case, unit.docket.verdict(case)[0], reason)
-
-
-def lapse_reason(unit: Unit, case: Case, now_s: float) -> str | None:
-    """Why its signature no longer stands, if it has one and that is so."""
-    if case.state != "approved" or case.approval is None:
-        return None
-    signed = case.approval.signed
-    if now_s >= case.approval.until_s:
-        return f"It stood for {spoken(case.approval.until_s - signed.plant_s)}."
-    change = unit.state.distrusted_signers.get(signed.author)
-    if change and change.number > signed.number:
-        return change.summary
-    return None
+    receipts.for_expiry(transaction, case, verdict, reason)

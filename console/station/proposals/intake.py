@@ -5,56 +5,64 @@ from functools import partial
 from typing import Any
 
 from console.journal.keys import proposal_key
+from console.judging.hearing import Hearing
 from console.records import facts
 from console.records.parsing import MAX_RECORD_CHARACTERS, storable
 from console.records.refusals import Conflict, Unusable
 from console.records.views import Actor, DryRun
-from console.station.core.ledger import Transaction
-from console.station.proposals.arrivals import admit, receive, with_outlook
+from console.station.core.ledger import Ledger, Transaction
+from console.station.core.plant import Plant
+from console.station.proposals.arrivals import Arrivals
 from console.station.proposals.budgets import Budgets
-from console.station.unit import Unit
+from console.station.proposals.live_verdicts import judged_fields
 
 
 class Intake:
-    def __init__(self, unit: Unit, budgets: Budgets) -> None:
-        self._unit, self._budgets = unit, budgets
+    def __init__(self, plant: Plant, ledger: Ledger, arrivals: Arrivals, budgets: Budgets) -> None:
+        self._plant, self._ledger, self._arrivals = plant, ledger, arrivals
+        self._budgets = budgets
 
     async def propose(self, actor: Actor, raw: object) -> int:
-        unit, record = self._unit, _usable(raw)
+        record = _usable(raw)
         given = record.get("id")
         key = proposal_key(actor.name, given) if isinstance(given, str) and given else None
         async with self._budgets.turn(actor):
             if known := self._known(key, record):
                 return known
             await self._budgets.check_decision(actor, str(record.get("decision")))
-            await unit.plant.poll()
-            arrival = await with_outlook(unit, await receive(unit, actor, record, "arrivals"), "arrivals")
+            await self._plant.poll()
+            arrival = await self._arrivals.with_outlook(
+                await self._arrivals.receive(actor, record, "arrivals"), "arrivals"
+            )
             # An earlier try, whose caller went away, may have been recorded in the meantime.
-            return await unit.ledger.commit(
-                lambda transaction: self._known(key, record) or admit(unit, transaction, arrival, actor, key)
+            return await self._ledger.commit(
+                lambda transaction: (
+                    self._known(key, record) or self._arrivals.admit(transaction, arrival, actor, key)
+                )
             )
 
     async def dry_run(self, actor: Actor, raw: object) -> DryRun:
-        unit, record = self._unit, _usable(raw)
+        record = _usable(raw)
         async with self._budgets.turn(actor):
             await self._budgets.check_dry_run(actor)
-            await unit.plant.poll()
-            judge = unit.plant.judge
-            arrival = await receive(unit, actor, record, "spare")
-            ruling = arrival.ruling
-            explore = partial(judge.hear(ruling.snapshot).explore, ruling.submission, ruling.standing)
-            exploration = await unit.work.run("spare", explore)
+            await self._plant.poll()
+            arrival = await self._arrivals.receive(actor, record, "spare")
+            evaluation = arrival.evaluation
+            explore = partial(Hearing.explore, submission=evaluation.submission, standing=evaluation.standing)
+            exploration = await self._plant.predict("spare", explore, arrival.moment)
 
             def add(transaction: Transaction) -> int:
-                fields = ruling.as_fields(transaction)
+                fields = judged_fields(evaluation, transaction)
                 fields["detail"] = f"{arrival.proposed.title} – {fields['detail']}"
                 return transaction.add(facts.DryRun(**fields, record=record), by=actor)
 
-            number = await unit.ledger.commit(add)
-        return DryRun(fact=number, verdict=ruling.verdict.model_dump(mode="json"), exploration=exploration)
+            number = await self._ledger.commit(add)
+        return DryRun(
+            fact=number, verdict=evaluation.verdict.model_dump(mode="json"), exploration=exploration
+        )
 
     def _known(self, key: str | None, record: dict[str, Any]) -> int | None:
-        for fact in self._unit.ledger.reader.facts(key=key, limit=1) if key else ():
+        for fact in self._ledger.reader.facts(key=key, limit=1) if key else ():
             if isinstance(fact.body, facts.Proposed) and _content(fact.body.record) == _content(record):
                 return fact.number
             raise Conflict(

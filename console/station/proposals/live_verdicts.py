@@ -1,6 +1,6 @@
-"""The verdicts on show, and how a fresh one takes the place of the last."""
+"""The verdicts on show, how a fresh one takes the place of the last, and which are worth recording."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,59 +11,42 @@ from console.journal.state import State
 from console.judging import ENGINE
 from console.judging.judge import Submission
 from console.records import facts
-from console.records.snapshot import Snapshot, Standing
-from console.records.verdicts import Blocked, Verdict
+from console.records.snapshot import Standing
+from console.records.verdicts import Verdict
+from console.station.core.evaluation import Evaluation
 from console.station.core.ledger import Transaction
-from console.station.core.plant import Plant, positions_in
-from console.station.core.scheduler import Lane, Scheduler
+from console.station.core.plant import Moment, Plant, positions_in
+from console.station.core.scheduler import Lane
 from console.station.core.wording import verdict_in_words
 from profiles.schema.profile import Profile
 
 UNBLOCK_AFTER_S = 2.0
+# A proposal on the edge of a limit may pass and fail by turns. Past this many verdicts, they are spaced out.
+VERDICTS_AT_ONCE, VERDICTS_APART_S = 8, 60.0
 
 
 @dataclass(frozen=True, slots=True)
-class Ruling:
-    """A verdict with all that it was worked out from, so that one overtaken by events can be told."""
+class Passing:
+    """An on-delay: what was blocked passes once it has done so for UNBLOCK_AFTER_S without a break."""
 
-    verdict: Verdict
-    submission: Submission
-    standing: Standing
-    profile: Profile
-    snapshot: Snapshot
-    order: int
-    situation: Hashable
+    since_s: float | None = None
+    is_settled: bool = False
 
-    @property
-    def is_blocked(self) -> bool:
-        return isinstance(self.verdict, Blocked)
-
-    def as_fields(self, transaction: Transaction) -> dict[str, Any]:
-        """For a fact that replay can reproduce."""
-        moves = self.submission.moves
-        moved = moves[self.standing.step].values if moves else ()
-        return {
-            "verdict": self.verdict,
-            "standing": self.standing,
-            "profile": self.profile.digest,
-            "snapshot": transaction.store(self.snapshot.model_dump_json()),
-            "seed": self.profile.consequence.seed,
-            "engine": ENGINE,
-            "stood": positions_in(self.profile, {n: reading_of(self.snapshot, n).trusted for n in moved}),
-            "detail": verdict_in_words(self.verdict),
-        }
+    def after(self, passes: bool, at_s: float) -> "Passing":
+        since_s = at_s if self.since_s is None else self.since_s
+        return Passing(since_s, at_s - since_s >= UNBLOCK_AFTER_S) if passes else Passing()
 
 
 @dataclass(slots=True)
 class Entry:
-    shown: Ruling
-    latest: Ruling  # not the one shown while a blocked proposal has yet to pass for long enough
-    passing_since_s: float | None = None
+    shown: Evaluation
+    latest: Evaluation  # not the one shown while a blocked proposal has yet to pass for long enough
+    passing: Passing = Passing()
 
 
-class Docket:
-    def __init__(self, plant: Plant, state: State, work: Scheduler) -> None:
-        self._plant, self._state, self._work = plant, state, work
+class LiveVerdicts:
+    def __init__(self, plant: Plant, state: State) -> None:
+        self._plant, self._state = plant, state
         self.entries: dict[int, Entry] = {}
         self._submissions: dict[int, tuple[Profile, Submission]] = {}
 
@@ -89,84 +72,85 @@ class Docket:
             waited_s=max(0.0, self._plant.now_s - case.at_s) if case.proposed.decision == "wait" else 0.0,
         )
 
-    def situation(self, submission: Submission, step: int) -> Hashable:
-        """Cheap, and changes whenever T1 to T3 might: then the proposal is judged again without delay."""
-        plant, rules = self._plant, []
-        if step < len(submission.moves):
-            action = plant.profile.actions[submission.moves[step].action]
-            writable = (plant.profile.actuators[name].writable_when for name in action.actuators)
-            rules = [action.permitted_when, *action.requires, *writable]
-        return (
-            self._state.basis,
-            plant.outline,
-            tuple(plant.reading(name).problem for name in submission.cited),
-            tuple(map(plant.truth, rules)),
+    def begin(
+        self, asked: Sequence[tuple[Submission, Standing]], lane: Lane
+    ) -> tuple[Moment, Awaitable[list[Evaluation]]]:
+        """Take the plant as it is now. By the time that the verdicts come, the state may have moved on."""
+        plant, profile = self._plant, self._plant.profile
+        cited = {name for submission, _ in asked for name in submission.cited}
+        for action in (profile.actions[move.action] for submission, _ in asked for move in submission.moves):
+            writable = (profile.actuators[name].writable_when for name in action.actuators)
+            plant.rely_on((), (action.permitted_when, *action.requires, *writable))
+        plant.rely_on(cited, ())
+        moment = plant.moment(cited)
+        return moment, plant.predict(
+            lane,
+            lambda hearing: [
+                Evaluation(verdict, *each, profile, hearing.snapshot, moment.freshness)
+                for verdict, each in zip(hearing.verdicts(asked), asked, strict=True)
+            ],
+            moment,
         )
 
-    async def rule(self, pleas: Sequence[tuple[Submission, Standing]], lane: Lane) -> list[Ruling]:
-        """Judge on the plant as it is now. By the time that this returns, the state may have moved on."""
-        moment = self._plant.moment({name for submission, _ in pleas for name in submission.cited})
-        situations = [self.situation(submission, standing.step) for submission, standing in pleas]
-        verdicts = await self._work.run(lane, partial(moment.hearing.verdicts, pleas))
-        return [
-            Ruling(verdict, *plea, moment.profile, moment.snapshot, moment.order, situation)
-            for verdict, plea, situation in zip(verdicts, pleas, situations, strict=True)
-        ]
+    async def evaluate(self, cases: Sequence[Case], lane: Lane) -> list[Evaluation]:
+        return await self.begin([(self.submission(case), self.standing(case)) for case in cases], lane)[1]
 
-    async def rule_on(self, cases: Sequence[Case], lane: Lane) -> list[Ruling]:
-        return await self.rule([(self.submission(case), self.standing(case)) for case in cases], lane)
-
-    def verdict(self, case: Case) -> tuple[Verdict, float]:
-        """What to show, and the plant time of its readings. A closed proposal keeps its last recorded one."""
+    def verdict(self, case: Case) -> Verdict:
+        """What to show. A closed proposal keeps its last recorded one."""
         if case.is_live and (entry := self.entries.get(case.number)):
-            return entry.shown.verdict, entry.shown.snapshot.at_s
+            return entry.shown.verdict
         if case.judged is None:
             raise LookupError(f"Proposal {case.number} has no verdict. Run `plantgate journal verify`.")
-        return case.judged.verdict, case.judged_s
+        return case.judged.verdict
 
-    def fits(self, case: Case, ruling: Ruling) -> bool:
+    def judged_s(self, case: Case) -> float:
+        """The plant time of the readings behind that verdict."""
+        entry = self.entries.get(case.number) if case.is_live else None
+        return entry.shown.snapshot.at_s if entry else case.judged_s
+
+    def fits(self, case: Case, evaluation: Evaluation) -> bool:
         """Whether it is a verdict on this proposal as it stands, however old its readings."""
         return (
-            ruling.profile is self._plant.profile
-            and ruling.standing.approved == (case.state == "approved")
-            and (ruling.standing.step == case.step or not ruling.submission.moves)
+            evaluation.profile is self._plant.profile
+            and evaluation.standing.approved == (case.state == "approved")
+            and (evaluation.standing.step == case.step or not evaluation.submission.moves)
         )
 
     def is_outdated(self, case: Case) -> bool:
         entry = self.entries.get(case.number)
         return case.is_live and (entry is None or not self.fits(case, entry.latest))
 
+    def is_superseded(self, case: Case, evaluation: Evaluation) -> bool:
+        """Whether it no longer fits, or newer readings have given another outcome."""
+        latest = entry.latest if (entry := self.entries.get(case.number)) else evaluation
+        differs = (
+            latest.freshness > evaluation.freshness and latest.verdict.outcome != evaluation.verdict.outcome
+        )
+        return differs or not self.fits(case, evaluation)
+
     def enter(
-        self, transaction: Transaction, case: Case, ruling: Ruling, *, at_execution: bool = False
-    ) -> Ruling | None:
-        """Record what changed, and give the ruling now on show. None if this one has been overtaken."""
+        self, transaction: Transaction, case: Case, evaluation: Evaluation, *, at_execution: bool = False
+    ) -> Evaluation | None:
+        """Record what changed, and give the evaluation now on show. None if this one has been overtaken."""
         last = self.entries.get(case.number)
-        is_older = last is not None and ruling.order < last.latest.order
-        if not case.is_live or not self.fits(case, ruling) or (is_older and not at_execution):
+        is_older = last is not None and evaluation.freshness < last.latest.freshness
+        if not case.is_live or not self.fits(case, evaluation) or (is_older and not at_execution):
             return None
-        entry = self._next_entry(case, last, ruling)
+        entry = _next_entry(case, last, evaluation)
         was_blocked = last is not None and last.shown.is_blocked and self.fits(case, last.shown)
-        if at_execution or (entry.shown is ruling and _is_news(case, ruling)):
-            transaction.add(facts.Judged(**ruling.as_fields(transaction), at_execution=at_execution), case)
         # The last verdict counts too: it may have come while nothing could be recorded.
-        if case.state == "approved" and (ruling.is_blocked or was_blocked):
+        lapses = case.state == "approved" and (evaluation.is_blocked or was_blocked)
+        if at_execution or lapses or (entry.shown is evaluation and _is_news(case, evaluation)):
+            transaction.add(
+                facts.Judged(**judged_fields(evaluation, transaction), at_execution=at_execution), case
+            )
+        if lapses:
             transaction.add(facts.ApprovalLapsed(reason="The proposal was blocked in the meantime."), case)
         transaction.afterwards.append(partial(self.entries.__setitem__, case.number, entry))
         return entry.shown
 
-    def show_unrecorded(self, case: Case, ruling: Ruling) -> None:
-        """When the journal cannot be written, a block must still reach the screen."""
-        if ruling.is_blocked and self.fits(case, ruling):
-            self.entries[case.number] = Entry(ruling, ruling)
-
-    def _next_entry(self, case: Case, last: Entry | None, ruling: Ruling) -> Entry:
-        if ruling.is_blocked or last is None or not last.shown.is_blocked:
-            return Entry(ruling, ruling)
-        is_first = last.shown.profile is not ruling.profile or last.shown.standing.step != case.step
-        since_s = ruling.snapshot.at_s if last.passing_since_s is None else last.passing_since_s
-        if is_first or ruling.snapshot.at_s - since_s >= UNBLOCK_AFTER_S:
-            return Entry(ruling, ruling)
-        return Entry(last.shown, ruling, since_s)
+    def show(self, case: Case, evaluation: Evaluation) -> None:
+        self.entries[case.number] = Entry(evaluation, evaluation)
 
     def forget(self) -> None:
         state = self._state
@@ -174,9 +158,45 @@ class Docket:
         self._submissions = {n: read for n, read in self._submissions.items() if n in state.cases}
 
 
-def _is_news(case: Case, ruling: Ruling) -> bool:
-    last, verdict = case.judged, ruling.verdict
-    return last is None or (
-        (last.verdict.outcome, last.verdict.grounds, last.profile, last.standing.step)
-        != (verdict.outcome, verdict.grounds, ruling.profile.digest, ruling.standing.step)
+def judged_fields(evaluation: Evaluation, transaction: Transaction) -> dict[str, Any]:
+    """For a fact that replay can reproduce."""
+    profile, snapshot = evaluation.profile, evaluation.snapshot
+    moved = evaluation.move.values if evaluation.move else ()
+    return {
+        "verdict": evaluation.verdict,
+        "standing": evaluation.standing,
+        "profile": profile.digest,
+        "snapshot": transaction.store(snapshot.model_dump_json()),
+        "seed": profile.consequence.seed,
+        "engine": ENGINE,
+        "stood": positions_in(profile, {name: reading_of(snapshot, name).trusted for name in moved}),
+        "detail": verdict_in_words(evaluation.verdict),
+    }
+
+
+def _next_entry(case: Case, last: Entry | None, evaluation: Evaluation) -> Entry:
+    if evaluation.is_blocked or last is None or not last.shown.is_blocked:
+        return Entry(evaluation, evaluation)
+    is_first = last.shown.profile is not evaluation.profile or last.shown.standing.step != case.step
+    passing = last.passing.after(True, evaluation.snapshot.at_s)
+    return (
+        Entry(evaluation, evaluation)
+        if is_first or passing.is_settled
+        else Entry(last.shown, evaluation, passing)
     )
+
+
+def _is_news(case: Case, evaluation: Evaluation) -> bool:
+    """While the outcome stays the same, only a check that has not failed before is news."""
+    last, verdict, standing = case.judged, evaluation.verdict, evaluation.standing
+    if last is None or (last.profile, last.standing.step) != (evaluation.profile.digest, standing.step):
+        return True
+    differs = _gist(last.verdict) != _gist(verdict) or not verdict.grounds <= case.grounds_recorded
+    is_spaced = (
+        case.verdicts < VERDICTS_AT_ONCE or evaluation.snapshot.at_s - case.judged_s >= VERDICTS_APART_S
+    )
+    return differs and (is_spaced or last.standing.approved != standing.approved)
+
+
+def _gist(verdict: Verdict) -> tuple[str, bool]:
+    return verdict.outcome, getattr(verdict, "undo_by_s", None) is None

@@ -13,8 +13,10 @@ from console.records.refusals import NotFound, Unusable
 from console.records.snapshot import Snapshot
 from console.records.views import Actor, FactDetail, FactView, InstrumentView, Receipt
 from console.station.accounts.access import may_see, may_see_record
-from console.station.unit import Unit
-from console.station.views.instruments import reading_view
+from console.station.core.ledger import Ledger
+from console.station.core.plant import Plant
+from console.station.core.scheduler import Scheduler
+from console.station.core.wording import reading_view
 from profiles.loading import restore_profile
 from profiles.schema.profile import Profile
 
@@ -37,9 +39,12 @@ class Query(NamedTuple):
 
 
 class Archive:
-    def __init__(self, unit: Unit, pages: Journal, searcher: Journal) -> None:
+    def __init__(
+        self, plant: Plant, ledger: Ledger, scheduler: Scheduler, pages: Journal, searcher: Journal
+    ) -> None:
         """Each connection serves the lane of its name. A search may read every fact, so it has its own."""
-        self._unit, self._pages, self._searcher = unit, pages, searcher
+        self._plant, self._ledger, self._scheduler = plant, ledger, scheduler
+        self._pages, self._searcher = pages, searcher
         # Nothing more happens to a receipt once the station has let go of its proposal.
         self._retired = lru_cache(maxsize=MAX_RETIRED)(partial(read_case, pages))
         self._stored_profile = lru_cache(maxsize=2)(self._restore)
@@ -47,16 +52,16 @@ class Archive:
     async def page(self, actor: Actor, query: Query) -> list[FactView]:
         if len(query.text) > MAX_SEARCH_CHARACTERS or len(query.kinds) > MAX_KINDS:
             raise Unusable(f"Search for at most {MAX_SEARCH_CHARACTERS} characters and {MAX_KINDS} kinds.")
-        unit, limit = self._unit, max(0, min(query.limit, MAX_PAGE))
+        limit = max(0, min(query.limit, MAX_PAGE))
         # A fact is shown only once it has been folded, so that what it announces can be asked for at once.
-        before = min(unit.state.head + 1, LARGEST_NUMBER if query.before is None else query.before)
+        before = min(self._ledger.state.head + 1, LARGEST_NUMBER if query.before is None else query.before)
         is_search = bool(query.text or query.author)
         is_quick = before - query.after <= QUICK_PAGE or (
             limit <= QUICK_PAGE and not (is_search or query.kinds)
         )
-        journal = unit.ledger.reader if is_quick else self._searcher if is_search else self._pages
+        journal = self._ledger.reader if is_quick else self._searcher if is_search else self._pages
         read = partial(journal.facts, **query._replace(before=before, limit=limit)._asdict())
-        found = read() if is_quick else await unit.work.run("search" if is_search else "pages", read)
+        found = read() if is_quick else await self._scheduler.run("search" if is_search else "pages", read)
         return [self._view(actor, fact) for fact in found if not query.text or self._may_see(actor, fact)]
 
     def _view(self, actor: Actor, fact: Fact) -> FactView:
@@ -68,15 +73,15 @@ class Archive:
     def _may_see(self, actor: Actor, fact: Fact) -> bool:
         if actor.role != "advisor" or fact.author == actor.name:
             return True
-        profile = self._unit.profile
+        profile = self._plant.profile
         if isinstance(fact.body, facts.DryRun):
             return may_see_record(profile, actor, fact.body.record)
         if fact.proposal and any("advisor" not in action.proposers for action in profile.actions.values()):
-            return may_see(profile, actor, self._unit.ledger.case(fact.proposal))
+            return may_see(profile, actor, self._ledger.case(fact.proposal))
         return not isinstance(fact.body, facts.AccountChanged | facts.DrillEvent)
 
     def detail(self, actor: Actor, number: int) -> FactDetail:
-        journal, end = self._unit.ledger.reader, self._unit.state.head + 1
+        journal, end = self._ledger.reader, self._ledger.state.head + 1
         fact = journal.fact(number) if number < end else None
         if fact is None:
             raise NotFound(f"There is no fact {number}.")
@@ -96,11 +101,12 @@ class Archive:
         )
 
     def _readings(self, profile_digest: str, snapshot_digest: str) -> tuple[InstrumentView, ...]:
-        unit = self._unit
         profile = (
-            unit.profile if profile_digest == unit.profile.digest else self._stored_profile(profile_digest)
+            self._plant.profile
+            if profile_digest == self._plant.profile.digest
+            else self._stored_profile(profile_digest)
         )
-        snapshot = Snapshot.model_validate_json(unit.ledger.reader.blob(snapshot_digest))
+        snapshot = Snapshot.model_validate_json(self._ledger.reader.blob(snapshot_digest))
         return tuple(
             reading_view(profile, name, snapshot.readings[name], snapshot.at_s, snapshot.synthetic)
             for name in profile.tags
@@ -108,20 +114,20 @@ class Archive:
         )
 
     def _restore(self, digest: str) -> Profile:
-        return restore_profile(self._unit.ledger.reader.blob(digest))
+        return restore_profile(self._ledger.reader.blob(digest))
 
     async def receipts(self, actor: Actor, after: int, limit: int) -> list[Receipt]:
         """Each proposal's latest."""
-        unit, limit = self._unit, max(0, min(limit, MAX_PAGE))
-        cases = await unit.work.run(
-            "pages", partial(self._with_receipts, dict(unit.state.cases), after, limit)
+        limit = max(0, min(limit, MAX_PAGE))
+        cases = await self._scheduler.run(
+            "pages", partial(self._with_receipts, dict(self._ledger.state.cases), after, limit)
         )
-        views = (case.receipt_view() for case in cases if may_see(unit.profile, actor, case))
+        views = (case.receipt_view() for case in cases if may_see(self._plant.profile, actor, case))
         return sorted(filter(None, views), key=lambda receipt: receipt.fact)
 
     def _with_receipts(self, in_memory: dict[int, Case], after: int, limit: int) -> list[Case]:
         order = "ASC" if after else "DESC"
         query = f"SELECT proposal FROM facts WHERE kind = ? AND number > ? ORDER BY number {order} LIMIT ?"
-        rows = self._pages.rows(query, facts.Receipt.kind, max(0, min(after, self._unit.state.head)), limit)
+        rows = self._pages.rows(query, facts.Receipt.kind, max(0, min(after, self._ledger.state.head)), limit)
         cases = (in_memory.get(n) or self._retired(n) for n in dict.fromkeys(row[0] for row in rows))
         return list(filter(None, cases))

@@ -7,11 +7,13 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from console.journal.cases import Case
+from console.journal.state import State
 from console.judging.hearing import Hearing
 from console.records.forecasts import Forecast, Gauge
 from console.records.verdicts import Exploration
-from console.station.core.scheduler import Lane
-from console.station.unit import Unit
+from console.station.core.plant import Plant
+from console.station.core.scheduler import Lane, Scheduler
+from console.station.proposals.live_verdicts import LiveVerdicts
 
 T = TypeVar("T")
 MAX_KEPT = 256
@@ -20,13 +22,13 @@ REFRESHES_PER_SEARCH = 6  # a search is many roll-outs, so its answer serves for
 
 class _Kept(NamedTuple):
     at_s: float
-    situation: Hashable
+    conditions: int
     result: asyncio.Future[Any]
 
 
-class Foresight:
-    def __init__(self, unit: Unit) -> None:
-        self._unit = unit
+class ForecastCache:
+    def __init__(self, plant: Plant, state: State, verdicts: LiveVerdicts, scheduler: Scheduler) -> None:
+        self._plant, self._state, self._verdicts, self._scheduler = plant, state, verdicts, scheduler
         self._kept: OrderedDict[Hashable, _Kept] = OrderedDict()
         self._deadlines_s: dict[int, float | None] = {}
 
@@ -37,18 +39,18 @@ class Foresight:
     async def forecast(self, case: Case | None) -> Forecast | None:
         """A move that has been made is already in the no-action forecast."""
         unsent = case is not None and case.write is None and case.effect is None
-        move = case.move if case and unsent and self._unit.docket.submission(case).moves else None
+        move = case.move if case and unsent and self._verdicts.submission(case).moves else None
         key = ("forecast", tuple(move.values.items()) if move else None)
         return await self._shared(key, "routine", 1, lambda hearing: hearing.forecast(move))
 
     async def explore(self, case: Case) -> Exploration | None:
-        submission, standing = self._unit.docket.submission(case), self._unit.docket.standing(case)
+        submission, standing = self._verdicts.submission(case), self._verdicts.standing(case)
         explore = partial(Hearing.explore, submission=submission, standing=standing)
         return await self._shared(("explore", case.number, case.step), "spare", 2, explore, submission.cited)
 
     def countdown_s(self, case: Case) -> float | None:
         deadline_s = self._deadlines_s.get(case.number) if self._has_countdown(case) else None
-        return None if deadline_s is None else max(0.0, deadline_s - self._unit.now_s)
+        return None if deadline_s is None else max(0.0, deadline_s - self._plant.now_s)
 
     async def count_down(self, case: Case, *, wait_for_first: bool) -> None:
         """Keep an escalation's countdown current, without holding up the screen that shows it."""
@@ -57,15 +59,14 @@ class Foresight:
         elif wait_for_first and case.number not in self._deadlines_s:
             await self._find_deadline(case)
         else:
-            await self._unit.work.start(f"countdown {case.number}", partial(self._find_deadline, case))
+            await self._scheduler.start(f"countdown {case.number}", partial(self._find_deadline, case))
 
     def _has_countdown(self, case: Case) -> bool:
         is_waiting = case.state in ("escalated", "approved") and case.move is not None
-        return is_waiting and self._unit.docket.verdict(case)[0].outcome != "blocked"
+        return is_waiting and self._verdicts.verdict(case).outcome != "blocked"
 
     async def _find_deadline(self, case: Case) -> None:
-        unit = self._unit
-        submission, standing = unit.docket.submission(case), unit.docket.standing(case)
+        submission, standing = self._verdicts.submission(case), self._verdicts.standing(case)
 
         def deadline_s(hearing: Hearing) -> float | None:
             delay_s = hearing.last_safe_moment_s(submission, standing)
@@ -73,7 +74,7 @@ class Foresight:
 
         key = ("countdown", case.number, case.step)
         found_s = await self._shared(key, "spare", REFRESHES_PER_SEARCH, deadline_s, submission.cited)
-        self._deadlines_s = {n: at_s for n, at_s in self._deadlines_s.items() if n in unit.state.unfinished}
+        self._deadlines_s = {n: at_s for n, at_s in self._deadlines_s.items() if n in self._state.unfinished}
         self._deadlines_s[case.number] = found_s
 
     async def _shared(
@@ -84,15 +85,17 @@ class Foresight:
         work: Callable[[Hearing], T],
         also: tuple[str, ...] = (),
     ) -> T:
-        unit, kept = self._unit, self._kept.get(key)
-        situation = (unit.state.basis, unit.plant.outline)
+        kept = self._kept.get(key)
         if (
             kept is None
-            or kept.situation != situation
-            or (kept.result.done() and unit.now_s - kept.at_s >= refreshes * unit.refresh_s)
+            or kept.conditions != self._plant.freshness.conditions
+            or (kept.result.done() and self._plant.now_s - kept.at_s >= refreshes * self._plant.refresh_s)
         ):
-            job = unit.work.run(lane, partial(work, unit.plant.moment(also).hearing))
-            self._kept[key] = kept = _Kept(unit.now_s, situation, asyncio.ensure_future(job))
+            moment = self._plant.moment(also)
+            job = self._plant.predict(lane, work, moment)
+            self._kept[key] = kept = _Kept(
+                self._plant.now_s, moment.freshness.conditions, asyncio.ensure_future(job)
+            )
             self._kept.move_to_end(key)
             if len(self._kept) > MAX_KEPT:
                 self._kept.popitem(last=False)

@@ -9,30 +9,57 @@ from console.records.codes import Code
 from console.records.forecasts import Gauge
 from console.records.verdicts import Verdict
 from console.records.views import Actor, AlternativeView, HazardView, Overview, ProposalView, Signature
+from console.station.accounts.presence import Attendance
+from console.station.core.ledger import Ledger
+from console.station.core.plant import Plant
+from console.station.core.scheduler import Scheduler
 from console.station.core.wording import move_in_words
-from console.station.proposals import transitions as obstacles
-from console.station.unit import Unit
-from console.station.views.forecast_cache import Foresight
+from console.station.proposals.live_verdicts import LiveVerdicts
+from console.station.proposals.transitions import Transitions
+from console.station.views.forecast_cache import ForecastCache
 from console.station.views.instruments import Instruments
 
 MAX_DISTRUSTED = 50
 
 
 class Screens:
-    def __init__(self, unit: Unit, foresight: Foresight, instruments: Instruments, drill: str | None) -> None:
-        self._unit, self._foresight, self._instruments, self._drill = unit, foresight, instruments, drill
+    def __init__(
+        self,
+        plant: Plant,
+        ledger: Ledger,
+        verdicts: LiveVerdicts,
+        transitions: Transitions,
+        attendance: Attendance,
+        scheduler: Scheduler,
+        forecasts: ForecastCache,
+        instruments: Instruments,
+        drill: str | None,
+    ) -> None:
+        self._plant, self._ledger, self._verdicts, self._transitions, self._attendance, self._scheduler = (
+            plant,
+            ledger,
+            verdicts,
+            transitions,
+            attendance,
+            scheduler,
+        )
+        self._forecasts, self._instruments, self._drill = forecasts, instruments, drill
 
     def proposals(self, actor: Actor, cases: Iterable[Case], *, timeline: bool = False) -> list[ProposalView]:
-        docket, live = self._unit.docket, self._unit.state.live()
-        verdicts = dict(zip(live, ranked([docket.verdict(case)[0] for case in live]), strict=True))
-        return [self._view(actor, c, verdicts.get(c) or docket.verdict(c)[0], timeline) for c in cases]
+        live_verdicts, live = self._verdicts, self._ledger.state.live()
+        verdicts = dict(zip(live, ranked([live_verdicts.verdict(case) for case in live]), strict=True))
+        return [self._view(actor, c, verdicts.get(c) or live_verdicts.verdict(c), timeline) for c in cases]
 
     def _view(self, actor: Actor, case: Case, verdict: Verdict, timeline: bool) -> ProposalView:
-        unit, proposed, now_s = self._unit, case.proposed, self._unit.now_s
-        own = unit.ledger.reader.facts(proposal=case.number, before=unit.state.head + 1) if timeline else ()
+        proposed, now_s = case.proposed, self._plant.now_s
+        own = (
+            self._ledger.reader.facts(proposal=case.number, before=self._ledger.state.head + 1)
+            if timeline
+            else ()
+        )
         return ProposalView(
             **dict(verdict),
-            verdict_age_s=max(0.0, now_s - unit.docket.verdict(case)[1]),
+            verdict_age_s=max(0.0, now_s - self._verdicts.judged_s(case)),
             fact=case.number,
             state=case.state,
             effect=case.effect,
@@ -44,10 +71,12 @@ class Screens:
             record=proposed.record,
             age_s=max(0.0, now_s - case.at_s),
             expires_in_s=max(0.0, case.expires_s - now_s) if case.is_live else None,
-            verbs=obstacles.open_to(unit, actor, case),
+            verbs=self._transitions.open_to(actor, case),
             signature=_signature(case, now_s),
             asked=case.asked[-1] if case.state == "escalated" and case.asked else None,
-            last_safe_moment_s=self._foresight.countdown_s(case),
+            last_safe_moment_s=self._forecasts.countdown_s(case),
+            undo_in_s=case.undo.by_s - now_s if case.undo else None,
+            undo_due=case.is_undo_due,
             alternatives=_alternatives(case),
             returns=proposed.returns,
             repeats=case.repeats,
@@ -60,7 +89,7 @@ class Screens:
 
     def _title(self, case: Case) -> str:
         """Whoever commands a step of a procedure must see which move it is."""
-        entry = self._unit.docket.entries.get(case.number)
+        entry = self._verdicts.entries.get(case.number)
         if not (case.proposed.procedure and case.move and entry and entry.shown.submission.moves):
             return case.proposed.title
         return f"{case.proposed.title}: {move_in_words(entry.shown.profile, case.move, entry.shown.snapshot)}"
@@ -68,45 +97,49 @@ class Screens:
     def overview(
         self, actor: Actor, cases: list[Case], gauges: tuple[Gauge, ...], model_problem: str | None
     ) -> Overview:
-        unit, plant = self._unit, self._unit.plant
-        link = plant.link()
+        plant = self._plant
+        link = plant.link_state
         # What the gate relies on comes before the thousands of tags that are only displayed.
-        relied_on = [name for name in plant.watch.tags if name in plant.problems]
+        relied_on = [name for name in plant.monitor.tags if name in plant.problems]
         distrusted = list(dict.fromkeys((*relied_on, *plant.problems)))
         shown = () if link.problem else self._instruments.views(actor, distrusted[:MAX_DISTRUSTED])
         return Overview(
-            plant=unit.profile.name,
-            profile_version=unit.profile.version,
+            plant=self._plant.profile.name,
+            profile_version=self._plant.profile.version,
             you=actor,
-            now_s=unit.now_s,
-            speed=plant.adapter.speed,
-            head=unit.state.head,
-            synthetic=plant.adapter.synthetic,
+            now_s=self._plant.now_s,
+            speed=plant.link.speed,
+            head=self._ledger.state.head,
+            synthetic=plant.link.synthetic,
             drill=self._drill,
-            allow_writes=unit.allow_writes,
-            trouble=unit.ledger.trouble or unit.work.fault,
+            allow_writes=self._transitions.allow_writes,
+            trouble=self._ledger.trouble or self._scheduler.fault,
+            notices=tuple(
+                filter(
+                    None, (*self._ledger.state.jumps().values(), *plant.link.notices, plant.memory.trouble)
+                )
+            ),
             link_problem=Code(link.problem) if link.problem else None,
             link_message=link.message,
-            tags=len(unit.profile.tags),
+            tags=len(self._plant.profile.tags),
             distrusted_count=len(distrusted),
             distrusted=tuple(shown),
             hazards=tuple(self._hazards()),
             gauges=gauges,
             model_problem=model_problem,
             proposals=tuple(self.proposals(actor, cases)),
-            present=unit.attendance.present(),
+            present=self._attendance.present(),
         )
 
     def _hazards(self) -> Iterable[HazardView]:
-        unit = self._unit
         answered = {
             case.proposed.record.get("hazard")
-            for case in unit.state.unfinished.values()
-            if case.move and (not case.is_live or unit.docket.verdict(case)[0].outcome != "blocked")
+            for case in self._ledger.state.unfinished.values()
+            if case.move and (not case.is_live or self._verdicts.verdict(case).outcome != "blocked")
         }
-        for name, state in unit.plant.watch.hazards.items():
+        for name, state in self._plant.monitor.hazards.items():
             if state.active is not False:
-                declared = unit.profile.hazards[name]
+                declared = self._plant.profile.hazards[name]
                 yield HazardView(
                     name=name,
                     description=declared.description,
@@ -120,7 +153,7 @@ class Screens:
 def _signature(case: Case, now_s: float) -> Signature | None:
     if case.approval is None:
         return None
-    signed, reason, until_s = case.approval
+    signed, reason, until_s, _ = case.approval
     left_s = max(0.0, min(until_s, case.expires_s) - now_s) if case.is_live else 0.0
     return Signature(name=signed.author, reason=reason, fact=signed.number, expires_in_s=left_s)
 

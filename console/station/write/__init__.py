@@ -1,1 +1,1 @@
-"""From a person's command to the write, its read-back and its effect."""
+"""The only road to a write: a Read, a verdict on it, a permit, a durable intent, one send."""

@@ -1,107 +1,113 @@
-"""From a person's command to the write: a fresh Read, a second judgement, a durable intent, one send."""
+"""From a person's command to the sender: a Read, a verdict on it, a permit, and a durable intent."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
-from console.gate.moves import commands, reading_of
 from console.journal.cases import Case
 from console.records import facts
 from console.records.views import Actor
-from console.station.core.ledger import Transaction
-from console.station.core.wording import verdict_in_words
-from console.station.proposals.deadlines import lapse_reason
-from console.station.proposals.live_verdicts import UNBLOCK_AFTER_S, Ruling
-from console.station.proposals.movements import moved_from_under
-from console.station.proposals.transitions import require_possible, require_step
-from console.station.unit import Unit
-from console.station.write.sender import Courier
+from console.station.core.evaluation import Evaluation
+from console.station.core.ledger import Ledger, Transaction
+from console.station.core.plant import Plant
+from console.station.core.scheduler import Scheduler
+from console.station.proposals.live_verdicts import UNBLOCK_AFTER_S, LiveVerdicts
+from console.station.proposals.transitions import Transitions
+from console.station.write.permit import Denial, Permit, Read, Signature, WriteCommand, authorise
+from console.station.write.sender import CommandSender
 
 ATTEMPTS = 3
 
 
+class _Order(NamedTuple):
+    actor: Actor
+    case: Case
+    reason: str
+    step: int
+
+
+@dataclass(frozen=True)
 class Execution:
-    def __init__(self, unit: Unit, courier: Courier, bring_up_to_date: Callable[[], Awaitable[None]]) -> None:
-        self._unit, self._courier, self._bring_up_to_date = unit, courier, bring_up_to_date
-        self._turn = asyncio.Lock()
+    plant: Plant
+    ledger: Ledger
+    verdicts: LiveVerdicts
+    transitions: Transitions
+    sender: CommandSender
+    scheduler: Scheduler
+    bring_up_to_date: Callable[[], Awaitable[None]]  # closes and lapses whatever is due
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def execute(self, actor: Actor, case: Case, reason: str, step: int) -> int:
-        """The intent's number, or that of the fact that says why the gate stopped it."""
-        self._require_still_possible(actor, case, step)
-        return await self._unit.work.protect(self._execute(actor, case, reason, step))
+        """The intent's number, or that of the fact that says why nothing was sent."""
+        self.transitions.require(actor, case, "execute", step)
+        return await self.scheduler.protect(self._execute(_Order(actor, case, reason, step)))
 
-    async def _execute(self, actor: Actor, case: Case, reason: str, step: int) -> int:
-        unit, number = self._unit, None
+    async def _execute(self, order: _Order) -> int:
+        (actor, case, _, step), attempts_left, decided = order, ATTEMPTS, None
         async with self._turn:
-            for attempt in range(ATTEMPTS):
-                await unit.plant.read_now({*unit.plant.watch.tags, *unit.docket.submission(case).cited})
-                await unit.ledger.catch_up()
-                await self._bring_up_to_date()
-                self._require_still_possible(actor, case, step)
-                [ruling] = await unit.docket.rule_on([case], "execute")
-                decide = partial(self._decide, actor, case, reason, ruling, step, attempt == ATTEMPTS - 1)
-                if number := await unit.ledger.commit(decide):
-                    break
-            await self._courier.dispatch()
-        return number or 0
+            while decided is None:
+                attempts_left -= 1
+                # Whatever may have to wait comes before the Read, from which the permit's time runs.
+                await self.bring_up_to_date()
+                self.transitions.require(actor, case, "execute", step)
+                read, evaluation = await self._read_and_judge(case)
+                decided = await self.ledger.commit(
+                    partial(self._decide, order, read, evaluation, attempts_left)
+                )
+            number, permit = decided
+            if permit and case.write:
+                return await self.sender.send(case, case.write, permit) or number
+        return number
 
-    def _require_still_possible(self, actor: Actor, case: Case, step: int) -> None:
-        require_possible(self._unit, actor, case, "execute")
-        require_step(case, step)
+    async def _read_and_judge(self, case: Case) -> tuple[Read, Evaluation]:
+        plant, asked = self.plant, self.sender.now()
+        scan = await plant.read_now({*plant.monitor.tags, *self.verdicts.submission(case).cited})
+        # No `await` lies between the Read and the snapshot, so no poll can come between them.
+        moment, judging = self.verdicts.begin(
+            [(self.verdicts.submission(case), self.verdicts.standing(case))], "execute"
+        )
+        read = Read(
+            asked, self.sender.now(), scan.link_problem, scan.session, moment.freshness, plant.link.speed
+        )
+        return read, (await judging)[0]
 
     def _decide(
-        self,
-        actor: Actor,
-        case: Case,
-        reason: str,
-        ruling: Ruling,
-        step: int,
-        is_last: bool,
-        transaction: Transaction,
-    ) -> int | None:
-        """None if the verdict was overtaken while it was being worked out, and must be made again."""
-        self._require_still_possible(actor, case, step)
-        if self._is_overtaken(case, ruling, transaction.now_s):
-            if not is_last:
+        self, order: _Order, read: Read, evaluation: Evaluation, attempts_left: int, transaction: Transaction
+    ) -> tuple[int, Permit | None] | None:
+        """None if it must be read and judged again."""
+        actor, case, reason, step = order
+        self.transitions.require(actor, case, "execute", step)
+        answer = self._answer(order, read, evaluation)
+        if isinstance(answer, Denial) and answer.is_passing:
+            if attempts_left:
                 return None
-            objection: str | None = "The plant kept changing while it was being judged. Look again."
-        else:
-            shown = self._unit.docket.enter(transaction, case, ruling, at_execution=True)
-            objection = self._objection(ruling, shown)
-        if objection:
-            return transaction.add(facts.ExecutionStopped(reason=reason, detail=objection), case, actor)
-        planned = self._commands(ruling)
-        before = self._unit.plant.positions(name for command in planned for name in command)
-        transaction.afterwards.append(partial(self._courier.accept, case))
-        return transaction.add(facts.Intent(reason=reason, commands=planned, before=before), case, actor)
-
-    def _is_overtaken(self, case: Case, ruling: Ruling, now_s: float) -> bool:
-        unit, docket = self._unit, self._unit.docket
-        latest = entry.latest if (entry := docket.entries.get(case.number)) else ruling
-        return bool(
-            not docket.fits(case, ruling)
-            or (latest.order > ruling.order and latest.verdict.outcome != ruling.verdict.outcome)
-            or ruling.situation != docket.situation(ruling.submission, ruling.standing.step)
-            or now_s >= case.expires_s
-            or lapse_reason(unit, case, now_s)
-            or moved_from_under(unit, case)
+        elif self.verdicts.enter(transaction, case, evaluation, at_execution=True) is not evaluation:
+            answer = Denial(f"It was blocked a moment ago, and must pass for {UNBLOCK_AFTER_S:g} s first.")
+        if isinstance(answer, Denial):
+            return transaction.add(
+                facts.ExecutionStopped(reason=reason, detail=answer.detail), case, actor
+            ), None
+        undo_by_s = getattr(evaluation.verdict, "undo_by_s", None)
+        intent = facts.Intent(
+            reason=reason,
+            commands=answer.commands,
+            before=self.plant.positions(name for command in answer.commands for name in command),
+            undo_at_s=None if undo_by_s is None else evaluation.snapshot.at_s + undo_by_s,
         )
+        transaction.afterwards.append(self.sender.expect)
+        return transaction.add(intent, case, actor), answer
 
-    def _objection(self, ruling: Ruling, shown: Ruling | None) -> str | None:
-        if ruling.verdict.outcome != "eligible":
-            return f"Judged again on fresh readings: {verdict_in_words(ruling.verdict)}"
-        if shown is not ruling:
-            return f"It was blocked a moment ago, and must pass for {UNBLOCK_AFTER_S:g} s first."
-        for command in self._commands(ruling):
-            for name, value in command.items():
-                if self._unit.plant.adapter.as_stored(name, value) is None:
-                    return f"The controller's data type for {name} cannot hold {value:.10g}."
-        return None
-
-    def _commands(self, ruling: Ruling) -> tuple[dict[str, float], ...]:
-        """A method takes all of its arguments, so those not proposed keep the values that were judged."""
-        values = ruling.submission.moves[ruling.standing.step].values
-        return tuple(
-            {name: values.get(name, reading_of(ruling.snapshot, name).value or 0.0) for name in names}
-            for names in commands(ruling.profile, values)
-        )
+    def _answer(self, order: _Order, read: Read, evaluation: Evaluation) -> Permit | Denial:
+        case, approval = order.case, order.case.approval
+        if self.transitions.is_overtaken(case) or self.verdicts.is_superseded(case, evaluation):
+            return Denial("The plant kept changing while it was being judged. Look again.", True)
+        signature = approval and Signature(approval.signed.author, approval.profile, approval.until_s)
+        permit = authorise(WriteCommand(order.actor, case.move), read, evaluation, signature)
+        if isinstance(permit, Denial):
+            return permit
+        for name, value in (written for command in permit.commands for written in command.items()):
+            if self.plant.link.as_stored(name, value) is None:
+                return Denial(f"The controller's data type for {name} cannot hold {value:.10g}.")
+        return permit.denial(*self.sender.present()) or permit

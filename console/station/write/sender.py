@@ -1,68 +1,94 @@
-"""Sends the commands of a recorded intent, each once, and records each answer before the next."""
+"""The only caller of an adapter's `send`. It checks the permit before each command."""
 
+import asyncio
 import logging
+from collections.abc import Collection
 from functools import partial
 
 from console.journal.cases import Case, Write
 from console.records import facts
-from console.station.core.ledger import Transaction
+from console.station.core.conclusions import conclude, outcome_fields
+from console.station.core.evaluation import Freshness
+from console.station.core.ledger import Ledger, Transaction
+from console.station.core.plant import Plant
+from console.station.core.scheduler import Scheduler
 from console.station.core.wording import values_in_words
-from console.station.unit import Unit
-from console.station.write.outcomes import conclude, outcome_fields
-from plant_adapters.interface import Answer, Command, Delivery
+from console.station.write.permit import Denial, Instant, Permit
+from plant_adapters.interface import Adapter, Answer, Command, Delivery
 
 ANSWER_AWAITED_S = 0.1  # so that a prompt controller's answer is on record when `execute` returns
 
 log = logging.getLogger("plantgate.station")
 
 
-class Courier:
-    """Only an intent made by this process is ever sent. One found in the journal at a start never is."""
+class CommandSender:
+    """A permit lives in memory alone, so an intent that is found in the journal at a start is never sent."""
 
-    def __init__(self, unit: Unit) -> None:
-        self._unit = unit
-        self._accepted: Case | None = None
-        self._sending: Case | None = None
-        self._unrecorded: Answer | None = None
+    def __init__(self, adapter: Adapter, plant: Plant, ledger: Ledger, scheduler: Scheduler) -> None:
+        self._adapter, self._plant, self._ledger, self._scheduler = adapter, plant, ledger, scheduler
+        self._is_sending = False
+        self._unrecorded: Answer | Denial | None = None
 
-    def accept(self, case: Case) -> None:
-        self._accepted = self._sending = case
+    def now(self) -> Instant:
+        return Instant(self._plant.now_s, self._scheduler.real_s())
 
-    async def dispatch(self) -> None:
-        case, self._accepted = self._accepted, None
-        if case and case.write:
-            await self._unit.work.start("sending", partial(self._send, case, case.write))
-            await self._unit.work.wait_for("sending", ANSWER_AWAITED_S)
+    def present(self) -> tuple[Instant, Freshness, Collection[str]]:
+        """What a permit is checked against."""
+        plant = self._plant
+        return self.now(), plant.freshness, plant.profile.tags if plant.link_state.problem else plant.problems
 
-    async def _send(self, case: Case, write: Write) -> None:
+    def expect(self) -> None:
+        """An intent has been recorded, and `send` will follow."""
+        self._is_sending = True
+
+    async def send(self, case: Case, write: Write, permit: Permit) -> int | None:
+        """Returns once the first command is on its way. If none went, gives the fact that says why."""
+        stopped: asyncio.Queue[int | None] = asyncio.Queue()
+        await self._scheduler.start("sending", partial(self._send_all, case, write, permit, stopped))
+        number = await stopped.get()
+        await self._scheduler.wait_for("sending", ANSWER_AWAITED_S)
+        return number
+
+    async def _send_all(
+        self, case: Case, write: Write, permit: Permit, stopped: asyncio.Queue[int | None]
+    ) -> None:
         try:
-            for command in write.intent.commands:
-                self._unrecorded = answer = await self._ask(command)
-                await self._unit.ledger.commit(partial(self._record, case, write, answer, True))
+            for _ in permit.commands:
+                await self._plant.poll()
+                command = permit.next_command(*self.present())
+                if isinstance(command, Denial):
+                    self._unrecorded = command
+                    stopped.put_nowait(await self._ledger.commit(partial(self._record, case, write, command)))
+                    return
+                stopped.put_nowait(None)
+                self._unrecorded = answer = await self._send(command, permit)
+                await self._ledger.commit(partial(self._record, case, write, answer))
                 if answer.delivery is not Delivery.ACCEPTED:
-                    break
+                    return
         finally:
-            self._sending = None
+            self._is_sending = False
+            stopped.put_nowait(None)
 
-    async def _ask(self, command: dict[str, float]) -> Answer:
-        plant = self._unit.plant
+    async def _send(self, values: dict[str, float], permit: Permit) -> Answer:
+        plant = self._plant
+        command = Command(values, permit.expires.plant_s - plant.link.offset_s, permit.read.session)
         try:
-            answer = await plant.adapter.send(Command(command))
+            answer = await self._adapter.send(command)
         except Exception as error:
             log.exception("The adapter failed during a write.")
-            return Answer(Delivery.UNKNOWN, f"the adapter failed: {error!r:.100}")
-        for name in command if answer.delivery is Delivery.ACCEPTED else ():
-            if plant.profile.actuators[name].momentary:
-                plant.watch.pulse(name, plant.now_s)
+            answer = Answer(Delivery.UNKNOWN, f"the adapter failed: {error!r:.100}")
+        for name in values:
+            if answer.delivery is Delivery.ACCEPTED and plant.profile.actuators[name].momentary:
+                plant.note(("pulse", name))
         return answer
 
     def tidy_up(self, transaction: Transaction) -> None:
         """Account for a sending that a crash or a full disk cut short."""
-        case = self._unit.state.in_flight()
-        if case is None or case.write is None or self._sending or is_delivered(case.write):
+        case = self._ledger.state.in_flight()
+        if case is None or case.write is None or self._is_sending or case.write.is_delivered:
             return
         if self._unrecorded:
-            self._record(case, case.write, self._unrecorded, False, transaction)
+            self._record(case, case.write, self._unrecorded, transaction)
         else:
             command = case.write.intent.commands[len(case.write.answers)]
             detail = (
@@ -72,41 +98,45 @@ class Courier:
             transaction.add(facts.Unknown(detail=detail, held=command), case)
 
     def _record(
-        self, case: Case, write: Write, answer: Answer, goes_on: bool, transaction: Transaction
-    ) -> None:
-        unit, planned = self._unit, write.intent.commands
-        index = len(write.answers)
-        shown = values_in_words(unit.profile, planned[index])
-        rest = ", ".join(name for command in planned[index + 1 :] for name in command)
-        unsent = f" Not sent: {rest}." if rest else ""
-        status = answer.detail.rstrip(".") or answer.delivery.value
+        self, case: Case, write: Write, result: Answer | Denial, transaction: Transaction
+    ) -> int | None:
+        """Gives the number of the fact that says that nothing was sent, if that is so."""
         transaction.afterwards.append(partial(setattr, self, "_unrecorded", None))
-        if answer.delivery is Delivery.UNKNOWN:
-            transaction.add(
-                facts.Sent(shown=shown, answer="unknown", detail=f"No definite answer ({status})."), case
+        command, *later = write.intent.commands[len(write.answers) :]
+        if isinstance(result, Denial) and not write.answers:
+            return transaction.add(
+                facts.ExecutionStopped(reason=write.intent.reason, detail=result.detail), case
             )
+        shown = values_in_words(self._plant.profile, command)
+        unsent = f" Not sent: {', '.join(name for each in later for name in each)}." if later else ""
+        status = result.detail.rstrip(".")
+        if isinstance(result, Denial):
+            self._fail(transaction, case, f"It stopped before {shown}. {result.detail}{unsent}")
+        elif result.delivery is Delivery.REFUSED:
+            self._fail(transaction, case, f"{shown} was not taken ({status or 'refused'}).{unsent}")
+        elif result.delivery is Delivery.UNKNOWN:
+            detail = f"No definite answer ({status or 'unknown'})."
+            transaction.add(facts.Sent(shown=shown, answer="unknown", detail=detail), case)
             detail = f"{shown} may yet land. Check its position, then settle it.{unsent}"
-            transaction.add(facts.Unknown(detail=detail, held=planned[index]), case)
-            return
-        if answer.delivery is Delivery.REFUSED:
-            detail = f"{shown} was not taken ({status}).{unsent}"
+            transaction.add(facts.Unknown(detail=detail, held=command), case)
         else:
-            transaction.add(
-                facts.Sent(shown=shown, answer="accepted", detail=f"The answer was {status}."), case
-            )
-            self._supersede_pulses(transaction, case, planned[index])
-            if goes_on or not rest:
-                return
-            detail = f"The journal could not be written, so the move stopped part-way.{unsent}"
-        conclude(transaction, case, facts.NotConfirmed(detail=detail, **outcome_fields(unit, case, {})))
+            detail = f"The answer was {status or 'accepted'}."
+            transaction.add(facts.Sent(shown=shown, answer="accepted", detail=detail), case)
+            self._supersede_pulses(transaction, case, command)
+            if later and not self._is_sending:
+                self._fail(
+                    transaction, case, f"The journal could not be written, so it stopped part-way.{unsent}"
+                )
+        return None
+
+    def _fail(self, transaction: Transaction, case: Case, detail: str) -> None:
+        conclude(
+            transaction, case, facts.NotConfirmed(detail=detail, **outcome_fields(self._plant, case, {}))
+        )
 
     def _supersede_pulses(self, transaction: Transaction, case: Case, command: dict[str, float]) -> None:
         """A momentary command leaves no trace in the readings, so proposals to repeat it are closed here."""
-        pulsed = {name for name in command if self._unit.profile.actuators[name].momentary}
-        for other in self._unit.state.live():
+        pulsed = {name for name in command if self._plant.profile.actuators[name].momentary}
+        for other in self._ledger.state.live():
             if other.move and pulsed & other.move.values.keys():
                 transaction.add(facts.Superseded(reason=f"Proposal {case.number} gave that command."), other)
-
-
-def is_delivered(write: Write) -> bool:
-    return len(write.answers) == len(write.intent.commands)

@@ -41,13 +41,15 @@ WORDS: dict[Verb, Words] = {
     "settle": Words("Settle an unknown write", "Reason", "what you checked", "Settled"),
     "clear": Words("Clear a failed move", "Reason", "what was mended", "Cleared"),
 }
+UNDO_WAIVED = Words("Leave the move in place", "Reason", "why it need not be undone", "Left in place")
 
 
 class Step(Form[int]):
     """Asks for a reason. It closes with the number of the fact that it made."""
 
     def __init__(self, desk: Desk, dossier: Dossier, verb: Verb) -> None:
-        super().__init__(desk, dossier.entry.link, WORDS[verb].heading)
+        self.words = UNDO_WAIVED if verb == "clear" and dossier.entry.view.undo_due else WORDS[verb]
+        super().__init__(desk, dossier.entry.link, self.words.heading)
         self.dossier, self.verb, self.submits = dossier, verb, verb
         self.shown: ProposalView = dossier.entry.view
 
@@ -75,7 +77,7 @@ class Step(Form[int]):
             kinds = [("risk", "risk"), ("cost", "cost"), ("principle", "principle")]
             yield labelled("Kind", Choice(kinds, id="kind"))
             yield labelled("Look again", Field(hint="optional: a time such as 30min, or a rule", id="again"))
-        yield labelled(WORDS[self.verb].label, Field(hint=WORDS[self.verb].hint, id="reason"))
+        yield labelled(self.words.label, Field(hint=self.words.hint, id="reason"))
 
     def first_field(self) -> str:
         return "reason"

@@ -1,9 +1,10 @@
 """A real station, on a real journal, in lockstep with the simulated worked example."""
 
 import json
-import resource
 from contextlib import contextmanager
 from functools import cache
+
+import pytest
 
 from console.engineering.direct_adapter import DirectAdapter
 from console.records.views import Actor
@@ -86,6 +87,7 @@ class Rig:
     @contextmanager
     def full_disk(self):
         """The system refuses to let any file of this process grow past the journal's log as it is now."""
+        resource = pytest.importorskip("resource")
         limits = resource.getrlimit(resource.RLIMIT_FSIZE)
         size = (self.data / "journal.sqlite-wal").stat().st_size
         resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))

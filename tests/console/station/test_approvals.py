@@ -3,8 +3,8 @@ import pytest
 from console.journal.opening import record_note
 from console.records.facts import AccountChanged
 from console.records.refusals import Conflict, Forbidden
-from console.station import opening
 from console.station.accounts.roles import require
+from console.station.core import link
 from tests.console.station.rig import ADVISOR, ENGINEER, OPERATOR, SUPERVISOR, example, tank_model
 
 NEW_VERSION = ('version = "1.0.0"', 'version = "1.1.0"')
@@ -97,9 +97,9 @@ async def test_a_clock_set_back_between_runs_extends_no_approval(hot):
     await hot.station.close()
     # An hour of real time in which the plant clock gains nothing is a clock that was set back.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(opening, "monotonic", lambda real=opening.monotonic: real() + 3600)
+        patch.setattr(link, "uptime_s", lambda real=link.uptime_s: real() + 3600)
         await hot.open()
-    assert await hot.state(fact) == "escalated"
+    assert await hot.state(fact) == "expired"
 
 
 async def test_an_escalation_has_a_countdown_to_the_last_safe_moment(hot):

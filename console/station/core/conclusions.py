@@ -8,25 +8,25 @@ from console.records import facts
 from console.records.facts import STATION
 from console.records.views import Actor
 from console.station.core.ledger import Transaction
-from console.station.unit import Unit
+from console.station.core.plant import Plant
 from profiles.schema.authority import Action
 
 
-def action_of(unit: Unit, case: Case) -> Action | None:
+def action_of(plant: Plant, case: Case) -> Action | None:
     """None if a newer profile no longer has it."""
-    return unit.profile.actions.get(case.move.action) if case.move else None
+    return plant.profile.actions.get(case.move.action) if case.move else None
 
 
-def retry_rule(unit: Unit, case: Case) -> bool | None:
-    action = action_of(unit, case)
-    return unit.plant.truth(action.retry_when) if action else None
+def retry_rule(plant: Plant, case: Case) -> bool | None:
+    action = action_of(plant, case)
+    return plant.truth(action.retry_when) if action else None
 
 
-def outcome_fields(unit: Unit, case: Case, found: Mapping[str, float | None]) -> dict[str, Any]:
+def outcome_fields(plant: Plant, case: Case, found: Mapping[str, float | None]) -> dict[str, Any]:
     return {
         "found": dict(found),
-        "positions": unit.plant.positions(case.write.values if case.write else ()),
-        "retry_rule_held": retry_rule(unit, case) is True,
+        "positions": plant.positions(case.write.values if case.write else ()),
+        "retry_rule_held": retry_rule(plant, case) is True,
     }
 
 

@@ -4,11 +4,13 @@ from typing import Literal
 
 from console.gate.moves import readings_in_words
 from console.journal.cases import Case
+from console.journal.state import State
 from console.records import facts
+from console.station.core.conclusions import action_of, retry_rule, stop_procedure
 from console.station.core.ledger import Transaction
+from console.station.core.plant import Plant
 from console.station.core.wording import move_in_words, values_in_words
-from console.station.unit import Unit
-from console.station.write.outcomes import action_of, retry_rule, stop_procedure
+from console.station.proposals.live_verdicts import LiveVerdicts
 from profiles.durations import spoken
 from profiles.schema.authority import Expectation
 
@@ -18,39 +20,39 @@ Result = Literal["met", "not_met", "unknown"]
 
 
 class Effects:
-    def __init__(self, unit: Unit) -> None:
-        self._unit = unit
-        self._began_s = unit.now_s
+    def __init__(self, plant: Plant, state: State, verdicts: LiveVerdicts) -> None:
+        self._plant, self._state, self._verdicts = plant, state, verdicts
+        self._began_s = self._plant.now_s
         self._true_since_s: dict[int, float] = {}
         self._seen_false: set[int] = set()  # failed moves whose `retry_when` has been false since
 
     def check(self, transaction: Transaction) -> None:
-        for case in self._unit.state.unfinished.values():
+        for case in self._state.unfinished.values():
             if case.effect == "pending":
                 self._check_effect(transaction, case)
-        self._seen_false &= self._unit.state.failed.keys()
-        for case in self._unit.state.failed.values():
-            holds = retry_rule(self._unit, case)
+        self._seen_false &= self._state.failed.keys()
+        for case in self._state.failed.values():
+            holds = retry_rule(self._plant, case)
             if holds is False:
                 self._seen_false.add(case.number)
             elif holds and (case.number in self._seen_false or not case.retry_rule_held):
                 transaction.add(facts.Cleared(reason="Its action's retry_when came true."), case)
 
     def _check_effect(self, transaction: Transaction, case: Case) -> None:
-        action = action_of(self._unit, case)
+        action = action_of(self._plant, case)
         expect = action.expect if action else None
         undone = self._moved_since(case)
         result = self._result(case, expect, transaction.now_s) if expect and not undone else "unknown"
         if result is None:
             return
-        snapshot = self._unit.plant.moment().snapshot
+        snapshot = self._plant.observed()
         if expect is None:
             detail = "effect unknown. Its action does not say what to expect."
         elif undone:
-            now = values_in_words(self._unit.profile, undone)
+            now = values_in_words(self._plant.profile, undone)
             detail = f"effect unknown. Its actuator moved again before it could be checked: {now}."
         else:
-            now = readings_in_words(self._unit.profile, snapshot, expect.that)
+            now = readings_in_words(self._plant.profile, snapshot, expect.that)
             detail = {
                 "met": f"effective: {expect.that} holds ({now}).",
                 "not_met": f"not effective: {expect.that} did not hold in {spoken(expect.within)} ({now}).",
@@ -60,7 +62,7 @@ class Effects:
             effect=result,
             detail=detail,
             snapshot=transaction.store(snapshot.model_dump_json()),
-            retry_rule_held=retry_rule(self._unit, case) is True,
+            retry_rule_held=retry_rule(self._plant, case) is True,
         )
         transaction.add(effect, case)
         transaction.afterwards.append(lambda: self._true_since_s.pop(case.number, None))
@@ -73,15 +75,16 @@ class Effects:
 
     def _moved_since(self, case: Case) -> dict[str, float]:
         """What the plant does once the move no longer stands is neither its success nor its failure."""
-        plant, made = self._unit.plant, case.move.values if case.move else {}
-        found = plant.positions(made)
-        return {name: value for name, value in found.items() if plant.differs(name, value, made[name])}
+        return self._plant.moved_from(case.move.values if case.move else {})
 
     def _result(self, case: Case, expect: Expectation, now_s: float) -> Result | None:
         deadline_s = case.made_s + expect.within
-        if not case.made_s <= now_s or deadline_s < self._began_s:
-            return "unknown"  # the clock was set back, or its time ran out while the station was down
-        holds = self._unit.plant.truth(expect.that)
+        holds = self._plant.truth(expect.that)
+        if deadline_s < self._began_s:
+            # Its time ran out while the station was down. That must not free a move that has failed.
+            if holds is None and now_s - self._began_s < expect.within:
+                return None
+            return "not_met" if holds is False else "unknown"
         if holds:
             since_s = self._true_since_s.setdefault(case.number, now_s)
             return "met" if now_s - since_s >= min(HOLD_S, expect.within) else None
@@ -91,10 +94,10 @@ class Effects:
         return "unknown" if holds is None else "not_met"
 
     def _offer_next_step(self, transaction: Transaction, case: Case) -> None:
-        unit, moves = self._unit, case.proposed.moves
-        if unit.docket.submission(case).moves != moves:
+        moves = case.proposed.moves
+        if self._verdicts.submission(case).moves != moves:
             stop_procedure(transaction, case, "was the last before the profile changed the procedure")
             return
-        words = move_in_words(unit.profile, moves[case.step + 1], unit.plant.moment().snapshot)
+        words = move_in_words(self._plant.profile, moves[case.step + 1], self._plant.observed())
         detail = f"step {case.step + 2} of {len(moves)} is next: {words}."
         transaction.add(facts.StepOffered(step=case.step + 1, detail=detail), case)

@@ -9,12 +9,11 @@ from console.journal.cases import Case, Write
 from console.records import facts
 from console.records.refusals import Conflict
 from console.records.views import Actor
-from console.station.core.ledger import Transaction
+from console.station.core.conclusions import conclude, outcome_fields
+from console.station.core.ledger import Ledger, Transaction
+from console.station.core.plant import Plant
 from console.station.core.wording import values_in_words
-from console.station.proposals.transitions import require_possible
-from console.station.unit import Unit
-from console.station.write.outcomes import conclude, outcome_fields
-from console.station.write.sender import is_delivered
+from console.station.proposals.transitions import Transitions
 
 HOLD_S = 1.0  # a program may put the old value back on its next scan
 GRACE_S = 2.0
@@ -35,34 +34,37 @@ class _Progress:
 
 
 class Readback:
-    def __init__(self, unit: Unit) -> None:
-        self._unit = unit
+    def __init__(self, plant: Plant, ledger: Ledger, transitions: Transitions) -> None:
+        self._plant, self._ledger, self._transitions = plant, ledger, transitions
         self._progress: dict[tuple[int, int, str], _Progress] = {}
 
     async def run(self) -> None:
         awaited = {
             (case.number, case.step, case.state): (case, case.write)
-            for case in self._unit.state.unfinished.values()
-            if case.write and (case.state == "unknown" or (case.state == "sent" and is_delivered(case.write)))
+            for case in self._ledger.state.unfinished.values()
+            if case.write and (case.state == "unknown" or (case.state == "sent" and case.write.is_delivered))
         }
-        now_s = self._unit.now_s
+        now_s = self._plant.now_s
         self._progress = {key: self._progress.get(key) or _Progress(now_s, next_s=now_s) for key in awaited}
         for key, (case, write) in awaited.items():
             if now_s >= self._progress[key].next_s and case.state == key[-1]:
                 await self._look(case, write, self._progress[key])
 
     async def _look(self, case: Case, write: Write, progress: _Progress) -> None:
-        unit, state = self._unit, case.state
+        state = case.state
         wanted = self._checkable(write.held if state == "unknown" else write.values)
         if state == "unknown" and not wanted:
             return  # a command that resets itself leaves nothing to find, so a person settles it
         found, heartbeat = await self._read(write)
-        now_s, finding = unit.now_s, self._finding(wanted, found)
+        now_s, finding = self._plant.now_s, self._finding(wanted, found)
         if finding != progress.finding:
             progress.finding, progress.since_s, progress.heartbeat = finding, now_s, heartbeat
         progress.next_s = now_s + (HOLD_S if state == "unknown" else READS_APART_S)
         # A stopped controller takes writes and reads them back, so its heartbeat must move between the reads.
-        is_alive = unit.profile.connection.heartbeat is None or heartbeat not in (None, progress.heartbeat)
+        is_alive = self._plant.profile.connection.heartbeat is None or heartbeat not in (
+            None,
+            progress.heartbeat,
+        )
         is_steady = now_s - progress.since_s >= HOLD_S and is_alive
         waited_s = now_s - progress.began_s
 
@@ -74,10 +76,10 @@ class Readback:
             elif state == "sent":
                 self._give_up(transaction, case, write, found, finding == "elsewhere" and is_steady, waited_s)
 
-        await unit.ledger.commit(decide)
+        await self._ledger.commit(decide)
 
     def _success(self, case: Case, write: Write, found: Mapping[str, float | None]) -> facts.WriteOutcome:
-        fields, words = outcome_fields(self._unit, case, found), self._in_words(found)
+        fields, words = outcome_fields(self._plant, case, found), self._in_words(found)
         if case.state == "unknown":
             return self._settlement(case, write, found, True, f"The write landed: {words}, read back twice.")
         if not found:
@@ -93,7 +95,7 @@ class Readback:
         is_elsewhere: bool,
         waited_s: float,
     ) -> None:
-        profile = self._unit.profile
+        profile = self._plant.profile
         ramps_s = (profile.actuators[name].readback.within for name in found)
         allowed_s, heartbeat = max(ramps_s, default=0.0) + GRACE_S, profile.connection.heartbeat
         if is_elsewhere and waited_s >= allowed_s:
@@ -101,7 +103,7 @@ class Readback:
             conclude(
                 transaction,
                 case,
-                facts.NotConfirmed(detail=detail, **outcome_fields(self._unit, case, found)),
+                facts.NotConfirmed(detail=detail, **outcome_fields(self._plant, case, found)),
             )
         elif waited_s >= allowed_s + max(profile.connection.timeout, heartbeat.within if heartbeat else 0.0):
             detail = (
@@ -112,7 +114,7 @@ class Readback:
 
     async def settle(self, actor: Actor, case: Case, reason: str, landed: bool | None) -> int:
         """A person's word ends the wait, but it cannot stand against a read-back."""
-        require_possible(self._unit, actor, case, "settle")
+        self._transitions.require(actor, case, "settle")
         write = case.write
         if write is None:
             raise Conflict(f"Proposal {case.number} has no write.")
@@ -124,7 +126,7 @@ class Readback:
         has_landed = finding == "there" or bool(landed)
         seen = "on their word" if finding == "unreadable" else self._in_words(found)
         detail = f"It {'landed' if has_landed else 'is not shown to have landed'} ({seen}): {reason}"
-        return await self._unit.ledger.commit(
+        return await self._ledger.commit(
             partial(self._settled, actor, case, write, found, has_landed, detail)
         )
 
@@ -138,7 +140,10 @@ class Readback:
         detail: str,
         transaction: Transaction,
     ) -> int:
-        require_possible(self._unit, actor, case, "settle")
+        self._transitions.require(actor, case, "settle")
+        for name in write.held if has_landed else ():
+            if (actuator := self._plant.profile.actuators.get(name)) and actuator.momentary:
+                transaction.afterwards.append(partial(self._plant.note, ("pulse", name), write.at_s))
         return conclude(transaction, case, self._settlement(case, write, found, has_landed, detail), actor)
 
     def _settlement(
@@ -148,30 +153,30 @@ class Readback:
         is_whole = was_last and self._finding(self._checkable(write.values), found) != "elsewhere"
         if has_landed and not is_whole:
             detail += " The rest of the move was not made."
-        fields = outcome_fields(self._unit, case, found)
+        fields = outcome_fields(self._plant, case, found)
         return facts.Settled(landed=has_landed and is_whole, detail=detail, **fields)
 
     async def _read(self, write: Write) -> tuple[dict[str, float | None], float | None]:
-        plant, names = self._unit.plant, list(self._checkable(write.values))
-        values = await plant.adapter.read_back(names) if names else {}
+        plant, names = self._plant, list(self._checkable(write.values))
+        values = await plant.link.read_back(names)
         scan = await plant.read_now(names)
         return {name: values.get(name) for name in names}, scan.heartbeat
 
     def _checkable(self, values: Mapping[str, float]) -> dict[str, float]:
-        declared = self._unit.profile.actuators
+        declared = self._plant.profile.actuators
         return {
             name: value
             for name, value in values.items()
-            if name in declared and (not declared[name].momentary or declared[name].readback.node)
+            if name in declared and (not declared[name].momentary or declared[name].readback.is_apart)
         }
 
     def _finding(self, wanted: Mapping[str, float], found: Mapping[str, float | None]) -> Finding:
-        plant = self._unit.plant
+        plant = self._plant
         values = {name: value for name in wanted if (value := found.get(name)) is not None}
-        if plant.link().problem or len(values) < len(wanted):
+        if plant.link_state.problem or len(values) < len(wanted):
             return "unreadable"
         differs = any(plant.differs(name, value, wanted[name]) for name, value in values.items())
         return "elsewhere" if differs else "there"
 
     def _in_words(self, values: Mapping[str, float | None]) -> str:
-        return values_in_words(self._unit.profile, values)
+        return values_in_words(self._plant.profile, values)

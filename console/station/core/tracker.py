@@ -1,0 +1,112 @@
+"""Health, hazards and the estimate under one profile, as the fold of the recorded frames."""
+
+import logging
+from collections.abc import Callable, Collection
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from console.historian.frames import Flags, Frame
+from console.judging.estimation import Estimation
+from console.judging.monitor import Monitor
+from console.judging.watch import with_estimate
+from console.records.snapshot import Snapshot
+from console.station.core.scheduler import Submit, at_once
+from profiles.schema.profile import Profile
+from simulators.twin.estimate import Doubt
+from simulators.twin.model import Model
+
+T = TypeVar("T")
+log = logging.getLogger("plantgate.station")
+
+
+class Saved(NamedTuple):
+    health: dict[str, Any]
+    hazards: dict[str, Any]
+    estimation: bytes
+
+
+class Tracker:
+    """The monitor runs on the caller's thread. The estimator is given its work, in order, by `submit`."""
+
+    def __init__(self, profile: Profile, model: Model) -> None:
+        self.profile, self.model = profile, model
+        self.submit: Submit = at_once
+        self._estimation = Estimation(profile, model)
+        self.monitor = Monitor(profile, self._estimation.tags)
+        self.memory_s = self._estimation.memory_s  # how far back readings still tell the estimator much
+        self._flags: Flags = {}
+        self._failure = ""
+
+    def take(self, frame: Frame) -> None:
+        self.flag(frame.flags)
+        estimation, (kind, tag) = self._estimation, frame.event or ("scan", "")
+        if kind == "pulse" and tag in self.profile.actuators:
+            self._tell(partial(estimation.pulse, tag, frame.scan.at_s))
+        elif kind == "checked":
+            self._tell(partial(estimation.resolve, tag, frame.scan.at_s))
+        elif kind in ("scan", "stopped"):
+            self._tell(partial(estimation.feed, frame.scan, self.monitor.update(frame.scan)))
+        if kind == "stopped":
+            self.monitor.health.missed()
+
+    def flag(self, flags: Flags) -> None:
+        if flags != self._flags:
+            health, tags = self.monitor.health, self.profile.tags
+            for tag in (self._flags.keys() - flags.keys()) & tags.keys():
+                health.unflag(tag)
+            for tag in flags.keys() & tags.keys():
+                health.flag(tag, *flags[tag])
+            self._flags = flags
+
+    def recall(self, doubt: Doubt) -> None:
+        self._tell(partial(self._estimation.recall, doubt))
+
+    def catch_up(self, until_s: float) -> None:
+        """Old frames will follow, up to this time, and may be taken in coarsely."""
+        self._estimation.catch_up(until_s)
+
+    def _tell(self, work: Callable[[], object]) -> None:
+        """Nobody waits for the result, so a failure is kept. After it there is no estimate."""
+
+        def attempt() -> None:
+            try:
+                work()
+            except Exception as error:
+                if not self._failure:
+                    log.exception("The estimator failed.")
+                self._failure = f"The estimator failed: {error!r:.200}. Restart the station."
+
+        self.submit(attempt)
+
+    def ask(self, question: Callable[[Estimation], T]) -> Future[T]:
+        """Answered once the estimator has taken in all that it has been told so far, and nothing later."""
+        return self.submit(partial(question, self._estimation))
+
+    def estimated(self, observed: Snapshot) -> Future[Snapshot]:
+        return self.ask(
+            lambda estimation: (
+                observed.model_copy(update={"no_estimate": self._failure})
+                if self._failure
+                else with_estimate(observed, estimation)
+            )
+        )
+
+    def save(self) -> Future[Saved]:
+        health, hazards = self.monitor.health.save(), self.monitor.save_hazards()
+        return self.ask(
+            lambda estimation: Saved(health, hazards, b"" if self._failure else estimation.save())
+        )
+
+    def restore_estimation(self, saved: Saved, tags: Collection[str]) -> bool:
+        """False if it was saved for another model, or if its instruments are not all among these tags."""
+        estimation = self._estimation
+        return (
+            bool(saved.estimation)
+            and set(estimation.tags) <= set(tags)
+            and estimation.restore(saved.estimation)
+        )
+
+    def restore_monitor(self, saved: Saved, tags: Collection[str]) -> None:
+        self.monitor.health.restore(saved.health, tags)
+        self.monitor.restore_hazards(saved.hazards)

@@ -1,0 +1,1 @@
+"""What became of a move: its read-back, its effect, and any undoing that falls due."""

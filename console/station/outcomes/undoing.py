@@ -1,0 +1,48 @@
+"""Follows a move that is safe only if it is undone in time, and calls a person before that time is up."""
+
+from console.journal.cases import Case
+from console.journal.state import State
+from console.records import facts
+from console.station.core.ledger import Transaction
+from console.station.core.plant import Plant
+from console.station.core.wording import values_in_words
+from profiles.durations import spoken
+
+# People are called this share of the time before it is up. That is at least two minutes, or else half of it.
+NOTICE_SHARE, SHORTEST_NOTICE_S = 0.2, 120.0
+
+
+def check_undoing(plant: Plant, state: State, transaction: Transaction) -> None:
+    for case in state.to_undo.values():
+        if case.undo is None or case.state in ("sent", "unknown"):
+            continue
+        span_s, left_s = case.undo.by_s - case.undo.made_s, case.undo.by_s - transaction.now_s
+        if reason := _ended(plant, state, case, case.undo.moves):
+            transaction.add(facts.UndoEnded(reason=reason), case)
+        elif not case.undo.is_due and left_s <= min(
+            span_s / 2, max(NOTICE_SHARE * span_s, SHORTEST_NOTICE_S)
+        ):
+            back = {
+                name: before for name, (before, _) in case.undo.moves.items() if name in plant.profile.tags
+            }
+            when = f"within {spoken(left_s)}" if left_s > 0 else "now"
+            detail = (
+                f"undo it {when}, or a limit may be passed later: {values_in_words(plant.profile, back)}."
+            )
+            transaction.add(facts.UndoDue(detail=detail), case)
+
+
+def _ended(plant: Plant, state: State, case: Case, moves: dict[str, tuple[float, float]]) -> str | None:
+    now = plant.positions(moves)
+    if moves and all(
+        name in now
+        and ((now[name] - before) * (after - before) <= 0 or not plant.differs(name, now[name], before))
+        for name, (before, after) in moves.items()
+    ):
+        return f"It is back: {values_in_words(plant.profile, now)}."
+    for name in moves:
+        mover = state.positions[name].source.proposal if name in state.positions else None
+        later = state.cases.get(mover or 0)
+        if later and later is not case and later.state == "confirmed" and later.made_s > case.made_s:
+            return f"Proposal {later.number} moved {name} again, on a verdict of its own."
+    return None
