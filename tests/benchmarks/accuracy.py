@@ -5,7 +5,7 @@
 
 A name is a profile, or a family of generated plants: `random`, `unseen` (never used for tuning) or `flawed`.
 Cases are kept in FOLDER, so a run can be stopped and taken up again; `--draws 0` only prints. Use a new
-folder whenever the code or a profile changes. `--case` leaves that case's profile and plots there.
+folder whenever the code or a profile changes. `--case` leaves that case's profile, readings and plots there.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from pathlib import Path
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from console.engineering.campaign.cases import Case
+from console.engineering.campaign.readings_file import write_readings
 from console.engineering.campaign.report import case_page
 from console.engineering.campaign.studies import Study
 from console.engineering.campaign.summary import ERRORS, summarise
@@ -96,6 +97,7 @@ def show(folder, name, study, seed, case_name):
     print(*case_lines(campaign.profile, case), *trial.messages(move), sep="\n")
     text = generated(name, seed, draw).text if name in FAMILIES else find_profile(name).read_text()
     (folder / "case.toml").write_text(text)
+    write_readings(folder / "case.csv", campaign.profile, (scan for scan, _ in trial.readout.scans()))
     save(folder / "case.html", case_page(campaign, trial, case))
 
 

@@ -2,21 +2,26 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from console.engineering.campaign.cases import Case, Objection
 from console.engineering.campaign.moves import Tried, along_a_line
+from console.engineering.campaign.readings_file import write_readings
 from console.engineering.campaign.studies import Study
 from console.engineering.campaign.truth.instruments import Readout
 from console.engineering.campaign.truth.labels import NOMINAL, TRUE, Effect, Future
 from console.engineering.campaign.truth.scenarios import Scenarios
 from console.engineering.lint.behaviour import limits_reached_by_targets
+from console.engineering.lookback import snapshot_at_end
 from console.judging.hearing import Hearing
 from console.judging.judge import Judge
 from console.judging.watch import Watch
 from console.records.snapshot import Move, Standing
 from console.records.verdicts import Finding, Verdict
+from plant_adapters.files import read_recording
 from plant_adapters.interface import Scan
 from profiles.errors import InputError
 from profiles.rules import holds
@@ -58,7 +63,14 @@ class Campaign:
 
     def hear(self, scans: Iterable[tuple[Scan, Sequence[str]]], *, live: bool) -> Hearing:
         """At the last of these scans, each of which comes with the momentary commands sent just after it."""
-        watch = Watch(self.profile, self.model, live=live)
+        if not live:
+            with TemporaryDirectory() as folder:
+                write_readings(
+                    path := Path(folder, "readings.csv"), self.profile, (scan for scan, _ in scans)
+                )
+                recording = read_recording(path, self.profile)
+            return self.judge.hear(snapshot_at_end(self.profile, self.model, recording))
+        watch = Watch(self.profile, self.model)
         for scan, pulses in scans:
             watch.feed(scan)
             for name in pulses:

@@ -21,7 +21,8 @@ class Readout:
     """Half of all plants are read over a link, and the rest from a file."""
 
     def __init__(self, truth: Truth, scenario: Scenario, random: np.random.Generator) -> None:
-        self._truth, self._profile, self._scenario, self._random = truth, truth.profile, scenario, random
+        self._truth, self._profile, self._scenario = truth, truth.profile, scenario
+        self._seed = int(random.integers(2**63))
         self.is_live = bool(random.random() < 0.5)
         self._link_delay = random.uniform(0, LONGEST_LINK_DELAY) * self.is_live
         first, *rest = stretches = scenario.stretches
@@ -38,8 +39,9 @@ class Readout:
 
     def scans(self) -> Iterator[tuple[Scan, list[str]]]:
         """Each scan, with the momentary commands that the station itself sends just after it."""
+        random = np.random.default_rng(self._seed)
         columns = [
-            self._instrument(name, self._true[:, row])
+            self._instrument(name, self._true[:, row], random)
             if name in self._profile.instruments
             else self._demands(name, row)
             for row, name in enumerate(self._profile.tags)
@@ -57,9 +59,9 @@ class Readout:
             values[-self._lengths[-1]] = 1.0  # however short, it is seen once
         return [Sample(name, *sample) for sample in zip(values.tolist(), self._times_s, strict=True)]
 
-    def _instrument(self, name: str, true: Floats) -> list[Sample]:
+    def _instrument(self, name: str, true: Floats, random: np.random.Generator) -> list[Sample]:
         instrument, onset = self._profile.instruments[name], sum(self._lengths[: self._scenario.quiet])
-        values = true.copy() if instrument.choices else self._sensed(instrument, true)
+        values = true.copy() if instrument.choices else self._sensed(instrument, true, random)
         for fault in (fault for fault in self._scenario.faults if fault.instrument == name):
             match fault.kind:
                 case "shifted":
@@ -81,7 +83,7 @@ class Readout:
         ]
         return self._analysed(instrument, samples) if instrument.period or instrument.sampled_at else samples
 
-    def _sensed(self, instrument: Instrument, true: Floats) -> Floats:
+    def _sensed(self, instrument: Instrument, true: Floats, random: np.random.Generator) -> Floats:
         scans, lag_s = np.arange(len(true)), self._profile.simulation.sensor_lag
         lag = SENSOR_LAG if lag_s is None else lag_s / self._scan_s
         if instrument.timed_within:
@@ -90,8 +92,8 @@ class Readout:
             kept = math.exp(-1 / lag) if lag else 0.0
             true = true[0] + lfilter([1 - kept], [1, -kept], true - true[0])
             true = np.interp(scans - self._link_delay, scans, true)
-        noise = instrument.noise_sd * self._random.standard_normal(len(true))
-        return np.asarray(true + self._scenario.errors * (instrument.bias * self._random.normal() + noise))
+        noise = instrument.noise_sd * random.standard_normal(len(true))
+        return np.asarray(true + self._scenario.errors * (instrument.bias * random.normal() + noise))
 
     def _analysed(self, instrument: Instrument, samples: list[Sample]) -> list[Sample]:
         """A sample is taken each period and shown once analysed. The first stands for those before it."""
