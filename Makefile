@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint coverage bench mutate
+.PHONY: demo test lint coverage lowest bench mutate
 
 demo: .venv/.plantgate
 	@$(BIN)/plantgate demo $(PROFILE)
@@ -14,10 +14,18 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports
 
 coverage: .venv/.dev
 	$(BIN)/pytest -q tests/console/gate --cov=console/gate --cov-branch --cov-fail-under=100 --cov-report=term-missing:skip-covered
+
+# The tests, with the oldest release of each dependency that pyproject.toml allows.
+lowest: .venv/.lowest tests/node/node_modules/.installed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable .
+	$(BIN)/uv pip install --quiet --python .venv/lowest --editable '.[dev]'
+	.venv/lowest/bin/pytest -q -n auto --dist loadfile $(ARGS)
 
 bench: .venv/.dev .venv/.bench
 	$(BIN)/python -m tests.benchmarks $(ARGS)
@@ -37,7 +45,7 @@ $(BIN)/pip:
 	@$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-.venv/.dev .venv/.bench .venv/.mutate: .venv/.%: pyproject.toml | $(BIN)/pip
+.venv/.dev .venv/.bench .venv/.lowest .venv/.mutate: .venv/.%: pyproject.toml | $(BIN)/pip
 	@echo "Installing plantgate with its $* extra into .venv"
 	@$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@ .venv/.plantgate

@@ -47,7 +47,7 @@ async def build_context(station: Station, actor: Actor, directions: Directions) 
     names = _relevant_tags(profile, overview, usable)
     tags = await station.instruments(actor, names) if names else []
     moved = {bounds.name for action in usable for bounds in action.actuators}
-    positions = await station.read_back([name for name in moved if profile.actuators[name].readback.node])
+    positions = await station.read_back([name for name in moved if profile.actuators[name].readback.is_apart])
     last_values = {tag.name: _number(profile, tag) for tag in tags}
     brief = _Briefing(model, directions, overview, usable, last_values, positions)
     context = Context(

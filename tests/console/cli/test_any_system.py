@@ -100,7 +100,7 @@ async def test_the_demos_child_obeys_the_console_and_leaves_nothing_behind(tmp_p
 
 
 async def test_the_browser_console_gets_its_arguments_through_the_shell(tmp_path):
-    settings = tmp_path / f"{AWKWARD}.toml"
+    settings = tmp_path / f"{AWKWARD.replace('%', '$x')}.toml"  # Wine's cmd keeps the escape before a %
     settings.touch()
     async with (
         overheating_tank(tmp_path / "data") as tank,
