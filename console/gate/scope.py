@@ -7,7 +7,7 @@ from console.gate.moves import reading_of
 from console.records.codes import Code
 from console.records.snapshot import Snapshot
 from console.records.verdicts import Finding
-from profiles.dependencies import sources, why_unmodelled
+from profiles.dependencies import sources
 from profiles.expressions import Expression
 from profiles.rules import holds
 from profiles.schema.profile import Profile
@@ -23,7 +23,7 @@ def changed(profile: Profile, snapshot: Snapshot, values: Mapping[str, float]) -
 
 
 def check_modelled(profile: Profile, actuator: str) -> Iterator[Finding]:
-    if why := why_unmodelled(profile, actuator):
+    if why := profile.unmodelled.get(actuator):
         message = (
             f"{why}, so the effect of moving it is not known. The profile must model it, "
             "or say in `affects_no_limit` why it is harmless."

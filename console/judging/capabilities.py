@@ -7,6 +7,7 @@ from console.gate.consequence import Assessment
 from console.gate.evidence import check_health, tags_needed
 from console.gate.hazard import check_response, check_routine
 from console.gate.moves import reading_of
+from console.gate.scope import check_modelled
 from console.records.base import Role
 from console.records.codes import Code
 from console.records.snapshot import Snapshot, Standing
@@ -36,6 +37,7 @@ def capabilities(
             *check_health(snapshot, tags_needed(profile, action, actuators)),
             *check_permission(profile, snapshot, Standing(role=role), action, actuators),
             *_lack_of_grounds(profile, snapshot, action, offer),
+            *(check_modelled(profile, actuators[0]) if profile.unmodelled.keys() >= set(actuators) else ()),
             *(obstacle.findings if obstacle else ()),
         ]
         if findings:

@@ -151,8 +151,7 @@ class Prediction:
     def _unknowns(self, question: Question) -> Iterator[Finding]:
         """What the roll-outs would take for granted about this move."""
         for name in changed(self._profile, self._snapshot, question.stages[-1][1]):
-            if not self._model.reaches([self._profile.actuators[name].drives or ""]):
-                yield from check_modelled(self._profile, name)
+            yield from check_modelled(self._profile, name)
         for limit, why in self._snapshot.estimate.unobserved if self._snapshot.estimate else ():
             if limit in question.in_force and limit in question.reached:
                 yield Finding.of(Code.NOT_EVALUABLE, limit, why)

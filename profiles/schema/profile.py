@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from profiles.dependencies import unmodelled
 from profiles.expressions import Expression
 from profiles.schema.authority import Action, Advisors, Approval, Escalation, Procedure, Proposals
 from profiles.schema.connection import Connection
@@ -57,6 +58,11 @@ class Profile(Section):
     def inputs(self) -> dict[str, str]:
         """Each model input, with the tag that drives it."""
         return {tag.drives: name for name, tag in self.tags.items() if tag.drives}
+
+    @cached_property
+    def unmodelled(self) -> dict[str, str]:
+        """Each actuator whose effect on the limits is not known, with the reason."""
+        return unmodelled(self)
 
     @cached_property
     def symbols(self) -> dict[str, object]:

@@ -46,7 +46,7 @@ def draw(model: Model, estimate: Estimate, draws: Draws | None = None) -> Floats
 
 
 class Plants:
-    """The directions are the estimate's, then one for each stroke and each pulse, then the drift to come.
+    """The directions are the estimate's, then one for each stroke and each pulse, then each quantity's drift.
 
     Drift and trends go on for as long as a roll-out does, or else until `until_s`.
     """
@@ -103,12 +103,16 @@ class Plants:
         watched = {name: self._within_range(name, next(further)) for name in estimate.inputs}
         # A time that is known only to lie between two ends is at each end in a sixth of the plants.
         shares = iter(np.clip(0.5 + 0.5 * draws.z[self._first_timing : self._first_noise], 0.0, 1.0))
+        members = len(draws.component)
+        by_quantity = draws.z[self._first_noise :].reshape(
+            len(model.drifting), model.drift.intervals, members
+        )
         forcing = Forcing(
             trends={name: next(further) for name in estimate.trends},
             strokes={name: next(shares) for name in model.stroke_s},
             pulses={name: soon + next(shares) * (late - soon) for name, soon, late in estimate.pulses},
             under_way={name: (origin, elapsed_s) for name, origin, elapsed_s in estimate.strokes},
-            noise=draws.z[self._first_noise :],
+            noise=by_quantity.swapaxes(0, 1).reshape(model.noise_rows, members),
             history=self._histories[:, draws.component] if len(self._histories) else None,
             offsets={limit: by[draws.component] for limit, by in self._offsets.items()},
             until_s=self._until_s,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from console.engineering.lint.flaws import Flaw, Lint
-from profiles.dependencies import sources, why_unmodelled
+from profiles.dependencies import sources
 from profiles.schema.profile import Profile
 
 
@@ -45,7 +45,7 @@ def _actions(profile: Profile) -> Iterator[Flaw]:
 
 def _actuators(profile: Profile) -> Iterator[Flaw]:
     for name in dict.fromkeys(name for action in profile.actions.values() for name in action.actuators):
-        if why := why_unmodelled(profile, name):
+        if why := profile.unmodelled.get(name):
             drives = profile.actuators[name].drives
             model_it = f"Use '{drives}' in" if drives else "Give it `drives`, and use that in"
             yield Flaw(

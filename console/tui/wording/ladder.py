@@ -79,7 +79,7 @@ def outlooks(view: ProposalView, width: int, *, brief: bool) -> Iterator[Block]:
     for outlook in limits:
         yield Block(5, paragraph(plain("T4 ", QUIET), outlook_line(outlook), width, 2 if brief else None))
     for place, warning in enumerate(view.warnings):
-        is_deadline = getattr(view, "undo_by_s", None) is not None and place == 0
+        is_deadline = view.undo_by_s is not None and place == 0
         text = plain(warning, STRONG) if is_deadline else warning
         yield Block(
             1 if is_deadline else 3, paragraph(plain("Note ", CAUTION), text, width, 2 if brief else None)

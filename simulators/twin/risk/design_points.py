@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from simulators.twin.risk.normal import Batch, LimitState, Margins
+from simulators.twin.risk.gradients import HUGE, gradients
+from simulators.twin.risk.normal import Batch, LimitState
 from simulators.twin.rollout import Floats
 
 RADII = np.array([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.5, 8.5])  # searched along each direction
@@ -16,7 +17,6 @@ SHARES_OF_RAY = np.linspace(0.0, 1.0, 32)  # searched between the origin and a d
 ALIKE = 0.95  # two directions with a greater cosine are one
 MAX_DIRECTIONS = 40
 MAX_RESTARTS = 3  # searches from draws whose failure no design point explains
-_HUGE = 1e30  # stands for infinity, so that differences stay numbers
 
 
 class DesignPoints:
@@ -26,9 +26,9 @@ class DesignPoints:
 
     def find(self, event: int) -> tuple[Floats, int]:
         """[direction, point], and how many of the widened draws fail in some way that they leave out."""
-        if self._near_origin.failure[event, 0] > 0:
+        if self._at_origin[event] > 0:
             return self._origin, 0
-        points = self._follow(event, _gradients(event, self._near_origin, central=False))
+        points = self._follow(event, gradients(self._margins, event, self._origin, central=False))
         depth = self._wide.failure[event].copy()
         for restarts_left in reversed(range(MAX_RESTARTS + 1)):
             radii = np.linalg.norm(points, axis=0)
@@ -40,21 +40,19 @@ class DesignPoints:
         return points, int((depth > 0).sum())
 
     @cached_property
-    def _near_origin(self) -> Margins:
-        return self._margins(np.hstack([self._origin, np.eye(len(self._origin))]))
+    def _at_origin(self) -> Floats:
+        return self._margins(self._origin).failure[:, 0]
 
     def _restart(self, event: int, failed: Floats) -> Floats:
         """Design points found from where failure begins on the way to a draw that failed."""
         ray = failed * SHARES_OF_RAY
         edge = ray[:, (self._margins(ray).failure[event] > 0).argmax(), None]
-        steps = np.eye(len(edge))
-        around = self._margins(np.hstack([edge - steps, edge + steps]))
-        return self._follow(event, np.vstack([_gradients(event, around, central=True), edge.T]))
+        return self._follow(event, np.vstack([gradients(self._margins, event, edge, central=True), edge.T]))
 
-    def _follow(self, event: int, gradients: Floats) -> Floats:
+    def _follow(self, event: int, slopes: Floats) -> Floats:
         """Where failure begins along each of these that differs from those before it: [direction, point]."""
-        sizes = np.linalg.norm(gradients, axis=1)
-        units = gradients[sizes > 0] / sizes[sizes > 0, None]
+        sizes = np.linalg.norm(slopes, axis=1)
+        units = slopes[sizes > 0] / sizes[sizes > 0, None]
         alike, kept = units @ units.T > ALIKE, list[int]()
         for row in range(len(units)):
             if len(kept) < MAX_DIRECTIONS and not alike[row, kept].any():
@@ -63,18 +61,9 @@ class DesignPoints:
             return self._origin[:, :0]
         rays = units[kept].T
         along = self._margins((rays[:, :, None] * RADII).reshape(len(rays), -1)).failure[event]
-        along = np.clip(along, -_HUGE, _HUGE).reshape(len(kept), len(RADII))
+        along = np.clip(along, -HUGE, HUGE).reshape(len(kept), len(RADII))
         hits = np.flatnonzero((along[:, 1:] > 0).any(axis=1))
         last = (along[hits, 1:] > 0).argmax(axis=1)
         inside, outside = along[hits, last], along[hits, last + 1]
         share = np.clip(inside / (inside - outside), 0.15, 0.85)  # it may jump, so never quite at either end
         return np.asarray(rays[:, hits] * (RADII[last] + share * np.diff(RADII)[last]))
-
-
-def _gradients(event: int, margins: Margins, *, central: bool) -> Floats:
-    """[signal, direction], from the origin and a step along each axis, or from a step back and one on."""
-    values = np.clip(
-        np.nan_to_num(np.vstack([margins.failure[event], margins.signals(event)])), -_HUGE, _HUGE
-    )
-    before, after = np.hsplit(values, 2 if central else [1])
-    return np.asarray(after - before)

@@ -24,11 +24,22 @@ def even(z):
     return z.sum(axis=0) / np.sqrt(len(z))
 
 
-@pytest.mark.parametrize("directions", [1, 30, 300])
+@pytest.mark.parametrize("directions", [1, 30, 700])
 @pytest.mark.parametrize("truth", [0.3, 0.03, 1e-3, 1e-4])
 def test_the_chance_does_not_depend_on_how_many_directions_share_it(directions, truth):
     radius = -NormalDist().inv_cdf(truth)
     assert 0.6 < chance(limit_state(lambda z: even(z) - radius), directions) / truth < 1.5
+
+
+def test_the_few_directions_that_matter_are_found_among_thousands_at_little_cost():
+    tried = []
+
+    def margin(z):
+        tried.append(z.shape[1])
+        return even(z[3000:3040]) - 3.09
+
+    assert 0.6 < chance(limit_state(margin), 5000) / 0.001 < 1.5
+    assert sum(tried) < 1200
 
 
 SHAPES = {
