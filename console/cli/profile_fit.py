@@ -1,6 +1,7 @@
 """plantgate profile fit."""
 
 import json
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from simulators.twin.model import Model
 
 HELD_OUT_PERCENT = 30
+PROGRESS_EVERY_S = 3.0
 
 
 @with_file_flags
@@ -41,7 +43,7 @@ def command(
 ) -> None:
     """Estimate parameters, their uncertainty and instrument noise from recordings.
 
-    Exits 1 if no parameter can be identified.
+    Exits 1 and writes nothing if the fit is poor, or if no parameter can be identified.
     """
     from console.engineering.tuning import Tuning, chosen_parameters
     from profiles.loading import BUNDLED, find_profile, load_profile
@@ -62,20 +64,42 @@ def command(
     if test in readings and test_options == file_options:
         fail(f"{test} is being fitted, so it cannot also be the --test recording.")
     unseen = test and _experiment(model, test, test_options)
-    fitted = fit(experiments, chosen)
+    progress = _Progress()
+    fitted = fit(experiments, chosen, lambda doing: progress.show(f"Fitting: {doing}"))
     if unseen:
-        tuning = Tuning(plant, fitted, score_on(unseen, fitted), f"{test}, run freely from its first samples")
+        scores, scored_on = score_on(unseen, fitted), f"{test}, run freely from its first samples"
     else:
-        scores = score_on_the_rest(experiments, chosen, HELD_OUT_PERCENT / 100)
-        tuning = Tuning(
-            plant, fitted, scores, f"the last {HELD_OUT_PERCENT} %, for a fit of the part before it"
+        scores = score_on_the_rest(
+            experiments,
+            chosen,
+            HELD_OUT_PERCENT / 100,
+            lambda doing: progress.show(f"Fitting again without the held-out part: {doing}"),
         )
+        scored_on = f"the last {HELD_OUT_PERCENT} %, for a fit of the part before it"
+    tuning = Tuning(plant, fitted, scores, scored_on, sets_noise=not parameter)
     say("\n".join(map(json.dumps, tuning.records())) if as_json else tuning.text())
-    if not fitted.parameters:
+    if tuning.poor:
+        tell(
+            f"This is a poor fit, so the profile is unchanged. {' '.join(tuning.poor.values())} Check the"
+            " equations, the units and the columns, or allow for what the model leaves out with a `drift`."
+        )
+    if tuning.poor or not fitted.parameters:
         raise typer.Exit(1)
     if write:
         tuning.write(path)
     tell(f"Wrote the figures to {path}." if write else "The profile is unchanged. Add --write to keep these.")
+
+
+class _Progress:
+    """A line every few seconds, so a quick fit shows none."""
+
+    def __init__(self) -> None:
+        self._began_s = self._shown_s = time.monotonic()
+
+    def show(self, doing: str) -> None:
+        if (now_s := time.monotonic()) - self._shown_s >= PROGRESS_EVERY_S:
+            self._shown_s = now_s
+            tell(f"{doing} ({now_s - self._began_s:.0f} s)")
 
 
 def _experiment(model: "Model", path: Path, options: "FileOptions") -> "Experiment":

@@ -20,6 +20,9 @@ from simulators.twin.fitting.experiment import MIN_SAMPLES
 from simulators.twin.fitting.fit import Fit, Fitted
 
 UNEXPLAINED_NOISES = 3  # an error this many times the noise is the model's own
+# A fit is poor if its error is this many times what the noise and the declared drift account for, or if it
+# is the model's own and over this share of the readings' spread.
+POOR_NOISES, POOR_SHARE = 5, 0.7
 
 
 def chosen_parameters(profile: Profile, names: Sequence[str]) -> list[str]:
@@ -46,6 +49,27 @@ class Tuning:
     fit: Fit
     held_out: Mapping[str, float]  # RMSE by instrument
     held_out_of: str
+    sets_noise: bool = True  # not if only some parameters were asked for
+
+    @property
+    def poor(self) -> dict[str, str]:
+        """The instruments that the fitted model does not follow, each with a sentence that says so."""
+        found = {}
+        for name, residual in self.fit.residuals.items():
+            noise, held_out = self._noise(name), self.held_out.get(name, 0.0)
+            expected = math.hypot(max(noise, self.profile.instruments[name].noise_sd), residual.drift)
+            if self.profile.instruments[name].choices:
+                continue
+            if not math.isfinite(held_out):
+                found[name] = f"The model of {name} diverges on the held-out data."
+            elif (worst := max(residual.rmse, held_out)) > POOR_NOISES * expected:
+                found[name] = (
+                    f"The {'held-out' if worst == held_out else 'fitted'} error of {name} is {worst:.2g},"
+                    f" where its noise and the model's `drift` account for {expected:.2g}."
+                )
+            elif residual.rmse > max(POOR_SHARE * residual.spread, UNEXPLAINED_NOISES * noise, 2 * expected):
+                found[name] = f"The model explains little of how {name} moves."
+        return found
 
     def records(self) -> Iterator[dict[str, object]]:
         for name, fitted in self.fit.parameters.items():
@@ -54,11 +78,12 @@ class Tuning:
             yield {"parameter": name, "identified": False, "reason": reason}
         for name, residual in self.fit.residuals.items():
             held_out = self.held_out.get(name, math.nan)
-            figures = {"noise": residual.noise, "rmse": residual.rmse}
+            figures = {"noise": self._noise(name), "rmse": residual.rmse}
             yield {
                 "instrument": name,
                 **figures,
                 "held_out_rmse": held_out if math.isfinite(held_out) else None,
+                "poor": name in self.poor,
             }
 
     def text(self) -> str:
@@ -67,7 +92,7 @@ class Tuning:
         found |= {name: ["not identified", ""] for name in self.fit.unidentified}
         parameters = [(name, f"{quantities[name].value:g}", *cells) for name, cells in found.items()]
         errors = [
-            (n, instruments[n].unit, f"{r.noise:.2g}", f"{r.rmse:.3g}", _score(self.held_out.get(n)))
+            (n, instruments[n].unit, f"{self._noise(n):.2g}", f"{r.rmse:.3g}", _score(self.held_out.get(n)))
             for n, r in self.fit.residuals.items()
         ]
         return "\n\n".join(
@@ -86,11 +111,19 @@ class Tuning:
         for name in (name for name, fitted in self.fit.parameters.items() if fitted.at_bound):
             yield f"{name} ended on its `min` or `max`. Check that bound, and the equations."
         for name, residual in self.fit.residuals.items():
-            if residual.rmse > UNEXPLAINED_NOISES * residual.noise:
+            if residual.noise is None and not self.profile.instruments[name].choices:
+                yield (
+                    f"The readings of {name} are too smooth to show its noise, as in an interpolated export."
+                    " Its `noise` stays as declared; check that figure against raw samples."
+                )
+            if max(residual.rmse, self.held_out.get(name, 0.0)) > UNEXPLAINED_NOISES * self._noise(name):
                 yield (
                     f"The model misses {name} by more than its noise. Add what it leaves out, or allow for"
                     " that with a `drift` on its states; without either, T4 may say MODEL_UNTRUSTED."
                 )
+
+    def _noise(self, name: str) -> float:
+        return self.fit.residuals[name].noise or self.profile.instruments[name].noise_sd
 
     def write(self, path: Path) -> None:
         """Replaces the file in one step, and only with a profile that loads."""
@@ -117,7 +150,7 @@ class Tuning:
             else:
                 # A disturbance's `sd` says how far it strays from day to day, which one fit cannot show.
                 _set(document["model"]["disturbances"], name, value=value)
-        for name, residual in self.fit.residuals.items():
+        for name, residual in self.fit.residuals.items() if self.sets_noise else ():
             samples = sum(len(run.get(name, ())) for run in self.fit.solution.errors)
             if residual.noise and samples >= MIN_SAMPLES and not self.profile.instruments[name].choices:
                 document["instruments"][name]["noise"] = float(f"{residual.noise:.2g}")

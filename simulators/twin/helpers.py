@@ -6,7 +6,7 @@ import threading
 from functools import cache
 from typing import Any
 
-from simulators.twin.solver.job import Desk, Entry
+from simulators.twin.solver.job import Entry, WorkerSlot
 
 
 def _from_interpreter(name: str, result: Any, *args: Any) -> Any:
@@ -27,17 +27,17 @@ def _held_lock() -> int:
 
 
 @cache
-def first_desk(entry: int, helpers: int) -> int:
-    """Starts the helpers. Desks are never freed: a helper may wake as the process ends."""
+def first_slot(entry: int, helpers: int) -> int:
+    """Starts the helpers. Slots are never freed: a helper may wake as the process ends."""
     work, first = Entry(entry), 0
     for _ in range(helpers):
-        address = _allocate(1, ctypes.sizeof(Desk))
-        desk = Desk.from_address(address)
-        desk.acquire, desk.release = (ctypes.cast(f, ctypes.c_void_p).value for f in (_acquire, _release))
-        desk.bell, desk.done, desk.next, first = _held_lock(), _held_lock(), first, address
+        address = _allocate(1, ctypes.sizeof(WorkerSlot))
+        slot = WorkerSlot.from_address(address)
+        slot.acquire, slot.release = (ctypes.cast(f, ctypes.c_void_p).value for f in (_acquire, _release))
+        slot.wake, slot.done, slot.next, first = _held_lock(), _held_lock(), first, address
         threading.Thread(target=work, args=(0, address), name="twin", daemon=True).start()
     return first
 
 
 if hasattr(os, "register_at_fork"):  # threads do not survive a fork
-    os.register_at_fork(after_in_child=first_desk.cache_clear)
+    os.register_at_fork(after_in_child=first_slot.cache_clear)

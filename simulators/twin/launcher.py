@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from simulators.twin.compiler import native
 from simulators.twin.compiler.program import Program, load
-from simulators.twin.helpers import first_desk
+from simulators.twin.helpers import first_slot
 from simulators.twin.rollout import Floats
 from simulators.twin.solver.job import HISTORY_ROWS, LANES, MARGINS, Entry, Job, rows_needed
 
@@ -57,11 +57,12 @@ class Start(NamedTuple):
 
 
 class Walk(NamedTuple):
-    """How trends and random walks run in one job."""
+    """How disturbances move in one job."""
 
     ramps: Floats
     until_s: float
     noise: Floats | None
+    followed: "array[int]" = array("q")  # constants that the schedule writes too, by their `given` rows
 
 
 class Launcher:
@@ -173,7 +174,8 @@ class Launcher:
         starts = array("q", [0, len(schedule)])
         job.schedule, job.plan_starts, job.out = _address(schedule), starts.buffer_info()[0], _address(out)
         job.tolerance = tolerance
-        self._run(job, start, _threads(start.batch, len(schedule)))
+        if out.size:
+            self._run(job, start, _threads(start.batch, len(schedule)))
         return out
 
     def margins(
@@ -209,6 +211,7 @@ class Launcher:
         if walk:
             if walk.noise is not None:
                 job.noise, (job.intervals, job.noises, _) = _address(walk.noise), walk.noise.shape
+            job.followed_rows, job.followed = walk.followed.buffer_info()
             job.ramps, job.interval_s = _address(walk.ramps), walk.until_s / job.intervals
         return job
 
@@ -221,7 +224,7 @@ class Launcher:
         if forcing is not None:
             job.forcing = _address(forcing)
         if (threads := min(threads, CORES, job.plans * -(-batch.shape[1] // LANES))) > 1:
-            job.threads, job.desks = threads, first_desk(self._entry, CORES - 1)
+            job.threads, job.slots = threads, first_slot(self._entry, CORES - 1)
         try:
             memory = self._spare_memory.pop()
         except IndexError:

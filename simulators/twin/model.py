@@ -1,7 +1,8 @@
 """A profile's equations, compiled. A batch is [variable, member]; times are seconds."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from array import array
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from profiles.schema.profile import Profile
 from simulators.twin.compiler.program import Program
 from simulators.twin.compiler.system import System
 from simulators.twin.drift import Drift
-from simulators.twin.launcher import Launcher, Start
+from simulators.twin.launcher import Launcher, Start, Walk
 from simulators.twin.rollout import Floats, Forcing, Values
 from simulators.twin.solver.job import KEEP, NODES
 from simulators.twin.strokes import slowest_speeds
@@ -107,18 +108,29 @@ class Model:
 
         `inputs` is [time, input]. Each row holds from the time before until its own.
         """
-        times_s, inputs = np.asarray(times_s, float), np.asarray(inputs, float)
-        if inputs.shape != (len(times_s), len(self.inputs)):
-            raise ValueError(f"The inputs must be [time, input], not {inputs.shape}.")
-        lengths_s = np.diff(times_s, prepend=0.0)
-        if not (np.isfinite(lengths_s) & (lengths_s >= 0)).all():
-            raise ValueError("The times must rise from 0.")
-        if not len(times_s):
-            return np.empty((0, *batch.shape))
-        # The solver starts up only on a segment that is new and has some length.
-        is_new = np.append(True, (inputs[1:] != inputs[:-1]).any(axis=1) | (lengths_s[:-1] == 0))
-        schedule = np.ascontiguousarray(np.column_stack([times_s, is_new, inputs]))
+        schedule = _schedule(times_s, inputs, len(self.inputs))
         return self.launcher.paths(self.launcher.start(batch), schedule, tolerance, function)
+
+    def predict(
+        self,
+        batch: Floats,
+        times_s: Floats,
+        inputs: Floats,
+        followed: Sequence[str] = (),
+        steps: Floats | None = None,
+    ) -> Floats:
+        """Like `simulate`, for the readings: [time, instrument, member].
+
+        After the inputs' columns come those of the `followed` disturbances. `steps` makes the random walks:
+        [interval, quantity in `drifting`, member], of unit variance, over equal shares of the time.
+        """
+        schedule = _schedule(times_s, inputs, len(self.inputs) + len(followed))
+        if steps is not None and steps.shape[1:] != (len(self.drifting), batch.shape[1]):
+            raise ValueError(f"The steps must be [interval, quantity, member], not {steps.shape}.")
+        rows = array("q", map(list(self.profile.model.disturbances).index, followed))
+        noise = None if steps is None else np.ascontiguousarray(steps, float)
+        walk = Walk(self.launcher.ramps, max(schedule[-1, 0], 1e-9), noise, rows)
+        return self.launcher.paths(self.launcher.start(batch), schedule, TOLERANCE, "measures", walk)
 
     def measure(self, batch: Floats, inputs: Values) -> Floats:
         """[instrument, member]"""
@@ -219,3 +231,14 @@ class Model:
     def _declared(self, key: str, default: float) -> Floats:
         found = [getattr(self.profile.model.quantities.get(name), key, None) for name in self.variables]
         return np.array([default if value is None else value for value in found], float)
+
+
+def _schedule(times_s: Floats, inputs: Floats, columns: int) -> Floats:
+    times_s, inputs = np.asarray(times_s, float), np.asarray(inputs, float)
+    if inputs.shape != (len(times_s), columns):
+        raise ValueError(f"The inputs must be [time, input], not {inputs.shape}.")
+    lengths_s = np.diff(times_s, prepend=0.0)
+    if not (np.isfinite(lengths_s) & (lengths_s >= 0)).all():
+        raise ValueError("The times must rise from 0.")
+    is_new = np.append(True, (inputs[1:] != inputs[:-1]).any(axis=1))[: len(times_s)]
+    return np.ascontiguousarray(np.column_stack([times_s, is_new, inputs]))

@@ -1,7 +1,7 @@
 """A recording laid on a grid of times, so that the model can run freely along it."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +9,12 @@ import numpy as np
 from profiles.errors import InputError
 from simulators.twin.model import Model
 from simulators.twin.rollout import Floats
+from simulators.twin.solver.job import LANES
 
 MAX_STEPS = 5000  # a longer recording is thinned to this
 MIN_SAMPLES = 10
-VALUES_AT_ONCE = 1_000_000  # bounds the memory of a run
+VALUES_AT_ONCE = 4_000_000  # bounds the memory of a run
+DRIFT_INTERVALS = 256
 
 
 class Series(NamedTuple):
@@ -26,7 +28,7 @@ class Experiment:
     grid_s: Floats
     inputs: Floats  # [time, input]: each row holds from its time on the grid to the next
     measured: dict[str, Series]
-    followed: dict[int, Floats]  # by variable: a measured disturbance's values, held like the inputs
+    followed: dict[str, Floats]  # a measured disturbance's values, held like the inputs
 
     @classmethod
     def of(cls, model: Model, series_of: Callable[[str], tuple[Floats, Floats]]) -> "Experiment":
@@ -49,7 +51,7 @@ class Experiment:
         grid_s = grid_s[(grid_s >= start_s) & (grid_s <= sampled_s.max())]
         grid_s = grid_s[_spread(len(grid_s))]
         inputs = np.reshape([_averages(driven[name], grid_s) for name in model.inputs], (-1, len(grid_s))).T
-        followed = {row: np.interp(grid_s, *series) for row, series in disturbances.items()}
+        followed = {name: np.interp(grid_s, *series) for name, series in disturbances.items()}
         return cls(model, grid_s, inputs, measured, followed)
 
     def time_at(self, share: float) -> float:
@@ -63,19 +65,25 @@ class Experiment:
             for name, (at_s, values) in self.measured.items()
             if at_s[0] <= end_s
         }
-        return replace(self, grid_s=self.grid_s[:steps], inputs=self.inputs[:steps], measured=measured)
+        followed = {name: values[:steps] for name, values in self.followed.items()}
+        return Experiment(self.model, self.grid_s[:steps], self.inputs[:steps], measured, followed)
 
     def errors(self, batch: Floats, random: np.random.Generator | None = None) -> dict[str, Floats]:
         """By instrument, prediction less reading as [sample, member]. No reading corrects the run.
 
         Given `random`, each member also wanders by the model's declared drifts.
         """
-        model = self.model
-        path = np.concatenate(list(self._run(batch, random)), axis=1)
-        predictions = dict(zip(model.instruments, path.transpose(0, 2, 1), strict=True))
+        model, grid_s = self.model, self.grid_s
+        together = LANES * max(1, VALUES_AT_ONCE // (LANES * len(grid_s) * len(model.instruments)))
+        runs = [self._run(batch[:, i : i + together], random) for i in range(0, batch.shape[1], together)]
         errors = {}
         for name, (at_s, values) in self.measured.items():
-            error = (np.array([np.interp(at_s, self.grid_s, run) for run in predictions[name]]) - values).T
+            path = np.hstack([run[:, model.instruments.index(name)] for run in runs])
+            if not np.array_equal(at_s, grid_s):
+                place = np.interp(at_s, grid_s, np.arange(len(grid_s)))
+                before, after = path[place.astype(int)], path[np.ceil(place).astype(int)]
+                path = before + (place % 1)[:, None] * (after - before)
+            error = path - values[:, None]
             # A reading at the end of its range says only that the truth is there or beyond.
             low, high = model.profile.instruments[name].bounds
             error[values >= high] = np.minimum(error[values >= high], 0)
@@ -83,47 +91,35 @@ class Experiment:
             errors[name] = error
         return errors
 
-    def _run(self, batch: Floats, random: np.random.Generator | None) -> Iterator[Floats]:
-        """The predicted readings, a stretch at a time, as [instrument, time, member]."""
-        model = self.model
-        batch = model.start(self._inputs_at(0), batch)
-        yield model.measure(batch, self._inputs_at(0))[:, None]
-        stepwise = random or self.followed or _reads_inputs(model)
-        steps = 1 if stepwise else max(1, VALUES_AT_ONCE // batch.size)
-        for first in range(0, len(self.grid_s) - 1, steps):
-            for row, values in self.followed.items():
-                batch[row] = values[first]
-            times_s = self.grid_s[first + 1 : first + steps + 1] - self.grid_s[first]
-            path = model.simulate(batch, times_s, self.inputs[first : first + len(times_s)])
-            side_by_side = path.transpose(1, 0, 2).reshape(len(batch), -1)
-            readings = model.measure(side_by_side, self._inputs_at(first + 1))
-            yield readings.reshape(len(readings), len(path), -1)
-            batch = path[-1]
-            if random:
-                batch += model.drift_per_root_s[:, None] * random.normal(0, times_s[0] ** 0.5, batch.shape)
-
-    def _inputs_at(self, step: int) -> dict[str, float]:
-        return dict(zip(self.model.inputs, self.inputs[step].tolist(), strict=True))
+    def _run(self, batch: Floats, random: np.random.Generator | None) -> Floats:
+        """The predicted readings, as [time, instrument, member]. Each sees the inputs of its own moment."""
+        model, batch = self.model, batch.copy()
+        for name, values in self.followed.items():
+            batch[model.variables.index(name)] = values[0]
+        batch = model.start(dict(zip(model.inputs, self.inputs[0].tolist(), strict=True)), batch)
+        given = np.column_stack([self.inputs, *self.followed.values()])
+        # Where they change, one line runs up to that moment and a second, of no length, takes the change.
+        lines = 1 + np.append(False, (given[1:] != given[:-1]).any(axis=1))
+        rows, last = np.repeat(np.arange(len(given)), lines), np.cumsum(lines) - 1
+        held = rows - 1
+        held[last] += 1
+        steps = None
+        if random and model.drifting:
+            steps = random.standard_normal((DRIFT_INTERVALS, len(model.drifting), batch.shape[1]))
+            steps[:, [name in self.followed for name in model.drifting]] = 0.0
+        times_s = self.grid_s[rows] - self.grid_s[0]
+        predicted: Floats = model.predict(batch, times_s, given[held], list(self.followed), steps)[last]
+        return predicted
 
 
-def _take_disturbances(model: Model, measured: dict[str, Series]) -> dict[int, Series]:
+def _take_disturbances(model: Model, measured: dict[str, Series]) -> dict[str, Series]:
     """Takes out the readings of each disturbance that has an instrument of its own: they drive the run."""
-    taken: dict[int, Series] = {}
+    taken: dict[str, Series] = {}
     for name in list(measured):
         term = str(model.profile.instruments[name].measures)
         if term in model.profile.model.disturbances and len(measured[name].at_s) >= MIN_SAMPLES:
-            taken.setdefault(model.variables.index(term), measured.pop(name))
+            taken.setdefault(term, measured.pop(name))
     return taken
-
-
-def _reads_inputs(model: Model) -> bool:
-    """Whether any reading follows an input at once, with no state between them."""
-    profile = model.profile
-    read = {name for i in profile.instruments.values() if i.measures for name in i.measures.names}
-    for name in reversed(profile.model.equation_order):
-        if name in read:
-            read.update(profile.model.equations[name].names)
-    return not read.isdisjoint(model.inputs)
 
 
 def _spread(count: int) -> np.typing.NDArray[np.intp]:

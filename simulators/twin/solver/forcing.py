@@ -75,6 +75,8 @@ def _aim(job: Record, w: Space, number: int, slope: Lanes, end: Lanes, now_s: fl
 
 @compiled
 def write_inputs(job: Record, w: Space, line: Numbers, now_s: float, first: int, count: int) -> None:
+    for i in range(job.followed):
+        w.given[ints_at(job.followed_rows)[i]] = every(line[FIRST_INPUT + job.inputs + i])
     for i in range(job.inputs):
         value, row, number = line[FIRST_INPUT + i], job.constants + i, ints_at(job.input_ramps)[i]
         if value == KEEP:

@@ -50,6 +50,7 @@ _COUNTS = (
     "has_switches",
     "pushes",  # lines of `ramps` for drifting states; those for `given` rows follow
     "ramp_count",
+    "followed",  # constants that each line writes, after its inputs
     "limits",
     "offset_row",  # the first limit's
     "noises",
@@ -76,6 +77,7 @@ _ARRAYS = (
     "history_stride",  # 1, or 0 if all members share one column
     "ramps",  # [ramp, field]
     "input_ramps",  # [input]: its ramp, or -1
+    "followed_rows",
     "steady_delays",  # [delay]: whether its time cannot change
     "setting_values",
     "least_sizes",  # [state, then delay]: below this size, error is absolute
@@ -91,7 +93,7 @@ _ARRAYS = (
     "margins",  # [plan, row, member]: each side's rows, each target's miss, then failure; may be null
     "course",  # [plan, side, interval, member]: the excess at each one's end; may be null
     "memory",  # [thread, byte]
-    "desks",  # the first; may be null
+    "slots",  # the first; may be null
 )
 
 
@@ -103,27 +105,31 @@ class Job(ctypes.Structure):
     )
 
 
-class Desk(ctypes.Structure):
+class WorkerSlot(ctypes.Structure):
     """Where one helper thread is given jobs."""
 
     _fields_ = tuple(
         (name, ctypes.c_int64)
         for name in (
             "is_held",  # by a thread that has a job to share
-            "is_rung",  # and the helper has not yet woken
+            "is_signalled",  # and the helper has not yet woken
             "offered",  # a job that the helper has not yet taken
-            "seat",  # which of that job's threads the helper is
-            "bell",  # two locks
+            "thread",  # which of that job's threads the helper is
+            "wake",  # two locks
             "done",
             "acquire",  # and the functions that work them
             "release",
-            "next",  # desk; may be null
+            "next",  # slot; may be null
         )
     )
 
 
-IS_HELD, IS_RUNG, OFFERED = Desk.is_held.offset, Desk.is_rung.offset, Desk.offered.offset
-# Given a job and no desk, the kernel does the job. Given only a desk, it serves there for ever.
+IS_HELD, IS_SIGNALLED, OFFERED = (
+    WorkerSlot.is_held.offset,
+    WorkerSlot.is_signalled.offset,
+    WorkerSlot.offered.offset,
+)
+# Given a job and no slot, the kernel does the job. Given only a slot, it serves there for ever.
 Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 
 

@@ -16,7 +16,6 @@ from simulators.twin.solver.lanes import (
     after,
     call,
     compiled,
-    desk_at,
     every,
     floats_at,
     ints_at,
@@ -24,6 +23,7 @@ from simulators.twin.solver.lanes import (
     lanes_of,
     larger,
     read,
+    slot_at,
     take_next,
     where,
     write,
@@ -87,7 +87,7 @@ def _report(job: Record, w: Space, segment: int, now_s: float, first: int, count
 
 @compiled
 def _integrate(job: Record, w: Space, plan: int, first: int, count: int) -> None:
-    schedule, width = floats_at(job.schedule), FIRST_INPUT + job.inputs
+    schedule, width = floats_at(job.schedule), FIRST_INPUT + job.inputs + job.followed
     begin, end = ints_at(job.plan_starts)[plan], ints_at(job.plan_starts)[plan + 1]
     now_s, final_s = 0.0, schedule[(end - 1) * width + UNTIL_S]
     interval, knot_s, budget, is_new = -1, 0.0, float(job.max_steps), True
@@ -162,22 +162,22 @@ def _take_tasks(job: Record, address: int, w: Space, blocks: int) -> None:
 
 
 @compiled
-def _take_part(address: int, seat: int) -> None:
+def _take_part(address: int, thread: int) -> None:
     """Each thread calls in the next, so the caller pays for one waking and a short job wakes few."""
-    job, desk = job_at(address), 0
+    job, slot = job_at(address), 0
     blocks = job.members if job.directions else (job.members + LANES - 1) // LANES
-    if seat + 1 < job.threads and job.next_task + 1 < job.plans * blocks:
-        desk = offer(job.desks, address, seat + 1)
-    _take_tasks(job, address, lay_out(job, job.memory + seat * job.memory_bytes), blocks)
-    if desk:
-        withdraw(desk)
+    if thread + 1 < job.threads and job.next_task + 1 < job.plans * blocks:
+        slot = offer(job.slots, address, thread + 1)
+    _take_tasks(job, address, lay_out(job, job.memory + thread * job.memory_bytes), blocks)
+    if slot:
+        withdraw(slot)
 
 
-def _work(job: int, desk: int) -> None:
-    while desk:
-        offered = await_offer(desk)
-        _take_part(offered, desk_at(desk).seat)
-        report_done(desk)
+def _work(job: int, slot: int) -> None:
+    while slot:
+        offered = await_offer(slot)
+        _take_part(offered, slot_at(slot).thread)
+        report_done(slot)
     _take_part(job, 0)
 
 

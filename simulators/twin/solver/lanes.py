@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from simulators.twin.solver.job import LANES, Desk, Job
+from simulators.twin.solver.job import LANES, Job, WorkerSlot
 
 # These exist only in compiled code.
 Lanes: TypeAlias = Any
@@ -162,7 +162,7 @@ def _pointer(kind: Any) -> Callable[..., Any]:
 
 
 # Views of the memory at an address.
-job_at, desk_at = (_pointer(numba.from_dtype(np.dtype(record))) for record in (Job, Desk))
+job_at, slot_at = (_pointer(numba.from_dtype(np.dtype(record))) for record in (Job, WorkerSlot))
 rows_at, floats_at, ints_at = (
     _pointer(types.CPointer(kind)) for kind in (_lanes, types.float64, types.int64)
 )

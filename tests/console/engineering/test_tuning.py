@@ -3,8 +3,9 @@ import pytest
 from console.engineering.tuning import Tuning, chosen_parameters
 from profiles.errors import InputError
 from profiles.loading import load_profile
-from simulators.twin.fitting.fit import Fit, Fitted, Residual
+from simulators.twin.fitting.fit import Fit, Fitted
 from simulators.twin.fitting.least_squares import Solution
+from simulators.twin.fitting.residuals import Residual
 from tests.console.engineering.tanks import TEXT
 
 FIT = Fit(
@@ -48,6 +49,7 @@ def test_the_report_says_what_could_not_be_identified(tank):
         "noise": 0.251,
         "rmse": 0.3,
         "held_out_rmse": None,
+        "poor": True,
     }
 
 
@@ -56,3 +58,26 @@ def test_parameters_with_an_sd_are_fitted_unless_others_are_named(tank):
     assert chosen_parameters(tank, ["volume, feed", "inlet"]) == ["volume", "feed", "inlet"]
     with pytest.raises(InputError, match="Did you mean 'volume'"):
         chosen_parameters(tank, ["volum"])
+
+
+def test_naming_parameters_leaves_every_noise_alone(tank, tmp_path):
+    path = tmp_path / "tank.toml"
+    path.write_text(TEXT)
+    Tuning(tank, FIT, {}, "", sets_noise=False).write(path)
+    written = load_profile(path)
+    assert written.instruments == tank.instruments and written.model.parameters["heating"].value == 0.1123
+
+
+@pytest.mark.parametrize(
+    ("residual", "held_out", "poor"),
+    [
+        (Residual(0.3, 0.25, 1.0), 0.4, False),
+        (Residual(0.3, 0.25, 1.0), 2.5, True),
+        (Residual(0.3, 0.25, 1.0, drift=1.0), 2.5, False),
+        (Residual(1.0, 0.25, 9.0, spread=1.1), 1.0, True),
+        (Residual(0.25, 0.25, 1.0, spread=0.25), 0.25, False),
+    ],
+)
+def test_an_error_that_neither_noise_nor_drift_accounts_for_is_a_poor_fit(tank, residual, held_out, poor):
+    fit = Fit(FIT.parameters, {}, {"TI101": residual}, FIT.solution)
+    assert bool(Tuning(tank, fit, {"TI101": held_out}, "").poor) == poor

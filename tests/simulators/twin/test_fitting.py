@@ -7,6 +7,7 @@ from profiles.loading import parse_profile
 from simulators.twin.fitting import experiment as experiments
 from simulators.twin.fitting.experiment import Experiment
 from simulators.twin.fitting.fit import fit, score_on, score_on_the_rest
+from simulators.twin.fitting.residuals import Residual
 from simulators.twin.model import Model
 from tests.benchmarks.fitting import STEP_TEST_REFERENCE, cascaded_tanks, step_test
 from tests.conftest import recording
@@ -122,3 +123,38 @@ def test_the_real_step_test_gives_the_reference_figures_within_5_percent():
 
 def test_the_cascaded_tanks_run_freely_within_0_3_volts_on_the_test_record():
     assert cascaded_tanks(recording("cascaded_tanks/dataBenchmark.csv"))[1]["level"] < 0.3
+
+
+SWING = """
+format = 1
+name = "swing"
+version = "1"
+instruments.Y = { range = [-100, 100], measures = "gain * speed", noise = 0.2 }
+actuators.U = { range = [0, 10], drives = "u" }
+model.parameters = { rate = { value = RATE, sd = 0.1, min = 0.01 }, gain = { value = GAIN, sd = 6 } }
+model.states.place = { value = 0, rate = "rate * speed" }
+model.states.speed = { value = 0, rate = "rate * (u - place - 0.2 * speed)" }
+"""
+
+
+@pytest.mark.parametrize(("rate", "gain"), [(0.2, -3), (0.2, 3), (0.04, 3), (0.6, 1)])
+def test_a_guess_of_the_wrong_sign_or_size_reaches_the_same_fit(rate, gain):
+    times_s, ringing = np.arange(300.0), np.sqrt(1 - 0.1**2)
+    turns = 0.25 * np.maximum(times_s - 20, 0)
+    readings = -4.5 * 5 * np.exp(-0.1 * turns) * np.sin(ringing * turns) / ringing
+    columns = {"U": 5.0 * (times_s >= 20), "Y": readings + np.random.default_rng(0).normal(0, 0.2, 300)}
+    model, told = model_of(SWING.replace("RATE", str(rate)).replace("GAIN", str(gain))), []
+    found = fit([Experiment.of(model, lambda tag: (times_s, columns[tag]))], ["rate", "gain"], told.append)
+    assert [p.value for p in found.parameters.values()] == pytest.approx([0.25, -4.5], rel=0.01)
+    assert told[0].startswith("searching") and told[-1].startswith("refining")
+
+
+@pytest.mark.parametrize("decimals", [2, 8])
+@pytest.mark.parametrize("stored_every", [1, 3, 10, 60, 300])
+@pytest.mark.parametrize("held", [False, True])
+def test_an_interpolated_export_is_not_taken_for_a_quiet_instrument(stored_every, decimals, held):
+    stored = np.random.default_rng(0).normal(0, 0.5, 3000 // stored_every + 1)
+    places = np.arange(3000) / stored_every
+    readings = np.interp(np.floor(places) if held else places, np.arange(len(stored)), stored).round(decimals)
+    noise = Residual.of(-readings, readings).noise
+    assert (noise is None and stored_every > 1) or noise == pytest.approx(0.5, rel=0.35)
