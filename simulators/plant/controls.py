@@ -27,8 +27,8 @@ class Controls:
         self.written = {name: start.get(name, tag.start) for name, tag in profile.actuators.items()}
         self.actual = dict(self.written)
         # Where the read-back is an instrument of the model, the equations already say how it moves.
-        by_node = {i.node: name for name, i in profile.instruments.items() if i.node and i.measures}
-        apart = {name: n for name, a in profile.actuators.items() if (n := a.readback.node) and n != a.node}
+        by_node = {i.address: name for name, i in profile.instruments.items() if i.node and i.measures}
+        apart = {name: at for name, a in profile.actuators.items() if (at := a.readback_address)}
         self.read_back_by = {name: by_node.get(node) for name, node in apart.items()}
         self._ramps: dict[str, Ramp] = {}
         self._pulse_ends_s: dict[str, float] = {}

@@ -119,8 +119,10 @@ class Process:
 def _mirrors(profile: Profile) -> dict[str, str]:
     """Instruments outside the model that read an actuator's own node or its read-back, with that actuator."""
     owners = {
-        node: name for name, a in profile.actuators.items() for node in (a.node, a.readback.node) if node
+        at: name for name, a in profile.actuators.items() for at in (a.address, a.readback_address) if at
     }
     return {
-        name: owners[i.node] for name, i in profile.instruments.items() if i.node in owners and not i.measures
+        name: owners[i.address]
+        for name, i in profile.instruments.items()
+        if i.address in owners and not i.measures
     }

@@ -1,7 +1,7 @@
 """Hands a job to helper threads that sleep in native code, so that waking one needs no interpreter.
 
-A helper sleeps on its slot's `wake` lock. Whoever holds the slot leaves a job there, signals, and sets to work. If the
-job is still there afterwards, it is taken back, so nobody waits for a helper that is slow to wake.
+A helper sleeps on its slot's `wake` lock. Whoever holds the slot leaves a job there, signals, and sets to
+work. If the job is still there afterwards, it is taken back, so nobody waits for a helper that is slow.
 """
 
 from simulators.twin.solver.job import IS_HELD, IS_SIGNALLED, OFFERED
