@@ -8,7 +8,7 @@ import typer
 
 from console.cli import journal_past
 from console.cli.arguments import AsJson, Data
-from console.cli.output import fail, say
+from console.cli.output import fail, say, tell
 
 MAX_NAME_CHARACTERS = 64
 
@@ -34,6 +34,8 @@ def verify(
         fail("--head takes the 64 hexadecimal digits that an earlier `journal verify` printed.")
     result = verify_folder(data, head)
     say(result.model_dump_json(ensure_ascii=True) if as_json else result.message)
+    if not result.ok and not as_json and head is None and data.is_dir():
+        tell(f"To keep what is left, run: plantgate journal recover --data {data} --reason TEXT")
     raise typer.Exit(0 if result.ok else 1)
 
 

@@ -7,19 +7,21 @@ moves and travel through a recovery.
 import json
 import sqlite3
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from console.journal import layout
 from console.journal.blobs import Blobs
-from console.journal.database import Damaged, Database, connect, explained, size_of
+from console.journal.database import BUSY_TIMEOUT_S, Damaged, DiskError, Database, connect, explained, size_of
 from console.journal.layout import COLUMNS, GENESIS, Row
 from console.journal.store import Journal
-from console.records.facts import DryRun
+from console.records.facts import DryRun, Judged, Proposed, Receipt, Seen
 
 FILE_NAME = "station.anchor"  # not "journal.*", so that a command which removes those leaves it
 
-_NUMBERS = "(SELECT value FROM json_each(?))"
+_ROUTINE = {kind.kind for kind in (DryRun, Proposed, Judged, Receipt, Seen)}  # losing one releases nothing
+_LISTED = "(SELECT value FROM json_each(?))"
 
 
 class Head(NamedTuple):
@@ -93,22 +95,31 @@ class Anchor(Database):
         with self.transaction(), journal.frozen():
             head, end = self.head, journal.head
             require_head(journal, head)
-            if end > head.number:
-                rows = journal.checked_rows("facts WHERE number > ? ORDER BY number", head.number)
+            rows = journal.checked_rows("facts WHERE number > ? ORDER BY number", head.number)
+            if rows:
                 self._copy(journal, rows)
                 self.rows("UPDATE head SET number = ?, hash = ?", end, journal.hash_at(end))
+        if any(row.kind not in _ROUTINE for row in rows):
+            self._empty_log()
+
+    def _empty_log(self) -> None:
+        """Or the loss of both files' logs would take both back to the same moment, and go unnoticed."""
+        self.rows("PRAGMA busy_timeout = 0")  # a reader must not hold up a write to the plant
+        with suppress(DiskError):
+            self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+        self.rows(f"PRAGMA busy_timeout = {BUSY_TIMEOUT_S * 1000:.0f}")
 
     def keep(self, journal: Journal, head: int, needed: Collection[int]) -> None:
         """Of the facts up to this head, hold these and no others."""
         with self.transaction():
             self._copy(journal, journal.numbered({*needed} - {*self.numbers()}))
             self.rows(
-                f"DELETE FROM facts WHERE number <= ? AND number NOT IN {_NUMBERS}",
+                f"DELETE FROM facts WHERE number <= ? AND number NOT IN {_LISTED}",
                 head,
                 json.dumps([*needed]),
             )
             used = {name for (names,) in self.rows("SELECT rests_on FROM facts") for name in names.split()}
-            self.rows(f"DELETE FROM blobs WHERE digest NOT IN {_NUMBERS}", json.dumps([*used]))
+            self.rows(f"DELETE FROM blobs WHERE digest NOT IN {_LISTED}", json.dumps([*used]))
 
     def _copy(self, journal: Journal, rows: Iterable[Row]) -> None:
         for row in rows:

@@ -4,7 +4,7 @@ Facts keep their numbers, and no number that is known to have been used is given
 """
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from itertools import count
@@ -79,7 +79,7 @@ def _fill(journal: Journal, salvage: Salvage) -> tuple[list[int], bool]:
     if is_foreign:  # two histories: neither may push out the other's flags and holds
         copies = {row.number + last: _renumbered(row, last) for row in copies.values()}
     with journal.transaction():
-        journal.chain(_usable(journal, salvage, first_of_each(iter(copies.values()), salvage.rows())))
+        journal.chain(_usable(journal, salvage, copies))
         last = max(last, journal.head)
         journal.rows("DELETE FROM sqlite_sequence")
         journal.rows("INSERT INTO sqlite_sequence VALUES ('facts', ?)", last)
@@ -94,15 +94,17 @@ def _renumbered(row: Row, by: int) -> Row:
     return row._replace(number=row.number + by, proposal=row.proposal and row.proposal + by, key=None)
 
 
-def _usable(journal: Journal, salvage: Salvage, rows: Iterable[Row]) -> Iterator[Row]:
+def _usable(journal: Journal, salvage: Salvage, copies: dict[int, Row]) -> Iterator[Row]:
     """With their blobs stored. A proposal's facts are of no use without the proposal and a verdict on it."""
     opened: set[int] = set()
     waiting: Row | None = None  # a proposal's first verdict comes just after it
-    for row in rows:
+    for row in first_of_each(iter(copies.values()), salvage.rows()):
         missing = {name: salvage.blob(name) for name in row.rests_on.split() if not journal.blobs.has(name)}
         if None in missing.values():
             continue
-        if row.kind == Proposed.kind:
+        if row.kind == Proposed.kind and row.number in copies and salvage.has_all_copies:
+            opened.add(row.number)
+        elif row.kind == Proposed.kind:
             waiting = row
             continue
         if waiting and row.kind == Judged.kind and row.proposal == waiting.number:

@@ -32,3 +32,16 @@ def test_a_backup_of_an_open_journal_has_its_latest_fact_and_never_overwrites(tm
         first, second = journal(*backup), journal(*backup)
     assert (first.returncode, json.loads(first.stdout)["facts"], second.returncode) == (0, FACTS + 1, 2)
     assert record_note(tmp_path / "copy", "test", DrillEvent(what="It is a data folder.")) == FACTS + 2
+
+
+def test_recover_needs_a_reason_records_who_ran_it_and_leaves_an_intact_journal_alone(tmp_path):
+    record_note(tmp_path, "test", DrillEvent(what="The only fact."))
+    recover = ("recover", "--data", tmp_path, "--by", "ada", "--json", "--reason")
+    assert json.loads(journal(*recover, "Just in case.").stdout) == {"recovered": False}
+    (tmp_path / "journal.sqlite").write_bytes(b"")
+    lost = journal("verify", "--data", tmp_path)
+    assert (lost.returncode, "journal recover" in lost.stderr) == (1, True)
+    assert journal(*recover, " ").returncode == 2
+    assert json.loads(journal(*recover, "It was emptied.").stdout)["recovered"]
+    facts = map(json.loads, journal("export", "--data", tmp_path).stdout.splitlines())
+    assert [(fact["kind"], fact["author"]) for fact in facts] == [("drill_event", "test"), ("journal_recovered", "ada")]

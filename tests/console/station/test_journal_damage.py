@@ -131,6 +131,11 @@ def flip_a_bit_in_the_log(rig):
     log_of(journal_of(rig)).write_bytes(content)
 
 
+def delete_every_log(rig):
+    for path in rig.data.glob("*-wal"):
+        path.unlink()
+
+
 EDITS = (alter_the_flag, alter_the_hold, remove_the_end)
 REPLACEMENTS = (delete, empty, overwrite_with_text, copy_the_backup_over, move_the_backup_over)
 
@@ -150,11 +155,20 @@ async def test_damage_while_stopped_releases_nothing(guarded, damage):
     assert found is None or (guarded.data / recovered.kept_in / layout.FILE_NAME).read_bytes() == found
 
 
-@pytest.mark.parametrize("damage", [flip_a_bit_in_the_log, delete_the_log, empty])
+@pytest.mark.parametrize("damage", [flip_a_bit_in_the_log, delete_the_log, delete_every_log, empty])
 async def test_damage_after_a_kill_releases_nothing(guarded, damage):
     await kill(guarded)
     damage(guarded)
     await assert_refused_until_recovered(guarded)
+    await assert_still_guarded(guarded)
+
+
+async def test_a_backup_put_under_the_log_of_a_killed_station_releases_nothing(guarded):
+    """The log may happen to hold all that the backup lacks, and then nothing is lost."""
+    await kill(guarded)
+    copy_the_backup_over(guarded)
+    recover(guarded.data, "ada", "Restored.")
+    await guarded.open()
     await assert_still_guarded(guarded)
 
 
