@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 
 from console.journal import layout
 from console.journal.blobs import Blobs
-from console.journal.database import BUSY_TIMEOUT_S, Damaged, DiskError, Database, connect, explained, size_of
+from console.journal.database import BUSY_TIMEOUT_S, Damaged, Database, DiskError, connect, explained, size_of
 from console.journal.layout import COLUMNS, GENESIS, Row
 from console.journal.store import Journal
 from console.records.facts import DryRun, Judged, Proposed, Receipt, Seen

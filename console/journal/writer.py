@@ -74,8 +74,7 @@ class Writer:
                     raise
                 lag = error
             self._require_same_files()
-            if self._durable:
-                note_head(journal)
+            note_head(journal)
         return lag
 
     def save(self, checkpoint: Checkpoint) -> None:

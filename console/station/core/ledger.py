@@ -14,6 +14,7 @@ from console.journal.checkpoint import Checkpoint
 from console.journal.database import Damaged, JournalError
 from console.journal.opening import open_journal
 from console.journal.reading import read_case
+from console.journal.rollback import is_latest_copy
 from console.journal.state import State
 from console.journal.store import HeadMoved, Journal, wall_time
 from console.journal.writer import Writer
@@ -88,6 +89,7 @@ class Ledger:
     def __init__(self, writer: Writer, state: State, clock: Clock, work: Scheduler) -> None:
         self.state = state
         self.reader = writer.open_reader()  # for quick, indexed reads on the event loop
+        self.is_latest_copy = is_latest_copy(self.reader)  # as the station found the folder
         self.trouble: str | None = None
         self._writer, self._clock, self._work = writer, clock, work
         self._pen = asyncio.Lock()

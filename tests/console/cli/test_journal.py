@@ -44,4 +44,7 @@ def test_recover_needs_a_reason_records_who_ran_it_and_leaves_an_intact_journal_
     assert journal(*recover, " ").returncode == 2
     assert json.loads(journal(*recover, "It was emptied.").stdout)["recovered"]
     facts = map(json.loads, journal("export", "--data", tmp_path).stdout.splitlines())
-    assert [(fact["kind"], fact["author"]) for fact in facts] == [("drill_event", "test"), ("journal_recovered", "ada")]
+    assert [(fact["kind"], fact["author"]) for fact in facts] == [
+        ("drill_event", "test"),
+        ("journal_recovered", "ada"),
+    ]

@@ -11,12 +11,13 @@ import pytest
 
 from console.journal import anchor, checkpoint, layout, verifying, writer
 from console.journal.backup import back_up
-from console.journal.database import Damaged, log_of, with_logs
+from console.journal.database import Damaged, log_of, size_of, with_logs
 from console.journal.folder import verify_folder
 from console.journal.opening import open_journal, record_note
 from console.journal.recovery import recover
+from console.journal.rollback import is_latest_copy
 from console.journal.store import Journal
-from console.records.facts import DrillEvent
+from console.records.facts import AccountChanged, DrillEvent
 from console.records.refusals import Conflict, Unavailable
 from profiles.errors import InputError
 from tests.console.journal.sample import tamper
@@ -369,6 +370,19 @@ async def test_a_whole_folder_that_is_put_back_must_be_reviewed(make_rig, notes)
     assert len(await rig.facts("journal_recovered")) == 1
 
 
+async def test_only_the_folder_that_the_station_left_is_known_to_be_the_latest(calm):
+    def is_latest(data):
+        with Journal.open(data, read_only=True) as journal:
+            return is_latest_copy(journal)
+
+    await calm.station.close()
+    record_note(calm.data, "plantgate", AccountChanged(account="olga", change="added"))
+    assert is_latest(calm.data)
+    assert not is_latest(shutil.copytree(calm.data, calm.data.with_name("elsewhere")))
+    record_note(calm.data, "test", NOTE)
+    assert not is_latest(calm.data)
+
+
 async def test_a_new_folder_where_another_was_is_no_loss(make_rig):
     rig = await make_rig(synthetic=False)
     await rig.station.close()
@@ -382,7 +396,7 @@ async def test_a_bit_flipped_anywhere_is_noticed_or_releases_nothing(guarded):
     await kill(guarded)
     random, noticed = Random(12), 0
     files = [file for name in (layout.FILE_NAME, anchor.FILE_NAME) for file in with_logs(guarded.data / name)]
-    files = [file for file in files if file.exists() and not file.name.endswith("-shm")]
+    files = [file for file in files if size_of(file) and not file.name.endswith("-shm")]
     for trial in range(FLIPS):
         data = shutil.copytree(guarded.data, guarded.data.with_name(f"trial-{trial}"))
         content = bytearray((path := data / files[trial % len(files)].name).read_bytes())
