@@ -6,6 +6,7 @@ import typing
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,12 +18,14 @@ from profiles.errors import InputError, nearest
 MAX_FILE_BYTES = 20_000_000
 MAX_PROBLEMS = 50
 MAX_KEY_PARTS = 32  # tomllib's time and memory grow with the square of this
+MAX_DOTTED_PARTS = 500_000  # in a file; each costs tomllib nearly a kilobyte
 
 Key = tuple[str | int, ...]
 Schema = TypeVar("Schema", bound=BaseModel)
 
 _KEY = r"""(?:[\w\-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _LINE_START = re.compile(rf"\s*+(\[{{0,2}})\s*+({_KEY}(?:\s*+\.\s*+{_KEY})*+)\s*+[\]=]")
+_DOTTED_PART = re.compile(rf"\.(?=[ \t]*+{_KEY}[ \t]*+[.=])")
 _LONG_KEY = re.compile(rf"\.(?:[ \t]*+{_KEY}[ \t]*+\.){{{MAX_KEY_PARTS - 1}}}")
 
 
@@ -51,6 +54,9 @@ class Document:
         if found := _LONG_KEY.search(self.text):
             line = self.text.count("\n", 0, found.start()) + 1
             message = f"The key on line {line} has more than the limit of {MAX_KEY_PARTS} dotted parts."
+            raise DocumentError(self, [Problem((), message)])
+        if next(islice(_DOTTED_PART.finditer(self.text), MAX_DOTTED_PARTS, None), None):
+            message = f"Its keys have more than the limit of {MAX_DOTTED_PARTS} dotted parts. Use [tables]."
             raise DocumentError(self, [Problem((), message)])
         try:
             return tomllib.loads(self.text)

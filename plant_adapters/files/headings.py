@@ -83,7 +83,9 @@ class Headings:
         self._folded: dict[str, list[str]] = defaultdict(list)
         for name, tag in profile.tags.items():
             given = options.columns.get(name)
-            spellings = {given} if given else {name, tag.column or name, tag.node or name}
+            # A column that is headed by the node of a part, or of raw counts, holds something else.
+            is_whole = all(key is None for key in (tag.index, tag.member, tag.bit, tag.raw_range))
+            spellings = {given} if given else {name, tag.column or name, (is_whole and tag.node) or name}
             for spelling in spellings:
                 self._exact[spelling].append(name)
             for spelling in set(map(fold, spellings)):

@@ -41,7 +41,7 @@ def of_long_file(table: Table, rows: pl.DataFrame) -> dict[int, Column]:
             column = column._replace(kind=_kind_shown_by(cells))
         if column.kind is not Kind.UNKNOWN:
             found[number] = column
-        elif not table.is_headed_by_flag and (example := _changing_code(cells, rows["owner"])):
+        elif not table.is_headed_by_flag and (example := _changing_code(rows, str(number))):
             raise not_understood(heading or f"number {number + 1}", example)
     return found
 
@@ -149,11 +149,15 @@ def _kind_shown_by(cells: pl.Series) -> Kind:
     return Kind.UNIT if 2 * len(units) >= len(spellings) > 0 else Kind.UNKNOWN
 
 
-def _changing_code(cells: pl.Series, tags: pl.Series) -> str | None:
-    """The rarest of a few codes that come and go among one tag's samples."""
-    spellings = _spellings(cells)
-    if not spellings or not all(map(is_code, spellings)):
+def _changing_code(rows: pl.DataFrame, column: str) -> str | None:
+    """The rarest of a few codes or words that come and go among one tag's samples."""
+    spellings, count = _spellings(rows[column]), pl.col(column).n_unique()
+    if not spellings or not rows.group_by("owner").agg(count.is_between(2, pl.len() - 1))[column].any():
         return None
-    count = pl.col("cell").n_unique()
-    varied = pl.DataFrame({"cell": cells, "tag": tags}).group_by("tag").agg(count.is_between(2, pl.len() - 1))
-    return min(spellings, key=lambda text: (cells == text).sum()) if varied["cell"].any() else None
+    counts = {text: (rows[column] == text).sum() for text in spellings}
+    if not all(map(is_code, spellings)):
+        # A word for a quality is mostly the same one. A product's name is the same for all tags at a time.
+        is_usual = 2 * max(rows[column].null_count(), *counts.values()) > rows.height
+        if not is_usual or not rows.group_by("at_s").agg(count > 1)[column].any():
+            return None
+    return min(spellings, key=counts.__getitem__)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from plant_adapters.files.options import FileError
-from plant_adapters.files.vocabulary import Kind
+from plant_adapters.files.vocabulary import Kind, fold
 from plant_adapters.interface import Quality
 
 DA_GOOD = 0xC0
@@ -14,7 +14,7 @@ _UA_STALE = (0x408F, 0x4090)
 _UA_GOOD_BUT_NO_MEASUREMENT = (0x0096, 0x00A5, 0x0407)  # a local override, no data, a fault state
 _UA_INFO_TYPE = 0x400  # without it, none of the lower bits is set
 _WONDERWARE = {0: Quality.GOOD, 133: Quality.GOOD, 16: Quality.SUSPECT}
-_NUMBER = re.compile(r"(0x[0-9a-f]{1,8})|(-?[0-9]{1,10})(?:[.,]0*)?")
+_NUMBER = re.compile(r"(0x[0-9a-f]{1,8})|([-+]?[0-9]{1,10}(?:[.,][0-9]*)?(?:e[-+]?[0-9]{1,2})?)")
 
 # The first that is found counts. A word that none matches is bad.
 _WORDS = (
@@ -56,12 +56,14 @@ def is_quality_word(text: str) -> bool:
 
 
 def code(text: str) -> int | None:
-    found = _NUMBER.fullmatch(text.casefold())
-    return None if found is None else (int(found[1], 16) if found[1] else int(found[2])) & 0xFFFFFFFF
+    if not (found := _NUMBER.fullmatch(fold(text))):
+        return None
+    number = float(int(found[1], 16) if found[1] else found[2].replace(",", "."))
+    return int(number) & 0xFFFFFFFF if number.is_integer() else None
 
 
 def is_code(text: str) -> bool:
-    return code(text) is not None or len(text) == 1 or text.casefold() in _TRUTHS
+    return code(text) is not None or len(text) == 1 or fold(text) in _TRUTHS
 
 
 def qualities(column: Column, spellings: Collection[str], codes: str | None) -> dict[str, Quality]:
@@ -71,7 +73,7 @@ def qualities(column: Column, spellings: Collection[str], codes: str | None) -> 
     rest = [text for text in spellings if text not in meanings]
     words = [text for text in rest if numbers[text] is None]
     for text in words:
-        if re.fullmatch(r"[-+]?\d*[.,]\d+", text):
+        if _NUMBER.fullmatch(text):
             raise not_understood(column.heading, text)
     if column.kind is Kind.STATUS and words == rest and all(_word(text) is None for text in words):
         for text in words:
@@ -84,7 +86,7 @@ def qualities(column: Column, spellings: Collection[str], codes: str | None) -> 
 
 
 def _flag(kind: Kind, text: str, number: int | None) -> Quality | None:
-    truth = _TRUTHS.get(text.casefold()) if number is None else number != 0
+    truth = _TRUTHS.get(fold(text)) if number is None else number != 0
     if kind in _WHEN_TRUE and truth is not None:
         return _WHEN_TRUE[kind] if truth else Quality.GOOD
     if kind is Kind.IS_GOOD and truth is not None and number in (None, 0, 1, 0xFFFFFFFF):
@@ -133,5 +135,5 @@ def _ua(number: int) -> Quality:
 
 
 def _word(text: str) -> Quality | None:
-    letters = re.sub(r"[\W\d_]", "", text[:200].casefold())
+    letters = re.sub(r"[\W\d_]", "", fold(text[:200]))
     return next((quality for pattern, quality in _WORDS if re.search(pattern, letters)), None)

@@ -148,6 +148,8 @@ class _Reader:
                     owners, dict.fromkeys((str(number), "owner", "about"), pl.String), orient="row"
                 )
         spellings = tidy(self._table.column(self._layout.roles["tag"])).drop_nulls().unique().sort()
+        if spellings.is_empty():
+            raise FileError("It has no rows that name a tag.")
         raise FileError(
             f"None of its tags ({listed(spellings.to_list())}) is in the profile. Match them with"
             " --column TAG=NAME."

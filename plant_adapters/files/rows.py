@@ -74,7 +74,8 @@ class RowReader:
             times = pl.col(str(time))
             is_data = cells.select(times.str.contains(r"^\W?\d|\d\d?\W+\d").fill_null(False)).to_series()
             is_other = ~is_data & is_data.cum_max() if self._layout.is_scope else ~is_data
-            lost = cells.filter(is_other).filter(has_number & ~times.str.contains(_SUMMARY).fill_null(False))
+            labels = pl.coalesce(times, str(self._layout.roles["tag"])) if self._layout.is_long else times
+            lost = cells.filter(is_other).filter(has_number & ~labels.str.contains(_SUMMARY).fill_null(False))
             if lost.height:
                 raise FileError("The row has readings but no time. Mend or delete it.", lost["line"][0])
         if not is_data.any():

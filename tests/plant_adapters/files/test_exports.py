@@ -35,6 +35,7 @@ EXPORTS = {
     "times after each channel": "TI101,time,FI102,time\n60.5,0,50.5,0\n61.5,2,51.5,2\n62.5,4\n",
     "times named for each channel": "TI101 Time,TI101 Value,FI102 Time,FI102 Value\n"
     "0,60.5,0,50.5\n2,61.5,2,51.5\n4,62.5,,\n",
+    "with a total": "tag,time,value\n" + each("{tag},{s},{value}") + "Total,,286.5\n",
     "spaces": "time tag value\n" + each("{s} {tag} {value}"),
     "aligned, with dates": "# time     tag  value\n" + each("  2027-01-04 06:00:0{s}   {tag}  {value} "),
     "plantgate's own": "time,tag,value,unit,quality,sampled_at\n"
@@ -110,6 +111,16 @@ def test_a_workbooks_numbers_keep_every_digit(read):
         sheet.write_column("B2", ["time", 0, 1, 2])
         sheet.write_column("C2", ["TI101", *values])
     assert read(content.getvalue(), name="a.xlsx").series("TI101")[1].tolist() == values
+
+
+def test_a_workbook_with_a_stray_cell_far_away_is_refused(read):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["time", "TI101"])
+        sheet.write("XFD1048576", "x")
+    with pytest.raises(InputError, match="reaches to cell XFD1048576"):
+        read(content.getvalue(), name="a.xlsx")
 
 
 ON_CHANGE = "time,tag,value,quality\n0,LI106,80,good\n0,ZI103,40,good\n100,ZI103,41,bad\n300,FI102,50,good\n"

@@ -5,7 +5,9 @@ import random
 import pytest
 
 from plant_adapters.interface import Quality
+from profiles.documents import Document
 from profiles.errors import InputError
+from profiles.loading import parse_profile
 from tests.plant_adapters.files.conftest import samples
 
 GOOD, SUSPECT, STALE, BAD = Quality.GOOD, Quality.SUSPECT, Quality.STALE, Quality.BAD
@@ -16,6 +18,7 @@ MARKS = [
     ("IsGood,IsQuestionable", "TRUE,FALSE", "TRUE,TRUE", SUSPECT),
     ("is_valid,substituted", "1,0", "1,1", SUSPECT),
     ("Validity", "1", "0", BAD),
+    ("Validity", "1.0E+00", "0.0E+00", BAD),
     ("Bad", "no", "yes", BAD),
     ("Stale", "0", "-1", STALE),
     ("dataintegrity", "192", "500", BAD),
@@ -35,7 +38,9 @@ MARKS = [
 
 def long_file(headings, good, marked, seed=0):
     rows = [f"time,tag,value,{headings}", f"0,TI101,60,{good}", f"0,FI102,50,{good}", f"2,TI101,61,{good}"]
-    rows = [row.split(",") for row in (*rows, f"2,FI102,51,{good}", f"4,FI102,52,{marked}")]
+    rows = [
+        row.split(",") for row in (*rows, f"2,FI102,51,{good}", f"4,FI102,52,{marked}", f"4,TI101,,{good}")
+    ]
     order = random.Random(seed).sample(range(len(rows[0])), len(rows[0]))
     return "".join(",;\t|"[seed % 4].join(row[n] for n in order) + "\n" for row in rows)
 
@@ -81,6 +86,7 @@ def test_a_mark_does_not_reach_the_tag_beside_it(read, text):
         ("Confidence", "1.0", "0.25"),
         ("State", "run", "hold"),
         ("Kennung", "0", "3"),
+        ("Estado", "Bueno", "Malo"),
         ("Merker", "A", "X"),
         ("Manual", "false", "true"),
     ],
@@ -103,6 +109,7 @@ def test_neither_family_of_codes_makes_a_marked_sample_good(read, codes, marks):
     "text",
     [
         long_file("Comment,Shift,Annotated,site,id", ",1,False,north,7", "pump is bad,2,True,north,8"),
+        "time,tag,value,Product\n0,TI101,60,ale\n0,FI102,50,ale\n2,TI101,61,ale\n2,FI102,50,ale\n4,FI102,5,gin\n",
         "time,TI101,FI102,robot_status,Steam quality,Unit,Error,FI102_alarm_status\n"
         "0,60,50,3,0.98,CDU,0.2,0\n2,61,51,1,0.97,CDU,-0.1,1\n4,,52,1,0.97,CDU,0.3,0\n",
     ],
@@ -145,3 +152,10 @@ def test_neither_a_column_flag_nor_another_encoding_hides_a_unit(read):
         read("time,Feed (m3/d)\n0,3\n", columns={"FI102": "Feed (m3/d)"})
     with pytest.raises(InputError, match="TI101 in °F"):
         read("time,TI101 (°F)\n0,140\n".encode("cp1252"))
+
+
+def test_a_column_headed_by_the_node_of_raw_counts_is_not_the_tag(read):
+    text = 'format = 1\nname = "a"\nversion = "1"\n'
+    text += "[instruments.Y]\nrange = [0, 1]\n[instruments.X]\nrange = [0, 100]\n"
+    profile = parse_profile(Document("a", text + 'node = "ns=2;s=X"\nraw_range = [0, 27648]'))
+    assert list(read("time,Y,ns=2;s=X\n0,1,50\n", profile).tracks) == ["Y"]
