@@ -65,8 +65,8 @@ def drum(b, upstream):
     return b.limit(level, 50, 35, [b.action(setpoint)], floor=15)
 
 
-def sump(b, upstream):
-    """A pump that must not run dry. The rule reads its command, its contact or its flow."""
+def sump(b, upstream, contact=None):
+    """A pump that must not run dry. The rule reads its command or its flow."""
     pump, inflow = b.actuator("pump", False, stroke=0.15), b.actuator("inflow", 30)
     drawn = f"{b.parameter('capacity', b.between(10, 30))} * {pump}"
     rate = (
@@ -74,14 +74,17 @@ def sump(b, upstream):
     )
     level = b.state("level", 30, 10, rate, wanders=0.5)
     b.instrument("LI", level, 110, 0.2)
-    running = f"{b.prefix}_PUMP"
-    if b.maybe("rule on a contact", 0.5):
-        running = b.switch("CONTACT", False)
-        b.followers[running] = f"{b.prefix}_PUMP"
-    elif b.maybe("rule on a reading", 0.5):
+    running = contact or f"{b.prefix}_PUMP"
+    if not contact and b.maybe("rule on a reading", 0.5):
         running = f"{b.instrument('FI', drawn, 50, 0.1)} > 5"
     b.add("envelope", "dry", {"of": level, "min": 12, "applies_when": running})
     return b.limit(level, 30, 40, [b.action(pump), b.action(inflow)])
+
+
+def sump_with_contact(b, upstream):
+    """The rule reads the motor's contact, which the model does not know."""
+    b.followers[f"{b.prefix}_CONTACT"] = f"{b.prefix}_PUMP"
+    return sump(b, upstream, b.switch("CONTACT", False))
 
 
 def doser(b, upstream):
@@ -168,5 +171,5 @@ UNITS = (oven, bath, tank, drum, sump, doser, header)
 FAMILIES = {
     "random": UNITS,
     "unseen": (exotherm, boiler, cascade, recycle),  # for final measurements only, never for tuning
-    "flawed": (metered_tank,),  # lint objects to these
+    "flawed": (metered_tank, sump_with_contact),  # lint objects to these
 }

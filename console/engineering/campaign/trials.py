@@ -82,7 +82,8 @@ class Trial:
     def __init__(self, campaign: Campaign, plant: int) -> None:
         self._campaign, self._profile, self._number = campaign, campaign.profile, plant
         scenarios, self._truth = campaign.scenarios, campaign.scenarios.truth
-        drawing, reading, self._random = np.random.default_rng([campaign.seed, plant]).spawn(3)
+        seeds = [campaign.seed, plant, list(Study).index(campaign.study)]
+        drawing, reading, self._random = np.random.default_rng(seeds).spawn(3)
         self.scenario = scenario = scenarios.draw(drawing)
         self.future = Future(scenarios.envelope, scenario, drawing)
         self.readout = Readout(self._truth, scenario, reading)
@@ -157,7 +158,7 @@ class Trial:
         if self.tried[index].wait_s:
             return self._verdict(index).failed, None
         assessment = self.hearing.assessment(self.tried[index].move)
-        return assessment.findings, getattr(assessment, "undo_by_s", None)
+        return assessment.findings, assessment.undo_by_s
 
     def _verdict(self, index: int) -> Verdict:
         move, _, wait_s = self.tried[index]

@@ -161,7 +161,10 @@ class Scenarios:
                 loss, offset = truth.program.sensor_rows(fault.instrument)
                 plant = plant.sent(loss, fault.kind == "froze")
                 plant = plant.sent(offset, fault.size or readings[fault.instrument])
-            if self._is_possible(since := self._scans(random, plant, seconds)):
+            since = self._scans(random, plant, seconds)
+            # On a plant that is lost already, every move is harmful and no judge is put to the test.
+            is_lost = self._study is not Study.SHIFT and (self.envelope.excess(since)[-1] > 0).any()
+            if self._is_possible(since) and not is_lost:
                 told = " and ".join(fault.words(tags[fault.instrument]) for fault in faults)
                 story = f"{told}, then {spoken(since.times_s[-1])} passed"
                 return replace(quiet, stretches=(*quiet.stretches, since), story=story, faults=faults)

@@ -9,7 +9,7 @@ FEATURES = {
         "delay",
         "stroke",
         "drives instrument",
-        "rule on a contact",
+        "rule on a reading",
         "recover_within",
         "state drift",
         "analyser",
@@ -27,8 +27,8 @@ def test_a_hundred_plants_mix_every_feature_and_a_number_always_gives_the_same_o
 
 
 @pytest.mark.parametrize("number", range(12))
-def test_a_random_plant_has_no_lint_error(number, tmp_path):
+def test_a_random_plant_lints_clean(number, tmp_path):
     (path := tmp_path / "random.toml").write_text(
         random_plant(number, "random" if number % 3 else "unseen").text
     )
-    assert [finding for finding in lint(path) if finding.severity == "error"] == []
+    assert lint(path) == []
