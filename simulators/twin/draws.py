@@ -117,7 +117,7 @@ class Plants:
             offsets={limit: by[draws.component] for limit, by in self._offsets.items()},
             until_s=self._until_s,
         )
-        inputs: Values = {**self.inputs, **watched}
+        inputs: Values = {**self.inputs, **watched, **dict.fromkeys(forcing.pulses, 1.0)}
         return Ensemble(model, rows[estimate.variables], inputs, self._always, forcing=forcing)
 
     @cached_property
