@@ -19,9 +19,12 @@ FADING = 1 / 512  # what each change takes off the longest hold
 
 # A noisy signal is frozen once it has been still for longer than all of these.
 LEAST_S = 30.0
-LEAST_REPEATS = 8
 LONGEST_HOLDS = 8
 USUAL_HOLDS = 20
+
+# After a gap, a coarse signal may well come back at the same value. A fine one hardly does.
+LEAST_REPEATS_IF_COARSE, LEAST_REPEATS_IF_FINE = 8, 2
+FINE = 0.7  # the share of zigzags
 
 NEAR_AN_END = 0.02  # of the range
 END_OF_RANGE = 1e-6  # of the range: what single precision loses
@@ -99,7 +102,9 @@ class Stillness:
     def frozen_from_s(self) -> float:
         """When the present hold became too long; infinity if it has not."""
         learnt = self.learnt
-        if learnt is None or learnt.held_s < self._least_s or learnt.repeats < LEAST_REPEATS:
+        if learnt is None or learnt.held_s < self._least_s:
+            return math.inf
+        if learnt.repeats < (LEAST_REPEATS_IF_FINE if learnt.noisiness >= FINE else LEAST_REPEATS_IF_COARSE):
             return math.inf
         over_s = learnt.held_s - self.limit_s()
         return math.inf if over_s < 0 else learnt.heard_s - over_s

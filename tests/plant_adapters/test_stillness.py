@@ -115,6 +115,12 @@ def test_a_gap_in_the_readings_and_a_stopped_controller_are_not_stillness():
     assert track.reading(5110).problem is None
 
 
+def test_two_rare_proofs_are_enough_for_a_fine_signal():
+    track, values = thermometer(max_age="10min"), noise(200)
+    frozen_at(track, values)
+    assert frozen_at(track, np.full(2, values[-1]), every_s=300, start_s=500) == [800]
+
+
 def test_a_spell_of_bad_quality_does_not_thaw_a_frozen_signal():
     track, values = thermometer(), stuck(noise(100), 60)
     frozen_at(track, values)
