@@ -37,6 +37,8 @@ def _check_one_in_flight(facts):
         if fact.body.kind == "intent":
             assert flying is None
             flying = fact.proposal
+        elif fact.body.kind == "execution_stopped" and fact.role is None:
+            flying = None
         elif fact.body.kind in OUTCOMES:
             assert flying == fact.proposal
             flying = None
@@ -44,8 +46,9 @@ def _check_one_in_flight(facts):
 
 def _check_proposal(own):
     kinds = [fact.body.kind for fact in own]
+    unsent = sum(fact.body.kind == "execution_stopped" and fact.role is None for fact in own)
     assert kinds[:2] == ["proposed", "judged"]
-    assert sum(kind in CLOSING or kind == "intent" for kind in kinds) <= 1 + kinds.count("step_offered")
+    assert sum(kind in CLOSING or kind == "intent" for kind in kinds) <= 1 + kinds.count("step_offered") + unsent
     signature, was_made = None, False
     for before, fact in pairwise(own):
         kind = fact.body.kind

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -48,9 +49,16 @@ def tank_model(*edits, extra=""):
 
 
 class RecordingAdapter(DirectAdapter):
-    def __init__(self, plant, sent):
+    def __init__(self, plant, sent, clock_off_s=0.0):
         super().__init__(plant)
-        self.sent = sent
+        self.sent, self.clock_off_s = sent, clock_off_s
+
+    def now_s(self):
+        return super().now_s() + self.clock_off_s
+
+    def scan(self):
+        scan, by_s = super().scan(), self.clock_off_s
+        return replace(scan, at_s=scan.at_s + by_s, samples=[s._replace(at_s=s.at_s + by_s) for s in scan.samples])
 
     async def send(self, command):
         self.sent.append(dict(command.values))
@@ -62,11 +70,11 @@ class Rig:
         self.data, self.model = data, model
         self.options = {"allow_writes": True, "lockstep": True, **options}
         self.plant = SimulatedPlant(model, seed=seed, start=start or {})
-        self.sent, self.synthetic = [], synthetic
+        self.sent, self.synthetic, self.clock_off_s = [], synthetic, 0.0
         self.station = self.adapter = None
 
     async def open(self):
-        self.adapter = RecordingAdapter(self.plant, self.sent)
+        self.adapter = RecordingAdapter(self.plant, self.sent, self.clock_off_s)
         self.adapter.synthetic = self.synthetic
         self.station = await Station.open(
             self.model.profile, self.data, self.adapter, model=self.model, **self.options
