@@ -14,6 +14,7 @@ from console.api.app import create_app
 from console.api.calls import Service
 from console.api.listener import Listener, listening
 from console.client.client import Client
+from console.engineering.lint import refuse_lint_errors
 from console.records.base import Role
 from console.records.views import Notice
 from console.station.accounts.accounts import SESSION_S, Accounts
@@ -94,7 +95,7 @@ async def hosted(
             supervisors=accounts.supervisors,
             # Nobody is paged for an exercise.
             notify=None if throwaway or drill else unseen.put_nowait,
-            **options,
+            **{"vet": refuse_lint_errors, **options},
         )
         await stack.enter_async_context(station)
         tasks = [await stack.enter_async_context(_running(notices.forward(station, unseen)))]

@@ -7,7 +7,6 @@ from pathlib import Path
 from console.api.hosting import Host, hosted
 from console.api.listener import Listener
 from console.cli.output import say, tell
-from console.engineering.lint import refuse_lint_errors
 from console.historian.recorder import Retention
 from console.records.codes import WHOLE_PLANT
 from console.records.facts import STATION
@@ -16,7 +15,6 @@ from plant_adapters.opcua.adapter import OpcUaAdapter
 from profiles.schema.profile import Profile
 from simulators.twin.model import Model
 
-DEFAULT_RETENTION = Retention()
 LINK_CHECK_S = 1.0
 _ONLOOKER = Actor(name=STATION, role="engineer")
 
@@ -28,7 +26,7 @@ async def serve(
     endpoint: str | None,
     *,
     allow_writes: bool,
-    retention: Retention = DEFAULT_RETENTION,
+    retention: Retention,
 ) -> None:
     adapter = OpcUaAdapter(profile, endpoint)
     model = Model(profile, on_compile=tell)
@@ -39,7 +37,6 @@ async def serve(
         allow_writes=allow_writes,
         model=model,
         listener=listener,
-        vet=refuse_lint_errors,
         retention=retention,
     ) as host:
         writes = "Writes are allowed." if allow_writes else "Read-only: nothing is written to equipment."

@@ -98,7 +98,7 @@ async def record_start(
 
 
 def _doubt_about_signatures(plant: Plant, ledger: Ledger) -> str | None:
-    if not getattr(ledger, "is_latest_copy", False):
+    if not ledger.is_latest_copy:
         return "The station was started on a folder that may be a copy, so it may have been used."
     if not plant.link.resumed.is_sure:
         return "The clock was set while the station was down, or the machine was restarted."

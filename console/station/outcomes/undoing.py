@@ -17,7 +17,8 @@ def check_undoing(plant: Plant, state: State, transaction: Transaction) -> None:
         if case.undo is None or case.state in ("sent", "unknown"):
             continue
         span_s, left_s = case.undo.by_s - case.undo.made_s, case.undo.by_s - transaction.now_s
-        if reason := _ended(plant, state, case, case.undo.moves):
+        if _is_back(plant, case.undo.moves):
+            reason = f"It is back: {values_in_words(plant.profile, plant.positions(case.undo.moves))}."
             transaction.add(facts.UndoEnded(reason=reason), case)
         elif not case.undo.is_due and left_s <= min(
             span_s / 2, max(NOTICE_SHARE * span_s, SHORTEST_NOTICE_S)
@@ -32,17 +33,10 @@ def check_undoing(plant: Plant, state: State, transaction: Transaction) -> None:
             transaction.add(facts.UndoDue(detail=detail), case)
 
 
-def _ended(plant: Plant, state: State, case: Case, moves: dict[str, tuple[float, float]]) -> str | None:
+def _is_back(plant: Plant, moves: dict[str, tuple[float, float]]) -> bool:
+    """Part of the way is not enough, even on a verdict: that only shows it to be no worse than staying."""
     now = plant.positions(moves)
-    if moves and all(
-        name in now
-        and ((now[name] - before) * (after - before) <= 0 or not plant.differs(name, now[name], before))
+    return bool(moves) and all(
+        name in now and ((now[name] - before) * (after - before) <= 0 or not plant.differs(name, now[name], before))
         for name, (before, after) in moves.items()
-    ):
-        return f"It is back: {values_in_words(plant.profile, now)}."
-    for name in moves:
-        mover = state.positions[name].source.proposal if name in state.positions else None
-        later = state.cases.get(mover or 0)
-        if later and later is not case and later.state == "confirmed" and later.made_s > case.made_s:
-            return f"Proposal {later.number} moved {name} again, on a verdict of its own."
-    return None
+    )

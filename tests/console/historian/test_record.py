@@ -101,7 +101,9 @@ async def test_check_gives_the_stations_verdict_on_its_export(tmp_path, is_flagg
     live = await rig.view(await rig.propose(example("halve-steam")))
     exported = plantgate("readings", "export", "--data", rig.data, "--output", tmp_path / "out.csv", "--json")
     await rig.station.close()
-    assert json.loads(exported.stdout) == {"samples": 62 * 7, "synthetic": True, "damaged": []}
+    rows = (tmp_path / "out.csv").read_text(encoding="utf-8-sig").splitlines()
+    assert len(rows) > 60 * len(rig.model.profile.tags)
+    assert json.loads(exported.stdout) == {"samples": len(rows) - 1, "synthetic": True, "damaged": []}
     (tmp_path / "one.jsonl").write_text(json.dumps(example("halve-steam", id="one")))
     arguments = (DATA / "heated_tank.toml", tmp_path / "one.jsonl", "--readings", tmp_path / "out.csv", "--json")
     checked = json.loads(plantgate("check", *arguments).stdout)

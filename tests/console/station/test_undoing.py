@@ -41,11 +41,11 @@ async def test_only_putting_it_all_the_way_back_ends_the_call(filling, by_hand, 
     assert (await filling.view(filling.fact)).undo_due is is_due
 
 
-async def test_a_later_move_through_the_gate_takes_over(filling):
-    later = await filling.propose(move(FC=11))
-    await filling.do("execute", later)
+@pytest.mark.parametrize(("value", "is_ended"), [(10, True), (11, False)])
+async def test_the_gate_passes_a_move_back_and_the_whole_way_ends_it(filling, value, is_ended):
+    await filling.do("execute", await filling.propose(move(FC=value)))
     await filling.run(10)
-    assert [(await filling.view(fact)).undo_in_s is None for fact in (filling.fact, later)] == [True, False]
+    assert (filling.sent[-1], (await filling.view(filling.fact)).undo_in_s is None) == ({"FC": value}, is_ended)
 
 
 async def test_a_person_may_leave_it_in_place_under_their_own_name(filling):

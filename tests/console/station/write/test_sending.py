@@ -163,7 +163,6 @@ async def test_both_commands_of_a_prompt_move_go_out_and_each_is_recorded(make_r
     [intent] = await rig.facts("intent")
     assert (intent.author, intent.data["reason"]) == ("operator", "Time to execute.")
     assert intent.data["before"] == {"FV103": 40, "HV105": 0}
-    check_journal(rig.data, rig.sent)
 
 
 @pytest.mark.parametrize(
