@@ -19,6 +19,7 @@ lint: .venv/.dev
 
 coverage: .venv/.dev
 	$(BIN)/pytest -q tests/console/gate --cov=console/gate --cov-branch --cov-fail-under=100 --cov-report=term-missing:skip-covered
+	$(BIN)/pytest -q tests/console/station/write --cov=console/station/write --cov-branch --cov-fail-under=100 --cov-report=term-missing:skip-covered
 
 # The tests, with the oldest release of each dependency that pyproject.toml allows.
 lowest: .venv/.lowest tests/node/node_modules/.installed

@@ -26,7 +26,8 @@ def command(
         str, typer.Option(metavar="DURATION", help="Recorded readings older than this are deleted.")
     ] = "30d",
     readings_gb: Annotated[
-        float, typer.Option(min=0.001, max=1e6, help="The most that recorded readings may take, in gigabytes.")
+        float,
+        typer.Option(min=0.001, max=1e6, help="The most that recorded readings may take, in gigabytes."),
     ] = 2.0,
 ) -> None:
     """Run the station: watch a plant, judge proposals and serve the API."""
@@ -44,12 +45,16 @@ def command(
     except ValueError as error:
         raise InputError(f"--keep-readings: {error}") from None
     if retention.age_s < SHORTEST_RECORD_S:
-        raise InputError("--keep-readings must be 1h or more: a restart and a new profile start from the record.")
+        raise InputError(
+            "--keep-readings must be 1h or more: a restart and a new profile start from the record."
+        )
     try:
         with listening(host, port, tls_certificate, tls_key) as listener:
             from console.cli.serving import serve
 
-            run_until_signalled(serve(loaded, data, listener, endpoint, allow_writes=allow_writes, retention=retention))
+            run_until_signalled(
+                serve(loaded, data, listener, endpoint, allow_writes=allow_writes, retention=retention)
+            )
     except TemporaryError as error:
         fail(str(error), 1)  # a service manager gives up on 2, which means that a person must act
     tell("The station has stopped.")

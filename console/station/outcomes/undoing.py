@@ -1,6 +1,5 @@
 """Follows a move that is safe only if it is undone in time, and calls a person before that time is up."""
 
-from console.journal.cases import Case
 from console.journal.state import State
 from console.records import facts
 from console.station.core.ledger import Transaction
@@ -37,6 +36,7 @@ def _is_back(plant: Plant, moves: dict[str, tuple[float, float]]) -> bool:
     """Part of the way is not enough, even on a verdict: that only shows it to be no worse than staying."""
     now = plant.positions(moves)
     return bool(moves) and all(
-        name in now and ((now[name] - before) * (after - before) <= 0 or not plant.differs(name, now[name], before))
+        name in now
+        and ((now[name] - before) * (after - before) <= 0 or not plant.differs(name, now[name], before))
         for name, (before, after) in moves.items()
     )

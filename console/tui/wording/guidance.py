@@ -26,6 +26,10 @@ def _for_proposal(desk: Desk, dossier: Dossier) -> str | None:
     supervisor = desk.role(link) == "supervisor"
     if "settle" in view.verbs:
         return f"Check the actuator on the control system, then press {keys['settle']} to say what you found."
+    if view.undo_due and "clear" in view.verbs:
+        return (
+            f"Press {keys['propose']} to propose the move back, or {keys['clear']} to leave it and say why."
+        )
     if "answer" in view.verbs:
         return f"Press {keys['answer']} to answer."
     if "execute" in view.verbs and view.outcome == "eligible":

@@ -6,7 +6,7 @@ from textual.content import Content
 
 from console.records.codes import TIERS, Code
 from console.records.forecasts import Gauge
-from console.records.views import HazardView, InstrumentView, Overview
+from console.records.views import HazardView, InstrumentView, Overview, ProposalView
 from console.tui.desk import Desk
 from console.tui.links import Link
 from console.tui.text import (
@@ -110,6 +110,13 @@ def gauge_line(gauge: Gauge) -> Content:
     return line(f"  With no action, {gauge.name} ", leaves)
 
 
+def undo_line(view: ProposalView) -> Content:
+    left_s = round(view.undo_in_s or 0)
+    when = f"within {spoken(left_s)}" if left_s > 0 else f"now ({spoken(-left_s)} late)"
+    lead = plain("▲ UNDO ", ALARM) if view.undo_due else plain("  Undo ", CAUTION)
+    return line(lead, f"#{view.fact} {when}: {view.title}")
+
+
 def _safety(overview: Overview, width: int, height: int) -> Iterator[Block]:
     if overview.trouble:
         yield Block(0, paragraph(plain("STATION ", ALARM), overview.trouble, width, 2))
@@ -117,6 +124,8 @@ def _safety(overview: Overview, width: int, height: int) -> Iterator[Block]:
         words = plain(f"? {overview.link_problem.words.upper()} ", ALARM)
         taken_out = f"None of {counted(overview.tags, 'tag')} can be trusted. "
         yield Block(0, [line(words, taken_out, overview.link_message)])
+    for view in (view for view in overview.proposals if view.undo_in_s is not None):
+        yield Block(0 if view.undo_due else 6, [undo_line(view)])
     most = max(height // 3, 1)
     hazards = sorted(overview.hazards, key=lambda hazard: not hazard.active)
     shown = hazards[: most + 1]
@@ -156,6 +165,10 @@ def _trust(overview: Overview, width: int, height: int) -> Iterator[Block]:
             yield Block(4 if number else 1, [line(start, described, end)])
     if overview.model_problem and not overview.link_problem:
         yield Block(4, [line(plain("? No prediction: ", CAUTION), overview.model_problem)])
+    for number, notice in enumerate(overview.notices):
+        yield Block(
+            7 if number else 5, paragraph(plain("? ", CAUTION), notice, width, 1 if height < 5 else 2)
+        )
 
 
 def _waiting(desk: Desk, width: int) -> Content:

@@ -27,9 +27,13 @@ samples = st.builds(
     st.none() | times,
     st.text(max_size=5),
 )
-scans = st.builds(Scan, times, st.lists(samples, max_size=6), st.none() | st.text(), st.none() | times, st.booleans())
+scans = st.builds(
+    Scan, times, st.lists(samples, max_size=6), st.none() | st.text(), st.none() | times, st.booleans()
+)
 flags = st.dictionaries(st.sampled_from(TAGS), st.tuples(st.text(), times))
-frames = st.builds(Frame, scans, flags, st.sampled_from([None, (), ["a"]]), st.none() | st.just(("pulse", "b")))
+frames = st.builds(
+    Frame, scans, flags, st.sampled_from([None, (), ["a"]]), st.none() | st.just(("pulse", "b"))
+)
 
 
 @given(st.lists(frames, max_size=5), st.integers(1, 50))
@@ -105,16 +109,28 @@ async def test_check_gives_the_stations_verdict_on_its_export(tmp_path, is_flagg
     assert len(rows) > 60 * len(rig.model.profile.tags)
     assert json.loads(exported.stdout) == {"samples": len(rows) - 1, "synthetic": True, "damaged": []}
     (tmp_path / "one.jsonl").write_text(json.dumps(example("halve-steam", id="one")))
-    arguments = (DATA / "heated_tank.toml", tmp_path / "one.jsonl", "--readings", tmp_path / "out.csv", "--json")
+    arguments = (
+        DATA / "heated_tank.toml",
+        tmp_path / "one.jsonl",
+        "--readings",
+        tmp_path / "out.csv",
+        "--json",
+    )
     checked = json.loads(plantgate("check", *arguments).stdout)
-    assert [f["code"] for f in checked["failed"]] == [f.code for f in live.failed] == ["INSTRUMENT_SUSPECT"] * is_flagged
+    assert (
+        [f["code"] for f in checked["failed"]]
+        == [f.code for f in live.failed]
+        == ["INSTRUMENT_SUSPECT"] * is_flagged
+    )
     assert math.isclose(checked.get("score", 0), live.score or 0, abs_tol=0.02)
 
 
 def test_an_export_can_be_narrowed_and_says_what_is_wrong(tmp_path, tank):
     assert "no recorded readings" in plantgate("readings", "export", "--data", tmp_path).stderr
     record(tmp_path, tank, 100).close()
-    rows = plantgate("readings", "export", "--data", tmp_path, "--last", "2s", "--tag", "TI101").stdout.splitlines()
+    rows = plantgate(
+        "readings", "export", "--data", tmp_path, "--last", "2s", "--tag", "TI101"
+    ).stdout.splitlines()
     assert [row.split(",")[:2] for row in rows] == [
         ["time", "tag"],
         *([f"1970-01-01T00:01:{second}.000000Z", "TI101"] for second in (37, 38, 39)),

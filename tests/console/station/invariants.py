@@ -48,7 +48,9 @@ def _check_proposal(own):
     kinds = [fact.body.kind for fact in own]
     unsent = sum(fact.body.kind == "execution_stopped" and fact.role is None for fact in own)
     assert kinds[:2] == ["proposed", "judged"]
-    assert sum(kind in CLOSING or kind == "intent" for kind in kinds) <= 1 + kinds.count("step_offered") + unsent
+    assert (
+        sum(kind in CLOSING or kind == "intent" for kind in kinds) <= 1 + kinds.count("step_offered") + unsent
+    )
     signature, was_made = None, False
     for before, fact in pairwise(own):
         kind = fact.body.kind

@@ -58,7 +58,9 @@ class RecordingAdapter(DirectAdapter):
 
     def scan(self):
         scan, by_s = super().scan(), self.clock_off_s
-        return replace(scan, at_s=scan.at_s + by_s, samples=[s._replace(at_s=s.at_s + by_s) for s in scan.samples])
+        return replace(
+            scan, at_s=scan.at_s + by_s, samples=[s._replace(at_s=s.at_s + by_s) for s in scan.samples]
+        )
 
     async def send(self, command):
         self.sent.append(dict(command.values))

@@ -8,7 +8,7 @@ import pytest
 from console.station.core import link
 from profiles.loading import restore_profile
 from tests.console.station.disturbing import Run, model, profile_of
-from tests.console.station.rig import ENGINEER, OPERATOR, Rig, example, routine, tank_model
+from tests.console.station.rig import ENGINEER, OPERATOR, Rig, example, routine
 
 SHORT_TRAVEL = ("amount = 45", "amount = 5")
 HOURS_S = 3 * 3600.0
@@ -37,7 +37,14 @@ async def problem(rig, tag):
 
 def move(action, **values):
     evidence = list(profile_of().actions[action].evidence)
-    return {"decision": "act", "action": action, "objective": "bath", "evidence": evidence, "set": values, "reason": "r"}
+    return {
+        "decision": "act",
+        "action": action,
+        "objective": "bath",
+        "evidence": evidence,
+        "set": values,
+        "reason": "r",
+    }
 
 
 @pytest.fixture
@@ -53,7 +60,10 @@ async def test_a_frozen_instrument_stays_distrusted_until_it_moves(calm, how):
     calm.fault("freeze", "FI102")
     await calm.run(70, step_s=2)
     await disturb(calm, how)
-    assert await calm.codes(await calm.propose(routine(41))) in (["INSTRUMENT_FROZEN"], ["INSTRUMENT_SUSPECT"])
+    assert await calm.codes(await calm.propose(routine(41))) in (
+        ["INSTRUMENT_FROZEN"],
+        ["INSTRUMENT_SUSPECT"],
+    )
     calm.plant.clear("FI102")
     await calm.run(4)
     assert await calm.codes(await calm.propose(routine(42))) == []
@@ -77,7 +87,10 @@ async def test_ages_and_trends_carry_on(calm, how):
     await disturb(calm, how)
     after = await calm.station.history(OPERATOR, "TI101")
     assert (await problem(calm, "FI102")).age_s > 300
-    assert (after.times_s[: len(before.times_s)], after.values[: len(before.values)]) == (before.times_s, before.values)
+    assert (after.times_s[: len(before.times_s)], after.values[: len(before.values)]) == (
+        before.times_s,
+        before.values,
+    )
 
 
 @pytest.mark.parametrize("how", DISTURBANCES)
@@ -128,7 +141,9 @@ async def test_a_latched_hazard_is_still_active_after_a_restart(make_rig):
 
 @pytest.mark.parametrize("is_rebooted", [False, True])
 @pytest.mark.parametrize("step_s", [HOURS_S, -HOURS_S])
-async def test_a_clock_that_was_set_ends_no_window_of_travel_and_no_flag(make_rig, monkeypatch, is_rebooted, step_s):
+async def test_a_clock_that_was_set_ends_no_window_of_travel_and_no_flag(
+    make_rig, monkeypatch, is_rebooted, step_s
+):
     monkeypatch.setattr(link, "boot_id", lambda: "first")
     rig = await make_rig(SHORT_TRAVEL, synthetic=False)
     await rig.do("execute", await rig.propose(routine(44)))

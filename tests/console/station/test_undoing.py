@@ -45,7 +45,10 @@ async def test_only_putting_it_all_the_way_back_ends_the_call(filling, by_hand, 
 async def test_the_gate_passes_a_move_back_and_the_whole_way_ends_it(filling, value, is_ended):
     await filling.do("execute", await filling.propose(move(FC=value)))
     await filling.run(10)
-    assert (filling.sent[-1], (await filling.view(filling.fact)).undo_in_s is None) == ({"FC": value}, is_ended)
+    assert (filling.sent[-1], (await filling.view(filling.fact)).undo_in_s is None) == (
+        {"FC": value},
+        is_ended,
+    )
 
 
 async def test_a_person_may_leave_it_in_place_under_their_own_name(filling):

@@ -106,7 +106,10 @@ def test_only_the_crew_commands_a_write(role):
 
 @pytest.mark.parametrize(
     ("kind", "code", "lead"),
-    [(Blocked, Code.STEP_TOO_LARGE, "blocked at T3"), (NeedsApproval, Code.APPROVAL_REQUIRED, "needs approval")],
+    [
+        (Blocked, Code.STEP_TOO_LARGE, "blocked at T3"),
+        (NeedsApproval, Code.APPROVAL_REQUIRED, "needs approval"),
+    ],
 )
 def test_only_an_eligible_verdict_gives_a_permit(kind, code, lead):
     verdict = kind(proposal="p", first_failed_tier="T3", failed=(Finding.of(code, "x", "No."),))

@@ -11,13 +11,16 @@ from console.station.core import scheduler
 from console.station.station import Station
 from plant_adapters.interface import Answer, Delivery, Scan
 from profiles.errors import InputError
-from tests.console.station.invariants import check_journal
 from tests.console.station.rig import ENGINEER, OPERATOR, RecordingAdapter, example, routine, tank_model
 from tests.console.station.write.test_execution import BOTH_VALVES, executed
 
 TWO_WRITES = routine(41) | {"set": {"FV103": 41, "HV105": 1}}
 NO_HEARTBEAT = ('heartbeat = { node = "nsu=urn:example:tank;s=ScanCount", within = "5s" }', "")
-PUMP = '[actuators.PUMP]\ntype = "enumeration"\nvalues = {{ SLOW = {}, FAST = {} }}\naffects_no_limit = "A spare."'
+PUMP = """[actuators.PUMP]
+type = "enumeration"
+values = {{ SLOW = {}, FAST = {} }}
+affects_no_limit = "It is a spare."
+"""
 DOSE = (
     '[actuators.DOSE]\ntype = "boolean"\nmomentary = true\naffects_no_limit = "A dye."\n'
     '[actions.dose]\nactuators = ["DOSE"]\nauthority = "operator"\nreversible = true'
@@ -63,7 +66,9 @@ async def threaded(make_rig, real_time):
     return rig
 
 
-async def test_a_write_that_waited_for_the_journal_past_its_permit_is_not_sent_and_can_be_commanded_again(threaded):
+async def test_a_write_that_waited_for_the_journal_past_its_permit_is_not_sent_and_can_be_commanded_again(
+    threaded,
+):
     fact = await threaded.approved(example("quench"))
     kind, detail = await execute_behind_a_lock(threaded, fact, lambda: threaded.plant.advance(8))
     assert (kind, threaded.sent, await threaded.state(fact)) == ("execution_stopped", [], "approved")
@@ -72,7 +77,9 @@ async def test_a_write_that_waited_for_the_journal_past_its_permit_is_not_sent_a
     assert threaded.sent == [{"HV105": 50}]
 
 
-async def test_a_station_that_was_held_up_sends_nothing_though_the_plants_clock_stood_still(threaded, real_time):
+async def test_a_station_that_was_held_up_sends_nothing_though_the_plants_clock_stood_still(
+    threaded, real_time
+):
     fact = await threaded.propose(example("halve-steam"))
     kind, detail = await execute_behind_a_lock(threaded, fact, lambda: real_time.insert(0, 9.0))
     assert (kind, "9 s old" in detail, threaded.sent) == ("execution_stopped", True, [])
@@ -115,7 +122,11 @@ async def test_a_read_that_is_always_too_slow_is_tried_three_times_and_a_quicker
 
     fact, calm.adapter.read_now = await calm.propose(routine(41)), slowly
     kind, detail = await told(calm, await calm.do("execute", fact))
-    assert (kind, "took longer than a permit lasts" in detail, delays_s) == ("execution_stopped", True, [3, 0])
+    assert (kind, "took longer than a permit lasts" in detail, delays_s) == (
+        "execution_stopped",
+        True,
+        [3, 0],
+    )
     await calm.do("execute", fact)
     assert calm.sent == [{"FV103": 41}]
 
@@ -158,7 +169,9 @@ async def test_both_commands_of_a_prompt_move_go_out_and_each_is_recorded(make_r
     fact = await executed(rig, TWO_WRITES)
     await rig.run(3)
     assert (await rig.state(fact), rig.sent) == ("confirmed", [{"FV103": 41}, {"HV105": 1}])
-    sent = [(fact.data["shown"], fact.data["answer"], fact.data["detail"]) for fact in await rig.facts("sent")]
+    sent = [
+        (fact.data["shown"], fact.data["answer"], fact.data["detail"]) for fact in await rig.facts("sent")
+    ]
     assert sent == [(shown, "accepted", "The answer was Good.") for shown in ("FV103 = 41 %", "HV105 = 1 %")]
     [intent] = await rig.facts("intent")
     assert (intent.author, intent.data["reason"]) == ("operator", "Time to execute.")
@@ -170,7 +183,11 @@ async def test_both_commands_of_a_prompt_move_go_out_and_each_is_recorded(make_r
     [
         (Answer(Delivery.REFUSED, "BadLocked."), "not_confirmed", "FV103 = 41 % was not taken (BadLocked)."),
         (Answer(Delivery.REFUSED), "not_confirmed", "FV103 = 41 % was not taken (refused)."),
-        (Answer(Delivery.UNKNOWN), "unknown", "FV103 = 41 % may yet land. Check its position, then settle it."),
+        (
+            Answer(Delivery.UNKNOWN),
+            "unknown",
+            "FV103 = 41 % may yet land. Check its position, then settle it.",
+        ),
         (OSError("boom"), "unknown", "FV103 = 41 % may yet land. Check its position, then settle it."),
     ],
 )
@@ -235,7 +252,9 @@ async def test_labels_cannot_be_renumbered_under_a_running_adapter(make_rig):
     rig = await make_rig(extra=PUMP.format(1, 2))
     with pytest.raises(Conflict, match=r"PUMP.*Restart"):
         await rig.station.activate(ENGINEER, tank_model(extra=PUMP.format(2, 1)).profile, "Why.")
-    await rig.station.activate(ENGINEER, tank_model(("1.0.0", "1.0.1"), extra=PUMP.format(1, 2)).profile, "Why.")
+    await rig.station.activate(
+        ENGINEER, tank_model(("1.0.0", "1.0.1"), extra=PUMP.format(1, 2)).profile, "Why."
+    )
     assert rig.station.profile.version == "1.0.1"
 
 
