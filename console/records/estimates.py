@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PlainSerializer, PlainValidator
 
+from console.records.delay_histories import rounded_history
 from simulators.twin.estimate import Component, Doubt, Estimate, Offset, Pulse, Stroke, Unobserved
 from simulators.twin.rollout import Floats
 
@@ -21,7 +22,7 @@ _LISTS = {"pulses": Pulse, "strokes": Stroke, "doubts": Doubt, "unobserved": Uno
 
 
 def rounded(estimate: Estimate) -> Estimate:
-    """Rounding it again changes nothing."""
+    """Rounding its means and spreads again changes nothing."""
     return replace(estimate, components=tuple(map(_rounded, estimate.components)))
 
 
@@ -34,7 +35,7 @@ def _rounded(part: Component) -> Component:
         # A step far below the mean's own precision would only overflow.
         powers = np.maximum(powers, np.frexp(mean)[1] - 60)
         mean = np.where(is_uncertain, np.ldexp(np.rint(np.ldexp(mean, -powers)), powers), mean)
-    return part._replace(mean=mean, spread=_from_steps(table))
+    return part._replace(mean=mean, spread=_from_steps(table), history=rounded_history(part.history))
 
 
 def _bits(part: Component) -> int:

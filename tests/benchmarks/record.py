@@ -59,7 +59,11 @@ async def restarts(name, hours, folder):
     other = Model(restore_profile(json.dumps(table)))
     shutil.copytree(rig.data, folder / "changed")
     rows = []
-    for how, data, used in (("A stop", "first", model), ("A kill", "killed", model), ("A changed model", "changed", other)):
+    for how, data, used in (
+        ("A stop", "first", model),
+        ("A kill", "killed", model),
+        ("A changed model", "changed", other),
+    ):
         rig.data, rig.model, began_s = folder / data, used, time.perf_counter()
         await rig.open()
         problem = (await rig.station.overview(OPERATOR)).model_problem
