@@ -43,7 +43,7 @@ def tank(b, upstream, metered=None):
     outflow = b.watched("outflow", 40, 100) if b.maybe("watched outflow", 0.5) else "40"
     leak, area = b.disturbance("leak", 0, 0.8), b.parameter("area", b.time(0.6, 1.5))
     rate = f"({b.delayed(metered or feed, 0.2)} + {leak} + {upstream} - {outflow}) / {area}"
-    level = b.state("level", 50, b.between(3, 14), rate, wanders=0.3)
+    level = b.state("level", 50, float(b.random.choice([1, 2, 5, 12])), rate, wanders=0.3)
     if b.maybe("measured disturbance", 0.5):
         b.instrument("FI", f"40 - {leak}", 100, 0.2)
     b.instrument("LI", level, 110, 0.15)
