@@ -51,6 +51,7 @@ _SHOWN = {
         "rank",
     ),
     *("state", "effect", "repeat_of", "seen_by", "alternatives", "step", "answer", "readings", "synthetic"),
+    *("undo_by_s", "undo_in_s", "undo_due"),
 }
 
 Reply = dict[str, Any]
