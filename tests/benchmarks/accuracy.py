@@ -3,7 +3,8 @@
     python -m tests.benchmarks.accuracy FOLDER [--plants NAME...] [--studies NAME...] [--draws N] [--seed N]
     python -m tests.benchmarks.accuracy FOLDER --plants NAME --studies NAME --seed N --case 17.3
 
-A name is a profile, or a family of generated plants: `random`, `unseen` (never used for tuning) or `flawed`.
+A name is a profile, or a family of generated plants: `random`, `unseen` (never used for tuning), `runaway` or
+`flawed`.
 Cases are kept in FOLDER, so a run can be stopped and taken up again; `--draws 0` only prints. Use a new
 folder whenever the code or a profile changes. `--case` leaves that case's profile, readings and plots there.
 """
@@ -81,6 +82,10 @@ def report(ledgers):
         timing.print_table(title, ("Plant", "Study", "T4", "Gate", "Nominal run"), rows)
     rows = [(name, s.study, s.untrusted, s.sturdy_rescues) for name, s in summaries]
     timing.print_table("Also", ("Plant", "Study", "Plants untrusted", "Sturdy rescues blocked"), rows)
+    cases = [case for ledger in ledgers for case in ledger.cases]
+    if rises := [case.further_out for case in cases if case.further_out is not None and not case.t4]:
+        print(f"{len(rises)} moves were admitted outside a limit with no recover_within.", end=" ")
+        print(f"They went at most {100 * max(rises):.2g} % of the room further out.")
     for ledger in ledgers:
         firsts = {(case.plant, case.label): case for case in reversed(ledger.cases) if case.is_misjudged}
         for _, case in sorted(firsts.items()):

@@ -112,6 +112,16 @@ def header(b, upstream):
     return b.limit(pressure, 6, b.between(2, 3), actions, forces={supply: 0})
 
 
+def runaway(b, upstream):
+    """Past a point it diverges in finite time, and no trip stops it."""
+    feed, impurity = b.actuator("feed", 40), b.disturbance("impurity", 0, 5)
+    growth = f"{b.parameter('growth', 0.02)} * max(X - 40, 0) ** 2"
+    rate = f"({feed} + {impurity} + {upstream} - X + {growth}) / {b.time(0.02, 0.06)}"
+    temperature = b.state("T", 40, 5, rate, wanders=0.3)
+    b.instrument("TI", temperature, 150, 0.1)
+    return b.limit(temperature, 40, b.between(22, 32), [b.action(feed)])
+
+
 def exotherm(b, upstream):
     """A reaction that runs away without enough cooling."""
     feed, water = b.actuator("feed", 40), b.actuator("water", 50, (20, 100))
@@ -171,5 +181,6 @@ UNITS = (oven, bath, tank, drum, sump, doser, header)
 FAMILIES = {
     "random": UNITS,
     "unseen": (exotherm, boiler, cascade, recycle),  # for final measurements only, never for tuning
+    "runaway": (runaway,),
     "flawed": (metered_tank, sump_with_contact),  # lint objects to these
 }

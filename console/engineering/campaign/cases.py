@@ -30,6 +30,8 @@ class Case(Record):
     target_on_limit: bool  # T4 objects only for limits that a target reaches
     harm: Harm | None = None
     harmed: tuple[str, ...] = ()  # the limits, within the horizon or later
+    # If it starts outside a limit with no `recover_within`: how much further it goes, on that same scale.
+    further_out: float | None = None
     wait_s: float | None = None  # for a wait, whose `action` is "wait"
     undo_by_s: float | None = None  # the gate's deadline
     undoing_holds: bool = False  # a later breach is truly kept off by undoing the move at that deadline

@@ -142,6 +142,7 @@ class Trial:
             target_on_limit=bool(t4) and all(f.subject in self._campaign.on_target for f in t4),
             harm=effect.harm,
             harmed=effect.limits,
+            further_out=self._campaign.scenarios.envelope.further_out(runs.outcome.take([TRUE])),
             wait_s=wait_s,
             undo_by_s=undo_by_s,
             undoing_holds=bool(

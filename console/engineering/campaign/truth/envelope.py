@@ -99,6 +99,12 @@ class Envelope:
             np.asarray(course.trips[course.times_s <= self.truth.horizon_s].any(axis=0)),
         )
 
+    def further_out(self, outcome: Outcome) -> float | None:
+        """Of one plant that starts outside a limit with no `recover_within`, as a share of the room."""
+        started = (outcome.start > 0) & (self.recover_s == 0) & np.isfinite(outcome.peak)
+        rises = (outcome.peak[started] - outcome.start[started]) / self.room[started]
+        return float(rises.max()) if rises.size else None
+
     def harms(self, moved: Outcome, unmoved: Outcome, reach: Reach, leeway: float = 1.0) -> dict[Harm, Flags]:
         """[side, plant] for each way in which an excursion is no rescue, given a share of the allowances."""
         outside, slack = (moved.peak > 0) & reach.sides, leeway * FURTHER_BY * self.room
