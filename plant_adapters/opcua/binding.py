@@ -61,12 +61,7 @@ async def bind(wiring: Wiring, session: Session) -> Binding:
     sources = await find_sources(session, types, addresses + ([beat.within_node(beat.node)] if beat else []))
     await _drop_argument_indexes(wiring, session, sources)
     written = {name: sources[each.point.address] for name, each in actuators.items() if not each.method}
-    node_kinds = await types.kinds_of([source.node for source in written.values()])
-    kinds = {
-        name: kind if source.bit is None else ua.VariantType.Boolean
-        for (name, source), node_kind in zip(written.items(), node_kinds, strict=True)
-        if (kind := source.kind(node_kind)) is not None
-    }
+    kinds = await _written_kinds(session, types, written)
     calls: dict[str, Call] = {}
     uncallable: dict[str, str] = {}
     for callers in dict.fromkeys(actuator.callers for actuator in actuators.values() if actuator.method):
@@ -81,6 +76,16 @@ async def bind(wiring: Wiring, session: Session) -> Binding:
     clock = (session.resolve(SIMULATION + "PlantTime"), session.resolve(SIMULATION + "Speed"))
     heartbeat = sources[beat.within_node(beat.node)] if beat else Source(None)
     return Binding(wiring, sources, heartbeat, clock, kinds, calls, uncallable)
+
+
+async def _written_kinds(session: Session, types: DataTypes, written: dict[str, Source]) -> dict[str, Any]:
+    nodes, kinds = [source.node for source in written.values()], {}
+    columns = zip(written.items(), await types.kinds_of(nodes), await session.read(nodes), strict=True)
+    for (name, source), node_kind, data in columns:
+        # Some servers would take a single value in place of a whole array.
+        if (kind := source.kind(node_kind)) and (source.steps or not isinstance(data.to_python(), list)):
+            kinds[name] = kind if source.bit is None else ua.VariantType.Boolean
+    return kinds
 
 
 async def _drop_argument_indexes(wiring: Wiring, session: Session, sources: dict[Address, Source]) -> None:

@@ -14,7 +14,7 @@ def uptime_s() -> float:
     """Keeps counting while the machine sleeps, so that nothing looks fresh when it wakes."""
     if sys.platform == "linux":
         return time.clock_gettime(time.CLOCK_BOOTTIME)
-    return time.monotonic()
+    return time.perf_counter()  # before Python 3.13, monotonic() ticks only every 16 ms on Windows
 
 
 class PlantClock:

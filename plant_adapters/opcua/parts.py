@@ -77,7 +77,8 @@ class PartWriter:
     ) -> tuple[Any, str | None]:
         """The Variant and the index range to write, from Reads that end as this returns. Raises PartError."""
         whole, index, history = await _read(session, source), _index(source), self._history(source)
-        source.part(whole)
+        if isinstance(source.part(whole).value, list | dict):
+            raise PartError("it is more than one value")
         if index is not None:
             await _require_index_range(session, source.node, index)
         if not is_written_back(source):

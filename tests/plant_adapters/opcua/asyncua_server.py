@@ -4,6 +4,7 @@ It is made as strict as a controller about sessions and request sizes, which asy
 """
 
 import asyncio
+import dataclasses
 import itertools
 import json
 import logging
@@ -12,11 +13,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from asyncua import Server, ua
+from asyncua.common.connection import TransportLimits
 from asyncua.common.utils import ServiceError
 from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.server.internal_session import InternalSession
 
 from plant_adapters.opcua import certificates
+
+TYPES = Path(__file__).parents[2] / "node/types.xml"
 
 
 def tell(message):
@@ -35,9 +39,15 @@ class Puppet:
         plan, server = self.plan, self.server
         await server.init()
         server.set_endpoint(f"opc.tcp://127.0.0.1:{plan['port']}")
+        await server.set_application_uri(plan.get("application", "urn:example:server"))
         await self.secure()
         for uri in plan["namespaces"]:
             await server.register_namespace(uri)
+        if size := plan.get("message_bytes"):
+            server.limits = TransportLimits(size, size, 1, size)
+        if any(node.get("native") for node in plan["nodes"]):
+            await server.import_xml(TYPES)
+            await server.load_data_type_definitions()
         own = await server.get_namespace_index(plan["namespace"])
         self.folder = await server.nodes.objects.add_object(ua.NodeId("Unit", own), f"{own}:Unit")
         for node in plan["nodes"]:
@@ -63,9 +73,8 @@ class Puppet:
             certificates.make_certificate(folder / "server.der", folder / "server.pem", days=2)
         await self.server.load_certificate(folder / "server.der")
         await self.server.load_private_key(folder / "server.pem")
-        self.server.set_security_policy(
-            [kinds.NoSecurity, kinds.Basic256Sha256_SignAndEncrypt, kinds.Aes256Sha256RsaPss_SignAndEncrypt]
-        )
+        usual = ["NoSecurity", "Basic256Sha256_SignAndEncrypt", "Aes256Sha256RsaPss_SignAndEncrypt"]
+        self.server.set_security_policy([kinds[name] for name in self.plan.get("security", usual)])
         self.server.set_certificate_validator(self.validate)
 
     async def validate(self, certificate, application):
@@ -91,8 +100,12 @@ class Puppet:
     async def add(self, key, name, namespace, type, value, stamp_s, writable=False, **extra):
         node_id = ua.NodeId(name, await self.server.get_namespace_index(namespace))
         labels = extra.get("labels")
-        kind = ua.VariantType["Int32" if labels else type]
-        declared = ua.NodeId(ua.ObjectIds.Enumeration if labels else kind.value)
+        kind = ua.VariantType["Int32" if labels else "ExtensionObject" if type == "Loop" else type]
+        declared = (
+            ua.Loop.data_type
+            if type == "Loop"
+            else ua.NodeId(ua.ObjectIds.Enumeration if labels else kind.value)
+        )
         node = await self.folder.add_variable(
             node_id,
             ua.QualifiedName(name, node_id.NamespaceIndex),
@@ -103,7 +116,7 @@ class Puppet:
         await self.set(key, value, stamp_s)
         if writable:
             await node.set_writable()
-            self.writable[node_id] = key
+            self.writable[node_id] = None if extra.get("native") else key
         properties = {}
         if "range" in extra:
             properties["EURange"] = ua.Range(*extra["range"])
@@ -113,19 +126,67 @@ class Puppet:
         for label, held in properties.items():
             await node.add_property(ua.NodeId(f"{name}.{label}", node_id.NamespaceIndex), f"0:{label}", held)
 
-    async def add_method(self, own, name, takes):
+    async def add_method(self, own, name, takes, gives):
         async def call(_owner, *given):
-            return await self.ask(name=name, value=[v.Value for v in given], type="method", decorated=False)
+            status, outputs = await self.ask(
+                name=name, value=[v.Value for v in given], type="method", decorated=False
+            )
+            returned = [
+                ua.Variant(value, ua.VariantType[kind])
+                for value, kind in zip(outputs, gives.values(), strict=False)
+            ]
+            return ua.CallMethodResult(status, OutputArguments=returned)
 
-        arguments = [ua.VariantType[kind] for kind in takes]
-        await self.folder.add_method(ua.NodeId(name, own), f"{own}:{name}", call, arguments, [])
+        def argument(name, written):
+            kind, _, length = written.rstrip("]").partition("[")
+            rank = 1 if "[" in written else -1
+            return ua.Argument(
+                name, ua.NodeId(ua.VariantType[kind].value), rank, [int(length)] if length else []
+            )
+
+        inputs = [argument(f"argument{i}", kind) for i, kind in enumerate(takes)]
+        outputs = [argument(*each) for each in gives.items()]
+        await self.folder.add_method(ua.NodeId(name, own), f"{own}:{name}", call, inputs, outputs)
 
     def variant(self, value, kind):
+        def held(one):
+            if kind is ua.VariantType.DateTime:
+                return datetime.fromtimestamp(one, UTC)
+            if kind is ua.VariantType.ExtensionObject:
+                return ua.Loop(one["name"], one["target"], one["limits"], ua.Tuning(*one["tuning"].values()))
+            return {"Float": float, "Double": float, "LocalizedText": ua.LocalizedText}.get(
+                kind.name, lambda x: x
+            )(one)
+
         if value is None:
             return ua.Variant()
-        if kind is ua.VariantType.DateTime:
-            return ua.Variant(datetime.fromtimestamp(value, UTC), kind)
-        return ua.Variant(float(value) if kind.name in ("Float", "Double") else value, kind)
+        return ua.Variant(list(map(held, value)) if isinstance(value, list) else held(value), kind)
+
+    async def get(self, name):
+        def plain(held):
+            if isinstance(held, list):
+                return list(map(plain, held))
+            if isinstance(held, ua.LocalizedText):
+                return held.Text
+            if dataclasses.is_dataclass(held):
+                return {f.name.lower(): plain(getattr(held, f.name)) for f in dataclasses.fields(held)}
+            return held
+
+        return plain(await self.server.get_node(self.held[name][0]).read_value())
+
+    async def service(self, level, state):
+        for node, value in [
+            (ua.ObjectIds.Server_ServiceLevel, ua.Variant(level, ua.VariantType.Byte)),
+            (ua.ObjectIds.Server_ServerStatus_State, ua.Variant(state, ua.VariantType.Int32)),
+        ]:
+            await self.server.write_attribute_value(ua.NodeId(node), ua.DataValue(value))
+
+    async def describe(self, name, unit, range):
+        node = self.server.get_node(self.held[name][0])
+        await (await node.get_child("0:EngineeringUnits")).write_value(
+            ua.EUInformation(DisplayName=ua.LocalizedText(unit))
+        )
+        await (await node.get_child("0:EURange")).write_value(ua.Range(*range))
 
     async def set(self, name, value, stamp_s, status="Good", bits=0):
         node_id, kind = self.held[name]
@@ -138,21 +199,23 @@ class Puppet:
         asked = next(self.numbers)
         self.waiting[asked] = answer = asyncio.get_running_loop().create_future()
         tell(event | {"asked": asked})
-        return ua.StatusCode(getattr(ua.StatusCodes, await asyncio.shield(answer)))
+        status, outputs = await asyncio.shield(answer)
+        return ua.StatusCode(status), outputs
 
     async def write(self, parameters, user=None):
         (item,) = parameters.NodesToWrite
-        if item.AttributeId != ua.AttributeIds.Value or item.NodeId.NamespaceIndex == 0:  # the server's own
-            return await self.own_write(parameters, user)
+        is_native = self.writable.get(item.NodeId, "") is None or (user and user.role == UserRole.Admin)
+        if is_native or item.AttributeId != ua.AttributeIds.Value or item.NodeId.NamespaceIndex == 0:
+            return await self.own_write(parameters, user or User(role=UserRole.Admin))
         if item.NodeId not in self.writable:
             return [ua.StatusCode(ua.StatusCodes.BadNotWritable)]
         sent = item.Value
         decorated = bool(sent.SourceTimestamp or sent.ServerTimestamp)
         name, kind = self.writable[item.NodeId], sent.Value.VariantType.name
-        return [await self.ask(name=name, value=sent.Value.Value, type=kind, decorated=decorated)]
+        return [(await self.ask(name=name, value=sent.Value.Value, type=kind, decorated=decorated))[0]]
 
-    async def answer(self, asked, status):
-        self.waiting.pop(asked).set_result(status)
+    async def answer(self, asked, status, outputs):
+        self.waiting.pop(asked).set_result((status, outputs))
 
     async def sessions(self):
         return [s.session_timeout for s in self.server.iserver._external_sessions.values()]

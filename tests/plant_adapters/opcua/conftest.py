@@ -1,7 +1,10 @@
 import contextlib
+import json
+from typing import NamedTuple
 
 import pytest
 
+from console.cli.main import main
 from tests.plant_adapters.opcua.controller import COMMANDS, Controller
 from tests.plant_adapters.opcua.rig import METHODS, NODES, watching, write_profile
 
@@ -41,3 +44,24 @@ async def connect(controller, tmp_path):
             return await stack.enter_async_context(watching(write_profile(tmp_path, endpoint, **changes)))
 
         yield connected
+
+
+class Run(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def objects(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture
+def plantgate(monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["plantgate", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Run(ended.value.code, *capsys.readouterr())
+
+    return run

@@ -43,7 +43,8 @@ class Controller:
     """It has two session slots and takes four nodes a request, unless `limits` say otherwise.
 
     `handlers` decide writes and calls by node: each takes the value and returns a status's name, and may take
-    its time. `program` runs on every scan, as does the heartbeat, while `running`.
+    its time. A `native` node has no handler: the server's own stack reads and writes it. `program` runs on
+    every scan, as does the heartbeat, while `running`.
     """
 
     def __init__(self, kind, folder, nodes, methods=(), **limits):
@@ -56,7 +57,7 @@ class Controller:
         self.certificate, self.key = folder / "client.der", folder / "client.pem"
         make_certificate(self.certificate, self.key, days=100)
         self._nodes = {"Beat": {"type": "Int16", "value": 0}} | nodes
-        self._methods = [{"name": name, "takes": takes} for name, takes in dict(methods).items()]
+        self._methods = [{"name": name, "gives": {}} | keys for name, keys in dict(methods).items()]
         self._limits = {"sessions": 2, "nodes_a_request": 4} | limits
         self._talking, self._scanning = threading.Lock(), threading.RLock()
         self._forget()
@@ -96,6 +97,7 @@ class Controller:
         with self._scanning:
             touched = self._touched - {"Beat"}
             self._forget()
+            self.order("service", level=255, state=0)
             for key in touched & self._nodes.keys():
                 self.set(key, self._nodes[key]["value"])
 
@@ -105,6 +107,9 @@ class Controller:
         self.order(
             "set", name=name, value=value, stamp_s=stamp_s or time.time() + self.clock_error_s, **status
         )
+
+    def get(self, name):
+        return self.order("get", name=name)
 
     def add(self, name, **node):
         self.order("add", **self._described(name, node))
@@ -149,7 +154,8 @@ class Controller:
             status = self.handlers[write.name](write.value)
         else:
             status = None if write.type == "method" else self.set(write.name, write.value)
-        self.order("answer", asked=asked, status=status or "Good")
+        status, *outputs = status if isinstance(status, tuple) else [status or "Good"]
+        self.order("answer", asked=asked, status=status, outputs=outputs)
 
     def _scan(self):
         while not self._stopping.wait(SCAN_S):

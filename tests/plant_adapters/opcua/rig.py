@@ -28,7 +28,7 @@ NODES = {
     "X": {"type": "Float", "value": 0},
     "Tool": {"type": "Int16", "value": 0},
 }
-METHODS = {"Move": ["Float", "Int16"], "Home": []}
+METHODS = {"Move": {"takes": ["Float", "Int16"]}, "Home": {"takes": []}}
 
 
 def node(name):

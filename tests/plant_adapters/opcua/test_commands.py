@@ -1,41 +1,16 @@
 """plantgate browse, doctor and cert, against both servers."""
 
-import json
 import tomllib
-from typing import NamedTuple
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from console.cli.main import main
 from plant_adapters.opcua.browsing import ServerTag
 from plant_adapters.opcua.starter import write_starter
 from profiles.loading import load_profile
 from profiles.schema.connection import Connection
 from tests.plant_adapters.opcua.controller import PASSWORD, USER, free_port
 from tests.plant_adapters.opcua.rig import ACTUATORS, MODES, method, node, number, write_profile
-
-
-class Run(NamedTuple):
-    code: int
-    out: str
-    err: str
-
-    @property
-    def objects(self):
-        return [json.loads(line) for line in self.out.splitlines()]
-
-
-@pytest.fixture
-def plantgate(monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr("sys.argv", ["plantgate", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return Run(ended.value.code, *capsys.readouterr())
-
-    return run
 
 
 def test_browse_lists_each_tag_with_its_type_unit_and_range(controller, plantgate):

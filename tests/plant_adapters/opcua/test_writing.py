@@ -6,10 +6,10 @@ import threading
 
 import pytest
 
-from plant_adapters.interface import Answer, Delivery
+from plant_adapters.interface import Answer, Command, Delivery
 from plant_adapters.opcua import channel
 from tests.plant_adapters.opcua.controller import Write
-from tests.plant_adapters.opcua.rig import ACTUATORS, eventually, method, node
+from tests.plant_adapters.opcua.rig import ACTUATORS, eventually, method, node, watching, write_profile
 from tests.plant_adapters.opcua.wire import Wire
 
 
@@ -61,11 +61,29 @@ async def test_the_status_of_a_write_is_kept_and_only_a_clear_refusal_counts_as_
         ("GoodCompletesAsynchronously", Delivery.UNKNOWN),
         ("BadOutOfRange", Delivery.REFUSED),
         ("BadUserAccessDenied", Delivery.REFUSED),
+        ("Bad", Delivery.UNKNOWN),
+        ("BadOutOfService", Delivery.UNKNOWN),
         ("BadTimeout", Delivery.UNKNOWN),
         ("BadCommunicationError", Delivery.UNKNOWN),
     ]:
         controller.handlers["SP"] = lambda _, status=status: status
         assert await rig.send(SP=70) == Answer(delivery, status)
+
+
+async def test_a_bad_code_that_has_no_name_is_unknown_and_keeps_its_number(servers, tmp_path):
+    controller = servers("asyncua")
+    controller.handlers["SP"] = lambda value: controller.set("SP", value) or 0x8FEE0000
+    async with watching(write_profile(tmp_path, controller.endpoint)) as rig:
+        assert await rig.send(SP=70) == Answer(Delivery.UNKNOWN, "Bad 0x8FEE0000")
+
+
+async def test_a_command_is_refused_once_it_has_expired_or_on_another_session(controller, connect):
+    rig = await connect()
+    scan = await rig.adapter.read_now(["SP"])
+    for late in ({"expires_s": scan.at_s - 0.001}, {"session": scan.session + 1}):
+        assert (await rig.adapter.send(Command({"SP": 70}, **late))).delivery is Delivery.REFUSED
+    assert controller.writes == []
+    assert (await rig.adapter.send(Command({"SP": 70}, scan.at_s + 60, scan.session))).detail == "Good"
 
 
 async def test_a_read_only_or_missing_node_refuses_its_own_write(connect):
