@@ -48,7 +48,8 @@ class Scale(NamedTuple):
 def _between(number: float, old: tuple[float, float], new: tuple[float, float]) -> float:
     """To 14 digits, so that a round figure on one scale that is round on the other stays so."""
     share = (number - old[0]) / (old[1] - old[0])
-    return float(f"{new[0] * (1 - share) + new[1] * share:.14g}")
+    exact = new[0] * (1 - share) + new[1] * share
+    return exact if number in old else float(f"{exact:.14g}")
 
 
 class Part(Section):

@@ -19,7 +19,15 @@ from simulators.plant.server import PlantServer
 from simulators.twin.model import Model
 
 PACKER = Path(__file__).with_name("packer.toml")
-MOVES = [{"FEED": 100 / 7}, {"MODE": 2}, {"HORN": 1}, {"BELT": 7}, {"HEAT_1": 210}, {"X": 1, "Y": 2}, {"HORN": 0}]
+MOVES = [
+    {"FEED": 100 / 7},
+    {"MODE": 2},
+    {"HORN": 1},
+    {"BELT": 7},
+    {"HEAT_1": 210},
+    {"X": 1, "Y": 2},
+    {"HORN": 0},
+]
 
 
 async def test_each_part_is_served_and_a_write_moves_only_its_own():
@@ -30,10 +38,10 @@ async def test_each_part_is_served_and_a_write_moves_only_its_own():
         await adapter.start()
         try:
             for values in MOVES:
-                before = plant.truth()
+                before = {name: plant.truth()[name] for name in profile.actuators}
                 assert (await adapter.send(Command(values))).delivery is Delivery.ACCEPTED
                 stored = {name: adapter.as_stored(name, value) for name, value in values.items()}
-                assert plant.truth() == pytest.approx(before | stored, abs=0.1)
+                assert {name: plant.truth()[name] for name in before} == before | stored
                 assert await adapter.read_back(values) == stored
             plant.inject(Fault(kind="bad", target="ZONE_1"))
             plant.inject(Fault(kind="stuck", target="BELT"))
@@ -42,7 +50,11 @@ async def test_each_part_is_served_and_a_write_moves_only_its_own():
             await server.publish()
             assert await adapter.read_back(["BELT", "HEAT_1"]) == {"BELT": 7, "HEAT_1": 210}
             read = {sample.tag: sample.value for sample in (await adapter.read_now(profile.tags)).samples}
-            assert (read["LEVEL"], read["JAMMED"], str(read["ZONE_1"])) == (pytest.approx(40, abs=3), 1, "nan")
+            assert (read["LEVEL"], read["JAMMED"], str(read["ZONE_1"])) == (
+                pytest.approx(40, abs=3),
+                1,
+                "nan",
+            )
         finally:
             await adapter.close()
 
