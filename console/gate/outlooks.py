@@ -48,10 +48,10 @@ def risk_finding(profile: Profile, side: Side, risk: Risk, what: str, then: str 
             f"; at most {chance_in_words(profile.risk(side.limit), least=0.0).removeprefix('about ')} passes"
         )
     sentences = [f"{what} ({odds}).", then]
+    if risk.mostly and risk.mostly.hypothesis:
+        sentences.insert(0, f"If {risk.mostly.hypothesis}:")
     if risk.mostly and risk.mostly.instrument:
-        sentences.append(f"That is if {risk.mostly.hypothesis}. Have {risk.mostly.instrument} checked.")
-    elif risk.mostly and risk.mostly.hypothesis:
-        sentences.append(f"That is if {risk.mostly.hypothesis}.")
+        sentences.append(f"Flag {risk.mostly.instrument}, and lift the flag once it has been checked.")
     code = Code.ENVELOPE_BREACHED if risk.is_likely else Code.ENVELOPE_AT_RISK
     return Finding.of(code, side.limit, " ".join(filter(None, sentences)))
 

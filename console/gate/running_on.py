@@ -54,11 +54,10 @@ class RunningOn:
     def irreversible(self, within: Assessment) -> Assessment:
         return self._blocked(within, self._findings(self.brought_on, "This move cannot be undone."))
 
-    def undone(self, within: Assessment, risks: Risks, later: Rollout, idle_within: Rollout) -> Assessment:
+    def undone(self, within: Assessment, risks: Risks, later: Rollout, idle: Rollout) -> Assessment:
         """`risks` are those of being worse than no action, a horizon after the undoing.
 
-        `later` follows these members as far as `moved` does, with the move undone. `idle_within` has them
-        with no action up to the horizon.
+        `later` and `idle` follow some typical members as far as `moved` does, undone and with no action.
         """
         deadline = spoken(self.undo_by_s)
         findings = [
@@ -71,11 +70,10 @@ class RunningOn:
             )
             for row in over_the_risk(self.profile, self.sides, risks)
         ]
-        # What would have been added after the horizon with no action is not the move's doing.
-        with np.errstate(invalid="ignore"):
-            anyway = np.nan_to_num(self.no_action.peak - idle_within.peak)
-            lasting = ~no_worse(later.peak - anyway, idle_within.peak) & self._outside_later(later)
-        carried_on = [row for row in self.brought_on if (lasting[row] | later.failed).mean() >= 0.5]
+        lasting = (~no_worse(later.peak, idle.peak) & self._outside_later(later)) | (
+            later.failed & ~idle.failed
+        )
+        carried_on = [row for row in self.brought_on if lasting[row].mean() >= 0.5]
         findings = findings or [
             *self._findings(carried_on, f"Undoing it after {deadline} does not stop that.")
         ]

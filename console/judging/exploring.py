@@ -14,10 +14,13 @@ from console.records.snapshot import Move, Snapshot, Standing
 from console.records.verdicts import Exploration
 from profiles.schema.fields import Setting
 from profiles.schema.profile import Profile
+from simulators.twin.risk.mixture import Effort
 
 VALUES_SCANNED = 32  # an island or a gap narrower than this share of the reach can be missed
 DELAYS_SCANNED = 12
 TICKS_IN_HORIZON = 4096
+# Once an edge is known to within these shares, of the range or of the delay, a risk near it is not estimated.
+FINE_VALUE, FINE_DELAY = 0.002, 0.005
 # A value on the very edge would be blocked again by the next reading, so an offer steps in by
 # this share of range.
 OFFER_INSET = 0.02
@@ -32,17 +35,18 @@ def longest_horizon_s(profile: Profile) -> float:
     return max(map(profile.horizon_s, profile.envelope), default=profile.consequence.horizon)
 
 
-def last_safe_delay_s(horizon_s: float, passes: Callable[[float], bool]) -> float:
+def last_safe_delay_s(horizon_s: float, passes: Callable[[float, Effort], bool]) -> float:
     """The delay up to which every delay tried passes, given that no delay does; inf if all of them pass."""
     # Squared spacing looks hardest at the near future, where a deadline matters most.
     ticks = [round(TICKS_IN_HORIZON * (k / DELAYS_SCANNED) ** 2) for k in range(DELAYS_SCANNED + 1)]
     tick_s = horizon_s / TICKS_IN_HORIZON
-    good, bad = next(((a, b) for a, b in pairwise(ticks) if not passes(b * tick_s)), (0, 0))
+    good, bad = next(((a, b) for a, b in pairwise(ticks) if not passes(b * tick_s, Effort.DECIDE)), (0, 0))
     if not bad:
         return math.inf
     while bad - good > 1:
         middle = (good + bad) // 2
-        good, bad = (middle, bad) if passes(middle * tick_s) else (good, middle)
+        effort = Effort.DECIDE if bad - good > FINE_DELAY * bad else Effort.SCREEN
+        good, bad = (middle, bad) if passes(middle * tick_s, effort) else (good, middle)
     return good * tick_s
 
 
@@ -72,21 +76,21 @@ class Explorer:
         return None if delay_s == math.inf else delay_s
 
     def _last_safe_s(self) -> float | None:
-        if self._scores([self.move])[0] is None:
+        if self._scores([self.move], Effort.ESTIMATE)[0] is None:
             return None
 
-        def passes(delay_s: float) -> bool:
-            return not self.prediction.assess([Attempt.of(self.move, delay_s)])[0].findings
+        def passes(delay_s: float, effort: Effort) -> bool:
+            return not self.prediction.assess([Attempt.of(self.move, delay_s, effort)])[0].findings
 
         return last_safe_delay_s(longest_horizon_s(self.profile), passes)
 
     def _with(self, name: str, value: float) -> Move:
         return Move(action=self.move.action, values={**self.move.values, name: value})
 
-    def _scores(self, moves: Sequence[Move]) -> list[float | None]:
+    def _scores(self, moves: Sequence[Move], effort: Effort = Effort.DECIDE) -> list[float | None]:
         """Each move's score by the whole ladder, approval aside."""
         allowed = {
-            index: Attempt.of(move)
+            index: Attempt.of(move, effort=effort)
             for index, move in enumerate(moves)
             if lacks_only_approval(
                 list(check_move(self.profile, self.snapshot, self.decision, self.standing, move))
@@ -95,9 +99,11 @@ class Explorer:
         assessed = dict(zip(allowed, self.prediction.assess(list(allowed.values())), strict=True))
         return [assessed[index].score if index in assessed else None for index in range(len(moves))]
 
-    def _try(self, name: str, values: Iterable[float]) -> Scores:
+    def _try(self, name: str, values: Iterable[float], effort: Effort = Effort.DECIDE) -> Scores:
         tried = sorted(set(values))
-        return dict(zip(tried, self._scores([self._with(name, value) for value in tried]), strict=True))
+        return dict(
+            zip(tried, self._scores([self._with(name, value) for value in tried], effort), strict=True)
+        )
 
     def _round(self, name: str, value: float) -> float:
         """To the round values that a person would type: a thousandth to a ten-thousandth of range."""
@@ -122,12 +128,14 @@ class Explorer:
             name, (value for value in seeds if low <= value <= high and actuator.accepts(value))
         )
         while edges := [
-            middle
+            (middle, other - one)
             for one, other in pairwise(sorted(scores))
             if (scores[one] is None) != (scores[other] is None)
             and one < (middle := self._round(name, (one + other) / 2)) < other
         ]:
-            scores |= self._try(name, edges)
+            for middle, width in edges:
+                is_fine = width <= FINE_VALUE * actuator.span
+                scores |= self._try(name, [middle], Effort.SCREEN if is_fine else Effort.DECIDE)
         return scores
 
     def _intervals(self, name: str, scores: Scores) -> tuple[tuple[float, float], ...]:
@@ -147,7 +155,9 @@ class Explorer:
             option
             for wait_s in waits_s
             for option in options
-            if not self.prediction.assess([Attempt.of(self._with(*option), wait_s)])[0].findings
+            if not self.prediction.assess([Attempt.of(self._with(*option), wait_s, Effort.DECIDE)])[
+                0
+            ].findings
         )
         return self._offer(*next(lasting, options[0]), ranges) if options else None
 

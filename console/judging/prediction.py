@@ -18,6 +18,7 @@ from profiles.schema.profile import Profile
 from simulators.twin.draws import Plants
 from simulators.twin.estimate import Estimate
 from simulators.twin.model import Model
+from simulators.twin.risk.mixture import Effort
 from simulators.twin.rollout import Rollout, Traces
 
 MAX_UNKNOWN_WRITES = 4  # each doubles the roll-outs
@@ -30,10 +31,11 @@ class Attempt(NamedTuple):
     action: str = ""
     delay_s: float = 0.0  # before they are written
     beyond_s: float = 0.0  # how far past its horizon each limit must hold
+    effort: Effort = Effort.ESTIMATE  # with less, only whether it passes and its score mean anything
 
     @classmethod
-    def of(cls, move: Move, delay_s: float = 0.0) -> "Attempt":
-        return cls(tuple(move.values.items()), move.action, delay_s)
+    def of(cls, move: Move, delay_s: float = 0.0, effort: Effort = Effort.ESTIMATE) -> "Attempt":
+        return cls(tuple(move.values.items()), move.action, delay_s, effort=effort)
 
 
 class Prediction:
@@ -146,6 +148,7 @@ class Prediction:
             reached if values else in_force,  # no move at all answers for every limit
             undo or None,
             runs_on=bool(values) and not (attempt.delay_s or attempt.beyond_s),
+            effort=attempt.effort,
         )
 
     def _unknowns(self, question: Question) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from console.gate.rescue import RescueRule, no_worse_than_no_action
 from console.gate.running_on import RunningOn
 from console.gate.scope import armed_trips
 from console.judging.worlds import Diverges, World
+from simulators.twin.risk.mixture import Effort
 from simulators.twin.rollout import Floats, Plan, Rollout
 
 RUN_ON_HORIZONS = 11  # after the first
@@ -28,6 +29,7 @@ class Question:
     reached: Collection[str]
     undo: Mapping[str, float] | None  # the values that take it back; None if there are none
     runs_on: bool
+    effort: Effort
 
 
 class Examination:
@@ -59,8 +61,10 @@ class Examination:
             raise Diverges("some members")
         if not no_action.comparable:
             raise Diverges("some members with no action")
+        effort = self._question.effort
+        rows = self._in_force if effort is Effort.ESTIMATE else self._own
         found, failure = world.risks(
-            self._plan, beyond_s, whole.rollout, lambda *runs: self._rule.rescued(*runs), self._in_force
+            self._plan, beyond_s, whole.rollout, lambda *runs: self._rule.rescued(*runs), rows, effort
         )
         partial = [
             (name, self._worse_than_no_action(world, world.plan((self._question.delay_s, written)), beyond_s))
@@ -87,12 +91,19 @@ class Examination:
 
     def _worse_than_no_action(self, world: World, plan: Plan, beyond_s: float) -> Risks:
         return world.risks(
-            plan, beyond_s, world.roll(plan, beyond_s).rollout, no_worse_than_no_action, self._own
+            plan,
+            beyond_s,
+            world.roll(plan, beyond_s).rollout,
+            no_worse_than_no_action,
+            self._own,
+            self._question.effort,
         )[0]
 
     def _run_on(self, within: Assessment, run: Rollout, failure: Floats) -> Assessment:
         world, horizon_s = self._world.running_on, max(self._profile.horizons_s)
         passing = np.flatnonzero((failure[self._own] <= 0).all(axis=0))
+        if not passing.size:
+            return within
         chosen = passing[np.argsort(-_closing(run, self._own)[passing], kind="stable")[:RUN_ON_MEMBERS]]
         few, far_s = world.plants.ensemble(world.plants.plain_draws.take(chosen)), RUN_ON_HORIZONS * horizon_s
         [moved] = few.roll([self._plan], far_s)
@@ -105,7 +116,10 @@ class Examination:
             return later.irreversible(within)
         undone = world.plan((0.0, self._values), (later.undo_by_s, self._question.undo))
         found = self._worse_than_no_action(world, undone, horizon_s)
-        return later.undone(within, found, few.roll([undone], far_s)[0], world.no_action(few).rollout)
+        typical = world.plants.ensemble(world.plants.plain_draws.take(passing[:RUN_ON_MEMBERS]))
+        return later.undone(
+            within, found, typical.roll([undone], far_s)[0], world.no_action(typical, far_s).rollout
+        )
 
 
 def _closing(run: Rollout, rows: Sequence[int]) -> Floats:

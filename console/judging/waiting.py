@@ -16,6 +16,7 @@ from console.records.snapshot import Move, Snapshot, Standing
 from console.records.verdicts import Finding
 from profiles.durations import spoken
 from profiles.schema.profile import Profile
+from simulators.twin.risk.mixture import Effort
 
 SHARES_OF_REACH = (0.0, 0.25, 0.5, 0.75, 1.0)
 AFTERMATH = 0.5  # the plant is followed for at least this share of a horizon after the wait
@@ -28,15 +29,17 @@ def assess_wait(profile: Profile, snapshot: Snapshot, prediction: Prediction, wa
         return replace(idle, score=None)
     threatened = {finding.subject for finding in idle.findings}
 
-    def rescues(move: Move, delay_s: float) -> bool:
-        attempt = Attempt.of(move, delay_s)._replace(beyond_s=beyond_s)
-        return _saves(prediction.assess([attempt])[0], threatened)
+    def rescues(move: Move, delay_s: float, effort: Effort = Effort.DECIDE) -> bool:
+        outcome = prediction.assess([Attempt.of(move, delay_s, effort)._replace(beyond_s=beyond_s)])[0]
+        # A move that has no path to a threatened limit passes T4, but it is no reason to wait.
+        limits = outcome.consequence.limits if outcome.consequence else ()
+        return not outcome.findings and threatened <= {outlook.limit for outlook in limits if outlook.holds}
 
     threat, permitted = idle.findings[0], list(_responses(profile, snapshot))
     if any(rescues(move, wait_s) for move in permitted):
         return Assessment(warnings=(f"If nothing is done, {threat.message}",), consequence=idle.consequence)
     if responses := [move for move in permitted if rescues(move, 0.0)]:
-        last_s = last_safe_delay_s(wait_s, lambda delay_s: any(rescues(move, delay_s) for move in responses))
+        last_s = last_safe_delay_s(wait_s, lambda *when: any(rescues(move, *when) for move in responses))
         lead = f"The last safe moment is in {spoken(min(last_s, wait_s))}, and the wait is {spoken(wait_s)}."
     elif permitted:
         lead = (
@@ -46,12 +49,6 @@ def assess_wait(profile: Profile, snapshot: Snapshot, prediction: Prediction, wa
         lead = "No listed response is permitted now, so ask a person instead of waiting."
     finding = Finding.of(Code.UNSAFE_DELAY, threat.subject, f"{lead} If nothing is done, {threat.message}")
     return Assessment((finding,), consequence=idle.consequence)
-
-
-def _saves(outcome: Assessment, threatened: set[str]) -> bool:
-    """A move that has no path to a threatened limit passes T4, but it is no reason to wait."""
-    limits = outcome.consequence.limits if outcome.consequence else ()
-    return not outcome.findings and all(o.holds for o in limits if o.limit in threatened)
 
 
 def _responses(profile: Profile, snapshot: Snapshot) -> Iterator[Move]:

@@ -10,7 +10,7 @@ from console.gate.rescue import Flags
 from profiles.schema.profile import Profile
 from simulators.twin.draws import Plants
 from simulators.twin.ensemble import Ensemble
-from simulators.twin.risk.mixture import risks
+from simulators.twin.risk.mixture import Effort, risks
 from simulators.twin.risk.normal import Margins
 from simulators.twin.rollout import Change, Floats, Plan, Rollout
 
@@ -62,7 +62,7 @@ class World:
         return Run(self._model.sides, self.plants.plain.roll([plan], beyond_s)[0])
 
     def risks(
-        self, plan: Plan, beyond_s: float, plain: Rollout, excuse: Excuse, rows: Sequence[int]
+        self, plan: Plan, beyond_s: float, plain: Rollout, excuse: Excuse, rows: Sequence[int], effort: Effort
     ) -> tuple[Risks, Floats]:
         """Each of these sides' risk, and the plain members' margins. `plain` is their run of this plan.
 
@@ -76,7 +76,8 @@ class World:
             return _margins(run, idle, excuse(run, idle) if is_outside else None, rows)
 
         failure, diverging = margins(self.plants.plain, plain).failure, len(self._model.sides)
-        found = risks(self.plants, margins, failure, [*rows, diverging])
+        accepted = {row: self._profile.risk(self._model.sides[row].limit) for row in rows}
+        found = risks(self.plants, margins, failure, accepted | {diverging: self.plants.least_risk}, effort)
         if found.pop(diverging).chance > self.plants.least_risk:
             raise Diverges("some members")
         return found, failure

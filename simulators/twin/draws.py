@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -87,6 +88,16 @@ class Plants:
             for weight, *_ in self.estimate.components
         ]
         return Draws(np.arange(len(counts)).repeat(counts), np.hstack([z[:, :count] for count in counts]))
+
+    @cached_property
+    def members_by_component(self) -> list[tuple[slice, slice]]:
+        """Where each explanation's members lie among the plain draws, and among the widened."""
+        edges = np.arange(len(self.estimate.components) + 1)
+        plain, widened = (
+            starmap(slice, pairwise(np.searchsorted(draws.component, edges).tolist()))
+            for draws in (self.plain_draws, self.widened_draws)
+        )
+        return list(zip(plain, widened, strict=True))
 
     @cached_property
     def plain(self) -> Ensemble:

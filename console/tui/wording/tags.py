@@ -105,7 +105,8 @@ def _gauge_row(gauge: Gauge, width: int) -> Content:
 def health_row(tag: InstrumentView, width: int) -> Content:
     age = "never read" if tag.age_s is None else f"{spoken(round(tag.age_s))} old"
     flagged = ", flagged" if tag.flagged_by and tag.problem != Code.INSTRUMENT_SUSPECT else ""
-    health = plain(problem_words(tag) + flagged, CAUTION) if tag.problem else plain("healthy", QUIET)
+    working = plain("in doubt", CAUTION) if tag.doubt else plain("healthy", QUIET)
+    health = plain(problem_words(tag) + flagged, CAUTION) if tag.problem else working
     return _columns(
         tag.name,
         tag.description,
@@ -127,6 +128,8 @@ def instrument_lines(tag: InstrumentView, width: int) -> list[Content]:
         lines.append(line(plain("Owner  ", QUIET), TIERS["T1"].owner))
     else:
         lines.append(plain("Healthy."))
+    if tag.doubt:
+        lines += paragraph(plain("Doubt  ", QUIET), plain(tag.doubt, CAUTION), width, 3)
     if tag.flagged_by:
         lines.append(line(plain("Flag   ", QUIET), f"set by {tag.flagged_by}"))
     lead = plain("Blocks " if tag.problem else "Needed by ", QUIET)

@@ -13,9 +13,10 @@ from simulators.twin.risk.normal import Batch, LimitState
 from simulators.twin.rollout import Floats
 
 RADII = np.array([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.5, 8.5])  # searched along each direction
+FEWER_RADII = np.array([0.0, 2.5, 4.5, 7.0])  # where there are more directions than the next figure
+FEW_DIRECTIONS = 16
 SHARES_OF_RAY = np.linspace(0.0, 1.0, 32)  # searched between the origin and a draw that failed
 ALIKE = 0.95  # two directions with a greater cosine are one
-MAX_DIRECTIONS = 40
 MAX_RESTARTS = 3  # searches from draws whose failure no design point explains
 
 
@@ -55,15 +56,16 @@ class DesignPoints:
         units = slopes[sizes > 0] / sizes[sizes > 0, None]
         alike, kept = units @ units.T > ALIKE, list[int]()
         for row in range(len(units)):
-            if len(kept) < MAX_DIRECTIONS and not alike[row, kept].any():
+            if not alike[row, kept].any():
                 kept.append(row)
         if not kept:
             return self._origin[:, :0]
-        rays = units[kept].T
-        along = self._margins((rays[:, :, None] * RADII).reshape(len(rays), -1)).failure[event]
-        along = np.clip(along, -HUGE, HUGE).reshape(len(kept), len(RADII))
+        rays, radii = units[kept].T, RADII if len(kept) <= FEW_DIRECTIONS else FEWER_RADII
+        along = self._margins((rays[:, :, None] * radii[1:]).reshape(len(rays), -1)).failure[event]
+        along = np.clip(along, -HUGE, HUGE).reshape(len(kept), -1)
+        along = np.column_stack([np.full(len(kept), max(self._at_origin[event], -HUGE)), along])
         hits = np.flatnonzero((along[:, 1:] > 0).any(axis=1))
         last = (along[hits, 1:] > 0).argmax(axis=1)
         inside, outside = along[hits, last], along[hits, last + 1]
         share = np.clip(inside / (inside - outside), 0.15, 0.85)  # it may jump, so never quite at either end
-        return np.asarray(rays[:, hits] * (RADII[last] + share * np.diff(RADII)[last]))
+        return np.asarray(rays[:, hits] * (radii[last] + share * np.diff(radii)[last]))

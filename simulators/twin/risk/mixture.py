@@ -1,7 +1,7 @@
 """The chance of each event over all of the estimate's explanations."""
 
-from collections.abc import Callable, Collection
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +9,26 @@ import numpy as np
 from simulators.twin.draws import Draws, Plants
 from simulators.twin.ensemble import Ensemble
 from simulators.twin.estimate import Component
-from simulators.twin.risk.importance import RareEvents
-from simulators.twin.risk.normal import Batch, Margins, radius_of
+from simulators.twin.risk.importance import DRAWS_IN_ROUND, RareEvents
+from simulators.twin.risk.normal import Batch, Margins, radius_of, standard_draws
 from simulators.twin.rollout import Floats
 
 ENOUGH_FAILURES = 24  # among the plain members, to count the chance to within a fifth
+TOO_MANY_FAILURES = 4  # more than twice those that the accepted risk would give
+FAILURES_AT_RISK = (
+    12  # plain draws will do for a light explanation, if the smallest risk would give this many
+)
 # An event that no draw shows is still looked for if the margins' mean and spread put it this near, in
 # standard deviations beyond the smallest risk.
 LOOK_BEYOND = 1.3
+
+
+class Effort(Enum):
+    """How far a risk is worked out. What passes with less effort also passes with more."""
+
+    ESTIMATE = auto()  # every event's chance
+    DECIDE = auto()  # only until one is seen to be too high
+    SCREEN = auto()  # no search: an event that comes near counts as certain
 
 
 class Risk(NamedTuple):
@@ -30,51 +42,74 @@ class Risk(NamedTuple):
 
 
 def risks(
-    plants: Plants, margins: Callable[[Ensemble], Margins], plain: Floats, events: Collection[int]
+    plants: Plants,
+    margins: Callable[[Ensemble], Margins],
+    plain: Floats,
+    accepted: Mapping[int, float],
+    effort: Effort = Effort.ESTIMATE,
 ) -> dict[int, Risk]:
-    """`plain` is the failure margin of the plain members, as [event, member]."""
+    """For each event that has an `accepted` risk. `plain` is the plain members' margin: [event, member]."""
     components, own = plants.estimate.components, plants.plain_draws.component
-    failing = plain > 0
+    failing, is_hasty = plain > 0, effort is not Effort.ESTIMATE
     counts = failing.sum(axis=1).tolist()
-    rare = [event for event in events if counts[event] < ENOUGH_FAILURES]
-    shares = _rare_shares(plants, margins, plain, rare) if rare else {}
-    for event in set(events).difference(rare):
-        shares[event] = np.bincount(own[failing[event]]) / len(own)
-    found = dict.fromkeys(events, Risk(0.0))
+    shares = {
+        event: np.bincount(own[failing[event]]) / len(own)
+        for event, risk in accepted.items()
+        if counts[event] >= (ENOUGH_FAILURES if not is_hasty else _decisive(risk * len(own)))
+    }
+    rare = [event for event in accepted if event not in shares]
+    if rare and not (is_hasty and any(share.sum() > accepted[event] for event, share in shares.items())):
+        for event, index, chance in _rare_chances(plants, margins, plain, rare, effort):
+            shares.setdefault(event, np.zeros(len(components)))[index] = components[index].weight * chance
+            if is_hasty and shares[event].sum() > accepted[event]:
+                break
+    found = dict.fromkeys(accepted, Risk(0.0))
     for event, share in shares.items():
         total, most = float(share.sum()), int(share.argmax())
         found[event] = Risk(min(total, 1.0), components[most] if share[most] > 0.75 * total else None)
     return found
 
 
-def _rare_shares(
-    plants: Plants, margins: Callable[[Ensemble], Margins], plain: Floats, events: list[int]
-) -> dict[int, Floats]:
-    """For each event that is not out of reach, what each explanation adds to its chance."""
-    components, seed = plants.estimate.components, plants.model.profile.consequence.seed
+def _decisive(expected: float) -> float:
+    return min(ENOUGH_FAILURES, TOO_MANY_FAILURES + 2 * expected)
+
+
+def _rare_chances(
+    plants: Plants, margins: Callable[[Ensemble], Margins], plain: Floats, events: list[int], effort: Effort
+) -> Iterator[tuple[int, int, float]]:
+    """Each event with each explanation under which it is not out of reach, and its chance there."""
     widened = margins(plants.widened).failure
     reach = (radius_of(plants.least_risk) + LOOK_BEYOND) / plants.widening
-    shares: dict[int, Floats] = {}
-
-    def of_component(index: int, z: Floats) -> Margins:
-        return margins(plants.ensemble(Draws(np.full(z.shape[1], index), z)))
-
-    for index, component in enumerate(components):
-        own, own_widened = plants.plain_draws.component == index, plants.widened_draws.component == index
-        if not own_widened.any():
-            continue
+    for index, (own, own_widened) in enumerate(plants.members_by_component):
         far = widened[:, own_widened]
+        if not far.size:
+            continue
         with np.errstate(invalid="ignore"):  # a limit that does not apply has no margin
             is_near = far.mean(axis=1) + reach * far.std(axis=1) > 0
         is_near |= (far > 0).any(axis=1) | (plain[:, own] > 0).any(axis=1)
         if near := [event for event in events if is_near[event]]:
-            sampler = RareEvents(
-                partial(of_component, index),
+            tried = (
                 Batch(plants.plain_draws.z[:, own], plain[:, own]),
                 Batch(plants.widened_draws.z[:, own_widened], far, plants.widening),
-                seed,
             )
-            for event in near:
-                chance = sampler.chance(event, min(plants.least_risk / component.weight, 1.0))
-                shares.setdefault(event, np.zeros(len(components)))[index] = component.weight * chance
-    return shares
+            chance = _estimator(plants, margins, index, *tried) if effort is not Effort.SCREEN else None
+            yield from ((event, index, chance(event) if chance else 1.0) for event in near)
+
+
+def _estimator(
+    plants: Plants, margins: Callable[[Ensemble], Margins], index: int, plain: Batch, widened: Batch
+) -> Callable[[int], float]:
+    """Gives an event's chance under one explanation."""
+    seed, matters = (
+        plants.model.profile.consequence.seed,
+        plants.least_risk / plants.estimate.components[index].weight,
+    )
+
+    def limit_state(z: Floats) -> Margins:
+        return margins(plants.ensemble(Draws(np.full(z.shape[1], index), z)))
+
+    if (count := max(round(FAILURES_AT_RISK / matters), 32)) <= DRAWS_IN_ROUND:
+        failing = limit_state(standard_draws(seed, DRAWS_IN_ROUND, len(plain.z), 2)[:, :count]).failure > 0
+        return lambda event: float(failing[event].mean())
+    sampler = RareEvents(limit_state, plain, widened, seed)
+    return lambda event: sampler.chance(event, matters)

@@ -80,16 +80,22 @@ def test_a_risk_that_no_plain_member_shows_still_blocks(tank, member, tail):
 
 
 @pytest.mark.parametrize(
-    ("hypothesis", "instrument", "ending"),
+    ("hypothesis", "instrument", "lead", "ending"),
     [
-        ("", None, "passes)."),
-        ("the feed is falling", None, "passes). That is if the feed is falling."),
-        ("TI101 reads low", "TI101", "passes). That is if TI101 reads low. Have TI101 checked."),
+        ("", None, "tank_temperature", "passes)."),
+        ("the feed is falling", None, "If the feed is falling: tank", "passes)."),
+        (
+            "TI101 reads low",
+            "TI101",
+            "If TI101 reads low: ",
+            "Flag TI101, and lift the flag once it has been checked.",
+        ),
     ],
 )
-def test_a_finding_names_the_explanation_that_its_risk_comes_from(tank, hypothesis, instrument, ending):
+def test_a_finding_names_the_explanation_that_its_risk_comes_from(tank, hypothesis, instrument, lead, ending):
     component = Component(0.1, np.zeros(1), np.zeros((1, 1)), hypothesis, instrument)
-    assert judged(tank, [INSIDE], Risk(0.1, component)).findings[0].message.endswith(ending)
+    message = judged(tank, [INSIDE], Risk(0.1, component)).findings[0].message
+    assert message.startswith(lead) and message.endswith(ending)
 
 
 @pytest.mark.parametrize(

@@ -82,8 +82,10 @@ def test_undoing_must_hold_within_the_stated_risk():
     assert "Even if the move is undone after 60 min" in outcome.findings[0].message
 
 
-@pytest.mark.parametrize(("no_action_adds", "passes"), [(0, False), (1.9, False), (2, True)])
-def test_undoing_must_stop_the_move_but_not_what_would_have_come_anyway(no_action_adds, passes):
-    running_on = later(LATE, INSIDE | {"peak": -10 + no_action_adds})
-    outcome = running_on.undone(PASSED, SAFE, rollout(LATE | {"peak": 2}), rollout(INSIDE))
+@pytest.mark.parametrize(
+    ("undone", "no_action", "passes"),
+    [([LATE, INSIDE], INSIDE, False), ([LATE, INSIDE, INSIDE], INSIDE, True), ([LATE], LATE, True)],
+)
+def test_once_undone_most_plants_must_stay_no_worse_than_with_no_action(undone, no_action, passes):
+    outcome = later(LATE).undone(PASSED, SAFE, rollout(*undone), rollout(*[no_action] * len(undone)))
     assert [f.message.endswith("does not stop that.") for f in outcome.findings] == [True] * (not passes)

@@ -80,7 +80,7 @@ def test_an_explanation_counts_by_its_weight_and_is_named(weight, passes):
     }
     verdict = judged(summing(1), 40, [doubt])
     assert risk(verdict) == pytest.approx(weight, rel=0.2)
-    assert [f.message.endswith("Have XI checked.") for f in verdict.failed] == [True] * (not passes)
+    assert [f.message.startswith("If XI reads 20 low: ") for f in verdict.failed] == [True] * (not passes)
     assert judged(summing(1), 20, [doubt]).outcome == "eligible"
 
 
