@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from console.gate.authority import reach
-from console.gate.ladder import check_move, lacks_only_approval
 from console.gate.moves import slack
 from console.judging.prediction import Attempt, Prediction
-from console.records.decisions import Decision
-from console.records.snapshot import Move, Snapshot, Standing
+from console.records.snapshot import Move, Snapshot
 from console.records.verdicts import Exploration
 from profiles.schema.fields import Setting
 from profiles.schema.profile import Profile
@@ -55,9 +53,8 @@ class Explorer:
     profile: Profile
     snapshot: Snapshot
     prediction: Prediction
-    decision: Decision
-    standing: Standing
     move: Move
+    attempt_of: Callable[[Move], Attempt | None]  # what T4 is asked of a move; None if T1 to T3 block it
 
     def explore(self) -> Exploration:
         scans = {name: self._scan(name) for name in self.move.values}
@@ -89,15 +86,8 @@ class Explorer:
 
     def _scores(self, moves: Sequence[Move], effort: Effort = Effort.DECIDE) -> list[float | None]:
         """Each move's score by the whole ladder, approval aside."""
-        allowed = {
-            index: Attempt.of(move, effort=effort)
-            for index, move in enumerate(moves)
-            if lacks_only_approval(
-                list(check_move(self.profile, self.snapshot, self.decision, self.standing, move))
-            )
-        }
-        assessed = dict(zip(allowed, self.prediction.assess(list(allowed.values())), strict=True))
-        return [assessed[index].score if index in assessed else None for index in range(len(moves))]
+        attempts = map(self.attempt_of, moves)
+        return [a and self.prediction.assess([a._replace(effort=effort)])[0].score for a in attempts]
 
     def _try(self, name: str, values: Iterable[float], effort: Effort = Effort.DECIDE) -> Scores:
         tried = sorted(set(values))

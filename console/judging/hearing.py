@@ -44,7 +44,7 @@ class Hearing:
                     check_move(self._profile, self.snapshot, submission.decision, standing, move)
                 )
                 if lacks_only_approval(checked[index]):
-                    attempts[index] = Attempt.of(move)
+                    attempts[index] = Attempt.of(move)._replace(against=submission.decision.hazard or "")
         assessed = dict(zip(attempts, self._prediction.assess(list(attempts.values())), strict=True))
         return [
             conclude(submission.id, checked[index], assessed.get(index), () if index in assessed else ("T4",))
@@ -93,7 +93,17 @@ class Hearing:
         if submission.decision is None or not submission.moves:
             return None
         move = submission.moves[standing.step]
-        return Explorer(self._profile, self.snapshot, self._prediction, submission.decision, standing, move)
+        decision = submission.decision
+
+        def attempt_of(tried: Move) -> Attempt | None:
+            findings = list(check_move(self._profile, self.snapshot, decision, standing, tried))
+            return (
+                Attempt.of(tried)._replace(against=decision.hazard or "")
+                if lacks_only_approval(findings)
+                else None
+            )
+
+        return Explorer(self._profile, self.snapshot, self._prediction, move, attempt_of)
 
     def _without_a_move(self, submission: Submission, standing: Standing) -> Verdict:
         profile, snapshot, decision = self._profile, self.snapshot, submission.decision

@@ -24,6 +24,14 @@ from simulators.twin.rollout import Rollout, Traces
 MAX_UNKNOWN_WRITES = 4  # each doubles the roll-outs
 
 
+class Step(NamedTuple):
+    """A later move of a plan or procedure."""
+
+    values: tuple[tuple[str, float], ...]
+    action: str
+    after_s: float  # from the step before
+
+
 class Attempt(NamedTuple):
     """An action's values in the order written. With no values, it is doing nothing."""
 
@@ -32,6 +40,16 @@ class Attempt(NamedTuple):
     delay_s: float = 0.0  # before they are written
     beyond_s: float = 0.0  # how far past its horizon each limit must hold
     effort: Effort = Effort.ESTIMATE  # with less, only whether it passes and its score mean anything
+    then: tuple[Step, ...] = ()
+    only_no_worse: bool = False  # it need only be inside or no worse than no action
+    keeps_away: str = ""  # a hazard that must not come back
+    against: str = ""  # the hazard that it answers
+
+    @classmethod
+    def of_steps(cls, moves: Sequence[Move], after_s: Sequence[float]) -> "Attempt":
+        """Each move with its time from the one before, or for the first, from now."""
+        steps = (Step(tuple(m.values.items()), m.action, s) for m, s in zip(moves, after_s, strict=True))
+        return cls.of(moves[0], after_s[0])._replace(then=tuple(steps)[1:])
 
     @classmethod
     def of(cls, move: Move, delay_s: float = 0.0, effort: Effort = Effort.ESTIMATE) -> "Attempt":
@@ -39,7 +57,10 @@ class Attempt(NamedTuple):
 
 
 class Prediction:
-    def __init__(self, profile: Profile, model: Model, snapshot: Snapshot) -> None:
+    def __init__(
+        self, profile: Profile, model: Model, snapshot: Snapshot, unknown: frozenset[str] = frozenset()
+    ) -> None:
+        self._unknown = unknown
         self._profile, self._model, self._snapshot = profile, model, snapshot
         self._assessed: dict[Attempt, Assessment] = {}
 
@@ -83,6 +104,10 @@ class Prediction:
                     )
         return [self._assessed[attempt] for attempt in attempts]
 
+    def foreseen(self, hazard: str) -> float | None:
+        """Seconds until doing nothing brings on this hazard, or a breach; None if that is not foreseen."""
+        return None
+
     def idle_runs(self) -> list[Rollout]:
         """No action, in each way that the doubtful writes may have fallen. First: none of them lands."""
         return [world.no_action(world.plants.plain).rollout for world in self._worlds]
@@ -111,6 +136,8 @@ class Prediction:
         ]
 
     def _judge(self, attempt: Attempt) -> Assessment:
+        if attempt.then or attempt.keeps_away or self._unknown:
+            return _not_evaluable("model", "This kind of move cannot be simulated.")
         outcomes = []
         for world in self._worlds:
             question = self._question(attempt, world.landed)
