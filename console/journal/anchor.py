@@ -19,6 +19,7 @@ from console.journal.store import Journal
 from console.records.facts import DryRun, Judged, Proposed, Receipt, Seen
 
 FILE_NAME = "station.anchor"  # not "journal.*", so that a command which removes those leaves it
+PAGES_IN_LOG = 50
 
 _ROUTINE = {kind.kind for kind in (DryRun, Proposed, Judged, Receipt, Seen)}  # losing one releases nothing
 _LISTED = "(SELECT value FROM json_each(?))"
@@ -43,7 +44,7 @@ class Anchor(Database):
                 return None
             anchor = cls(path, connect(path, read_only=read_only, durable=durable))
         try:
-            anchor.rows(f"PRAGMA wal_autocheckpoint = {layout.PAGES_IN_LOG}")
+            anchor.rows(f"PRAGMA wal_autocheckpoint = {PAGES_IN_LOG}")
             if not anchor.is_blank:
                 return anchor
         except BaseException:

@@ -19,6 +19,7 @@ from profiles.errors import InputError
 STATION_LOCK = "station.lock"  # held for as long as a station runs
 OPENING_LOCK = "opening.lock"  # held while the files are made, replaced, or written from outside the station
 DAMAGE_FILE = "station.damaged"  # says what a running station found, which a start alone might not find
+_LEFT_BY_A_STATION = (checkpoint.FILE_NAME, "readings")
 
 # "unanchored" is as release 0.2.0 left it. A "copy" is a backup, a journal that came without its anchor,
 # or a whole folder that was put back.
@@ -92,7 +93,7 @@ def _is_new(data: Path, anchored: Anchored | None) -> bool:
             return not size_of(path) or _is_blank(data)
         if path.exists():
             return False
-        if anchored or (data / checkpoint.FILE_NAME).exists() or log_of(path).exists():
+        if anchored or log_of(path).exists() or any((data / name).exists() for name in _LEFT_BY_A_STATION):
             had = f" It had {anchored.head.number} facts." if anchored else ""
             raise Damaged(f"{path} is missing.{had}")
     return True

@@ -13,8 +13,8 @@ from profiles.errors import InputError
 FILE_NAME = "journal.sqlite"
 FORMAT = 2  # format 1 had no anchor and no compression, and is read as it is
 APPLICATION_ID = 0x706C6774  # "plgt"
-PAGE_BYTES = 8192  # several snapshots fit in one, so that little of it is left empty
-PAGES_IN_LOG = 100  # after which the log is moved into the file
+PAGE_BYTES = 1024  # a snapshot spills over several of these, and so leaves little of any one empty
+PAGES_IN_LOG = 400  # after which the log is moved into the file
 GENESIS = "0" * 64
 
 TABLES = (

@@ -10,7 +10,10 @@ from pathlib import Path
 
 from console.engineering.past.replay import Replayer
 from console.engineering.past.stored import StoredVerdicts
+from console.historian import segments
+from console.journal import layout
 from console.journal.store import Journal
+from console.station.core import memory
 from profiles.loading import load_profile
 from simulators.twin.model import Model
 from tests.benchmarks.timing import print_table
@@ -65,13 +68,12 @@ def move(action, objective, values, evidence=()):
 
 
 def sizes(data):
-    """The bytes of the journal, of the readings, and of all else. Only the first two grow without end."""
+    """In bytes. The other files, such as the anchor, logs and checkpoints, do not grow with time."""
     found = dict.fromkeys(("journal", "readings", "rest"), 0)
     for path in filter(Path.is_file, data.rglob("*")):
-        is_readings = "readings" in path.relative_to(data).parts
-        found["journal" if path.name == "journal.sqlite" else "readings" if is_readings else "rest"] += (
-            path.stat().st_size
-        )
+        is_readings = segments.FOLDER in path.relative_to(data).parts and path.name != memory.FILE_NAME
+        part = "journal" if path.name == layout.FILE_NAME else "readings" if is_readings else "rest"
+        found[part] += path.stat().st_size
     return found
 
 

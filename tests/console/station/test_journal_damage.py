@@ -316,7 +316,7 @@ def delete_the_anchor(rig):
 
 def lose_both(rig):
     delete_the_anchor(rig)
-    journal_of(rig).unlink()
+    delete(rig)
     assert not verify_folder(rig.data).ok
     recover(rig.data, "ada", "Both are gone.")
 
