@@ -14,8 +14,20 @@ from profiles.schema.simulation import Fault
 
 
 def reference_problems(profile: Profile) -> list[Problem]:
+    if awaits_a_model(profile):
+        message = (
+            "This profile has no model yet: its limits name instruments. Learn one from the plant's history"
+            " with `plantgate profile identify PROFILE --readings FILE --write`."
+        )
+        return [Problem(("envelope",), message)]
     found = chain(_clashes(profile), _expressions(profile), _names(profile), _settings(profile))
     return list(islice(found, MAX_PROBLEMS + 1))
+
+
+def awaits_a_model(profile: Profile) -> bool:
+    """Whether it is a tag list with limits on instruments, as `profile identify` takes."""
+    read = (name for limit in profile.envelope.values() for name in limit.of.names)
+    return not profile.symbols and any(name in profile.instruments for name in read)
 
 
 def rules_of(profile: Profile) -> Iterator[tuple[Key, Expression]]:
@@ -131,6 +143,9 @@ def _names(profile: Profile) -> Iterator[Problem]:
         yield from unknown_names((*place, "evidence"), action.evidence, profile.instruments, "an instrument")
         if len(set(action.actuators)) < len(action.actuators):
             yield Problem((*place, "actuators"), "An actuator is listed twice.")
+    for name, covered in profile.experience.tags.items() if profile.experience else ():
+        watched = (name, *(covered.relation.weights if covered.relation else ()))
+        yield from unknown_names(("experience", "tags", name), watched, profile.tags, "a tag")
     forcible = {**profile.inputs, **profile.model.quantities}
     for name, trip in profile.simulation.trips.items():
         yield from unknown_names(("simulation", "trips", name, "set"), trip.set, forcible, "in the model")

@@ -36,6 +36,7 @@ class Monitor:
                     *(name for action in profile.actions.values() for name in action.evidence),
                     *estimated_from,
                     *profile.actuators,
+                    *(profile.experience.tags if profile.experience else ()),
                 )
             )
         )

@@ -13,6 +13,7 @@ from profiles.schema.authority import Action, Advisors, Approval, Escalation, Pr
 from profiles.schema.connection import Connection
 from profiles.schema.drawing import Drawing
 from profiles.schema.dynamics import Consequence, Dynamics
+from profiles.schema.experience import Experience
 from profiles.schema.fields import Name, Section, Text
 from profiles.schema.goals import Hazard, Limit, Target
 from profiles.schema.simulation import Simulation
@@ -30,6 +31,7 @@ class Profile(Section):
     instruments: dict[Name, Instrument] = Field({}, max_length=50_000, description="What is read.")
     actuators: dict[Name, Actuator] = Field({}, max_length=5000, description="What is moved.")
     model: Dynamics = Field(Dynamics(), description="The equations.")
+    experience: Experience | None = Field(None, description="What the history of a learnt model covered.")
     consequence: Consequence = Field(Consequence(), description="How T4 looks ahead.")
     envelope: dict[Name, Limit] = Field({}, max_length=200, description="Safety limits.")
     targets: dict[Name, Target] = Field({}, max_length=200, description="Operating specifications.")

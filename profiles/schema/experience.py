@@ -1,0 +1,32 @@
+"""What the history behind a learnt model covered."""
+
+from pydantic import Field
+
+from profiles.schema.fields import Duration, Name, NonNegative, Number, Positive, Section, Span
+
+
+class Relation(Section):
+    """How a tag stood with others: near `offset` plus each of them times its weight."""
+
+    weights: dict[Name, Number] = Field(min_length=1, max_length=20, description="By the other tag's name.")
+    offset: Number = Field(description="The constant term.")
+    within: Positive = Field(description="Further from that sum than this, the plant is outside experience.")
+
+
+class Covered(Section):
+    """What the history showed of one tag."""
+
+    seen: tuple[Number, Number] = Field(description="Its lowest and highest value, for messages.")
+    edges: Span = Field(description="Beyond these, a reading or a proposed value is outside experience.")
+    largest_move: NonNegative | None = Field(
+        None, description="For an actuator: a larger move is outside experience. 0 if it never moved."
+    )
+    relation: Relation | None = Field(None, description="How it stood with other tags.")
+
+
+class Experience(Section):
+    """Written by `profile identify`. T4 judges nothing beyond it."""
+
+    history: Duration = Field(description="How much usable history the model was learnt from.")
+    memory: Duration = Field(description="How far back `check` reads, for the model's slowest response.")
+    tags: dict[Name, Covered] = Field({}, max_length=5000, description="The tags that are watched.")
