@@ -7,6 +7,7 @@ from operator import itemgetter
 
 import numpy as np
 
+from simulators.twin.kernel_inputs import present
 from simulators.twin.launcher import CORES, Walk
 from simulators.twin.model import Model
 from simulators.twin.rollout import Floats, Forcing, Plan, Rollout, Traces, Values
@@ -45,7 +46,7 @@ class Ensemble:
         self.members = np.array(members, float, order="C")
         self.inputs = dict(inputs)
         self._forcing = forcing
-        self._start, self._first_line = model.present(self.members, inputs, forcing)
+        self._start, self._first_line = present(model, self.members, inputs, forcing)
         self._noise = model.drift.increments(forcing.noise, self.members.shape[1]) if forcing else None
         # What a plan may write without changing anything. Writing to a running pulse always changes it.
         self._held = {

@@ -80,13 +80,13 @@ class Launcher:
         self.history_rows = HISTORY_ROWS * len(system.delays)
         self.settings = np.array(system.settings, float)
         self.least_sizes = np.ones(len(system.rates) + len(system.delays))
-        self.ramps = motion.table()
+        self.ramps, self.ramp_numbers = motion.table(), motion.numbers
         self._arrays = {
             "setting_values": self.settings,
             "least_sizes": self.least_sizes,
             "ramps": self.ramps,
             "input_ramps": np.array([motion.numbers.get(name, -1) for name in system.inputs], np.int64),
-            "steady_delays": np.array(program.steady_delays, np.int64),
+            "fixed_delays": np.array(program.fixed_delays, np.int64),
             "side_sizes": np.array(program.side_sizes, float),
             "watched_states": np.array(program.watched, np.int64),
             **{name: np.array(values, np.int64) for name, values in program.factors._asdict().items()},

@@ -12,15 +12,15 @@ from profiles.schema.profile import Profile
 from simulators.twin.compiler.program import Program
 from simulators.twin.compiler.system import System
 from simulators.twin.drift import Drift
-from simulators.twin.launcher import Launcher, Start, Walk
+from simulators.twin.kernel_inputs import present, schedule_of
+from simulators.twin.launcher import Launcher, Walk
 from simulators.twin.rollout import Floats, Forcing, Values
-from simulators.twin.solver.job import KEEP, NODES
+from simulators.twin.solver.job import NODES
 from simulators.twin.strokes import slowest_speeds
 
 # Relative error of a step. Tighter than a roll-out's, since errors add up over a long record.
 TOLERANCE = 1e-7
 _SIZE_IF_UNDECLARED = 1e-4
-_QUICKEST_STROKE = 1e-9  # of the slowest
 
 
 class Jacobians(NamedTuple):
@@ -53,7 +53,7 @@ class Model:
         self.trips, self.watched = tuple(profile.simulation.trips), system.watched
         self.slowest_speed = slowest_speeds(profile)
         self.stroke_s = {n: profile.tags[profile.inputs[n]].span / v for n, v in self.slowest_speed.items()}
-        self.drifting, self._ramp_numbers = program.motion.drifting, program.motion.numbers
+        self.drifting = program.motion.drifting
         self.history_rows, self.side_sizes = self.launcher.history_rows, program.side_sizes
         horizons_s = [profile.horizon_s(side.limit) for side in self.sides]
         self.longest_s = max(
@@ -97,7 +97,7 @@ class Model:
         """A member that diverges, meets NaN or runs out of steps comes back as NaN."""
         if not 0 <= seconds < math.inf:
             raise ValueError(f"A model cannot advance by {seconds} s.")
-        start, written = self.present(batch, inputs, Forcing(trends=trends) if trends else None)
+        start, written = present(self, batch, inputs, Forcing(trends=trends) if trends else None)
         advanced: Floats = self.launcher.paths(start, np.array([[seconds, 1.0, *written]]), TOLERANCE)[0]
         return advanced
 
@@ -108,7 +108,7 @@ class Model:
 
         `inputs` is [time, input]. Each row holds from the time before until its own.
         """
-        schedule = _schedule(times_s, inputs, len(self.inputs))
+        schedule = schedule_of(times_s, inputs, len(self.inputs))
         return self.launcher.paths(self.launcher.start(batch), schedule, tolerance, function)
 
     def predict(
@@ -124,7 +124,7 @@ class Model:
         After the inputs' columns come those of the `followed` disturbances. `steps` makes the random walks:
         [interval, quantity in `drifting`, member], of unit variance, over equal shares of the time.
         """
-        schedule = _schedule(times_s, inputs, len(self.inputs) + len(followed))
+        schedule = schedule_of(times_s, inputs, len(self.inputs) + len(followed))
         if steps is not None and steps.shape[1:] != (len(self.drifting), batch.shape[1]):
             raise ValueError(f"The steps must be [interval, quantity, member], not {steps.shape}.")
         rows = array("q", map(list(self.profile.model.disturbances).index, followed))
@@ -143,7 +143,7 @@ class Model:
 
     def jacobians(self, batch: Floats, inputs: Values) -> Jacobians:
         """Exact derivatives. The columns are the variables, then the inputs."""
-        found = self.launcher.derivatives(*self.present(batch, inputs))
+        found = self.launcher.derivatives(*present(self, batch, inputs))
         first, last = len(self.states), len(self.states) + len(self.instruments)
         return Jacobians(found[:, :first], found[:, first:last], found[:, last:])
 
@@ -184,36 +184,6 @@ class Model:
         """The inputs' values, in the order of `self.inputs`."""
         return [inputs.get(name, math.nan) for name in self.inputs]
 
-    def present(
-        self, batch: Floats, inputs: Values, forcing: Forcing | None = None
-    ) -> tuple[Start, list[float]]:
-        """The members as the kernel takes them, and the inputs that its first line writes."""
-        values = [inputs.get(name, math.nan) for name in self.inputs]
-        shared = [value for value in values if not isinstance(value, np.ndarray)]
-        if forcing is None and len(shared) == len(values):
-            return self.launcher.start(batch), shared
-        forcing, count, written = forcing or Forcing(), len(values), [KEEP] * len(values)
-        offsets, limits = 3 * count + len(self.launcher.ramps), list(self.profile.envelope)
-        rows = np.zeros((offsets + len(limits), np.shape(batch)[-1]))
-        rows[count : 3 * count] = math.inf
-        for i, (name, value) in enumerate(zip(self.inputs, values, strict=True)):
-            rows[i] = value
-            if name in forcing.pulses:
-                rows[count + i] = forcing.pulses[name]
-            if name in forcing.strokes and name in self.slowest_speed:
-                speed = self.slowest_speed[name] / np.maximum(forcing.strokes[name], _QUICKEST_STROKE)
-                rows[2 * count + i] = np.where(np.greater(forcing.strokes[name], 0), speed, math.inf)
-                if name in forcing.under_way:
-                    (origin, elapsed_s), written[i] = forcing.under_way[name], float(value)
-                    rows[i] = origin + np.clip(value - origin, -speed * elapsed_s, speed * elapsed_s)
-        for name, trend in forcing.trends.items():
-            if name not in self.watched and name not in self.profile.model.disturbances:
-                raise ValueError(f"Only a disturbance or a watched input can have a trend, not {name}.")
-            rows[3 * count + self._ramp_numbers[name]] = trend
-        for name, offset in forcing.offsets.items():
-            rows[offsets + limits.index(name)] = offset
-        return self.launcher.start(batch, forcing.history, rows), written
-
     def settings(self, always: Collection[str]) -> Floats:
         """The kernel's numbers, with these limits counting whatever their rules say."""
         settings = self.launcher.settings.copy()
@@ -226,19 +196,8 @@ class Model:
         return self._system.inputs_behind()
 
     def _apply(self, function: str, batch: Floats, inputs: Values) -> Floats:
-        return self.launcher.apply(function, *self.present(batch, inputs))
+        return self.launcher.apply(function, *present(self, batch, inputs))
 
     def _declared(self, key: str, default: float) -> Floats:
         found = [getattr(self.profile.model.quantities.get(name), key, None) for name in self.variables]
         return np.array([default if value is None else value for value in found], float)
-
-
-def _schedule(times_s: Floats, inputs: Floats, columns: int) -> Floats:
-    times_s, inputs = np.asarray(times_s, float), np.asarray(inputs, float)
-    if inputs.shape != (len(times_s), columns):
-        raise ValueError(f"The inputs must be [time, input], not {inputs.shape}.")
-    lengths_s = np.diff(times_s, prepend=0.0)
-    if not (np.isfinite(lengths_s) & (lengths_s >= 0)).all():
-        raise ValueError("The times must rise from 0.")
-    is_new = np.append(True, (inputs[1:] != inputs[:-1]).any(axis=1))[: len(times_s)]
-    return np.ascontiguousarray(np.column_stack([times_s, is_new, inputs]))

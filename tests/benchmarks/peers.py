@@ -1,5 +1,6 @@
 """Other solvers on the same job. Each set-up is a function from a tolerance to [sample, limit, member]."""
 
+import bisect
 import contextlib
 import os
 import shutil
@@ -7,6 +8,7 @@ import tempfile
 
 import numpy as np
 from scipy.integrate import DOP853, solve_ivp
+from scipy.interpolate import BarycentricInterpolator
 
 from simulators.twin.launcher import CORES
 from tests.benchmarks.peers_plants import Library
@@ -15,22 +17,32 @@ from tests.benchmarks.peers_plants import Library
 MOST_STEPS = 20_000
 
 
-def reference(case):
-    """The samples and the true peak excess [limit, member], from DOP853 at a tolerance of 1e-12."""
+def reference(case, delayed=()):
+    """The samples and the true peak excess [limit, member], from DOP853 at a tolerance of 1e-12.
+
+    The `delayed` rows are read back from earlier steps, in place of the peers' filters.
+    """
     on, shape = Library(np.exp, np.sqrt, np.minimum, np.maximum, lambda *x: np.vstack(x)), case.initial.shape
 
-    def evaluate(flat, which):
-        return on.join(*case.equations(on, case.split(flat.reshape(shape)), case.parameters)[which])
+    ends, pieces = [0.0], [lambda _: case.initial[delayed]]
+
+    def evaluate(flat, which, t=0.0):
+        late = {"delayed": pieces[bisect.bisect_left(ends, t - 1)](t - 1)} if delayed else {}
+        return on.join(*case.equations(on, case.split(flat.reshape(shape)), case.parameters, **late)[which])
 
     horizon = case.times[-1]
     solver = DOP853(
-        lambda _, y: evaluate(y, 0).ravel(), 0, case.initial.ravel(), horizon, horizon / 500, 1e-12, 1e-14
+        lambda t, y: evaluate(y, 0, t).ravel(), 0, case.initial.ravel(), horizon, horizon / 500, 1e-12, 1e-14
     )
     samples = [evaluate(case.initial, 1)]
     peak = case.signs[:, None] * samples[0]
     while solver.status == "running":
         solver.step()
         path = solver.dense_output()
+        if delayed:
+            nodes = np.linspace(solver.t_old, solver.t, 8)
+            ends.append(solver.t)
+            pieces.append(BarycentricInterpolator(nodes, [path(t).reshape(shape)[delayed] for t in nodes]))
         samples += [evaluate(path(t), 1) for t in case.times[len(samples) :] if t <= solver.t]
         for t in np.linspace(solver.t_old, solver.t, 9)[1:]:
             peak = np.maximum(peak, case.signs[:, None] * evaluate(path(t), 1))

@@ -9,13 +9,21 @@ from typing import NamedTuple
 import numpy as np
 
 from profiles.loading import load_profile
-from simulators.twin.compiler import delays
 from simulators.twin.model import Model
 from simulators.twin.rollout import Change
 from tests.conftest import DATA
 
 MEMBERS = 256
 SAMPLES = 61
+# No peer solves delay equations. They get a Bessel filter of order 8 for each dead time, as four sections
+# s² + damping·s + damping·pull, and are scored against the exact solution of those equations.
+SECTIONS = (
+    (5.677967897795185, 8.529815512244104),
+    (8.736578434405217, 4.41468631738105),
+    (10.409681581273293, 3.259921047559288),
+    (11.175772086526306, 2.861298978782038),
+)
+ORDER = 2 * len(SECTIONS)
 
 
 class Library(NamedTuple):
@@ -47,19 +55,20 @@ def tanks(on, state, p):
 
 
 def _one_minute_late(on, source, hidden):
-    """The twin's own filter, so that all solve the same equations."""
+    """The filter's output with its smear taken back out, and its rates."""
     rates = []
-    for i, (damping, pull) in enumerate(delays.SECTIONS):
+    for i, (damping, pull) in enumerate(SECTIONS):
         lead, output = hidden[2 * i], hidden[2 * i + 1]
         rates += [pull * (source - output), damping * (lead - output)]
         source = output
-    return source - delays.SMEAR / 2 * damping * (rates[-2] - rates[-1]), on.join(*rates)
+    return source - damping / (4 * ORDER - 2) * (rates[-2] - rates[-1]), on.join(*rates)
 
 
 def column(on, state, p):
     x, holdup, top_trim, bottom_trim, top_hidden, bottom_hidden = state
     top, top_rates = _one_minute_late(on, x[40], top_hidden)
     bottom, bottom_rates = _one_minute_late(on, x[0], bottom_hidden)
+    top, bottom = p.get("delayed", (top, bottom))
     top_move = p["top_gain"] * (p["purity_setpoint"] / 100 - top) + top_trim
     reflux = on.min(on.max(p["base_reflux"] + p["top_auto"] * top_move, 0.5), 6)
     wanted = p["base_boilup"] + p["bottom_auto"] * (p["bottom_gain"] * (0.01 - bottom) + bottom_trim)
@@ -86,16 +95,17 @@ def column(on, state, p):
 
 def _column_parts():
     stages = [[f"{letter}{i}" for i in range(1, 42)] for letter in "xM"]
-    hidden = [[f"delay {n}.{i + 1}" for i in range(delays.ORDER)] for n in (2, 1)]
+    hidden = [[f"delay {n}.{i + 1}" for i in range(ORDER)] for n in (2, 1)]
     return (*stages, "top_trim", "bottom_trim", *hidden)
 
 
 class Case:
     """One job for every solver: these members, from this move, to the horizon."""
 
-    def __init__(self, name, source, move, equations=None, parts=(), narrowing=0.1):
+    def __init__(self, name, source, move, equations=None, parts=(), narrowing=0.1, delayed=()):
         """A profile declares what is known before any reading. An estimate is narrower."""
         self.name, self.source, self._equations = name, source, equations
+        self.delayed = list(delayed)  # the rows of the state that are read one unit of time late
         self.model = model = Model(load_profile(source))
         self.before = {name: model.profile.tags[tag].start for name, tag in model.profile.inputs.items()}
         self.plan = (Change(0.0, move),)
@@ -129,10 +139,10 @@ class Case:
     def split(self, flat):
         return tuple(flat[place] for place in self._places)
 
-    def equations(self, on, state, parameters):
+    def equations(self, on, state, parameters, **more):
         """The rates of the parts, and the limited quantities."""
         return self._equations(
-            on, state, self._fixed | {n: parameters[i] for i, n in enumerate(self._uncertain)}
+            on, state, self._fixed | more | {n: parameters[i] for i, n in enumerate(self._uncertain)}
         )
 
 
@@ -141,6 +151,6 @@ def cases():
     return [
         Case("reactor, calm", textbook, {"Tc": 295.0}, reactor, ("c", "T"), narrowing=1),
         Case("reactor, runaway", textbook, {"Tc": 305.0}, reactor, ("c", "T"), narrowing=1),
-        Case("column", "column", {"feed_setpoint": 1.2}, column, _column_parts()),
+        Case("column", "column", {"feed_setpoint": 1.2}, column, _column_parts(), delayed=(40, 0)),
         Case("quadruple tank", levels, {"v1": 4.5}, tanks, ("h1", "h2", "h3", "h4")),
     ]

@@ -35,9 +35,9 @@ class Result(NamedTuple):
 class Truth:
     """A member's error is the worst of its limits' peaks and final values, relative to the bound."""
 
-    def __init__(self, case):
+    def __init__(self, case, delayed=()):
         self._signs, self._bounds = case.signs[:, None], case.bounds[:, None]
-        samples, self._peak = peers.reference(case)
+        samples, self._peak = peers.reference(case, delayed)
         self._excess = self._signs * (samples - self._bounds)
 
     def of_rollout(self, rollout):
@@ -85,7 +85,7 @@ def fastest(solver, setups, truth, allowed, scale=1.0):
 def race(case):
     """The twin's result, and each peer's best."""
     truth, ensemble = Truth(case), Ensemble(case.model, case.members, case.before)
-    errors = truth.of_rollout(ensemble.roll([case.plan])[0])
+    errors = (Truth(case, case.delayed) if case.delayed else truth).of_rollout(ensemble.roll([case.plan])[0])
     twin = Result("plantgate", "default", TOLERANCE, errors, best_time(lambda: ensemble.roll([case.plan])))
     allowed = ERROR_ALLOWANCE * np.median(errors)
     others = [

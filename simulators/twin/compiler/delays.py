@@ -12,7 +12,7 @@ import numpy as np
 
 from profiles.errors import InputError
 from simulators.twin.compiler.graph import Node, rewrite, walk
-from simulators.twin.solver.job import AGES, DELAY_ROWS, HIDDEN, SECANT
+from simulators.twin.solver.job import AGES, BASE, DELAY_ROWS, FOLLOWS, HIDDEN, SECANT
 
 MAX_DELAYS = 100
 
@@ -47,12 +47,17 @@ class Delays:
 
     def within_a_step(self, roots: Iterable[Node], clock: Node) -> list[Node]:
         """With each delayed signal as a polynomial in the time since the step began."""
-        return self._lowered(roots, lambda rows, _: reduce(lambda p, c: p * clock + c, rows[:SECANT][::-1]))
+
+        def signal(rows: list[Node], source: Node, _: Node) -> Node:
+            polynomial = reduce(lambda p, c: p * clock + c, rows[:FOLLOWS][::-1])
+            return polynomial + rows[FOLLOWS] * (source - rows[BASE])
+
+        return self._lowered(roots, signal)
 
     def at_an_instant(self, roots: Iterable[Node]) -> list[Node]:
         """With each at its present value, which has derivatives by its oldest hidden state and its time."""
 
-        def signal(rows: list[Node], time: Node) -> Node:
+        def signal(rows: list[Node], _: Node, time: Node) -> Node:
             return rows[0] + _change(rows[-1]) - rows[SECANT] * self._unit_s * _change(time)
 
         return self._lowered(roots, signal)
@@ -68,11 +73,11 @@ class Delays:
                 )
         return rates
 
-    def _lowered(self, roots: Iterable[Node], signal: Callable[[list[Node], Node], Node]) -> list[Node]:
+    def _lowered(self, roots: Iterable[Node], signal: Callable[[list[Node], Node, Node], Node]) -> list[Node]:
         def rule(node: Node, args: list[Node]) -> Node | None:
             if not _is_delay(node):
                 return args[0] if node.op == "delay" else None
-            late = signal(self._rows[node], args[1])
+            late = signal(self._rows[node], *args)
             if args[1].op == "constant":
                 return late if args[1].value > 0 else args[0]
             return (args[1] > 0.0).choose(late, args[0])

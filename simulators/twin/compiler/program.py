@@ -83,7 +83,7 @@ class Program:
         exact = self.motion.rates()
         sources, times_s = self.motion.of(system.delays.sources), self.motion.of(system.delays.times_s)
         inputs = {system.symbols[name] for name in system.inputs}
-        self.steady_delays = [not time.varies and inputs.isdisjoint(walk([time])) for time in times_s]
+        self.fixed_delays = [not time.varies and inputs.isdisjoint(walk([time])) for time in times_s]
         found = switches(exact + sources)
         self.has_switches = bool(found)
         self._blur = [graph.leaf("given", system.given_rows + i) for i in range(count)]

@@ -10,8 +10,10 @@ from simulators.twin.solver.job import AGES, HISTORY_HEADER, NODES, PIECE_FIELDS
 from simulators.twin.solver.lanes import Numbers, after, compiled
 from simulators.twin.solver.quartic import Five, fit, value_at
 
-# The header. The size is the largest that the source has been. The last three hold at the step's start.
-COUNT, CURSOR, SIZE, SOURCE, DELAY_S, DELAY_RATE = range(HISTORY_HEADER)
+# The header. The size is the largest that the source has been. The next three hold at the step's start.
+# Then: 1 if the signal has lately kept a steady distance behind its source, and the steps to take before the
+# last piece may be extended again.
+COUNT, CURSOR, SIZE, SOURCE, DELAY_S, DELAY_RATE, IS_STEADY, WAIT = range(HISTORY_HEADER)
 FOR_EVER_S = -1e30
 _NEGLIGIBLE = 1e-8  # of the size
 

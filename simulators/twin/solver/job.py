@@ -20,15 +20,16 @@ RAMP_FIELDS = 7
 # A delay's hidden states are its source at these ages, as shares of the delay: Chebyshev's points.
 AGES = tuple((1 - math.cos(math.pi * k / 8)) / 2 for k in range(1, 9))
 NODES = len(AGES)
-# Its `given` rows: the delayed signal's five coefficients in the clock, its secant, then the hidden states.
-SECANT, HIDDEN = 5, 6
+# Its `given` rows: the delayed signal's five coefficients in the clock; 1 if it also follows the source's
+# change, and the source's value to count that from; its secant; then the hidden states.
+FOLLOWS, BASE, SECANT, HIDDEN = range(5, 9)
 DELAY_ROWS = HIDDEN + NODES
 # Its history is a run of quartic pieces, each a starting time and five coefficients.
 PIECE_FIELDS = 6
 PIECES_KEPT, PIECES_IN_WORK = 64, 256
 # In a batch: the number of pieces, the delay and hidden states when they were stored, then the pieces.
 HISTORY_ROWS = 2 + NODES + PIECE_FIELDS * PIECES_KEPT
-HISTORY_HEADER = 6
+HISTORY_HEADER = 8
 HISTORY_FLOATS = HISTORY_HEADER + PIECE_FIELDS * (PIECES_IN_WORK + 2)  # in working memory, for each lane
 SOURCE_SAMPLES = SAMPLES + 1  # along a step; the last one tests the quartic through the others
 
@@ -78,7 +79,7 @@ _ARRAYS = (
     "ramps",  # [ramp, field]
     "input_ramps",  # [input]: its ramp, or -1
     "followed_rows",
-    "steady_delays",  # [delay]: whether its time cannot change
+    "fixed_delays",  # [delay]: whether its time cannot change
     "setting_values",
     "least_sizes",  # [state, then delay]: below this size, error is absolute
     "watched_states",  # those that limits and targets read

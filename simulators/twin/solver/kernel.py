@@ -6,7 +6,7 @@ from math import inf, nan
 import numba
 from llvmlite import binding as llvm
 
-from simulators.twin.solver import delays
+from simulators.twin.solver.delay_storage import load_delays, store_delays
 from simulators.twin.solver.forcing import begin_forcing, begin_interval, write_inputs
 from simulators.twin.solver.job import FAR, FIRST_INPUT, IS_NEW, LANES, MARGINS, NODES, UNTIL_S
 from simulators.twin.solver.lanes import (
@@ -61,7 +61,7 @@ def _begin(job: Record, w: Space, first: int, count: int) -> None:
     write_inputs(job, w, floats_at(job.schedule), 0.0, first, count)
     call(job.prepare, w.given, w.y, after(w.blur, job.states))
     if job.delays:
-        delays.load(job, w, first, count)
+        load_delays(job, w, first, count)
 
 
 @compiled
@@ -79,7 +79,7 @@ def _report(job: Record, w: Space, segment: int, now_s: float, first: int, count
         for i in range(job.constants):
             w.scratch[job.declared + NODES * job.delays + i] = w.given[i]
         if job.delays:
-            delays.store(job, w, now_s, count)
+            store_delays(job, w, now_s, count)
     for i in range(job.outputs):
         place = job.out + 8 * ((segment * job.outputs + i) * job.members + first)
         write(place, count, where(w.pace[STEPS] < inf, w.scratch[i], nan))
@@ -178,7 +178,7 @@ def _work(job: int, slot: int) -> None:
         offered = await_offer(slot)
         _take_part(offered, slot_at(slot).thread)
         report_done(slot)
-    _take_part(job, 0)
+    _take_part(job, numba.int64(0))  # a bare 0 would compile it a second time
 
 
 def kernel_ir() -> str:

@@ -112,7 +112,7 @@ def _try_step(
         strain = larger(w.pace[STRAIN] + where(strained, 1.0, -1.0), 0.0)
         w.pace[STRAIN] = where(active & (error <= allowed), strain, w.pace[STRAIN])
     if job.delays:
-        error = larger(delays.step_error(job, w, step_s, final_s, active), error)
+        error = larger(delays.step_error(job, w, final_s, active), error)
     accurate = active & (error <= allowed)
     factor = 0.85 * rough_power(larger(smaller(error * (1.0 / allowed), 1e20), 1e-20), power)
     ideal_s = step_s * smaller(larger(factor, 0.1), 6.0)

@@ -110,3 +110,46 @@ def test_results_do_not_depend_on_the_other_members(pipe):
     plan = (Change(0, {"u": 1}), Change(60, {"u": 0}))
     together, alone = (Ensemble(pipe, m, {"u": 0}).roll([plan])[0] for m in (members, members[:, [7]]))
     assert (together.peak[0, 7], together.end[0, 7]) == (alone.peak.item(), alone.end.item())
+
+
+@pytest.mark.parametrize(("gain", "settles"), [(1.0, True), (1.5, True), (1.6, False)])
+def test_a_tight_loop_with_a_short_delay_runs_for_weeks_and_is_unstable_when_it_should_be(gain, settles):
+    """It is unstable above a gain of pi / 2."""
+    model = model_of(
+        {"x": (50, "gain * (u - delay(x, 1))")},
+        inputs=["u"],
+        horizon="30d" if settles else "1h",
+        limits={"high": {"of": "x", "max": 51}},
+        model={"parameters": {"gain": gain}},
+    )
+    run = roll(model, (0, {"u": 50.01}), u=50)
+    assert not run.failed.item() and (run.peak.item() < 0) == settles
+    assert not settles or run.end.item() == pytest.approx(-0.99, abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_strokes_trends_and_a_history_together_follow_a_plain_simulation(seed):
+    model = model_of(
+        {"x": (0, "(delay(u * (1 + d), late) - 0.5 * delay(x, back) - x) / lag")},
+        horizon="20s",
+        limits={"high": {"of": "x", "max": 100}},
+        model={"disturbances": {"d": 0}, "parameters": {"late": 1, "back": 1, "lag": 1}},
+        actuators={"U": {"range": [0, 10], "drives": "u", "readback": {"within": "5s"}}},
+    )
+    random = np.random.default_rng(seed)
+    late, back, lag = 10 ** random.uniform(-1.5, 1, 3)
+    past_us, stroke, trend = random.uniform(0, 5, 10), random.uniform(0.2, 1), random.uniform(-0.03, 0.03)
+
+    def source(t):
+        if t < 10:
+            return past_us[int(t)] if t >= 0 else 0.0
+        return min(past_us[-1] + 2 / stroke * (t - 10), 9) * (1 + trend * (t - 10))
+
+    truth = stepped(lambda t, x, past: (source(t - late) - 0.5 * past(t - back) - x) / lag, 0.0, 30)
+    batch = model.with_history(model.start({"u": 0}))
+    batch[len(model.variables) - 3 : len(model.variables), 0] = late, back, lag
+    for u in past_us.repeat(5):
+        batch = model.advance(batch, {"u": u}, 0.2)
+    forcing = Forcing(trends={"d": trend}, strokes={"u": stroke})
+    traced = Ensemble(model, batch, {"u": past_us[-1]}, forcing=forcing).trace((Change(0, {"u": 9}),), 9)
+    assert traced.limits["high"][:, 0] == pytest.approx([truth(10 + t) for t in traced.times_s], abs=5e-3)
