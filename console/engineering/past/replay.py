@@ -53,10 +53,23 @@ class Replayer:
         judge = self._judge(stored.profile.canonical)
         submission = stored.read_by(judge)
         verdict = judge.hear(stored.snapshot).verdict(submission, stored.judged.standing)
-        differences = list(_differences("", stored.judged.verdict.model_dump(), verdict.model_dump()))
-        if differences and stored.judged.engine != ENGINE:
+        is_same_engine = stored.judged.engine == ENGINE
+        compared = (
+            each.model_dump() if is_same_engine else _outline(each)
+            for each in (stored.judged.verdict, verdict)
+        )
+        differences = list(_differences("", *compared))
+        if differences and not is_same_engine:
             differences.append(f"it was judged by engine {stored.judged.engine}, and this is {ENGINE}")
         return Replayed(stored, submission, verdict, differences)
+
+
+def _outline(verdict: Verdict) -> dict[str, Any]:
+    """Another engine draws other members, so its figures cannot be expected to match."""
+    return {
+        "outcome": verdict.outcome,
+        "failed": tuple(sorted({finding.code.value for finding in verdict.failed})),
+    }
 
 
 def explanation(replayed: Replayed) -> Iterator[str]:

@@ -71,6 +71,21 @@ def test_replay_allows_for_rounding_and_for_nothing_else(data):
     assert differences(not_evaluated=("T4",)) == ["not_evaluated was [T4] and is []"]
 
 
+def test_of_another_engine_s_verdict_only_the_outcome_and_codes_must_match(data):
+    with Journal.open(data, read_only=True) as journal:
+        verdicts = list(StoredVerdicts(journal))
+    stored = next(each for each in verdicts if getattr(each.judged.verdict, "score", None))
+    blocked = next(each.judged.verdict for each in verdicts if each.judged.verdict.outcome == "blocked")
+
+    def differences(verdict):
+        judged = stored.judged.model_copy(update={"engine": "older", "verdict": verdict})
+        return Replayer().replay(replace(stored, judged=judged)).differences
+
+    assert differences(stored.judged.verdict.model_copy(update={"score": 0.0})) == []
+    first, *_, last = differences(blocked)
+    assert (first, "engine older" in last) == ("outcome was blocked and is eligible", True)
+
+
 def test_replay_exits_1_when_a_stored_verdict_does_not_follow_from_its_snapshot(data, tmp_path):
     shutil.copytree(data, tmp_path / "copy")
     with Journal.open(tmp_path / "copy") as journal:
