@@ -6,15 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from console.engineering.bulk_rules import truths
+from console.engineering.earlier_doubts import earlier_doubts
 from console.judging.conditions import ConditionTracker
 from console.judging.watch import Watch
 from console.records.snapshot import Snapshot
 from plant_adapters.files import Recording
+from plant_adapters.files.history import states_before
 from plant_adapters.health import AGREE_AGAIN_S, HealthMonitor
 from plant_adapters.tracks import plausible
 from profiles.schema.goals import Condition
 from profiles.schema.profile import Profile
-from simulators.twin.estimator import Estimator
 from simulators.twin.model import Model
 from simulators.twin.rollout import Floats
 
@@ -31,8 +32,12 @@ def snapshot_at_end(
 ) -> Snapshot:
     """`also` are tags that proposals cite. `once_active` are hazards whose whole past matters."""
     watch = Watch(profile, model, live=False)
-    since_s = recording.end_s - Estimator(model).memory_s - AGREE_AGAIN_S
+    since_s = recording.end_s - watch.estimation.memory_s - AGREE_AGAIN_S
     if since_s > recording.start_s:
+        for doubt in earlier_doubts(
+            profile, model, _only(profile, recording, watch.estimation.tags), since_s
+        ):
+            watch.estimation.recall(doubt)
         for origin in _origins(profile, recording):
             watch.remember(*origin)
         for name, hazard in profile.hazards.items():
@@ -41,7 +46,10 @@ def snapshot_at_end(
                     since_s = min(since_s, _Past(profile, recording, condition).settled_from_s())
             if name in once_active and _Past(profile, recording, hazard).was_active():
                 watch.remember_hazard(name)
-    for scan in _only(profile, recording, (*watch.tags, *also)).scans(since_s):
+    needed = _only(profile, recording, (*watch.tags, *also))
+    watch.health.restore(states_before(profile, needed, since_s))
+    watch.estimation.catch_up(recording.end_s)
+    for scan in needed.scans(since_s):
         watch.feed(scan)
     return watch.snapshot(recording.end_s, also=also)
 
@@ -117,6 +125,7 @@ class _Past:
 
     def _states(self, since_s: float, until_s: float) -> Iterator[bool | None]:
         health, tracker = HealthMonitor(self._profile, live=False), ConditionTracker(self._condition)
+        health.restore(states_before(self._profile, self._recording, since_s))
         for scan in self._recording.scans(since_s, until_s):
             health.update(scan)
             yield tracker.update(

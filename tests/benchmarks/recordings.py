@@ -9,8 +9,9 @@ from plant_adapters.files import read_recording
 from plant_adapters.health import HealthMonitor
 from profiles.documents import Document
 from profiles.loading import load_profile, parse_profile
-from simulators.twin.draws import draw
+from simulators.twin.draws import Plants
 from simulators.twin.model import Model
+from simulators.twin.rollout import Change
 from tests.benchmarks import timing
 from tests.conftest import DATA, SHARED
 
@@ -43,9 +44,12 @@ def forecast_bands(path):
         if scan.at_s < next_s or not later.size:
             continue
         next_s, estimate = next_s + FORECAST_EVERY_S, watch.snapshot(scan.at_s).estimate
-        paths = model.simulate(draw(model, estimate), times_s[later] - scan.at_s, settings[later - 1])
-        held = (dict(zip(model.inputs, row, strict=True)) for row in settings[later])
-        members = np.array([model.measure(*pair) for pair in zip(paths, held, strict=True)])
+        held = [dict(zip(model.inputs, row, strict=True)) for row in settings[later - 1]]
+        plan = tuple(map(Change, times_s[later - 1] - scan.at_s, held))
+        ahead_s = times_s[later] - scan.at_s
+        traces = Plants(model, estimate, held[0]).plain.trace(plan, 2 * len(later) + 1, ahead_s[-1])
+        nearest = np.rint(ahead_s / traces.times_s[1]).astype(int)
+        members = np.stack([traces.instruments[name][nearest] for name in model.instruments], axis=1)
         members += noise[:, None] * random.standard_normal(members.shape)
         low, high = np.quantile(members, [0.05, 0.95], axis=2)
         inside.append((low <= readings[later]) & (readings[later] <= high))

@@ -1,190 +1,184 @@
-"""Takes in readings as they come, and works the filter through them when an estimate is wanted."""
+"""Takes in readings as they come, and works the bank through them when an estimate is wanted."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from simulators.twin.estimate import Estimate
-from simulators.twin.estimator.allowances import progress
-from simulators.twin.estimator.channels import Channel
-from simulators.twin.estimator.filter import Belief, Filter
-from simulators.twin.estimator.history import History, Sample
-from simulators.twin.estimator.layout import Layout
-from simulators.twin.estimator.outlook import Outlook
-from simulators.twin.estimator.suspects import Suspects
-from simulators.twin.model import Model
+import numpy as np
 
-# Beliefs are kept for the latest few steps and for one older step in so many, to go back to.
-RECENT_BELIEFS = 6
+from simulators.twin.estimate import Doubt, Estimate
+from simulators.twin.estimator.bank import Bank, Filter
+from simulators.twin.estimator.change_detection import Changes
+from simulators.twin.estimator.gaussian import Gaussian
+from simulators.twin.estimator.gaussian_sum import GaussianSum
+from simulators.twin.estimator.hypothesis import Hypothesis
+from simulators.twin.estimator.jumps import Jumps
+from simulators.twin.estimator.layout import Layout
+from simulators.twin.estimator.linearisation import Dynamics
+from simulators.twin.estimator.observability import dead_after_s, unobserved
+from simulators.twin.estimator.recorder import LATE_STEPS, Measurement, Record, Recorder
+from simulators.twin.estimator.trust import Trust
+from simulators.twin.model import Model
+from simulators.twin.rollout import Floats
+
+# Banks are kept for the latest few steps and for one older step in so many, to go back to.
 STRIDE = 16
-USUAL_BELIEF_BYTES = 500_000  # larger beliefs are kept further apart
-# Late samples wait for this share of their lateness after the last ones, which bounds the work of going back.
-LATE_SAMPLES_WAIT = 0.125
-# How far a value may have moved in a horizon, as a share of its range, if it was sampled before we listened.
-UNSEEN_MOVEMENT = 0.05
-# On a link, a changed input waits for the server's scan and then ours, and its effect may be heard first.
-UNSEEN_SCANS = 2
+USUAL_BANK_BYTES = 500_000  # larger banks are kept further apart
+# Readings can be taken back for this long, which is how long a frozen signal may take to be recognised.
+RETRACTABLE_S, RETRACTABLE_SAMPLES = 600.0, 40
 # Readings may all be late by the same share of a scan, which no averaging removes. As a standard deviation:
 LATE_SCANS = 0.25
 
 
-class Measurement(NamedTuple):
-    instrument: str
-    value: float
-    taken_s: float  # earlier than its arrival for a late value
-    is_timed: bool = False  # `taken_s` is as good as the instrument's `timed_within` says
+class State(NamedTuple):
+    """All that an estimator knows."""
+
+    record: Record
+    banks: dict[int, Bank]  # by the number of steps taken, those trimmed included
+    recalled: list[Doubt]
+    resolved_s: dict[str, float]
 
 
 class Estimator:
     """The estimate depends on what was observed, and never on when earlier estimates were asked for."""
 
-    def __init__(self, model: Model, link_scan_s: float = 0.0) -> None:
+    def __init__(self, model: Model, link_scan_s: float = 0.0, state: State | None = None) -> None:
         """`link_scan_s` is the scan of a link, which dates values by their arrival; zero for a file."""
         self._link_scan_s = link_scan_s
-        self._layout = layout = Layout(model)
-        self._filter = Filter(layout)
-        self._outlook = Outlook(layout)
-        self._instruments = {name: model.profile.instruments[name] for name in model.instruments}
-        self._stride = STRIDE * (1 + Suspects.none(layout).size_in_bytes // USUAL_BELIEF_BYTES)
-        self.memory_s = layout.memory_s  # how far back readings still matter
-        self._forget()
-
-    def _forget(self) -> None:
-        self._history: History | None = None
-        self._channels = {name: Channel(self._instruments[name]) for name in self._layout.gauges}
-        self._beliefs: dict[int, Belief] = {}  # by the number of steps taken, those trimmed included
-        self._trimmed = 0
-        self._late: list[tuple[str, Sample]] = []
-        self._went_back_s = -math.inf
-        self._timed: dict[str, bool] = {}  # whether each gauge's latest sample was
+        self.layout = layout = Layout(model)
+        self.jumps, changes = Jumps(layout), Changes(layout)
+        self._trust = Trust(layout)
+        self._filter, self._sum = Filter(changes, self.jumps, self._trust), GaussianSum(changes, self.jumps)
+        self._recorder = Recorder(layout, link_scan_s, state.record if state else None)
+        self._record, self._history = self._recorder.record, self._recorder.history
+        _, self._banks, self._recalled, self._resolved_s = state or (None, {}, [], {})
+        self._stride = STRIDE * (1 + changes.bytes_in_detector // USUAL_BANK_BYTES)
+        gauges = [model.profile.instruments[name] for name in layout.gauges]
+        waits_s = [2 * (g.frozen_after or 0) or RETRACTABLE_SAMPLES * (g.period or 0) for g in gauges]
+        self._kept_s = max([RETRACTABLE_S, *waits_s, *(2 * layout.silent_after_s).tolist()])
+        # How far back a new estimator must start, to know which limits one that ran on could still evaluate.
+        self.memory_s = 1.125 * max(
+            [60.0, *dead_after_s(layout).tolist(), *self._recorder.inputs.pulses_s.values()]
+        )
 
     def observe(
         self, at_s: float, inputs: Mapping[str, float | None], measurements: Sequence[Measurement]
     ) -> None:
         """Healthy, new samples only. `inputs` hold from `at_s` on; None is unreadable."""
-        if self._history and at_s - self._history.end_s > self.memory_s:
-            self._forget()
-        history = self._history = self._history or History(self._layout, at_s, inputs)
-        usable = [m for m in measurements if m.instrument in self._instruments and math.isfinite(m.value)]
-        samples, jumped = self._vetted(history, usable, at_s)
-        self._go_back(history.extend(at_s, inputs, UNSEEN_SCANS * self._link_scan_s, apart=jumped))
-        for name, sample in samples:
-            if at_s - sample.taken_s > RECENT_BELIEFS * self._layout.step_s:
-                self._late.append((name, sample))
-            else:
-                self._file(history, name, sample)
-        if self._late and at_s - self._went_back_s >= LATE_SAMPLES_WAIT * (at_s - self._late[0][1].taken_s):
-            for name, sample in self._late:
-                self._file(history, name, sample)
-            self._late, self._went_back_s = [], at_s
-        if len(history.steps) > 2 * self._stride and (
-            at_s - history.steps[2 * self._stride].start_s > self.memory_s
-        ):
-            self._trim(history)
+        self._go_back(self._recorder.observe(at_s, inputs, measurements))
+        steps = self._record.steps
+        while len(steps) > 2 * self._stride and at_s - steps[2 * self._stride].start_s > self._kept_s:
+            self._bank_before(self._stride)
+            del steps[: self._stride]
+            self._record.trimmed += self._stride
+            self._banks = {n: bank for n, bank in self._banks.items() if n >= self._record.trimmed}
+
+    def catch_up(self, now_s: float) -> None:
+        """Readings from long before this moment are averaged over longer steps, which is quicker."""
+        self._record.caught_up_s = now_s
+
+    def pulse(self, name: str, at_s: float) -> None:
+        """A momentary input began."""
+        self._go_back(self._recorder.pulse(name, at_s))
 
     def retract(self, instrument: str, since_s: float) -> None:
         """Take out an instrument's samples from this moment on, as if they had never come."""
-        if self._history is None or instrument not in self._instruments:
-            return
-        if instrument in self._channels:
-            self._channels[instrument] = Channel(self._instruments[instrument])
-        self._remove(self._history, instrument, since_s)
-        if self._trimmed and since_s < self._history.steps[0].start_s:
-            self._beliefs.clear()
+        if self._record.steps and instrument in self.layout.gauges:
+            self._go_back(self._recorder.retract(self.layout.gauges.index(instrument), since_s))
 
-    def estimate(self, now_s: float) -> Estimate:
-        """Raises ArithmeticError if there is none."""
-        history = self._history
-        if history is None:
+    def recall(self, doubt: Doubt) -> None:
+        """A doubt that was raised before, perhaps on readings that this estimator is not given."""
+        if doubt.instrument in self.layout.gauges:
+            self._recalled = [*(d for d in self._recalled if d[:2] != doubt[:2]), doubt]
+
+    def resolve(self, instrument: str, at_s: float) -> None:
+        """A person has checked this instrument. Its next reading is believed afresh."""
+        if instrument in self.layout.gauges and at_s > self._resolved_s.get(instrument, -math.inf):
+            self._resolved_s[instrument] = at_s
+            if self._record.steps and at_s > self._history.end_s - self.jumps.same_within_s:
+                self._recorder.check(self.layout.gauges.index(instrument))
+
+    def doubts(self) -> tuple[Doubt, ...]:
+        """Those that are open. A new one is listed once the next few readings have settled its size."""
+        if not self._record.steps:
+            return self._open(())
+        return self._doubted(self._bank_before(len(self._record.steps) - 1).hypotheses)
+
+    def state(self) -> State:
+        """Shares its parts with this estimator, so it must be stored before any further call."""
+        if self._record.steps:
+            self._bank_before(len(self._record.steps) - 1)
+        ends = {n: self._banks[n] for n in list(self._banks)[:1] + list(self._banks)[-1:]}
+        return State(self._record, ends, self._recalled, self._resolved_s)
+
+    def estimate(self, now_s: float, frozen: Collection[str] = ()) -> Estimate:
+        """`frozen` are instruments known to be so. Raises ArithmeticError if there is no estimate."""
+        if not self._record.steps:
             raise ArithmeticError("There have been no readings yet.")
-        if now_s - history.end_s > self.memory_s:
-            return self._outlook.estimate(self._filter.prior(history.steps[-1].inputs), now_s, None)
-        belief = self._belief_before(history, len(history.steps))
-        for step in history.ahead(now_s):
-            belief = self._filter.take(belief, step)
-        if late_s := LATE_SCANS * self._link_scan_s:
-            timed = [row for row in self._layout.timed_within_s if self._timed.get(self._layout.gauges[row])]
-            further = progress(self._layout, belief.plant.mean, history.inputs, late_s, belief.slopes[timed])
-            belief = belief._replace(plant=belief.plant.widened(further))
-        return self._outlook.estimate(belief, now_s, self._why_untrusted(belief))
+        layout, inputs = self.layout, self._recorder.inputs
+        now_s = max(now_s, self._history.end_s)
+        bank = self._bank_before(len(self._record.steps))
+        for step in self._history.ahead(now_s):
+            bank = self._filter.take(bank, step)
+        if bank.has_failed:
+            raise ArithmeticError("The model gives no finite value for the plant as it is read.")
+        is_live = now_s - bank.heard_s <= layout.silent_after_s
+        explanations, late = self._sum.explanations(bank), self._lateness(bank, now_s)
 
-    def _vetted(
-        self, history: History, measurements: Sequence[Measurement], at_s: float
-    ) -> tuple[list[tuple[str, Sample]], bool]:
-        """The samples with their errors, and whether any jumped. Spikes go as soon as they are known."""
-        samples: list[tuple[str, Sample]] = []
-        jumped = False
-        for name, value, taken_s, is_timed in measurements:
-            taken_s = min(taken_s, at_s)
-            channel = self._channels.get(name)
-            if channel is None:
-                samples.append((name, Sample(value, taken_s, 0.0, 0.0)))
-                continue
-            suspect_s = channel.jumped_s
-            surprise = channel.take(value, taken_s)
-            if surprise == "last_was_spike" and suspect_s is not None:
-                samples = [(n, s) for n, s in samples if n != name or s.taken_s < suspect_s]
-                self._remove(history, name, suspect_s)
-            self._timed[name] = is_timed
-            jumped = jumped or surprise is not None
-            errors = channel.noise, channel.resolution / 2
-            marks = surprise == "jump", channel.is_abrupt, is_timed
-            samples.append((name, Sample(value, taken_s, *errors, *marks)))
-        return samples, jumped
+        def widened(belief: Gaussian) -> Gaussian:
+            return self._sum.floored(belief.widened(late), bank.jacobian, is_live)
 
-    def _file(self, history: History, name: str, sample: Sample) -> None:
-        early_s = history.steps[0].start_s - sample.taken_s
-        if early_s > 0:
-            if self._trimmed or early_s > self.memory_s:
-                return
-            moved = UNSEEN_MOVEMENT * self._instruments[name].span * early_s / self._layout.horizon_s
-            sample = sample._replace(offset=sample.offset + moved)
-        index = history.index_at(sample.taken_s)
-        history.steps[index].samples.setdefault(name, []).append(sample)
-        self._go_back(index)
+        components, trends = self._sum.components(explanations, widened, lambda one: self._open(one.jumps))
+        doubts, untrusted = self.doubts(), self._trust.why_not(bank.hypotheses, is_live)
+        for title in dict.fromkeys(layout.profile.title(doubt.instrument) for doubt in doubts):
+            if untrusted and not untrusted.startswith(title):
+                untrusted += f" {title} jumped earlier, which may be the cause."
+        blind = unobserved(layout, self.jumps, bank, now_s, [n for n in frozen if n in layout.gauges])
+        under_way = inputs.pulses(now_s), inputs.strokes(now_s)
+        return Estimate(components, layout.watched, trends, *under_way, doubts, tuple(blind), untrusted)
 
-    def _remove(self, history: History, name: str, since_s: float) -> None:
-        self._late = [(n, s) for n, s in self._late if n != name or s.taken_s < since_s]
-        for index in range(history.index_at(since_s), len(history.steps)):
-            samples = history.steps[index].samples
-            if name in samples:
-                if kept := [sample for sample in samples.pop(name) if sample.taken_s < since_s]:
-                    samples[name] = kept
-                self._go_back(index)
+    def _open(self, jumps: Sequence[Doubt]) -> tuple[Doubt, ...]:
+        new = (jump for jump in jumps if not any(self.jumps.is_same(jump, known) for known in self._recalled))
+        every = (*self._recalled, *new)
+        return self.jumps.open(j for j in every if j.at_s > self._resolved_s.get(j.instrument, -math.inf))
+
+    def _doubted(self, hypotheses: Sequence[Hypothesis]) -> tuple[Doubt, ...]:
+        settled_s = self._history.end_s - self.jumps.same_within_s
+        jumps = [jump for jump in hypotheses[0].jumps if jump.at_s < settled_s]
+        for other in hypotheses[1:]:
+            jumps = [jump for jump in jumps if any(self.jumps.is_same(jump, own) for own in other.jumps)]
+        return self._open(jumps)
+
+    def _lateness(self, bank: Bank, now_s: float) -> Floats:
+        """[tracked, 1]: how far the states move while readings cross a link, but for those that are timed."""
+        layout, likeliest = self.layout, bank.hypotheses[0]
+        if not self._link_scan_s:
+            return np.zeros((layout.size, 1))
+        inputs, mean = self._recorder.inputs.at(now_s), likeliest.belief.mean[:, None]
+        moved = (
+            Dynamics(layout, inputs, LATE_SCANS * self._link_scan_s, likeliest.history).run(mean).end - mean
+        )
+        is_timed = np.array([signal.is_timed for signal in self._record.signals], bool)
+        moved[bank.jacobian[is_timed & ~np.isnan(layout.timed_within_s)].any(axis=0)] = 0
+        return np.nan_to_num(moved, posinf=0.0, neginf=0.0)
 
     def _go_back(self, index: int) -> None:
-        """Drop the beliefs that rest on a step that has changed."""
-        while self._beliefs and next(reversed(self._beliefs)) > self._trimmed + index:
-            self._beliefs.popitem()
+        """Drop the banks that rest on a step that has changed."""
+        while self._banks and next(reversed(self._banks)) > self._record.trimmed + index:
+            self._banks.popitem()
 
-    def _belief_before(self, history: History, index: int) -> Belief:
-        if not self._beliefs:
-            self._beliefs[self._trimmed] = self._filter.prior(history.steps[0].inputs)
-        wanted = self._trimmed + index
-        known = next(taken for taken in reversed(self._beliefs) if taken <= wanted)
-        belief = self._beliefs[known]
-        for taken in range(known + 1, wanted + 1):
-            belief = self._filter.take(belief, history.steps[taken - 1 - self._trimmed])
-            if taken - self._trimmed < len(history.steps):  # the last step may yet grow
-                self._beliefs[taken] = belief
-                if (taken - RECENT_BELIEFS) % self._stride:
-                    self._beliefs.pop(taken - RECENT_BELIEFS, None)
-        return belief
-
-    def _trim(self, history: History) -> None:
-        self._belief_before(history, self._stride)
-        del history.steps[: self._stride]
-        self._trimmed += self._stride
-        self._beliefs = {taken: belief for taken, belief in self._beliefs.items() if taken >= self._trimmed}
-
-    def _why_untrusted(self, belief: Belief) -> str | None:
-        """One sample is no reason: the next will show whether it was a spike."""
-        trust = belief.trust
-        distrust = trust.distrust or (trust.shock.distrust if trust.shock else None)
-        if distrust is None:
-            return None
-        why, began = distrust
-        for name, channel in self._channels.items():
-            if any(sample.taken_s == channel.jumped_s for sample in began.samples.get(name, ())):
-                return None
-        return why
+    def _bank_before(self, index: int) -> Bank:
+        steps, trimmed = self._record.steps, self._record.trimmed
+        if not self._banks:
+            self._banks[0] = self._filter.prior(self._record.first_inputs)
+        known = next(taken for taken in reversed(self._banks) if taken <= trimmed + index)
+        bank, is_newest = self._banks[known], known == next(reversed(self._banks))
+        for taken in range(known + 1, trimmed + index + 1):
+            bank = self._filter.take(bank, steps[taken - 1 - trimmed])
+            if is_newest:
+                self._banks[taken] = bank
+                if (taken - LATE_STEPS) % self._stride:
+                    self._banks.pop(taken - LATE_STEPS, None)
+        if trimmed + index not in self._banks:
+            self._banks = dict(sorted({**self._banks, trimmed + index: bank}.items()))
+        return bank

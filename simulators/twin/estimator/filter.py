@@ -1,195 +1,152 @@
-"""Takes a belief through one step of history. Pure, so that any stretch can be taken again."""
+"""Takes one hypothesis through one step of history."""
 
 import math
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from simulators.twin.estimator import allowances, bends, breaks, leaps, priors, saturation, switches
-from simulators.twin.estimator.correction import Correction, Readings, readings_of
-from simulators.twin.estimator.gaussian import Gaussian
+from simulators.twin.estimator import kalman, observations, switches, trust
+from simulators.twin.estimator.change_detection import Changes, Detector
 from simulators.twin.estimator.history import Step
-from simulators.twin.estimator.layout import Layout
-from simulators.twin.estimator.leaps import Leaps
-from simulators.twin.estimator.linear import Linear, linearise
-from simulators.twin.estimator.suspects import GAUGE_UNIT, Suspects
-from simulators.twin.estimator.trust import TOLERATED_BIAS, Plausibility, Trust, unexplained
+from simulators.twin.estimator.hypothesis import Hypothesis
+from simulators.twin.estimator.layout import Flags, Layout
+from simulators.twin.estimator.linearisation import Dynamics, Linear
+from simulators.twin.estimator.observations import Readings
 from simulators.twin.rollout import Floats
 
-# A constant or a bias is forgotten over this many horizons, or over one while a gauge is silent.
+# What has been learnt of a constant or a bias is forgotten over this many horizons. A disturbance is
+# forgotten over one while a gauge that would show a change in it is silent.
 FORGETS_IN_HORIZONS = 40
-# No equation is exact: each state wanders by this share of its declared spread in a horizon.
-STATE_WANDER = 0.01
-WIDEST_CONSTANT = 1.3  # in declared spreads, however often it has been reopened
-WIDEST_STATE = 1e3
-MOST_CHANGES_AT_ONCE = 4
+# In declared spreads. Parameters that cannot be told apart would otherwise widen with every change.
+WIDEST_PARAMETER = 1.5
+# Unrest follows the square of the latest correction, but keeps at least this share from step to step.
+UNREST_KEPT = 0.2
+# A trend, or a shift in a gauge, has ended once it is within this many standard deviations of zero.
+SIGNIFICANT = 2.0
+FAR_OFF = 20.0  # standard deviations of the innovation
+FAILURES = (ArithmeticError, np.linalg.LinAlgError)
 
 
-class Belief(NamedTuple):
-    plant: Gaussian
-    suspects: Suspects
-    trust: Trust
-    heard_s: Floats  # [gauge]: its latest reading; -inf if none
-    shown: Floats  # [gauge]: the predicted reading as a lagging sensor would show it; NaN at first
-    slopes: Floats  # [gauge, tracked]
-    pinned: Floats  # [gauge]: the end of its range that it last read, as in `Readings`
-    astray: NDArray[np.bool_]  # [gauge]: found to be far off, and not yet back within its calibration
-    contradicted: frozenset[str] = frozenset()  # switches
-    leaps: Leaps = {}
+class Heard(NamedTuple):
+    """By gauge, at the end of a step."""
+
+    is_live: Flags  # it has been read lately
+    is_watched: Flags  # its quantity was being read, by it or by a peer, all through the step
+    is_first: Flags  # the step has the first reading of its quantity
 
 
-class Filter:
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._plausibility = Plausibility(layout)
-        self._no_suspects = Suspects.none(layout)
-        self._wander_per_s = layout.drift_per_s.copy()
-        # At a step's start, drift would pass through the equations, and fitting it would bend the constants.
-        self._wander_per_s[layout.kicks] = layout.drift_per_s[layout.drifting]
-        self._wander_per_s[layout.states] = (STATE_WANDER * layout.sd[layout.states]) ** 2 / layout.horizon_s
-        self._forgettable = layout.sd**2
-        self._forgettable[layout.states] = 0
+class Outcome(NamedTuple):
+    before: Hypothesis  # at the step's start, with the step among its onsets
+    problem: kalman.Problem
+    linear: Linear  # about the mean before any correction
+    update: kalman.Update
+    detector: Detector  # at the step's end
 
-    def prior(self, inputs: Mapping[str, float]) -> Belief:
-        layout = self._layout
-        never = np.full(len(layout.gauges), -np.inf)
-        slopes = np.zeros((len(never), layout.size))
-        plant = priors.declared(layout, inputs)
-        pinned, astray = np.zeros(len(never)), np.zeros(len(never), bool)
-        return Belief(plant, self._no_suspects, Trust(), never, never * np.nan, slopes, pinned, astray)
-
-    def take(self, belief: Belief, step: Step) -> Belief:
-        """If the model cannot be run from this belief, start again from the step's readings alone."""
-        with np.errstate(all="ignore"):
-            try:
-                return self._take(belief, step)
-            except (ArithmeticError, np.linalg.LinAlgError):
-                return self._afresh(step, belief.trust)
-
-    def _afresh(self, step: Step, trust: Trust) -> Belief:
-        prior = self.prior(step.inputs)._replace(trust=trust)
-        try:
-            return self._take(prior, Step(step.end_s, step.end_s, step.inputs, (), step.samples))
-        except (ArithmeticError, np.linalg.LinAlgError):
-            return prior._replace(plant=prior.plant._replace(mean=prior.plant.mean * np.nan))
-
-    def _take(self, belief: Belief, step: Step) -> Belief:
-        layout = self._layout
-        readings = readings_of(layout, step)
-        heard_s, pinned = belief.heard_s.copy(), belief.pinned.copy()
-        heard_s[readings.gauges], pinned[readings.gauges] = step.end_s, readings.pinned
-        silent = step.end_s - heard_s > layout.silent_after_s
-        prior = self._aged(belief, step.seconds, is_blind=bool(silent.any()))
-        linear = linearise(layout, prior.mean, prior.sd, step.inputs, step.seconds)
-
-        stray_states, stray_readings = allowances.input_errors(layout, linear, step)
-        lag_error = allowances.lag_error(layout, belief.shown, linear, step)
-        readings = readings._replace(
-            variance=readings.variance + (lag_error**2 + stray_readings)[readings.gauges]
-        )
-        readings, overshoot = saturation.usable(layout, readings, linear)
-        sizes = breaks.sizes(layout, step, readings, linear)
-        ways = breaks.jumps(layout, sizes, readings, linear, prior)
-        if ways.any():
-            late_states, late_readings = allowances.onset_errors(layout, linear, step, readings, ways != 0)
-            stray_states = np.hstack([stray_states, late_states])
-            readings = readings._replace(variance=readings.variance + late_readings[readings.gauges])
-            early = breaks.early(layout, step, readings, linear, ways)
-            prior = priors.open_states(layout, prior, linear, readings, early)
-        if np.count_nonzero(ways) > 1:
-            prior = priors.open_disturbances(layout, prior, linear, readings, ways != 0)
-        if np.isinf(belief.heard_s).any():
-            prior = priors.open_to_first_readings(
-                layout, prior, linear, readings, np.isinf(belief.heard_s), step.inputs
-            )
-        correction, plant, suspects, complaints = self._explain(prior, belief, linear, step, readings)
-
-        plant = self._capped(plant.widened(stray_states) if stray_states.size else plant)
-        plant = saturation.past_the_end(layout, plant, linear, overshoot)
-        plant, contradicted = switches.heed(layout, plant, step, belief.contradicted, complaints)
-        if not math.isfinite(plant.mean.sum() + plant.covariance.sum() + suspects.overlap.sum()):
+    @classmethod
+    def of(
+        cls, before: Hypothesis, problem: kalman.Problem, linear: Linear, update: kalman.Update
+    ) -> "Outcome":
+        if not math.isfinite(update.log_likelihood + update.end.mean.sum() + update.end.covariance.sum()):
             raise ArithmeticError("The estimate is no longer finite.")
-        off, astray = self._plausibility.gauges_off(plant, silent, belief.astray)
-        trust = belief.trust.after(layout, step, complaints | self._plausibility.complaints(plant, off))
-        if trust.distrust and (witness := breaks.witnessed(layout, ways)):
-            # What moved the plant is not in the model, and bending the constants to it would last.
-            return self._afresh(step, belief.trust.shaken(layout, step, witness))
-        # Corrections are not movement, so the sensor is taken to have followed them at once.
-        final = correction.linear
-        corrected = final.last + final.last_slopes @ (correction.start.mean - final.point)
-        shown = corrected - allowances.trailing(layout, belief.shown, linear, step.seconds)
-        recalled = leaps.remembered(layout, belief.leaps, step, plant.mean[layout.biases], silent)
-        if sizes.any():
-            blamed = off | [unexplained(layout, name) in complaints for name in layout.gauges]
-            is_alone = (layout.peers & ~silent).sum(axis=1) == 1
-            recalled = leaps.with_jumps(recalled, sizes, blamed & is_alone & ~belief.astray, step.end_s)
-        slopes = final.last_slopes
-        return Belief(plant, suspects, trust, heard_s, shown, slopes, pinned, astray, contradicted, recalled)
+        return cls(before, problem, linear, update, before.detector.after(update))
 
-    def _explain(
-        self, prior: Gaussian, belief: Belief, linear: Linear, step: Step, readings: Readings
-    ) -> tuple[Correction, Gaussian, Suspects, dict[str, float]]:
-        """Correct the prior, reopening it for as long as the readings point to a change."""
-        layout, suspects = self._layout, belief.suspects
-        strain = np.zeros(len(layout.gauges))
-        for changes in range(MOST_CHANGES_AT_ONCE + 1):
-            before = suspects.with_onset(step, linear)
-            correction, plant = bends.correct_across(layout, prior, linear, step, readings)
-            suspects = before.after(correction, step.end_s)
-            if not suspects.convincing or changes == MOST_CHANGES_AT_ONCE:
-                break
-            onset, shares, sizes = suspects.blame()
-            prior = self._second_chance(before.reopen(prior, onset, shares, sizes), belief.astray)
-            gauges = slice(layout.constants.stop, None)
-            if shares[gauges].sum() > 0.5:
-                strain += (shares * np.abs(sizes))[gauges].reshape(2, -1).sum(axis=0)
-            suspects = before.cleared()
-            linear = linearise(layout, prior.mean, prior.sd, step.inputs, step.seconds)
-        if not changes:
-            return correction, plant, suspects, {}
-        tolerance = GAUGE_UNIT * layout.spans
-        strain *= tolerance
-        tolerance[readings.gauges] += 6 * np.maximum(readings.noise, np.sqrt(readings.variance))
-        if suspects.convincing:
-            strain[readings.gauges] += np.abs(correction.surprise)
-        strained = zip(layout.gauges, (strain / tolerance).tolist(), strict=True)
-        return (
-            correction,
-            plant,
-            suspects,
-            {unexplained(layout, name): amount for name, amount in strained if amount > 0.02},
+    @property
+    def log_weight(self) -> float:
+        return self.before.log_weight + self.update.log_likelihood
+
+    def ended(self) -> Hypothesis:
+        """The hypothesis at the step's end."""
+        dynamics, final, belief = self.problem.dynamics, self.update.linear, self.update.end
+        layout = dynamics.layout
+        loose = np.arange(layout.biases.start, layout.size)
+        sd = belief.sd[loose]
+        for row in loose[
+            (np.abs(belief.mean[loose]) < SIGNIFICANT * sd) & (sd > 1.01 * layout.sd[loose])
+        ].tolist():
+            if belief.covariance[row, row] > layout.sd[row] ** 2:
+                belief = belief.drawn_to(row, 0.0, layout.sd[row] ** 2)
+            belief = belief if layout.sd[row] else belief.without([row])
+        # Corrections are not movement, so a lagging sensor is taken to have followed them at once.
+        corrected = final.run.last + final.last @ (belief.mean - final.run.end)
+        unrest, correction = self.before.unrest, self.update.end.mean - self.linear.run.end
+        behind = _behind(self.before, self.linear)
+        return self.before._replace(
+            log_weight=self.log_weight,
+            belief=belief,
+            detector=self.detector,
+            history=final.run.history,
+            unrest=np.clip(correction**2, UNREST_KEPT * unrest, unrest),
+            steps_unchanged=self.before.steps_unchanged + 1,
+            shown=corrected - observations.trailing(layout, behind, self.linear, dynamics.seconds),
         )
 
-    def _aged(self, belief: Belief, seconds: float, *, is_blind: bool) -> Gaussian:
-        layout, plant = self._layout, belief.plant
-        horizons = seconds / layout.horizon_s / (1 if is_blind else FORGETS_IN_HORIZONS)
-        forgotten = np.maximum(self._forgettable - plant.covariance.diagonal(), 0) * -math.expm1(-horizons)
-        wander = self._wander_per_s * seconds
-        if belief.astray.any():
-            # Such a gauge may creep back, or further off. Taking that for the plant would bend the constants.
-            in_horizon = plant.mean[layout.biases] ** 2 + (TOLERATED_BIAS * layout.spans) ** 2
-            wander[layout.biases] = belief.astray * in_horizon * seconds / layout.horizon_s
-        return plant.loosened(wander + forgotten)
 
-    def _second_chance(self, plant: Gaussian, astray: NDArray[np.bool_]) -> Gaussian:
-        """Absurd constants may now be back as declared, and a gauge may have been put right."""
-        layout = self._layout
-        constants, biases = np.zeros((2, layout.size))
-        biases[layout.biases] = astray * plant.mean[layout.biases]
-        if self._plausibility.outliers(plant):
-            constants[layout.constants] = (plant.mean - layout.declared)[layout.constants]
-        back = Gaussian(plant.mean - constants - biases, plant.covariance)
-        return back.widened(constants[:, None]).loosened(biases**2)
+def taken(changes: Changes, hypothesis: Hypothesis, step: Step, readings: Readings, heard: Heard) -> Outcome:
+    """With no further change. Raises one of `FAILURES` if the model cannot be run from this hypothesis."""
+    layout = changes.layout
+    before = _aged(layout, hypothesis, step, heard.is_watched)
+    dynamics = Dynamics(layout, step.inputs, step.seconds, before.history)
+    linear = dynamics.linearised(layout.bounded(before.belief.mean))
+    noise, variance = _input_errors(dynamics, linear, step)
+    noise.flat[:: layout.size + 1] += _state_noise(layout, linear, step.seconds)
+    late = observations.timing_variance(layout, readings, _behind(before, linear), linear, step.seconds)
+    readings = readings._replace(variance=readings.variance + variance[readings.gauges] + late)
+    linear, readings = switches.thresholds(dynamics, linear, readings)
+    before = before._replace(detector=before.detector.with_onset(changes, step, linear, heard.is_first))
+    problem = kalman.Problem(dynamics, readings, noise)
+    update = kalman.update(problem, before.belief, linear)
+    # Fitting readings that are far off would only take the Jacobians somewhere absurd, and hide the change.
+    if heard.is_first.any() or update.misfit < FAR_OFF**2 + len(readings.gauges):
+        update = kalman.refined(problem, before.belief, update)
+    return Outcome.of(before, problem, linear, update)
 
-    def _capped(self, plant: Gaussian) -> Gaussian:
-        """Keeps what no reading informs from widening without end."""
-        layout = self._layout
-        widest = np.maximum(WIDEST_CONSTANT * layout.scale, np.abs(plant.mean - layout.declared))
-        widest[layout.states] = WIDEST_STATE * (layout.scale + np.abs(plant.mean))[layout.states]
-        widest += np.sqrt(layout.drift_per_s * layout.memory_s)
-        for row in (plant.sd > 1.05 * widest).nonzero()[0]:
-            if plant.sd[row] > widest[row]:
-                plant = plant.narrowed(int(row), widest[row])
-        return plant
+
+def _aged(layout: Layout, hypothesis: Hypothesis, step: Step, is_watched: Flags) -> Hypothesis:
+    """With the process noise of all but the states. It acts on them throughout the step."""
+    checked = [layout.biases.start + gauge for gauge in step.checked]
+    belief = hypothesis.belief.without(checked) if checked else hypothesis.belief
+    widest = (WIDEST_PARAMETER * layout.sd) ** 2
+    for row in range(layout.parameters.start, layout.parameters.stop):
+        if belief.covariance[row, row] > widest[row] and hypothesis.steps_unchanged > trust.FADES_IN_STEPS:
+            belief = belief.drawn_to(row, layout.declared[row], widest[row])
+    horizons = step.seconds / layout.horizon_s
+    lasts = np.full(layout.size, FORGETS_IN_HORIZONS)
+    if not is_watched.all():
+        lasts[layout.varying][layout.informs[~is_watched, layout.varying].any(axis=0)] = 1
+    variances = np.maximum(layout.sd**2 - belief.variance, 0) * -np.expm1(-horizons / lasts)
+    variances += layout.process_noise_per_s * step.seconds
+    variances[layout.states], variances[checked] = 0, layout.sd[checked] ** 2
+    # A trend may change by as much again in a horizon.
+    variances[layout.trends] += belief.mean[layout.trends] ** 2 * min(horizons, 1.0)
+    return hypothesis._replace(
+        belief=belief.loosened(variances + hypothesis.unrest),
+        misfit=trust.faded(layout, hypothesis.misfit, step),
+    )
+
+
+def _state_noise(layout: Layout, linear: Linear, seconds: float) -> Floats:
+    """What is left at the step's end of each state's drift. A state that corrects itself keeps less."""
+    decay = -2 * np.log(np.clip(np.abs(linear.transition.diagonal()[layout.states]), 1e-30, 1 - 1e-9))
+    variances = np.zeros(layout.size)
+    variances[layout.states] = layout.process_noise_per_s[layout.states] * seconds * -np.expm1(-decay) / decay
+    return variances
+
+
+def _input_errors(dynamics: Dynamics, linear: Linear, step: Step) -> tuple[Floats, Floats]:
+    """What uncertain inputs may do: process noise, and a variance for each gauge that reads one directly."""
+    layout = dynamics.layout
+    noise, variance = np.zeros((layout.size, layout.size)), np.zeros(len(layout.gauges))
+    for inputs, weight in step.uncertainties:
+        # Each is run in full, since it may take the plant past a stop that no Jacobian knows of.
+        run = dynamics._replace(inputs=inputs).run(linear.point[:, None])
+        moved, read = (
+            np.nan_to_num(other[:, 0] - own, posinf=0.0, neginf=0.0)
+            for other, own in ((run.end, linear.run.end), (run.first, linear.run.first))
+        )
+        noise += np.outer(moved, moved) * weight**2
+        variance += read**2
+    return noise, variance
+
+
+def _behind(hypothesis: Hypothesis, linear: Linear) -> Floats:
+    return np.where(np.isnan(hypothesis.shown), 0.0, linear.run.first - hypothesis.shown)

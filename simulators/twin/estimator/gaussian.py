@@ -1,5 +1,6 @@
 """A mean with its covariance, and the few things that are done to one."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,12 @@ class Gaussian(NamedTuple):
     covariance: Floats
 
     @property
+    def variance(self) -> Floats:
+        return np.abs(self.covariance.diagonal())
+
+    @property
     def sd(self) -> Floats:
-        return np.sqrt(np.abs(self.covariance.diagonal()))
+        return np.sqrt(self.variance)
 
     def widened(self, directions: Floats) -> "Gaussian":
         """With a further independent error along each column."""
@@ -26,11 +31,17 @@ class Gaussian(NamedTuple):
         covariance.flat[:: len(variances) + 1] += variances
         return Gaussian(self.mean, covariance)
 
-    def narrowed(self, row: int, sd: float) -> "Gaussian":
-        """As if one quantity had been read at its mean, just well enough to bring its spread to `sd`."""
+    def without(self, rows: Sequence[int]) -> "Gaussian":
+        """With these quantities at exactly zero from now on."""
+        mean, covariance, chosen = self.mean.copy(), self.covariance.copy(), list(rows)
+        mean[chosen] = covariance[chosen] = covariance[:, chosen] = 0
+        return Gaussian(mean, covariance)
+
+    def drawn_to(self, row: int, value: float, variance: float) -> "Gaussian":
+        """As if one quantity had been read at this value, just well enough to leave it this variance."""
         column = self.covariance[:, row]
-        gain = column / column[row] * (1 - sd**2 / column[row])
-        return Gaussian(self.mean, self.covariance - np.outer(gain, column))
+        gain = column / column[row] * (1 - variance / column[row])
+        return Gaussian(self.mean + gain * (value - self.mean[row]), self.covariance - np.outer(gain, column))
 
     def mean_within(self, layout: Layout) -> Floats:
         """The mean inside the declared bounds. What depends on a quantity moves back with it."""
@@ -45,11 +56,19 @@ class Gaussian(NamedTuple):
         return layout.bounded(mean)
 
 
-def merged(parts: list[Gaussian], weights: Floats) -> Gaussian:
+def merged(parts: Sequence[Gaussian], weights: Floats) -> Gaussian:
     """The mean and covariance of a mixture."""
     weights, means = weights / weights.sum(), np.array([part.mean for part in parts])
     mean, within = weights @ means, np.tensordot(weights, [part.covariance for part in parts], 1)
     return Gaussian(mean, within).widened((means - mean).T * np.sqrt(weights))
+
+
+def merging_cost(layout: Layout, pair: Sequence[Gaussian], weights: Floats) -> float:
+    """Runnalls's bound on the information that merging two Gaussians loses, taken quantity by quantity."""
+    shares, least = weights / weights.sum(), (1e-3 * layout.scale) ** 2
+    variances = np.array([part.variance for part in pair]) + least
+    together = shares @ variances + shares.prod() * (pair[0].mean - pair[1].mean) ** 2
+    return float((weights @ np.log(together / variances)).max(initial=0.0)) / 2
 
 
 def square_root(covariance: Floats) -> Floats:

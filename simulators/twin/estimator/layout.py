@@ -1,133 +1,151 @@
 """What the filter tracks, in which order, and the scales that it takes from the profile."""
 
 import math
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
-from profiles.schema.tags import Instrument
 from simulators.twin.model import Model
 from simulators.twin.rollout import Floats
 
+Flags = NDArray[np.bool_]
+
 STEPS_IN_HORIZON = 600
 LONGEST_STEP_S = 10.0
-MOST_STEPS_REMEMBERED = 1500
-# What stands in for the `sd` of a quantity declared exact, as a share of its size, if readings contradict it.
+# A notable change in a quantity that has no `sd`, as a share of its size.
 ASSUMED_SPREAD = 0.05
-NUDGE = 1e-3
-LEAST_NOISE = 1e-4  # of the range
-
-
-def least_noise(gauge: Instrument) -> float:
-    return max(gauge.noise_sd, LEAST_NOISE * gauge.span)
+# A notable change in a reading, and the least noise that it is taken to have, as shares of its range.
+GAUGE_UNIT, LEAST_NOISE = 0.01, 1e-4
+# No equation is exact: each state wanders by this share of its declared spread in a horizon.
+STATE_WANDER = 0.01
 
 
 class Layout:
-    """The tracked vector: disturbances, uncertain parameters, states, each gauge's bias, then `kicks`.
+    """The tracked vector: disturbances, watched inputs, uncertain parameters, states, biases, then trends.
 
-    The first two are its `constants`. A kick is what a state with `drift` gains in the step being taken.
-    A gauge is a numeric instrument; any other is a switch.
+    The first two are `varying`, and each has a trend. With the parameters they are the `constants`, and with
+    the states the `variables`. A gauge is an instrument that the model predicts or that drives it.
     """
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        profile, dynamics = model.profile, model.profile.model
-        row_of = {name: row for row, name in enumerate(model.variables)}
+        self.profile = profile = model.profile
+        dynamics = profile.model
+        self.watched = tuple(model.watched)
         parameters = [name for name, quantity in dynamics.parameters.items() if quantity.sd > 0]
-        states = [n for n in row_of if n not in dynamics.parameters and n not in dynamics.disturbances]
-        self.names = (*dynamics.disturbances, *parameters, *states)
-        self.rows = np.array([row_of[name] for name in self.names], int)
-        self.gauges = tuple(n for n in model.instruments if profile.instruments[n].type == "number")
-        self.gauge_rows = np.array([model.instruments.index(name) for name in self.gauges], int)
+        self.names = (*dynamics.disturbances, *self.watched, *parameters, *model.states)
+        self.gauges = (*model.instruments, *(profile.inputs[name] for name in self.watched))
         gauges = [profile.instruments[name] for name in self.gauges]
 
-        drifts = model.drift_per_root_s[self.rows] ** 2
-        self.drifting = np.array(
-            [row for row, n in enumerate(self.names) if drifts[row] and n in states], int
+        counts = [len(dynamics.disturbances), len(self.watched), len(parameters), len(model.states)]
+        edges = list(accumulate([*counts, len(gauges), counts[0] + counts[1]], initial=0))
+        self.disturbances, self.inputs, self.parameters, self.states, self.biases, self.trends = (
+            slice(*pair) for pair in pairwise(edges)
         )
-        self.size = len(self.names) + len(gauges) + len(self.drifting)
-        self.disturbances = slice(0, len(dynamics.disturbances))
-        self.constants = slice(0, len(self.names) - len(states))
-        self.states = slice(self.constants.stop, len(self.names))
-        self.variables = slice(0, len(self.names))
-        self.biases = slice(len(self.names), len(self.names) + len(gauges))
-        self.kicks = slice(self.biases.stop, self.size)
+        self.varying, self.constants, self.variables = (slice(0, end) for end in edges[2:5])
+        self.size = edges[-1]
+        column_of = {name: column for column, name in enumerate((*model.variables, *model.inputs))}
+        self.columns = np.array([column_of[name] for name in self.names], int)  # of the model's Jacobians
+        self.own = np.flatnonzero(self.columns < len(model.variables))  # those among `Model.variables`
+        self.rows = self.columns[self.own]
 
-        none = np.zeros(self.size - len(self.names))
-        self.declared = np.concatenate([model.mean[self.rows], none])
-        self.sd = np.concatenate([model.sd[self.rows], none])
-        self.sd[self.biases] = [gauge.bias for gauge in gauges]
-        self.drift_per_s = np.concatenate([drifts, none])  # a variance
-        self.low = np.concatenate([model.low[self.rows], none - np.inf])
-        self.high = np.concatenate([model.high[self.rows], none + np.inf])
         self.spans = np.array([gauge.span for gauge in gauges])
-        self.noises = np.array([least_noise(gauge) for gauge in gauges])
+        self.noises = np.array([max(gauge.noise_sd, LEAST_NOISE * gauge.span) for gauge in gauges])
         self.ends = np.array([gauge.bounds for gauge in gauges]).reshape(-1, 2)
-        self.silent_after_s = np.array(
-            [
-                max(g.max_age, 2 * (g.period or 0)) + (2 * g.sampled_at.ago if g.sampled_at else 0)
-                for g in gauges
-            ]
-        )
+        self.is_switch = np.array([gauge.type != "number" for gauge in gauges], bool)
+        self.timed_within_s = np.array([gauge.timed_within or np.nan for gauge in gauges])
+        late_s = np.array([g.sampled_at.ago if g.sampled_at else 0.0 for g in gauges])
+        self.silent_after_s = np.array([max(g.max_age, 2 * (g.period or 0)) for g in gauges]) + 2 * late_s
 
-        horizons = profile.horizons_s
-        self.horizon_s = max(horizons)
-        self.step_s = min(min(horizons) / STEPS_IN_HORIZON, LONGEST_STEP_S)
-        self.timed_within_s = {row: g.timed_within for row, g in enumerate(gauges) if g.timed_within}
-        # Any other reading may trail the plant, so this much lag is allowed for.
-        self.lag_s = max(self.step_s / 2, min(profile.connection.scan / 2, min(horizons) / 100))
-        self.memory_s = max(
-            min(2 * self.horizon_s, MOST_STEPS_REMEMBERED * max(self.step_s, profile.connection.scan)),
-            *(2 * self.silent_after_s).tolist(),
-            *(2 * gauge.frozen_after for gauge in gauges if gauge.frozen_after),
-            60.0,
-        )
-        self.scale = self._scales()
+        self.horizon_s = max(profile.horizons_s)
+        self.step_s = min(min(profile.horizons_s) / STEPS_IN_HORIZON, LONGEST_STEP_S)
         self.calm_inputs = {name: profile.tags[tag].start for name, tag in profile.inputs.items()}
-        read, limits = self._seen_at_once()
-        shown, limited = np.abs(read) > 0, np.abs(limits) > 0
-        self.reads = shown[:, self.disturbances]  # [gauge, disturbance]
-        self.reads_a_limit = np.asarray((shown & limited.any(axis=0)).any(axis=1))  # [gauge]
-        self.peers = np.array([[a.measures == b.measures for b in gauges] for a in gauges], bool)
-        # [limit, gauge]: how far the one is off for each unit that the states behind the other are.
-        self.leverage = limits @ self.movers(read, self.states)
+        self._declare(np.array([gauge.bias for gauge in gauges]))
+        self._connect()
 
-    def _seen_at_once(self) -> tuple[Floats, Floats]:
-        """[gauge, tracked] and [limit, tracked]: how the one changes with the other, with no delay."""
-        batch = self.batch(self.nudged(self.declared, self.size))
-        limits = list(self.model.goals(batch, self.calm_inputs)[0].values())
-        values = np.vstack([self.model.measure(batch, self.calm_inputs)[self.gauge_rows], *limits])
-        slopes = np.nan_to_num((values[:, :-1] - values[:, -1:]) / (NUDGE * self.scale), posinf=0, neginf=0)
-        return slopes[: len(self.gauges)], slopes[len(self.gauges) :]
+    def _declare(self, biases: Floats) -> None:
+        model, watching = self.model, slice(len(self.model.instruments), None)
+        self.declared, self.sd = self._tracked(model.mean, 0.0), self._tracked(model.sd, 0.0)
+        self.low, self.high = self._tracked(model.low, -math.inf), self._tracked(model.high, math.inf)
+        drift_per_s = self._tracked(model.drift_per_root_s**2, 0.0)
+        self.declared[self.inputs] = [self.calm_inputs[name] for name in self.watched]
+        self.sd[self.inputs], self.sd[self.biases] = ASSUMED_SPREAD * self.spans[watching], biases
+        drift_per_s[self.inputs] = self.noises[watching] ** 2 / self.horizon_s
 
-    def nudged(self, point: Floats, count: int) -> Floats:
-        """A column with each of the first quantities raised by a `NUDGE` of its scale, then the point."""
-        nudges = NUDGE * self.scale[:, None] * np.eye(self.size, count + 1)
-        nudges[:, -1] = 0
-        return point[:, None] + nudges
-
-    def _scales(self) -> Floats:
-        """A notable change in each tracked quantity. Never zero."""
-        stated = np.maximum(self.sd, np.sqrt(self.drift_per_s * self.horizon_s))
+        stated = np.maximum(self.sd, np.sqrt(drift_per_s * self.horizon_s))
         width = self.high - self.low
         size = np.where(self.declared != 0, np.abs(self.declared), np.where(width < math.inf, width, 1.0))
-        size[self.biases] = self.spans
-        return np.where(stated > 0, stated, ASSUMED_SPREAD * np.where(size > 0, size, 1.0))
+        # A notable change in each tracked quantity. Never zero.
+        self.scale: Floats = np.where(stated > 0, stated, ASSUMED_SPREAD * np.where(size > 0, size, 1.0))
+        self.scale[self.biases] = GAUGE_UNIT * self.spans
+        self.scale[self.trends] = self.scale[self.varying] / self.horizon_s
+        self.process_noise_per_s = drift_per_s  # a variance
+        self.process_noise_per_s[self.states] += (STATE_WANDER * self.sd[self.states]) ** 2 / self.horizon_s
 
-    def batch(self, tracked: Floats) -> Floats:
-        """Columns of tracked values as the model's [variable, member]."""
-        batch = np.repeat(self.model.mean[:, None], tracked.shape[1], axis=1)
-        batch[self.rows] = tracked[self.variables]
+    def _connect(self) -> None:
+        """What depends on what, in the plant as it is declared."""
+        jacobians = self.model.jacobians(self.model.mean[:, None], self.calm_inputs)
+        self._rates = jacobians.rates[0][:, self.columns]
+        self.jacobian = self.reading_jacobian(jacobians.measures[0])
+        self.limit_jacobian = np.zeros((len(self.profile.envelope), self.size))
+        self.limit_jacobian[:, self.variables] = jacobians.limits[0][:, self.columns]
+        self.reads_a_limit = ((self.jacobian != 0) & self.limit_jacobian.any(axis=0)).any(axis=1)
+        # [gauge]: the first gauge that reads the same quantity, in whatever unit.
+        rows, self.peer = jacobians.measures[0], np.arange(len(self.gauges))
+        self.ratios, first = np.ones(len(self.gauges)), dict[bytes, int]()  # between the units of peers
+        for gauge in np.flatnonzero(rows.any(axis=1)).tolist():
+            self.ratios[gauge] = rows[gauge][rows[gauge] != 0][0]
+            direction = np.round(rows[gauge] / self.ratios[gauge], 9) + 0.0
+            self.peer[gauge] = first.setdefault(direction.tobytes(), gauge)
+
+    @cached_property
+    def informs(self) -> Flags:
+        """[gauge, variable]: whether the one responds to the other, sooner or later."""
+        informs, count = self.jacobian[:, self.variables] != 0, -1
+        while count != (count := int(informs.sum())):
+            informs = informs | (informs[:, self.states] @ np.abs(np.sign(self._rates)) > 0)
+        return np.asarray(informs)
+
+    def among_peers(self, flags: Flags) -> Flags:
+        """[gauge]: whether this holds for it or for another gauge of its quantity."""
+        return np.asarray(np.bincount(self.peer, flags, len(flags))[self.peer] > 0)
+
+    def reading_jacobian(self, measures: Floats) -> Floats:
+        """[gauge, tracked], from the model's own Jacobian of its instruments."""
+        jacobian = np.zeros((len(self.gauges), self.size))
+        jacobian[: len(measures), self.variables] = measures[:, self.columns]
+        np.fill_diagonal(jacobian[len(measures) :, self.inputs], 1.0)
+        np.fill_diagonal(jacobian[:, self.biases], 1.0)
+        return jacobian
+
+    def _tracked(self, by_variable: Floats, otherwise: float) -> Floats:
+        values = np.full(self.size, otherwise)
+        values[self.own] = by_variable[self.rows]
+        return values
+
+    def batch(self, points: Floats, history: Floats | None = None) -> Floats:
+        """[tracked, member] as the model's batch, with what is in transit in its delays if that is given."""
+        column = self.model.mean if history is None else np.concatenate([self.model.mean, history])
+        batch = np.repeat(column[:, None], points.shape[1], axis=1)
+        batch[self.rows] = points[self.own]
         return batch
+
+    def given(self, points: Floats, inputs: Mapping[str, float]) -> Mapping[str, float | Floats]:
+        """The model's inputs, with each watched one as these members have it."""
+        return {**inputs, **dict(zip(self.watched, points[self.inputs], strict=True))}
 
     def bounded(self, tracked: Floats) -> Floats:
         bounded: Floats = np.minimum(np.maximum(tracked, self.low), self.high)
         return bounded
 
-    def movers(self, slopes: Floats, among: slice) -> Floats:
-        """[tracked, gauge]: the least change, among these quantities, that raises each gauge by one unit."""
-        weighted = slopes[:, among] * self.scale[among] ** 2
-        power = (weighted * slopes[:, among]).sum(axis=1)
-        movers = np.zeros((self.size, len(slopes)))
+    def movers(self, jacobian: Floats) -> Floats:
+        """[tracked, gauge]: the least change of the states that raises each gauge by one unit."""
+        weighted = jacobian[:, self.states] * self.scale[self.states] ** 2
+        power = (weighted * jacobian[:, self.states]).sum(axis=1)
+        movers = np.zeros((self.size, len(jacobian)))
         # A gauge that they barely move would need an absurd change.
-        movers[among] = weighted.T / np.where(power > (1e-4 * self.spans) ** 2, power, np.inf)
+        movers[self.states] = weighted.T / np.where(power > (LEAST_NOISE * self.spans) ** 2, power, np.inf)
         return movers

@@ -1,65 +1,62 @@
-"""Boolean and enumerated instruments. They have no slope, so they are matched by trying plants."""
+"""Boolean and enumerated instruments. They have no Jacobian, so their thresholds are found by trial."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from simulators.twin.draws import standard_draws
-from simulators.twin.estimator.gaussian import Gaussian, square_root
-from simulators.twin.estimator.history import Step
-from simulators.twin.estimator.layout import Layout
-from simulators.twin.estimator.trust import unexplained
+from simulators.twin.estimator.layout import GAUGE_UNIT, Flags, Layout
+from simulators.twin.estimator.linearisation import Dynamics, Linear
+from simulators.twin.estimator.observations import Readings
+from simulators.twin.rollout import Floats
 
-TRIALS = 256
-FEWEST_MATCHES = 4
-WIDENINGS = (0.0, 0.03, 0.3, 1.0, 5.0)  # shares of each scale, tried in turn
-STRAIN_IF_WIDENED, STRAIN_IF_UNMATCHED = 0.3, 0.6
+DISTANCES = np.geomspace(1e-3, 1e3, 25)  # in each quantity's scale
+HALVINGS = 8
+SWITCHING_ERROR = 0.02  # of the scale of what it reads: a switch may be a little early or late
 
 
-def heed(
-    layout: Layout, plant: Gaussian, step: Step, earlier: frozenset[str], complaints: dict[str, float]
-) -> tuple[Gaussian, frozenset[str]]:
-    """The belief made to agree with the switches, and those that contradicted it. Adds to `complaints`.
+def thresholds(dynamics: Dynamics, linear: Linear, readings: Readings) -> tuple[Linear, Readings]:
+    """Each switch that contradicts the prediction, as a censored reading of the way past its threshold.
 
-    Only a second contradiction reopens anything, since a switch may be a little early or late.
+    One that agrees says nothing new, and is left out.
     """
-    contradicted = _contradicted(layout, plant, step)
-    for name, value in contradicted.items():
-        strain = STRAIN_IF_UNMATCHED if name in earlier else 0.0
-        for widening in WIDENINGS if name in earlier else WIDENINGS[:1]:
-            variances = (widening * layout.scale) ** 2
-            variances[layout.variables.stop :] = 0
-            found = _matched(layout, plant.loosened(variances), step, name, value)
-            if found is not None:
-                plant, strain = found, STRAIN_IF_WIDENED if widening > 0.1 else 0.0
-                break
-        complaints[unexplained(layout, name)] = strain
-    return plant, frozenset(contradicted) | earlier.difference(step.samples)
+    layout = dynamics.layout
+    is_switch = layout.is_switch[readings.gauges]
+    if not is_switch.any():
+        return linear, readings
+    differs = is_switch & (np.abs(readings.values - linear.run.last[readings.gauges]) > 0.5)
+    values, variance, censored = readings.values.copy(), readings.variance.copy(), readings.censored.copy()
+    jacobian = linear.last.copy()
+    at_end = dynamics._replace(seconds=0.0, history=linear.run.history)
+    for row in np.flatnonzero(differs):
+        gauge = readings.gauges[row]
+        normal = _normal(layout, at_end, linear.run.end, gauge, values[row])
+        # One scale of what the switch reads counts as one unit of a gauge.
+        unit = GAUGE_UNIT * layout.spans[gauge]
+        distance = unit / float(np.linalg.norm(normal * layout.scale)) if normal.any() else 1.0
+        jacobian[gauge] = normal * distance
+        values[row], censored[row] = linear.run.last[gauge] + distance, 1.0
+        variance[row] = (SWITCHING_ERROR * unit) ** 2
+    changed = readings._replace(values=values, variance=variance, censored=censored)
+    return linear._replace(last=jacobian), Readings._make(column[differs | ~is_switch] for column in changed)
 
 
-def _contradicted(layout: Layout, belief: Gaussian, step: Step) -> dict[str, float]:
-    """The switches whose latest reading is not what the mean gives. One that agrees says nothing new."""
-    read = {name: samples[-1].value for name, samples in step.samples.items() if name not in layout.gauges}
-    if not read:
-        return {}
-    model = layout.model
-    expected = model.measure(layout.batch(belief.mean[:, None]), step.inputs)[:, 0]
-    return {
-        name: value
-        for name, value in read.items()
-        if abs(expected[model.instruments.index(name)] - value) > 0.5
-    }
+def _normal(layout: Layout, at_end: Dynamics, point: Floats, gauge: int, value: float) -> Floats:
+    """The plane `normal @ change = 1`, through where each quantity alone would give this reading."""
 
+    def matches(rows: NDArray[np.intp], changes: Floats) -> Flags:
+        points = np.repeat(point[:, None], changes.size, axis=1)
+        points[rows.ravel(), np.arange(changes.size)] += (changes * layout.scale[rows]).ravel()
+        return np.asarray(np.abs(at_end.run(points).last[gauge] - value) <= 0.5).reshape(changes.shape)
 
-def _matched(layout: Layout, belief: Gaussian, step: Step, switch: str, value: float) -> Gaussian | None:
-    """The part of the belief that gives this reading, or None if hardly any does."""
-    root, draws = square_root(belief.covariance), standard_draws(0, TRIALS, layout.size)
-    trials = layout.bounded(belief.mean + (root @ draws).T).T
-    readings = layout.model.measure(layout.batch(trials), step.inputs)[layout.model.instruments.index(switch)]
-    matches = np.abs(readings - value) <= 0.5
-    if matches.sum() < FEWEST_MATCHES:
-        return None
-    direction = draws[:, matches].mean(axis=1)
-    direction /= max(float(np.linalg.norm(direction)), 1e-12)
-    along, change = direction @ draws[:, matches], root @ direction
-    narrowing = 1 - min(max(float(along.var()), 0.1), 1.0)
-    mean = layout.bounded(belief.mean + change * along.mean())
-    return Gaussian(mean, belief.covariance - narrowing * np.outer(change, change))
+    trials = np.column_stack([DISTANCES, -DISTANCES]).ravel()
+    every, changes = np.meshgrid(np.arange(layout.variables.stop), trials, indexing="ij")
+    found = matches(every, changes)
+    rows = np.flatnonzero(found.any(axis=1))
+    far = trials[found[rows].argmax(axis=1)]
+    near = np.zeros(len(rows))
+    for _ in range(HALVINGS if rows.size else 0):
+        middle = (near + far) / 2
+        is_past = matches(rows, middle)
+        near, far = np.where(is_past, near, middle), np.where(is_past, middle, far)
+    normal = np.zeros(layout.size)
+    normal[rows] = 1 / (far * layout.scale[rows])
+    return normal

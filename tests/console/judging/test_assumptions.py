@@ -131,7 +131,6 @@ def test_a_wait_leans_only_on_a_response_that_would_be_permitted(action, remote,
     assert outcomes(heating(bench, 50, 80, **remote), wait("20s")) == [expected]
 
 
-@pytest.mark.xfail(reason="The estimate does not hold this yet.")
 def test_a_dose_that_is_still_running_is_simulated_to_its_end():
     dosing = {
         "actuators.DOSE": {"type": "boolean", "momentary": True, "pulse": "5min", "drives": "boost"},
@@ -170,7 +169,6 @@ def test_a_states_drift_goes_on_through_the_horizon():
     assert outcomes(bench, move(HC=56), move(HC=45)) == [RISK, OK]
 
 
-@pytest.mark.xfail(reason="The estimate does not hold this yet.")
 def test_one_spike_on_a_watched_input_hides_no_breach():
     metered = {
         "instruments.FI": {"range": [0, 20], "drives": "out", "noise": 0.05},
@@ -180,7 +178,6 @@ def test_one_spike_on_a_watched_input_hides_no_breach():
     assert outcomes(bench, move(FC=15), move(FC=9.9)) in ([BREACH, OK], [RISK, OK])
 
 
-@pytest.mark.xfail(reason="The estimate does not hold this yet.")
 @pytest.mark.parametrize(("rise", "is_safe"), [(0.02, False), (0, True)])
 def test_a_disturbance_that_has_been_moving_may_go_on(rise, is_safe):
     seen = {

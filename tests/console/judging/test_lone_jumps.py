@@ -83,7 +83,7 @@ def test_a_shift_that_the_loop_has_hidden_still_counts_against_the_limit_it_thre
     assert not 40 <= harmful - error <= 65 and loop.level == pytest.approx(50 - error, abs=0.1)
     verdict = loop.setting(harmful)
     assert codes(verdict) == ["ENVELOPE_AT_RISK"]
-    assert verdict.failed[0].message.startswith("LI (Level) jumped by")
+    assert verdict.failed[0].message.startswith("If LI (Level) has read")
     assert codes(loop.setting(safe)) == codes(loop.setting(52)) == []
 
 
@@ -91,12 +91,14 @@ def test_the_doubt_ends_when_the_gauge_jumps_back():
     assert codes(Loop().run(400, -5).run(400).setting(62)) == []
 
 
-def test_the_doubt_ends_when_the_gauge_has_been_flagged_for_a_check():
+def test_the_doubt_ends_when_a_person_has_checked_the_gauge_and_not_when_it_is_merely_silent():
     loop = Loop()
     loop.level -= 5
     assert codes(loop.run(400).setting(62)) == ["ENVELOPE_AT_RISK"]
     loop.watch.health.flag("LI", "Being checked.", loop.now_s)
     loop.run(30).watch.health.unflag("LI")
+    assert codes(loop.run(30).setting(62)) == ["ENVELOPE_AT_RISK"]
+    loop.watch.estimation.resolve("LI", loop.now_s)
     assert codes(loop.run(30).setting(62)) == []
 
 

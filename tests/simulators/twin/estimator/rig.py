@@ -52,7 +52,7 @@ class Rig:
         self.inputs = {name: model.profile.tags[tag].start for name, tag in model.profile.inputs.items()}
         self.values = model.start(self.inputs)
         self.set(**truth)
-        self.values = model.start(self.inputs, self.values)
+        self.values = model.with_history(model.start(self.inputs, self.values))
         self.now_s, self.scan_s = 0.0, scan_s
         self.random = np.random.default_rng(seed)
         self.noise = noise * np.array([model.profile.instruments[n].noise_sd for n in model.instruments])
@@ -92,11 +92,18 @@ class Rig:
     def untrusted(self):
         return self.estimate.untrusted
 
+    def moments(self, name):
+        """The mean and standard deviation of the whole Gaussian sum."""
+        row, parts = self.model.variables.index(name), self.estimate.components
+        mean = sum(part.weight * part.mean[row] for part in parts)
+        squares = (p.weight * ((p.mean[row] - mean) ** 2 + p.spread[row] @ p.spread[row]) for p in parts)
+        return mean, sum(squares) ** 0.5
+
     def mean(self, name):
-        return self.estimate.mean[self.model.variables.index(name)]
+        return self.moments(name)[0]
 
     def sd(self, name):
-        return np.linalg.norm(self.estimate.spread[self.model.variables.index(name)])
+        return self.moments(name)[1]
 
     def error(self, name):
         return abs(self.mean(name) - self.values[self.model.variables.index(name), 0])
@@ -106,7 +113,7 @@ class Rig:
         return self.error(name) <= 3 * self.sd(name) and self.sd(name) <= within
 
     def __repr__(self):
-        shown = zip(self.model.variables, self.values[:, 0], strict=True)
+        shown = zip(self.model.variables, self.values[:, 0], strict=False)
         return ", ".join(f"{n} {self.mean(n):.4g}±{self.sd(n):.2g} ({v:.4g})" for n, v in shown if self.sd(n))
 
 

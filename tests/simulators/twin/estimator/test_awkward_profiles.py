@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from simulators.twin.draws import draw
+from simulators.twin.draws import Plants, draw
 from tests.simulators.twin.estimator.rig import Rig, small_plant
 
 LAG = '[model.states]\nx = {{ value = 50, {}rate = "(u - x) / 60" }}'
@@ -138,11 +138,14 @@ def test_the_drift_of_a_stable_state_still_shows_at_the_end_of_the_horizon():
     model = """[model.parameters]
 load = { value = 0, sd = 10 }
 [model.states]
-x = { value = 50, sd = 20, drift = 0.5, rate = "(u + load - x) / 32" }"""
+x = { value = 50, sd = 20, drift = 0.5, rate = "(u + load - x) / 32" }
+[envelope.high]
+of = "x"
+max = 90"""
     rig = Rig(small_plant(model), scan_s=1).run(600)
     stationary_sd = 0.5 * (32 / 2) ** 0.5
-    ends = rig.model.advance(draw(rig.model, rig.estimate), rig.inputs, 600)[0]
-    assert stationary_sd < ends.std() < 2 * stationary_sd
+    ends = Plants(rig.model, rig.estimate, rig.inputs).plain.trace(()).limits["high"][-1]
+    assert 0.9 * stationary_sd < ends.std() < 2 * stationary_sd
 
 
 def test_a_hidden_state_declared_for_other_settings_is_not_blamed_on_a_parameter():

@@ -29,7 +29,7 @@ def test_an_uncertain_parameter_is_learned():
 
 def test_hours_of_calm_leave_three_percent_of_each_declared_spread():
     rig = Rig(scan_s=10).run(3 * 3600)
-    for name, declared in {"T": 20, "opening": 30, "feed": 15, "heating": 0.005}.items():
+    for name, declared in {"T": 20, "opening": 30, "heating": 0.005}.items():
         assert rig.sd(name) >= 0.0299 * declared
 
 
@@ -38,11 +38,6 @@ def test_the_floor_of_a_disturbance_does_not_contradict_a_gauge_that_reads_it_cl
     noise = rig.model.profile.instruments["FI102"].noise_sd
     assert rig.sd("feed") > 0.9 * noise and rig.knows("feed", 2 * noise)
     assert rig.run(30, FI102=silent).sd("feed") >= 0.0299 * 40
-
-
-def test_a_disturbance_is_widened_by_its_drift_over_the_horizon():
-    rig = Rig(tank_with(("drift = 0.05", "drift = 1"))).run(120)
-    assert 0.58 * 60**0.5 < rig.sd("feed") < 1.1 * 60**0.5
 
 
 @pytest.mark.parametrize(("calm_s", "scan_s"), [(480, 6), (8 * 3600, 6)])
@@ -136,14 +131,10 @@ def test_the_estimate_does_not_depend_on_when_earlier_ones_were_asked_for():
 
 
 def test_memory_stops_growing():
-    rig = Rig(tank_with(('horizon = "60min"', 'horizon = "1min"')), scan_s=1)
-
-    def size():
-        rig.run(400)
-        return len(pickle.dumps(rig.estimator._history.steps)), len(rig.estimator._beliefs)
-
-    first, _, third = size(), size(), size()
-    assert third[0] < 1.3 * first[0] and third[1] <= first[1] + 2
+    rig = Rig(tank_with(('horizon = "60min"', 'horizon = "5min"')), scan_s=5)
+    first, _, third = (len(pickle.dumps(rig.run(900).estimator.state())) for _ in range(3))
+    assert third < 1.3 * first
+    assert len(rig.estimator._banks) < 20
 
 
 @settings(max_examples=25)

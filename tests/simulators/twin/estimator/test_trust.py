@@ -145,5 +145,9 @@ def test_a_shifted_thermometer_is_untrusted_until_it_is_put_right(others, shift,
     assert all(rig.run(60, **others, TI101=lambda t: t + shift).untrusted for _ in range(20))
     for left in reversed(range(scans_to_return)):
         rig.scan(**others, TI101=lambda t, left=left: t + shift * left / scans_to_return)
+    if others and scans_to_return > 1:
+        # A loop that hid the shift would give the same readings, so it takes a person to end the doubt.
+        assert rig.estimate.doubts
+        rig.estimator.resolve("TI101", rig.now_s)
     assert not rig.run(clears_s, **others).complaints(300, **others)
-    assert rig.knows("T", 3) and rig.knows("heating", 0.007)
+    assert rig.knows("T", 3) and rig.knows("heating", 0.007) and not rig.estimate.doubts

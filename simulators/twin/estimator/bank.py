@@ -1,0 +1,80 @@
+"""Takes a bank of hypotheses through one step of history. Pure, so that any stretch can be taken again."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from simulators.twin.estimator import initial
+from simulators.twin.estimator.branching import Branching
+from simulators.twin.estimator.change_detection import Changes, Detector
+from simulators.twin.estimator.filter import FAILURES, Heard, taken
+from simulators.twin.estimator.history import Step
+from simulators.twin.estimator.hypothesis import Hypothesis, pruned
+from simulators.twin.estimator.jumps import Jumps
+from simulators.twin.estimator.observations import Readings
+from simulators.twin.estimator.trust import Trust
+from simulators.twin.rollout import Floats
+
+
+class Bank(NamedTuple):
+    hypotheses: tuple[Hypothesis, ...]  # the likeliest first
+    heard_s: Floats  # [gauge]: its latest reading; -inf if none
+    jacobian: Floats  # [gauge, tracked], under the likeliest hypothesis
+    has_failed: bool = False  # the model could not be run in the latest step, even from the profile's values
+
+
+class Filter:
+    def __init__(self, changes: Changes, jumps: Jumps, trust: Trust) -> None:
+        self._layout, self._changes, self._jumps, self._trust = changes.layout, changes, jumps, trust
+
+    def prior(self, inputs: Mapping[str, float]) -> Bank:
+        layout, gauges, hypotheses = self._layout, len(self._layout.gauges), []
+        with np.errstate(all="ignore"):
+            for odds, belief in initial.priors(layout, {**layout.calm_inputs, **inputs}):
+                history = layout.model.with_history(layout.batch(belief.mean[:, None]))[
+                    len(layout.model.mean) :
+                ]
+                rest = (
+                    history[:, 0],
+                    np.full(gauges, np.nan),
+                    np.zeros(layout.size),
+                    np.zeros((2, layout.size)),
+                )
+                hypotheses.append(Hypothesis(math.log(odds), belief, Detector.empty(self._changes), *rest))
+        return Bank(tuple(hypotheses), np.full(gauges, -np.inf), np.zeros((gauges, layout.size)))
+
+    def take(self, bank: Bank, step: Step) -> Bank:
+        """If the model cannot be run from any hypothesis, start again from the step's readings alone."""
+        with np.errstate(all="ignore"):
+            if after := self._take(bank, step):
+                return after
+            fresh, old = self.prior(step.inputs), bank.hypotheses[0]
+            kept = (one._replace(misfit=old.misfit, jumps=old.jumps) for one in fresh.hypotheses)
+            fresh = fresh._replace(hypotheses=tuple(kept))
+            instant = Step(step.end_s, step.end_s, step.inputs, (), step.samples)
+            return self._take(fresh, instant) or fresh._replace(has_failed=True)
+
+    def _take(self, bank: Bank, step: Step) -> Bank | None:
+        layout, readings = self._layout, Readings.of(self._layout, step)
+        heard_s = bank.heard_s.copy()
+        heard_s[list(step.checked)] = -np.inf
+        is_new = ~layout.among_peers(np.isfinite(heard_s))
+        first_s = np.full(len(heard_s), step.end_s)
+        first_s[readings.gauges] -= step.seconds * (1 - 1 / readings.counts)
+        is_watched = layout.among_peers(first_s - heard_s <= layout.silent_after_s)
+        heard_s[readings.gauges] = step.end_s
+        is_live = step.end_s - heard_s <= layout.silent_after_s
+        heard = Heard(is_live, is_watched, is_new & layout.among_peers(np.isfinite(heard_s)))
+        outcomes = []
+        for hypothesis in bank.hypotheses:
+            with suppress(*FAILURES):
+                outcomes.append(taken(self._changes, hypothesis, step, readings, heard))
+        if not outcomes:
+            return None
+        outcomes = Branching(self._changes, self._jumps, self._trust, step, is_live).branched(outcomes)
+        likeliest = max(outcomes, key=lambda outcome: outcome.log_weight)
+        hypotheses = self._jumps.shared(pruned(layout, [outcome.ended() for outcome in outcomes]), step)
+        return Bank(hypotheses, heard_s, likeliest.update.linear.last)

@@ -1,0 +1,174 @@
+"""Splits off each change that the readings have made likely, as a hypothesis of its own.
+
+The step is then taken again under that hypothesis, with the model's equations in full. The likeliest goes
+first, and what it leaves unexplained may split again, so that several changes can come at once.
+"""
+
+import heapq
+import math
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from simulators.twin.estimator import kalman
+from simulators.twin.estimator.change_detection import RATES, SHARES, Changes, Evidence, Kind, log_sum
+from simulators.twin.estimator.filter import FAILURES, Outcome
+from simulators.twin.estimator.history import Step
+from simulators.twin.estimator.hypothesis import LEAST_WEIGHT, Hypothesis
+from simulators.twin.estimator.jumps import Jumps
+from simulators.twin.estimator.layout import STEPS_IN_HORIZON, Flags
+from simulators.twin.estimator.trust import FADES_IN_STEPS, Trust
+
+SPLITTING_ODDS = 5.0
+MOST_SPLITS = 8  # in one step
+# A quantity that changes twice within this many steps is still moving: its changes become process noise.
+RESTLESS_STEPS = 10
+
+
+class Branching:
+    """For one step. `is_live` is [gauge]: it has been read lately."""
+
+    def __init__(self, changes: Changes, jumps: Jumps, trust: Trust, step: Step, is_live: Flags) -> None:
+        self._changes, self._layout, self._jumps = changes, changes.layout, jumps
+        self._trust, self._step, self._is_live = trust, step, is_live
+
+    def branched(self, outcomes: list[Outcome]) -> list[Outcome]:
+        """These, and the hypotheses that split from them."""
+        outcomes, order = list(outcomes), count()
+        waiting = [
+            (-log_weight, next(order), parent, change)
+            for parent, outcome in enumerate(outcomes)
+            for log_weight, change in self._likely(outcome)
+        ]
+        heapq.heapify(waiting)
+        for _ in range(MOST_SPLITS):
+            least = max(outcome.log_weight for outcome in outcomes) + math.log(LEAST_WEIGHT)
+            if not waiting or -waiting[0][0] < least:
+                break
+            _, _, parent, change = heapq.heappop(waiting)
+            try:
+                outcomes.append(self._split(outcomes[parent], change))
+            except FAILURES:
+                continue
+            if change < len(self._changes):
+                outcomes[parent] = outcomes[parent]._replace(
+                    detector=outcomes[parent].detector.without(change)
+                )
+            for log_weight, further in self._likely(outcomes[-1]):
+                heapq.heappush(waiting, (-log_weight, next(order), len(outcomes) - 1, further))
+        return outcomes
+
+    def _likely(self, outcome: Outcome) -> Iterator[tuple[float, int]]:
+        """The weight and number of each change worth splitting off. Past the last, a spike in a reading."""
+        log_odds = np.concatenate(
+            [
+                log_sum(evidence.log_odds)
+                for evidence in (outcome.detector.evidence(self._changes), self._spikes(outcome))
+            ]
+        )
+        for change in np.flatnonzero(log_odds > math.log(SPLITTING_ODDS)).tolist():
+            yield outcome.log_weight + log_odds[change], change
+
+    def _spikes(self, outcome: Outcome) -> Evidence:
+        update, gauges = outcome.update, outcome.problem.readings.gauges
+        units = self._layout.scale[self._layout.biases][gauges]
+        log_prior = np.log(SHARES * RATES[Kind.SPIKE] / STEPS_IN_HORIZON)
+        match, information = update.precision @ update.innovation, update.precision.diagonal()
+        return Evidence.of(log_prior, (match * units)[None], (information * units**2)[None])
+
+    def _split(self, parent: Outcome, change: int) -> Outcome:
+        if change >= len(self._changes):
+            return self._with_spike(parent, change - len(self._changes))
+        layout, changes, before, after = (
+            self._layout,
+            self._changes,
+            parent.before,
+            parent.detector.evidence(self._changes),
+        )
+        log_shares = after.log_odds[:, [change]] - log_sum(after.log_odds)[change]
+        shares = np.exp(log_shares)
+        log_odds = before.detector.evidence(changes).log_odds[:, [change]]
+        units = before.detector.units[:, [change], None]
+        size = float((shares * after.size[:, [change]] * units).sum())
+        square = float((shares * (after.size**2 + after.variance)[:, [change]] * units**2).sum())
+        onset = int(shares.sum(axis=(1, 2)).argmax())
+        child = before._replace(
+            log_weight=before.log_weight + float((shares * (log_odds - log_shares)).sum()),
+            belief=before.detector.supposing(before.belief, change, shares[:, 0]),
+            detector=before.detector.cleared(changes),
+            last_change=change,
+            steps_unchanged=0,
+        )
+        age = 1 + (self._step.end_s - child.detector.onset_s[onset, change]) / layout.step_s
+        row, least = int(changes.rows[change]), abs(size) - 2 * math.sqrt(max(square - size**2, 0.0))
+        is_again = before.last_change == change and before.steps_unchanged <= RESTLESS_STEPS
+        if is_again and not changes.is_jump[change]:
+            child = child._replace(
+                unrest=np.where(np.arange(layout.size) == row, size**2 / age, child.unrest)
+            )
+        if changes.kinds[change] < Kind.SHIFT:
+            child = child._replace(misfit=self._trust.with_change(child.misfit, row, least))
+        elif not child.detector.is_start[onset, change]:
+            child = self._with_jump(parent, child, onset, size, least)
+
+        problem, linear = parent.problem, parent.linear
+        if not problem.is_linearised:
+            linear = problem.dynamics.linearised(layout.bounded(child.belief.mean))
+        update = kalman.filtered(problem, child.belief, linear)
+        if child.detector.onset_s[onset, change] == self._step.end_s and changes.kinds[change] < Kind.TREND:
+            # The filter puts a change at the step's start, though it may have come at any moment in it.
+            late = np.zeros(layout.size)
+            late[layout.states] = (update.linear.run.end - parent.linear.run.end)[layout.states]
+            problem = problem._replace(process_noise=problem.process_noise + np.outer(late, late) / 3)
+            update = kalman.update(problem, child.belief, update.linear)
+        return Outcome.of(child, problem, parent.linear, update)
+
+    def _with_jump(
+        self, parent: Outcome, child: Hypothesis, onset: int, size: float, least: float
+    ) -> Hypothesis:
+        """Counts a reading's unexplained change against the model, and records it if it stands alone."""
+        layout, change = self._layout, child.last_change
+        gauge, is_abrupt = int(self._changes.subjects[change]), bool(child.detector.is_abrupt[onset, change])
+        if self._is_early(parent, gauge, size):
+            return child
+        witnesses = np.flatnonzero(self._is_live & (layout.peer == layout.peer[gauge]))
+        is_witnessed = is_abrupt and self._changes.is_jump[change] and len(witnesses) > 1
+        if self._changes.is_jump[change] and witnesses.size:
+            size *= layout.ratios[witnesses[0]] / layout.ratios[gauge]
+            gauge = int(witnesses[0])
+        row, onset_s = layout.biases.start + gauge, float(child.detector.onset_s[onset, change])
+        child = child._replace(
+            misfit=self._trust.with_change(child.misfit, row, least, is_witnessed=is_witnessed)
+        )
+        if len(witnesses) > 1:
+            return child
+        return child._replace(jumps=self._jumps.added(child.jumps, gauge, onset_s, size, is_abrupt=is_abrupt))
+
+    def _with_spike(self, parent: Outcome, row: int) -> Outcome:
+        readings, update = parent.problem.readings, parent.update
+        variance = readings.variance.copy()
+        variance[row] += ((update.precision @ update.innovation)[row] / update.precision[row, row]) ** 2
+        problem = parent.problem._replace(readings=readings._replace(variance=variance))
+        # The weight is the parent's, times the odds of the spike as the linear test gave them.
+        refitted = kalman.update(problem, parent.before.belief, update.linear).log_likelihood
+        log_weight = parent.log_weight + log_sum(self._spikes(parent).log_odds)[row] - refitted
+        child = parent.before._replace(
+            log_weight=float(log_weight), last_change=len(self._changes) + int(readings.gauges[row])
+        )
+        return Outcome.of(
+            child, problem, parent.linear, kalman.filtered(problem, child.belief, parent.linear)
+        )
+
+    def _is_early(self, parent: Outcome, gauge: int, size: float) -> bool:
+        """Whether a reading only went where the model is about to be, as a valve quicker than declared does.
+
+        Where a limit is at stake, a plant quicker than its model must still be learnt or distrusted.
+        """
+        layout, step, linear = self._layout, self._step, parent.linear
+        if layout.reads_a_limit[gauge]:
+            return False
+        inputs = step.uncertainties[-1].inputs if step.uncertainties else step.inputs
+        ahead = parent.problem.dynamics._replace(inputs=inputs, seconds=FADES_IN_STEPS * layout.step_s)
+        soon = ahead.run(linear.point[:, None]).last[gauge, 0] - linear.run.first[gauge]
+        return bool(soon / size > 0.8)

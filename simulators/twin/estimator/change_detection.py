@@ -1,0 +1,223 @@
+"""Weighs each way in which something may have changed, without running a filter for each.
+
+This is Willsky and Jones's generalised likelihood ratio. For a few past onsets it follows the error that a
+change would have left in a filter that expected none, and matches that against the innovations since.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulators.twin.estimator.gaussian import Gaussian
+from simulators.twin.estimator.history import Step
+from simulators.twin.estimator.kalman import Update
+from simulators.twin.estimator.layout import Layout
+from simulators.twin.estimator.linearisation import Linear
+from simulators.twin.rollout import Floats
+
+
+class Kind(IntEnum):
+    DISTURBANCE = 0  # a step in a disturbance or a watched input
+    PARAMETER = 1  # a step in a parameter
+    TREND = 2  # a change in the trend of a disturbance or a watched input
+    SHIFT = 3  # a step in a gauge's bias
+    JUMP = 4  # a step in the states behind a gauge, which the equations do not allow
+    SPIKE = 5  # one wrong sample
+
+
+# How often each quantity or gauge is expected to change in each way, in a horizon.
+RATES = np.array([1 / 20, 1 / 100, 1 / 100, 1 / 10_000, 1 / 5000, 1 / 4])
+# Most changes are modest and a few are huge: sizes in the quantity's scale, and the share of each.
+SIZES, SHARES = np.array([1.5, 6.0, 25.0, 100.0]), np.array([0.85, 0.12, 0.025, 0.005])
+# A huge change is far rarer in a constant that no gauge reads.
+HIDDEN_SHARES = np.array([0.88, 0.117, 0.003, 1e-5])
+# What has changed once is this many times likelier to change again, and by about as much.
+AGAIN = 10.0
+# A shift or a jump is this much rarer where the samples themselves show no jump.
+GRADUAL = 0.01
+# A declared state is only a guess, so a gauge's first reading is this likely to find it somewhere else.
+WRONG_START = 0.01
+# The fewest and the most onsets that are followed, and the size of signatures that sets the number between.
+ONSETS, SIGNATURE_ENTRIES = (9, 32), 60_000
+
+
+class Changes:
+    """Every change that is weighed. `subjects` are tracked rows, or gauges for shifts and jumps."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        rows, gauges = np.arange(layout.size), np.arange(len(layout.gauges))
+        # Nothing could ever show a shift in the gauge of a watched input.
+        shifting = gauges[~layout.is_switch & (gauges < len(layout.model.instruments))]
+        jumping = gauges[(layout.peer == gauges) & (gauges < len(layout.model.instruments))]
+        groups = [rows[layout.varying], rows[layout.parameters], rows[layout.trends], shifting, jumping]
+        self.kinds = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+        self.subjects = np.concatenate(groups)
+        self.is_jump = self.kinds == Kind.JUMP
+        # The row that each one changes, or for a jump the bias that would give the same reading.
+        self.rows = self.subjects + layout.biases.start * (self.kinds >= Kind.SHIFT)
+        self.onsets = int(np.clip(SIGNATURE_ENTRIES // max(layout.size * len(self), 1), *ONSETS))
+        is_read = np.asarray(layout.jacobian.any(axis=0))
+        self.log_shares = np.log(np.where(is_read[self.rows, None], SHARES, HIDDEN_SHARES))
+        # A trend's unit takes a horizon to add up to one scale, so an ordinary upset may be many units.
+        self.log_shares[self.kinds == Kind.TREND] = np.log(SHARES)
+
+    @property
+    def bytes_in_detector(self) -> int:
+        return 8 * self.layout.size * self.onsets * len(self)
+
+    def __len__(self) -> int:
+        return len(self.kinds)
+
+
+def log_sum(log_odds: Floats) -> Floats:
+    """[change], from [onset, change, size]."""
+    most = log_odds.max(axis=(0, 2), initial=-np.inf)
+    return np.asarray(most + np.log(np.exp(log_odds - most[:, None]).sum(axis=(0, 2))))
+
+
+class Evidence(NamedTuple):
+    """Arrays are [onset, change, size]. Sizes are in the unit of the signature."""
+
+    log_odds: Floats  # against no change
+    log_ratio: Floats  # the part of that which the readings gave
+    size: Floats
+    variance: Floats
+
+    @classmethod
+    def of(cls, log_prior: Floats, match: Floats, information: Floats) -> "Evidence":
+        variance = 1 / (np.abs(information)[..., None] + 1 / SIZES**2)
+        size = match[..., None] * variance
+        log_ratio = (match[..., None] * size + np.log(variance / SIZES**2)) / 2
+        return cls(log_ratio + log_prior, log_ratio, size, variance)
+
+
+class Detector(NamedTuple):
+    """Arrays are [onset, change] unless marked."""
+
+    signatures: Floats  # [tracked, onset, change]: the error that a change of one unit has left
+    match: Floats  # of the innovations with what that error would show
+    information: Floats  # the same, of what it would show with itself
+    units: Floats  # in the changed quantity's own unit
+    onset_s: Floats
+    log_prior: Floats
+    is_abrupt: NDArray[np.bool_]  # a sample of its gauge jumped at the onset
+    is_start: NDArray[np.bool_]  # the onset is its gauge's first reading
+    steps: int = 0
+
+    @classmethod
+    def empty(cls, changes: Changes) -> "Detector":
+        zeros = np.zeros((changes.onsets, len(changes)))
+        signatures = np.zeros((changes.layout.size, *zeros.shape))
+        return cls(signatures, zeros, zeros, zeros, zeros, zeros - 1e3, zeros > 0, zeros > 0)
+
+    def evidence(self, changes: Changes) -> Evidence:
+        return Evidence.of(self.log_prior[..., None] + changes.log_shares, self.match, self.information)
+
+    def with_onset(
+        self, changes: Changes, step: Step, linear: Linear, is_first: NDArray[np.bool_]
+    ) -> "Detector":
+        """With this step in place of an older onset, whose prior odds pass to the next.
+
+        `is_first` is [gauge]: this step has the first reading of its quantity.
+        """
+        layout, every = changes.layout, np.arange(len(changes))
+        arrays = [array.copy() for array in self[:-1]]
+        signatures, match, information, units, onset_s, log_prior, is_abrupt, is_start = arrays
+        place = np.full(len(changes), self.steps)
+        if self.steps >= changes.onsets:
+            place, heir = self._least_needed(layout, step.end_s)
+            both = np.logaddexp(log_prior[heir, every], log_prior[place, every])
+            most = np.maximum(np.log(RATES[changes.kinds]), log_prior[heir, every])
+            log_prior[heir, every] = np.where(log_prior[heir, every] > -1e3, np.minimum(both, most), -1e3)
+
+        displaced = np.abs(linear.point - layout.declared)[changes.rows] / (2 * SIZES[0])
+        unit = np.maximum(layout.scale[changes.rows], displaced)
+        unit[changes.kinds == Kind.PARAMETER] /= 2  # they are meant to be constant
+        fresh = np.zeros((layout.size, len(changes)))
+        fresh[changes.rows, every] = unit
+        jumping = changes.subjects[changes.is_jump]
+        fresh[:, changes.is_jump] = layout.movers(linear.last)[:, jumping] * unit[changes.is_jump]
+        horizons = min(max(step.seconds, layout.step_s / 10) / layout.horizon_s, 2.0)
+        odds = RATES[changes.kinds] * horizons * np.where(displaced > layout.scale[changes.rows], AGAIN, 1)
+        jumped, starts = np.zeros(layout.size, bool), np.zeros(len(changes), bool)
+        gauges = [gauge for gauge, samples in step.samples.items() if samples.jumped]
+        jumped[layout.biases][gauges] = jumped[layout.biases][layout.peer[gauges]] = True
+        starts[changes.is_jump] = is_first[jumping]
+        odds *= np.where((changes.kinds < Kind.SHIFT) | jumped[changes.rows], 1, GRADUAL)
+        odds += WRONG_START * starts
+
+        at = place, every
+        signatures[:, place, every], match[at], information[at], units[at] = fresh, 0, 0, unit
+        onset_s[at], is_abrupt[at], is_start[at] = step.end_s, jumped[changes.rows], starts
+        log_prior[at] = np.where(fresh.any(axis=0), np.log(odds), -1e3)
+        return Detector._make([*arrays, self.steps + 1])
+
+    def _least_needed(self, layout: Layout, now_s: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """[change]: the onset whose loss leaves the smallest gap for its age, and the one after it."""
+        order, every = self.onset_s.argsort(axis=0, kind="stable"), np.arange(self.match.shape[1])
+        onset_s = self.onset_s[order, every]
+        gaps = np.full(order.shape, np.inf)
+        gaps[1:-1] = (onset_s[2:] - onset_s[:-2]) / (now_s - onset_s[1:-1] + layout.step_s)
+        gaps[0, now_s - onset_s[1] > layout.horizon_s] = 0
+        # The onset that explains the readings best keeps its place.
+        fit = (self.match**2 / (np.abs(self.information) + 1 / SIZES[0] ** 2))[order, every]
+        gaps[fit.argmax(axis=0), every] += np.where(fit.max(axis=0) > 4, np.inf, 0)
+        least = gaps.argmin(axis=0)
+        return order[least, every], order[least + 1, every]
+
+    def after(self, update: Update) -> "Detector":
+        """With a step's innovations weighed, and the signatures carried to its end."""
+        flat = self.signatures.reshape(len(self.signatures), self.match.size)
+        shown = update.jacobian @ flat
+        weighed = update.precision @ shown
+        return self._replace(
+            signatures=(update.carry @ flat).reshape(self.signatures.shape),
+            match=self.match + (update.innovation @ weighed).reshape(self.match.shape),
+            information=self.information + (shown * weighed).sum(axis=0).reshape(self.match.shape),
+        )
+
+    def cleared(self, changes: Changes) -> "Detector":
+        """With the evidence spent. The onsets stay, since a second change in a constant may be slow to show.
+
+        One in a gauge would have shown at once, so what has told against it still does.
+        """
+        information = self.information * (changes.kinds >= Kind.SHIFT)
+        return self._replace(match=np.zeros_like(self.match), information=information)
+
+    def without(self, change: int) -> "Detector":
+        log_prior = self.log_prior.copy()
+        log_prior[:, change] = -1e3
+        return self._replace(log_prior=log_prior, match=self.match * (log_prior > -1e3))
+
+    def best_steps(self, changes: Changes) -> Floats:
+        """[tracked, constant]: the error left by the step in each constant that fits the innovations best."""
+        chosen = np.flatnonzero(changes.kinds < Kind.TREND)
+        match, information = self.match[:, chosen], np.abs(self.information[:, chosen]) + 1 / SIZES[0] ** 2
+        best = (match**2 / information).argmax(axis=0), np.arange(len(chosen))
+        return np.asarray(self.signatures[:, best[0], chosen] * (match / information)[best])
+
+    def supposing(self, belief: Gaussian, change: int, weights: Floats) -> Gaussian:
+        """The belief if this change happened. `weights` are [onset, size], and add up to 1."""
+        evidence = Evidence.of(np.zeros(1), self.match[:, change], self.information[:, change])
+        signatures, shares = self.signatures[:, :, change], weights.sum(axis=1)
+        sizes = (weights * evidence.size).sum(axis=1) / np.maximum(shares, 1e-300)
+        squares = (weights * (evidence.size**2 + evidence.variance)).sum(axis=1)
+        shift = signatures @ (shares * sizes)
+        within = signatures * np.sqrt(np.abs(squares - shares * sizes**2))
+        between = (signatures * sizes - shift[:, None]) * np.sqrt(shares)
+        directions = np.hstack(
+            [within, between, self._timing(change, int(shares.argmax())) * (shares @ sizes)]
+        )
+        return Gaussian(belief.mean + shift, belief.covariance).widened(directions)
+
+    def _timing(self, change: int, onset: int) -> Floats:
+        """[tracked, direction]: a change may have come anywhere between this onset and its neighbours."""
+        onset_s, units = self.onset_s[:, change], self.units[:, change]
+        order = [k for k in onset_s.argsort(kind="stable").tolist() if units[k]]
+        at = order.index(onset) if onset in order and not self.is_abrupt[onset, change] else -1
+        near = order[max(at - 1, 0) : at + 2] if at >= 0 else []
+        signatures = self.signatures[:, near, change] * (units[onset] / units[near])
+        return np.asarray((signatures - self.signatures[:, [onset], change]) / 3)

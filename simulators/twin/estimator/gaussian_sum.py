@@ -1,0 +1,164 @@
+"""Turns the bank into the components of an estimate, each with words for the operator."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulators.twin.estimate import Component, Doubt
+from simulators.twin.estimator.bank import Bank
+from simulators.twin.estimator.change_detection import Changes, Kind, log_sum
+from simulators.twin.estimator.filter import SIGNIFICANT
+from simulators.twin.estimator.gaussian import Gaussian, square_root
+from simulators.twin.estimator.hypothesis import Hypothesis, pruned, weights_of
+from simulators.twin.estimator.jumps import Jumps
+from simulators.twin.rollout import Floats
+
+# A change that the readings favour by less than this likelihood ratio is one that has yet to happen.
+SUSPECTED = 20.0
+MOST_SUSPECTED = 4  # for each hypothesis
+NEGLIGIBLE = 0.1  # a weight, as a share of the smallest risk that the profile accepts
+FLOOR = 0.03  # of each declared spread
+# A spread that only says "unknown" would give an absurd floor, so none moves a gauge by more than this
+# many times its noise, or than its unit.
+HIGHEST_FLOOR_IN_NOISES = 10
+
+
+class GaussianSum:
+    def __init__(self, changes: Changes, jumps: Jumps) -> None:
+        self._changes, self._jumps = changes, jumps
+        self._layout = layout = changes.layout
+        risks = (layout.profile.consequence.risk, *(limit.risk for limit in layout.profile.envelope.values()))
+        self._negligible = NEGLIGIBLE * min(risk for risk in risks if risk)
+
+    def explanations(self, bank: Bank) -> tuple[Hypothesis, ...]:
+        """The bank's hypotheses, with the changes that they suspect but have not split off."""
+        found = [one for hypothesis in bank.hypotheses for one in self._with_suspected(hypothesis)]
+        return pruned(self._layout, found, self._negligible)
+
+    def components(
+        self,
+        explanations: Sequence[Hypothesis],
+        widening: Callable[[Gaussian], Gaussian],
+        doubts_of: Callable[[Hypothesis], Sequence[Doubt]],
+    ) -> tuple[tuple[Component, ...], tuple[str, ...]]:
+        """The likeliest first, and the quantities that have a trend in any of them."""
+        layout, components = self._layout, []
+        trending = np.flatnonzero(sum(one.belief.variance[layout.trends] for one in explanations))
+        for one, weight in zip(explanations, weights_of(explanations).tolist(), strict=True):
+            plain = Component(weight, np.zeros(0), np.zeros(0), history=one.history)
+            plain = self._worded(plain, one) if one is not explanations[0] else plain
+            for part, belief in self._by_trend(plain, widening(one.belief)):
+                components += self._by_doubt(self._filled(part, belief, trending), one, doubts_of(one))
+        components.sort(key=lambda component: -component.weight)
+        return tuple(components), tuple(layout.names[row] for row in trending)
+
+    def floored(self, belief: Gaussian, jacobian: Floats, is_live: NDArray[np.bool_]) -> Gaussian:
+        """The constants' floor leaves out what a single scan rules out: calm has earned none of that.
+
+        The states keep all of theirs, as it is the only allowance for a `bias` that was not declared.
+        """
+        layout, constants = self._layout, self._layout.constants
+        highest = np.minimum(HIGHEST_FLOOR_IN_NOISES * layout.noises, layout.scale[layout.biases])
+        effect = (np.abs(jacobian) / highest[:, None]).max(axis=0, initial=1e-300)
+        missing = np.maximum(np.minimum(FLOOR * layout.sd, 1 / effect) ** 2 - belief.variance, 0)
+        sd, floor = np.sqrt(missing[constants]), np.diag(missing)
+        shown = jacobian[is_live, constants] * sd / layout.noises[is_live, None]
+        floor[constants, constants] = sd[:, None] * np.linalg.inv(shown.T @ shown + np.eye(len(sd))) * sd
+        return Gaussian(belief.mean, belief.covariance + floor)
+
+    def _with_suspected(self, hypothesis: Hypothesis) -> Iterator[Hypothesis]:
+        # A state's drift absorbs a lasting error in the model too, so that no change ever becomes likely.
+        has_drift = self._layout.model.drift_per_root_s[: len(self._layout.model.states)].any()
+        hidden = hypothesis.detector.best_steps(self._changes) * has_drift
+        yield hypothesis._replace(belief=hypothesis.belief.widened(hidden))
+        evidence = hypothesis.detector.evidence(self._changes)
+        log_odds = np.where(evidence.log_ratio > math.log(SUSPECTED), evidence.log_odds, -1e3)
+        totals = log_sum(log_odds)
+        for change in np.argsort(-totals, kind="stable")[:MOST_SUSPECTED].tolist():
+            if (log_weight := hypothesis.log_weight + totals[change]) > math.log(self._negligible):
+                shares = np.exp(log_odds[:, change] - totals[change])
+                belief = hypothesis.detector.supposing(hypothesis.belief, change, shares)
+                belief = belief._replace(mean=self._layout.bounded(belief.mean))
+                yield hypothesis._replace(log_weight=log_weight, belief=belief, last_change=change)
+
+    def _worded(self, component: Component, hypothesis: Hypothesis) -> Component:
+        layout, changes, change = self._layout, self._changes, hypothesis.last_change
+        if change < 0:
+            return component
+        if change >= len(changes):
+            name = layout.gauges[change - len(changes)]
+            return component._replace(
+                hypothesis=f"{layout.profile.title(name)} gave a spike", instrument=name
+            )
+        kind, subject = changes.kinds[change], changes.subjects[change]
+        if kind == Kind.TREND:
+            return component._replace(
+                hypothesis=f"{self._name(subject - layout.trends.start)} is on the move"
+            )
+        if kind < Kind.TREND:
+            return component._replace(hypothesis=f"{self._name(subject)} has changed")
+        name = layout.gauges[subject]
+        if kind == Kind.JUMP:
+            return component._replace(hypothesis=f"the jump in {layout.profile.title(name)} was real")
+        words = self._misreads(name, hypothesis.belief.mean[changes.rows[change]])
+        return component._replace(hypothesis=words, instrument=name)
+
+    def _by_trend(self, component: Component, belief: Gaussian) -> Iterator[tuple[Component, Gaussian]]:
+        """A trend that has been seen may go on or stop now, and either may be the worse."""
+        layout = self._layout
+        trends = belief.mean[layout.trends]
+        if not (seen := np.flatnonzero(np.abs(trends) > SIGNIFICANT * belief.sd[layout.trends])).size:
+            yield component, belief
+            return
+        half = component._replace(weight=component.weight / 2)
+        ways = (
+            f"{self._name(row)} keeps {'rising' if trends[row] > 0 else 'falling'}" for row in seen.tolist()
+        )
+        yield half._replace(hypothesis=" and ".join(ways)), belief
+        yield half, belief.without(range(layout.trends.start, layout.size))
+
+    def _by_doubt(
+        self, component: Component, hypothesis: Hypothesis, doubts: Sequence[Doubt]
+    ) -> list[Component]:
+        """Each jump may have been real, or else its gauge is still wrong by what no bias accounts for."""
+        layout, errors = self._layout, {}
+        for name in dict.fromkeys(doubt.instrument for doubt in doubts):
+            gauge, size = layout.gauges.index(name), sum(d.size for d in doubts if d.instrument == name)
+            left = size * min(max(1 - hypothesis.belief.mean[layout.biases][gauge] / size, 0), 1)
+            if not self._jumps.is_negligible(name, left, size):
+                errors[name] = size, -left * self._jumps.leverage[:, gauge]
+        cases = [[name] for name in errors] + [list(errors)] * (len(errors) > 1)
+        parts = [component._replace(weight=component.weight / (len(cases) + 1))]
+        for names in cases:
+            offsets = zip(
+                layout.profile.envelope, np.sum([errors[n][1] for n in names], axis=0).tolist(), strict=True
+            )
+            words = " and ".join(f"{self._misreads(name, errors[name][0])} since it jumped" for name in names)
+            shifted = tuple((limit, by) for limit, by in offsets if by)
+            parts.append(parts[0]._replace(hypothesis=words, instrument=names[0], offsets=shifted))
+        return parts
+
+    def _filled(self, component: Component, belief: Gaussian, trending: NDArray[np.intp]) -> Component:
+        layout = self._layout
+        tracked = np.concatenate([np.arange(layout.variables.stop), layout.trends.start + trending])
+        rows = np.zeros(len(tracked), int)
+        extra = np.setdiff1d(np.arange(len(tracked)), layout.own)
+        rows[layout.own], rows[extra] = layout.rows, len(layout.model.mean) + np.arange(len(extra))
+        mean = np.concatenate([layout.model.mean, np.zeros(len(extra))])
+        spread = np.zeros((len(mean), len(tracked)))
+        mean[rows], spread[rows] = (
+            belief.mean[tracked],
+            square_root(belief.covariance[np.ix_(tracked, tracked)]),
+        )
+        return component._replace(mean=mean, spread=spread)
+
+    def _name(self, row: int) -> str:
+        name, profile = self._layout.names[row], self._layout.profile
+        return profile.title(profile.inputs[name]) if name in profile.inputs else name
+
+    def _misreads(self, name: str, error: float) -> str:
+        profile = self._layout.profile
+        size = f"{float(f'{abs(error):.2g}'):g} {profile.instruments[name].unit}".rstrip()
+        return f"{profile.title(name)} has read {size} too {'high' if error > 0 else 'low'}"

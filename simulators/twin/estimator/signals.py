@@ -1,0 +1,56 @@
+"""What one gauge's own samples say about it: its real noise, its resolution, and when it jumps."""
+
+import math
+from dataclasses import dataclass, field
+
+# As shares of the instrument's range.
+MOST_LEARNED_NOISE = 0.01
+COARSEST_RESOLUTION = 0.02
+
+JUMP_IN_NOISES = 5.0
+DIFFERENCES_KEPT = 41
+# A second difference of unit white noise has a median size of 1.65. The margin leaves a true `noise` alone.
+MEDIAN_DIFFERENCE = 1.65 * 1.2
+SLOPE_GAIN = 0.3
+
+
+@dataclass(slots=True)
+class Signal:
+    span: float
+    declared_noise: float
+    noise: float
+    resolution: float = 0.0  # the step of a quantised signal; no averaging removes that error
+    last: float = math.nan
+    change: float = 0.0
+    slope: float = 0.0  # the usual change from one sample to the next
+    finest: float = math.inf
+    repeats: bool = False
+    is_timed: bool = False  # its latest sample was closely dated
+    count: int = 0
+    differences: list[float] = field(default_factory=list)
+
+    def take(self, value: float) -> bool:
+        """Whether this sample jumped."""
+        change, self.last = value - self.last, value
+        self.count += 1
+        if self.count == 1:
+            return False
+        self._learn(change)
+        allowed = JUMP_IN_NOISES * self.noise + 1.5 * self.resolution + 2 * abs(self.slope)
+        self.slope += SLOPE_GAIN * (min(max(change, -allowed), allowed) - self.slope)
+        return abs(change) > allowed
+
+    def _learn(self, change: float) -> None:
+        self.differences.append(abs(change - self.change))
+        self.change = change
+        if change == 0:
+            self.repeats = True
+        elif abs(change) < self.finest:
+            self.finest = abs(change)
+        if self.repeats and self.finest <= COARSEST_RESOLUTION * self.span:
+            self.resolution = self.finest
+        if self.count >= 6 and (self.count < DIFFERENCES_KEPT or self.count % 8 == 0):
+            del self.differences[:-DIFFERENCES_KEPT]
+            seen = sorted(self.differences)[len(self.differences) // 2] / MEDIAN_DIFFERENCE
+            noisiest = max(4 * self.declared_noise, MOST_LEARNED_NOISE * self.span)
+            self.noise = min(max(seen, self.declared_noise), noisiest)

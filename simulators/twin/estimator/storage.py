@@ -1,0 +1,84 @@
+"""An estimator's state as bytes: NumPy arrays and JSON in a zip file. Nothing in it is ever run."""
+
+import dataclasses
+import hashlib
+import io
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simulators.twin.estimate import Doubt
+from simulators.twin.estimator.bank import Bank
+from simulators.twin.estimator.change_detection import Detector
+from simulators.twin.estimator.estimator import State
+from simulators.twin.estimator.gaussian import Gaussian
+from simulators.twin.estimator.history import Samples, Step
+from simulators.twin.estimator.hypothesis import Hypothesis
+from simulators.twin.estimator.inputs import InputRecord, InputUncertainty
+from simulators.twin.estimator.recorder import Record
+from simulators.twin.estimator.signals import Signal
+
+_RECORDS = (
+    *(State, Record, InputRecord, Signal, Step, Samples, InputUncertainty),
+    *(Bank, Hypothesis, Gaussian, Detector, Doubt),
+)
+_TYPES: dict[str, Any] = {kind.__name__: kind for kind in _RECORDS}
+
+
+def dumps(state: Any, key: str) -> bytes:
+    """`state` is made of the estimator's records, arrays and plain values. `key` says where it is valid."""
+    arrays: dict[str, Any] = {}
+
+    def plain(value: Any) -> Any:
+        if value is None or isinstance(value, float | int | str):
+            return value
+        if isinstance(value, np.generic):
+            return value.item()
+        if isinstance(value, np.ndarray):
+            arrays[name := str(len(arrays))] = value
+            return ["array", name]
+        if dataclasses.is_dataclass(value):
+            parts: Any = [getattr(value, name) for name in value.__dataclass_fields__]
+        else:
+            parts = value.items() if isinstance(value, dict) else value
+        return [type(value).__name__, *map(plain, parts)]
+
+    text, out = json.dumps([_stamp(key), plain(state)]), io.BytesIO()
+    np.savez_compressed(out, tree=np.frombuffer(text.encode(), np.uint8), **arrays)
+    return out.getvalue()
+
+
+def loads(data: bytes, key: str) -> Any:
+    """None if it is damaged, or was stored under another key or by other code."""
+
+    def built(value: Any) -> Any:
+        if not isinstance(value, list):
+            return value
+        kind, *parts = value
+        if kind == "array":
+            return stored[parts[0]]
+        if kind in _TYPES:
+            return _TYPES[kind](*map(built, parts))
+        return {"dict": dict, "list": list, "tuple": tuple}[kind](map(built, parts))
+
+    try:
+        with np.load(io.BytesIO(data), allow_pickle=False) as stored:
+            stamp, tree = json.loads(stored["tree"].tobytes())
+            return built(tree) if stamp == _stamp(key) else None
+    except Exception:  # a damaged zip file can raise almost anything
+        return None
+
+
+def _stamp(key: str) -> str:
+    return hashlib.sha256(_code() + key.encode()).hexdigest()
+
+
+@cache
+def _code() -> bytes:
+    """The estimator's own source, and the compiler's, which decides what the hidden states mean."""
+    here = Path(__file__).parent
+    files = sorted([*here.glob("*.py"), *(here.parent / "compiler").glob("*.py")])
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
