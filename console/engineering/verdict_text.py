@@ -36,6 +36,8 @@ def verdict_lines(profile: Profile, submission: Submission, verdict: Verdict) ->
     yield from (f"  Note: {warning}" for warning in verdict.warnings)
     if verdict.consequence:
         yield from (f"  Predicted: {_outlook(outlook)}" for outlook in verdict.consequence.limits)
+    if verdict.consequence and verdict.consequence.clears_hazard_in_s:
+        yield f"  Predicted: the hazard clears within {spoken(verdict.consequence.clears_hazard_in_s)}"
     if verdict.not_evaluated:
         yield f"  Not evaluated: {', '.join(verdict.not_evaluated)}"
 
@@ -48,6 +50,8 @@ def exploration_lines(profile: Profile, found: Exploration) -> Iterator[str]:
     if found.last_safe_moment_s is not None:
         lead = "at least " if found.can_wait_out_horizon else ""
         yield f"  Last safe moment: {lead}{spoken(found.last_safe_moment_s)} from now"
+        if found.last_safe_moment_note:
+            yield f"  Note: {found.last_safe_moment_note}"
     elif found.nearest:
         yield f"  Nearest that passes: {_settings(profile, found.nearest)}"
 

@@ -1,13 +1,13 @@
 """T4: is each limit's chance of failing within the risk that the profile accepts?"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from console.gate.outlooks import breach, excess, remarks, stopping_short
-from console.gate.ranking import score_of
+from console.gate.ranking import excursion_of, score_of
 from console.gate.rescue import NO_WORSE_WITHIN
 from console.records.codes import Code
 from console.records.verdicts import Consequence, Excursion, Finding, Harm, LimitOutlook
@@ -36,6 +36,13 @@ class Assessment:
     def diverged(cls, who: str) -> "Assessment":
         message = f"The model diverged or ran out of steps for {who}, so the consequence is not known."
         return cls.refused(Code.NOT_EVALUABLE, "model", message)
+
+    def supposing(self, *clauses: str) -> "Assessment":
+        """With its findings said to hold only if these do."""
+        lead = f"If {' and '.join(clauses)}: " if clauses else ""
+        return replace(
+            self, findings=tuple(f.model_copy(update={"message": lead + f.message}) for f in self.findings)
+        )
 
 
 @dataclass(frozen=True)
@@ -99,6 +106,7 @@ def assess(profile: Profile, trial: Trial, reached: Collection[str]) -> Assessme
         horizon_s=profile.consequence.horizon + trial.beyond_s,
         members=len(run.failed),
         limits=tuple(outlooks),
+        excursion=excursion_of(profile, sides, trial.risks, reached, run, trial.no_action.rollout) or None,
     )
     return Assessment(
         tuple(findings), tuple(warnings), consequence, None if findings else score_of(profile, run.miss)
@@ -145,7 +153,10 @@ def _outlook(profile: Profile, trial: Trial, row: int, too_risky: bool, reached:
     if excursion is None:
         return None
     if not too_risky:
-        status = "rescued" if excursion.outside > trial.failing[row] else "inside"
+        # Only a safe state passes while plants that do not fail stay outside.
+        staying_out = int(np.isinf(trial.whole.rollout.back_s[row]).sum()) if excursion.outside else 0
+        rescued = "no_worse" if staying_out > trial.failing[row] else "rescued"
+        status = rescued if excursion.outside > trial.failing[row] else "inside"
     elif not reached:
         status = "unreachable"
     else:

@@ -36,7 +36,9 @@ def breach(profile: Profile, side: Side, risk: Risk, outlook: LimitOutlook | Non
 
 def stopping_short(profile: Profile, side: Side, risk: Risk, last_written: str) -> Finding:
     limit = past(side, profile.envelope[side.limit].unit)
-    what = f"If the move stops after {last_written}, {side.limit} goes further {limit} than with no action"
+    what = (
+        f"If it stops after {last_written}, {side.limit} goes further or longer {limit} than with no action"
+    )
     return risk_finding(profile, side, risk, what)
 
 
@@ -59,9 +61,21 @@ def risk_finding(profile: Profile, side: Side, risk: Risk, what: str, then: str 
 def remarks(outlook: LimitOutlook, run: Rollout, row: int) -> Iterator[str]:
     if outlook.status == "unreachable" and outlook.failing:
         yield f"{_crossing(outlook)}, whatever this move does."
+    elif outlook.status == "no_worse":
+        yield f"{_crossing(outlook)}, and may not come back. That is no worse than no action."
     elif outlook.status == "rescued":
         back_s = run.back_s[row]
         yield f"{_crossing(outlook)}, and is back inside by {spoken(back_s[np.isfinite(back_s)].max())}."
+
+
+def later_than_crossing(profile: Profile, left_s: float, limit: str, status: str) -> str:
+    """Why a move's last safe moment comes after the plant has left this limit."""
+    when = f"{limit} passes its limit in {spoken(left_s)}" if left_s else f"{limit} is past its limit now"
+    if status == "unreachable":
+        return f"{when}, and this move cannot change that."
+    within_s = profile.envelope[limit].recover_within
+    allowed = f"it may be outside for {spoken(within_s)}" if within_s else "it goes no further out"
+    return f"{when}. A later move passes only because {allowed}."
 
 
 def _crossing(outlook: LimitOutlook) -> str:

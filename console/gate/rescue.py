@@ -26,9 +26,15 @@ def no_worse(peak: Floats, than: Floats) -> Flags:
     return peak <= allowed
 
 
-def no_worse_than_no_action(run: Rollout, no_action: Rollout) -> Flags:
-    """The test for a move that stops part-way, or is undone: [side, member]."""
-    return no_worse(run.peak, no_action.peak)
+def no_worse_than_no_action(profile: Profile, run: Rollout, no_action: Rollout) -> Flags:
+    """The test for a safe state, and for a move that stops part-way or is undone: [side, member]."""
+    return no_worse(run.peak, no_action.peak) & ~_prolonged(profile, run, no_action)
+
+
+def _prolonged(profile: Profile, run: Rollout, no_action: Rollout) -> Flags:
+    allowed_s = no_action.outside_s * (1 + NO_LONGER_WITHIN) + profile.connection.scan
+    # A run that diverged with no action was cut short, so it sets no mark.
+    return np.asarray((run.outside_s > allowed_s) & ~no_action.failed)
 
 
 class RescueRule:
@@ -52,7 +58,7 @@ class RescueRule:
         # A plant that is past a trip's setting already may only come straight back.
         recovers &= ~np.isfinite(trip_s).any(axis=0)
         returns &= ~(np.isfinite(trip_s) & (trip_s > 0)).any(axis=0)
-        return np.asarray((returns | recovers) & ~self._prolonged(run, no_action))
+        return np.asarray((returns | recovers) & ~_prolonged(self._profile, run, no_action))
 
     def objection(self, run: Rollout, no_action: Rollout, row: int, failing: Flags) -> str:
         """Why most of the `failing` members are no rescue; empty if no action stays inside."""
@@ -63,14 +69,9 @@ class RescueRule:
             if np.isfinite(run.trip_s[place, failing]).mean() >= 0.5:
                 trip = list(self._profile.simulation.trips)[place]
                 return f"It runs through the trip {trip}, so it is no rescue."
-        if self._prolonged(run, no_action)[row, failing].mean() >= 0.5:
+        if _prolonged(self._profile, run, no_action)[row, failing].mean() >= 0.5:
             moved, unmoved = (spoken(float(np.median(r.outside_s[row, failing]))) for r in (run, no_action))
             return f"It stays outside for {moved}, against {unmoved} with no action."
         if (within_s := self._within_s[row, 0]) > 0:
             return f"A rescue must be no worse than no action, and back within {spoken(within_s)}."
         return ""
-
-    def _prolonged(self, run: Rollout, no_action: Rollout) -> Flags:
-        allowed_s = no_action.outside_s * (1 + NO_LONGER_WITHIN) + self._profile.connection.scan
-        # A run that diverged with no action was cut short, so it sets no mark.
-        return np.asarray((run.outside_s > allowed_s) & ~no_action.failed)

@@ -25,6 +25,7 @@ class RunningOn:
     rows: Sequence[int]  # the sides that the move answers for
     moved: Rollout
     no_action: Rollout
+    beyond_s: float = 0.0  # how far past its horizon each limit has been judged already
 
     @cached_property
     def brought_on(self) -> list[int]:
@@ -39,7 +40,7 @@ class RunningOn:
 
     @property
     def undo_by_s(self) -> float:
-        return min(self.profile.horizon_s(self.sides[row].limit) for row in self.brought_on)
+        return min(self._horizon_s(row) for row in self.brought_on)
 
     def postponed(self, within: Assessment) -> Assessment:
         """For a move that brings no later breach. One that would come anyway is worth a note."""
@@ -83,15 +84,17 @@ class RunningOn:
         return replace(within, warnings=(note, *within.warnings), undo_by_s=self.undo_by_s)
 
     def _outside_later(self, run: Rollout) -> Flags:
-        horizons_s = np.array([[self.profile.horizon_s(side.limit)] for side in self.sides])
-        return np.asarray(run.back_s > horizons_s)
+        return np.asarray(run.back_s > [[self._horizon_s(row)] for row in range(len(self.sides))])
+
+    def _horizon_s(self, row: int) -> float:
+        return self.profile.horizon_s(self.sides[row].limit) + self.beyond_s
 
     def _breach(self, row: int) -> str:
         side, late = self.sides[row], self._outside_later(self.moved)[row]
         if not late.any():
             return f"the model cannot show that {side.limit} stays inside"
         first_s = self.moved.left_s[row, late].min()
-        when = f"in {spoken(first_s)}" if first_s > self.profile.horizon_s(side.limit) else "again"
+        when = f"in {spoken(first_s)}" if first_s > self._horizon_s(row) else "again"
         return f"{side.limit} may go {past(side, self.profile.envelope[side.limit].unit)} {when}"
 
     def _findings(self, rows: Sequence[int], why: str) -> Iterator[Finding]:

@@ -54,14 +54,14 @@ def may_apply(
         return None if may_change else reading_of(snapshot, name).trusted
 
     now = {name: steady(name) for name in rule.names}
-    terms = _terms(rule)
-    return any(all(holds(term, {**now, **stage}) is not False for term in terms) for stage in ({}, *stages))
+    parts = terms(rule)
+    return any(all(holds(term, {**now, **stage}) is not False for term in parts) for stage in ({}, *stages))
 
 
-def _terms(rule: Expression) -> list[Expression]:
+def terms(rule: Expression) -> list[Expression]:
     """The parts that `and` joins."""
     if isinstance(rule.tree, ast.BoolOp) and isinstance(rule.tree.op, ast.And):
-        return [term for part in rule.tree.values for term in _terms(Expression(ast.unparse(part)))]
+        return [term for part in rule.tree.values for term in terms(Expression(ast.unparse(part)))]
     return [rule]
 
 

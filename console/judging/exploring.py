@@ -1,12 +1,14 @@
 """Help with a refusal: which values would pass, and how long a move can wait."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from console.gate.authority import reach
+from console.gate.consequence import Assessment
 from console.gate.moves import slack
+from console.gate.outlooks import later_than_crossing
 from console.judging.prediction import Attempt, Prediction
 from console.records.snapshot import Move, Snapshot
 from console.records.verdicts import Exploration
@@ -22,11 +24,12 @@ FINE_VALUE, FINE_DELAY = 0.002, 0.005
 # A value on the very edge would be blocked again by the next reading, so an offer steps in by
 # this share of range.
 OFFER_INSET = 0.02
+RESPONSE_INSET = 1 / 3  # the best response to a hazard steps in further: by this share of the values as good
 
 THINKING_TIMES = (0.05, 0.01)  # as shares of the horizon; the first that any value allows is kept
 
 Ranges = dict[str, tuple[tuple[float, float], ...]]
-Scores = dict[float, float | None]  # None where it fails
+Scan = dict[float, Assessment | None]  # None where it fails
 
 
 def longest_horizon_s(profile: Profile) -> float:
@@ -58,14 +61,21 @@ class Explorer:
 
     def explore(self) -> Exploration:
         scans = {name: self._scan(name) for name in self.move.values}
-        ranges = {name: self._intervals(name, scores) for name, scores in scans.items()}
+        ranges = {name: self._intervals(name, passing) for name, passing in scans.items()}
+        choices = {
+            name: tuple(actuator.setting(value) for value, _ in ranges[name])
+            for name in ranges
+            if (actuator := self.profile.actuators[name]).choices
+        }
         delay_s = self._last_safe_s()
         return Exploration(
             safe_range=ranges,
+            safe_choices=choices or None,
             last_safe_moment_s=None if delay_s is None else min(delay_s, longest_horizon_s(self.profile)),
             can_wait_out_horizon=delay_s == math.inf,
+            last_safe_moment_note=None if delay_s is None else self._why_so_late(delay_s),
             nearest=self._settings(self.move) if delay_s is not None else self._nearest(ranges),
-            best=self._best(scans, ranges),
+            best=self._best(scans),
         )
 
     def deadline_s(self) -> float | None:
@@ -73,33 +83,43 @@ class Explorer:
         return None if delay_s == math.inf else delay_s
 
     def _last_safe_s(self) -> float | None:
-        if self._scores([self.move], Effort.ESTIMATE)[0] is None:
+        if not self._passing(self.move, Effort.ESTIMATE):
             return None
+        return last_safe_delay_s(
+            longest_horizon_s(self.profile),
+            lambda delay_s, effort: bool(self._passing(self.move, effort, delay_s)),
+        )
 
-        def passes(delay_s: float, effort: Effort) -> bool:
-            return not self.prediction.assess([Attempt.of(self.move, delay_s, effort)])[0].findings
-
-        return last_safe_delay_s(longest_horizon_s(self.profile), passes)
+    def _why_so_late(self, delay_s: float) -> str | None:
+        """Why the move could still be made after the plant has left a limit."""
+        outcome = self._passing(self.move, Effort.ESTIMATE)
+        crossings = [
+            (left_s, outlook.limit, outlook.status)
+            for outlook in (outcome.consequence.limits if outcome and outcome.consequence else ())
+            if (left_s := self.prediction.leaves_in_s(outlook.limit)) is not None and left_s < delay_s
+        ]
+        return later_than_crossing(self.profile, *min(crossings)) if crossings else None
 
     def _with(self, name: str, value: float) -> Move:
         return Move(action=self.move.action, values={**self.move.values, name: value})
 
-    def _scores(self, moves: Sequence[Move], effort: Effort = Effort.DECIDE) -> list[float | None]:
-        """Each move's score by the whole ladder, approval aside."""
-        attempts = map(self.attempt_of, moves)
-        return [a and self.prediction.assess([a._replace(effort=effort)])[0].score for a in attempts]
-
-    def _try(self, name: str, values: Iterable[float], effort: Effort = Effort.DECIDE) -> Scores:
-        tried = sorted(set(values))
-        return dict(
-            zip(tried, self._scores([self._with(name, value) for value in tried], effort), strict=True)
+    def _passing(self, move: Move, effort: Effort = Effort.DECIDE, later_s: float = 0.0) -> Assessment | None:
+        """T4's answer, if the move passes the whole ladder when made this much later, approval aside."""
+        if (attempt := self.attempt_of(move)) is None:
+            return None
+        [outcome] = self.prediction.assess(
+            [attempt._replace(effort=effort, delay_s=attempt.delay_s + later_s)]
         )
+        return None if outcome.findings else outcome
+
+    def _try(self, name: str, values: Iterable[float], effort: Effort = Effort.DECIDE) -> Scan:
+        return {value: self._passing(self._with(name, value), effort) for value in sorted(set(values))}
 
     def _round(self, name: str, value: float) -> float:
         """To the round values that a person would type: a thousandth to a ten-thousandth of range."""
         return round(value, 3 - math.floor(math.log10(self.profile.actuators[name].span))) + 0.0
 
-    def _scan(self, name: str) -> Scores:
+    def _scan(self, name: str) -> Scan:
         actuator = self.profile.actuators[name]
         if actuator.choices:
             return self._try(name, [1.0] if actuator.momentary else actuator.choices)
@@ -114,42 +134,51 @@ class Explorer:
             if move.action == self.move.action
         )
         seeds = (low, high, self.move.values[name], *grid, *failed)
-        scores = self._try(
-            name, (value for value in seeds if low <= value <= high and actuator.accepts(value))
-        )
+        scan = self._try(name, (value for value in seeds if low <= value <= high and actuator.accepts(value)))
         while edges := [
             (middle, other - one)
-            for one, other in pairwise(sorted(scores))
-            if (scores[one] is None) != (scores[other] is None)
+            for one, other in pairwise(sorted(scan))
+            if (scan[one] is None) != (scan[other] is None)
             and one < (middle := self._round(name, (one + other) / 2)) < other
         ]:
             for middle, width in edges:
                 is_fine = width <= FINE_VALUE * actuator.span
-                scores |= self._try(name, [middle], Effort.SCREEN if is_fine else Effort.DECIDE)
-        return scores
+                scan |= self._try(name, [middle], Effort.SCREEN if is_fine else Effort.DECIDE)
+        return scan
 
-    def _intervals(self, name: str, scores: Scores) -> tuple[tuple[float, float], ...]:
+    def _intervals(self, name: str, scan: Scan) -> tuple[tuple[float, float], ...]:
         if self.profile.actuators[name].choices:
-            return tuple((value, value) for value, score in scores.items() if score is not None)
-        runs = [
-            list(run) for passes, run in groupby(sorted(scores), lambda v: scores[v] is not None) if passes
-        ]
+            return tuple((value, value) for value, outcome in scan.items() if outcome)
+        runs = [list(run) for passes, run in groupby(sorted(scan), lambda v: scan[v] is not None) if passes]
         return tuple((run[0], run[-1]) for run in runs)
 
-    def _best(self, scans: dict[str, Scores], ranges: Ranges) -> dict[str, Setting] | None:
+    def _best(self, scans: dict[str, Scan]) -> dict[str, Setting] | None:
         """The best score is often the least that will do, which the plant overtakes while people think."""
-        scored = [(s, name, v) for name, scores in scans.items() for v, s in scores.items() if s is not None]
-        options = [(name, value) for _, name, value in sorted(scored, reverse=True)]
+        scored = [
+            (self._harm(outcome), -(outcome.score or 0.0), name, -value)
+            for name, scan in scans.items()
+            for value, outcome in scan.items()
+            if outcome
+        ]
+        if not scored:
+            return None
+        least = min(scored)[0]
+        options = [(name, -value) for harm, _, name, value in sorted(scored) if harm == least]
         waits_s = [share * self.profile.consequence.horizon for share in THINKING_TIMES]
-        lasting = (
-            option
-            for wait_s in waits_s
-            for option in options
-            if not self.prediction.assess([Attempt.of(self._with(*option), wait_s, Effort.DECIDE)])[
-                0
-            ].findings
+        lasting = (o for s in waits_s for o in options if self._passing(self._with(*o), later_s=s))
+        name, value = next(lasting, options[0])
+        as_good = {v: outcome if (name, v) in options else None for v, outcome in scans[name].items()}
+        attempt = self.attempt_of(self._with(name, value))
+        return self._offer(
+            name, value, self._intervals(name, as_good), is_response=bool(attempt and attempt.against)
         )
-        return self._offer(*next(lasting, options[0]), ranges) if options else None
+
+    def _harm(self, outcome: Assessment) -> tuple[float, bool, bool]:
+        """As in a ranking; then whether the hazard clears too late for the move to be seen to have worked."""
+        consequence, expect = outcome.consequence, self.profile.actions[self.move.action].expect
+        clears_s = consequence.clears_hazard_in_s if consequence else None
+        is_slow = bool(clears_s and expect and clears_s > expect.within)
+        return *(consequence.harm if consequence else (0.0, True)), is_slow
 
     def _nearest(self, ranges: Ranges) -> dict[str, Setting] | None:
         edges = [
@@ -158,20 +187,27 @@ class Explorer:
             for interval in intervals
             for edge in interval
         ]
-        return self._offer(*min(edges)[1:], ranges) if edges else None
+        if not edges:
+            return None
+        _, name, edge = min(edges)
+        return self._offer(name, edge, ranges[name], is_response=False)
 
-    def _offer(self, name: str, value: float, ranges: Ranges) -> dict[str, Setting]:
+    def _offer(
+        self, name: str, value: float, intervals: Iterable[tuple[float, float]], *, is_response: bool
+    ) -> dict[str, Setting]:
         """A value that passed, kept clear of any edge that the prediction set."""
-        low, high = next((low, high) for low, high in ranges[name] if low <= value <= high)
+        low, high = next((low, high) for low, high in intervals if low <= value <= high)
         actuator = self.profile.actuators[name]
         floor, ceiling = reach(self.profile, self.snapshot, self.move.action, name)
-        inset = min(OFFER_INSET * actuator.span, (high - low) / 2)
+        inset = min(
+            max(OFFER_INSET * actuator.span, is_response * RESPONSE_INSET * (high - low)), (high - low) / 2
+        )
         low += inset if low > floor + slack(actuator) else 0
         high -= inset if high < ceiling - slack(actuator) else 0
         inside = self._with(
             name, value if low <= value <= high else self._round(name, min(max(value, low), high))
         )
-        return self._settings(inside if self._scores([inside])[0] is not None else self._with(name, value))
+        return self._settings(inside if self._passing(inside) else self._with(name, value))
 
     def _settings(self, move: Move) -> dict[str, Setting]:
         return {name: self.profile.actuators[name].setting(value) for name, value in move.values.items()}

@@ -1,11 +1,13 @@
 """The estimate and its roll-outs, shaped for screens. No verdict depends on the plots."""
 
 import math
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
 
-from console.gate.moves import truth_of
+from console.judging.attempts import Attempt, Step, extension_s
 from console.judging.prediction import Prediction
 from console.records.forecasts import Band, Forecast, Gauge, PlanView, Point, Series
 from console.records.snapshot import Move, Snapshot
@@ -35,14 +37,10 @@ def gauges(model: Model, prediction: Prediction, snapshot: Snapshot) -> tuple[Ga
     profile = model.profile
     limits, targets = estimated_goals(model, prediction, snapshot)
     found = []
-    for name in limits:
+    for name in (name for name in limits if name in prediction.limits_in_force):
         idle, limit = prediction.idle_runs()[0], profile.envelope[name]
-        rule = None if name in model.follows else limit.applies_when
-        if rule and truth_of(rule, snapshot) is False:
-            continue
         rows = [row for row, side in enumerate(model.sides) if side.limit == name]
         middle = len(idle.failed) // 2
-        left_s = min(float(np.sort(run.left_s[rows].min(axis=0))[middle]) for run in prediction.idle_runs())
         gauge = Gauge(
             name=name,
             kind="limit",
@@ -51,7 +49,7 @@ def gauges(model: Model, prediction: Prediction, snapshot: Snapshot) -> tuple[Ga
             min=limit.min,
             max=limit.max,
             inside=bool(np.sort(idle.start[rows].max(axis=0))[middle] <= 0),
-            leaves_in_s=left_s if math.isfinite(left_s) else None,
+            leaves_in_s=prediction.leaves_in_s(name),
         )
         found.append(gauge)
     for name, value in targets.items():
@@ -64,11 +62,20 @@ def gauges(model: Model, prediction: Prediction, snapshot: Snapshot) -> tuple[Ga
     return tuple(found)
 
 
-def forecast(profile: Profile, prediction: Prediction, at_s: float, move: Move | None) -> Forecast | None:
+def forecast(
+    profile: Profile,
+    prediction: Prediction,
+    at_s: float,
+    move: Move | None,
+    then: Sequence[Step] = (),
+    delay_s: float = 0.0,
+) -> Forecast | None:
     if prediction.obstacle:
         return None
-    idle = prediction.traces({}, POINTS)
-    moved = prediction.traces(move.values, POINTS) if move else []
+    attempt = Attempt.of(move, delay_s)._replace(then=tuple(then)) if move else Attempt(())
+    length_s = max(profile.horizons_s) + extension_s(profile, attempt)
+    idle = prediction.traces((), POINTS, length_s)
+    moved = prediction.traces(attempt.steps, POINTS, length_s) if move else []
     rows: list[tuple[Literal["limit", "target", "instrument"], str, str, float | None, float | None]] = []
     rows += [("limit", n, limit.unit, limit.min, limit.max) for n, limit in profile.envelope.items()]
     rows += [("target", n, target.unit, *_band_of(target)) for n, target in profile.targets.items()]
@@ -91,7 +98,10 @@ def forecast(profile: Profile, prediction: Prediction, at_s: float, move: Move |
                 )
             )
     view = _plan_view(profile.drawing, idle[0], next(iter(moved), None)) if profile.drawing else None
-    return Forecast(at_s=at_s, times_s=idle[0].times_s.tolist(), series=series, plan_view=view)
+    steps_s = list(accumulate(step.after_s for step in attempt.steps)) if then or delay_s else []
+    return Forecast(
+        at_s=at_s, times_s=idle[0].times_s.tolist(), series=series, steps_s=steps_s, plan_view=view
+    )
 
 
 def _band_of(target: Target) -> tuple[float, float]:

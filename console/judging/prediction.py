@@ -3,64 +3,40 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import combinations
-from typing import NamedTuple
+from itertools import accumulate, combinations, groupby
+from operator import or_
 
 from console.gate.consequence import Assessment
-from console.gate.moves import commands, reading_of, truth_of
+from console.gate.experience import check_move_experience, check_plant_experience
+from console.gate.hazard_course import FORESEEN_SHARE, reached_by_s
+from console.gate.moves import reading_of, truth_of
 from console.gate.scope import changed, check_modelled, may_apply
+from console.judging.attempts import Attempt, Step, Write, extension_s, timings, writes_of
+from console.judging.hazard_paths import hazard_course
 from console.judging.trials import Examination, Question
 from console.judging.worlds import World
 from console.records.codes import Code
-from console.records.snapshot import Move, Snapshot
+from console.records.snapshot import Snapshot
 from console.records.verdicts import Finding
 from profiles.schema.profile import Profile
-from simulators.twin.draws import Plants
+from simulators.twin.draws import Plants, widened
 from simulators.twin.estimate import Estimate
 from simulators.twin.model import Model
-from simulators.twin.risk.mixture import Effort
 from simulators.twin.rollout import Rollout, Traces
 
+__all__ = ["Attempt", "Prediction", "Step"]
+
 MAX_UNKNOWN_WRITES = 4  # each doubles the roll-outs
-
-
-class Step(NamedTuple):
-    """A later move of a plan or procedure."""
-
-    values: tuple[tuple[str, float], ...]
-    action: str
-    after_s: float  # from the step before
-
-
-class Attempt(NamedTuple):
-    """An action's values in the order written. With no values, it is doing nothing."""
-
-    values: tuple[tuple[str, float], ...]
-    action: str = ""
-    delay_s: float = 0.0  # before they are written
-    beyond_s: float = 0.0  # how far past its horizon each limit must hold
-    effort: Effort = Effort.ESTIMATE  # with less, only whether it passes and its score mean anything
-    then: tuple[Step, ...] = ()
-    only_no_worse: bool = False  # it need only be inside or no worse than no action
-    keeps_away: str = ""  # a hazard that must not come back
-    against: str = ""  # the hazard that it answers
-
-    @classmethod
-    def of_steps(cls, moves: Sequence[Move], after_s: Sequence[float]) -> "Attempt":
-        """Each move with its time from the one before, or for the first, from now."""
-        steps = (Step(tuple(m.values.items()), m.action, s) for m, s in zip(moves, after_s, strict=True))
-        return cls.of(moves[0], after_s[0])._replace(then=tuple(steps)[1:])
-
-    @classmethod
-    def of(cls, move: Move, delay_s: float = 0.0, effort: Effort = Effort.ESTIMATE) -> "Attempt":
-        return cls(tuple(move.values.items()), move.action, delay_s, effort=effort)
+CLEARING_POINTS, RETURNING_POINTS = 25, 121  # times at which a hazard's rule is tried
 
 
 class Prediction:
     def __init__(
         self, profile: Profile, model: Model, snapshot: Snapshot, unknown: frozenset[str] = frozenset()
     ) -> None:
+        """`unknown` are quantities or inputs of the model that a cause may have changed unseen."""
         self._unknown = unknown
+        self._foreseen: dict[str, float | None] = {}
         self._profile, self._model, self._snapshot = profile, model, snapshot
         self._assessed: dict[Attempt, Assessment] = {}
 
@@ -70,9 +46,11 @@ class Prediction:
         profile, snapshot = self._profile, self._snapshot
         if not profile.envelope:
             return _not_evaluable("envelope", "The profile has no safety limit to check a move against.")
-        for tag in profile.inputs.values():
-            if (reading := reading_of(snapshot, tag)).trusted is None:
+        for name, tag in profile.inputs.items():
+            if (reading := reading_of(snapshot, tag)).trusted is None and name not in self._unknown:
                 return _not_evaluable(tag, f"The model needs {tag}, which cannot be read. {reading.message}")
+        if outside := tuple(check_plant_experience(profile, snapshot)):
+            return Assessment(outside)
         if snapshot.estimate is None:
             return _not_evaluable("model", f"There is no estimate of the plant. {snapshot.no_estimate}")
         if snapshot.estimate.untrusted:
@@ -106,15 +84,42 @@ class Prediction:
 
     def foreseen(self, hazard: str) -> float | None:
         """Seconds until doing nothing brings on this hazard, or a breach; None if that is not foreseen."""
-        return None
+        if hazard not in self._foreseen and not self.obstacle:
+            times_s = [
+                hazard_course(
+                    world, world.plants.typical, self._snapshot, hazard, (), RETURNING_POINTS
+                ).foreseen_s()
+                for world in self._worlds
+            ]
+            times_s += [self.leaves_in_s(limit, FORESEEN_SHARE) for limit in self.limits_in_force]
+            self._foreseen[hazard] = min((time_s for time_s in times_s if time_s is not None), default=None)
+        return self._foreseen.get(hazard)
+
+    @cached_property
+    def limits_in_force(self) -> list[str]:
+        """With no action. The roll-outs follow whatever rules they can."""
+        return [
+            name
+            for name, limit in self._profile.envelope.items()
+            if name in self._model.follows
+            or limit.applies_when is None
+            or truth_of(limit.applies_when, self._snapshot) is not False
+        ]
+
+    def leaves_in_s(self, limit: str, share: float = 0.5) -> float | None:
+        """When this share of the members has left the limit with no action, however doubtful writes fall."""
+        rows = [row for row, side in enumerate(self._model.sides) if side.limit == limit]
+        times_s = (reached_by_s(run.left_s[rows].min(axis=0), share) for run in self.idle_runs())
+        return min((time_s for time_s in times_s if time_s is not None), default=None)
 
     def idle_runs(self) -> list[Rollout]:
         """No action, in each way that the doubtful writes may have fallen. First: none of them lands."""
         return [world.no_action(world.plants.plain).rollout for world in self._worlds]
 
-    def traces(self, values: Mapping[str, float], points: int) -> list[Traces]:
-        """These values written now, in each way that the doubtful writes may have fallen."""
-        return [world.plants.plain.trace(world.plan((0.0, values)), points) for world in self._worlds]
+    def traces(self, steps: Sequence[Step], points: int, length_s: float) -> list[Traces]:
+        """These steps on time, in each way that the doubtful writes may have fallen."""
+        writes = writes_of(self._profile, steps)
+        return [world.plants.plain.trace(world.plan(writes), points, length_s) for world in self._worlds]
 
     @cached_property
     def _may_land(self) -> dict[str, float]:
@@ -127,8 +132,16 @@ class Prediction:
         if self._snapshot.estimate is None:
             raise ArithmeticError("There is no estimate of the plant.")
         rules = {name: self._profile.envelope[name].applies_when for name in self._model.follows}
-        unknown = frozenset(n for n, rule in rules.items() if rule and truth_of(rule, self._snapshot) is None)
-        plants = Plants(self._model, _with_doubts(self._snapshot.estimate), self.inputs, unknown)
+        always = frozenset(n for n, rule in rules.items() if rule and truth_of(rule, self._snapshot) is None)
+        inputs = self._profile.inputs
+        unread = tuple(n for n, tag in inputs.items() if reading_of(self._snapshot, tag).trusted is None)
+        plants = Plants(
+            self._model,
+            widened(self._model, _with_doubts(self._snapshot.estimate), self._unknown),
+            self.inputs,
+            always,
+            unread=unread,
+        )
         return [
             World(plants, {name: self._may_land[name] for name in some})
             for count in range(len(self._may_land) + 1)
@@ -136,66 +149,88 @@ class Prediction:
         ]
 
     def _judge(self, attempt: Attempt) -> Assessment:
-        if attempt.then or attempt.keeps_away or self._unknown:
-            return _not_evaluable("model", "This kind of move cannot be simulated.")
         outcomes = []
         for world in self._worlds:
-            question = self._question(attempt, world.landed)
-            if unknowns := tuple(self._unknowns(question)):
-                return Assessment(unknowns)
-            outcomes.append(Examination(world, question).assess())
-            if outcomes[-1].findings:
-                return self._supposing(world.landed, outcomes[-1])
+            held = self._snapshot.held
+            doubts = [
+                f"the unknown write to {n} lands" if n in held else f"{n} is stuck" for n in world.landed
+            ]
+            for lateness, writes in timings(self._profile, attempt):
+                question = self._question(attempt, writes, world.landed, runs_on=not lateness)
+                if unknowns := tuple(self._unknowns(question)):
+                    return Assessment(unknowns)
+                outcome = self._with_hazards(Examination(world, question).assess(), attempt, world, question)
+                if outcome.findings:
+                    return outcome.supposing(*doubts, *filter(None, [lateness]))
+                outcomes.append(outcome)
         return min(outcomes, key=lambda outcome: outcome.undo_by_s or float("inf"))
 
-    def _question(self, attempt: Attempt, landed: Mapping[str, float]) -> Question:
-        profile, snapshot, values = self._profile, self._snapshot, dict(attempt.values)
-        stages = _stages(profile, values)
-        driven = [profile.actuators[name].drives for name in values]
+    def _question(
+        self, attempt: Attempt, writes: Sequence[Write], landed: Mapping[str, float], *, runs_on: bool
+    ) -> Question:
+        profile, snapshot = self._profile, self._snapshot
+        driven = [profile.actuators[name].drives for write in writes for name in write.values]
         in_force, reached = set(), set(self._model.reaches([name for name in driven if name]))
         for name, limit in profile.envelope.items():
             if limit.applies_when is None or name in self._model.follows:
                 in_force.add(name)
-            elif may_apply(profile, snapshot, name, [{**landed, **written} for _, written in stages]):
+                continue
+            stages = accumulate((dict(write.values) for write in writes), or_, initial=dict(landed))
+            if may_apply(profile, snapshot, name, list(stages)):
                 in_force.add(name)
                 # Bringing a limit into force is a path to it, though the equations show none.
                 if truth_of(limit.applies_when, snapshot) is not True:
                     reached.add(name)
-        action = profile.actions.get(attempt.action)
         undo = {
             name: reading_of(snapshot, name).value or 0.0
-            for name in values
-            if action and action.reversible and not profile.actuators[name].momentary
+            for step in attempt.steps
+            if step.action in profile.actions and profile.actions[step.action].reversible
+            for name, _ in step.values
+            if not profile.actuators[name].momentary
         }
+        reached = reached if writes else in_force  # no move at all answers for every limit
+        beyond_s = extension_s(profile, attempt)
         return Question(
-            stages,
-            attempt.delay_s,
-            attempt.beyond_s,
-            in_force,
-            reached if values else in_force,  # no move at all answers for every limit
-            undo or None,
-            runs_on=bool(values) and not (attempt.delay_s or attempt.beyond_s),
-            effort=attempt.effort,
+            writes, beyond_s, in_force, reached, undo, attempt.effort, attempt.only_no_worse, runs_on
         )
 
     def _unknowns(self, question: Question) -> Iterator[Finding]:
         """What the roll-outs would take for granted about this move."""
-        for name in changed(self._profile, self._snapshot, question.stages[-1][1]):
+        written: dict[str, float] = {}
+        for _, writes in groupby(question.writes, key=lambda write: write.step):
+            written |= {name: value for write in writes for name, value in write.values.items()}
+            if outside := list(check_move_experience(self._profile, self._snapshot, written)):
+                yield from outside
+                return
+        moved = (
+            name for write in question.writes for name in changed(self._profile, self._snapshot, write.values)
+        )
+        for name in dict.fromkeys(moved):
             yield from check_modelled(self._profile, name)
         for limit, why in self._snapshot.estimate.unobserved if self._snapshot.estimate else ():
             if limit in question.in_force and limit in question.reached:
                 yield Finding.of(Code.NOT_EVALUABLE, limit, why)
 
-    def _supposing(self, landed: Mapping[str, float], outcome: Assessment) -> Assessment:
-        if not landed:
+    def _with_hazards(
+        self, outcome: Assessment, attempt: Attempt, world: World, question: Question
+    ) -> Assessment:
+        """For a move that passes so far: whether the hazard that it names stays away, or clears."""
+        if outcome.findings or outcome.consequence is None:
             return outcome
-        held = self._snapshot.held
-        doubts = (f"the unknown write to {n} lands" if n in held else f"{n} is stuck" for n in landed)
-        lead = f"If {' and '.join(doubts)}: "
-        return replace(
-            outcome,
-            findings=tuple(f.model_copy(update={"message": lead + f.message}) for f in outcome.findings),
-        )
+        plants, writes, beyond_s = world.plants, question.writes, question.beyond_s
+        if hazard := attempt.keeps_away:
+            course = hazard_course(
+                world, plants.plain, self._snapshot, hazard, writes, RETURNING_POINTS, beyond_s
+            )
+            if findings := tuple(course.check_stays_away()):
+                return Assessment(findings, consequence=outcome.consequence)
+        elif (hazard := attempt.against) and question.runs_on:
+            course = hazard_course(
+                world, plants.typical, self._snapshot, hazard, writes, CLEARING_POINTS, beyond_s
+            )
+            cleared = outcome.consequence.model_copy(update={"clears_hazard_in_s": course.clears_in_s()})
+            return replace(outcome, consequence=cleared)
+        return outcome
 
 
 def _with_doubts(estimate: Estimate) -> Estimate:
@@ -208,16 +243,6 @@ def _with_doubts(estimate: Estimate) -> Estimate:
         for limit, by, tag, jump in estimate.offsets
     )
     return replace(estimate, components=(first, *doubts))
-
-
-def _stages(profile: Profile, values: Mapping[str, float]) -> list[tuple[str, dict[str, float]]]:
-    """What has been written after each command, with that command's name. The last is the whole move."""
-    written: dict[str, float] = {}
-    stages = []
-    for command in commands(profile, values):
-        written |= {name: values[name] for name in command if name in values}
-        stages.append((", ".join(command), dict(written)))
-    return stages or [("", {})]
 
 
 def _not_evaluable(subject: str, message: str) -> Assessment:

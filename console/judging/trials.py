@@ -1,8 +1,8 @@
-"""The roll-outs that T4 needs for one move, in one way that the doubtful writes may have fallen."""
+"""The roll-outs that T4 needs for one timing of a move, in one way that doubtful writes may have fallen."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,74 +10,89 @@ from console.gate.consequence import Assessment, Risks, Run, Trial, assess
 from console.gate.rescue import RescueRule, no_worse_than_no_action
 from console.gate.running_on import RunningOn
 from console.gate.scope import armed_trips
+from console.judging.attempts import Write
 from console.judging.worlds import Diverges, World
+from simulators.twin.draws import FEW
 from simulators.twin.risk.mixture import Effort
 from simulators.twin.rollout import Floats, Plan, Rollout
 
 RUN_ON_HORIZONS = 11  # after the first
-RUN_ON_MEMBERS = 32  # those that are closing on a limit fastest
 
 
 @dataclass(frozen=True)
 class Question:
-    """One move, as T4 needs it."""
-
-    stages: Sequence[tuple[str, Mapping[str, float]]]  # what is written after each command, and its name
-    delay_s: float
+    writes: Sequence[Write]
     beyond_s: float  # how far past its horizon each limit must hold
     in_force: Collection[str]
     reached: Collection[str]
-    undo: Mapping[str, float] | None  # the values that take it back; None if there are none
-    runs_on: bool
+    undo: Mapping[str, float]  # for each actuator that can be put back, where it is now
     effort: Effort
+    only_no_worse: bool
+    runs_on: bool
 
 
 class Examination:
-    """Judges one move in one world."""
-
     def __init__(self, world: World, question: Question) -> None:
         self._world, self._question = world, question
         self._model = world.plants.model
         self._profile, self._sides = self._model.profile, self._model.sides
         self._in_force = [row for row, side in enumerate(self._sides) if side.limit in question.in_force]
         self._own = [row for row in self._in_force if self._sides[row].limit in question.reached]
-        self._values = question.stages[-1][1]
-        self._plan = world.plan((question.delay_s, self._values))
+        self._no_worse = partial(no_worse_than_no_action, self._profile)
 
     def assess(self) -> Assessment:
+        question = self._question
         try:
             trial, failure = self._trial()
-            within = assess(self._profile, trial, self._question.reached)
-            if within.findings or not (self._question.runs_on and self._own):
+            within = assess(self._profile, trial, question.reached)
+            if within.findings or not (question.runs_on and question.writes and self._own):
                 return within
-            return self._run_on(within, trial.whole.rollout, failure)
+            outcome = self._run_on(within, question.writes, trial.whole.rollout, failure)
+            # The verdict lets only the next step be written, and the plan may end there.
+            first = [write for write in question.writes if write.step == 0]
+            if len(first) < len(question.writes) and not (outcome.findings or outcome.undo_by_s):
+                alone = self._world.roll(self._world.plan(first), question.beyond_s).rollout
+                stopped = self._run_on(within, first, alone, failure).supposing("it stops after step 1")
+                outcome = stopped if stopped.findings or stopped.undo_by_s else outcome
         except Diverges as who:
             return Assessment.diverged(str(who))
+        if question.only_no_worse and outcome.findings:  # a safe state is not held up by what comes later
+            return replace(within, warnings=(*within.warnings, *(f.message for f in outcome.findings)))
+        return outcome
 
     def _trial(self) -> tuple[Trial, Floats]:
-        world, beyond_s = self._world, self._question.beyond_s
-        whole, no_action = world.roll(self._plan, beyond_s), self._no_action
+        world, question = self._world, self._question
+        plan, beyond_s = world.plan(question.writes), question.beyond_s
+        whole, no_action = world.roll(plan, beyond_s), self._no_action
         if not whole.sound:
             raise Diverges("some members")
         if not no_action.comparable:
             raise Diverges("some members with no action")
-        effort = self._question.effort
-        rows = self._in_force if effort is Effort.ESTIMATE else self._own
-        found, failure = world.risks(
-            self._plan, beyond_s, whole.rollout, lambda *runs: self._rule.rescued(*runs), rows, effort
-        )
-        partial = [
-            (name, self._worse_than_no_action(world, world.plan((self._question.delay_s, written)), beyond_s))
-            for name, written in self._question.stages[:-1]
+        rows = self._in_force if question.effort is Effort.ESTIMATE else self._own
+        excuse = self._no_worse if question.only_no_worse else lambda *runs: self._rule.rescued(*runs)
+        found, failure = world.risks(plan, beyond_s, whole.rollout, excuse, rows, question.effort)
+        stages = [
+            (
+                self._name_of(count - 1),
+                self._worse_than_no_action(world, world.plan(question.writes[:count]), beyond_s),
+            )
+            for count in range(1, len(question.writes))
         ]
         failing = failure > 0
         counts = failing.sum(axis=1).tolist()
         objections = {
-            row: self._rule.objection(whole.rollout, no_action.rollout, row, failing[row])
+            row: "That is worse than no action."
+            if question.only_no_worse
+            else self._rule.objection(whole.rollout, no_action.rollout, row, failing[row])
             for row in self._own
             if counts[row]
         }
-        return Trial(no_action, whole, found, counts, partial, objections, beyond_s), failure
+        return Trial(no_action, whole, found, counts, stages, objections, beyond_s), failure
+
+    def _name_of(self, place: int) -> str:
+        writes = self._question.writes
+        name = ", ".join(writes[place].values)
+        return f"step {writes[place].step + 1} ({name})" if writes[-1].step else name
 
     @cached_property
     def _no_action(self) -> Run:
@@ -85,38 +100,43 @@ class Examination:
 
     @cached_property
     def _rule(self) -> RescueRule:
-        moved = [self._profile.actuators[name].drives or name for name in self._values]
+        moved = [
+            self._profile.actuators[n].drives or n for write in self._question.writes for n in write.values
+        ]
         trips = armed_trips(self._profile, self._world.plants.inputs, moved)
         return RescueRule(self._profile, self._sides, self._no_action.rollout.start, trips)
 
     def _worse_than_no_action(self, world: World, plan: Plan, beyond_s: float) -> Risks:
-        return world.risks(
-            plan,
-            beyond_s,
-            world.roll(plan, beyond_s).rollout,
-            no_worse_than_no_action,
-            self._own,
-            self._question.effort,
-        )[0]
+        effort = self._question.effort
+        key = repr((plan, beyond_s, self._own, effort))
+        if key not in world.stages:
+            run = world.roll(plan, beyond_s).rollout
+            world.stages[key] = world.risks(plan, beyond_s, run, self._no_worse, self._own, effort)[0]
+        return world.stages[key]
 
-    def _run_on(self, within: Assessment, run: Rollout, failure: Floats) -> Assessment:
-        world, horizon_s = self._world.running_on, max(self._profile.horizons_s)
+    def _run_on(
+        self, within: Assessment, writes: Sequence[Write], run: Rollout, failure: Floats
+    ) -> Assessment:
+        beyond_s, horizon_s = self._question.beyond_s, self._model.longest_s
         passing = np.flatnonzero((failure[self._own] <= 0).all(axis=0))
         if not passing.size:
             return within
-        chosen = passing[np.argsort(-_closing(run, self._own)[passing], kind="stable")[:RUN_ON_MEMBERS]]
-        few, far_s = world.plants.ensemble(world.plants.plain_draws.take(chosen)), RUN_ON_HORIZONS * horizon_s
-        [moved] = few.roll([self._plan], far_s)
+        world, far_s = self._world.running_on(beyond_s), beyond_s + RUN_ON_HORIZONS * horizon_s
+        chosen = passing[np.argsort(-_closing(run, self._own)[passing], kind="stable")[:FEW]]
+        few = world.plants.ensemble(world.plants.plain_draws.take(chosen))
+        [moved] = few.roll([world.plan(writes)], far_s)
         if not (moved.failed.any() or (moved.back_s[self._own] > min(self._profile.horizons_s)).any()):
             return within
-        later = RunningOn(self._profile, self._sides, self._own, moved, world.no_action(few, far_s).rollout)
+        idle = world.no_action(few, far_s).rollout
+        later = RunningOn(self._profile, self._sides, self._own, moved, idle, beyond_s)
         if not later.brought_on:
             return later.postponed(within)
-        if self._question.undo is None:
+        undo = self._question.undo
+        back = {name: undo[name] for write in writes for name in write.values if name in undo}
+        if not back:
             return later.irreversible(within)
-        undone = world.plan((0.0, self._values), (later.undo_by_s, self._question.undo))
-        found = self._worse_than_no_action(world, undone, horizon_s)
-        typical = world.plants.ensemble(world.plants.plain_draws.take(passing[:RUN_ON_MEMBERS]))
+        undone, typical = world.plan([*writes, Write(later.undo_by_s, back)]), world.plants.typical
+        found = self._worse_than_no_action(world, undone, beyond_s + horizon_s)
         return later.undone(
             within, found, typical.roll([undone], far_s)[0], world.no_action(typical, far_s).rollout
         )

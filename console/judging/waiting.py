@@ -19,18 +19,16 @@ from profiles.schema.profile import Profile
 from simulators.twin.risk.mixture import Effort
 
 SHARES_OF_REACH = (0.0, 0.25, 0.5, 0.75, 1.0)
-AFTERMATH = 0.5  # the plant is followed for at least this share of a horizon after the wait
 
 
 def assess_wait(profile: Profile, snapshot: Snapshot, prediction: Prediction, wait_s: float) -> Assessment:
-    beyond_s = max(0.0, wait_s - (1 - AFTERMATH) * min(profile.horizons_s))
-    idle = prediction.assess([Attempt((), beyond_s=beyond_s)])[0]
+    idle = prediction.assess([Attempt((), delay_s=wait_s)])[0]
     if not idle.findings or idle.consequence is None:
         return replace(idle, score=None)
     threatened = {finding.subject for finding in idle.findings}
 
     def rescues(move: Move, delay_s: float, effort: Effort = Effort.DECIDE) -> bool:
-        outcome = prediction.assess([Attempt.of(move, delay_s, effort)._replace(beyond_s=beyond_s)])[0]
+        outcome = prediction.assess([Attempt.of(move, delay_s, effort)])[0]
         # A move that has no path to a threatened limit passes T4, but it is no reason to wait.
         limits = outcome.consequence.limits if outcome.consequence else ()
         return not outcome.findings and threatened <= {outlook.limit for outlook in limits if outlook.holds}

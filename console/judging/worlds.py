@@ -1,13 +1,13 @@
 """Plausible plants in one way that the doubtful writes may have fallen, and a plan's risks among them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from console.gate.consequence import Risks, Run
 from console.gate.rescue import Flags
-from profiles.schema.profile import Profile
+from console.judging.attempts import Write
 from simulators.twin.draws import Plants
 from simulators.twin.ensemble import Ensemble
 from simulators.twin.risk.mixture import Effort, risks
@@ -17,44 +17,40 @@ from simulators.twin.rollout import Change, Floats, Plan, Rollout
 Excuse = Callable[[Rollout, Rollout], Flags]  # given no action too, who may be outside: [side, member]
 
 
-def plan_of(profile: Profile, *writes: tuple[float, Mapping[str, float]]) -> Plan:
-    """Actuators' values, each lot with the time at which it is written."""
-    changes = []
-    for at_s, values in writes:
-        for name, value in values.items():
-            actuator = profile.actuators[name]
-            if actuator.drives:
-                changes.append(Change(at_s, {actuator.drives: value}))
-                if actuator.momentary:
-                    changes.append(Change(at_s + actuator.pulse, {actuator.drives: 0.0}))
-    return tuple(sorted(changes, key=lambda change: change.at_s))
-
-
 class World:
     """The plants, given that the `landed` writes take effect now. Its no-action runs serve every move."""
 
     def __init__(self, plants: Plants, landed: Mapping[str, float]) -> None:
         self.plants, self.landed = plants, landed
+        self.stages: dict[str, Risks] = {}  # of moves that stop part-way, which many attempts share
         self._model, self._profile = plants.model, plants.model.profile
-        self._idle_plan = self.plan()
-        self._idle: dict[tuple[bool, float], Run] = {}
+        self._idle_plan = self.plan(())
+        self._idle: WeakKeyDictionary[Ensemble, dict[float, Run]] = WeakKeyDictionary()
+        self._running_on: dict[float, World] = {}
 
-    @cached_property
-    def running_on(self) -> "World":
-        """The same plants, with no new drift and no trend after the horizon."""
-        return World(self.plants.drifting_until(max(self._profile.horizons_s)), self.landed)
+    def running_on(self, beyond_s: float) -> "World":
+        """The same plants, with no new drift and no trend from this long after the horizon."""
+        if beyond_s not in self._running_on:
+            plants = self.plants.drifting_until(self._model.longest_s + beyond_s)
+            self._running_on[beyond_s] = World(plants, self.landed)
+        return self._running_on[beyond_s]
 
-    def plan(self, *writes: tuple[float, Mapping[str, float]]) -> Plan:
-        return plan_of(self._profile, (0.0, self.landed), *writes)
+    def plan(self, writes: Sequence[Write]) -> Plan:
+        changes = []
+        for at_s, values, _ in (Write(0.0, self.landed), *writes):
+            for name, value in values.items():
+                actuator = self._profile.actuators[name]
+                if actuator.drives:
+                    changes.append(Change(at_s, {actuator.drives: value}))
+                    if actuator.momentary:
+                        changes.append(Change(at_s + actuator.pulse, {actuator.drives: 0.0}))
+        return tuple(sorted(changes, key=lambda change: change.at_s))
 
     def no_action(self, ensemble: Ensemble, beyond_s: float = 0.0) -> Run:
-        is_plain = ensemble is self.plants.plain
-        is_kept = is_plain or ensemble is self.plants.widened
-        run = self._idle.get((is_plain, beyond_s)) if is_kept else None
-        run = run or Run(self._model.sides, ensemble.roll([self._idle_plan], beyond_s)[0])
-        if is_kept:
-            self._idle[is_plain, beyond_s] = run
-        return run
+        runs = self._idle.setdefault(ensemble, {})
+        if beyond_s not in runs:
+            runs[beyond_s] = Run(self._model.sides, ensemble.roll([self._idle_plan], beyond_s)[0])
+        return runs[beyond_s]
 
     def roll(self, plan: Plan, beyond_s: float) -> Run:
         if plan == self._idle_plan:

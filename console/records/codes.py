@@ -116,9 +116,16 @@ class Code(StrEnum):
         "risks a limit",
         "A limit may fail, at more than the accepted risk.",
     )
+    HAZARD_RETURNS = "HAZARD_RETURNS", "T4", "hazard returns", "Undoing the response brings its hazard back."
     UNSAFE_DELAY = "UNSAFE_DELAY", "T4", "unsafe wait", "The wait would outlast the last safe moment."
     MODEL_UNTRUSTED = "MODEL_UNTRUSTED", "T4", "model untrusted", "The model does not explain the readings."
     NOT_EVALUABLE = "NOT_EVALUABLE", "T4", "cannot predict", "The consequence could not be worked out."
+    OUTSIDE_EXPERIENCE = (
+        "OUTSIDE_EXPERIENCE",
+        "T4",
+        "outside history",
+        "The move or the plant is outside what the model's data covered.",
+    )
 
 
 # Problems that take out every tag at once, each with the subject of its one finding.

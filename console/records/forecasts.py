@@ -42,6 +42,7 @@ class Forecast(Record):
     at_s: float  # plant time of the readings that it starts from
     times_s: list[float]  # from then
     series: list[Series]
+    steps_s: list[float] = []  # when each step of a plan is made
     plan_view: PlanView | None = None
     synthetic: Literal[True] = True
 

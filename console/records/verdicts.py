@@ -60,11 +60,11 @@ class LimitOutlook(Record):
     no_action: Excursion | None  # None if the limit would not apply without the move
     failing: int  # members that fail, once rescues are allowed for
     risk: float | None = absent_unless_set()  # the chance of failing; release 0.2.0 stored none
-    status: Literal["inside", "rescued", "unreachable", "at_risk", "breached"]
+    status: Literal["inside", "rescued", "no_worse", "unreachable", "at_risk", "breached"]
 
     @property
     def holds(self) -> bool:
-        """Its risk is within what the profile accepts."""
+        """It is kept, or regained, within the risk that the profile accepts."""
         return self.status in ("inside", "rescued")
 
 
@@ -74,7 +74,14 @@ class Consequence(Record):
     horizon_s: float
     members: int
     limits: tuple[LimitOutlook, ...]
+    excursion: float | None = absent_unless_set()  # how far and how long it is outside, if it typically is
+    clears_hazard_in_s: float | None = absent_unless_set()  # for a response that passes, if it does clear it
     synthetic: Literal[True] = True
+
+    @property
+    def harm(self) -> tuple[float, bool]:
+        """For ordering moves, least first: the excursion, then whether a hazard is left standing."""
+        return self.excursion or 0.0, self.clears_hazard_in_s is None
 
 
 class Harm(Record):
@@ -128,7 +135,9 @@ class Exploration(Record):
     """What would pass, approval aside. With several actuators, each range holds the others as proposed."""
 
     safe_range: dict[str, tuple[tuple[float, float], ...]]
+    safe_choices: dict[str, tuple[Setting, ...]] | None = absent_unless_set()  # the same as labels, if any
     last_safe_moment_s: float | None  # None if the move does not pass now
     can_wait_out_horizon: bool = False  # no deadline was found: the last safe moment is at least that
+    last_safe_moment_note: str | None = absent_unless_set()  # why it comes after a limit is crossed
     nearest: dict[str, Setting] | None = None  # the passing values closest to those proposed
-    best: dict[str, Setting] | None = None  # the passing values with the best score
+    best: dict[str, Setting] | None = None  # the passing values that rank first, with a margin

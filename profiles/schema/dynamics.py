@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from profiles.durations import SECONDS_PER_UNIT
 from profiles.expressions import Expression
-from profiles.schema.fields import Count, Duration, NonNegative, Number, Risk, Section, Symbol, Text
+from profiles.schema.fields import Count, Delay, Duration, NonNegative, Number, Risk, Section, Symbol, Text
 from profiles.tracing import expand
 
 USUAL_RISK = 0.001
@@ -97,7 +97,15 @@ class Consequence(Section):
         exclude_if=lambda risk: risk == USUAL_RISK,  # so that a profile without the key keeps its digest
         description="The largest chance of breaking a limit that still passes.",
     )
+    lateness: Delay | None = Field(
+        None,
+        description="How late a person may be with each step of a plan. Default: a twentieth of the horizon.",
+    )
     members: Count = Field(256, ge=1, le=16384, description="How many plausible plants are rolled out.")
     seed: Count = Field(
         0, ge=0, description="Fixes the draws, so a verdict changes only when the plant does."
     )
+
+    @property
+    def late_s(self) -> float:
+        return self.horizon / 20 if self.lateness is None else self.lateness

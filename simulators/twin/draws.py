@@ -1,6 +1,7 @@
 """Plausible plants, each made from one explanation of the readings and one standard normal vector."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise, starmap
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from profiles.schema.dynamics import USUAL_RISK
 from simulators.twin.ensemble import Ensemble
-from simulators.twin.estimate import Estimate
+from simulators.twin.estimate import Component, Estimate
 from simulators.twin.model import Model
 from simulators.twin.risk.normal import radius_of
 from simulators.twin.risk.normal import standard_draws as standard_draws
@@ -22,6 +23,7 @@ WIDENED_RADIUS = 1.3
 WIDENED_DRAWS = 64
 FEWER_WIDENED_DRAWS = 16  # for an explanation with a weight under the next figure
 MINOR_WEIGHT = 0.1
+FEW = 32  # members, which cost no more than one
 LEAST_WEIGHT = 0.02  # as a share of the smallest risk; a lighter explanation is not searched
 
 
@@ -46,10 +48,24 @@ def draw(model: Model, estimate: Estimate, draws: Draws | None = None) -> Floats
     return rows
 
 
-class Plants:
-    """The directions are the estimate's, then one for each stroke and each pulse, then each quantity's drift.
+def widened(model: Model, estimate: Estimate, names: Collection[str]) -> Estimate:
+    """With each of these quantities at least as uncertain as the profile declares it before any reading."""
+    rows = [row for row, name in enumerate(model.variables) if name in names]
 
-    Drift and trends go on for as long as a roll-out does, or else until `until_s`.
+    def wider(component: Component) -> Component:
+        lacking = model.sd[rows] ** 2 - (component.spread[rows] ** 2).sum(axis=1)
+        more = np.zeros((len(component.mean), len(rows)))
+        more[rows, range(len(rows))] = np.sqrt(np.maximum(lacking, 0.0))
+        return component._replace(spread=np.hstack([more, component.spread]))
+
+    return replace(estimate, components=tuple(map(wider, estimate.components))) if rows else estimate
+
+
+class Plants:
+    """The directions are the estimate's, one for each stroke, pulse and `unread` input, and then the drift.
+
+    Drift and trends go on for as long as a roll-out does, or else until `until_s`. An `unread` input
+    may be anywhere in its range.
     """
 
     def __init__(
@@ -59,17 +75,18 @@ class Plants:
         inputs: Mapping[str, float],
         always: frozenset[str] = frozenset(),
         until_s: float | None = None,
+        unread: Sequence[str] = (),
     ) -> None:
-        self.model, self.estimate = model, estimate
+        self.model, self.estimate, self._unread = model, estimate, unread
         self.inputs, self._always, self._until_s = inputs, always, until_s
         self._first_timing = _present_directions(estimate)
-        self._first_noise = self._first_timing + len(model.stroke_s) + len(estimate.pulses)
+        self._first_noise = self._first_timing + len(model.stroke_s) + len(estimate.pulses) + len(unread)
         self._directions = self._first_noise + model.noise_rows
         self.least_risk = min(USUAL_RISK, *map(model.profile.risk, model.profile.envelope))
         self.widening = radius_of(self.least_risk) / WIDENED_RADIUS
 
     def drifting_until(self, until_s: float) -> "Plants":
-        return Plants(self.model, self.estimate, self.inputs, self._always, until_s)
+        return Plants(self.model, self.estimate, self.inputs, self._always, until_s, self._unread)
 
     @cached_property
     def plain_draws(self) -> Draws:
@@ -107,12 +124,23 @@ class Plants:
     def widened(self) -> Ensemble:
         return self.ensemble(self.widened_draws)
 
+    @cached_property
+    def typical(self) -> Ensemble:
+        """A few of the plain members, in mirrored pairs from all along them."""
+        members = len(self.plain_draws.component)
+        pairs = 2 * ((np.arange(FEW // 2) + 0.5) * (members // 2) / (FEW // 2)).astype(np.intp)
+        return (
+            self.ensemble(self.plain_draws.take(np.add.outer(pairs, [0, 1]).ravel()))
+            if members > FEW
+            else self.plain
+        )
+
     def ensemble(self, draws: Draws) -> Ensemble:
         model, estimate = self.model, self.estimate
         rows = draw(model, estimate, draws)
         further = iter(rows[estimate.variables.stop :])
         watched = {name: self._within_range(name, next(further)) for name in estimate.inputs}
-        # A time that is known only to lie between two ends is at each end in a sixth of the plants.
+        # A value that is known only to lie between two ends is at each end in a sixth of the plants.
         shares = iter(np.clip(0.5 + 0.5 * draws.z[self._first_timing : self._first_noise], 0.0, 1.0))
         members = len(draws.component)
         by_quantity = draws.z[self._first_noise :].reshape(
@@ -129,6 +157,7 @@ class Plants:
             until_s=self._until_s,
         )
         inputs: Values = {**self.inputs, **watched, **dict.fromkeys(forcing.pulses, 1.0)}
+        inputs = {**inputs, **{name: self._anywhere(name, next(shares)) for name in self._unread}}
         return Ensemble(model, rows[estimate.variables], inputs, self._always, forcing=forcing)
 
     @cached_property
@@ -140,6 +169,15 @@ class Plants:
         """For each limit that has any, how much higher its quantity is in each explanation."""
         given = [dict(component.offsets) for component in self.estimate.components]
         return {limit: np.array([each.get(limit, 0.0) for each in given]) for some in given for limit in some}
+
+    def _anywhere(self, name: str, share: Floats) -> Floats:
+        profile = self.model.profile
+        tag = profile.tags[profile.inputs[name]]
+        if tag.choices:
+            return np.take(
+                np.array(tag.choices, float), np.rint(share * (len(tag.choices) - 1)).astype(np.intp)
+            )
+        return tag.bounds[0] + share * (tag.bounds[1] - tag.bounds[0])
 
     def _within_range(self, name: str, values: Floats) -> Floats:
         """A watched input stays in its instrument's range, unless the reading itself has left it."""

@@ -80,7 +80,9 @@ class _Calm:
                     f"The horizon of {spoken(horizon_s)} ends before {name} settles: its slowest time"
                     f" constant is {spoken(constant_s)}. A move that breaks the limit later would pass.",
                     f'Set horizon = "{_at_least(TIME_CONSTANTS_ADVISED * constant_s)}" or more.',
-                    is_error=horizon_s < TIME_CONSTANTS_AT_LEAST * constant_s,
+                    # A learnt model is as slow as the plant was found to be, and T4 runs on past the horizon.
+                    is_error=horizon_s < TIME_CONSTANTS_AT_LEAST * constant_s
+                    and not self._profile.experience,
                 )
 
     def _goal(self, group: int, name: str) -> Function:
@@ -157,5 +159,5 @@ def _calm_plant(model: Model, snapshot: Snapshot) -> Iterator[Flaw]:
             f" {outlook.with_action.outside} of {consequence.members} runs."
             f" The worst reaches {outlook.with_action.worst:.4g}.",
             f"{advice} Narrow the model's `sd` and `drift` with `profile fit`, or correct the limit.",
-            is_error=outlook.status == "breached" and not guessed,
+            is_error=outlook.status == "breached" and not guessed and not profile.experience,
         )

@@ -6,8 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
-from console.engineering.bulk_rules import value_of
 from console.engineering.lint.flaws import Flaw, Lint
+from profiles.bulk_rules import value_of
 from profiles.documents import Key
 from profiles.expressions import Expression
 from profiles.references import rules_of

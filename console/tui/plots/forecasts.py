@@ -14,7 +14,7 @@ from console.tui.plots.plan import draw_plan
 from console.tui.text import BLANK, line
 
 Drawing = Callable[[int, int], list[Content]]
-_WORST_FIRST = ("breached", "at_risk", "rescued", "unreachable", "inside")
+_WORST_FIRST = ("breached", "at_risk", "no_worse", "rescued", "unreachable", "inside")
 
 
 def _levels(label: str, low: float | None, high: float | None) -> list[Level]:
@@ -33,6 +33,7 @@ def consequence_chart(forecast: Forecast, series: Series) -> Chart:
         (0, forecast.times_s[-1]),
         traces,
         levels,
+        marks_s=forecast.steps_s,
         now=series.no_action.middle[0],
     )
 

@@ -131,6 +131,8 @@ def _help(dossier: Dossier, width: int) -> Iterator[Block]:
     ]
     if text := joined(part or None for part in parts):
         yield Block(2, paragraph("", text, width, 3))
+    if view.live and exploration and exploration.last_safe_moment_note:
+        yield Block(3, paragraph(plain("Note ", CAUTION), exploration.last_safe_moment_note, width, 2))
 
 
 def _people(dossier: Dossier, width: int) -> Iterator[Block]:

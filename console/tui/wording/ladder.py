@@ -104,6 +104,8 @@ def safe_range(exploration: Exploration, units: Mapping[str, str]) -> Content:
             figure(low, digits=6) if low == high else f"{figure(low, digits=6)} to {figure(high, digits=6)}"
             for low, high in exploration.safe_range[name]
         ]
+        if exploration.safe_choices and name in exploration.safe_choices:
+            spans = [setting(choice) for choice in exploration.safe_choices[name]]
         return f"{name} {' or '.join(spans)} {units.get(name, '')}".rstrip() if spans else f"none for {name}"
 
     if not any(exploration.safe_range.values()):

@@ -5,14 +5,26 @@ import pytest
 
 from console.gate.consequence import Assessment, Run, Trial, assess, harm_prevented
 from console.gate.ladder import conclude
-from console.gate.ranking import ranked, score_of
+from console.gate.outlooks import later_than_crossing
+from console.gate.ranking import excursion_of, ranked, score_of
 from console.records.codes import Code
-from console.records.verdicts import Finding, LimitOutlook, chance_in_words
+from console.records.verdicts import Consequence, Finding, LimitOutlook, chance_in_words
 from simulators.twin.estimate import Component
 from simulators.twin.risk.mixture import Risk
 from simulators.twin.rollout import Side
 from tests.console.gate.cases import tank_with
-from tests.console.gate.runs import INSIDE, LIMIT, MAX, OUT_NOW, RESCUE, RUNAWAY, codes, rollout, several
+from tests.console.gate.runs import (
+    INSIDE,
+    LIMIT,
+    MAX,
+    NO_RECOVERY,
+    OUT_NOW,
+    RESCUE,
+    RUNAWAY,
+    codes,
+    rollout,
+    several,
+)
 
 BOTH_SIDES = [Side(LIMIT, "min", 30.0), *MAX]
 
@@ -157,7 +169,8 @@ def test_stopping_part_way_is_held_to_the_same_risk(tank, risk, expected):
     outcome = judged(tank, [INSIDE], 0.0, partial=[("FV103", {0: Risk(risk)})])
     assert codes(outcome) == expected
     assert all(
-        "stops after FV103, tank_temperature goes further above" in f.message for f in outcome.findings
+        "stops after FV103, tank_temperature goes further or longer above" in f.message
+        for f in outcome.findings
     )
 
 
@@ -265,3 +278,64 @@ def test_only_a_move_that_may_be_made_has_a_time_to_undo_it():
     approval, step = (Finding.of(code, "s", "m") for code in (Code.APPROVAL_REQUIRED, Code.STEP_TOO_LARGE))
     verdicts = [conclude("p", failed, Assessment(undo_by_s=60), ()) for failed in ([], [approval], [step])]
     assert [verdict.model_dump().get("undo_by_s", "-") for verdict in verdicts] == [60, 60, "-"]
+
+
+def test_a_safe_state_that_does_not_come_back_is_not_called_a_rescue(tank):
+    outcome = judged(tank, [RUNAWAY, RESCUE], 0.0, no_action=RUNAWAY)
+    [outlook] = outcome.consequence.limits
+    assert (codes(outcome), outlook.status, outlook.holds) == ([], "no_worse", False)
+    assert outcome.warnings[0].endswith("and may not come back. That is no worse than no action.")
+
+
+def test_a_finding_says_what_it_supposes():
+    outcome = Assessment.refused(Code.NOT_EVALUABLE, "s", "m.")
+    assert [outcome.supposing(*clauses).findings[0].message for clauses in ((), ("a", "b"))] == [
+        "m.",
+        "If a and b: m.",
+    ]
+
+
+def test_the_excursion_is_the_typical_one_and_no_actions_where_the_move_has_no_path(tank):
+    def excursion(*members, reached=(LIMIT,)):
+        return excursion_of(tank, MAX, [0], reached, rollout(*members), rollout(*[RUNAWAY] * len(members)))
+
+    assert [excursion(INSIDE), excursion(INSIDE, INSIDE, RUNAWAY), excursion(RESCUE)] == [0, 0, 13.3]
+    assert excursion(RESCUE, reached=()) == excursion(RUNAWAY) == 267
+    assert excursion(RUNAWAY | {"outside_s": 9000}) == 400
+
+
+def test_less_excursion_ranks_first_then_clearing_the_hazard_and_only_then_the_score():
+    def passed(score, **harm):
+        consequence = Consequence(horizon_s=1, members=1, limits=(), **harm)
+        return conclude("p", [], Assessment(consequence=consequence, score=score), ())
+
+    verdicts = [
+        passed(0.99, excursion=2, clears_hazard_in_s=5),
+        passed(0.9, excursion=1),
+        passed(0.8),
+        passed(0.1, clears_hazard_in_s=0),
+        passed(0.2, clears_hazard_in_s=900),
+    ]
+    assert [verdict.rank for verdict in ranked(verdicts)] == [5, 4, 3, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("changes", "left_s", "status", "words"),
+    [
+        (
+            {},
+            390,
+            "inside",
+            "passes its limit in 6.5 min. A later move passes only because it may be outside for 10 min.",
+        ),
+        (
+            NO_RECOVERY,
+            0,
+            "rescued",
+            "is past its limit now. A later move passes only because it goes no further out.",
+        ),
+        ({}, 0, "unreachable", "is past its limit now, and this move cannot change that."),
+    ],
+)
+def test_a_last_safe_moment_after_a_crossing_says_why(changes, left_s, status, words):
+    assert later_than_crossing(tank_with(changes), left_s, LIMIT, status) == f"{LIMIT} {words}"

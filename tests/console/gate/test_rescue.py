@@ -79,9 +79,9 @@ def test_a_member_is_compared_with_its_own_no_action_run():
 
 
 def test_a_move_that_stops_short_must_be_inside_or_no_worse_than_no_action():
-    run = rollout(RUNAWAY, RUNAWAY | {"peak": 12}, RESCUE, INSIDE | {"peak": 0})
-    idle = rollout(RUNAWAY, RUNAWAY, INSIDE, INSIDE)
-    assert no_worse_than_no_action(run, idle).tolist() == [[True, False, False, True]]
+    run = rollout(RUNAWAY, RUNAWAY | {"peak": 12}, RESCUE, INSIDE | {"peak": 0}, OUT_NOW)
+    idle = rollout(RUNAWAY, RUNAWAY, INSIDE, INSIDE, COOLING)
+    assert no_worse_than_no_action(tank_with(), run, idle).tolist() == [[True, False, False, True, False]]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import math
 
 from profiles.loading import restore_profile
 from tests.console.judging.plants import Bench
@@ -44,6 +45,8 @@ def profile_of(base, changes=()):
         usual = {"actuators": [name], "authority": "operator", "reversible": True}
         table["actions"][name] = usual | table["actions"].get(name, {})
     aim = {"of": next(iter(table["envelope"].values()))["of"], "value": 50, "tolerance": 5}
+    for hazard in table.get("hazards", {}).values():
+        hazard["causes"] = {"any": {"when": "true", "responses": sorted(table["actions"])}}
     table["targets"] = {"aim": aim | {"responses": sorted(table["actions"])}}
     return restore_profile(json.dumps(table))
 
@@ -66,3 +69,17 @@ def outcomes(bench, *proposals):
     hearing = bench.hearing()
     verdicts = (hearing.verdict(bench.read(raw)) for raw in proposals)
     return [verdict.failed[0].code if verdict.failed else "eligible" for verdict in verdicts]
+
+
+def follow(bench, readings_at, seconds):
+    for second in range(seconds):
+        bench.hold(readings_at(second), 1)
+    return bench
+
+
+def heating(bench, start, power, seconds=20, **others):
+    """The kiln on its way from `start` to where this power leaves it."""
+    rest = 20 + power
+    return follow(
+        bench, lambda s: {"TI": rest + (start - rest) * math.exp(-s / 100), "HC": power, **others}, seconds
+    )

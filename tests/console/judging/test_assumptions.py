@@ -4,24 +4,10 @@ import math
 
 import pytest
 
-from tests.console.judging.small import KILN, TANK, bench_of, move, outcomes, wait
+from tests.console.judging.small import KILN, TANK, bench_of, follow, heating, move, outcomes, wait
 
 BREACH, RISK, UNKNOWN, OK = "ENVELOPE_BREACHED", "ENVELOPE_AT_RISK", "NOT_EVALUABLE", "eligible"
 STEADY_TANK, STEADY_KILN = {"LI": 50, "FC": 10}, {"TI": 60, "HC": 40}
-
-
-def follow(bench, readings_at, seconds):
-    for second in range(seconds):
-        bench.hold(readings_at(second), 1)
-    return bench
-
-
-def heating(bench, start, power, seconds=20, **others):
-    """The kiln on its way from `start` to where this power leaves it."""
-    rest = 20 + power
-    return follow(
-        bench, lambda s: {"TI": rest + (start - rest) * math.exp(-s / 100), "HC": power, **others}, seconds
-    )
 
 
 @pytest.mark.parametrize(("level", "expected"), [(10, BREACH), (50, OK)])

@@ -1,0 +1,45 @@
+"""Predicts what the tags of a hazard's rule will read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from console.gate.hazard_course import HazardCourse
+from console.gate.moves import reading_of
+from console.judging.attempts import Write
+from console.judging.worlds import World
+from console.records.snapshot import Snapshot
+from simulators.twin.ensemble import Ensemble
+from simulators.twin.rollout import Floats
+
+
+def hazard_course(
+    world: World,
+    ensemble: Ensemble,
+    snapshot: Snapshot,
+    name: str,
+    writes: Sequence[Write],
+    points: int,
+    beyond_s: float = 0.0,
+) -> HazardCourse:
+    """An instrument that the model does not know keeps its reading if nothing is written, else is unknown."""
+    model = world.plants.model
+    profile, hazard = model.profile, model.profile.hazards[name]
+    rules = (hazard.when, hazard.applies_when, hazard.clears_when)
+    tags = {tag: None for rule in rules if rule for tag in rule.names}
+    length_s = model.longest_s + beyond_s
+    times_s, measured = np.linspace(0.0, length_s, points), {}
+    if any(tag in model.instruments for tag in tags):
+        measured = dict(ensemble.trace(world.plan(writes), points, length_s).instruments)
+
+    def course(tag: str) -> Floats:
+        now, instrument = reading_of(snapshot, tag).trusted, profile.instruments.get(tag)
+        is_unknown = now is None or (writes and instrument and not instrument.drives)
+        values = np.full((points, 1), np.nan if is_unknown else now)
+        for write in (Write(0.0, world.landed), *writes):
+            if tag in write.values and not profile.actuators[tag].momentary:
+                values[times_s >= write.at_s] = write.values[tag]
+        return values
+
+    readings = {tag: measured[tag] if tag in measured else course(tag) for tag in tags}
+    return HazardCourse(name, hazard, times_s, readings, ensemble.members.shape[1])
