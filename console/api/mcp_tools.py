@@ -71,17 +71,16 @@ DRY_RUN = "Try a move without showing it to anyone: its verdict, the values that
 
 # The optional arguments that each tool lists. It accepts every field of its decision, but a model's
 # context is small, and so is the use of `confidence` on a `replan`.
-_GROUNDS = ("hazard", "cause", "objective", "evidence")
+_GROUNDS = ("hazard", "cause", "objective", "restore", "evidence")
 _LISTED = {
     "act": ("id", *_GROUNDS, "observed", "confidence", "alternatives"),
-    "dry_run": _GROUNDS,
-    "run_procedure": ("id", *_GROUNDS),
+    **dict.fromkeys(("dry_run", "plan", "run_procedure"), _GROUNDS),
     "wait": ("hazard", "alternatives"),
     "ask_human": ("hazard",),
     **dict.fromkeys(("stop_success", "stop_partial", "stop_blocked"), ("hazard", "objective")),
     **dict.fromkeys(("follow", "events"), ("wait_s",)),
 }
-_CHOOSES = {"act": "action", "dry_run": "action", "run_procedure": "procedure"}
+_PROPOSES = {"act": "action", "plan": "action", "dry_run": "action", "run_procedure": "procedure"}
 # Some hosts let a model fill in only the keys that a schema names, so `set` and `observed` name their tags.
 # More names than this would crowd out the model's context.
 MAX_NAMED_TAGS = 24
@@ -98,36 +97,39 @@ class Offer:
     def actions(self) -> tuple[Capability, ...]:
         return (*self.capabilities.actions, *self.capabilities.unavailable)
 
+    def of_kind(self, kind: str) -> list[Capability]:
+        return [each for each in self.actions if each.kind == kind]
+
     @cached_property
-    def tags(self) -> dict[str, dict[str, Schema]]:
-        """The schema of each tag's value, under `set` and under `observed`."""
-        actuators = (bounds for action in self.actions for bounds in action.actuators)
-        return {
-            "set": {
-                b.name: _setting(b.choices[0] if b.choices else 0.0)
-                for b in sorted(actuators, key=attrgetter("name"))
-            },
+    def names(self) -> dict[str, Schema]:
+        """What the plant adds to the schema of each argument, wherever that argument stands.
+
+        What is blocked for now stays in, because some hosts read the list of tools only once.
+        """
+        actuators = sorted((b for action in self.actions for b in action.actuators), key=attrgetter("name"))
+        tags = {
+            "set": {b.name: _setting(b.choices[0] if b.choices else 0.0) for b in actuators},
             "observed": {tag.name: _setting(tag.value) for tag in self.evidence if tag.value is not None},
+        }
+        choices = {kind: sorted(each.name for each in self.of_kind(kind)) for kind in _PROPOSES.values()}
+        return {
+            **{key: {"properties": each} for key, each in tags.items() if each},
+            **{key: {"enum": each} for key, each in choices.items() if each},
         }
 
 
 def tools(offer: Offer | None) -> list[Tool]:
     """Without an offer, because the station has not answered yet, every tool is listed with no names."""
-    listed = [_tool(name, offer) for name in ARGUMENTS]
-    if offer is None:
-        return listed
-    chosen = []
-    for tool in listed:
-        if (key := _CHOOSES.get(tool.name)) is None:
-            chosen.append(tool)
-        elif offered := [each for each in offer.actions if each.kind == key]:
-            chosen.append(_choosing(tool, key, offered))
-    return chosen
+    return [
+        _tool(name, offer)
+        for name in ARGUMENTS
+        if offer is None or name not in _PROPOSES or offer.of_kind(_PROPOSES[name])
+    ]
 
 
 def accepted(name: str, offer: Offer | None) -> Schema:
     """The schema of all that a tool accepts, listed or not."""
-    return _with_tags(_schema(name), offer.tags if offer else {})
+    return _with_names(_schema(name), offer.names if offer else {})
 
 
 @cache
@@ -138,29 +140,27 @@ def _schema(name: str) -> Schema:
 
 
 def _tool(name: str, offer: Offer | None) -> Tool:
-    few = {key: tags for key, tags in offer.tags.items() if len(tags) <= MAX_NAMED_TAGS} if offer else {}
-    schema = _with_tags(_schema(name), few)
+    names = offer.names if offer else {}
+    few = {key: each for key, each in names.items() if len(each.get("properties", ())) <= MAX_NAMED_TAGS}
+    schema = _with_names(_schema(name), few)
     listed = (*schema.get("required", ()), *_LISTED.get(name, ()))
-    schema["properties"] = {key: schema["properties"][key] for key in listed}
-    description = schema.pop("description")
+    schema["properties"] = {key: each for key, each in schema["properties"].items() if key in listed}
+    own = schema.pop("description")
+    description = DRY_RUN if name == "dry_run" else own
+    if offer and name in _PROPOSES:
+        description += _availability(offer.of_kind(_PROPOSES[name]))
     hints = ToolAnnotations(read_only_hint=name in READS, destructive_hint=False, open_world_hint=False)
-    return Tool(
-        name=name,
-        description=DRY_RUN if name == "dry_run" else description,
-        input_schema=schema,
-        annotations=hints,
-    )
+    return Tool(name=name, description=description, input_schema=schema, annotations=hints)
 
 
-def _with_tags(schema: Schema, tags: Mapping[str, Mapping[str, Schema]], key: str = "") -> Schema:
-    """A copy in which `set` and `observed` name their tags."""
+def _with_names(schema: Schema, names: Mapping[str, Schema]) -> Schema:
     copy = dict(schema)
     if "items" in schema:
-        copy["items"] = _with_tags(schema["items"], tags)
+        copy["items"] = _with_names(schema["items"], names)
     if "properties" in schema:
-        copy["properties"] = {name: _with_tags(s, tags, name) for name, s in schema["properties"].items()}
-    elif tags.get(key):
-        copy["properties"] = tags[key]
+        copy["properties"] = {
+            key: _with_names(each, names) | names.get(key, {}) for key, each in schema["properties"].items()
+        }
     return copy
 
 
@@ -168,13 +168,7 @@ def _setting(example: Setting) -> Schema:
     return {"type": {bool: "boolean", str: "string"}.get(type(example), "number")}
 
 
-def _choosing(tool: Tool, key: str, offered: Sequence[Capability]) -> Tool:
-    """What is blocked for now stays in the schema, because some hosts read the list of tools only once."""
-    usable = [each.name for each in offered if not isinstance(each, Unavailable)]
-    blocked = [f"{each.name} ({each.code})" for each in offered if isinstance(each, Unavailable)]
-    description = f"{tool.description} Usable now: {', '.join(usable) or 'none'}."
-    if blocked:
-        description += f" Blocked for now: {', '.join(blocked)}."
-    choice = {"type": "string", "enum": sorted(each.name for each in offered)}
-    schema = {**tool.input_schema, "properties": {**tool.input_schema["properties"], key: choice}}
-    return tool.model_copy(update={"description": description, "input_schema": schema})
+def _availability(offered: Sequence[Capability]) -> str:
+    usable = ", ".join(each.name for each in offered if not isinstance(each, Unavailable))
+    blocked = ", ".join(f"{each.name} ({each.code})" for each in offered if isinstance(each, Unavailable))
+    return f" Usable now: {usable or 'none'}." + (f" Blocked for now: {blocked}." if blocked else "")
