@@ -131,3 +131,17 @@ def test_the_variance_of_a_walk_and_of_its_integral_grows_as_it_should():
     minutes = np.linspace(0, 60, 5)
     assert (paths["walk"] ** 2).sum(axis=1) == pytest.approx(9 * minutes)
     assert (paths["integral"] ** 2).sum(axis=1) == pytest.approx(3 * minutes**3, rel=0.07)
+
+
+@pytest.mark.parametrize(
+    "rate",
+    ["1 - 2 * delay(x > 0, 0.5)", "0.3 * x * (1 - x * x)", "0.3 * x"],
+    ids=["cycling", "tipping over", "unstable"],
+)
+def test_a_slight_drift_gets_a_slight_allowance_however_sensitive_the_declared_plant_is(rate):
+    model = model_of({"x": {"value": 1e-3, "drift": 0.01, "rate": rate}}, limits={"high": {"of": "x", "max": 1}})
+    still, allowed = (
+        Ensemble(model, np.zeros_like(model.start({})), {}, forcing=Forcing(noise)).baseline.peak
+        for noise in (None, np.zeros((0, 1)))
+    )
+    assert 0 < allowed - still < 0.05
