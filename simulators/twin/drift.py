@@ -22,9 +22,12 @@ if TYPE_CHECKING:
 INTERVALS = (8, 16, 32, 64, 128)
 # The fewest intervals are used whose allowance is under either of these, for every side.
 _OF_SPREAD, _OF_SIZE = 0.4, 0.002
+# Where a plant is too quick for even the most, it is enough to be under this share of the calm clearance.
+_OF_CLEARANCE = 0.1
 _CONTINUITY = 0.5826  # times the walk's standard deviation over one interval
 _ROUGHEST = 1.3  # and no more than this many standard deviations of what is left out
 _TAIL = 3.5  # standard deviations: where in the tail the lost variance is made good
+_PAST_THE_USUAL_PEAK = 0.45  # standard deviations
 _KICK = 1e-3  # of the walk's standard deviation at the horizon
 _FAR_AWAY = 1e3  # times its declared values: a plant that has gone this far is not settling
 _BEGINNING = 1 / 32  # of the horizon
@@ -36,8 +39,9 @@ class Drift:
         self._model, self.intervals = model, 1
         self.ramps = lru_cache(maxsize=64)(self._ramps)
         if model.drifting:
-            self._times_s, self._responses = _responses(model)
-            self.intervals = next((n for n in INTERVALS if self._are_enough(n)), INTERVALS[-1])
+            self._times_s, self._responses, calm = _responses(model)
+            needed = (self._needed(side, abs(excess)) for side, excess in enumerate(calm.tolist()))
+            self.intervals = max(needed, default=INTERVALS[0])
 
     def increments(self, noise: Floats | None, members: int) -> Floats | None:
         """From `Forcing.noise` to independent steps of unit variance: [interval, quantity, member]."""
@@ -51,8 +55,7 @@ class Drift:
         if missing := -len(noise) % count:
             noise = np.concatenate([noise, np.zeros((missing, members))])
         weights, cosines = noise.reshape(len(noise) // count, count * members), _cosines(self.intervals)
-        # Not a matrix product, whose rounding would depend on how many members there are.
-        steps: Floats = np.einsum("ki,kj->ij", cosines[: len(weights)], weights, order="C")
+        steps: Floats = cosines[: len(weights)].T @ weights
         return steps.reshape(self.intervals, count, members)
 
     def _ramps(self, length_s: float) -> Floats:
@@ -64,13 +67,13 @@ class Drift:
             line[[LOW, HIGH, TREND]] = 0.0, allowance, allowance / (_RISE * min(interval_s, horizons_s[side]))
         return table
 
-    def _are_enough(self, intervals: int) -> bool:
-        model = self._model
-        found = (self._allowance(side, model.longest_s / intervals) for side in range(len(model.horizons_s)))
-        return all(
-            allowance <= max(_OF_SPREAD * spread, _OF_SIZE * size)
-            for (allowance, spread), size in zip(found, model.side_sizes, strict=True)
-        )
+    def _needed(self, side: int, clearance: float) -> int:
+        found = {n: self._allowance(side, self._model.longest_s / n) for n in INTERVALS}
+        least, spread = found[INTERVALS[-1]]
+        allowed = max(_OF_SPREAD * spread, _OF_SIZE * self._model.side_sizes[side])
+        if least > allowed:
+            allowed = _OF_CLEARANCE * clearance
+        return next((n for n, (allowance, _) in found.items() if allowance <= allowed), INTERVALS[-1])
 
     def _allowance(self, side: int, interval_s: float) -> tuple[float, float]:
         """With the standard deviation that drift gives the excess by its horizon."""
@@ -80,13 +83,17 @@ class Drift:
         at_knots, between = (
             max(variance - _kept(times_s, responses, interval_s, p), 0.0) for p in (0.0, 0.5)
         )
-        rough = _CONTINUITY * math.sqrt(interval_s * float((responses[0] ** 2).sum()))
+        diffusion = float((responses[0] ** 2).sum())
+        rough = _CONTINUITY * math.sqrt(interval_s * diffusion)
         lost = math.sqrt(variance) - math.sqrt(max(variance - at_knots, 0.0))
-        return min(rough, _ROUGHEST * math.sqrt(between)) + _TAIL * lost, math.sqrt(variance)
+        # The quicker the plant, the more chances it has to peak, and the higher that peak is.
+        chances = diffusion * times_s[-1] / (2 * variance) if variance else 0.0
+        tail = max(_TAIL, math.sqrt(2 * math.log(max(chances, 1.0))) + _PAST_THE_USUAL_PEAK)
+        return min(rough, _ROUGHEST * math.sqrt(between)) + tail * lost, math.sqrt(variance)
 
 
-def _responses(model: "Model") -> tuple[Floats, Floats]:
-    """Times, and [time, side, quantity]: each excess's impulse response, per root of a second of drift."""
+def _responses(model: "Model") -> tuple[Floats, Floats, Floats]:
+    """Times; impulse responses per root of a second of drift, as [time, side, quantity]; and calm excesses."""
     length_s, rows = model.longest_s, [model.variables.index(name) for name in model.drifting]
     even = np.linspace(0.0, length_s, 2 * INTERVALS[-1] + 1)
     times_s = np.union1d(even, np.geomspace(1e-6 * length_s, even[8], 64))
@@ -104,7 +111,7 @@ def _responses(model: "Model") -> tuple[Floats, Floats]:
     sizes, early = np.nan_to_num(abs(responses), nan=np.inf), times_s <= _BEGINNING * length_s
     lasts = sizes[times_s > 0.75 * length_s].max(axis=0) >= 0.5 * sizes.max(axis=0)
     responses[~early] = np.where(lasts, responses[early][-1], responses[~early])
-    return times_s, np.nan_to_num(responses, posinf=0.0, neginf=0.0)
+    return times_s, np.nan_to_num(responses, posinf=0.0, neginf=0.0), excesses[0, :, -1]
 
 
 def _kept(times_s: Floats, responses: Floats, interval_s: float, phase: float) -> float:

@@ -139,7 +139,9 @@ def test_the_variance_of_a_walk_and_of_its_integral_grows_as_it_should():
     ids=["cycling", "tipping over", "unstable"],
 )
 def test_a_slight_drift_gets_a_slight_allowance_however_sensitive_the_declared_plant_is(rate):
-    model = model_of({"x": {"value": 1e-3, "drift": 0.01, "rate": rate}}, limits={"high": {"of": "x", "max": 1}})
+    model = model_of(
+        {"x": {"value": 1e-3, "drift": 0.01, "rate": rate}}, limits={"high": {"of": "x", "max": 1}}
+    )
     still, allowed = (
         Ensemble(model, np.zeros_like(model.start({})), {}, forcing=Forcing(noise)).baseline.peak
         for noise in (None, np.zeros((0, 1)))
