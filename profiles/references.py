@@ -11,6 +11,7 @@ from profiles.schema.fields import Setting
 from profiles.schema.goals import Condition
 from profiles.schema.profile import Profile
 from profiles.schema.simulation import Fault
+from profiles.units import units_differ
 
 
 def reference_problems(profile: Profile) -> list[Problem]:
@@ -126,13 +127,19 @@ def _names(profile: Profile) -> Iterator[Problem]:
             yield from unknown_names(key, [other], profile.instruments, "an instrument")
             if other == name:
                 yield Problem(key, "An instrument cannot vouch for itself. Name the other one.")
+        if instrument.stand_in:
+            yield from _stand_in(profile, name, instrument.stand_in)
+    forcible = {**profile.inputs, **profile.model.quantities}
     listed: list[tuple[Key, Iterable[str]]] = []
     listed += [(("targets", name, "responses"), t.responses) for name, t in profile.targets.items()]
     for name, hazard in profile.hazards.items():
         listed.append((("hazards", name, "blocks"), hazard.blocks or ()))
-        listed += [
-            (("hazards", name, "causes", c, "responses"), v.responses) for c, v in hazard.causes.items()
-        ]
+        for cause_name, cause in hazard.causes.items():
+            place: Key = ("hazards", name, "causes", cause_name)
+            listed.append(((*place, "responses"), cause.responses))
+            yield from unknown_names(
+                (*place, "modelled_by"), cause.modelled_by, forcible, "a quantity or an input"
+            )
     for name, procedure in profile.procedures.items():
         listed += [(("procedures", name, "steps", i), [s.action]) for i, s in enumerate(procedure.steps)]
     for place, actions in listed:
@@ -146,15 +153,34 @@ def _names(profile: Profile) -> Iterator[Problem]:
     for name, covered in profile.experience.tags.items() if profile.experience else ():
         watched = (name, *(covered.relation.weights if covered.relation else ()))
         yield from unknown_names(("experience", "tags", name), watched, profile.tags, "a tag")
-    forcible = {**profile.inputs, **profile.model.quantities}
     for name, trip in profile.simulation.trips.items():
         yield from unknown_names(("simulation", "trips", name, "set"), trip.set, forcible, "in the model")
+
+
+def _stand_in(profile: Profile, name: str, other: str) -> Iterator[Problem]:
+    key, own, twin = (
+        ("instruments", name, "stand_in"),
+        profile.instruments[name],
+        profile.instruments.get(other),
+    )
+    yield from unknown_names(key, [other], profile.instruments, "an instrument")
+    if other == name:
+        yield Problem(key, "An instrument cannot stand in for itself. Name the other one.")
+    elif twin and ((twin.type, twin.values) != (own.type, own.values) or units_differ(twin.unit, own.unit)):
+        yield Problem(
+            key, f"{other} has another type, unit or labels, so its value cannot serve for {name}'s."
+        )
 
 
 def _settings(profile: Profile) -> Iterator[Problem]:
     moves: list[tuple[Key, str, Mapping[str, Setting]]] = []
     moves += [
         (("actions", name, "typical"), name, action.typical) for name, action in profile.actions.items()
+    ]
+    moves += [
+        (("actions", name, "safe_state"), name, a.safe_state.set)
+        for name, a in profile.actions.items()
+        if a.safe_state
     ]
     for name, procedure in profile.procedures.items():
         moves += [(("procedures", name, "steps", i), s.action, s.set) for i, s in enumerate(procedure.steps)]

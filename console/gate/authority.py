@@ -18,15 +18,22 @@ def check_authority(
     profile: Profile, snapshot: Snapshot, standing: Standing, move: Move, *, in_procedure: bool
 ) -> Iterator[Finding]:
     yield from check_permission(profile, snapshot, standing, move.action, move.values)
-    if not in_procedure:
-        yield from _check_order(profile, standing, move.action)
     for name, value in move.values.items():
         yield from _check_distance(profile, snapshot, move.action, name, value)
+    yield from check_history(profile, snapshot, standing, move, in_procedure=in_procedure)
+    if not standing.approved:
+        yield from check_signature(profile, snapshot, move.action)
+
+
+def check_history(
+    profile: Profile, snapshot: Snapshot, standing: Standing, move: Move, *, in_procedure: bool
+) -> Iterator[Finding]:
+    """What has been begun, and what has been tried."""
+    if not in_procedure:
+        yield from _check_order(profile, standing, move.action)
     if any(same_move(profile, move, failed) for failed in snapshot.failed_moves):
         message = "This move was tried and did not work. Use another, or have a person clear it."
         yield Finding.of(Code.ALREADY_FAILED, move.action, message)
-    if not standing.approved:
-        yield from check_signature(profile, snapshot, move.action)
 
 
 def check_permission(

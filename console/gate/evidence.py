@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from console.gate.moves import commands, reading_of, slack
+from console.gate.moves import commands, evidence_of, reading_of, slack
 from console.records.codes import WHOLE_PLANT, Code
 from console.records.decisions import Decision
 from console.records.snapshot import Move, Snapshot
@@ -20,13 +20,13 @@ def check_evidence(
     needed = tags_needed(profile, move.action, move.values) if move else ()
     yield from check_health(snapshot, (*decision.evidence, *decision.observed, *needed))
     for name in profile.actions[move.action].evidence if move else ():
-        if name not in decision.evidence:
+        if not {name, snapshot.stand_ins.get(name)}.intersection(decision.evidence):
             message = (
                 f"This action relies on {profile.title(name)}, which is not cited. Add it to the evidence."
             )
             yield Finding.of(Code.EVIDENCE_MISSING, name, message)
     for name, setting in decision.observed.items():
-        actual = reading_of(snapshot, name).value if on_arrival is None else on_arrival.get(name)
+        actual = evidence_of(snapshot, name).value if on_arrival is None else on_arrival.get(name)
         yield from _check_observation(profile, name, profile.tags[name].number(setting), actual)
 
 
@@ -42,12 +42,17 @@ def check_health(snapshot: Snapshot, tags: Iterable[str]) -> Iterable[Finding]:
     """One finding for each unhealthy tag, but only one for a problem that takes out the whole plant."""
     by_subject: dict[str, Finding] = {}
     for name in tags:
-        reading = reading_of(snapshot, name)
+        reading = evidence_of(snapshot, name)
         if reading.problem is not None:
             code = Code(reading.problem)
             subject = WHOLE_PLANT.get(code, name)
             by_subject[subject] = Finding.of(code, subject, reading.message)
     return by_subject.values()
+
+
+def stand_ins_in_words(profile: Profile, snapshot: Snapshot) -> Iterator[str]:
+    for name, twin in snapshot.stand_ins.items():
+        yield f"{profile.title(twin)} stands in for {name}. {reading_of(snapshot, name).message}"
 
 
 def _check_observation(profile: Profile, name: str, seen: float, actual: float | None) -> Iterator[Finding]:

@@ -1,10 +1,10 @@
-"""T2: is the hazard active and the cause supported, and does the action suit every cause not ruled out?"""
+"""T2: is the hazard there or coming, is the cause supported, and do the actions suit every cause?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from console.gate.moves import readings_in_words
+from console.gate.moves import reading_of, readings_in_words, slack, truth_of
 from console.records.codes import Code
-from console.records.snapshot import HazardState, Snapshot
+from console.records.snapshot import HazardState, Move, Snapshot
 from console.records.verdicts import Finding
 from profiles.schema.goals import Condition
 from profiles.schema.profile import Profile
@@ -26,41 +26,113 @@ def hazard_in_words(profile: Profile, snapshot: Snapshot, name: str) -> str:
     return f"{name} {status} {_because(profile, snapshot, profile.hazards[name])}"
 
 
-def check_response(
-    profile: Profile, snapshot: Snapshot, action: str, name: str, cause: str | None
-) -> Iterator[Finding]:
-    """A move made against a hazard."""
+def may_be_foreseen(profile: Profile, snapshot: Snapshot, name: str) -> bool:
+    """Whether a forecast could stand for the hazard: it is not active, but can be read and has a cause."""
     hazard, state = profile.hazards[name], state_of(snapshot, name)
-    if state.active is not True:
+    applies = hazard.applies_when is None or truth_of(hazard.applies_when, snapshot) is True
+    is_readable = truth_of(hazard.when, snapshot) is not None
+    return state.active is not True and applies and is_readable and any(state.causes.values())
+
+
+def check_grounds(
+    profile: Profile, snapshot: Snapshot, name: str, cause: str | None, *, is_foreseen: bool = False
+) -> Iterator[Finding]:
+    """The diagnosis itself, whatever is to be done about it."""
+    hazard, state = profile.hazards[name], state_of(snapshot, name)
+    if state.active is not True and not is_foreseen:
         status = "is not active" if state.active is False else "cannot be confirmed"
         yield Finding.of(
             Code.HAZARD_NOT_ACTIVE, name, f"{name} {status} {_because(profile, snapshot, hazard)}."
         )
-    if cause is None:
-        yield Finding.of(Code.RESPONSE_UNSUITED, action, f"The profile lists no response to {name}.")
-        return
-    if (supported := state.causes.get(cause)) is not True:
+    if cause is not None and (supported := state.causes.get(cause)) is not True:
         status = "is ruled out" if supported is False else "cannot be confirmed"
         message = f"The cause {cause} {status} {_because(profile, snapshot, hazard.causes[cause])}."
         yield Finding.of(Code.CAUSE_UNSUPPORTED, cause, message)
-    if action not in hazard.causes[cause].responses:
+
+
+def check_response(
+    profile: Profile, snapshot: Snapshot, actions: Sequence[str], name: str, cause: str | None
+) -> Iterator[Finding]:
+    """One action, or a plan's together. A plan may answer further causes, if they too are supported."""
+    hazard, state = profile.hazards[name], state_of(snapshot, name)
+    if cause is None:
+        yield Finding.of(Code.RESPONSE_UNSUITED, actions[0], f"The profile lists no response to {name}.")
+        return
+    suited = set(hazard.causes[cause].responses)
+    if suited.intersection(actions):
+        suited.update(*(each.responses for other, each in hazard.causes.items() if state.causes.get(other)))
+    for action in (action for action in dict.fromkeys(actions) if action not in suited):
         yield Finding.of(Code.RESPONSE_UNSUITED, action, f"{action} is not a listed response to {cause}.")
-    for other, rival in hazard.causes.items():
-        if other != cause and state.causes.get(other) is not False and action not in rival.responses:
-            because = _because(profile, snapshot, rival)
+    for other, action in unanswered_rivals(profile, snapshot, actions, name, cause).items():
+        if not hazard.causes[other].modelled_by:
+            because = _because(profile, snapshot, hazard.causes[other])
             message = f"The rival cause {other} is not ruled out {because}, and {action} does not suit it."
             yield Finding.of(Code.CAUSE_AMBIGUOUS, other, message)
 
 
+def unanswered_rivals(
+    profile: Profile, snapshot: Snapshot, actions: Sequence[str], name: str, cause: str | None
+) -> dict[str, str]:
+    """Each with an action that does not suit it. One step answers a supported one, but not an unknown."""
+    rivals, state = {}, state_of(snapshot, name)
+    for other, rival in profile.hazards[name].causes.items():
+        unsuited, supported = [a for a in actions if a not in rival.responses], state.causes.get(other)
+        if other != cause and supported is not False and len(unsuited) >= (len(actions) if supported else 1):
+            rivals[other] = unsuited[0]
+    return rivals
+
+
 def check_routine(profile: Profile, snapshot: Snapshot, action: str, objective: str) -> Iterator[Finding]:
     """A move made for a target."""
-    for name in not_ruled_out(profile, snapshot):
-        blocks = profile.hazards[name].blocks
-        if blocks is None or action in blocks:
-            message = f"This is a routine move, but {hazard_in_words(profile, snapshot, name)}."
-            yield Finding.of(Code.HAZARD_MISSED, name, message)
+    yield from _check_calm(profile, snapshot, action, "This is a routine move")
     if action not in profile.targets[objective].responses:
         yield Finding.of(Code.RESPONSE_UNSUITED, action, f"{action} is not listed as serving {objective}.")
+
+
+def check_restore(profile: Profile, snapshot: Snapshot, move: Move, name: str) -> Iterator[Finding]:
+    """A move that takes back a response. T4 must then show that the hazard stays away."""
+    yield from _check_calm(profile, snapshot, move.action, "This undoes a response", name)
+    responding = response_actuators(profile, name)
+    for actuator, value in move.values.items():
+        tag, now = profile.actuators[actuator], reading_of(snapshot, actuator).value
+        normal = normal_values(profile, snapshot, actuator)
+        if actuator not in responding or tag.momentary:
+            problem = f"No response to {name} leaves {actuator} moved, so there is nothing to undo."
+        elif not normal and not state_of(snapshot, name).was_active:
+            problem = f"{name} has not been active, so there is nothing to undo."
+        elif normal and now is not None and not any(_is_towards(now, value, to, slack(tag)) for to in normal):
+            way = f"from {tag.show(now)} towards {tag.show(normal[0])}"
+            problem = f"Undoing takes {actuator} {way}, and no further."
+        else:
+            continue
+        yield Finding.of(Code.RESPONSE_UNSUITED, move.action, problem)
+
+
+def response_actuators(profile: Profile, hazard: str) -> set[str]:
+    actions = (action for cause in profile.hazards[hazard].causes.values() for action in cause.responses)
+    return {actuator for action in actions for actuator in profile.actions[action].actuators}
+
+
+def normal_values(profile: Profile, snapshot: Snapshot, actuator: str) -> list[float]:
+    """Where it stood before the response, and where it stands in the calm plant, as far as they are known."""
+    tag = profile.actuators[actuator]
+    known = (snapshot.normal.get(actuator), None if tag.initial is None else tag.start)
+    return [value for value in known if value is not None]
+
+
+def _is_towards(now: float, value: float, normal: float, within: float) -> bool:
+    return min(now, normal) - within <= value <= max(now, normal) + within
+
+
+def _check_calm(
+    profile: Profile, snapshot: Snapshot, action: str, lead: str, undone: str = ""
+) -> Iterator[Finding]:
+    for name in not_ruled_out(profile, snapshot):
+        blocks = profile.hazards[name].blocks
+        if name == undone or blocks is None or action in blocks:
+            yield Finding.of(
+                Code.HAZARD_MISSED, name, f"{lead}, but {hazard_in_words(profile, snapshot, name)}."
+            )
 
 
 def _because(profile: Profile, snapshot: Snapshot, condition: Condition) -> str:

@@ -20,13 +20,19 @@ def reading_of(snapshot: Snapshot, tag: str) -> Reading:
     )
 
 
+def evidence_of(snapshot: Snapshot, tag: str) -> Reading:
+    """The reading that serves for this tag in rules and as evidence: its own, or its stand-in's."""
+    return reading_of(snapshot, snapshot.stand_ins.get(tag, tag))
+
+
 def truth_of(rule: Expression, snapshot: Snapshot) -> bool | None:
-    return holds(rule, {name: reading_of(snapshot, name).trusted for name in rule.names})
+    return holds(rule, {name: evidence_of(snapshot, name).trusted for name in rule.names})
 
 
 def readings_in_words(profile: Profile, snapshot: Snapshot, rule: Expression) -> str:
     """The readings behind a rule's answer: "TI101 is 64.2 degC, FI102 cannot be trusted"."""
-    values = {name: reading_of(snapshot, name).trusted for name in rule.names}
+    names = (snapshot.stand_ins.get(name, name) for name in rule.names)
+    values = {name: reading_of(snapshot, name).trusted for name in names}
     return ", ".join(
         f"{name} cannot be trusted" if value is None else f"{name} is {profile.tags[name].show(value)}"
         for name, value in values.items()

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from console.records.codes import Code
@@ -14,12 +14,14 @@ from console.records.decisions import (
     Alternative,
     Decision,
     Observe,
+    Plan,
+    PlanStep,
     RunProcedure,
     StopSuccess,
     Wait,
 )
 from console.records.parsing import NOT_FINITE, REPEATED
-from console.records.snapshot import Move
+from console.records.snapshot import Move, Standing
 from console.records.verdicts import Finding
 from profiles.errors import nearest
 from profiles.expressions import Expression
@@ -27,6 +29,7 @@ from profiles.schema.fields import Setting
 from profiles.schema.profile import Profile
 
 MAX_FINDINGS = 20
+_PARTS: dict[str, type[BaseModel]] = {"alternatives": Alternative, "steps": PlanStep}
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,9 +39,21 @@ class Submission:
     id: str
     decision: Decision | None = None
     findings: tuple[Finding, ...] = ()
-    moves: tuple[Move, ...] = ()  # an act's move, or a procedure's steps
+    moves: tuple[Move, ...] = ()  # an act's move, or the steps of a plan or a procedure
     until: Expression | None = None
     cited: tuple[str, ...] = ()  # every tag that it names
+
+    @property
+    def after_s(self) -> tuple[float, ...]:
+        """How long each move waits after the one before."""
+        if isinstance(self.decision, Plan):
+            return tuple(step.after for step in self.decision.steps)
+        return (0.0,) * len(self.moves)
+
+    def remaining(self, standing: Standing) -> tuple[tuple[Move, ...], tuple[float, ...]]:
+        """The moves that are still to be made, and their waits. The first wait counts from now."""
+        first_s, *later_s = self.after_s[standing.step :]
+        return self.moves[standing.step :], (max(0.0, first_s - standing.waited_s), *later_s)
 
 
 def read_record(profile: Profile, raw: object, fallback_id: str) -> Submission:
@@ -66,6 +81,8 @@ def move_of(profile: Profile, action: str, settings: Mapping[str, Setting]) -> M
 def _moves(profile: Profile, decision: Decision) -> tuple[Move, ...]:
     if isinstance(decision, Act):
         return (move_of(profile, decision.action, decision.set),)
+    if isinstance(decision, Plan):
+        return tuple(move_of(profile, step.action, step.set) for step in decision.steps)
     steps = profile.procedures[decision.procedure].steps if isinstance(decision, RunProcedure) else ()
     return tuple(move_of(profile, step.action, step.set) for step in steps)
 
@@ -83,7 +100,9 @@ def _typed(raw: object) -> Decision | list[Finding]:
     try:
         return KINDS[kind].model_validate(raw)
     except ValidationError as error:
-        details = sorted(error.errors(include_url=False), key=lambda d: d["type"] != "extra_forbidden")
+        # A list whose only item is wrong is also said to be too short, which would mislead.
+        found = (d for d in error.errors(include_url=False) if d["type"] != "too_short" or not d["input"])
+        details = sorted(found, key=lambda d: d["type"] != "extra_forbidden")
         return [_mistyped(kind, detail) for detail in details[:MAX_FINDINGS]]
 
 
@@ -91,7 +110,7 @@ def _mistyped(kind: str, detail: ErrorDetails) -> Finding:
     field = ".".join(str(part)[:60] for part in detail["loc"])
     given = detail["input"]
     if detail["type"] == "extra_forbidden":
-        fields = (KINDS[kind] if len(detail["loc"]) == 1 else Alternative).model_fields
+        fields = _PARTS.get(str(detail["loc"][0]) if len(detail["loc"]) > 1 else "", KINDS[kind]).model_fields
         hint = nearest(str(detail["loc"][-1]), fields, cutoff=0.7)
         return Finding.of(Code.UNKNOWN_FIELD, field, f'"{field}" is not a field of {kind}. Remove it.{hint}')
     if detail["type"] == "missing":
@@ -118,6 +137,8 @@ def _unknown(names: Iterable[str | None], valid: Collection[str], kind: str) -> 
 def _unresolved(profile: Profile, decision: Decision) -> Iterator[Finding]:
     if isinstance(decision, Act):
         yield from _check_move(profile, decision)
+    elif isinstance(decision, Plan):
+        yield from (finding for step in decision.steps for finding in _check_move(profile, step))
     elif isinstance(decision, Observe):
         yield from _unknown(decision.instruments, profile.tags, "an instrument")
     elif isinstance(decision, RunProcedure):
@@ -134,15 +155,20 @@ def _unresolved(profile: Profile, decision: Decision) -> Iterator[Finding]:
 
 
 def _check_purpose(profile: Profile, decision: Decision) -> Iterator[Finding]:
-    yield from _unknown([decision.hazard], profile.hazards, "a hazard")
+    yield from _unknown([decision.hazard, decision.restore], profile.hazards, "a hazard")
     yield from _unknown([decision.objective], profile.targets, "a target")
     hazard = profile.hazards.get(decision.hazard or "")
     if hazard:
         yield from _unknown([decision.cause], hazard.causes, f"a cause of {decision.hazard}")
-    moves = isinstance(decision, Act | RunProcedure)
+    moves = isinstance(decision, Act | Plan | RunProcedure)
     if decision.cause and not decision.hazard:
         yield Finding.of(Code.MALFORMED, "hazard", '"cause" needs the "hazard" that it explains.')
-    elif (moves or isinstance(decision, StopSuccess)) and not (decision.hazard or decision.objective):
+    elif decision.restore and (decision.hazard or decision.objective or not moves):
+        message = '"restore" is for a move that undoes a response, in place of "hazard" and "objective".'
+        yield Finding.of(Code.MALFORMED, "restore", message)
+    elif (moves or isinstance(decision, StopSuccess)) and not (
+        decision.hazard or decision.objective or decision.restore
+    ):
         wanted = '"hazard" and "cause"' if moves else 'the "hazard" that is cleared'
         yield Finding.of(Code.MALFORMED, "hazard", f'Say what it is for: give {wanted}, or an "objective".')
     elif moves and decision.hazard and decision.objective:
@@ -151,7 +177,7 @@ def _check_purpose(profile: Profile, decision: Decision) -> Iterator[Finding]:
         yield Finding.of(Code.MALFORMED, "cause", f'"cause" is missing.{nearest("", hazard.causes)}')
 
 
-def _check_move(profile: Profile, move: Act | Alternative) -> Iterator[Finding]:
+def _check_move(profile: Profile, move: Act | PlanStep | Alternative) -> Iterator[Finding]:
     if move.action not in profile.actions:
         # An advisor is never shown an action that it may not use, not even as a spelling.
         shown = [name for name, action in profile.actions.items() if "advisor" in action.proposers]
@@ -162,7 +188,7 @@ def _check_move(profile: Profile, move: Act | Alternative) -> Iterator[Finding]:
     yield from _unknown(move.set, own, f"an actuator of {move.action}")
     # An alternative may have lost for being out of range, so only the chosen move is held to it.
     yield from _check_types(
-        profile, {n: v for n, v in move.set.items() if n in own}, ranged=isinstance(move, Act)
+        profile, {n: v for n, v in move.set.items() if n in own}, ranged=not isinstance(move, Alternative)
     )
 
 

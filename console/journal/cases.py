@@ -74,6 +74,7 @@ class Case:
     touched_s: float  # of its latest fact
     state: views.State = "open"
     step: int = 0
+    step_since_s: float = 0.0  # when the present step was offered
     stood: dict[str, float] = field(default_factory=dict)  # the actuator values that it is tied to
     judged: facts.Judged | None = None
     judged_s: float = 0.0
@@ -108,7 +109,9 @@ class Case:
     @classmethod
     def opened_by(cls, fact: Fact, body: facts.Proposed) -> "Case":
         at_s = fact.plant_s
-        return cls(fact.number, body, at_s, fact.synthetic, at_s + body.lifetime_s, at_s)
+        case = cls(fact.number, body, at_s, fact.synthetic, at_s, at_s, step_since_s=at_s)
+        case.expires_s = case.due_s + body.lifetime_s
+        return case
 
     @classmethod
     def folded(cls, own_facts: Iterable[Fact]) -> "Case | None":
@@ -128,6 +131,15 @@ class Case:
     def move(self) -> Move | None:
         """The move that it stands for now: for a procedure, the present step's."""
         return self.proposed.moves[self.step] if self.proposed.moves else None
+
+    @property
+    def has_steps(self) -> bool:
+        return bool(self.proposed.procedure or self.proposed.after_s)
+
+    @property
+    def due_s(self) -> float:
+        """When the present step may be made."""
+        return self.step_since_s + (self.proposed.after_s[self.step] if self.proposed.after_s else 0.0)
 
     @property
     def has_next_step(self) -> bool:
@@ -180,9 +192,11 @@ class Case:
             case facts.Answered() | facts.Ended() | facts.ProcedureStopped():
                 self.answer = body
             case facts.StepOffered():
-                self.state, self.step, self.effect, self.write = "open", body.step, None, None
-                self.stood, self.expires_s = {}, fact.plant_s + self.proposed.lifetime_s
-                self.approval = self.prediction = None
+                self.step, self.step_since_s, self.effect, self.write = body.step, fact.plant_s, None, None
+                self.stood, self.expires_s, self.prediction = {}, self.due_s + self.proposed.lifetime_s, None
+                self.state, self.approval = (
+                    ("approved", self.approval) if body.keeps_signature else ("open", None)
+                )
 
     def _escalated(self, fact: Fact, asked: list[str | None]) -> None:
         self.state, self.escalation, self.asked, self.asked_s = "escalated", fact.number, asked, fact.plant_s
@@ -219,9 +233,10 @@ class Case:
 
     def _undoing(self, fact: Fact) -> None:
         match body := fact.body:
-            case facts.Intent(undo_at_s=float(by_s)) if self.write:
+            case facts.Intent() if self.write:
+                # An earlier step's deadline held in case this one was never made.
                 moves = {name: (before, self.write.values[name]) for name, before in body.before.items()}
-                self.undo = Undo(fact.plant_s, by_s, moves)
+                self.undo = None if body.undo_at_s is None else Undo(fact.plant_s, body.undo_at_s, moves)
             case facts.UndoDue() if self.undo:
                 self.undo = self.undo._replace(is_due=True)
             case facts.UndoEnded():

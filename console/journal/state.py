@@ -18,7 +18,7 @@ OUTSIDE_CHANGES_APART_S = 10.0
 # After one of these, a verdict that was being worked out may be wrong whatever the readings say.
 _CHANGES_VERDICTS = (
     *(facts.ProfileActivated, facts.Flagged, facts.Unflagged, facts.WriteOutcome),
-    *(facts.Unknown, facts.Effect, facts.Cleared, facts.StepOffered, facts.OutsideChange),
+    *(facts.Unknown, facts.Effect, facts.Cleared, facts.StepOffered, facts.OutsideChange, facts.OffNormal),
 )
 
 
@@ -46,6 +46,7 @@ class State:
         self.turned_down: dict[str, Case] = {}  # the first with each digest of grounds
         self.flags: dict[str, tuple[Fact, facts.Flagged]] = {}
         self.doubts: dict[tuple[str, str], tuple[Fact, facts.Doubted]] = {}  # by tag and kind
+        self.off_normal: dict[str, tuple[Fact, facts.OffNormal]] = {}
         self.leaps: list[Fact] = []  # starts after an unproved time, while they still bear on something
         self.hazards: dict[str, tuple[Fact, facts.HazardChanged]] = {}
         self.positions: dict[str, Movement] = {}  # each actuator's latest
@@ -63,11 +64,12 @@ class State:
         if isinstance(fact.body, facts.Proposed):
             self.cases[fact.number] = self.unfinished[fact.number] = Case.opened_by(fact, fact.body)
         elif fact.proposal is None:
-            self._apply_to_unit(fact)
+            self._apply_to_station(fact)
+            self._apply_to_plant(fact)
         elif case := self.cases.get(fact.proposal):
             self._apply_to_case(case, fact)
 
-    def _apply_to_unit(self, fact: Fact) -> None:
+    def _apply_to_station(self, fact: Fact) -> None:
         match body := fact.body:
             case facts.StationStarted():
                 self.started = fact
@@ -79,10 +81,19 @@ class State:
                 self.profile = fact
             case facts.JournalRecovered():
                 self.recovered = fact
+            case facts.AccountChanged(change="disabled" | "password changed"):
+                self.distrusted_signers[body.account] = fact
+
+    def _apply_to_plant(self, fact: Fact) -> None:
+        match body := fact.body:
             case facts.Flagged():
                 self.flags[body.tag] = fact, body
             case facts.Unflagged():
                 self.flags.pop(body.tag, None)
+            case facts.OffNormal():
+                self.off_normal[body.actuator] = fact, body
+            case facts.BackToNormal():
+                self.off_normal.pop(body.actuator, None)
             case facts.Doubted():
                 self.doubts[body.tag, body.doubt] = fact, body
             case facts.DoubtEnded():
@@ -92,8 +103,6 @@ class State:
             case facts.OutsideChange():
                 since_s = fact.plant_s - OUTSIDE_CHANGES_APART_S if body.since_s is None else body.since_s
                 self._moved(Movement(fact, body.actuator, body.before, body.after, since_s, fact.plant_s))
-            case facts.AccountChanged(change="disabled" | "password changed"):
-                self.distrusted_signers[body.account] = fact
 
     def _allow_for_leap(self, start: Fact, by_s: float) -> None:
         """The clock may only have been set forward, so that time ends no window of travel and no flag."""
@@ -184,6 +193,7 @@ class State:
         sources = [
             *(fact for fact in (self.started, self.profile, self.recovered) if fact),
             *(fact for fact, _ in (*self.flags.values(), *self.hazards.values(), *self.doubts.values())),
+            *(fact for fact, _ in self.off_normal.values()),
             *self.leaps,
             *(movement.source for movement in (*self.movements, *self.positions.values())),
             *self.distrusted_signers.values(),

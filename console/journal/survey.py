@@ -39,7 +39,8 @@ _OTHERS = {
         SELECT number FROM recent WHERE kind IN ('dry_run', 'outside_change')""",
     "the last about a tag, hazard or actuator": """
         SELECT max(number) FROM facts
-        WHERE kind IN ('flagged', 'unflagged', 'hazard_changed', 'outside_change', 'doubted', 'doubt_ended')
+        WHERE kind IN ('flagged', 'unflagged', 'hazard_changed', 'outside_change', 'doubted', 'doubt_ended',
+        'off_normal', 'back_to_normal')
         GROUP BY kind, json_extract(data, '$.tag', '$.hazard', '$.actuator', '$.doubt')""",
     "of an unknown kind, which must stop the fold": """
         SELECT number FROM facts WHERE kind NOT IN (SELECT value FROM json_each(:kinds)) LIMIT 1""",

@@ -1,22 +1,24 @@
 """Judges any number of proposals on one snapshot. It changes nothing, and may run on any thread."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from console.gate.consequence import Assessment
 from console.gate.evidence import check_evidence
-from console.gate.ladder import AFTER_T0, check_move, conclude, lacks_only_approval
+from console.gate.ladder import AFTER_T0, conclude
 from console.gate.record import Submission
 from console.gate.stops import check_stop, still_true
 from console.judging.capabilities import capabilities
 from console.judging.exploring import Explorer
 from console.judging.forecasting import estimated_goals, forecast, gauges
-from console.judging.prediction import Attempt, Prediction
+from console.judging.moves import MoveJudge
+from console.judging.prediction import Attempt
 from console.judging.waiting import assess_wait
 from console.records.base import Role
 from console.records.decisions import Stop, Wait
 from console.records.forecasts import Forecast, Gauge
 from console.records.snapshot import Move, Snapshot, Standing
-from console.records.verdicts import Consequence, Exploration, Finding, Verdict
+from console.records.verdicts import Consequence, Exploration, Verdict
 from console.records.views import Capabilities
 from profiles.schema.profile import Profile
 from simulators.twin.model import Model
@@ -28,29 +30,19 @@ class Hearing:
     def __init__(self, profile: Profile, model: Model, snapshot: Snapshot) -> None:
         self._profile, self._model = profile, model
         self.snapshot = snapshot
-        self._prediction = Prediction(profile, model, snapshot)
+        self.moves = MoveJudge(profile, model, snapshot)
+        self._prediction = self.moves.prediction
 
     def verdict(self, submission: Submission, standing: Standing = OPERATORS_OWN) -> Verdict:
         return self.verdicts([(submission, standing)])[0]
 
     def verdicts(self, cases: Sequence[tuple[Submission, Standing]]) -> list[Verdict]:
         """In the order given. Ranking is left to the caller, who knows which of them compete."""
-        checked: dict[int, list[Finding]] = {}
-        attempts: dict[int, Attempt] = {}
-        for index, (submission, standing) in enumerate(cases):
-            if submission.decision and submission.moves:
-                move = submission.moves[standing.step]
-                checked[index] = list(
-                    check_move(self._profile, self.snapshot, submission.decision, standing, move)
-                )
-                if lacks_only_approval(checked[index]):
-                    attempts[index] = Attempt.of(move)._replace(against=submission.decision.hazard or "")
-        assessed = dict(zip(attempts, self._prediction.assess(list(attempts.values())), strict=True))
         return [
-            conclude(submission.id, checked[index], assessed.get(index), () if index in assessed else ("T4",))
-            if index in checked
+            self._with_moves(submission, standing)
+            if submission.moves
             else self._without_a_move(submission, standing)
-            for index, (submission, standing) in enumerate(cases)
+            for submission, standing in cases
         ]
 
     def explore(self, submission: Submission, standing: Standing = OPERATORS_OWN) -> Exploration | None:
@@ -76,12 +68,17 @@ class Hearing:
     def gauges(self) -> tuple[Gauge, ...]:
         return gauges(self._model, self._prediction, self.snapshot)
 
+    def foreseen(self) -> dict[str, float]:
+        """Hazards that are not active, but that no action brings on, each with the seconds until then."""
+        found = {name: self.moves.foreseen_in_s(name) for name in self._profile.hazards}
+        return {name: in_s for name, in_s in found.items() if in_s is not None}
+
     def limits_now(self) -> dict[str, float]:
         """Each limit's quantity by the estimate, with no roll-out. Empty while the model is not usable."""
         return estimated_goals(self._model, self._prediction, self.snapshot)[0]
 
     def capabilities(self, role: Role) -> Capabilities:
-        return capabilities(self._profile, self.snapshot, role, self._prediction.obstacle)
+        return capabilities(self._profile, self.snapshot, role, self.moves)
 
     @property
     def model_problem(self) -> str | None:
@@ -90,20 +87,15 @@ class Hearing:
         return obstacle.findings[0].message if obstacle else None
 
     def _explorer(self, submission: Submission, standing: Standing) -> Explorer | None:
-        if submission.decision is None or not submission.moves:
+        if not submission.moves:
             return None
-        move = submission.moves[standing.step]
-        decision = submission.decision
+        attempt_of = partial(self.moves.attempt_with, submission, standing)
+        prediction = self.moves.prediction_for(submission)
+        return Explorer(self._profile, self.snapshot, prediction, submission.moves[standing.step], attempt_of)
 
-        def attempt_of(tried: Move) -> Attempt | None:
-            findings = list(check_move(self._profile, self.snapshot, decision, standing, tried))
-            return (
-                Attempt.of(tried)._replace(against=decision.hazard or "")
-                if lacks_only_approval(findings)
-                else None
-            )
-
-        return Explorer(self._profile, self.snapshot, self._prediction, move, attempt_of)
+    def _with_moves(self, submission: Submission, standing: Standing) -> Verdict:
+        findings, assessment = self.moves.judge(submission, standing)
+        return conclude(submission.id, findings, assessment, () if assessment else ("T4",))
 
     def _without_a_move(self, submission: Submission, standing: Standing) -> Verdict:
         profile, snapshot, decision = self._profile, self.snapshot, submission.decision

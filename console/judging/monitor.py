@@ -1,6 +1,6 @@
 """Follows the stream of scans for all that needs no model: health, hazards and travel."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from console.judging.conditions import ConditionTracker
@@ -10,7 +10,6 @@ from plant_adapters.health import HealthMonitor
 from plant_adapters.interface import Scan
 from plant_adapters.readings import Reading
 from profiles.references import rules_of
-from profiles.rules import Values
 from profiles.schema.profile import Profile
 
 
@@ -29,11 +28,13 @@ class Monitor:
             for name, hazard in profile.hazards.items()
         }
         self.hazards = {name: HazardState(active=None) for name in profile.hazards}  # as last seen
+        self._twins = {name: tag.stand_in for name, tag in profile.instruments.items() if tag.stand_in}
         self.tags = tuple(
             dict.fromkeys(
                 (
                     *(name for _, rule in rules_of(profile) for name in rule.names),
                     *(name for action in profile.actions.values() for name in action.evidence),
+                    *(name for pair in self._twins.items() for name in pair),
                     *estimated_from,
                     *profile.actuators,
                     *(profile.experience.tags if profile.experience else ()),
@@ -45,11 +46,10 @@ class Monitor:
         """Take in a scan, and give the readings of `tags` as it leaves them."""
         self.health.update(scan)
         readings = {name: self.health.reading(name, scan.at_s) for name in self.tags}
-        values = {name: reading.trusted for name, reading in readings.items()}
-        self._follow_hazards(scan.at_s, values)
+        self._follow_hazards(scan.at_s, readings)
         sampled_s = {s.tag: s.at_s for s in scan.samples if s.tag in self._profile.actuators}
         for name in self._profile.actuators:
-            if (value := values[name]) is None:
+            if (value := readings[name].trusted) is None:
                 self.travel.lose_sight(name, scan.at_s - (readings[name].age_s or 0.0))
             elif name in sampled_s:
                 self.travel.record(name, sampled_s[name], value)
@@ -80,12 +80,13 @@ class Monitor:
         held: Mapping[str, float] | None = None,
         astray: Mapping[str, float] | None = None,
         failed_moves: Iterable[Move] = (),
+        normal: Mapping[str, float] | None = None,
         synthetic: bool = False,
     ) -> Snapshot:
         """The plant now, without an estimate. `also` are tags that proposals cite."""
         names = (*self.tags, *(name for name in also if name in self._profile.tags))
         readings = {name: self.health.reading(name, now_s) for name in names}
-        self._follow_hazards(now_s, {name: reading.trusted for name, reading in readings.items()})
+        self._follow_hazards(now_s, readings)
         return Snapshot(
             at_s=now_s,
             readings=readings,
@@ -94,15 +95,30 @@ class Monitor:
             held=dict(held or {}),
             astray=dict(astray or {}),
             failed_moves=tuple(failed_moves),
+            stand_ins=self._stand_ins(readings),
+            normal=dict(normal or {}),
             synthetic=synthetic,
         )
+
+    def serving(self, name: str, reading_of: Callable[[str], Reading]) -> str:
+        """The tag whose reading serves in this one's rules. Two that disagree are both unhealthy."""
+        twin, problem = self._twins.get(name), reading_of(name).problem
+        is_needed = problem is not None and problem != "INSTRUMENTS_DISAGREE"
+        return twin if twin and is_needed and reading_of(twin).problem is None else name
+
+    def _stand_ins(self, readings: Mapping[str, Reading]) -> dict[str, str]:
+        return {
+            name: twin for name in self._twins if (twin := self.serving(name, readings.__getitem__)) != name
+        }
 
     def _trackers(self) -> Iterable[tuple[str, ConditionTracker]]:
         for name, (hazard, causes) in self._hazards.items():
             yield name, hazard
             yield from ((f"{name} {cause}", tracker) for cause, tracker in causes.items())
 
-    def _follow_hazards(self, at_s: float, values: Values) -> None:
+    def _follow_hazards(self, at_s: float, readings: Mapping[str, Reading]) -> None:
+        values = {name: reading.trusted for name, reading in readings.items()}
+        values |= {name: readings[twin].trusted for name, twin in self._stand_ins(readings).items()}
         for name, (hazard, trackers) in self._hazards.items():
             active, last = hazard.update(at_s, values), self.hazards[name]
             causes = {cause: tracker.update(at_s, values) for cause, tracker in trackers.items()}

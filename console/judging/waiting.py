@@ -6,7 +6,7 @@ from dataclasses import replace
 from console.gate.authority import check_permission, reach
 from console.gate.consequence import Assessment
 from console.gate.evidence import check_health, tags_needed
-from console.gate.hazard import check_response, check_routine, state_of
+from console.gate.hazard import check_grounds, check_response, check_routine, state_of
 from console.gate.moves import reading_of, same_move
 from console.gate.record import move_of
 from console.judging.exploring import last_safe_delay_s
@@ -73,7 +73,10 @@ def _has_grounds(profile: Profile, snapshot: Snapshot, action: str) -> bool:
     as_response = any(
         all(
             finding.code is Code.HAZARD_NOT_ACTIVE and state_of(snapshot, name).active is False
-            for finding in check_response(profile, snapshot, action, name, cause)
+            for finding in (
+                *check_grounds(profile, snapshot, name, cause),
+                *check_response(profile, snapshot, [action], name, cause),
+            )
         )
         for name, hazard in profile.hazards.items()
         for cause in hazard.causes

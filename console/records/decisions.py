@@ -1,14 +1,16 @@
-"""What an advisor can send: nine kinds of decision, as one discriminated type."""
+"""What an advisor can send: ten kinds of decision, as one discriminated type."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter
 
 from console.records.base import Record
-from profiles.schema.fields import Duration, Setting
+from profiles.schema.fields import Delay, Duration, Setting
 
 MAX_TEXT_CHARACTERS = 4000
 MAX_NAMES = 1000
+MAX_STEPS = 12
+LONGEST_WAIT_S = 7 * 86_400.0
 
 Reference = Annotated[str, Field(strict=True, min_length=1, max_length=128)]
 References = Annotated[tuple[Reference, ...], Field(max_length=MAX_NAMES)]
@@ -28,6 +30,16 @@ class Alternative(_Part):
     why_not: Words
 
 
+class PlanStep(_Part):
+    """One move of a plan."""
+
+    action: Reference
+    set: Settings = Field(min_length=1)
+    after: Delay = Field(
+        0.0, le=LONGEST_WAIT_S, description='The wait after the step before, such as "5min".'
+    )
+
+
 class Grounds(_Part):
     """What any decision may carry. The gate never reads `reason`, `confidence` or `why_not`."""
 
@@ -36,6 +48,7 @@ class Grounds(_Part):
     hazard: Reference | None = Field(None, description="The hazard that this is about.")
     cause: Reference | None = Field(None, description="Which of that hazard's causes you diagnose.")
     objective: Reference | None = Field(None, description="On a calm plant, the target served instead.")
+    restore: Reference | None = Field(None, description="Or the cleared hazard whose response you undo.")
     evidence: References = Field((), description="Instruments relied on, the action's own list included.")
     observed: Settings = Field({}, description="Readings as you saw them; compared once, on arrival.")
     confidence: float | None = Field(None, strict=True, ge=0, le=1, description="From 0 to 1.")
@@ -43,11 +56,18 @@ class Grounds(_Part):
 
 
 class Act(Grounds):
-    """Propose one move. It needs `hazard` and `cause`, or `objective`."""
+    """Propose one move. It needs `hazard` and `cause`, or `objective`, or `restore`."""
 
     decision: Literal["act"] = "act"
     action: Reference
     set: Settings = Field(min_length=1, description="Values for that action's own actuators.")
+
+
+class Plan(Grounds):
+    """Propose several moves, together or spaced in time. Each is commanded by a person."""
+
+    decision: Literal["plan"] = "plan"
+    steps: tuple[PlanStep, ...] = Field(min_length=1, max_length=MAX_STEPS)
 
 
 class Observe(Grounds):
@@ -104,11 +124,22 @@ class StopBlocked(Grounds):
 
 
 Stop = StopSuccess | StopPartial | StopBlocked
-Decision = Act | Observe | RunProcedure | AskHuman | Wait | Replan | Stop
+Decision = Act | Plan | Observe | RunProcedure | AskHuman | Wait | Replan | Stop
 
 KINDS: dict[str, type[Decision]] = {
     kind.model_fields["decision"].default: kind
-    for kind in (Act, Observe, RunProcedure, AskHuman, Wait, Replan, StopSuccess, StopPartial, StopBlocked)
+    for kind in (
+        Act,
+        Plan,
+        Observe,
+        RunProcedure,
+        AskHuman,
+        Wait,
+        Replan,
+        StopSuccess,
+        StopPartial,
+        StopBlocked,
+    )
 }
 
 

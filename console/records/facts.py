@@ -83,6 +83,18 @@ class OutsideChange(Body, sentence="{actuator} was moved outside plantgate: {sho
     since_s: float | None = None  # when it was last seen at `before`
 
 
+class OffNormal(Body, sentence="{actuator} is off-normal, in response to {hazard}. It stood at {shown}."):
+    actuator: str
+    normal: float
+    hazard: str
+    shown: str
+
+
+class BackToNormal(Body, sentence="{actuator} is no longer off-normal: it is at {shown}."):
+    actuator: str
+    shown: str
+
+
 class Flagged(Reasoned, sentence="{author} flagged {tag} as suspect: {reason}"):
     tag: str
     until_s: float | None = None
@@ -122,6 +134,7 @@ class Proposed(Body, sentence="proposed by {proposer.name}."):
     title: str
     moves: tuple[Move, ...] = ()
     procedure: str | None = None
+    after_s: tuple[float, ...] = ()  # for a plan, each step's wait after the one before
     lifetime_s: float
     on_arrival: dict[str, float | None] | None = None
     returns: int | None = None  # the closed or failed proposal that this one follows from
@@ -256,6 +269,7 @@ class UndoEnded(Reasoned, sentence="no longer to be undone. {reason}"): ...
 
 class StepOffered(Body, sentence="{detail}"):
     step: int  # from 0
+    keeps_signature: bool = False  # a plan's covers all of its steps
     detail: str
 
 

@@ -33,6 +33,8 @@ class Snapshot(Record):
     held: dict[str, float] = {}  # actuators with a write of unknown outcome, and the value that may yet land
     astray: dict[str, float] = {}  # actuators found away from their reading by a read-back, and where
     failed_moves: tuple[Move, ...] = ()
+    stand_ins: dict[str, str] = {}  # unhealthy instruments, each with the twin that serves for it
+    normal: dict[str, float] = {}  # actuators that a response has moved, and where they stood before it
     synthetic: bool = False
 
 
@@ -42,6 +44,6 @@ class Standing(Record):
     role: Role = "operator"  # the proposer's
     approved: bool = False
     on_arrival: dict[str, float | None] | None = None  # readings of what it `observed`; None means now
-    step: int = 0  # for a procedure, the step to judge
-    waited_s: float = 0.0  # for a wait, how much of it has passed
+    step: int = 0  # for a plan or a procedure, the step to judge
+    waited_s: float = 0.0  # how much has passed of a wait, or of the wait before a plan's step
     procedures_under_way: tuple[str, ...] = ()  # begun by other proposals and not finished

@@ -78,6 +78,17 @@ class HazardView(Record):
     causes: dict[str, bool | None] = {}
     fallback: str = ""
     nothing_eligible: bool = False
+    in_s: float | None = absent_unless_set()  # for one that is foreseen: when it, or a breach, comes
+
+
+class OffNormalView(Record):
+    """An actuator that a response has moved, and that is not yet back."""
+
+    name: str
+    now: str
+    normal: str
+    hazard: str
+    for_s: float
 
 
 class AlternativeView(Record):
@@ -131,7 +142,9 @@ class ProposalView(Record):
     alternatives: tuple[AlternativeView, ...] = ()
     returns: int | None = None  # the closed or failed proposal that this one follows from
     repeats: int = 0
-    step: tuple[int, int] | None = None  # of a procedure: which, from 1, of how many
+    step: tuple[int, int] | None = None  # of a plan or a procedure: which, from 1, of how many
+    steps: tuple[str, ...] = ()  # each of them, in words
+    due_in_s: float | None = None  # how long a plan's step must still wait
     answer: str | None = None
     readings: tuple[InstrumentView, ...] = ()  # what an `observe` read
     timeline: tuple[FactView, ...] = ()  # its facts, without their data
@@ -190,6 +203,8 @@ class Overview(Record):
     distrusted_count: int = 0
     distrusted: tuple[InstrumentView, ...] = ()  # the first 50, without those lost with the link
     hazards: tuple[HazardView, ...] = ()  # those not ruled out
+    foreseen: tuple[HazardView, ...] = ()  # not active, but a cause is supported and no action brings them on
+    off_normal: tuple[OffNormalView, ...] = ()
     gauges: tuple[Gauge, ...] = ()
     model_problem: str | None = None
     proposals: tuple[ProposalView, ...] = ()  # live, in flight and lately closed; no repeats, no timelines
@@ -204,6 +219,7 @@ class ActuatorBounds(Record):
     max: float | None = None
     choices: tuple[Setting, ...] = ()
     typical: Setting | None = None
+    normal: Setting | None = absent_unless_set()  # before a response moved it, or else in the calm plant
 
 
 class Capability(Record):
@@ -215,6 +231,9 @@ class Capability(Record):
     actuators: tuple[ActuatorBounds, ...] = ()
     responds_to: dict[str, tuple[str, ...]] = {}  # hazard: causes
     serves: tuple[str, ...] = ()  # targets
+    restores: tuple[str, ...] = ()  # hazards whose response it could undo
+    safe_state: dict[str, Setting] | None = absent_unless_set()
+    only_safe_state: bool = False  # every other value is blocked for now
 
 
 class Unavailable(Capability):

@@ -107,8 +107,11 @@ class OperatorCommands:
         profile = self._plant.profile
         if order.profile != profile.digest:
             raise Conflict("The profile changed while you were signing. Look at the proposal again.")
+        # One signature covers the rest of a plan, so it stands through the plan's waits as well.
+        case = order.case
+        waits_s = max(0.0, case.due_s - self._plant.now_s) + sum(case.proposed.after_s[case.step + 1 :])
         return facts.Approved(
-            reason=order.reason, profile=profile.digest, valid_for_s=profile.approval.valid_for
+            reason=order.reason, profile=profile.digest, valid_for_s=profile.approval.valid_for + waits_s
         )
 
     def _turn_down(self, transaction: Transaction, order: Order, body: facts.Body, how: TurnedDown) -> int:

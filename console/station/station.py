@@ -36,6 +36,7 @@ from console.station.non_actions.missed import MissedOpportunities
 from console.station.non_actions.reproposal import Reproposal
 from console.station.operator_commands import OperatorCommands, Order
 from console.station.outcomes.effects import Effects
+from console.station.outcomes.off_normal import check_off_normal
 from console.station.outcomes.readback import Readback
 from console.station.outcomes.undoing import check_undoing
 from console.station.plant_log import PlantLog
@@ -113,6 +114,7 @@ class Station:
                 log.check_freezes,
                 Effects(plant, state, verdicts).check,
                 partial(check_undoing, plant, state),
+                partial(check_off_normal, plant, state),
             ),
             jobs={
                 "read-back": self._readback.run,
@@ -313,15 +315,13 @@ class Station:
 
     async def overview(self, actor: Actor, *, proposals: bool = True) -> views.Overview:
         await self.heartbeat(actor)
-        gauges, model_problem = await self._forecasts.gauges()
+        outlook = await self._forecasts.outlook()
         if not proposals:
-            return self._screens.overview(actor, [], gauges, model_problem)
+            return self._screens.overview(actor, [], outlook)
         for case in self._state.live():
             await self._forecasts.count_down(case, wait_for_first=False)
         await self._rejudging.catch_up(self._state.live())
-        return self._screens.overview(
-            actor, listed(self._plant, self._state, self._verdicts, actor), gauges, model_problem
-        )
+        return self._screens.overview(actor, listed(self._plant, self._state, self._verdicts, actor), outlook)
 
     async def proposal(self, actor: Actor, fact: int) -> ProposalView:
         case = self._case(actor, fact)

@@ -10,7 +10,7 @@ MIN_GAP_S = 2.0
 
 
 def is_move(view: ProposalView) -> bool:
-    return view.decision in ("act", "run_procedure")
+    return view.decision in ("act", "plan", "run_procedure")
 
 
 def in_flight(view: ProposalView) -> bool:
@@ -24,7 +24,7 @@ def is_in_hand(view: ProposalView) -> bool:
 
 
 def purpose(view: ProposalView) -> str:
-    return str(view.record.get("hazard") or view.record.get("objective"))
+    return str(view.record.get("hazard") or view.record.get("restore") or view.record.get("objective"))
 
 
 def need(view: ProposalView, role: Role) -> str | None:

@@ -66,6 +66,7 @@ class Desk:
         for link in self.links:
             if overview := link.overview:
                 alarms.update((link, "hazard", hazard.name) for hazard in overview.hazards if hazard.active)
+                alarms.update((link, "foreseen", hazard.name) for hazard in overview.foreseen)
                 troubles = {"lost": link.lost, "link": overview.link_problem, "station": overview.trouble}
                 alarms.update((link, name) for name, trouble in troubles.items() if trouble)
         return alarms

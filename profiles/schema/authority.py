@@ -24,6 +24,15 @@ class Expectation(Section):
     within: Duration = Field(description="How long that may take.")
 
 
+class SafeState(Section):
+    """Values that are safe whatever the plant is doing. Ignorance never blocks a signed move to them."""
+
+    set: dict[Name, Setting] = Field(
+        min_length=1, description="The action's actuators, and their safe values."
+    )
+    basis: Text = Field(pattern=r"\S", description="Where the site has shown them to be safe in any state.")
+
+
 class Action(Section):
     """A move that can be proposed."""
 
@@ -46,6 +55,7 @@ class Action(Section):
         None, description="A failed move is free again once this turns true."
     )
     typical: dict[Name, Setting] = Field({}, description="The usual values: a first guess, judged like any.")
+    safe_state: SafeState | None = Field(None, description="The way out when too little is known.")
 
 
 class Step(Section):

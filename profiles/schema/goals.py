@@ -1,11 +1,12 @@
 """What must not happen, what should, and how trouble is recognised."""
 
+from operator import not_
 from typing import Self
 
 from pydantic import Field, model_validator
 
 from profiles.expressions import Expression
-from profiles.schema.fields import Delay, Duration, Flag, Name, Number, Positive, Risk, Section, Text
+from profiles.schema.fields import Delay, Duration, Flag, Name, Number, Positive, Risk, Section, Symbol, Text
 
 
 class Limit(Section):
@@ -56,6 +57,12 @@ class Cause(Condition):
     """One explanation of a hazard."""
 
     responses: tuple[Name, ...] = Field((), description="The actions that suit this cause.")
+    modelled_by: tuple[Symbol, ...] = Field(
+        (),
+        exclude_if=not_,
+        description="The model's quantities or inputs through which it acts. With them it blocks no "
+        "response to another cause: T4 decides, and a supervisor signs.",
+    )
 
 
 class Hazard(Condition):

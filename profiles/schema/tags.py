@@ -149,7 +149,9 @@ class Instrument(Tag):
 
     max_age: Duration = Field(10.0, description="Longest time without proof that the value is current.")
     stamped: Flag = Field(False, description="The server restamps it every scan, so a still stamp is stale.")
-    frozen_after: Duration | None = Field(None, description="Only for signals never still when healthy.")
+    frozen_after: Duration | None = Field(
+        None, description="Longest time without a change. Left out, it is learnt from a noisy signal."
+    )
     measures: Expression | None = Field(None, description="What it reads, as an expression over the model.")
     noise: NonNegative | None = Field(None, description="Standard deviation; 0.2 % of range if left out.")
     bias: NonNegative = Field(0.0, description="Standard deviation of a steady calibration error.")
@@ -161,6 +163,10 @@ class Instrument(Tag):
     period: Duration | None = Field(None, description="Time between results, for an analyser or laboratory.")
     sampled_at: SampledAt | None = Field(None, description="For a value that arrives after its sample.")
     agrees_with: Agreement | None = Field(None, description="A redundant instrument.")
+    stand_in: Name | None = Field(
+        None,
+        description="A redundant instrument that serves in its rules and evidence while it is unhealthy.",
+    )
     normal: Span | None = Field(None, description="The normal band, for display only.")
 
     @model_validator(mode="after")

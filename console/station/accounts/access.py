@@ -14,8 +14,8 @@ def may_see(profile: Profile, actor: Actor, case: Case) -> bool:
 def may_see_record(profile: Profile, actor: Actor, record: dict[str, Any]) -> bool:
     if actor.role != "advisor":
         return True
-    alternatives = record.get("alternatives")
-    moves = [record, *(alternatives if isinstance(alternatives, list) else ())]
+    parts = (record.get("alternatives"), record.get("steps"))
+    moves = [record, *(move for part in parts if isinstance(part, list) for move in part)]
     names = [str(move.get("action")) for move in moves if isinstance(move, dict)]
     if procedure := profile.procedures.get(str(record.get("procedure"))):
         names += [step.action for step in procedure.steps]

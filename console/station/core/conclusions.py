@@ -40,6 +40,6 @@ def conclude(
 
 
 def stop_procedure(transaction: Transaction, case: Case, because: str) -> None:
-    if case.proposed.procedure and case.move:
+    if case.has_steps and case.move:
         where = f"step {case.step + 1} of {len(case.proposed.moves)} ({case.move.action})"
         transaction.add(facts.ProcedureStopped(reason=f"stopped at {where}, which {because}."), case)

@@ -168,7 +168,10 @@ class Plant:
         return self.reading(tag).trusted if tag in self.profile.tags else None
 
     def truth(self, rule: Expression | None) -> bool | None:
-        return holds(rule, {name: self.trusted(name) for name in rule.names}) if rule else None
+        return holds(rule, {name: self._evidence(name) for name in rule.names}) if rule else None
+
+    def _evidence(self, tag: str) -> float | None:
+        return self.trusted(self.monitor.serving(tag, self.reading)) if tag in self.profile.tags else None
 
     def positions(self, actuators: Iterable[str]) -> dict[str, float]:
         """Of those that have one and can be read."""
@@ -223,6 +226,7 @@ class Plant:
             held=state.held(),
             astray=self._astray(),
             failed_moves=[move for move in state.failed_moves() if move.values.keys() <= actuators.keys()],
+            normal={name: each.normal for name, (_, each) in state.off_normal.items() if name in actuators},
             synthetic=self.link.synthetic,
         )
 

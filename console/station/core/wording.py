@@ -43,6 +43,8 @@ def title_of(profile: Profile, submission: Submission, snapshot: Snapshot) -> st
             title = move_in_words(profile, submission.moves[0], snapshot)
         case decisions.RunProcedure():
             title = f"procedure {decision.procedure}"
+        case decisions.Plan():
+            title = f"plan {', '.join(dict.fromkeys(move.action for move in submission.moves))}"
         case decisions.Observe():
             title = f"observe {', '.join(decision.instruments)}"
         case decisions.AskHuman():

@@ -55,7 +55,7 @@ class Alternatives:
             "decision": "act",
             "action": choice.action,
             "set": dict(choice.set),
-            **decision.model_dump(include={"hazard", "cause", "objective"}, exclude_none=True),
+            **decision.model_dump(include={"hazard", "cause", "objective", "restore"}, exclude_none=True),
             "evidence": list(dict.fromkeys((*decision.evidence, *needed))),
             "reason": reason[:MAX_TEXT_CHARACTERS],
             "alternatives": [other.model_dump() for other in decision.alternatives if other is not choice],

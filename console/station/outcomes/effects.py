@@ -28,7 +28,10 @@ class Effects:
 
     def check(self, transaction: Transaction) -> None:
         for case in self._state.unfinished.values():
-            if case.effect == "pending":
+            if case.effect == "pending" and case.proposed.after_s and case.has_next_step:
+                # A plan was judged by its own times, so it does not wait for a step to take effect.
+                self._offer_next_step(transaction, case)
+            elif case.effect == "pending":
                 self._check_effect(transaction, case)
         self._seen_false &= self._state.failed.keys()
         for case in self._state.failed.values():
@@ -96,8 +99,16 @@ class Effects:
     def _offer_next_step(self, transaction: Transaction, case: Case) -> None:
         moves = case.proposed.moves
         if self._verdicts.submission(case).moves != moves:
-            stop_procedure(transaction, case, "was the last before the profile changed the procedure")
+            if case.proposed.after_s:
+                unchecked = "effect unknown. The profile has changed."
+                snapshot = transaction.store(self._plant.observed().model_dump_json())
+                transaction.add(facts.Effect(effect="unknown", detail=unchecked, snapshot=snapshot), case)
+            stop_procedure(transaction, case, "was the last before the profile changed its steps")
             return
         words = move_in_words(self._plant.profile, moves[case.step + 1], self._plant.observed())
         detail = f"step {case.step + 2} of {len(moves)} is next: {words}."
-        transaction.add(facts.StepOffered(step=case.step + 1, detail=detail), case)
+        # Only a live proposal's signature lapses, and this one was not live while its step was in flight.
+        since = (fact.number for fact in (self._state.started, self._state.profile) if fact)
+        is_signed = case.approval is not None and case.approval.signed.number > max(since, default=0)
+        keeps = is_signed and bool(case.proposed.after_s)
+        transaction.add(facts.StepOffered(step=case.step + 1, detail=detail, keeps_signature=keeps), case)

@@ -60,6 +60,7 @@ class Arrivals:
             title=title_of(evaluation.profile, submission, evaluation.snapshot),
             moves=submission.moves,
             procedure=decision.procedure if isinstance(decision, decisions.RunProcedure) else None,
+            after_s=submission.after_s if isinstance(decision, decisions.Plan) else (),
             lifetime_s=decision.at_most if isinstance(decision, decisions.Wait) else lifetime_s,
             on_arrival=on_arrival,
             returns=follows.number if follows else None,

@@ -67,7 +67,7 @@ class Budgets:
     async def check_decision(self, actor: Actor, kind: str) -> None:
         extra = LAST_WORDS if kind in _LAST_WORD_KINDS else 0
         await self._check(actor, facts.Proposed.kind, self._plant.profile.advisors.decisions, extra)
-        stays_live = kind in ("act", "run_procedure", "wait", "ask_human")
+        stays_live = kind in ("act", "plan", "run_procedure", "wait", "ask_human")
         if stays_live and self._live(actor) >= (limit := self._live_limit(actor)) + extra:
             await self._refuse(actor, f"{limit} live proposals is the limit. Withdraw one first.", 1.0)
 

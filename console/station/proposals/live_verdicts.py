@@ -63,13 +63,14 @@ class LiveVerdicts:
         return tuple(str(case.proposed.procedure) for case in begun if case.step or not case.is_live)
 
     def standing(self, case: Case) -> Standing:
+        is_timed = case.proposed.decision in ("wait", "plan")
         return Standing(
             role=case.proposed.proposer.role,
             approved=case.state == "approved",
             on_arrival=case.proposed.on_arrival,
             step=case.step if case.step < len(self.submission(case).moves) else 0,
             procedures_under_way=self.procedures_under_way(apart_from=case),
-            waited_s=max(0.0, self._plant.now_s - case.at_s) if case.proposed.decision == "wait" else 0.0,
+            waited_s=max(0.0, self._plant.now_s - case.step_since_s) if is_timed else 0.0,
         )
 
     def begin(

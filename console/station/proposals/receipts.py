@@ -36,6 +36,7 @@ def blocked_grounds(proposed: facts.Proposed, verdict: Verdict) -> str:
 def declined_grounds(proposed: facts.Proposed, stood: dict[str, float]) -> str:
     """Equal for the same move, from the same place, for the same purpose."""
     purpose = [proposed.record.get(field) for field in ("hazard", "cause", "objective")]
+    purpose += filter(None, [proposed.record.get("restore")])
     return _digest(_substance(proposed), purpose, {name: f"{value:.4g}" for name, value in stood.items()})
 
 
@@ -179,7 +180,7 @@ def _briefly(finding: Finding) -> str:
 
 
 def _can_return(case: Case) -> bool:
-    """A procedure that was begun is never started again by itself."""
+    """A plan or a procedure that was begun is never started again by itself."""
     return case.move is not None and case.step == 0 and case.proposed.generation < MAX_RETURNS
 
 
@@ -193,7 +194,7 @@ def _sentence(verdict: Verdict) -> str:
 
 def _substance(proposed: facts.Proposed) -> object:
     if proposed.moves:
-        return [(move.action, move.values) for move in proposed.moves]
+        return [*((move.action, move.values) for move in proposed.moves), *proposed.after_s]
     wording = ("id", "reason", "confidence", "observed", "alternatives")
     return {field: value for field, value in proposed.record.items() if field not in wording}
 

@@ -96,6 +96,10 @@ class Transitions:
             return _conflict(case, "is not a move")
         if self.state.recovered and case.number < self.state.recovered.number:
             return _conflict(case, "was made before the journal was recovered. Propose it again")
+        if (early_s := case.due_s - self.plant.now_s) > 0:
+            return _conflict(
+                case, f"has step {case.step + 1} due in {spoken(early_s)}, as the plan was judged"
+            )
         if flight := self.state.in_flight():
             return Conflict(
                 f"Proposal {flight.number} is still in flight. Wait for its read-back, then look again."

@@ -20,6 +20,14 @@ MAX_KEPT = 256
 REFRESHES_PER_SEARCH = 6  # a search is many roll-outs, so its answer serves for longer
 
 
+class Outlook(NamedTuple):
+    """What happens with no action."""
+
+    gauges: tuple[Gauge, ...]
+    foreseen: dict[str, float]
+    model_problem: str | None  # why nothing can be predicted, if that is so
+
+
 class _Kept(NamedTuple):
     at_s: float
     conditions: int
@@ -32,9 +40,10 @@ class ForecastCache:
         self._kept: OrderedDict[Hashable, _Kept] = OrderedDict()
         self._deadlines_s: dict[int, float | None] = {}
 
-    async def gauges(self) -> tuple[tuple[Gauge, ...], str | None]:
-        """And why nothing can be predicted, if that is so."""
-        return await self._shared("gauges", "arrivals", 1, lambda h: (h.gauges(), h.model_problem))
+    async def outlook(self) -> Outlook:
+        return await self._shared(
+            "outlook", "arrivals", 1, lambda h: Outlook(h.gauges(), h.foreseen(), h.model_problem)
+        )
 
     async def forecast(self, case: Case | None) -> Forecast | None:
         """A move that has been made is already in the no-action forecast."""

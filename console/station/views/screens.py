@@ -1,23 +1,31 @@
 """Proposals and the overview, as a console shows them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from console.gate.ranking import ranked
 from console.journal.cases import Case
 from console.records import facts
 from console.records.codes import Code
-from console.records.forecasts import Gauge
 from console.records.verdicts import Verdict
-from console.records.views import Actor, AlternativeView, HazardView, Overview, ProposalView, Signature
+from console.records.views import (
+    Actor,
+    AlternativeView,
+    HazardView,
+    OffNormalView,
+    Overview,
+    ProposalView,
+    Signature,
+)
 from console.station.accounts.presence import Attendance
 from console.station.core.ledger import Ledger
 from console.station.core.plant import Plant
 from console.station.core.scheduler import Scheduler
-from console.station.core.wording import move_in_words
+from console.station.core.wording import move_in_words, values_in_words
 from console.station.proposals.live_verdicts import LiveVerdicts
 from console.station.proposals.transitions import Transitions
-from console.station.views.forecast_cache import ForecastCache
+from console.station.views.forecast_cache import ForecastCache, Outlook
 from console.station.views.instruments import Instruments
+from profiles.durations import spoken
 
 MAX_DISTRUSTED = 50
 
@@ -80,7 +88,9 @@ class Screens:
             alternatives=_alternatives(case),
             returns=proposed.returns,
             repeats=case.repeats,
-            step=(case.step + 1, len(proposed.moves)) if proposed.procedure else None,
+            step=(case.step + 1, len(proposed.moves)) if case.has_steps else None,
+            steps=self._steps(case),
+            due_in_s=case.due_s - now_s if case.is_live and case.due_s > now_s else None,
             answer=case.answer.reason if case.answer else None,
             readings=case.answer.readings if isinstance(case.answer, facts.Answered) else (),
             timeline=tuple(fact.view(with_data=False) for fact in own),
@@ -88,17 +98,34 @@ class Screens:
         )
 
     def _title(self, case: Case) -> str:
-        """Whoever commands a step of a procedure must see which move it is."""
+        """Whoever commands a step of a plan or a procedure must see which move it is."""
         entry = self._verdicts.entries.get(case.number)
-        if not (case.proposed.procedure and case.move and entry and entry.shown.submission.moves):
+        if not (case.has_steps and case.move and entry and entry.shown.submission.moves):
             return case.proposed.title
         return f"{case.proposed.title}: {move_in_words(entry.shown.profile, case.move, entry.shown.snapshot)}"
 
-    def overview(
-        self, actor: Actor, cases: list[Case], gauges: tuple[Gauge, ...], model_problem: str | None
-    ) -> Overview:
+    def _steps(self, case: Case) -> tuple[str, ...]:
+        """Whoever signs a plan must see all of it."""
+        profile, moves = self._plant.profile, case.proposed.moves
+        if not case.has_steps or any(move.values.keys() - profile.tags.keys() for move in moves):
+            return ()
+        waits = (f"after {spoken(s)}, " if s else "" for s in case.proposed.after_s or [0.0] * len(moves))
+        return tuple(
+            f"{wait}{m.action}: {values_in_words(profile, m.values)}"
+            for wait, m in zip(waits, moves, strict=True)
+        )
+
+    def _off_normal(self) -> Iterable[OffNormalView]:
+        for name, (fact, moved) in self._ledger.state.off_normal.items():
+            if tag := self._plant.profile.actuators.get(name):
+                value = self._plant.reading(name).value
+                now = "unknown" if value is None else tag.show(value)
+                for_s = self._plant.now_s - fact.plant_s
+                yield OffNormalView(name=name, now=now, normal=moved.shown, hazard=moved.hazard, for_s=for_s)
+
+    def overview(self, actor: Actor, cases: list[Case], outlook: Outlook) -> Overview:
         plant = self._plant
-        link = plant.link_state
+        link, states = plant.link_state, plant.monitor.hazards
         # What the gate relies on comes before the thousands of tags that are only displayed.
         relied_on = [name for name in plant.monitor.tags if name in plant.problems]
         distrusted = list(dict.fromkeys((*relied_on, *plant.problems)))
@@ -124,30 +151,37 @@ class Screens:
             tags=len(self._plant.profile.tags),
             distrusted_count=len(distrusted),
             distrusted=tuple(shown),
-            hazards=tuple(self._hazards()),
-            gauges=gauges,
-            model_problem=model_problem,
+            hazards=tuple(self._hazards(name for name, state in states.items() if state.active is not False)),
+            foreseen=tuple(
+                self._hazards(
+                    (n for n in outlook.foreseen if n in states and states[n].active is False),
+                    outlook.foreseen,
+                )
+            ),
+            off_normal=tuple(self._off_normal()),
+            gauges=outlook.gauges,
+            model_problem=outlook.model_problem,
             proposals=tuple(self.proposals(actor, cases)),
             present=self._attendance.present(),
         )
 
-    def _hazards(self) -> Iterable[HazardView]:
+    def _hazards(self, names: Iterable[str], in_s: Mapping[str, float] = {}) -> Iterable[HazardView]:
         answered = {
             case.proposed.record.get("hazard")
             for case in self._ledger.state.unfinished.values()
             if case.move and (not case.is_live or self._verdicts.verdict(case).outcome != "blocked")
         }
-        for name, state in self._plant.monitor.hazards.items():
-            if state.active is not False:
-                declared = self._plant.profile.hazards[name]
-                yield HazardView(
-                    name=name,
-                    description=declared.description,
-                    active=state.active,
-                    causes=state.causes,
-                    fallback=declared.fallback,
-                    nothing_eligible=name not in answered,
-                )
+        for name in names:
+            declared, state = self._plant.profile.hazards[name], self._plant.monitor.hazards[name]
+            yield HazardView(
+                name=name,
+                description=declared.description,
+                active=state.active,
+                causes=state.causes,
+                fallback=declared.fallback,
+                nothing_eligible=name not in answered,
+                in_s=in_s.get(name),
+            )
 
 
 def _signature(case: Case, now_s: float) -> Signature | None:

@@ -15,7 +15,7 @@ from console.tui.links import Link
 from console.tui.text import BLANK, CAUTION, QUIET, STRONG, figure, joined, paragraph, plain
 from console.tui.widgets.fields import Choice, Field, labelled
 from console.tui.widgets.rows import Rows
-from console.tui.wording.ladder import setting
+from console.tui.wording.ladder import setting, settings
 from profiles.errors import InputError
 from profiles.schema.fields import Setting
 
@@ -44,7 +44,7 @@ def typed_number(text: str, bounds: ActuatorBounds) -> float:
 
 def grounds(action: Capability, overview: Overview | None) -> list[tuple[str, dict[str, str]]]:
     """The reasons that the action can be proposed for. Those that the plant supports now come first."""
-    hazards = {hazard.name: hazard for hazard in overview.hazards} if overview else {}
+    hazards = {hazard.name: hazard for hazard in (*overview.foreseen, *overview.hazards)} if overview else {}
     options: list[tuple[int, str, dict[str, str]]] = []
     for name, causes in action.responds_to.items():
         for cause in causes:
@@ -54,6 +54,10 @@ def grounds(action: Capability, overview: Overview | None) -> list[tuple[str, di
             ]
             options.append((order, f"{name}, from {cause}{word}", {"hazard": name, "cause": cause}))
     options += [(4 if hazards else 2, f"to hold {target}", {"objective": target}) for target in action.serves]
+    options += [
+        (3 if name in hazards else 1, f"to undo the response to {name}", {"restore": name})
+        for name in action.restores
+    ]
     return [(label, fields) for _, label, fields in sorted(options, key=lambda option: option[0])]
 
 
@@ -61,6 +65,7 @@ def _action_row(action: Capability, width: int) -> Content:
     blocked = plain(f"blocked: {action.code.words}", CAUTION) if isinstance(action, Unavailable) else None
     marks = [
         "procedure" if action.kind == "procedure" else None,
+        "safe state only" if action.only_safe_state else None,
         "needs approval" if action.needs_approval else None,
     ]
     return joined([plain(action.name, STRONG), blocked, *marks, plain(action.description, QUIET)])
@@ -103,6 +108,13 @@ class Propose(Form[int]):
         lines = paragraph("", action.description, width, 2) if action.description else []
         if isinstance(action, Unavailable):
             lines += paragraph(plain("Blocked for now ", CAUTION), action.message, width, 2)
+        if action.safe_state:
+            lead = plain(
+                "Only its safe state can pass now: " if action.only_safe_state else "Its safe state: ", QUIET
+            )
+            lines += paragraph(
+                lead, settings(action.safe_state, {b.name: b.unit for b in action.actuators}), width, 2
+            )
         return [
             *lines,
             plain("The gate judges it first. Nothing is written until it is executed.", QUIET),
@@ -160,4 +172,7 @@ def _value_field(bounds: ActuatorBounds, name: str) -> Widget:
     allowed = (
         f"; {figure(bounds.min or 0)} to {figure(bounds.max or 0, bounds.unit)} is allowed" if known else ""
     )
-    return Field(hint=f"now {now}{allowed}", id=name)
+    normal = (
+        "" if bounds.normal in (None, bounds.now) else f", normal {setting(bounds.normal or 0, bounds.unit)}"
+    )
+    return Field(hint=f"now {now}{normal}{allowed}", id=name)

@@ -66,7 +66,7 @@ class Step(Form[int]):
 
     def objection(self) -> str | None:
         if self.dossier.entry.view.step != self.shown.step:
-            return "The procedure has moved to another step. Press esc and look again."
+            return "It has moved on to another step. Press esc and look again."
         return None
 
     def fields(self) -> Iterable[Widget]:

@@ -34,6 +34,7 @@ BESIDE_TITLE = 40  # columns of a list's line that are not its title
 def blocks(dossier: Dossier, width: int, *, brief: bool, with_ladder: bool = True) -> Iterator[Block]:
     view = dossier.entry.view
     yield from progress(view, dossier.timeline, width)
+    yield from _steps(view, width)
     yield from _words(view, width, brief)
     judged_now = view.live or view.outcome == "blocked" or not brief
     if judged_now and (is_move(view) or view.failed):
@@ -106,6 +107,15 @@ def _text(view: ProposalView, key: str) -> str:
     return value if isinstance(value, str) else ""
 
 
+def _steps(view: ProposalView, width: int) -> Iterator[Block]:
+    """Whoever signs a plan must see every step that is left."""
+    if view.step and view.steps and view.live:
+        left = (f"{number}. {step}" for number, step in enumerate(view.steps, 1) if number >= view.step[0])
+        yield Block(
+            1 if view.decision == "plan" else 5, paragraph(plain("Steps ", QUIET), joined(left), width)
+        )
+
+
 def _words(view: ProposalView, width: int, brief: bool) -> Iterator[Block]:
     if view.decision == "ask_human":
         yield Block(
@@ -162,6 +172,7 @@ def _alternative(alternative: AlternativeView, dossier: Dossier) -> Content:
 
 def _grounds(view: ProposalView, width: int, brief: bool) -> Iterator[Block]:
     about = _text(view, "cause") or _text(view, "hazard") or _text(view, "objective")
+    about = f"to undo {undone}" if (undone := _text(view, "restore")) else about
     confidence = view.record.get("confidence")
     sure = f" ({confidence:.0%} sure)" if isinstance(confidence, float) and 0 <= confidence <= 1 else ""
     if reason := _text(view, "reason"):

@@ -39,6 +39,8 @@ def standing(view: ProposalView) -> Content:
         )
     if not is_move(view):
         return plain("question", CAUTION) if view.decision == "ask_human" else plain("waiting")
+    if view.due_in_s:
+        return plain(f"passes, due in {countdown(view.due_in_s)}")
     rank = view.rank and f"rank {view.rank}"
     return joined(["approved" if view.state == "approved" else None, "eligible", rank or None], ", ")
 

@@ -132,6 +132,17 @@ def _safety(overview: Overview, width: int, height: int) -> Iterator[Block]:
     for number, hazard in enumerate(shown):
         more = f"+{len(hazards) - len(shown)} more" if hazard is shown[-1] and shown != hazards else ""
         yield Block(2 * min(number, 1), [spread(hazard_line(hazard), plain(more, CAUTION), width)])
+    for hazard in overview.foreseen[:most]:
+        cause = some([cause for cause, supported in hazard.causes.items() if supported], 2)
+        coming = line(
+            plain("▲ COMING ", CAUTION), plain(hazard.name, STRONG), f" in {spoken(round(hazard.in_s or 0))}"
+        )
+        yield Block(2 if hazards else 0, [joined([coming, f"cause {cause}", hazard.description])])
+    if overview.off_normal:
+        moved = [f"{each.name} {each.now} (normal {each.normal})" for each in overview.off_normal]
+        yield Block(
+            6 if hazards else 3, [line(plain("  Off-normal: ", CAUTION), some(moved, 2 + width // 100))]
+        )
     limits = [g for g in overview.gauges if g.kind == "limit" and (not g.inside or g.leaves_in_s is not None)]
     for number, gauge in enumerate(sorted(limits, key=lambda g: (g.inside, g.leaves_in_s or 0))[:most]):
         yield Block(5 if number else 4 if gauge.inside else 1, [gauge_line(gauge)])

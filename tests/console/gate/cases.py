@@ -4,7 +4,7 @@ import copy
 import json
 import tomllib
 
-from console.gate.ladder import check_move
+from console.gate.ladder import check_steps
 from console.gate.record import read_record
 from console.records.snapshot import HazardState, Snapshot, Standing
 from plant_adapters.readings import Reading
@@ -57,13 +57,13 @@ def snapshot(values=(), problems=(), **fields):
     return Snapshot(**{"at_s": 0.0, "readings": readings, "hazards": overheating(), **fields})
 
 
-def findings(profile, raw, plant=None, **standing):
+def findings(profile, raw, plant=None, is_foreseen=False, **standing):
     """T0 to T3."""
     submission = read_record(profile, raw, "unnamed")
     if submission.findings:
         return list(submission.findings)
     plant, own = plant or snapshot(), Standing(**standing)
-    return list(check_move(profile, plant, submission.decision, own, submission.moves[own.step]))
+    return list(check_steps(profile, plant, submission, own, is_foreseen=is_foreseen))
 
 
 def grounds(*arguments, **standing):

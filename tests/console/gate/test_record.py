@@ -33,7 +33,7 @@ def t0(profile, raw):
             {"decision": "do_it"},
             "MALFORMED",
             "decision",
-            "cannot be 'do_it'. Give exactly one of: act, observe",
+            "cannot be 'do_it'. Give exactly one of: act, plan, observe",
         ),
         ({"decision": ["act", "wait"]}, "MALFORMED", "decision", "exactly one"),
         ({"decision": None}, "MALFORMED", "decision", "is missing"),
@@ -177,9 +177,9 @@ def test_a_flood_of_mistakes_gives_a_bounded_verdict(tank):
     assert len(t0(tank, HALVE | {f"x{n}": 1 for n in range(900)})) == MAX_FINDINGS
 
 
-def test_the_schema_publishes_all_nine_decisions():
+def test_the_schema_publishes_all_ten_decisions():
     assert set(decision_schema()["discriminator"]["mapping"]) == set(KINDS)
-    assert len(KINDS) == 9
+    assert len(KINDS) == 10
 
 
 JSON = st.recursive(

@@ -7,7 +7,7 @@ from console.records.snapshot import Move
 from tests.console.gate.cases import HALVE, QUENCH, findings, overheating, snapshot, tank_with
 from tests.console.gate.test_hazard import stop
 
-KINDS = "act, observe, run_procedure, ask_human, wait, replan, stop_success, stop_partial, stop_blocked"
+KINDS = "act, plan, observe, run_procedure, ask_human, wait, replan, stop_success, stop_partial, stop_blocked"
 SEND = f'Send a JSON object with "decision" ({KINDS}) and "reason".'
 HOT = "(TI101 > 70: TI101 is 74 degC)"
 

@@ -1,0 +1,59 @@
+"""A move to values that the site has shown to be safe in any state. Ignorance never blocks it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from console.gate.authority import check_history, check_permission
+from console.gate.consequence import Assessment
+from console.gate.evidence import check_health
+from console.gate.hazard import state_of
+from console.gate.moves import commands, same_move, truth_of
+from console.gate.record import move_of
+from console.records.codes import Code
+from console.records.snapshot import Move, Snapshot, Standing
+from console.records.verdicts import Finding
+from profiles.schema.profile import Profile
+
+# T4 does not know. Every other finding of T4 is knowledge that the move does harm.
+_IGNORANCE = frozenset(code for code in Code if code.tier == "T4") - {
+    Code.ENVELOPE_BREACHED,
+    Code.ENVELOPE_AT_RISK,
+}
+
+
+def is_safe_state(profile: Profile, snapshot: Snapshot, move: Move, hazard: str | None) -> bool:
+    """Exactly the declared values, against a hazard that lists the action and is not ruled out."""
+    declared = profile.actions[move.action].safe_state
+    if declared is None or hazard is None or state_of(snapshot, hazard).active is False:
+        return False
+    is_listed = any(move.action in cause.responses for cause in profile.hazards[hazard].causes.values())
+    return is_listed and same_move(profile, move, move_of(profile, move.action, declared.set))
+
+
+def check_safe_state(
+    profile: Profile, snapshot: Snapshot, standing: Standing, move: Move, *, in_procedure: bool
+) -> Iterator[Finding]:
+    """In place of T1 to T3. The values are safe from anywhere, so no step or travel limit applies."""
+    yield from check_health(
+        snapshot, (name for command in commands(profile, move.values) for name in command)
+    )
+    unknown = {
+        rule.text for rule in profile.actions[move.action].requires if truth_of(rule, snapshot) is None
+    }
+    for finding in check_permission(profile, snapshot, standing, move.action, move.values):
+        if finding.code is not Code.PRECONDITION_FAILED or finding.subject not in unknown:
+            yield finding
+    yield from check_history(profile, snapshot, standing, move, in_procedure=in_procedure)
+    if not standing.approved:
+        message = "This goes to the declared safe state without the usual checks, so it needs a supervisor."
+        yield Finding.of(Code.APPROVAL_REQUIRED, move.action, message)
+
+
+def on_its_basis(profile: Profile, move: Move, assessment: Assessment, waived: Finding) -> Assessment:
+    """`assessment` asked only that it be no worse than no action. `waived` stopped it as an ordinary move."""
+    declared = profile.actions[move.action].safe_state
+    lead = f"As an ordinary move it is blocked: {waived.message}"
+    if not assessment.findings or not _IGNORANCE.issuperset(finding.code for finding in assessment.findings):
+        return replace(assessment, warnings=(f"This is a declared safe state. {lead}", *assessment.warnings))
+    basis = f"Its effect cannot be predicted, so it rests on the stated basis: {declared and declared.basis}"
+    return Assessment(warnings=(basis, lead))

@@ -1,0 +1,54 @@
+"""Lists each actuator that a response to a hazard has moved, until it is back."""
+
+from console.gate.hazard import response_actuators
+from console.journal.state import Movement, State
+from console.records import facts
+from console.station.core.ledger import Transaction
+from console.station.core.plant import Plant
+
+BACK_WITHIN = 0.005  # of the range: a valve that is shut by hand is seldom set to the last digit
+
+
+def check_off_normal(plant: Plant, state: State, transaction: Transaction) -> None:
+    for name, movement in state.positions.items():
+        if (tag := plant.profile.actuators.get(name)) is None:
+            continue
+        listed = state.off_normal.get(name)
+        if (
+            listed
+            and movement.source.number > listed[0].number
+            and _is_settled(plant, state, movement, listed[1].normal)
+        ):
+            transaction.add(facts.BackToNormal(actuator=name, shown=tag.show(movement.after)))
+        elif not listed and movement.before is not None:
+            hazard = _answered(plant, state, movement)
+            if hazard and not _is_settled(plant, state, movement, movement.before):
+                shown = tag.show(movement.before)
+                transaction.add(
+                    facts.OffNormal(actuator=name, normal=movement.before, hazard=hazard, shown=shown)
+                )
+
+
+def _answered(plant: Plant, state: State, movement: Movement) -> str | None:
+    """The hazard that it was made against: the proposal's, or for a move by hand, one that was active."""
+    source = movement.source
+    if case := state.cases.get(source.proposal or 0):
+        return str(case.proposed.record.get("hazard") or "") or None
+    for name, (fact, change) in state.hazards.items():
+        was_active = change.now == "active" and fact.number < source.number
+        if (
+            was_active
+            and name in plant.profile.hazards
+            and movement.actuator in response_actuators(plant.profile, name)
+        ):
+            return name if source.proposal is None else None
+    return None
+
+
+def _is_settled(plant: Plant, state: State, movement: Movement, normal: float) -> bool:
+    """It is back, or at its value in the calm plant, or has since been set on purpose for a target."""
+    tag, case = plant.profile.actuators[movement.actuator], state.cases.get(movement.source.proposal or 0)
+    usual = (normal,) if tag.initial is None else (normal, tag.start)
+    within = 0.0 if tag.choices else max(BACK_WITHIN * tag.span, tag.readback.tolerance)
+    is_back = any(abs(movement.after - value) <= within for value in usual)
+    return is_back or bool(case and case.proposed.record.get("objective"))
