@@ -101,8 +101,8 @@ def _typed(raw: object) -> Decision | list[Finding]:
         return KINDS[kind].model_validate(raw)
     except ValidationError as error:
         # A list whose only item is wrong is also said to be too short, which would mislead.
-        found = (d for d in error.errors(include_url=False) if d["type"] != "too_short" or not d["input"])
-        details = sorted(found, key=lambda d: d["type"] != "extra_forbidden")
+        errors = (d for d in error.errors(include_url=False) if d["type"] != "too_short" or not d["input"])
+        details = sorted(errors, key=lambda d: d["type"] != "extra_forbidden")
         return [_mistyped(kind, detail) for detail in details[:MAX_FINDINGS]]
 
 

@@ -155,7 +155,11 @@ def test_a_last_safe_moment_after_the_crossing_says_why(recover_within):
 
 def test_the_choices_that_pass_are_given_by_their_labels():
     mode = {
-        "actuators.MODE": {"type": "enumeration", "values": {"Off": 0, "Low": 1, "High": 5}, "drives": "mode"},
+        "actuators.MODE": {
+            "type": "enumeration",
+            "values": {"Off": 0, "Low": 1, "High": 5},
+            "drives": "mode",
+        },
         "model.states.T.rate": "(room + power + 10 * mode - T) / 100",
     }
     bench = bench_of(KILN, mode).hold({"TI": 60, "HC": 40, "MODE": 0})
