@@ -62,12 +62,9 @@ class Filter:
         heard_s = bank.heard_s.copy()
         heard_s[list(step.checked)] = -np.inf
         is_new = ~layout.among_peers(np.isfinite(heard_s))
-        first_s = np.full(len(heard_s), step.end_s)
-        first_s[readings.gauges] -= step.seconds * (1 - 1 / readings.counts)
-        is_watched = layout.among_peers(first_s - heard_s <= layout.silent_after_s)
         heard_s[readings.gauges] = step.end_s
         is_live = step.end_s - heard_s <= layout.silent_after_s
-        heard = Heard(is_live, is_watched, is_new & layout.among_peers(np.isfinite(heard_s)))
+        heard = Heard(is_live, is_new & layout.among_peers(np.isfinite(heard_s)))
         outcomes = []
         for hypothesis in bank.hypotheses:
             with suppress(*FAILURES):

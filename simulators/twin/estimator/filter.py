@@ -31,7 +31,6 @@ class Heard(NamedTuple):
     """By gauge, at the end of a step."""
 
     is_live: Flags  # it has been read lately
-    is_watched: Flags  # its quantity was being read, by it or by a peer, all through the step
     is_first: Flags  # the step has the first reading of its quantity
 
 
@@ -84,7 +83,7 @@ class Outcome(NamedTuple):
 def taken(changes: Changes, hypothesis: Hypothesis, step: Step, readings: Readings, heard: Heard) -> Outcome:
     """With no further change. Raises one of `FAILURES` if the model cannot be run from this hypothesis."""
     layout = changes.layout
-    before = _aged(layout, hypothesis, step, heard.is_watched)
+    before = _aged(layout, hypothesis, step, layout.among_peers(heard.is_live))
     dynamics = Dynamics(layout, step.inputs, step.seconds, before.history)
     linear = dynamics.linearised(layout.bounded(before.belief.mean))
     noise, variance = _input_errors(dynamics, linear, step)
@@ -101,7 +100,7 @@ def taken(changes: Changes, hypothesis: Hypothesis, step: Step, readings: Readin
     return Outcome.of(before, problem, linear, update)
 
 
-def _aged(layout: Layout, hypothesis: Hypothesis, step: Step, is_watched: Flags) -> Hypothesis:
+def _aged(layout: Layout, hypothesis: Hypothesis, step: Step, is_read: Flags) -> Hypothesis:
     """With the process noise of all but the states. It acts on them throughout the step."""
     checked = [layout.biases.start + gauge for gauge in step.checked]
     belief = hypothesis.belief.without(checked) if checked else hypothesis.belief
@@ -111,8 +110,8 @@ def _aged(layout: Layout, hypothesis: Hypothesis, step: Step, is_watched: Flags)
             belief = belief.drawn_to(row, layout.declared[row], widest[row])
     horizons = step.seconds / layout.horizon_s
     lasts = np.full(layout.size, FORGETS_IN_HORIZONS)
-    if not is_watched.all():
-        lasts[layout.varying][layout.informs[~is_watched, layout.varying].any(axis=0)] = 1
+    if not is_read.all():
+        lasts[layout.varying][layout.informs[~is_read, layout.varying].any(axis=0)] = 1
     variances = np.maximum(layout.sd**2 - belief.variance, 0) * -np.expm1(-horizons / lasts)
     variances += layout.process_noise_per_s * step.seconds
     variances[layout.states], variances[checked] = 0, layout.sd[checked] ** 2

@@ -20,7 +20,6 @@ class Readings(NamedTuple):
     """The mean of each gauge's samples in a step. Arrays follow `gauges`."""
 
     gauges: NDArray[np.intp]
-    counts: Floats
     values: Floats
     when: Floats  # 0 at the step's start, 1 at its end
     variance: Floats
@@ -42,7 +41,7 @@ class Readings(NamedTuple):
         offset = offset + noise * (values < low + noise)
         censored = (values >= high) * 1.0 - ((values <= low) & (low != 0))
         variance = noise**2 / count + offset**2
-        return cls(gauges, count, values, np.where(is_switch, 1.0, when), variance, censored, is_timed > 0)
+        return cls(gauges, values, np.where(is_switch, 1.0, when), variance, censored, is_timed > 0)
 
     def predicted(self, first: Floats, last: Floats) -> Floats:
         """Between each gauge's values at the two ends of the step."""
