@@ -57,9 +57,9 @@ class Estimator:
         waits_s = [2 * (g.frozen_after or 0) or RETRACTABLE_SAMPLES * (g.period or 0) for g in gauges]
         self._kept_s = max([RETRACTABLE_S, *waits_s, *(2 * layout.silent_after_s).tolist()])
         # How far back a new estimator must start, to know which limits one that ran on could still evaluate.
-        self.memory_s = 1.125 * max(
-            [60.0, *dead_after_s(layout).tolist(), *self._recorder.inputs.pulses_s.values()]
-        )
+        learnt_s = model.profile.experience.memory if model.profile.experience else 0.0
+        needed_s = [60.0, learnt_s, *dead_after_s(layout).tolist(), *self._recorder.inputs.pulses_s.values()]
+        self.memory_s = 1.125 * max(needed_s)
 
     def observe(
         self, at_s: float, inputs: Mapping[str, float | None], measurements: Sequence[Measurement]
