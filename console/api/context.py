@@ -38,6 +38,7 @@ SMALL_BYTES = 3900
 MOST_TRIED, FEWEST_TRIED = 8, 3
 MAX_OTHER_READINGS = 12  # besides those that the hazards and actions in view depend on
 MAX_WORDS_BYTES = 120
+MAX_NOTICES = 2
 
 
 async def build_context(station: Station, actor: Actor, directions: Directions) -> Context:
@@ -58,6 +59,9 @@ async def build_context(station: Station, actor: Actor, directions: Directions) 
         synthetic=overview.synthetic,
         problem=_short(overview.link_message or overview.model_problem or "") or None,
         hazards={hazard.name: brief.hazard(hazard) for hazard in overview.hazards},
+        foreseen={hazard.name: brief.hazard(hazard) for hazard in overview.foreseen},
+        off_normal={each.name: each.hazard for each in overview.off_normal if each.name in moved},
+        notices=tuple(map(_short, overview.notices[:MAX_NOTICES])),
         limits={gauge.name: brief.gauge(gauge) for gauge in overview.gauges if gauge.kind == "limit"},
         targets={gauge.name: brief.gauge(gauge) for gauge in overview.gauges if gauge.kind == "target"},
         readings={tag.name: _reading(tag) for tag in tags if tag.kind == "instrument" or tag.problem},
@@ -111,8 +115,9 @@ class _Briefing:
     def hazard(self, view: HazardView) -> HazardBrief:
         hazard = self.model.profile.hazards[view.name]
         return HazardBrief(
-            state="active" if view.active else "unknown",
-            on_last_values=None if view.active else holds(hazard.when, self.last_values),
+            state="active" if view.active else "unknown" if view.active is None else "foreseen",
+            in_s=None if view.in_s is None else round(view.in_s),
+            on_last_values=holds(hazard.when, self.last_values) if view.active is None else None,
             cleared_when=hazard.clears_when.text if hazard.clears_when else f"not ({hazard.when.text})",
             causes={name: self._cause(view, name) for name in hazard.causes},
             fallback=(view.nothing_eligible and view.fallback) or None,
@@ -131,13 +136,16 @@ class _Briefing:
 
     def action(self, action: Capability) -> ActionBrief:
         blocked = action if isinstance(action, Unavailable) else None
-        if blocked and not self._aims(action):
+        if blocked and not (self._aims(action) or action.restores):
             return ActionBrief(procedure=action.kind == "procedure" or None, blocked=blocked.code)
         return ActionBrief(
             description=_short(action.description, 60) or None,
             set={bounds.name: self._bounds(action, bounds) for bounds in action.actuators},
             evidence=action.evidence,
             needs_approval=action.needs_approval,
+            restores=action.restores,
+            safe_state=action.safe_state,
+            only_safe_state=action.only_safe_state,
             procedure=action.kind == "procedure" or None,
             blocked=blocked.code if blocked else None,
             why=_short(blocked.message) if blocked and not self.overview.link_problem else None,
@@ -161,7 +169,7 @@ class _Briefing:
         """The hazards and missed targets that the action could be proposed for."""
         hazards = [
             hazard
-            for hazard in self.overview.hazards
+            for hazard in (*self.overview.hazards, *self.overview.foreseen)
             if any(hazard.causes.get(cause) is not False for cause in action.responds_to.get(hazard.name, ()))
         ]
         missed = [
@@ -183,6 +191,7 @@ class _Briefing:
             max=bounds.max,
             choices=bounds.choices or None,
             typical=bounds.typical,
+            normal=bounds.normal if action.restores else None,
             helps=helps or None,
         )
 
@@ -195,7 +204,7 @@ class _Briefing:
 
 def _relevant_tags(profile: Profile, overview: Overview, usable: Iterable[Capability]) -> list[str]:
     names = {name for action in usable for name in action.evidence}
-    for view in overview.hazards:
+    for view in (*overview.hazards, *overview.foreseen):
         hazard = profile.hazards[view.name]
         names.update(hazard.when.names, *(cause.when.names for cause in hazard.causes.values()))
     modelled = (name for name, instrument in profile.instruments.items() if instrument.measures)

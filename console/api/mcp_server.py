@@ -25,8 +25,9 @@ INSTRUCTIONS = (
     "You advise the operators of a plant. You never move it: you propose, a gate judges, and a person "
     "executes. Read `context`. Try a move with `dry_run`, citing the action's `evidence`, and send the best "
     "with `act`, with the alternatives that you considered. `follow` it until it is finished. If the cause "
-    "is unclear or an instrument is out, `observe` or `ask_human`. Once the hazard has cleared, send "
-    "`stop_success` naming it."
+    "is unclear or an instrument is out, `observe` or `ask_human`. Where one move is not enough, send a "
+    "`plan`. Once the hazard has cleared, send `stop_success` naming it, and put back what is `off_normal` "
+    "with `act` and `restore`."
 )
 MAX_EVENTS = 50
 MAX_RECEIPTS = 20
@@ -51,7 +52,7 @@ _SHOWN = {
         "rank",
     ),
     *("state", "effect", "repeat_of", "seen_by", "alternatives", "step", "answer", "readings", "synthetic"),
-    *("undo_by_s", "undo_in_s", "undo_due"),
+    *("undo_by_s", "undo_in_s", "undo_due", "steps", "due_in_s"),
 }
 
 Reply = dict[str, Any]

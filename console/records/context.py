@@ -24,9 +24,10 @@ class CauseBrief(Record):
 
 
 class HazardBrief(Record):
-    """A hazard that is not ruled out."""
+    """A hazard that is not ruled out, or that is coming."""
 
-    state: Literal["active", "unknown"]
+    state: Literal["active", "unknown", "foreseen"]
+    in_s: float | None = absent_unless_set()  # until a foreseen one, or a breach, comes
     on_last_values: bool | None = absent_unless_set()
     cleared_when: str  # a rule to wait on
     causes: dict[str, CauseBrief] = {}
@@ -58,6 +59,7 @@ class BoundsBrief(Record):
     max: float | None = absent_unless_set()
     choices: tuple[Setting, ...] | None = absent_unless_set()
     typical: Setting | None = absent_unless_set()
+    normal: Setting | None = absent_unless_set()  # what a restoring move goes back to
     # Where there is no typical value: which way the nominal model says helps each hazard or target.
     helps: dict[str, Direction] | None = absent_unless_set()
 
@@ -69,6 +71,9 @@ class ActionBrief(Record):
     set: dict[str, BoundsBrief] = Field({}, exclude_if=not_)
     evidence: tuple[str, ...] = Field((), exclude_if=not_)
     needs_approval: bool = Field(False, exclude_if=not_)
+    restores: tuple[str, ...] = Field((), exclude_if=not_)  # hazards whose response it could undo
+    safe_state: dict[str, Setting] | None = absent_unless_set()
+    only_safe_state: bool = Field(False, exclude_if=not_)  # every other value is blocked for now
     procedure: bool | None = absent_unless_set()
     blocked: Code | None = absent_unless_set()
     why: str | None = absent_unless_set()
@@ -94,7 +99,10 @@ class Context(Record):
     head: int  # the latest fact
     synthetic: bool
     problem: str | None = absent_unless_set()  # with the link or the model
+    notices: tuple[str, ...] = Field((), exclude_if=not_)
     hazards: dict[str, HazardBrief] = {}
+    foreseen: dict[str, HazardBrief] = Field({}, exclude_if=not_)
+    off_normal: dict[str, str] = Field({}, exclude_if=not_)  # actuator: the hazard whose response moved it
     limits: dict[str, GaugeBrief] = {}
     targets: dict[str, GaugeBrief] = {}
     readings: dict[str, ReadingBrief] = {}

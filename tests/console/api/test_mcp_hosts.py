@@ -16,7 +16,7 @@ from console.api.mcp_server import create_server
 from console.records.decisions import KINDS
 from profiles.schema.simulation import Fault
 from tests.console.api.test_mcp import call
-from tests.stations import HALVE_STEAM, PLANTGATE, QUENCH, overheating_reactor, rig
+from tests.stations import HALVE_STEAM, PLANTGATE, QUENCH, TANK, overheating_reactor, rig
 
 MOVE = {key: value for key, value in HALVE_STEAM.items() if key != "decision"}
 FULL_MOVE = {
@@ -45,7 +45,7 @@ async def test_schemas_hold_only_what_every_host_reads(plant, tmp_path):
             assert part.keys() <= {"type", "description", "properties", "required", "items", "enum"}
             assert isinstance(part["type"], str)
             assert set(part.get("required", ())) <= part.get("properties", {}).keys()
-    assert len(json.dumps([tool.input_schema for tool in tools], separators=(",", ":"))) < 8000
+    assert len(json.dumps([tool.input_schema for tool in tools], separators=(",", ":"))) < 9000
 
 
 async def test_arguments_sent_as_json_text_make_the_same_record(hot):
@@ -159,3 +159,34 @@ async def test_an_agent_learns_why_a_person_declined(hot):
         fact = (await call(agent, "act", **MOVE))["fact"]
         await hot.operator.verb(fact, "decline", "A fitter is on that valve.")
         assert "A fitter is on that valve." in (await call(agent, "follow", fact=fact))["why"]
+
+
+async def test_an_agent_can_send_a_plan_whose_steps_came_as_text(hot):
+    steps = [
+        {"action": "adjust_steam", "set": {"FV103": 20}},
+        {"action": "adjust_steam", "set": {"FV103": 18}},
+    ]
+    steps[1]["after"] = "5min"
+    grounds = {key: MOVE[key] for key in ("hazard", "cause", "evidence", "reason")}
+    async with mcp.Client(create_server(hot.advisor)) as agent:
+        (plan,) = (tool for tool in (await agent.list_tools()).tools if tool.name == "plan")
+        jsonschema.validate({**grounds, "steps": steps}, plan.input_schema)
+        view = await call(agent, "plan", steps=json.dumps(steps), **grounds)
+    assert (view["first_failed_tier"] != "T0", view["step"], len(view["steps"])) == (True, [1, 2], 2)
+
+
+async def test_the_context_says_what_a_response_moved_and_how_to_put_it_back(hot):
+    await hot.sign_and_execute(await hot.advisor.propose(HALVE_STEAM))
+    await hot.run(10)
+    context = await hot.advisor.context()
+    assert context.off_normal == {"FV103": "overheating"}
+    action = (context.actions | context.unavailable)["adjust_steam"]
+    assert (action.restores, action.set["FV103"].normal) == (("overheating",), 40)
+
+
+async def test_the_context_gives_a_hazard_that_is_coming_with_its_responses(tmp_path):
+    async with rig(TANK, tmp_path, start={"T": 62, "feed": 25}, settle_s=20) as warm:
+        context = await warm.advisor.context()
+    coming = context.foreseen["overheating"]
+    assert (context.hazards, coming.state, coming.in_s > 0) == ({}, "foreseen", True)
+    assert "adjust_steam" in coming.causes["feed_loss"].responses
