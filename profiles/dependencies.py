@@ -47,3 +47,25 @@ def unmodelled(profile: "Profile") -> dict[str, str]:
                 f"{name} reaches no limit in the model, but may reach one through what {meters[0]} reads"
             )
     return found
+
+
+def readers(profile: "Profile", term: Expression) -> tuple[Expression, dict[str, str]] | None:
+    """How readings show a term of the model: an expression, and the tag that gives each of its names.
+
+    That is the term itself if tags give all its names. Otherwise it is an instrument that measures the whole
+    term, or a state that only lags it, as a sensor in a well does.
+    """
+    measuring = {
+        str(tag.measures): name for name, tag in reversed(profile.instruments.items()) if tag.measures
+    }
+    given = {**profile.inputs, **measuring}
+    if given.keys() >= set(term.names) and any(given[name] in profile.instruments for name in term.names):
+        return term, {name: given[name] for name in term.names}
+    lagging = (
+        name
+        for name, state in profile.model.states.items()
+        if set(state.rate.names) - profile.model.parameters.keys() == {name, term.text}
+        and f"({term.text} - {name})" in state.rate.text
+    )
+    tag = next((measuring[text] for text in (term.text, *lagging) if text in measuring), None)
+    return (Expression("reading"), {"reading": tag}) if tag else None

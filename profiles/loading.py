@@ -34,15 +34,15 @@ def load_profile(name_or_path: str | Path) -> Profile:
 
 
 def parse_profile(document: Document, folder: Path = Path()) -> Profile:
-    return _checked(document, document.table(), folder)
+    return checked_profile(document, document.table(), folder)
 
 
 def restore_profile(canonical: str, folder: Path = Path()) -> Profile:
     """The profile whose `canonical` text this is."""
-    return _checked(Document("the stored profile", ""), json.loads(canonical), folder)
+    return checked_profile(Document("the stored profile", ""), json.loads(canonical), folder)
 
 
-def _checked(document: Document, table: dict[str, Any], folder: Path) -> Profile:
+def checked_profile(document: Document, table: dict[str, Any], folder: Path) -> Profile:
     given = table.get("format")
     if isinstance(given, int) and given > FORMAT:
         message = (

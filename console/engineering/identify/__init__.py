@@ -1,0 +1,1 @@
+"""`profile identify`: reads a tag list, and writes a learnt model into it."""

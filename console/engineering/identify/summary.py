@@ -1,0 +1,144 @@
+"""What was learnt, and what the history does not show, for the engineer who must review it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from console.engineering.markdown import table
+from profiles.durations import spoken
+from profiles.schema.profile import Profile
+from simulators.identification.learning import Identification, Learnt
+from simulators.identification.response import rounded
+
+# With no failure in n independent trials, the chance is under 3 / n at 95 % confidence.
+RULE_OF_THREE = 3
+TEST_STEP = 0.02  # of the actuator's range
+FEW_MOVES = 4
+
+
+@dataclass(frozen=True)
+class Summary:
+    profile: Profile  # with the model
+    found: Identification
+
+    @property
+    def horizons(self) -> int:
+        return len(self.found.history) // self.found.history.horizon
+
+    @property
+    def least_risk(self) -> float:
+        return min(rounded(RULE_OF_THREE / self.horizons, 1), 1.0)
+
+    def records(self) -> Iterator[dict[str, object]]:
+        for name, learnt in self.found.instruments.items():
+            effects = {
+                a: dict(zip(("gain", "sd"), self._effect(learnt, a), strict=True))
+                for a in learnt.calibration.actuators
+            }
+            yield {
+                "instrument": name,
+                "form": self._form(learnt),
+                "noise": self.profile.instruments[name].noise,
+                "held_out_rmse": learnt.scale * learnt.calibration.rmse,
+                "effects": effects,
+            }
+        for name, why in self.found.unshown.items():
+            yield {"actuator": name, "identified": False, "reason": why, "step_test": self._step_test(name)}
+        yield {"horizons": self.horizons, "least_risk": self.least_risk, "remarks": list(self.remarks())}
+
+    def text(self) -> str:
+        history, instruments = self.found.history, self.profile.instruments
+        horizon = spoken(history.horizon * history.step_s)
+        models = [
+            (
+                name,
+                instruments[name].unit,
+                instruments[name].noise,
+                f"{learnt.scale * learnt.calibration.rmse:.3g}",
+                f"{learnt.scale:g}",
+                self._form(learnt),
+            )
+            for name, learnt in self.found.instruments.items()
+        ]
+        actuators = [name for name in self.profile.actuators if name in self.found.sources]
+        effects = [
+            (name, *("{:+.3g} ± {:.2g}".format(*self._effect(learnt, actuator)) for actuator in actuators))
+            for name, learnt in self.found.instruments.items()
+        ]
+        parts = [
+            f"Learnt from {spoken(len(history) * history.step_s)} of history, in steps of"
+            f" {spoken(history.step_s)}."
+            f" The error is the RMSE of forecasts up to {horizon} ahead, on parts held out of the fit.",
+            table(("Instrument", "Unit", "Noise", "Error", "Its own sd", "Model"), models),
+            f"The change in each instrument {horizon} after a step of +1 in each actuator, ± one sd:",
+            table(("Instrument", *actuators), effects),
+            "\n".join(self.remarks()),
+        ]
+        return "\n\n".join(parts if actuators else [*parts[:2], parts[-1]])
+
+    def remarks(self) -> Iterator[str]:
+        found, profile = self.found, self.profile
+        for name, why in found.unshown.items():
+            yield f"{name} {why}: a move of it cannot be judged. {self._step_test(name)}"
+        for name in (name for name, source in found.sources.items() if source.is_actuator):
+            changes = np.abs(np.nan_to_num(found.history.changes(name)))
+            if (moves := int((changes > 0.02 * changes.max()).sum())) < FEW_MOVES:
+                times = "once" if moves == 1 else f"{moves} times"
+                yield f"{name} moved only {times}, so its effect is barely checked. {self._step_test(name)}"
+        for name, count in found.history.dropped.items():
+            if count and name in found.instruments:
+                yield (
+                    f"Left out {count} readings of {name} that were spikes, frozen, or at the end of its"
+                    " range."
+                )
+        for name in found.history.periods_s.keys() & found.instruments.keys():
+            yield (
+                f"{name} holds each value for {spoken(found.history.periods_s[name])}, so only its"
+                " changes count."
+            )
+        if answered := [name for name in found.outputs if found.instruments[name].is_closed_loop]:
+            yield f"The actuators were moved in answer to {', '.join(answered)}. The fit allows for that."
+        yield (
+            f"The history spans {self.horizons} horizons, which can check a risk down to about"
+            f" {self.least_risk:g}."
+        )
+        if (risk := min(map(profile.risk, profile.envelope), default=1.0)) < self.least_risk:
+            needed = spoken(RULE_OF_THREE / risk * found.history.horizon * found.history.step_s)
+            yield (
+                f"The profile's risk of {risk:g} therefore rests on the errors being normally distributed."
+                f" Checking it would take {needed} of history."
+            )
+
+    def _effect(self, learnt: Learnt, actuator: str) -> tuple[float, float]:
+        per_unit, calibration = learnt.scale / self.found.sources[actuator].scale, learnt.calibration
+        error = calibration.error.gain_errors[calibration.actuators.index(actuator)]
+        return float(per_unit * learnt.responses[actuator][-1]), per_unit * error
+
+    def _form(self, learnt: Learnt) -> str:
+        structure, step_s = learnt.structure, self.found.history.step_s
+        parts = [
+            f"lag{'s' * (len(structure.lags) > 1)}"
+            f" {', '.join(spoken(lag * step_s) for lag in structure.lags)}"
+        ]
+        parts += ["integrates"] * structure.integrates
+        parts += [f"{name} delayed {spoken(steps * step_s)}" for name, steps in structure.delays]
+        parts += [f"helped by {name}" for name in structure.sources if name in self.profile.instruments]
+        parts += ["nonlinear"] * (bool(structure.bend) or any(len(term) > 1 for term in structure.terms))
+        return "; ".join(parts)
+
+    def _step_test(self, name: str) -> str:
+        actuator = self.profile.actuators[name]
+        hold = spoken(max(self.profile.horizons_s))
+        if actuator.choices:
+            steps = "switch it and switch it back"
+        else:
+            allowed = [
+                a.max_step for a in self.profile.actions.values() if a.max_step and name in a.actuators
+            ]
+            size = actuator.show(rounded(min([TEST_STEP * actuator.span, *allowed]), 2))
+            steps = f"step it up by {size}, back, down by {size} and back"
+        return (
+            f"For a step test, with any loop on it in manual and the plant calm, {steps}, holding each for"
+            f" {hold}. Go back at once if a limited reading uses up half of its margin."
+        )

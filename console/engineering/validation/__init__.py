@@ -1,0 +1,1 @@
+"""`profile validate`: replays a profile over recordings, and scores it against what followed."""

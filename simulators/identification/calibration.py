@@ -1,0 +1,114 @@
+"""Sizes the error so that forecasts of unseen data hold at every lead time, in calm hours and after moves."""
+
+from dataclasses import replace
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from simulators.identification.error import ErrorModel, Filter, bounds, minimised
+from simulators.identification.regression import Fit
+from simulators.identification.response import lagged
+from simulators.twin.rollout import Floats
+
+LEAST_GAIN_ERROR = 0.04  # of the step response's peak
+ONE_STEP_WEIGHT = 0.3  # the estimator must also be able to follow the readings
+BAND = NormalDist().inv_cdf(0.95)
+HELD = (0.905, 0.93)  # the 90 % band is scaled until it holds a share between these
+FEW_HORIZONS = 4.0  # the variance grows by this over the number of horizons in the history
+JUMP = 6.0  # standard deviations of the innovation
+
+
+class Calibrated(NamedTuple):
+    error: ErrorModel
+    actuators: tuple[str, ...]  # those of its `gain_errors`
+    move_lag: float  # over which a move's error appears
+    held: float  # the share of held-out readings in the 90 % band
+    rmse: float  # of held-out forecasts, before the bend
+    jumps: int  # readings far from where the one before pointed
+    unexplained: Floats  # [step]: the filtered level plus wander
+
+
+def calibrated(fit: Fit, least_noise: float) -> Calibrated:
+    output, residuals = fit.regression.output, fit.held_out_residuals
+    actuators = tuple(name for name in fit.structure.sources if output.sources[name].is_actuator)
+    responses = np.reshape([fit.step_response(name) for name in actuators], (-1, output.horizon))
+    move_lag = _move_lag(responses, output.horizon)
+    recent = np.reshape(
+        [lagged((move_lag,), output.sources[name].held, output.starts) for name in actuators],
+        (-1, len(residuals)),
+    )
+    setting = output.setting(fit.structure.bend, np.diff(recent, prepend=recent[:, :1]) ** 2)
+    peaks = np.abs(responses).max(axis=1)
+    least = np.hypot([fit.step_doubt(name).max() for name in actuators], LEAST_GAIN_ERROR * peaks) + 1e-5
+    seen, later = output.seen[output.ahead], residuals[output.ahead]
+
+    def forecasts(error: ErrorModel) -> tuple[Floats, Floats, float]:
+        kalman = Filter(error, setting)
+        innovations, states = kalman.run(residuals)
+        errors = later - kalman.means(states, output.origins)
+        variances = kalman.spreads(output.origins) + kalman.reading_variances[output.ahead]
+        return errors[seen], variances[seen], kalman.surprise(innovations)
+
+    def cost(error: ErrorModel) -> float:
+        errors, variances, surprise = forecasts(error)
+        return float(np.mean(errors**2 / variances + np.log(variances))) + ONE_STEP_WEIGHT * surprise
+
+    plain = replace(fit.regression.error, gain_errors=tuple(np.maximum(least, 0.1 * peaks).tolist()))
+    limits = bounds(output.horizon, least_noise, least)
+    tried = [minimised(lambda _: cost, plain, limits, 22)]
+    if swinging := _swinging(plain, residuals, output.horizon):
+        tried.append(minimised(lambda _: cost, swinging, limits, 22))
+    error, _ = min(tried, key=lambda pair: pair[1])
+    error = _pruned(error, output.horizon)
+
+    errors, variances, _ = forecasts(error)
+    scores = np.abs(errors) / np.sqrt(variances)
+    by = float(np.clip(1.0, *np.quantile(scores, HELD) / BAND))
+    by = max(by, 0.7) * (1 + FEW_HORIZONS * output.horizon / len(residuals)) ** 0.5
+    error = error.scaled(by)
+    error = replace(error, gain_errors=tuple(np.maximum(error.gain_errors, least).tolist()))
+    kalman = Filter(error, setting)
+    states = kalman.run(fit.residuals)[1]
+    return Calibrated(
+        error,
+        actuators,
+        move_lag,
+        held=float(np.mean(scores < by * BAND)),
+        rmse=float(np.sqrt(np.mean(errors**2))),
+        jumps=int((np.abs(kalman.whitened(fit.residuals)) > JUMP).sum()),
+        unexplained=states[:, 0] + states[:, 2],
+    )
+
+
+def _move_lag(responses: Floats, horizon: int) -> float:
+    """One of a few times, so that instruments can share the states that remember moves."""
+    sizes = np.maximum.accumulate(np.abs(responses).sum(axis=0))
+    mean_time = float(np.sum(1 - sizes / (sizes[-1] or 1.0))) + 0.5
+    choices = np.maximum(horizon / np.array([3.0, 9.0, 27.0]), 0.5)
+    return float(choices[np.abs(np.log(choices / mean_time)).argmin()])
+
+
+def _swinging(error: ErrorModel, residuals: Floats, horizon: int) -> ErrorModel | None:
+    """A second start, if the residuals have a period, as a daily load gives them."""
+    power = np.abs(np.fft.rfft(np.diff(residuals))) ** 2
+    swings = 2 * np.pi * np.fft.rfftfreq(len(residuals) - 1)
+    sizes = np.where(
+        (np.arange(len(power)) >= 4) & (swings < 1), 2 * power / (len(residuals) * (swings + 1e-9)) ** 2, 0
+    )
+    peak = int(sizes.argmax())
+    if sizes[max(peak - 1, 0) : peak + 2].sum() < 0.25 * sizes.sum() or not sizes[peak]:
+        return None
+    lag = min(8 / swings[peak], 8.0 * horizon)
+    push_sd = float(np.sqrt(2 * sizes[peak]) * swings[peak] * lag)
+    return replace(error, swing=float(swings[peak]), wander_lag=lag, push_lag=lag, push_sd=push_sd)
+
+
+def _pruned(error: ErrorModel, horizon: int) -> ErrorModel:
+    """Without the parts too small to matter, each of which would cost a state."""
+    floor = 0.003 * (error.noise**2 + horizon * error.drift**2)
+    if replace(error, wander_drift=0.0).matrices[2][2, 2] < floor and error.feedback < 0.1:
+        error = replace(error, push_sd=0.0, swing=0.0)
+    if error.matrices[2][2, 2] < floor:
+        error = replace(error, push_sd=0.0, swing=0.0, wander_drift=0.0)
+    return error

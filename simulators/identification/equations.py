@@ -1,0 +1,212 @@
+"""States what was learnt as a profile's `[model]`, in the instruments' own units."""
+
+import keyword
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from profiles.durations import SECONDS_PER_UNIT
+from profiles.expressions import CONSTANTS, FUNCTIONS
+from profiles.schema.profile import Profile
+from simulators.identification.learning import Identification, Learnt
+from simulators.identification.response import Form, rounded
+
+Table = dict[str, Any]
+NEGLIGIBLE = 2e-4  # a term's largest coefficient, in standard deviations
+# An actuator this share of the range covered beyond that range has twice the error of gain.
+DOUBLES_BEYOND = 0.15
+LEAST_UPSET = 0.3  # the size of an upset that the estimator looks for, in standard deviations of the reading
+
+
+class Stated(NamedTuple):
+    model: Table
+    tags: Mapping[str, Table]  # the keys that each tag gains
+
+
+def stated(profile: Profile, found: Identification) -> Stated:
+    writer = _Writer(profile, found)
+    for name, learnt in found.instruments.items():
+        writer.add(name, learnt)
+    return Stated(writer.model, writer.tags)
+
+
+class _Writer:
+    def __init__(self, profile: Profile, found: Identification) -> None:
+        self._profile, self._found = profile, found
+        horizon_s = max(profile.horizons_s)
+        unit = "h" if horizon_s > 6 * 3600 else "min" if horizon_s > 600 else "s"
+        self._step = found.history.step_s / SECONDS_PER_UNIT[unit]
+        self._equations: dict[str, str] = {}
+        self._states: dict[str, Table] = {}
+        self._disturbances: dict[str, Table] = {}
+        self.model: Table = {"time_unit": unit, "equations": self._equations, "states": self._states}
+        self.model["disturbances"] = self._disturbances
+        self._symbols: dict[tuple[str, str], str] = {}
+        self._taken = {*profile.tags, *FUNCTIONS, *CONSTANTS, "true", "false"}
+        self.tags: dict[str, Table] = {name: {"drives": self._symbol(name)} for name in profile.actuators}
+        self._calm: dict[str, float] = {}
+        for name, actuator in profile.actuators.items():
+            usual = actuator.start if actuator.initial is not None else self._usual(name)
+            self.tags[name]["initial"] = actuator.setting(usual)
+            if source := found.sources.get(name):
+                self._calm[name] = (usual - source.centre) / source.scale
+                scaled = f"({_sum([(1, self._symbol(name)), (-source.centre, '')], 12)}) / {source.scale!r}"
+                self._equations[self._symbol(name, "scaled")] = scaled
+
+    def add(self, name: str, learnt: Learnt) -> None:
+        lags, error, scale = learnt.structure.lags, learnt.calibration.error, learnt.scale
+        forms = {
+            form: scale * row for form, row in learnt.coefficients.items() if abs(row).max() > NEGLIGIBLE
+        }
+        chain = [self._symbol(name, f"lag{place + 1}") for place in range(len(lags))]
+        upset, at_rest = self._symbol(name, "upset"), 0.0
+        # If the history has jumps, an upset may show at once. If not, a jump casts doubt on the instrument.
+        may_jump = learnt.calibration.jumps > 1 or name not in self._found.outputs
+        self._disturbances[upset] = {"value": 0.0, "sd": _short(scale * LEAST_UPSET)}
+        for place in reversed(range(len(lags))):
+            entering = [(row[place], form) for form, row in forms.items() if form.term]
+            at_rest += sum(weight * self._calm_term(form) for weight, form in entering)
+            parts = [(weight, self._term(form)) for weight, form in entering]
+            parts += [
+                (1, other)
+                for other in (*chain[place + 1 : place + 2], *[upset] * (not place and not may_jump))
+            ]
+            rate = f"({_sum([*parts, (-1, chain[place])])}) / {self._time(lags[place])}"
+            self._state(chain[place], at_rest, scale * learnt.lag_spreads[place], rate)
+
+        direct = [(row[-1], form) for form, row in forms.items() if form.is_direct]
+        at_rest += sum(weight * self._calm_term(form) for weight, form in direct)
+        unexplained = _sum((1, part) for part in [*self._error(name, learnt, forms), *[upset] * may_jump])
+        self._equations[self._symbol(name, "unexplained")] = unexplained
+        parts = [(1, chain[0]), *((weight, self._term(form)) for weight, form in direct)]
+        parts.append((1, self._symbol(name, "unexplained")))
+        if bend := learnt.structure.bend:
+            linear = self._symbol(name, "linear")
+            self._equations[linear] = _sum(parts)
+            parts = [(1, linear), (bend, f"(sqrt({linear}**2 + {scale!r}**2) - {scale!r})")]
+        self._equations[self._symbol(name)] = f"{learnt.centre!r} + {_sum(parts)}"
+        self.tags[name] = {"measures": self._symbol(name), "noise": _short(scale * error.noise)}
+        if period_s := self._found.history.periods_s.get(name):
+            self.tags[name]["period"] = f"{rounded(period_s, 4):g}s"
+        if source := self._found.sources.get(name):
+            offset = _sum([(1, self._symbol(name, "unexplained")), (-scale * source.centre, "")])
+            self._equations[self._symbol(name, "scaled")] = f"({offset}) / {rounded(scale * source.scale)!r}"
+
+    def _error(self, name: str, learnt: Learnt, forms: Mapping[Form, Any]) -> list[str]:
+        """Adds the error's states, and gives those that a reading shows."""
+        calibration, scale = learnt.calibration, learnt.scale
+        error, horizon = calibration.error, self._found.history.horizon
+        level, gain, wander, push = (self._symbol(name, p) for p in ("level", "gain_error", "wander", "push"))
+        ramps = [(row[len(form.lags)], form) for form, row in forms.items() if form.integrates]
+        parts = [(weight / (horizon * self._step), self._term(form)) for weight, form in ramps]
+        if calibration.actuators:
+            sizes = [
+                f"({_short(scale * size)} * {self._recent(actuator, calibration.move_lag)})**2"
+                for actuator, size in zip(calibration.actuators, error.gain_errors, strict=True)
+            ]
+            moves = self._symbol(name, "moves")
+            self._equations[moves] = f"sqrt({' + '.join(sizes)} + {_short(1e-8 * scale**2)})"
+            parts.append((1, f"{gain} * {moves} / {self._time(calibration.move_lag)}"))
+            self._state(
+                gain, 0.0, 1.0, f"-{gain} / {self._time(error.gain_lag)}", (2 / error.gain_lag) ** 0.5
+            )
+        shown = calibration.unexplained
+        usual = 0.0 if learnt.structure.integrates else float(np.mean(shown))
+        spread = 1.0 if learnt.structure.integrates else max(float(np.std(shown)), 0.3)
+        self._state(level, scale * usual, scale * spread, _sum(parts), scale * error.drift)
+        if not (error.wander_drift or error.push_sd):
+            return [level]
+        spreads = scale * np.sqrt(error.matrices[2].diagonal())
+        rate = (
+            f"({_sum([*[(1, push)] * bool(error.push_sd), (-1, wander)])}) / {self._time(error.wander_lag)}"
+        )
+        self._state(wander, 0.0, spreads[2], rate, scale * error.wander_drift)
+        if error.push_sd:
+            rate = f"({_sum([(-1, push), (-error.feedback, wander)], 3)}) / {self._time(error.push_lag)}"
+            self._state(push, 0.0, spreads[3], rate, scale * error.push_drift)
+        return [level, wander]
+
+    def _recent(self, actuator: str, lag: float) -> str:
+        """How far it has lately moved. That counts for more beyond the range that the history covered."""
+        horizon, scaled = self._found.history.horizon, self._symbol(actuator, "scaled")
+        past, move = (self._symbol(actuator, f"{part}{round(horizon / lag)}") for part in ("past", "move"))
+        low, high = map(rounded, self._found.sources[actuator].covered)
+        self._state(past, self._calm[actuator], 0.1, f"({scaled} - {past}) / {self._time(lag)}")
+        beyond = (
+            f"abs({scaled} - clip({scaled}, {low!r}, {high!r})) / {_short(DOUBLES_BEYOND * (high - low))}"
+        )
+        self._equations[move] = f"({scaled} - {past}) * (1 + {beyond})"
+        return move
+
+    def _term(self, form: Form) -> str:
+        """A product is taken no further than the history went, so beyond it the model is linear."""
+        factors = []
+        for name, delay in zip(form.term, form.delays, strict=True):
+            factor = self._symbol(name, "scaled")
+            factor = f"delay({factor}, {self._time(delay)})" if delay else factor
+            low, high = map(rounded, self._found.sources[name].covered)
+            factors.append(f"clip({factor}, {low!r}, {high!r})" if len(form.term) > 1 else factor)
+        if len(factors) < 2:
+            return "".join(factors)
+        text = " * ".join(factors)
+        name = self._symbol(text, stem="_by_".join(map(self._symbol, form.term)))
+        self._equations[name] = text
+        return name
+
+    def _calm_term(self, form: Form) -> float:
+        return math.prod(self._calm.get(name, 0.0) for name in form.term)
+
+    def _usual(self, name: str) -> float:
+        actuator, values = self._profile.actuators[name], self._found.history.readings[name]
+        if not len(values := values[~np.isnan(values)]):
+            return actuator.start
+        if actuator.choices:
+            return max(actuator.choices, key=lambda choice: (values == choice).sum())
+        source = self._found.sources.get(name)
+        return float(np.clip(source.centre if source else np.median(values), *actuator.bounds))
+
+    def _state(self, name: str, value: float, sd: float, rate: str, drift_in_step: float = 0.0) -> None:
+        drift = {"drift": _short(drift_in_step / self._step**0.5)} if drift_in_step else {}
+        self._states[name] = {"value": rounded(value), "sd": _short(sd), **drift, "rate": rate}
+
+    def _time(self, steps: float) -> float:
+        return rounded(steps * self._step)
+
+    def _symbol(self, tag: str, part: str = "", stem: str = "") -> str:
+        """A tag's own name where equations can read that, and otherwise a name that nothing else has."""
+        if (tag, part) not in self._symbols:
+            name = re.sub(r"\W", "_", stem or tag, flags=re.ASCII)[:44] + f"_{part}" * bool(part)
+            if (
+                tag.isidentifier()
+                and not part
+                and not keyword.iskeyword(tag)
+                and tag not in ("true", "false")
+            ):
+                name = tag
+            else:
+                name = first = name if name[0].isalpha() and not keyword.iskeyword(name) else f"tag_{name}"
+                count = 1
+                while name in self._taken:
+                    name = f"{first}_{(count := count + 1)}"
+            self._taken.add(name)
+            self._symbols[tag, part] = name
+        return self._symbols[tag, part]
+
+
+def _short(value: float) -> float:
+    return rounded(float(value), 3)
+
+
+def _sum(parts: Iterable[tuple[float, str]], figures: int = 5) -> str:
+    """Weights times names. A part with no name is a constant."""
+    text = ""
+    for weight, name in parts:
+        size = rounded(abs(float(weight)), figures)
+        if size:
+            text += f" {'-' if weight < 0 else '+'} " + (
+                name if size == 1 and name else f"{size!r}{f' * {name}' * bool(name)}"
+            )
+    return re.sub(r"^ - ", "-", text).removeprefix(" + ") or "0"

@@ -1,0 +1,223 @@
+"""From a history to a response and an error for each instrument that a limit or target names."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from profiles.durations import spoken
+from profiles.errors import InputError
+from profiles.schema.profile import Profile
+from simulators.identification.calibration import Calibrated, calibrated
+from simulators.identification.error import ErrorModel
+from simulators.identification.excitation import follows_the_readings, has_moved, is_stepwise
+from simulators.identification.history import History, filled
+from simulators.identification.regression import Fit, Output, Regression
+from simulators.identification.response import Form, Source, Structure, lagged, rounded
+from simulators.identification.search import Search, refitted, rough_fit
+from simulators.twin.rollout import Floats
+
+LEAST_HORIZONS, LEAST_READINGS = 3, 30
+LEAST_NOISE = 1e-4  # of the instrument's range
+MOST_HELPERS = 4
+HELPS = 0.93  # an instrument is modelled too if it leaves at most this share of another's error
+
+
+class Learnt(NamedTuple):
+    """One instrument's model, in standardised units."""
+
+    centre: float
+    scale: float
+    structure: Structure
+    coefficients: Mapping[Form, Floats]
+    lag_spreads: Floats  # [lag]: the standard deviation of each state over the history
+    responses: Mapping[str, Floats]  # by source, to a unit step: [lead]
+    calibration: Calibrated
+    is_closed_loop: bool
+
+
+@dataclass(frozen=True)
+class Identification:
+    history: History
+    sources: Mapping[str, Source]
+    instruments: Mapping[str, Learnt]  # those that only help to forecast the others come first
+    outputs: tuple[str, ...]
+    unshown: Mapping[str, str]  # actuators whose effect the history does not show, with the reason
+
+
+def learn(
+    profile: Profile, history: History, outputs: Sequence[str], progress: Callable[[str], None]
+) -> Identification:
+    """Raises InputError, saying what is missing, if the history will not do."""
+    unshown = _unshown(profile, history, outputs)
+    history = _while_actuators_are_known(history, [name for name in profile.actuators if name not in unshown])
+    _check_amount(history, outputs)
+    if profile.actuators and unshown.keys() == profile.actuators.keys():
+        reasons = "; ".join(f"{name} {why}" for name, why in unshown.items())
+        raise InputError(
+            f"The history shows the effect of no actuator: {reasons}. Record a step test of each."
+        )
+    sources = {name: _actuator(history, name) for name in profile.actuators if name not in unshown}
+    learner = _Learner(profile, history, progress)
+    firsts = {name: learner.first_fit(name, sources) for name in outputs}
+    helpers = {
+        name: learner.learnt(name, sources, learner.first_fit(name, sources))
+        for name in learner.helpers(sources, firsts)
+    }
+    sources |= {name: _unexplained(learnt.calibration.unexplained) for name, learnt in helpers.items()}
+    found = {name: learner.learnt(name, sources, first) for name, first in firsts.items()}
+    used = {source for learnt in found.values() for source in learnt.structure.sources}
+    helpers = {name: learnt for name, learnt in helpers.items() if name in used}
+    return Identification(history, sources, helpers | found, tuple(outputs), unshown)
+
+
+First = tuple[ErrorModel, Structure]
+
+
+@dataclass(frozen=True)
+class _Learner:
+    profile: Profile
+    history: History
+    progress: Callable[[str], None]
+
+    def first_fit(self, name: str, sources: Mapping[str, Source]) -> First:
+        self.progress(f"Fitting {name}")
+        fit = refitted(rough_fit(self._output(name, sources)), self._least_noise(name))
+        return fit.regression.error, fit.structure
+
+    def helpers(self, sources: Mapping[str, Source], firsts: Mapping[str, First]) -> list[str]:
+        """The other instruments that would best help to forecast these."""
+        self.progress("Trying the other instruments")
+        others = {
+            name: _unexplained(rough_fit(self._output(name, sources)).residuals)
+            for name, instrument in self.profile.instruments.items()
+            if name not in firsts and not instrument.choices and self._is_lively(name)
+        }
+        chosen: dict[str, float] = {}
+        for name, (error, structure) in firsts.items():
+            regression = Regression(self._output(name, {**sources, **others}), error)
+            left = Fit(regression, structure).held_out_error(one_step=False)
+            for _ in range(2):
+                tried = {other: replace(structure, terms=(*structure.terms, (other,))) for other in others}
+                errors = {
+                    other: Fit(regression, wider).held_out_error(one_step=False)
+                    for other, wider in tried.items()
+                    if other not in structure.sources
+                }
+                if not errors or errors[best := min(errors, key=errors.__getitem__)] > HELPS * left:
+                    break
+                chosen[best] = chosen.get(best, 0.0) + 1 - errors[best] / left
+                structure, left = tried[best], errors[best]
+        return sorted(chosen, key=lambda name: -chosen[name])[:MOST_HELPERS]
+
+    def learnt(self, name: str, sources: Mapping[str, Source], first: First) -> Learnt:
+        self.progress(f"Choosing a model of {name}")
+        least_noise, (error, structure) = self._least_noise(name), first
+        search = Search(Fit(Regression(self._output(name, sources), error), structure), least_noise)
+        fit = search.run()
+        self.progress(f"Measuring the error of {name}")
+        return Learnt(
+            *_standard(self.history.readings[name]),
+            fit.structure,
+            {form: fit.coefficients[place] for form, place in fit.places.items()},
+            _lag_spreads(fit),
+            {source: fit.step_response(source) for source in fit.structure.sources},
+            calibrated(fit, least_noise),
+            search.is_closed_loop,
+        )
+
+    def _output(self, name: str, sources: Mapping[str, Source]) -> Output:
+        history, (centre, scale) = self.history, _standard(self.history.readings[name])
+        output = Output((history.readings[name] - centre) / scale, sources, history.starts, history.horizon)
+        if len(output.origins) < LEAST_READINGS / 3 or not output.seen[output.ahead].any():
+            length = spoken(history.horizon * history.step_s)
+            raise InputError(f"The history of {name} is too broken up. It needs stretches of over {length}.")
+        return output
+
+    def _is_lively(self, name: str) -> bool:
+        readings = self.history.readings[name]
+        return bool(np.isnan(readings).mean() < 0.3 and len(np.unique(filled(readings))) > 5)
+
+    def _least_noise(self, name: str) -> float:
+        """Rounding to the signal's finest step is noise too."""
+        levels = np.unique(filled(self.history.readings[name]))
+        least = max(LEAST_NOISE * self.profile.instruments[name].span, np.diff(levels).min() / 12**0.5)
+        return float(least / _standard(self.history.readings[name])[1])
+
+
+def _unshown(profile: Profile, history: History, outputs: Sequence[str]) -> dict[str, str]:
+    found = {}
+    for name, actuator in profile.actuators.items():
+        if np.isnan(history.readings[name]).mean() > 0.8:
+            found[name] = "has hardly any good values"
+        elif not has_moved(history, name, actuator.span):
+            found[name] = "never moved"
+        elif follows_the_readings(history, name, outputs):
+            found[name] = "moved only in answer to the readings"
+    return found
+
+
+def _while_actuators_are_known(history: History, actuators: Sequence[str]) -> History:
+    """Readings say nothing of a response while an actuator is unknown, nor for a while after a long lapse."""
+    unknown = np.zeros(len(history), bool)
+    for name in actuators:
+        unknown |= np.isnan(history.readings[name])
+    unknown |= lagged((history.horizon / 3,), unknown.astype(float), history.starts)[0] > 0.3
+    readings = {
+        name: values if name in history.held else np.where(unknown, np.nan, values)
+        for name, values in history.readings.items()
+    }
+    return replace(history, readings=readings)
+
+
+def _check_amount(history: History, outputs: Sequence[str]) -> None:
+    horizon_s = history.horizon * history.step_s
+    if len(history) <= LEAST_HORIZONS * history.horizon:
+        raise InputError(
+            f"The history holds {spoken((len(history) - 1) * history.step_s)} of readings. A horizon of"
+            f" {spoken(horizon_s)} needs at least {spoken(LEAST_HORIZONS * horizon_s)}, and ten times"
+            " that is better."
+        )
+    for name in outputs:
+        values = history.readings[name][~np.isnan(history.readings[name])]
+        if len(values) < LEAST_READINGS:
+            raise InputError(
+                f"{name} has only {len(values)} usable readings, and needs at least {LEAST_READINGS}."
+                " Readings"
+                " that are bad, frozen or at the end of its `range` do not count."
+            )
+        if not np.ptp(values):
+            raise InputError(f"{name} never changed in the history, so nothing shows what moves it.")
+
+
+def _standard(values: Floats) -> tuple[float, float]:
+    """A centre and a scale that are short to write."""
+    scale = rounded(float(np.nanstd(values)), 3)
+    return round(float(np.nanmean(values)), 3 - math.floor(math.log10(scale))), scale
+
+
+def _actuator(history: History, name: str) -> Source:
+    centre, scale = _standard(history.readings[name])
+    now, held = ((filled(values) - centre) / scale for values in (history.readings[name], history.held[name]))
+    return Source(centre, scale, now, held, is_actuator=True, is_stepwise=is_stepwise(history, name))
+
+
+def _unexplained(values: Floats) -> Source:
+    centre, scale = _standard(values)
+    now = (values - centre) / scale
+    return Source(centre, scale, now, (now + np.append(now[0], now[:-1])) / 2, is_actuator=False)
+
+
+def _lag_spreads(fit: Fit) -> Floats:
+    output, lags = fit.regression.output, fit.structure.lags
+    entering = np.zeros((len(lags), len(output.starts)))
+    for form, place in fit.places.items():
+        if form.lags:
+            entering += np.outer(fit.coefficients[place][: len(lags)], output.columns(form)[0])
+    state, spreads = np.zeros(len(output.starts)), []
+    for lag, own in zip(lags[::-1], entering[::-1], strict=True):
+        state = lagged((lag,), state + own, output.starts)[0]
+        spreads.append(state.std())
+    return np.array(spreads[::-1])
