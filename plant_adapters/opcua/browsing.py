@@ -146,7 +146,7 @@ class _Browser:
         new = [
             member for member in (layout.members if layout else ()) if member.data_type not in self._of_types
         ]
-        self._of_types |= await self._properties.describe([member.data_type for member in new])
+        self._of_types |= await self._properties.describe_types([member.data_type for member in new])
         for member in new:
             await self._describe_members(member.kind if isinstance(member.kind, Layout) else None)
 

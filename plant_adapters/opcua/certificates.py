@@ -18,60 +18,17 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from plant_adapters.opcua.server_certificate import ServerCertificate, server_chain
 from profiles.errors import InputError
 
 MAX_FILE_BYTES = 20_000_000  # a large site's revocation list
-MAX_CHAIN = 10
 KEY_BITS = 2048  # the one size that every policy and small controller takes
 BACKDATED = timedelta(days=2)  # a controller whose clock is behind would call a new certificate not yet valid
 _BINARY = getattr(os, "O_BINARY", 0)  # Windows would otherwise rewrite line ends in a DER file
 _PEM = b"-----BEGIN"
 
 
-class ServerCertificate:
-    """Kept as the bytes that were sent, and read leniently, since some vendors' are not strict DER.
-
-    It has the methods that asyncua needs of a peer's certificate. Raises ValueError if it cannot be read.
-    """
-
-    def __init__(self, der: bytes) -> None:
-        self.der = der
-        try:
-            parsed = lenient.Certificate.load(der)
-            self._key: Any = serialization.load_der_public_key(parsed.public_key.dump())
-            self.not_valid_after_utc: datetime = parsed.not_valid_after.replace(tzinfo=UTC)
-        except (TypeError, KeyError, AttributeError, UnsupportedAlgorithm) as error:
-            raise ValueError(str(error)) from None
-        self.subject, self.uri, self.hosts = _names(parsed)
-        self.strict = _strictly(der)
-
-    def public_key(self) -> Any:
-        return self._key
-
-    def public_bytes(self, encoding: serialization.Encoding) -> bytes:
-        return (
-            self.der if encoding is serialization.Encoding.DER else bytes(pem.armor("CERTIFICATE", self.der))
-        )
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, ServerCertificate) and self.der == other.der
-
-    def __hash__(self) -> int:
-        return hash(self.der)
-
-
 Certificate = x509.Certificate | ServerCertificate
-
-
-def server_chain(content: bytes) -> list[ServerCertificate]:
-    """Certificates that follow one another. Raises ValueError unless the first can be read."""
-    chain = [ServerCertificate(content[: parser.peek(content)])]
-    rest = content[len(chain[0].der) :]
-    with contextlib.suppress(ValueError):  # some servers pad theirs
-        while rest and len(chain) < MAX_CHAIN:
-            chain.append(ServerCertificate(rest[: parser.peek(rest)]))
-            rest = rest[len(chain[-1].der) :]
-    return chain
 
 
 def der_blocks(path: Path) -> list[bytes]:
@@ -173,29 +130,6 @@ def replace_certificate(path: Path, certificate: Certificate) -> None:
     draft = path.with_name(f".{uuid.uuid4().hex}.draft")
     _create(draft, certificate.public_bytes(_encoding(path)), 0o644)
     draft.replace(path)
-
-
-def _names(parsed: Any) -> tuple[str, str | None, list[str]]:
-    """The subject, application URI and hosts, as far as they can be read."""
-    subject = "unreadable"
-    uris: list[str] = []
-    hosts: list[str] = []
-    with contextlib.suppress(ValueError, TypeError):
-        subject = parsed.subject.human_friendly
-    with contextlib.suppress(ValueError, TypeError):
-        for name in parsed.subject_alt_name_value or ():
-            if name.name == "ip_address":
-                hosts.append(str(name.native))
-            elif name.name in ("dns_name", "uniform_resource_identifier"):
-                # asn1crypto would rewrite a URI, and it must be compared as it is.
-                (hosts if name.name == "dns_name" else uris).append(name.chosen.contents.decode())
-    return subject, next(iter(uris), None), hosts
-
-
-def _strictly(der: bytes) -> x509.Certificate | None:
-    with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError, x509.InvalidVersion):
-        return x509.load_der_x509_certificate(der)
-    return None
 
 
 def _self_signed(key: rsa.RSAPrivateKey, days: int) -> x509.Certificate:

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from asyncua import ua
 from asyncua.crypto import security_policies
 
-from plant_adapters.opcua.certificates import ServerCertificate, server_chain
+from plant_adapters.opcua.server_certificate import ServerCertificate, server_chain
 from plant_adapters.opcua.channel import Channel
 from plant_adapters.opcua.failures import LinkError, explain
 from profiles.schema.connection import WEAK_POLICIES, Connection

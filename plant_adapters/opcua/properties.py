@@ -12,6 +12,8 @@ from plant_adapters.opcua.values import text_of
 from profiles.units import unit_of_code
 
 DESCRIBING = ("EURange", "EngineeringUnits", "EnumStrings", "EnumValues", "OptionSetValues")
+# A definition under one of these types names bits, not values.
+_WORDS = {ua.NodeId(ua.VariantType[name].value) for name in ("Byte", "UInt16", "UInt32", "UInt64")}
 
 
 class Description(NamedTuple):
@@ -44,8 +46,28 @@ class Properties:
         """For the nodes in `typed` the data type is asked too, since labels are often kept there."""
         declared = await self._session.read(typed, ua.AttributeIds.DataType)
         types = {node: data.to_python() for node, data in zip(typed, declared, strict=True)}
-        await self._find([*nodes, *types.values()])
-        wanted = {node: self._found.get(types.get(node), {}) | self._found.get(node, {}) for node in nodes}
+        of_types = await self.describe_types([each for each in types.values() if each is not None])
+        found = await self._own(nodes)
+        for node, data_type in types.items():
+            if (own := found.get(node)) and (inherited := of_types.get(data_type)):
+                found[node] = own._replace(labels=own.labels or inherited.labels, bits=own.bits or inherited.bits)
+        return found
+
+    async def describe_types(self, types: Sequence[Any]) -> dict[Any, Description]:
+        """An enumeration may have its labels in properties, or only in its definition."""
+        found = await self._own(types)
+        bare = [each for each, stated in found.items() if each.NamespaceIndex and stated == Description()]
+        for each, data in zip(bare, await self._session.read(bare, ua.AttributeIds.DataTypeDefinition), strict=True):
+            if isinstance(definition := data.to_python(), ua.EnumDefinition):
+                named = {text_of(f.DisplayName) or f.Name or "": f.Value for f in definition.Fields or ()}
+                (above,) = await self._session.children([each], ua.ObjectIds.HasSubtype, inverse=True)
+                is_bits = any(plain_id(parent.NodeId) in _WORDS for parent in above.references)
+                found[each] = Description(bits=named) if is_bits else Description(labels=named)
+        return found
+
+    async def _own(self, nodes: Sequence[Any]) -> dict[Any, Description]:
+        await self._find(nodes)
+        wanted = {node: self._found.get(node, {}) for node in nodes}
         distinct = list({each: None for found in wanted.values() for each in found.values()})
         values = dict(zip(distinct, await self._session.read(distinct), strict=True))
         return {
@@ -55,11 +77,7 @@ class Properties:
 
     async def _find(self, nodes: Sequence[Any | None]) -> None:
         new = [node for node in dict.fromkeys(nodes) if node is not None and node not in self._found]
-        try:
-            found = await self._session.children(new)
-        except ua.UaStatusCodeError:
-            return  # some small servers cannot be browsed at all
-        for node, children in zip(new, found, strict=True):
+        for node, children in zip(new, await self._session.children(new), strict=True):
             self.learn(node, children)
 
 

@@ -27,6 +27,7 @@ _TOO_LARGE = {
     "BadTooManyOperations",
     "BadRequestTooLarge",
     "BadResponseTooLarge",
+    "BadTcpMessageTooLarge",
     "BadEncodingLimitsExceeded",
 }
 _HEADER_BYTES = 400  # of a request
@@ -64,7 +65,9 @@ class Session:
         self.namespaces: list[str] = []
         self.answered_at = time.monotonic()
         self._first_seen = first_seen
-        self._sizes = dict.fromkeys(_LIMITS, MAX_NODES_A_REQUEST)
+        self._stated_sizes = dict.fromkeys(_LIMITS, MAX_NODES_A_REQUEST)
+        self._sizes = dict(self._stated_sizes)
+        self._unreadable: dict[Any, Any] = {}
 
     @classmethod
     @asynccontextmanager
@@ -77,7 +80,7 @@ class Session:
             limits = await session.read([ua.NodeId(node) for node in _LIMITS.values()])
             for service, limit in zip(_LIMITS, limits, strict=True):
                 if isinstance(size := limit.to_python(), int) and size > 0:
-                    session._sizes[service] = min(size, session._sizes[service])
+                    session._sizes[service] = session._stated_sizes[service] = min(size, MAX_NODES_A_REQUEST)
             await session.read_in_service([])
             yield session
         except Exception as error:
@@ -125,13 +128,24 @@ class Session:
 
         async def request(part: Sequence[Any]) -> Any:
             wanted = [ua.ReadValueId(node, attribute, index_range) for node in part]
-            both = ua.TimestampsToReturn.Both
-            return await self.client.uaclient.read(
-                ua.ReadParameters(MaxAge=0, TimestampsToReturn=both, NodesToRead=wanted)
-            )
+            try:
+                return await self.client.uaclient.read(
+                    ua.ReadParameters(0, ua.TimestampsToReturn.Both, wanted)
+                )
+            except ua.UaStatusCodeError as error:
+                if len(part) > 1 or status_of(error) not in _TOO_LARGE or not is_whole_value:
+                    raise
+                # One long array spoils only its own tags, and need not keep every request small.
+                self._unreadable[part[0]] = failed = ua.DataValue(StatusCode=ua.StatusCode(error.code))
+                self._sizes["read"] = self._stated_sizes["read"]
+                return [failed]
 
-        found = iter(await self.split("read", [node for node in nodes if node is not None], request))
-        return [NO_SUCH_NODE if node is None else next(found) for node in nodes]
+        is_whole_value = attribute == ua.AttributeIds.Value and not index_range
+        known = self._unreadable if is_whole_value else None
+        answers = [NO_SUCH_NODE if node is None else known.get(node) if known else None for node in nodes]
+        asked = [node for node, answer in zip(nodes, answers, strict=True) if answer is None]
+        found = iter(await self.split("read", asked, request))
+        return [next(found) if answer is None else answer for answer in answers]
 
     async def read_in_service(self, nodes: Sequence[Any | None]) -> list[Any] | None:
         """Reads the server's own state with these. None if that shows it to be out of service."""
@@ -161,7 +175,10 @@ class Session:
                 for node, children in zip(part, found, strict=True)
             ]
 
-        return await self.split("browse", nodes, request)
+        try:
+            return await self.split("browse", nodes, request)
+        except ua.UaStatusCodeError as error:  # some small servers cannot be browsed at all
+            return [Children([], status_of(error))] * len(nodes)
 
     async def _continued(self, result: Any) -> Children:
         references, pages = list(result.References or []), 0

@@ -16,6 +16,7 @@ NAMES = [f"Plant.Area_1.Line_2.Data_blocks_global.Measurements.Temperature_{i}" 
 @pytest.fixture(scope="module", params=COMMANDS)
 def small(request, tmp_path_factory):
     nodes = {name: {"type": "Double", "value": i / 4} for i, name in enumerate(NAMES)}
+    nodes["Trace"] = {"type": "Double", "value": [1.5] * 2000, "native": True}
     limits = {"nodes_a_request": 1000, "message_bytes": 8192}
     started = Controller(request.param, tmp_path_factory.mktemp("small"), nodes, **limits)
     yield started.start()
@@ -30,9 +31,22 @@ async def test_requests_are_cut_to_the_size_that_the_server_states(small, tmp_pa
         assert (small.order("monitored"), rig.link_history) == (253, [None])
 
 
+async def test_an_array_longer_than_a_message_is_read_or_spoils_only_its_own_tags(small, tmp_path):
+    instruments = {"FIRST": number(NAMES[4]), "TRACE": number("Trace", index=1999), "LAST": number(NAMES[8])}
+    async with watching(write_profile(tmp_path, small.endpoint, instruments, {})) as rig:
+        await rig.proofs("LAST", 3)
+        # The stated size is for requests. asyncua sends longer answers, and node-opcua does not.
+        trace = 1.5 if small.kind == "asyncua" else None
+        assert [rig.reading(tag).trusted for tag in instruments] == [1, trace, 2]
+        assert rig.link_history == [None]
+
+
 def test_browse_follows_every_continuation_point(small, plantgate):
     run = plantgate("browse", small.endpoint, "--json")
-    assert (run.code, {tag["name"] for tag in run.objects}) == (0, {"Beat", *NAMES})
+    assert (run.code, {tag["name"] for tag in run.objects if tag["index"] is None}) == (
+        0,
+        {"Beat", "Trace", *NAMES},
+    )
 
 
 async def test_a_folder_that_cannot_be_listed_is_named_and_not_taken_for_empty(tmp_path):
