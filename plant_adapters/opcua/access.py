@@ -8,9 +8,15 @@ from typing import NamedTuple
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from plant_adapters.opcua.certificates import application_uri, days_left, read_certificate, read_key, read_server_certificate
-from plant_adapters.opcua.server_certificate import ServerCertificate
+from plant_adapters.opcua.certificates import (
+    application_uri,
+    days_left,
+    read_certificate,
+    read_key,
+    read_server_certificate,
+)
 from plant_adapters.opcua.endpoints import parse_endpoint, urls_of
+from plant_adapters.opcua.server_certificate import ServerCertificate
 from profiles.documents import read_text
 from profiles.errors import InputError
 from profiles.schema.connection import WEAK_POLICIES, Connection

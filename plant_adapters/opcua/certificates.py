@@ -1,17 +1,13 @@
 """Reads, makes and describes X.509 certificates."""
 
-import contextlib
 import hashlib
 import os
 import socket
 import uuid
-import warnings
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 
-from asn1crypto import parser, pem
-from asn1crypto import x509 as lenient
+from asn1crypto import pem
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization

@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 from asyncua import ua
 from asyncua.crypto import security_policies
 
-from plant_adapters.opcua.server_certificate import ServerCertificate, server_chain
 from plant_adapters.opcua.channel import Channel
 from plant_adapters.opcua.failures import LinkError, explain
+from plant_adapters.opcua.server_certificate import ServerCertificate, server_chain
 from profiles.schema.connection import WEAK_POLICIES, Connection
 
 DISCOVERY_PATH = "/discovery"  # the well-known one, for a server whose own address takes no unsecured channel

@@ -10,10 +10,10 @@ from asyncua.ua.ua_binary import Primitives
 from plant_adapters.opcua import channel as channels
 from plant_adapters.opcua.access import Access
 from plant_adapters.opcua.certificates import application_uri
-from plant_adapters.opcua.server_certificate import ServerCertificate
 from plant_adapters.opcua.channel import Channel
 from plant_adapters.opcua.discovery import MODES, NoDiscoveryError, Offer, discover, policy_class
 from plant_adapters.opcua.failures import TRUST_US, LinkError, explain
+from plant_adapters.opcua.server_certificate import ServerCertificate
 from plant_adapters.opcua.trust import Trust, check_trusted
 
 

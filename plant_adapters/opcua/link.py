@@ -73,12 +73,15 @@ class Link:
         await self._subscription.close()
 
     async def read_now(self, tags: Collection[str]) -> bool:
-        """A write may follow, so the tags' units are read again too, with the actuators' first."""
+        """A write may follow, so units are checked alongside, the actuators' first."""
         reader, wiring = self._reader, self._wiring
-        if not reader.synthetic:
-            names = sorted(wiring.points.keys() & set(tags), key=lambda name: name not in wiring.actuators)
-            await reader.meanings.check(self.binding, names[:TAGS_A_ROUND])
-        return await reader.read(self.session, self.binding, tags)
+        names = sorted(wiring.points.keys() & set(tags), key=lambda name: name not in wiring.actuators)
+        checked = [] if reader.synthetic else names[:TAGS_A_ROUND]
+        was_read, _ = await asyncio.gather(
+            reader.read(self.session, self.binding, tags), reader.meanings.check(self.binding, checked)
+        )
+        news = reader.meanings.take_news()
+        return was_read and (not news or await reader.read(self.session, self.binding, news))
 
     async def read_back(self, names: Collection[str]) -> dict[str, float]:
         """Those that can be read as Good, from a server that is in service."""

@@ -76,20 +76,21 @@ class Meanings:
         self._properties = Properties(session)
         self.doubted.clear()
         self._absent.clear()
-        await self.check(binding, self._points)
+        await self.check(binding, self._points, with_types=True)
 
     async def settle(self, binding: Binding) -> None:
         names = set(self.doubted)
         if self._properties is not None:
             self._properties.forget([binding.sources[p.address].node for n in names for p in self._points[n]])
-        await self.check(binding, names)
+        await self.check(binding, names, with_types=True)
         self.doubted -= names
         self._news |= names
 
     async def check_next(self, binding: Binding) -> None:
         await self.check(binding, list(islice(self._turns, min(TAGS_A_ROUND, len(self._points)))))
 
-    async def check(self, binding: Binding, names: Collection[str]) -> None:
+    async def check(self, binding: Binding, names: Collection[str], *, with_types: bool = False) -> None:
+        """Without the labels that are kept on data types, it takes one Read."""
         if self._properties is None:
             return
         # A member that has no node of its own is not what its structure's properties describe.
@@ -97,8 +98,9 @@ class Meanings:
         nodes = [
             (p, s.node) for p, s in sources if s.node is not None and not s.has_members and s.bit is None
         ]
+        typed = [node for point, node in nodes if point.values and with_types]
+        stated = await self._properties.describe([node for _, node in nodes], typed)
         async with self._one_check:
-            stated = await self._properties.describe([n for _, n in nodes], [n for p, n in nodes if p.values])
             changed = {point.address for point, node in nodes if self._take(point.address, stated[node])}
             if changed:  # the units library takes a while to load
                 affected = [

@@ -50,14 +50,18 @@ class Properties:
         found = await self._own(nodes)
         for node, data_type in types.items():
             if (own := found.get(node)) and (inherited := of_types.get(data_type)):
-                found[node] = own._replace(labels=own.labels or inherited.labels, bits=own.bits or inherited.bits)
+                found[node] = own._replace(
+                    labels=own.labels or inherited.labels, bits=own.bits or inherited.bits
+                )
         return found
 
     async def describe_types(self, types: Sequence[Any]) -> dict[Any, Description]:
         """An enumeration may have its labels in properties, or only in its definition."""
         found = await self._own(types)
         bare = [each for each, stated in found.items() if each.NamespaceIndex and stated == Description()]
-        for each, data in zip(bare, await self._session.read(bare, ua.AttributeIds.DataTypeDefinition), strict=True):
+        for each, data in zip(
+            bare, await self._session.read(bare, ua.AttributeIds.DataTypeDefinition), strict=True
+        ):
             if isinstance(definition := data.to_python(), ua.EnumDefinition):
                 named = {text_of(f.DisplayName) or f.Name or "": f.Value for f in definition.Fields or ()}
                 (above,) = await self._session.children([each], ua.ObjectIds.HasSubtype, inverse=True)

@@ -78,5 +78,3 @@ def _strictly(der: bytes) -> x509.Certificate | None:
     with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError, x509.InvalidVersion):
         return x509.load_der_x509_certificate(der)
     return None
-
-

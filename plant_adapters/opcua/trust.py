@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from plant_adapters.opcua.access import Access
 from plant_adapters.opcua.certificates import days_left, fingerprint
-from plant_adapters.opcua.server_certificate import ServerCertificate
 from plant_adapters.opcua.discovery import ACCEPT_WEAK
 from plant_adapters.opcua.failures import LinkError
+from plant_adapters.opcua.server_certificate import ServerCertificate
 from plant_adapters.opcua.trust_store import DistrustError, TrustStore
 from profiles.schema.connection import WEAK_POLICIES, Connection
 

@@ -12,9 +12,9 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.x509 import verification
 
 from plant_adapters.opcua.certificates import der_blocks
-from plant_adapters.opcua.server_certificate import MAX_CHAIN, ServerCertificate, server_chain
 from plant_adapters.opcua.endpoints import is_loopback
 from plant_adapters.opcua.failures import LinkError
+from plant_adapters.opcua.server_certificate import MAX_CHAIN, ServerCertificate, server_chain
 
 FOLDERS = (".", "certs", "crl")
 SUFFIXES = (".der", ".pem", ".crt", ".cer", ".crl")

@@ -10,8 +10,8 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from plant_adapters.opcua.access import Access
 from plant_adapters.opcua.certificates import key_bytes
-from plant_adapters.opcua.server_certificate import server_chain
 from plant_adapters.opcua.failures import LinkError
+from plant_adapters.opcua.server_certificate import server_chain
 from plant_adapters.opcua.trust import check_trusted, security_notices
 from profiles.errors import InputError
 from profiles.schema.connection import Connection
