@@ -14,6 +14,7 @@ NODES = {
     "P102.START": {"type": "Boolean", "value": False, "writable": True},
     "P102.RUNNING": {"type": "Boolean", "value": False},
     "SC6": {"type": "Int16", "value": 10, "writable": True},
+    "AO7": {"type": "Int16", "value": 0, "writable": True},
 } | {f"HC{n}": {"type": "Float", "value": 10, "writable": True} for n in range(1, 6)}
 GAIN, RESET_MIN, RAMP_PER_MIN = 4, 5, 60
 

@@ -154,6 +154,20 @@ def test_a_value_that_its_node_cannot_hold_is_stopped_before_any_write(room):
     assert room.writes("SC6") == []
 
 
+def test_a_scaled_value_is_written_as_its_nearest_count_and_confirmed(room):
+    room.wait(room.execute(room.propose("trim", AO7=33.3)), state="confirmed")
+    assert room.writes("AO7") == [Write("AO7", 9207, "Int16", False)]
+
+
+def test_a_standby_server_blocks_a_move_until_it_is_in_service_again(room):
+    fact = room.propose("trim", AO7=40)
+    room.controller.order("service", level=1, state=0)
+    view = room.wait(fact, first_failed_tier="T1")
+    room.controller.order("service", level=255, state=0)
+    assert codes(view)[0] == "SERVER_NOT_READY"
+    room.wait(room.execute(fact), state="confirmed")
+
+
 def test_a_write_answered_late_is_unknown_until_its_value_arrives(room):
     released = threading.Event()
     room.controller.handlers["HC4"] = lambda value: (
