@@ -52,7 +52,7 @@ def risk_finding(profile: Profile, side: Side, risk: Risk, what: str, then: str 
     sentences = [f"{what} ({odds}).", then]
     if risk.mostly and risk.mostly.hypothesis:
         sentences.insert(0, f"If {risk.mostly.hypothesis}:")
-    if risk.mostly and risk.mostly.instrument:
+    if risk.mostly and risk.mostly.offsets:
         sentences.append(f"Flag {risk.mostly.instrument}, and lift the flag once it has been checked.")
     code = Code.ENVELOPE_BREACHED if risk.is_likely else Code.ENVELOPE_AT_RISK
     return Finding.of(code, side.limit, " ".join(filter(None, sentences)))

@@ -1,16 +1,15 @@
 """The estimate and its roll-outs, shaped for screens. No verdict depends on the plots."""
 
 import math
-from collections.abc import Sequence
 from itertools import accumulate
 from typing import Literal
 
 import numpy as np
 
-from console.judging.attempts import Attempt, Step, extension_s
+from console.judging.attempts import Attempt, extension_s
 from console.judging.prediction import Prediction
 from console.records.forecasts import Band, Forecast, Gauge, PlanView, Point, Series
-from console.records.snapshot import Move, Snapshot
+from console.records.snapshot import Snapshot
 from profiles.schema.drawing import Drawing
 from profiles.schema.goals import Target
 from profiles.schema.profile import Profile
@@ -62,20 +61,12 @@ def gauges(model: Model, prediction: Prediction, snapshot: Snapshot) -> tuple[Ga
     return tuple(found)
 
 
-def forecast(
-    profile: Profile,
-    prediction: Prediction,
-    at_s: float,
-    move: Move | None,
-    then: Sequence[Step] = (),
-    delay_s: float = 0.0,
-) -> Forecast | None:
+def forecast(profile: Profile, prediction: Prediction, at_s: float, attempt: Attempt) -> Forecast | None:
     if prediction.obstacle:
         return None
-    attempt = Attempt.of(move, delay_s)._replace(then=tuple(then)) if move else Attempt(())
     length_s = max(profile.horizons_s) + extension_s(profile, attempt)
     idle = prediction.traces((), POINTS, length_s)
-    moved = prediction.traces(attempt.steps, POINTS, length_s) if move else []
+    moved = prediction.traces(attempt.steps, POINTS, length_s) if attempt.values else []
     rows: list[tuple[Literal["limit", "target", "instrument"], str, str, float | None, float | None]] = []
     rows += [("limit", n, limit.unit, limit.min, limit.max) for n, limit in profile.envelope.items()]
     rows += [("target", n, target.unit, *_band_of(target)) for n, target in profile.targets.items()]
@@ -98,7 +89,9 @@ def forecast(
                 )
             )
     view = _plan_view(profile.drawing, idle[0], next(iter(moved), None)) if profile.drawing else None
-    steps_s = list(accumulate(step.after_s for step in attempt.steps)) if then or delay_s else []
+    steps_s = (
+        list(accumulate(step.after_s for step in attempt.steps)) if attempt.then or attempt.delay_s else []
+    )
     return Forecast(
         at_s=at_s, times_s=idle[0].times_s.tolist(), series=series, steps_s=steps_s, plan_view=view
     )

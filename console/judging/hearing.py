@@ -63,7 +63,14 @@ class Hearing:
         return self.assessment(move).consequence
 
     def forecast(self, move: Move | None) -> Forecast | None:
-        return forecast(self._profile, self._prediction, self.snapshot.at_s, move)
+        return forecast(
+            self._profile, self._prediction, self.snapshot.at_s, Attempt.of(move) if move else Attempt(())
+        )
+
+    def forecast_of(self, submission: Submission, standing: Standing = OPERATORS_OWN) -> Forecast | None:
+        """With all of a proposal's steps that are still to be made."""
+        attempt = Attempt.of_steps(*submission.remaining(standing))
+        return forecast(self._profile, self.moves.prediction_for(submission), self.snapshot.at_s, attempt)
 
     def gauges(self) -> tuple[Gauge, ...]:
         return gauges(self._model, self._prediction, self.snapshot)

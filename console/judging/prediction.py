@@ -20,7 +20,6 @@ from console.records.snapshot import Snapshot
 from console.records.verdicts import Finding
 from profiles.schema.profile import Profile
 from simulators.twin.draws import Plants, widened
-from simulators.twin.estimate import Estimate
 from simulators.twin.model import Model
 from simulators.twin.rollout import Rollout, Traces
 
@@ -55,6 +54,8 @@ class Prediction:
             return _not_evaluable("model", f"There is no estimate of the plant. {snapshot.no_estimate}")
         if snapshot.estimate.untrusted:
             return Assessment.refused(Code.MODEL_UNTRUSTED, "model", snapshot.estimate.untrusted)
+        if any(len(each.history) != self._model.history_rows for each in snapshot.estimate.components):
+            return _not_evaluable("model", "This snapshot does not record what was in transit in the delays.")
         if len(self._may_land) > MAX_UNKNOWN_WRITES:
             return _not_evaluable("writes", "Too many writes have an unknown outcome. Settle them first.")
         return None
@@ -137,7 +138,7 @@ class Prediction:
         unread = tuple(n for n, tag in inputs.items() if reading_of(self._snapshot, tag).trusted is None)
         plants = Plants(
             self._model,
-            widened(self._model, _with_doubts(self._snapshot.estimate), self._unknown),
+            widened(self._model, self._snapshot.estimate, self._unknown),
             self.inputs,
             always,
             unread=unread,
@@ -231,18 +232,6 @@ class Prediction:
             cleared = outcome.consequence.model_copy(update={"clears_hazard_in_s": course.clears_in_s()})
             return replace(outcome, consequence=cleared)
         return outcome
-
-
-def _with_doubts(estimate: Estimate) -> Estimate:
-    """A doubt that is given as an offset is one more explanation."""
-    if not estimate.offsets:
-        return estimate
-    first = estimate.components[0]._replace(weight=1 / (1 + len(estimate.offsets)))
-    doubts = (
-        first._replace(hypothesis=f"{tag} is off by {jump:.3g}", instrument=tag, offsets=((limit, by),))
-        for limit, by, tag, jump in estimate.offsets
-    )
-    return replace(estimate, components=(first, *doubts))
 
 
 def _not_evaluable(subject: str, message: str) -> Assessment:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from console.gate.authority import check_permission, reach
 from console.gate.consequence import Assessment
@@ -9,6 +10,7 @@ from console.gate.evidence import check_health, tags_needed
 from console.gate.hazard import check_grounds, check_response, check_routine, state_of
 from console.gate.moves import reading_of, same_move
 from console.gate.record import move_of
+from console.gate.safe_state import check_safe_state, is_safe_state
 from console.judging.exploring import last_safe_delay_s
 from console.judging.prediction import Attempt, Prediction
 from console.records.codes import Code
@@ -19,6 +21,7 @@ from profiles.schema.profile import Profile
 from simulators.twin.risk.mixture import Effort
 
 SHARES_OF_REACH = (0.0, 0.25, 0.5, 0.75, 1.0)
+HALVINGS = 5  # of the time to a crossing, to place a question's deadline
 
 
 def assess_wait(profile: Profile, snapshot: Snapshot, prediction: Prediction, wait_s: float) -> Assessment:
@@ -27,12 +30,7 @@ def assess_wait(profile: Profile, snapshot: Snapshot, prediction: Prediction, wa
         return replace(idle, score=None)
     threatened = {finding.subject for finding in idle.findings}
 
-    def rescues(move: Move, delay_s: float, effort: Effort = Effort.DECIDE) -> bool:
-        outcome = prediction.assess([Attempt.of(move, delay_s, effort)])[0]
-        # A move that has no path to a threatened limit passes T4, but it is no reason to wait.
-        limits = outcome.consequence.limits if outcome.consequence else ()
-        return not outcome.findings and threatened <= {outlook.limit for outlook in limits if outlook.holds}
-
+    rescues = partial(_rescues, prediction, threatened)
     threat, permitted = idle.findings[0], list(_responses(profile, snapshot))
     if any(rescues(move, wait_s) for move in permitted):
         return Assessment(warnings=(f"If nothing is done, {threat.message}",), consequence=idle.consequence)
@@ -49,10 +47,49 @@ def assess_wait(profile: Profile, snapshot: Snapshot, prediction: Prediction, wa
     return Assessment((finding,), consequence=idle.consequence)
 
 
+def time_left(profile: Profile, snapshot: Snapshot, prediction: Prediction) -> tuple[float, str] | None:
+    """For a decision that moves nothing while the plant is heading out: the deadline, and that in words."""
+    if prediction.obstacle:
+        return None
+    crossings_s = {name: prediction.leaves_in_s(name) for name in prediction.limits_in_force}
+    soonest = min(
+        ((left_s, name) for name, left_s in crossings_s.items() if left_s is not None), default=None
+    )
+    if soonest is None:
+        return None
+    crossing_s, limit = soonest
+    rescues = partial(_rescues, prediction, {limit})
+    lead = f"With no action, {limit} passes its limit in {spoken(crossing_s)}."
+    if not crossing_s:
+        return 0.0, f"{limit} is past its limit now."
+    responses = list(_responses(profile, snapshot))
+    if any(rescues(move, crossing_s) for move in responses):
+        return crossing_s, f"{lead} Respond before then."
+    if not (responses := [move for move in responses if rescues(move, 0.0)]):
+        return crossing_s, f"{lead} No response that is permitted now would prevent that."
+    good_s, bad_s = 0.0, crossing_s
+    for _ in range(HALVINGS):
+        middle_s = (good_s + bad_s) / 2
+        in_time = [move for move in responses if rescues(move, middle_s)]
+        good_s, bad_s, responses = (middle_s, bad_s, in_time) if in_time else (good_s, middle_s, responses)
+    return good_s, f"{lead} The last safe moment for a response is in {spoken(good_s)}."
+
+
+def _rescues(
+    prediction: Prediction, threatened: set[str], move: Move, delay_s: float, effort: Effort = Effort.DECIDE
+) -> bool:
+    """A move that has no path to a threatened limit passes T4, but it is no reason to wait."""
+    outcome = prediction.assess([Attempt.of(move, delay_s, effort)])[0]
+    limits = outcome.consequence.limits if outcome.consequence else ()
+    return not outcome.findings and threatened <= {outlook.limit for outlook in limits if outlook.holds}
+
+
 def _responses(profile: Profile, snapshot: Snapshot) -> Iterator[Move]:
     """Moves that someone could propose now and that T1 to T3 would pass, a signature aside."""
     first_steps = [procedure.steps[0] for procedure in profile.procedures.values()]
     for name, action in profile.actions.items():
+        if action.proposers:
+            yield from _safe_state(profile, snapshot, name)
         if not (action.proposers and _has_grounds(profile, snapshot, name)):
             continue
         moves = [move_of(profile, name, step.set) for step in first_steps if step.action == name]
@@ -66,6 +103,18 @@ def _responses(profile: Profile, snapshot: Snapshot) -> Iterator[Move]:
                 or not _is_within_reach(profile, snapshot, move)
             ):
                 yield move
+
+
+def _safe_state(profile: Profile, snapshot: Snapshot, name: str) -> Iterator[Move]:
+    action = profile.actions[name]
+    if action.safe_state:
+        move, signed = (
+            move_of(profile, name, action.safe_state.set),
+            Standing(role=action.proposers[0], approved=True),
+        )
+        is_offered = any(is_safe_state(profile, snapshot, move, hazard) for hazard in profile.hazards)
+        if is_offered and not any(check_safe_state(profile, snapshot, signed, move, in_procedure=False)):
+            yield move
 
 
 def _has_grounds(profile: Profile, snapshot: Snapshot, action: str) -> bool:

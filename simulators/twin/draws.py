@@ -13,8 +13,7 @@ from profiles.schema.dynamics import USUAL_RISK
 from simulators.twin.ensemble import Ensemble
 from simulators.twin.estimate import Component, Estimate
 from simulators.twin.model import Model
-from simulators.twin.risk.normal import radius_of
-from simulators.twin.risk.normal import standard_draws as standard_draws
+from simulators.twin.risk.normal import radius_of, standard_draws
 from simulators.twin.rollout import Floats, Forcing, Values
 
 # The widened draws put the profile's smallest risk this many of their own standard deviations out. One pair
@@ -152,7 +151,7 @@ class Plants:
             pulses={name: soon + next(shares) * (late - soon) for name, soon, late in estimate.pulses},
             under_way={name: (origin, elapsed_s) for name, origin, elapsed_s in estimate.strokes},
             noise=by_quantity.swapaxes(0, 1).reshape(model.noise_rows, members),
-            history=self._histories[:, draws.component] if len(self._histories) else None,
+            history=self._histories[:, draws.component] if model.history_rows else None,
             offsets={limit: by[draws.component] for limit, by in self._offsets.items()},
             until_s=self._until_s,
         )

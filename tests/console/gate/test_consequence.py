@@ -105,7 +105,9 @@ def test_a_risk_that_no_plain_member_shows_still_blocks(tank, member, tail):
     ],
 )
 def test_a_finding_names_the_explanation_that_its_risk_comes_from(tank, hypothesis, instrument, lead, ending):
-    component = Component(0.1, np.zeros(1), np.zeros((1, 1)), hypothesis, instrument)
+    component = Component(
+        0.1, np.zeros(1), np.zeros((1, 1)), hypothesis, instrument, ((LIMIT, 1.0),) * bool(instrument)
+    )
     message = judged(tank, [INSIDE], Risk(0.1, component)).findings[0].message
     assert message.startswith(lead) and message.endswith(ending)
 

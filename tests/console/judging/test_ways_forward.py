@@ -75,7 +75,7 @@ def test_a_step_after_the_horizon_is_simulated_and_drawn():
     assert said(bench, attempt((0, "HC", 45), (3000, "HC", 70))).startswith("ENVELOPE_BREACHED")
     tried = attempt((0, "HC", 45), (3000, "HC", 50))
     assert said(bench, tried) == ""
-    drawn = forecast(bench.profile, predicting(bench), 0.0, Move(action="HC", values={"HC": 45}), tried.then)
+    drawn = forecast(bench.profile, predicting(bench), 0.0, tried)
     assert drawn.steps_s == [0, 3000]
     assert drawn.series[0].with_action.middle[-1] == pytest.approx(70, abs=0.5)
 
