@@ -74,7 +74,7 @@ class Examination:
         stages = [
             (
                 self._name_of(count - 1),
-                self._worse_than_no_action(world, world.plan(question.writes[:count]), beyond_s),
+                self._worse_than_no_action(world, world.plan(question.writes[:count]), beyond_s, self._own),
             )
             for count in range(1, len(question.writes))
         ]
@@ -106,12 +106,12 @@ class Examination:
         trips = armed_trips(self._profile, self._world.plants.inputs, moved)
         return RescueRule(self._profile, self._sides, self._no_action.rollout.start, trips)
 
-    def _worse_than_no_action(self, world: World, plan: Plan, beyond_s: float) -> Risks:
+    def _worse_than_no_action(self, world: World, plan: Plan, beyond_s: float, rows: Sequence[int]) -> Risks:
         effort = self._question.effort
-        key = repr((plan, beyond_s, self._own, effort))
+        key = repr((plan, beyond_s, rows, effort))
         if key not in world.stages:
             run = world.roll(plan, beyond_s).rollout
-            world.stages[key] = world.risks(plan, beyond_s, run, self._no_worse, self._own, effort)[0]
+            world.stages[key] = world.risks(plan, beyond_s, run, self._no_worse, rows, effort)[0]
         return world.stages[key]
 
     def _run_on(
@@ -136,7 +136,10 @@ class Examination:
         if not back:
             return later.irreversible(within)
         undone, typical = world.plan([*writes, Write(later.undo_by_s, back)]), world.plants.typical
-        found = self._worse_than_no_action(world, undone, beyond_s + horizon_s)
+        # Undoing a rescue brings back what it rescued from, which is no reason to do without the rescue.
+        is_rescued = (self._no_action.rollout.peak > 0).mean(axis=1) >= 0.5
+        held = [row for row in self._own if row in later.brought_on or not is_rescued[row]]
+        found = self._worse_than_no_action(world, undone, beyond_s + horizon_s, held)
         return later.undone(
             within, found, typical.roll([undone], far_s)[0], world.no_action(typical, far_s).rollout
         )

@@ -176,3 +176,13 @@ def test_a_disturbance_that_has_been_moving_may_go_on(rise, is_safe):
 
     bench = follow(bench_of(KILN, seen), readings_at, 300)
     assert [code == OK for code in outcomes(bench, move(HC=48), move(HC=30))] == [is_safe, True]
+
+
+def test_a_rescue_is_not_blocked_because_undoing_it_brings_back_what_it_rescued_from():
+    fuel = {
+        "model.states.stock": {"value": 0, "rate": "(60 - power) / 100"},
+        "model.states.T.rate": "(room + power + stock / 100 - T) / 100",
+        "envelope.store": {"of": "stock", "max": 500},
+    }
+    verdict = heating(bench_of(KILN, fuel), 70, 65).verdict(move(HC=40))
+    assert (verdict.outcome, verdict.undo_by_s) == (OK, 600)
