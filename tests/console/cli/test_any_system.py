@@ -10,6 +10,7 @@ import tempfile
 from contextlib import asynccontextmanager, suppress
 
 import aiohttp
+import psutil
 
 from console.cli.demo.child import Child
 from console.client.client import Client
@@ -35,14 +36,17 @@ async def run(*arguments, given="", status=0):
 
 @asynccontextmanager
 async def running(*arguments):
-    """Gives the process and the address that it printed, and kills it afterwards."""
+    """Gives the process and the address that it printed, and kills it and its children afterwards."""
     process = await start(*arguments)
     try:
         address = re.search(r"[\w.]+://[\d.]+:\d+", (await process.stdout.readline()).decode())
         assert address, (await process.stderr.read()).decode()
         yield process, address[0]
     finally:
-        with suppress(ProcessLookupError):
+        with suppress(psutil.NoSuchProcess, ProcessLookupError):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
             process.kill()
         await process.communicate(b"")
 
