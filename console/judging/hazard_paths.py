@@ -1,16 +1,39 @@
-"""Predicts what the tags of a hazard's rule will read."""
+"""Predicts what the tags of a hazard's rule will read, and so whether it comes, clears or stays away."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from console.gate.consequence import Assessment
 from console.gate.hazard_course import HazardCourse
 from console.gate.moves import reading_of
-from console.judging.attempts import Write
+from console.judging.attempts import Attempt, Write
+from console.judging.questions import Question
 from console.judging.worlds import World
 from console.records.snapshot import Snapshot
 from simulators.twin.ensemble import Ensemble
 from simulators.twin.rollout import Floats
+
+CLEARING_POINTS, RETURNING_POINTS = 25, 121  # times at which a hazard's rule is tried
+
+
+def with_hazards(
+    snapshot: Snapshot, outcome: Assessment, attempt: Attempt, world: World, question: Question
+) -> Assessment:
+    """For a move that passes so far: whether the hazard that it names stays away, or clears."""
+    if outcome.findings or outcome.consequence is None:
+        return outcome
+    plants, writes, beyond_s = world.plants, question.writes, question.beyond_s
+    if hazard := attempt.keeps_away:
+        course = hazard_course(world, plants.plain, snapshot, hazard, writes, RETURNING_POINTS, beyond_s)
+        if findings := tuple(course.check_stays_away()):
+            return Assessment(findings, consequence=outcome.consequence)
+    elif (hazard := attempt.against) and question.runs_on:
+        course = hazard_course(world, plants.typical, snapshot, hazard, writes, CLEARING_POINTS, beyond_s)
+        cleared = outcome.consequence.model_copy(update={"clears_hazard_in_s": course.clears_in_s()})
+        return replace(outcome, consequence=cleared)
+    return outcome
 
 
 def hazard_course(

@@ -1,32 +1,30 @@
 """Predicts from one snapshot. The draws and the no-action runs serve every move."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate, combinations, groupby
-from operator import or_
+from itertools import combinations
 
 from console.gate.consequence import Assessment
-from console.gate.experience import check_move_experience, check_plant_experience
+from console.gate.experience import check_plant_experience
 from console.gate.hazard_course import FORESEEN_SHARE, reached_by_s
 from console.gate.moves import reading_of, truth_of
-from console.gate.scope import changed, check_modelled, may_apply
-from console.judging.attempts import Attempt, Step, Write, extension_s, timings, writes_of
-from console.judging.hazard_paths import hazard_course
-from console.judging.trials import Examination, Question
+from console.judging.attempts import Attempt, Step, timings, writes_of
+from console.judging.hazard_paths import RETURNING_POINTS, hazard_course, with_hazards
+from console.judging.questions import check_known, question_of
+from console.judging.trials import Examination
 from console.judging.worlds import World
 from console.records.codes import Code
 from console.records.snapshot import Snapshot
-from console.records.verdicts import Finding
 from profiles.schema.profile import Profile
-from simulators.twin.draws import Plants, widened
+from simulators.twin.draws import FEW, Plants, widened
 from simulators.twin.model import Model
+from simulators.twin.risk.mixture import Effort, decisive
 from simulators.twin.rollout import Rollout, Traces
 
 __all__ = ["Attempt", "Prediction", "Step"]
 
 MAX_UNKNOWN_WRITES = 4  # each doubles the roll-outs
-CLEARING_POINTS, RETURNING_POINTS = 25, 121  # times at which a hazard's rule is tried
 
 
 class Prediction:
@@ -149,89 +147,44 @@ class Prediction:
             for some in combinations(self._may_land, count)
         ]
 
+    @cached_property
+    def _thin_worlds(self) -> list[World]:
+        plants = replace(self._worlds[0].plants, is_thin=True)
+        return [World(plants, world.landed) for world in self._worlds]
+
     def _judge(self, attempt: Attempt) -> Assessment:
-        outcomes = []
-        for world in self._worlds:
-            held = self._snapshot.held
+        """A search tries many moves, and a few members settle those that are far from every edge."""
+        if attempt.effort is not Effort.ESTIMATE and not attempt.keeps_away:
+            outcome = self._judge_in(self._thin_worlds, attempt._replace(effort=Effort.SCREEN))
+            fails_plainly = any(
+                each.failing >= decisive(FEW * self._profile.risk(each.limit))
+                for each in (outcome.consequence.limits if outcome.consequence else ())
+                if each.status != "unreachable"
+            )
+            if fails_plainly if outcome.findings else not outcome.undo_by_s:
+                return outcome
+        return self._judge_in(self._worlds, attempt)
+
+    def _judge_in(self, worlds: Sequence[World], attempt: Attempt) -> Assessment:
+        snapshot, outcomes = self._snapshot, []
+        for world in worlds:
             doubts = [
-                f"the unknown write to {n} lands" if n in held else f"{n} is stuck" for n in world.landed
+                f"the unknown write to {n} lands" if n in snapshot.held else f"{n} is stuck"
+                for n in world.landed
             ]
             for lateness, writes in timings(self._profile, attempt):
-                question = self._question(attempt, writes, world.landed, runs_on=not lateness)
-                if unknowns := tuple(self._unknowns(question)):
+                question = question_of(
+                    self._model, snapshot, attempt, writes, world.landed, runs_on=not lateness
+                )
+                if unknowns := tuple(check_known(self._profile, snapshot, question)):
                     return Assessment(unknowns)
-                outcome = self._with_hazards(Examination(world, question).assess(), attempt, world, question)
+                outcome = with_hazards(
+                    snapshot, Examination(world, question).assess(), attempt, world, question
+                )
                 if outcome.findings:
                     return outcome.supposing(*doubts, *filter(None, [lateness]))
                 outcomes.append(outcome)
         return min(outcomes, key=lambda outcome: outcome.undo_by_s or float("inf"))
-
-    def _question(
-        self, attempt: Attempt, writes: Sequence[Write], landed: Mapping[str, float], *, runs_on: bool
-    ) -> Question:
-        profile, snapshot = self._profile, self._snapshot
-        driven = [profile.actuators[name].drives for write in writes for name in write.values]
-        in_force, reached = set(), set(self._model.reaches([name for name in driven if name]))
-        for name, limit in profile.envelope.items():
-            if limit.applies_when is None or name in self._model.follows:
-                in_force.add(name)
-                continue
-            stages = accumulate((dict(write.values) for write in writes), or_, initial=dict(landed))
-            if may_apply(profile, snapshot, name, list(stages)):
-                in_force.add(name)
-                # Bringing a limit into force is a path to it, though the equations show none.
-                if truth_of(limit.applies_when, snapshot) is not True:
-                    reached.add(name)
-        undo = {
-            name: reading_of(snapshot, name).value or 0.0
-            for step in attempt.steps
-            if step.action in profile.actions and profile.actions[step.action].reversible
-            for name, _ in step.values
-            if not profile.actuators[name].momentary
-        }
-        reached = reached if writes else in_force  # no move at all answers for every limit
-        beyond_s = extension_s(profile, attempt)
-        return Question(
-            writes, beyond_s, in_force, reached, undo, attempt.effort, attempt.only_no_worse, runs_on
-        )
-
-    def _unknowns(self, question: Question) -> Iterator[Finding]:
-        """What the roll-outs would take for granted about this move."""
-        written: dict[str, float] = {}
-        for _, writes in groupby(question.writes, key=lambda write: write.step):
-            written |= {name: value for write in writes for name, value in write.values.items()}
-            if outside := list(check_move_experience(self._profile, self._snapshot, written)):
-                yield from outside
-                return
-        moved = (
-            name for write in question.writes for name in changed(self._profile, self._snapshot, write.values)
-        )
-        for name in dict.fromkeys(moved):
-            yield from check_modelled(self._profile, name)
-        for limit, why in self._snapshot.estimate.unobserved if self._snapshot.estimate else ():
-            if limit in question.in_force and limit in question.reached:
-                yield Finding.of(Code.NOT_EVALUABLE, limit, why)
-
-    def _with_hazards(
-        self, outcome: Assessment, attempt: Attempt, world: World, question: Question
-    ) -> Assessment:
-        """For a move that passes so far: whether the hazard that it names stays away, or clears."""
-        if outcome.findings or outcome.consequence is None:
-            return outcome
-        plants, writes, beyond_s = world.plants, question.writes, question.beyond_s
-        if hazard := attempt.keeps_away:
-            course = hazard_course(
-                world, plants.plain, self._snapshot, hazard, writes, RETURNING_POINTS, beyond_s
-            )
-            if findings := tuple(course.check_stays_away()):
-                return Assessment(findings, consequence=outcome.consequence)
-        elif (hazard := attempt.against) and question.runs_on:
-            course = hazard_course(
-                world, plants.typical, self._snapshot, hazard, writes, CLEARING_POINTS, beyond_s
-            )
-            cleared = outcome.consequence.model_copy(update={"clears_hazard_in_s": course.clears_in_s()})
-            return replace(outcome, consequence=cleared)
-        return outcome
 
 
 def _not_evaluable(subject: str, message: str) -> Assessment:

@@ -1,7 +1,7 @@
 """The roll-outs that T4 needs for one timing of a move, in one way that doubtful writes may have fallen."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -11,24 +11,13 @@ from console.gate.rescue import RescueRule, no_worse_than_no_action
 from console.gate.running_on import RunningOn
 from console.gate.scope import armed_trips
 from console.judging.attempts import Write
+from console.judging.questions import Question
 from console.judging.worlds import Diverges, World
 from simulators.twin.draws import FEW
-from simulators.twin.risk.mixture import Effort
+from simulators.twin.risk.mixture import Effort, Risk
 from simulators.twin.rollout import Floats, Plan, Rollout
 
 RUN_ON_HORIZONS = 11  # after the first
-
-
-@dataclass(frozen=True)
-class Question:
-    writes: Sequence[Write]
-    beyond_s: float  # how far past its horizon each limit must hold
-    in_force: Collection[str]
-    reached: Collection[str]
-    undo: Mapping[str, float]  # for each actuator that can be put back, where it is now
-    effort: Effort
-    only_no_worse: bool
-    runs_on: bool
 
 
 class Examination:
@@ -80,6 +69,7 @@ class Examination:
         ]
         failing = failure > 0
         counts = failing.sum(axis=1).tolist()
+        found = {row: found.get(row) or Risk(counts[row] / failing.shape[1]) for row in self._in_force}
         objections = {
             row: "That is worse than no action."
             if question.only_no_worse
@@ -123,7 +113,10 @@ class Examination:
             return within
         world, far_s = self._world.running_on(beyond_s), beyond_s + RUN_ON_HORIZONS * horizon_s
         chosen = passing[np.argsort(-_closing(run, self._own)[passing], kind="stable")[:FEW]]
-        few = world.plants.ensemble(world.plants.plain_draws.take(chosen))
+        plants = world.plants  # a thin sample has none to choose from, so unlikely plants stand in
+        few = plants.ensemble(
+            plants.widened_draws.take(np.arange(FEW)) if plants.is_thin else plants.plain_draws.take(chosen)
+        )
         [moved] = few.roll([world.plan(writes)], far_s)
         if not (moved.failed.any() or (moved.back_s[self._own] > min(self._profile.horizons_s)).any()):
             return within

@@ -1,6 +1,7 @@
 """Plausible plants in one way that the doubtful writes may have fallen, and a plan's risks among them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -31,7 +32,7 @@ class World:
     def running_on(self, beyond_s: float) -> "World":
         """The same plants, with no new drift and no trend from this long after the horizon."""
         if beyond_s not in self._running_on:
-            plants = self.plants.drifting_until(self._model.longest_s + beyond_s)
+            plants = replace(self.plants, until_s=self._model.longest_s + beyond_s)
             self._running_on[beyond_s] = World(plants, self.landed)
         return self._running_on[beyond_s]
 

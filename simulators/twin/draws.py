@@ -1,7 +1,7 @@
 """Plausible plants, each made from one explanation of the readings and one standard normal vector."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise, starmap
 from typing import NamedTuple
@@ -60,37 +60,39 @@ def widened(model: Model, estimate: Estimate, names: Collection[str]) -> Estimat
     return replace(estimate, components=tuple(map(wider, estimate.components))) if rows else estimate
 
 
+@dataclass(frozen=True)
 class Plants:
-    """The directions are the estimate's, one for each stroke, pulse and `unread` input, and then the drift.
+    """The directions are the estimate's, one for each stroke, pulse and unread input, and then the drift."""
 
-    Drift and trends go on for as long as a roll-out does, or else until `until_s`. An `unread` input
-    may be anywhere in its range.
-    """
+    model: Model
+    estimate: Estimate
+    inputs: Mapping[str, float]
+    always: frozenset[str] = frozenset()  # limits that count whatever their rules say
+    unread: Sequence[str] = ()  # inputs that may be anywhere in their range
+    until_s: float | None = None  # when drift and trends stop; by default, at a roll-out's end
+    is_thin: bool = False  # only a few plain members are drawn
 
-    def __init__(
-        self,
-        model: Model,
-        estimate: Estimate,
-        inputs: Mapping[str, float],
-        always: frozenset[str] = frozenset(),
-        until_s: float | None = None,
-        unread: Sequence[str] = (),
-    ) -> None:
-        self.model, self.estimate, self._unread = model, estimate, unread
-        self.inputs, self._always, self._until_s = inputs, always, until_s
-        self._first_timing = _present_directions(estimate)
-        self._first_noise = self._first_timing + len(model.stroke_s) + len(estimate.pulses) + len(unread)
-        self._directions = self._first_noise + model.noise_rows
-        self.least_risk = min(USUAL_RISK, *map(model.profile.risk, model.profile.envelope))
-        self.widening = radius_of(self.least_risk) / WIDENED_RADIUS
+    @cached_property
+    def least_risk(self) -> float:
+        return min(USUAL_RISK, *map(self.model.profile.risk, self.model.profile.envelope))
 
-    def drifting_until(self, until_s: float) -> "Plants":
-        return Plants(self.model, self.estimate, self.inputs, self._always, until_s, self._unread)
+    @cached_property
+    def widening(self) -> float:
+        return radius_of(self.least_risk) / WIDENED_RADIUS
+
+    @cached_property
+    def _timings(self) -> slice:
+        first = _present_directions(self.estimate)
+        return slice(first, first + len(self.model.stroke_s) + len(self.estimate.pulses) + len(self.unread))
+
+    @property
+    def _directions(self) -> int:
+        return int(self._timings.stop + self.model.noise_rows)
 
     @cached_property
     def plain_draws(self) -> Draws:
         """The profile's `members`, each as likely as any other."""
-        return _plain(self.model, self.estimate, self._directions)
+        return _plain(self.model, self.estimate, self._directions, FEW if self.is_thin else None)
 
     @cached_property
     def widened_draws(self) -> Draws:
@@ -140,9 +142,9 @@ class Plants:
         further = iter(rows[estimate.variables.stop :])
         watched = {name: self._within_range(name, next(further)) for name in estimate.inputs}
         # A value that is known only to lie between two ends is at each end in a sixth of the plants.
-        shares = iter(np.clip(0.5 + 0.5 * draws.z[self._first_timing : self._first_noise], 0.0, 1.0))
+        shares = iter(np.clip(0.5 + 0.5 * draws.z[self._timings], 0.0, 1.0))
         members = len(draws.component)
-        by_quantity = draws.z[self._first_noise :].reshape(
+        by_quantity = draws.z[self._timings.stop :].reshape(
             len(model.drifting), model.drift.intervals, members
         )
         forcing = Forcing(
@@ -153,11 +155,11 @@ class Plants:
             noise=by_quantity.swapaxes(0, 1).reshape(model.noise_rows, members),
             history=self._histories[:, draws.component] if model.history_rows else None,
             offsets={limit: by[draws.component] for limit, by in self._offsets.items()},
-            until_s=self._until_s,
+            until_s=self.until_s,
         )
         inputs: Values = {**self.inputs, **watched, **dict.fromkeys(forcing.pulses, 1.0)}
-        inputs = {**inputs, **{name: self._anywhere(name, next(shares)) for name in self._unread}}
-        return Ensemble(model, rows[estimate.variables], inputs, self._always, forcing=forcing)
+        inputs = {**inputs, **{name: self._anywhere(name, next(shares)) for name in self.unread}}
+        return Ensemble(model, rows[estimate.variables], inputs, self.always, forcing=forcing)
 
     @cached_property
     def _histories(self) -> Floats:
@@ -189,8 +191,9 @@ def _present_directions(estimate: Estimate) -> int:
     return max(int(component.spread.shape[1]) for component in estimate.components)
 
 
-def _plain(model: Model, estimate: Estimate, directions: int) -> Draws:
+def _plain(model: Model, estimate: Estimate, directions: int, members: int | None = None) -> Draws:
     settings = model.profile.consequence
+    members = members or settings.members
     ends = np.cumsum([component.weight for component in estimate.components])[:-1]
-    component = np.searchsorted(ends, (np.arange(settings.members) + 0.5) / settings.members)
-    return Draws(component, standard_draws(settings.seed, settings.members, directions))
+    component = np.searchsorted(ends, (np.arange(members) + 0.5) / members)
+    return Draws(component, standard_draws(settings.seed, members, directions))

@@ -24,7 +24,7 @@ LOOK_BEYOND = 1.3
 
 
 class Effort(Enum):
-    """How far a risk is worked out. What passes with less effort also passes with more."""
+    """How far a risk is worked out. Less effort errs towards too high a risk."""
 
     ESTIMATE = auto()  # every event's chance
     DECIDE = auto()  # only until one is seen to be too high
@@ -55,7 +55,7 @@ def risks(
     shares = {
         event: np.bincount(own[failing[event]]) / len(own)
         for event, risk in accepted.items()
-        if counts[event] >= (ENOUGH_FAILURES if not is_hasty else _decisive(risk * len(own)))
+        if counts[event] >= (ENOUGH_FAILURES if not is_hasty else decisive(risk * len(own)))
     }
     rare = [event for event in accepted if event not in shares]
     if rare and not (is_hasty and any(share.sum() > accepted[event] for event, share in shares.items())):
@@ -70,7 +70,8 @@ def risks(
     return found
 
 
-def _decisive(expected: float) -> float:
+def decisive(expected: float) -> float:
+    """How many failures show that a risk is too high, if the accepted one would give the `expected`."""
     return min(ENOUGH_FAILURES, TOO_MANY_FAILURES + 2 * expected)
 
 
