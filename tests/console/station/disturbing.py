@@ -145,6 +145,7 @@ class Run:
             ("plant_adapters.opcua.clock", "time", clocks),
             ("console.station.core.link", "boot_id", lambda: f"boot {self.boots}"),
             ("console.station.opening", "monotonic", uptime_s),
+            ("console.station.opening", "WARM_UP_S", 0.0),
         ]:
             with suppress(ImportError, AttributeError):  # releases differ in which they have
                 stack.enter_context(patch.object(import_module(module), name, stand_in))
