@@ -1,5 +1,6 @@
 """When the chosen move fails, judges its alternatives on the plant as it now is, and offers the best."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -86,8 +87,9 @@ class Alternatives:
         transaction.add(reconsidered, case)
 
 
-def _merit(failed: Case, arrival: Arrival) -> tuple[bool, float]:
-    """Another actuator first: the one that failed may be stuck. Then the score, where there is one."""
+def _merit(failed: Case, arrival: Arrival) -> tuple[bool, tuple[float, ...], float]:
+    """Another actuator first: the one that failed may be stuck. Then the least harm, and then any score."""
     shared = arrival.proposed.moves[0].values.keys() & (failed.move.values if failed.move else ())
     verdict = arrival.evaluation.verdict
-    return not shared, (verdict.score or 0.0) if isinstance(verdict, Eligible) else -1.0
+    harm = tuple(-part for part in verdict.consequence.harm) if verdict.consequence else (-math.inf,)
+    return not shared, harm, (verdict.score or 0.0) if isinstance(verdict, Eligible) else -1.0
