@@ -47,10 +47,10 @@ class ForecastCache:
 
     async def forecast(self, case: Case | None) -> Forecast | None:
         """A move that has been made is already in the no-action forecast."""
-        unsent = case is not None and case.write is None and case.effect is None
-        move = case.move if case and unsent and self._verdicts.submission(case).moves else None
-        key = ("forecast", tuple(move.values.items()) if move else None)
-        return await self._shared(key, "routine", 1, lambda hearing: hearing.forecast(move))
+        if case is None or case.write or case.effect or not (submission := self._verdicts.submission(case)).moves:
+            return await self._shared("forecast", "routine", 1, lambda hearing: hearing.forecast(None))
+        draw = partial(Hearing.forecast_of, submission=submission, standing=self._verdicts.standing(case))
+        return await self._shared(("forecast", case.number, case.step), "routine", 1, draw)
 
     async def explore(self, case: Case) -> Exploration | None:
         submission, standing = self._verdicts.submission(case), self._verdicts.standing(case)

@@ -66,7 +66,7 @@ class Screens:
             else ()
         )
         return ProposalView(
-            **dict(verdict),
+            **dict(verdict) | {"last_safe_moment_s": self._time_left_s(case, verdict)},
             verdict_age_s=max(0.0, now_s - self._verdicts.judged_s(case)),
             fact=case.number,
             state=case.state,
@@ -82,7 +82,6 @@ class Screens:
             verbs=self._transitions.open_to(actor, case),
             signature=_signature(case, now_s),
             asked=case.asked[-1] if case.state == "escalated" and case.asked else None,
-            last_safe_moment_s=self._forecasts.countdown_s(case),
             undo_in_s=case.undo.by_s - now_s if case.undo else None,
             undo_due=case.is_undo_due,
             alternatives=_alternatives(case),
@@ -96,6 +95,13 @@ class Screens:
             timeline=tuple(fact.view(with_data=False) for fact in own),
             synthetic=case.synthetic,
         )
+
+    def _time_left_s(self, case: Case, verdict: Verdict) -> float | None:
+        """A question carries its deadline in its verdict. A move's is worked out while it waits for people."""
+        given_s: float | None = getattr(verdict, "last_safe_moment_s", None)
+        if given_s is None:
+            return self._forecasts.countdown_s(case)
+        return max(0.0, self._verdicts.judged_s(case) + given_s - self._plant.now_s)
 
     def _title(self, case: Case) -> str:
         """Whoever commands a step of a plan or a procedure must see which move it is."""
