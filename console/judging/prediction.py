@@ -88,7 +88,7 @@ class Prediction:
                 hazard_course(
                     world, world.plants.typical, self._snapshot, hazard, (), RETURNING_POINTS
                 ).foreseen_s()
-                for world in self._worlds
+                for world in self.worlds
             ]
             times_s += [self.leaves_in_s(limit, FORESEEN_SHARE) for limit in self.limits_in_force]
             self._foreseen[hazard] = min((time_s for time_s in times_s if time_s is not None), default=None)
@@ -113,12 +113,12 @@ class Prediction:
 
     def idle_runs(self) -> list[Rollout]:
         """No action, in each way that the doubtful writes may have fallen. First: none of them lands."""
-        return [world.no_action(world.plants.plain).rollout for world in self._worlds]
+        return [world.no_action(world.plants.plain).rollout for world in self.worlds]
 
     def traces(self, steps: Sequence[Step], points: int, length_s: float) -> list[Traces]:
         """These steps on time, in each way that the doubtful writes may have fallen."""
         writes = writes_of(self._profile, steps)
-        return [world.plants.plain.trace(world.plan(writes), points, length_s) for world in self._worlds]
+        return [world.plants.plain.trace(world.plan(writes), points, length_s) for world in self.worlds]
 
     @cached_property
     def _may_land(self) -> dict[str, float]:
@@ -127,7 +127,8 @@ class Prediction:
         return {name: value for name, value in doubts.items() if name in self._profile.actuators}
 
     @cached_property
-    def _worlds(self) -> list[World]:
+    def worlds(self) -> list[World]:
+        """Each way that the doubtful writes may fall; first, that none lands. Only without an obstacle."""
         if self._snapshot.estimate is None:
             raise ArithmeticError("There is no estimate of the plant.")
         rules = {name: self._profile.envelope[name].applies_when for name in self._model.follows}
@@ -149,8 +150,8 @@ class Prediction:
 
     @cached_property
     def _thin_worlds(self) -> list[World]:
-        plants = replace(self._worlds[0].plants, is_thin=True)
-        return [World(plants, world.landed) for world in self._worlds]
+        plants = replace(self.worlds[0].plants, is_thin=True)
+        return [World(plants, world.landed) for world in self.worlds]
 
     def _judge(self, attempt: Attempt) -> Assessment:
         """A search tries many moves, and a few members settle those that are far from every edge."""
@@ -163,7 +164,7 @@ class Prediction:
             )
             if fails_plainly if outcome.findings else not outcome.undo_by_s:
                 return outcome
-        return self._judge_in(self._worlds, attempt)
+        return self._judge_in(self.worlds, attempt)
 
     def _judge_in(self, worlds: Sequence[World], attempt: Attempt) -> Assessment:
         snapshot, outcomes = self._snapshot, []
