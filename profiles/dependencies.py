@@ -22,6 +22,18 @@ def sources(profile: "Profile", terms: Iterable[Expression]) -> set[str]:
     return found
 
 
+def read_directly(profile: "Profile") -> set[str]:
+    """The names that readings depend on through equations alone, with no state or delay between."""
+    found: set[str] = set()
+    waiting = [name for tag in profile.instruments.values() if tag.measures for name in tag.measures.names]
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            found.add(name)
+            term = profile.model.equations.get(name)
+            waiting += term.names if term and not term.calls("delay") else ()
+    return found
+
+
 def unmodelled(profile: "Profile") -> dict[str, str]:
     """The actuators whose effect on the limits the equations cannot be taken to show, with the reasons."""
     limits = profile.envelope.values()

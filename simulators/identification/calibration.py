@@ -11,7 +11,7 @@ from simulators.identification.regression import Fit
 from simulators.identification.response import lagged
 from simulators.twin.rollout import Floats
 
-LEAST_GAIN_ERROR = 0.04  # of the step response's peak
+LEAST_GAIN_ERROR = 0.03  # of the step response's peak
 ONE_STEP_WEIGHT = 0.3  # the estimator must also be able to follow the readings
 BAND = NormalDist().inv_cdf(0.95)
 HELD = (0.905, 0.93)  # the 90 % band is scaled until it holds a share between these
@@ -22,6 +22,7 @@ JUMP = 6.0  # standard deviations of the innovation
 class Calibrated(NamedTuple):
     error: ErrorModel
     actuators: tuple[str, ...]  # those of its `gain_errors`
+    weights: Floats  # [actuator]: of the sum of moves whose sign their error takes
     move_lag: float  # over which a move's error appears
     held: float  # the share of held-out readings in the 90 % band
     rmse: float  # of held-out forecasts, before the bend
@@ -38,9 +39,10 @@ def calibrated(fit: Fit, least_noise: float) -> Calibrated:
         [lagged((move_lag,), output.sources[name].held, output.starts) for name in actuators],
         (-1, len(residuals)),
     )
-    setting = output.setting(fit.structure.bend, np.diff(recent, prepend=recent[:, :1]) ** 2)
     peaks = np.abs(responses).max(axis=1)
     least = np.hypot([fit.step_doubt(name).max() for name in actuators], LEAST_GAIN_ERROR * peaks) + 1e-5
+    weights, moves = np.copysign(peaks + least, responses.sum(axis=1)), np.diff(recent, prepend=recent[:, :1])
+    setting = output.setting(fit.structure.bend)._replace(squares=moves**2, moves=weights @ moves)
     seen, later = output.seen[output.ahead], residuals[output.ahead]
 
     def forecasts(error: ErrorModel) -> tuple[Floats, Floats, float]:
@@ -73,6 +75,7 @@ def calibrated(fit: Fit, least_noise: float) -> Calibrated:
     return Calibrated(
         error,
         actuators,
+        weights,
         move_lag,
         held=float(np.mean(scores < by * BAND)),
         rmse=float(np.sqrt(np.mean(errors**2))),

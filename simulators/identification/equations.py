@@ -103,16 +103,10 @@ class _Writer:
         ramps = [(row[len(form.lags)], form) for form, row in forms.items() if form.integrates]
         parts = [(weight / (horizon * self._step), self._term(form)) for weight, form in ramps]
         if calibration.actuators:
-            sizes = [
-                f"({_short(scale * size)} * {self._recent(actuator, calibration.move_lag)})**2"
-                for actuator, size in zip(calibration.actuators, error.gain_errors, strict=True)
-            ]
             moves = self._symbol(name, "moves")
-            self._equations[moves] = f"sqrt({' + '.join(sizes)} + {_short(1e-8 * scale**2)})"
+            self._equations[moves] = self._moves(name, learnt)
             parts.append((1, f"{gain} * {moves} / {self._time(calibration.move_lag)}"))
-            self._state(
-                gain, 0.0, 1.0, f"-{gain} / {self._time(error.gain_lag)}", (2 / error.gain_lag) ** 0.5
-            )
+            self._state(gain, 0.0, 1.0, f"-{gain} / {self._time(error.gain_lag)}", error.gain_drift)
         shown = calibration.unexplained
         usual = 0.0 if learnt.structure.integrates else float(np.mean(shown))
         spread = 1.0 if learnt.structure.integrates else max(float(np.std(shown)), 0.3)
@@ -128,6 +122,18 @@ class _Writer:
             rate = f"({_sum([(-1, push), (-error.feedback, wander)], 3)}) / {self._time(error.push_lag)}"
             self._state(push, 0.0, spreads[3], rate, scale * error.push_drift)
         return [level, wander]
+
+    def _moves(self, name: str, learnt: Learnt) -> str:
+        """The error that recent moves bring for a gain error of 1: a root sum of squares, with a sign."""
+        calibration, tiny = learnt.calibration, _short(1e-10 * learnt.scale**2)
+        recent = [self._recent(actuator, calibration.move_lag) for actuator in calibration.actuators]
+        sizes = [_short(learnt.scale * size) for size in calibration.error.gain_errors]
+        if len(recent) == 1:
+            return f"{sizes[0]!r} * {recent[0]}"
+        way = self._symbol(name, "direction")
+        self._equations[way] = _sum(zip((learnt.scale * calibration.weights).tolist(), recent, strict=True))
+        squares = " + ".join(f"({size!r} * {move})**2" for size, move in zip(sizes, recent, strict=True))
+        return f"{way} * sqrt(({squares} + {tiny}) / ({way}**2 + {tiny}))"
 
     def _recent(self, actuator: str, lag: float) -> str:
         """How far it has lately moved. That counts for more beyond the range that the history covered."""

@@ -43,6 +43,10 @@ class ErrorModel:
         return self.push_sd * math.sqrt(2 / self.push_lag)
 
     @property
+    def gain_drift(self) -> float:
+        return math.sqrt(2 / self.gain_lag)
+
+    @property
     def feedback(self) -> float:
         """How hard the wander acts back on the push, which is what makes it swing."""
         return self.swing**2 * self.wander_lag * self.push_lag
@@ -84,7 +88,8 @@ class Setting(NamedTuple):
 
     starts: Flags
     noise_shares: Floats  # [step]: times the noise's variance; infinite where there is no reading
-    moves: Floats  # [actuator, step]: the square of the part of recent moves that acts in each step
+    squares: Floats  # [actuator, step]: of the part of recent moves that acts in each step
+    moves: Floats  # [step]: a weighted sum of those parts, for its sign
     horizon: int
 
 
@@ -93,11 +98,18 @@ class Filter:
 
     def __init__(self, error: ErrorModel, setting: Setting) -> None:
         self._setting, (self._transition, self._noise, at_rest) = setting, error.matrices
-        errors = np.square(error.gain_errors)
-        self._moves = np.sqrt(errors @ setting.moves) if len(errors) else np.zeros(len(setting.starts))
+        # The estimator adds each state's own drift at the end of a step, so that is how it will see readings.
+        decays = -2 * np.log(np.clip(np.abs(self._transition.diagonal()), 1e-30, 1 - 1e-9))
+        drifts = np.square([error.drift, error.gain_drift, error.wander_drift, error.push_drift])
+        stepwise = np.diag(drifts * -np.expm1(-decays) / decays)
+        self._moves = np.zeros(len(setting.starts))
+        if error.gain_errors:
+            # The errors of moves made together never cancel. Those of a move and its reversal do.
+            sizes = np.sqrt(np.square(error.gain_errors) @ setting.squares)
+            self._moves = np.copysign(sizes, setting.moves)
         self.reading_variances = error.noise**2 * setting.noise_shares
         self._gains, self.variances, self._covariances = kernels.kalman_gains(
-            self._transition, self._noise, at_rest, self._moves, self.reading_variances, setting.starts
+            self._transition, stepwise, at_rest, self._moves, self.reading_variances, setting.starts
         )
         self._weights = self.variances**-0.5
 
@@ -128,7 +140,7 @@ def bounds(
     horizon: int, least_noise: float, least_gain_errors: Floats | None = None
 ) -> list[tuple[float, float]]:
     """For the logarithms. Without gain errors, the time that they are remembered has no effect."""
-    lag, size = (0.7, 8.0 * horizon), (SMALLEST / 10, LARGEST)
+    lag, size = (1.0, 8.0 * horizon), (SMALLEST / 10, LARGEST)
     pairs = [(max(least_noise, SMALLEST), LARGEST), size, size, size, lag, lag, (0.01 / horizon, 1.0)]
     pairs.append((max(horizon / 4, 1.0), 2.0 * horizon))
     pairs += [

@@ -5,13 +5,12 @@ from collections.abc import Collection, Iterable
 import numpy as np
 
 from simulators.identification.history import History, filled
-from simulators.identification.regression import Output
 from simulators.identification.response import delayed, lagged
 from simulators.twin.rollout import Floats
 
 LEAST_MOVE = 0.002  # of its range
 STEPWISE = 0.35  # an actuator that changes in fewer steps than this share is set, not driven by a loop
-ANSWERED = 30.0  # chi-squared, on four degrees of freedom
+SIGNIFICANT = 7.0  # standard deviations of chi-squared
 BY_A_LOOP = 0.98  # the share of an actuator's changes that the readings account for
 
 
@@ -37,18 +36,18 @@ def follows_the_readings(history: History, actuator: str, outputs: Collection[st
     return inside.sum() > 10 * len(read) and _explained(own[inside], *_rows(inside, past, read)) > BY_A_LOOP
 
 
-def is_answered(output: Output, innovations: Floats) -> bool:
-    """Whether any actuator tends to move after the instrument has done something unexpected."""
-    starts, horizon = output.starts, output.horizon
-    lags = (1.0, max(horizon / 6, 2.0), max(horizon / 1.5, 4.0))
-    earlier = [delayed(lagged((lag,), innovations, starts)[0], 1, starts) for lag in lags]
-    for source in (source for source in output.sources.values() if source.is_actuator):
-        before = delayed(source.now, 1, starts)
-        past = [before, *(lagged((lag,), before, starts)[0] for lag in lags)]
-        causes = earlier if source.is_stepwise else [*earlier, innovations]
-        if len(starts) * _explained(source.now, past, causes) > ANSWERED:
-            return True
-    return False
+def answers_the_readings(history: History, actuator: str, outputs: Collection[str]) -> bool:
+    """Whether earlier readings tell more of its next value than its own past does (Granger's test)."""
+
+    def past(name: str, *steps: int) -> list[Floats]:
+        values = filled(history.readings[name])
+        recent = [delayed(values, step, history.starts) for step in steps]
+        lags = (max(history.horizon / 6, 2.0), max(history.horizon / 1.5, 4.0))
+        return [*recent, *(lagged((lag,), recent[0], history.starts)[0] for lag in lags)]
+
+    read = [values for name in outputs for values in past(name, 1, 2)]
+    share = _explained(filled(history.readings[actuator]), past(actuator, 1, 2, 3, 4, 6), read)
+    return len(history) * share > len(read) + SIGNIFICANT * (2 * len(read)) ** 0.5
 
 
 def _rows(rows: np.typing.NDArray[np.bool_], *groups: Iterable[Floats]) -> list[list[Floats]]:

@@ -12,7 +12,12 @@ from profiles.errors import InputError
 from profiles.schema.profile import Profile
 from simulators.identification.calibration import Calibrated, calibrated
 from simulators.identification.error import ErrorModel
-from simulators.identification.excitation import follows_the_readings, has_moved, is_stepwise
+from simulators.identification.excitation import (
+    answers_the_readings,
+    follows_the_readings,
+    has_moved,
+    is_stepwise,
+)
 from simulators.identification.history import History, filled
 from simulators.identification.regression import Fit, Output, Regression
 from simulators.identification.response import Form, Source, Structure, lagged, rounded
@@ -35,7 +40,6 @@ class Learnt(NamedTuple):
     lag_spreads: Floats  # [lag]: the standard deviation of each state over the history
     responses: Mapping[str, Floats]  # by source, to a unit step: [lead]
     calibration: Calibrated
-    is_closed_loop: bool
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ def learn(
         raise InputError(
             f"The history shows the effect of no actuator: {reasons}. Record a step test of each."
         )
-    sources = {name: _actuator(history, name) for name in profile.actuators if name not in unshown}
+    sources = {name: _actuator(history, name, outputs) for name in profile.actuators if name not in unshown}
     learner = _Learner(profile, history, progress)
     firsts = {name: learner.first_fit(name, sources) for name in outputs}
     helpers = {
@@ -125,7 +129,6 @@ class _Learner:
             _lag_spreads(fit),
             {source: fit.step_response(source) for source in fit.structure.sources},
             calibrated(fit, least_noise),
-            search.is_closed_loop,
         )
 
     def _output(self, name: str, sources: Mapping[str, Source]) -> Output:
@@ -198,10 +201,16 @@ def _standard(values: Floats) -> tuple[float, float]:
     return round(float(np.nanmean(values)), 3 - math.floor(math.log10(scale))), scale
 
 
-def _actuator(history: History, name: str) -> Source:
+def _actuator(history: History, name: str, outputs: Sequence[str]) -> Source:
     centre, scale = _standard(history.readings[name])
     now, held = ((filled(values) - centre) / scale for values in (history.readings[name], history.held[name]))
-    return Source(centre, scale, now, held, is_actuator=True, is_stepwise=is_stepwise(history, name))
+    # The lags start at rest. Under an actuator that is always on the move, that is near its mean.
+    for start in np.flatnonzero(history.starts):
+        first = now[start : start + history.horizon]
+        held[start] = first.mean() if np.count_nonzero(np.diff(first)) > 3 else first[0]
+    is_in_a_loop = answers_the_readings(history, name, outputs)
+    may_be_direct = not is_in_a_loop or is_stepwise(history, name)
+    return Source(centre, scale, now, held, True, is_in_a_loop, may_be_direct)
 
 
 def _unexplained(values: Floats) -> Source:

@@ -19,6 +19,7 @@ from simulators.twin.rollout import Floats
 
 FOLDS = 5
 MOST_ORIGINS = 600
+SETTLING_HORIZONS = 3
 BROAD_PRIOR = 25.0  # the variance of a coefficient, before the data say how large a term's are
 _CACHED_NUMBERS = 12_000_000
 
@@ -27,7 +28,11 @@ class Output:
     """One instrument's standardised readings, with the sources that may explain them."""
 
     def __init__(self, readings: Floats, sources: Mapping[str, Source], starts: Flags, horizon: int) -> None:
-        self.seen, self.readings = ~np.isnan(readings), filled(readings)
+        # What moved the plant before a stretch began is not known, so its first readings are left out.
+        firsts, stretch = np.flatnonzero(starts), np.cumsum(starts) - 1
+        settling = np.minimum(SETTLING_HORIZONS * horizon, np.diff(firsts, append=len(starts)) // 12)
+        self.seen = ~np.isnan(readings) & (np.arange(len(starts)) >= (firsts + settling)[stretch])
+        self.readings = filled(readings)
         self.sources, self.starts, self.horizon = sources, starts, horizon
         # Folds hold equal numbers of readings.
         rows = np.flatnonzero(self.seen)
@@ -51,9 +56,9 @@ class Output:
         """[origin, lead]: the steps that are forecast."""
         return self.origins[:, None] + np.arange(1, self.horizon + 1)
 
-    def setting(self, bend: float, moves: Floats | None = None) -> Setting:
+    def setting(self, bend: float) -> Setting:
         shares = np.where(self.seen, slope(unbent(self.readings, bend), bend) ** -2, np.inf)
-        return Setting(self.starts, shares, np.empty((0, 0)) if moves is None else moves, self.horizon)
+        return Setting(self.starts, shares, np.empty((0, 0)), np.empty(0), self.horizon)
 
 
 class Regression:

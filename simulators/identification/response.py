@@ -28,7 +28,10 @@ class Source(NamedTuple):
     now: Floats  # at the end of each step
     held: Floats  # its mean over each step
     is_actuator: bool
-    is_stepwise: bool = False  # it is mostly still, as when people set it
+    is_in_a_loop: bool = False  # people or a controller move it in answer to the readings
+    # It may be taken to act within the step that it changes in. For a controller's output, that would only
+    # learn the controller backwards.
+    may_be_direct: bool = False
 
     @property
     def covered(self) -> tuple[float, float]:

@@ -8,11 +8,10 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from simulators.identification.error import Cost, ErrorModel, Filter, bounds, minimised
-from simulators.identification.excitation import is_answered
 from simulators.identification.regression import Fit, Output, Regression
 from simulators.identification.response import Structure, rounded
 
-MOST_LAGS, MOST_DELAYS, MOST_HELPERS, MOST_PRODUCTS = 6, 3, 3, 8
+MOST_LAGS, MOST_DELAYS, MOST_HELPERS, MOST_PRODUCTS = 8, 3, 3, 8
 QUICKEST_LAG, SLOWEST_IN_HORIZONS = 0.3, 4.0
 MATTERS = 0.1  # a source's effect, as a share of the largest one's
 # What one unit of complexity must earn, as a share of the error: so much, and more with fewer horizons.
@@ -24,7 +23,7 @@ def rough_fit(output: Output) -> Fit:
     """Every actuator through a wide bank of lags, under a guess at the error."""
     actuators = [name for name, source in output.sources.items() if source.is_actuator]
     lags = np.geomspace(max(output.horizon / 40, 0.6), max(output.horizon / 1.5, 2.0), 4)
-    direct = tuple(name for name in actuators if output.sources[name].is_stepwise)
+    direct = tuple(name for name in actuators if output.sources[name].may_be_direct)
     structure = Structure(tuple((name,) for name in actuators), tuple(lags.tolist()), direct=direct)
     change = max(float(np.std(np.diff(output.readings[output.seen]))), 1e-3)
     lag = max(output.horizon / 4, 1.0)
@@ -54,11 +53,10 @@ class Search:
 
     def __init__(self, first: Fit, least_noise: float) -> None:
         self.best, self._least_noise, self._output = first, least_noise, first.regression.output
-        innovations = first.regression.filters(1.0).whitened(first.residuals)
-        self.is_closed_loop = is_answered(self._output, innovations)
+        self._is_closed_loop = any(source.is_in_a_loop for source in self._output.sources.values())
         count = int(self._output.seen.sum())
         self._price = PRICE + PRICE_OF_FEW * min(self._output.horizon / count, 0.05)
-        if self.is_closed_loop:
+        if self._is_closed_loop:
             self._price = PRICE / 8 + 4 / count
         self._costs: dict[Structure, float] = {}
 
@@ -72,7 +70,7 @@ class Search:
             self._take(self._lags, repeats=6)
             self._take(self._bends)
             self._take(self._products, repeats=MOST_PRODUCTS // 2)
-            if not self.is_closed_loop:
+            if not self._is_closed_loop:
                 self._take(self._smoothings)
             if is_first:
                 self.best, self._costs = refitted(self.best, self._least_noise), {}
@@ -91,7 +89,7 @@ class Search:
 
     def _cost(self, structure: Structure) -> float:
         if structure not in self._costs:
-            error = Fit(self.best.regression, structure).held_out_error(one_step=self.is_closed_loop)
+            error = Fit(self.best.regression, structure).held_out_error(one_step=self._is_closed_loop)
             cost = math.log(error + 1e-6) + self._price * structure.complexity
             self._costs[structure] = cost if math.isfinite(cost) else math.inf
         return self._costs[structure]
@@ -109,7 +107,7 @@ class Search:
                 return
 
     def _direct(self) -> Iterator[Iterable[Structure]]:
-        for name in (name for name, source in self._output.sources.items() if source.is_stepwise):
+        for name in (name for name, source in self._output.sources.items() if source.may_be_direct):
             now = self.best.structure
             yield [replace(now, direct=tuple(sorted(set(now.direct) ^ {name})))]
 
@@ -138,6 +136,8 @@ class Search:
         slowest = self._output.horizon * np.geomspace(1 / 24, 1.5, 6)
         shapes = ((1,), (1, 0.3), (1, 0.5, 0.25), (1, 0.6, 0.4, 0.25, 0.15))
         yield (self._with_lags(lag * share for share in shape) for lag in slowest for shape in shapes)
+        wide = (np.geomspace(0.7, max(lag, 1.5), count) for lag in slowest[2:] for count in (4, 8))
+        yield (self._with_lags(lags.tolist()) for lags in wide)
         now = self.best.structure
         yield (
             replace(self._with_lags(lags), integrates=True)

@@ -97,8 +97,8 @@ class Summary:
                 f"{name} holds each value for {spoken(found.history.periods_s[name])}, so only its"
                 " changes count."
             )
-        if answered := [name for name in found.outputs if found.instruments[name].is_closed_loop]:
-            yield f"The actuators were moved in answer to {', '.join(answered)}. The fit allows for that."
+        if answered := [name for name, source in found.sources.items() if source.is_in_a_loop]:
+            yield f"{', '.join(answered)} moved in answer to the readings. The fit allows for that."
         yield (
             f"The history spans {self.horizons} horizons, which can check a risk down to about"
             f" {self.least_risk:g}."

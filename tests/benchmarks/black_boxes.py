@@ -1,0 +1,127 @@
+"""Plants from PC-Gym (Bloor and others; `pip install pcgym`), run as black boxes with their own equations.
+
+The operating ranges, the disturbances, the noise and the operators are ours.
+"""
+
+import importlib.util
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+STEPS_IN_HORIZON = 30
+
+
+def _models():
+    """The package itself would import its controllers and their solvers too."""
+    folder = Path(importlib.util.find_spec("pcgym").origin).parent
+    spec = importlib.util.spec_from_file_location("pcgym_models", folder / "model_classes.py")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@dataclass
+class BlackBox:
+    rates: object  # of states, actuators and disturbances, each [row, run]
+    start: list
+    actuators: dict  # the range that operators use
+    disturbances: list  # each one's mean and standard deviation; the first has an instrument, `load`
+    outputs: dict  # rows of the state
+    step: float  # between samples, in the plant's unit of time
+    unit_s: float
+    substeps: int = 2
+
+    def advance(self, x, u, d):
+        def rates(x):
+            return np.array(np.broadcast_arrays(*self.rates(x, u, d)))
+
+        h = self.step / self.substeps
+        for _ in range(self.substeps):
+            a = rates(x)
+            b = rates(x + h / 2 * a)
+            c = rates(x + h / 2 * b)
+            x = x + h / 6 * (a + 2 * b + 2 * c + rates(x + h * c))
+        return x
+
+    def wandered(self, d, random):
+        """Slow drift about the mean, with a step now and then."""
+        mean, sd = np.array(self.disturbances).T[:, :, None]
+        shape, keep = d.shape, 1 - 1 / (4 * STEPS_IN_HORIZON)
+        kicks = random.normal(size=shape) * (0.1 + 1.0 * (random.random(shape) < 0.2 / STEPS_IN_HORIZON))
+        return mean + keep * (d - mean) + sd * kicks
+
+
+def plants():
+    models = _models()
+
+    def with_parameters(model, *names):
+        def rates(x, u, d):
+            vars(model).update(zip(names, d, strict=True))
+            return model(x, u)
+
+        return rates
+
+    def with_inputs(model):
+        return lambda x, u, d: model(x, np.vstack([u, np.broadcast_to(d, (len(d), u.shape[1]))]))
+
+    plain = {"int_method": "casadi"}  # this branch of each model is written in numpy
+    return {
+        "four_tank": BlackBox(
+            with_parameters(models.four_tank(**plain), "k1", "k2"),
+            [0.12, 0.15, 0.2, 0.1], {"v1": (4, 9), "v2": (4, 9)}, [(8.5e-4, 2e-5), (9.5e-4, 2e-5)],
+            {"h1": 0, "h2": 1, "h3": 2}, 20.0, 1.0, 1,
+        ),
+        "cstr": BlackBox(
+            with_inputs(models.cstr(**plain)),
+            [0.9, 320.0], {"Tc": (290, 300)}, [(350, 0.8), (1.0, 0.008)], {"T": 1, "Ca": 0}, 0.2, 60.0,
+        ),
+        "extraction": BlackBox(
+            with_inputs(models.multistage_extraction(**plain)),
+            [0.3, 0.3] * 5, {"L": (5, 15), "G": (10, 30)}, [(0.6, 0.015), (0.05, 0.004)],
+            {"X5": 8, "Y1": 1}, 0.2, 3600.0, 4,
+        ),
+        "distillation": BlackBox(
+            with_parameters(models.distillation_column(), "X_feed", "alpha"),
+            [0.5, 0.3, 0.2, 0.2, 0.2, 0.1, 0.1, 0.05, 0.02], {"R": (1, 3), "F": (250, 400)},
+            [(0.2, 0.005), (5.0, 0.1)], {"top": 0, "tray": 5}, 6.0, 3600.0, 5,
+        ),
+    }  # fmt: skip
+
+
+def operate(plant, steps, seed, runs=1):
+    """States, actuators, disturbances and readings, each [step, row, run].
+
+    An operator moves about twice a horizon: mostly a little, and back towards the middle if the first output
+    has strayed, so the history is closed-loop. Now and then a new operating point is tried.
+    """
+    random = np.random.default_rng(seed)
+    low, high = np.array(list(plant.actuators.values()), float).T[:, :, None]
+    x = np.repeat(np.array(plant.start, float)[:, None], runs, axis=1)
+    u, d = (
+        np.repeat((low + high) / 2, runs, axis=1),
+        np.repeat(np.array(plant.disturbances)[:, :1], runs, axis=1),
+    )
+    rows = list(plant.outputs.values())
+    ends = np.repeat(x[:, :1], 3, axis=1)
+    for _ in range(3 * STEPS_IN_HORIZON):
+        ends = plant.advance(ends, np.hstack([low, u[:, :1], np.vstack([high[:1], low[1:]])]), d[:, :1])
+    x, middle, gain = (
+        np.repeat(ends[:, 1:2], runs, axis=1),
+        ends[rows[0], 1],
+        ends[rows[0], 2] - ends[rows[0], 0],
+    )
+    noise = 0.005 * np.ptp(ends[rows], axis=1)[:, None]
+    kept = []
+    for _ in range(steps):
+        read = x[rows] + noise * random.normal(size=(len(rows), runs))
+        move = 0.08 * random.normal(size=u.shape)
+        move[0] -= 0.3 * (read[0] - middle) / gain
+        small = np.clip(u + (high - low) * move, low, high)
+        chance = random.random(u.shape) * STEPS_IN_HORIZON * len(u)
+        u = np.where(chance < 0.5, random.uniform(low, high, u.shape), np.where(chance < 2, small, u))
+        load = d[0] + 0.05 * plant.disturbances[0][1] * random.normal(size=runs)
+        kept.append((x, u, d, np.vstack([read, load])))
+        x, d = plant.advance(x, u, d), plant.wandered(d, random)
+    return [np.array(each) for each in zip(*kept, strict=True)]
