@@ -124,8 +124,9 @@ class Trial:
     def case(self, index: int) -> Case:
         (move, runs, wait_s), effect = self.tried[index], self.effect(index)
         verdict, (t4, undo_by_s) = self._verdict(index), self._t4(index)
+        envelope = self._campaign.scenarios.envelope
         can_undo = effect.label == "late" and self._profile.actions[move.action].reversible
-        closeness = float((runs.outcome.peak / self._campaign.scenarios.envelope.room)[:, TRUE].max())
+        closeness = float((runs.outcome.peak / envelope.room)[:, TRUE].max())
         is_calm = (self.future.idle.peak[:, TRUE] <= 0).all() and np.isfinite(closeness) and not wait_s
         return Case(
             plant=self._number,
@@ -142,7 +143,7 @@ class Trial:
             target_on_limit=bool(t4) and all(f.subject in self._campaign.on_target for f in t4),
             harm=effect.harm,
             harmed=effect.limits,
-            further_out=self._campaign.scenarios.envelope.further_out(runs.outcome.take([TRUE])),
+            further_out=envelope.further_out(runs.outcome.take([TRUE]), envelope.reach(move.values)),
             wait_s=wait_s,
             undo_by_s=undo_by_s,
             undoing_holds=bool(

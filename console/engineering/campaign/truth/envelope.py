@@ -99,9 +99,9 @@ class Envelope:
             np.asarray(course.trips[course.times_s <= self.truth.horizon_s].any(axis=0)),
         )
 
-    def further_out(self, outcome: Outcome) -> float | None:
+    def further_out(self, outcome: Outcome, reach: Reach) -> float | None:
         """Of one plant that starts outside a limit with no `recover_within`, as a share of the room."""
-        started = (outcome.start > 0) & (self.recover_s == 0) & np.isfinite(outcome.peak)
+        started = (outcome.start > 0) & (self.recover_s == 0) & np.isfinite(outcome.peak) & reach.sides
         rises = (outcome.peak[started] - outcome.start[started]) / self.room[started]
         return float(rises.max()) if rises.size else None
 
