@@ -1,7 +1,7 @@
 """Scores a forecast once its horizon has passed, given the moves that really followed."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from operator import itemgetter
 from statistics import NormalDist
@@ -53,14 +53,14 @@ class Outcomes:
         self.readings: dict[str, Log] = {name: [] for name in self.readers}
         self.moves: dict[str, Log] = {name: [] for name, tag in profile.actuators.items() if tag.drives}
 
-    def feed(self, scan: Scan, readings: Mapping[str, Reading]) -> None:
+    def feed(self, scan: Scan, read: Callable[[str], Reading]) -> None:
         for name, log in self.moves.items():
-            if (value := readings[name].trusted) is not None and (not log or log[-1][1] != value):
+            if (value := read(name).trusted) is not None and (not log or log[-1][1] != value):
                 log.append((scan.at_s, value))
         new = {s.tag: s for s in scan.samples if s.is_new and s.tag in self._profile.instruments}
         for limit, (term, tags) in self.readers.items():
             if samples := [new[tag] for tag in tags.values() if tag in new]:
-                value = evaluate(term, {name: readings[tag].trusted for name, tag in tags.items()})
+                value = evaluate(term, {name: read(tag).trusted for name, tag in tags.items()})
                 late = self._profile.instruments[samples[0].tag].sampled_at
                 at_s = samples[0].sampled_s or samples[0].at_s - (late.ago if late else 0.0)
                 if value is not None and not (self.readings[limit] and at_s <= self.readings[limit][-1][0]):
@@ -94,14 +94,16 @@ def hindcasts(model: Model, snapshot: Snapshot, outcomes: Outcomes) -> dict[str,
         ),
         key=itemgetter(0),
     )
-    plants = Plants(model, snapshot.estimate, Prediction(profile, model, snapshot).inputs)
+    inputs = Prediction(profile, model, snapshot).inputs
+    plants = Plants(model, snapshot.estimate, inputs)
     traces = plants.plain.trace(tuple(plan), min(round(length_s / interval_s), MOST_POINTS) + 1, length_s)
     found = {}
     for limit, (leads_s, actual) in later.items():
         term, tags = outcomes.readers[limit]
         is_own = term == profile.envelope[limit].of
         members = traces.limits[limit] if is_own else traces.instruments[next(iter(tags.values()))]
-        noisy = members + _noise_sd(profile, snapshot, term, tags) * _normal_scores(members.shape[1])
+        noise_sd = snapshot.widening * _noise_sd(profile, snapshot, term, tags)
+        noisy = members + noise_sd * _normal_scores(members.shape[1])
         if np.isfinite(noisy).all():
             low, _, high = np.quantile(noisy, BAND, axis=1)
             lines = (

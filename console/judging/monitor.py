@@ -81,6 +81,7 @@ class Monitor:
         astray: Mapping[str, float] | None = None,
         failed_moves: Iterable[Move] = (),
         normal: Mapping[str, float] | None = None,
+        widening: float = 1.0,
         synthetic: bool = False,
     ) -> Snapshot:
         """The plant now, without an estimate. `also` are tags that proposals cite."""
@@ -97,6 +98,7 @@ class Monitor:
             failed_moves=tuple(failed_moves),
             stand_ins=self._stand_ins(readings),
             normal=dict(normal or {}),
+            widening=widening,
             synthetic=synthetic,
         )
 

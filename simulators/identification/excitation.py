@@ -47,7 +47,7 @@ def answers_the_readings(history: History, actuator: str, outputs: Collection[st
 
     read = [values for name in outputs for values in past(name, 1, 2)]
     share = _explained(filled(history.readings[actuator]), past(actuator, 1, 2, 3, 4, 6), read)
-    return len(history) * share > len(read) + SIGNIFICANT * (2 * len(read)) ** 0.5
+    return bool(len(history) * share > len(read) + SIGNIFICANT * (2 * len(read)) ** 0.5)
 
 
 def _rows(rows: np.typing.NDArray[np.bool_], *groups: Iterable[Floats]) -> list[list[Floats]]:

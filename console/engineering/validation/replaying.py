@@ -82,7 +82,7 @@ class _Player:
                 )
             readings = watch.update(scan)
             watch.estimation.feed(scan, readings)
-            self._outcomes.feed(scan, readings)
+            self._outcomes.feed(scan, readings.__getitem__)
             for name in active:
                 result.active_s[name] = result.active_s.get(name, 0.0) + scan.at_s - before_s
             now_active = {name for name, state in watch.hazards.items() if state.active}
