@@ -9,7 +9,11 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tests.console.station.disturbing import Run
+from console.cli.main import tune_process
+
+tune_process()
+
+from tests.console.station.disturbing import Run  # noqa: E402 - NumPy must come after the tuning
 
 
 async def main(runs=2000, first=0):

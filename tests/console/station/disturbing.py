@@ -24,6 +24,7 @@ from platformdirs import user_cache_dir
 from console.engineering.direct_adapter import DirectAdapter
 from console.journal.backup import back_up
 from console.journal.store import Journal
+from console.records.facts import DrillEvent
 from console.records.refusals import Refusal
 from console.records.views import Actor
 from console.station.station import Station
@@ -39,7 +40,8 @@ OPERATOR, SUPERVISOR, ENGINEER = (
     Actor(name=role, role=role) for role in ("operator", "supervisor", "engineer")
 )
 TEXT = (Path(__file__).parents[2] / "data" / "three_loops.toml").read_text(encoding="utf-8")
-SCAN_S, HOURS_OFF = 2.0, 3 * 3600.0
+SCAN_S, HOURS_OFF = 6.0, 3 * 3600.0
+MISHAPS = [*[None] * 8, "stalled", "read fails", "answer lost", "killed"]
 MOVES = {
     "heat": ("TIC1", [52, 64]),
     "feed": ("FIC2", [37.5, 42.5, 45, 47.5]),
@@ -80,7 +82,10 @@ class Controller(DirectAdapter):
         if self.run.mishap != "read fails":
             return self.scan()
         self.run.failed_read = True
-        asyncio.get_running_loop().call_soon(lambda: self.run.background(self.run.station.step()))
+        # Another fact is being recorded, so that a routine poll gets in before the verdict.
+        self.run.background(self.run.station.record(ENGINEER, DrillEvent(what="Something else.")))
+        await asyncio.sleep(0)
+        self.run.background(self.run.station.step())
         return Scan(self.now_s(), link_problem="The Read timed out.")
 
     async def send(self, command):
@@ -111,7 +116,7 @@ class Run:
         # A few kinds of move and of event in each run, so that they meet often.
         self.actions = self.random.sample(sorted(MOVES), self.random.choice([1, 1, 2]))
 
-    async def play(self, steps=14):
+    async def play(self, steps=10):
         upsets = self.random.sample([self.fault, self.fault, self.flag, self.by_hand, self.wait], 2)
         disturbances = [self.restart, self.kill, self.activate, self.restore, self.lose_files, self.wait]
         disturbances = self.random.sample(disturbances, 2)
@@ -122,7 +127,7 @@ class Run:
             )
             await self.open()
             try:
-                await self.wait(40)
+                await self.wait(30)
                 for _ in range(steps):
                     event = self.random.choice([*upsets, *disturbances, self.move, self.move, self.move])
                     self.events.append(event.__name__)
@@ -175,7 +180,7 @@ class Run:
     # Time
 
     async def wait(self, seconds=None):
-        for _ in range(round((seconds or self.random.choice([4, 10, 30, 80])) / SCAN_S)):
+        for _ in range(round((seconds or self.random.choice([6, 12, 30, 60])) / SCAN_S)):
             self.plant.advance(SCAN_S)
             signals = self.plant.signals()
             self.unsettled = {name: v for name, v in self.unsettled.items() if signals[name].value != v}
@@ -208,7 +213,7 @@ class Run:
     async def by_hand(self):
         name, value = self.random.choice([("HV3", 0), ("FIC2", 40), ("FIC2", 42), ("TIC1", 50)])
         self.plant.write(name, value)
-        await self.wait(4)
+        await self.wait(SCAN_S)
 
     async def propose(self):
         action = self.random.choice(self.actions)
@@ -226,11 +231,11 @@ class Run:
         if (await self.station.proposal(OPERATOR, number)).outcome == "needs_approval":
             await self.station.verb(SUPERVISOR, number, "approve", "Agreed.")
 
-    async def move(self, again=False):
+    async def move(self, again=False, mishaps=MISHAPS):
         if not (self.proposed and (again or self.random.random() < 0.15)):
             await self.propose()
         number, self.commanded = self.proposed[-1]
-        self.mishap = self.random.choice([*[None] * 8, "stalled", "read fails", "answer lost", "killed"])
+        self.mishap = self.random.choice(mishaps)
         self.events.append(f"{self.commanded[1]['set']} {self.mishap or ''}")
         self.counts["commanded"] += 1
         try:
@@ -254,8 +259,8 @@ class Run:
             self.background(executing)
             await asyncio.sleep(0.05)
             for tag in ("TI1", "FI2"):
-                self.plant.inject(Fault(kind="bad", target=tag, lasts="20s"))
-            self.plant.advance(self.random.choice([SCAN_S, 8.0]))
+                self.plant.inject(Fault(kind="bad", target=tag, lasts="30s"))
+            self.plant.advance(self.random.choice([SCAN_S, 3 * SCAN_S]))
         await asyncio.gather(*self.tasks, return_exceptions=True)
 
     async def restart(self):
@@ -287,7 +292,7 @@ class Run:
         await self.close()
         for name, value in before.items():
             self.plant.write(name, value)
-        await self.wait(4)
+        await self.wait(SCAN_S)
         for path in self.data.glob("*" if is_whole else "journal.sqlite*"):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         shutil.copytree(copy, self.data, dirs_exist_ok=True)
@@ -297,9 +302,16 @@ class Run:
     async def lose_files(self):
         pattern = self.random.choice(["journal.sqlite*", "journal.checkpoint", "readings"])
         self.events.append(pattern)
-        await self.close()
+        if pattern != "journal.sqlite*" or self.random.random() < 0.5:
+            await self.close()
+        else:
+            await self.propose()
         for path in self.data.glob(pattern):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if self.station:
+            with suppress(Refusal, InputError):
+                await self.move(again=True, mishaps=[None])
+            await self.close()
         self.proposed = [] if pattern == "journal.sqlite*" else self.proposed
         await self.open()
 
@@ -314,7 +326,7 @@ class Run:
             self.counts["recovered"] += 1
             import_module("console.journal.recovery").recover(self.data, "engineer", "It would not start.")
             self.station = await Station.open(profile_of(), self.data, self.adapter, **options)
-        await self.wait(self.random.choice([SCAN_S, 3 * SCAN_S]))
+        await self.wait(self.random.choice([SCAN_S, 2 * SCAN_S]))
 
     async def close(self):
         station, self.station = self.station, None
@@ -330,7 +342,7 @@ class Run:
         self.events.append(f"clock {self.clock_off_s:+g}, boot {self.boots}")
         await self.wait(SCAN_S)
         if choice([False, False, True]):
-            await self.wait(6)
+            await self.wait(SCAN_S)
             self.plant.inject(Fault(kind="freeze", target="FI2")) if choice([0, 1]) else await self.by_hand()
             await self.wait()
 

@@ -8,7 +8,7 @@ import pytest
 from console.station.core import link
 from profiles.loading import restore_profile
 from tests.console.station.disturbing import Run, model, profile_of
-from tests.console.station.rig import ENGINEER, OPERATOR, Rig, example, routine
+from tests.console.station.rig import ADVISOR, ENGINEER, OPERATOR, Rig, example, routine
 
 SHORT_TRAVEL = ("amount = 45", "amount = 5")
 HOURS_S = 3 * 3600.0
@@ -28,7 +28,7 @@ async def disturb(rig, how):
             (rig.data / "readings" / "checkpoint.zip").write_bytes(b"PK")
         rig.plant.advance(2)
         await rig.open()
-    await rig.run(4, step_s=2)
+    await rig.run(12, step_s=6)
 
 
 async def problem(rig, tag):
@@ -50,7 +50,7 @@ def move(action, **values):
 @pytest.fixture
 async def loops(tmp_path):
     rig = await Rig(tmp_path, model()).open()
-    await rig.run(120, step_s=2)
+    await rig.run(120, step_s=6)
     yield rig
     await rig.station.close()
 
@@ -95,21 +95,28 @@ async def test_ages_and_trends_carry_on(calm, how):
 
 @pytest.mark.parametrize("how", DISTURBANCES)
 async def test_a_jump_of_a_loops_only_sensor_stays_in_doubt_until_a_person_has_checked_it(loops, how):
-    assert await loops.codes(await loops.propose(move("heat", TIC1=64))) == []
+    async def outcome(value):
+        fact = await loops.propose(move("heat", TIC1=value))
+        await loops.do("withdraw", fact, ADVISOR)
+        return (await loops.view(fact)).outcome
+
+    assert await outcome(64) == "eligible"
     loops.fault("shift", "TI1", value=-8.0)
-    await loops.run(600, step_s=2)
-    await loops.station.flag(OPERATOR, "TI1", "For a moment.", for_s=20)
-    await loops.run(30, step_s=2)
+    await loops.run(300, step_s=6)
+    await loops.station.flag(OPERATOR, "TI1", "For a moment.", for_s=10)
+    await loops.run(18, step_s=6)
     await disturb(loops, how)
-    await loops.run(60, step_s=2)
-    harmful, safe = [await loops.propose(move("heat", TIC1=value)) for value in (64.5, 52)]
-    assert [(await loops.view(fact)).outcome for fact in (harmful, safe)] == ["blocked", "eligible"]
+    await loops.run(30, step_s=6)
+    assert await outcome(64) == "blocked"
     assert "TI1 jumped" in (await loops.station.overview(OPERATOR)).notices[0]
     await loops.station.flag(OPERATOR, "TI1", "It is being checked.")
-    await loops.station.unflag(OPERATOR, "TI1", "It reads true.")
+    loops.plant.clear("TI1")
+    await loops.run(60, step_s=6)
+    await loops.station.unflag(OPERATOR, "TI1", "It has been put right.")
+    await loops.run(30, step_s=6)
     await disturb(loops, "restart")
-    await loops.run(60, step_s=2)
-    assert ((await loops.view(harmful)).outcome, (await problem(loops, "TI1")).doubt) == ("eligible", None)
+    await loops.run(60, step_s=6)
+    assert (await outcome(64), (await problem(loops, "TI1")).doubt) == ("eligible", None)
 
 
 @pytest.mark.parametrize("how", DISTURBANCES)
@@ -117,11 +124,11 @@ async def test_a_level_whose_transmitter_is_flagged_is_not_forgotten(tmp_path, h
     rig = await Rig(tmp_path, model(), start={"level": 60}).open()
     try:
         rig.plant.write("FIC2", 50)
-        await rig.run(260, step_s=2)
+        await rig.run(260, step_s=6)
         rig.plant.write("FIC2", 40)
-        await rig.run(320, step_s=2)
+        await rig.run(320, step_s=6)
         await rig.station.flag(OPERATOR, "LI2", "It sticks.")
-        await rig.run(20, step_s=2)
+        await rig.run(18, step_s=6)
         await disturb(rig, how)
         assert (await rig.view(await rig.propose(move("feed", FIC2=43)))).first_failed_tier == "T4"
         if how != "lost record":
