@@ -93,7 +93,7 @@ class Drift:
 
 
 def _responses(model: "Model") -> tuple[Floats, Floats, Floats]:
-    """Times; impulse responses per root of a second of drift, as [time, side, quantity]; and calm excesses."""
+    """Times, impulse responses per root second of drift as [time, side, quantity], and calm excesses."""
     length_s, rows = model.longest_s, [model.variables.index(name) for name in model.drifting]
     even = np.linspace(0.0, length_s, 2 * INTERVALS[-1] + 1)
     times_s = np.union1d(even, np.geomspace(1e-6 * length_s, even[8], 64))

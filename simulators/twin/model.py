@@ -147,15 +147,6 @@ class Model:
         first, last = len(self.states), len(self.states) + len(self.instruments)
         return Jacobians(found[:, :first], found[:, first:last], found[:, last:])
 
-    def transition(self, batch: Floats, inputs: Values, seconds: float) -> Floats:
-        """[member, state, variable or input]: how the states that much later depend on the present."""
-        from scipy.linalg import expm  # slow to import
-
-        rates = self.jacobians(batch, inputs).rates
-        square = np.zeros((len(rates), rates.shape[2], rates.shape[2]))
-        square[:, : len(self.states)] = rates * seconds
-        return np.asarray(expm(square)[:, : len(self.states)], float)
-
     def evaluate(self, batch: Floats, inputs: Values) -> dict[str, Floats]:
         """Every variable, input and equation by name."""
         equations = self._apply("equations", batch, inputs)

@@ -46,6 +46,15 @@ def test_the_simulated_recording_becomes_a_profile_running_in_the_console(folder
     assert fitted == pytest.approx({"gain": 0.66, "time_constant": 240, "sensor_lag": 14}, rel=0.05)
 
 
+def test_a_poor_fit_fails_and_leaves_the_profile_alone(folder):
+    path = folder / "oven.toml"
+    path.write_text(text := re.sub(r"drift = [\d.]+", "drift = 0", path.read_text()))
+    done = plantgate(
+        "profile", "fit", "oven.toml", "--readings", "oven.csv", "--parameter", "sensor_lag", "--write"
+    )
+    assert done.returncode == 1 and "poor fit" in done.stderr and path.read_text() == text
+
+
 def test_the_real_rigs_recording_does_too(folder):
     for name in ("two_heater_a.txt", "two_heater_b.txt"):
         (folder / name).symlink_to(recording(f"tclab/{name}"))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import expm
 
 from profiles.loading import load_profile
 from simulators.twin.model import Model
@@ -37,11 +38,12 @@ def test_an_overflow_in_one_term_leaves_the_others_derivatives():
     assert model.jacobians(model.start({"u": 0}), {"u": 0}).rates[0, 0] == pytest.approx([-3, 2])
 
 
-def test_the_transition_carries_a_change_through_a_delay_as_the_solver_does():
+def test_the_jacobian_carries_a_change_through_a_delay_as_the_solver_does():
     model = model_of({"x": (0, "(u - x) / 20"), "y": (0, "(delay(x, 30) - y) / 10")}, inputs=["u"])
     rest = model.start({"u": 0})
+    rates = model.jacobians(rest, {"u": 0}).rates[0]
     for seconds in (20, 45, 90):
-        by_input = model.transition(rest, {"u": 0}, seconds)[0, :, -1]
+        by_input = expm(seconds * np.vstack([rates, 0 * rates[0]]))[:-1, -1]
         assert by_input == pytest.approx(model.advance(rest, {"u": 1}, seconds)[:, 0], abs=0.03)
 
 
