@@ -1,7 +1,6 @@
 """plantgate profile fit."""
 
 import json
-import time
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +11,7 @@ from typer import Option
 from console.cli.arguments import AsJson, ProfileName
 from console.cli.file_flags import headings_by_tag, recording_of, with_file_flags
 from console.cli.output import fail, say, tell
+from console.cli.progress import Progress
 from profiles.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from simulators.twin.model import Model
 
 HELD_OUT_PERCENT = 30
-PROGRESS_EVERY_S = 3.0
 
 
 @with_file_flags
@@ -64,7 +63,7 @@ def command(
     if test in readings and test_options == file_options:
         fail(f"{test} is being fitted, so it cannot also be the --test recording.")
     unseen = test and _experiment(model, test, test_options)
-    progress = _Progress()
+    progress = Progress()
     fitted = fit(experiments, chosen, lambda doing: progress.show(f"Fitting: {doing}"))
     if unseen:
         scores, scored_on = score_on(unseen, fitted), f"{test}, run freely from its first samples"
@@ -88,18 +87,6 @@ def command(
     if write:
         tuning.write(path)
     tell(f"Wrote the figures to {path}." if write else "The profile is unchanged. Add --write to keep these.")
-
-
-class _Progress:
-    """A line every few seconds, so a quick fit shows none."""
-
-    def __init__(self) -> None:
-        self._began_s = self._shown_s = time.monotonic()
-
-    def show(self, doing: str) -> None:
-        if (now_s := time.monotonic()) - self._shown_s >= PROGRESS_EVERY_S:
-            self._shown_s = now_s
-            tell(f"{doing} ({now_s - self._began_s:.0f} s)")
 
 
 def _experiment(model: "Model", path: Path, options: "FileOptions") -> "Experiment":

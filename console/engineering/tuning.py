@@ -1,9 +1,6 @@
 """Fits a profile to recordings, and writes the figures back with the file's comments kept."""
 
 import math
-import os
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +8,9 @@ from typing import Any
 
 import tomlkit
 
+from console.engineering.editing import edit_profile
 from console.engineering.markdown import table
-from profiles.documents import Document
 from profiles.errors import InputError, nearest
-from profiles.loading import parse_profile
 from profiles.schema.profile import Profile
 from simulators.twin.fitting.experiment import MIN_SAMPLES
 from simulators.twin.fitting.fit import Fit, Fitted
@@ -126,20 +122,10 @@ class Tuning:
         return self.fit.residuals[name].noise or self.profile.instruments[name].noise_sd
 
     def write(self, path: Path) -> None:
-        """Replaces the file in one step, and only with a profile that loads."""
-        try:
-            original = path.read_bytes().decode()
-            mark = original[: original.startswith("\ufeff")]
-            text = self._edited(original.removeprefix(mark))
-            parse_profile(Document(str(path), text))
-            _replace(path.resolve(), (mark + text).encode())
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}. It is unchanged.") from None
-        except tomlkit.exceptions.TOMLKitError as error:
-            raise InputError(f"Cannot edit {path}: {error}. It is unchanged.") from None
+        edit_profile(path, self._edited)
 
     def _edited(self, text: str) -> str:
-        document: Any = tomlkit.parse(text.replace("\r\n", "\n"))
+        document: Any = tomlkit.parse(text)
         model = self.profile.model
         for name, fitted in self.fit.parameters.items():
             value, sd = _rounded(fitted)
@@ -154,7 +140,7 @@ class Tuning:
             samples = sum(len(run.get(name, ())) for run in self.fit.solution.errors)
             if residual.noise and samples >= MIN_SAMPLES and not self.profile.instruments[name].choices:
                 document["instruments"][name]["noise"] = float(f"{residual.noise:.2g}")
-        return tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")
+        return tomlkit.dumps(document)
 
 
 def _score(rmse: float | None) -> str:
@@ -171,18 +157,3 @@ def _set(group: MutableMapping[str, Any], name: str, **figures: float) -> None:
         group[name].update(figures)
     else:
         group[name] = tomlkit.value("{ " + ", ".join(f"{key} = {x!r}" for key, x in figures.items()) + " }")
-
-
-def _replace(path: Path, content: bytes) -> None:
-    # Beside the file: on Windows a draft in a private folder would stay private after the move.
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    draft = Path(name)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

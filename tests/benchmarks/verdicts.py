@@ -14,7 +14,7 @@ from console.records.snapshot import HazardState, Snapshot, Standing
 from plant_adapters.readings import Reading
 from profiles.loading import restore_profile
 from simulators.twin.ensemble import Ensemble
-from simulators.twin.estimate import Estimate
+from simulators.twin.estimate import Component, Estimate
 from simulators.twin.model import Model
 from tests.benchmarks.peers_plants import Case, cases
 from tests.benchmarks.timing import best_time, print_table, show_time
@@ -32,11 +32,12 @@ class Hearings:
         measured = model.measure(model.start(case.before), case.before)[:, 0]
         self._values = {name: tag.start for name, tag in profile.tags.items()}
         self._values |= dict(zip(model.instruments, measured.tolist(), strict=True))
+        spread = np.diag(case.sd)[:, case.sd > 0]
         self._snapshot = Snapshot(
             at_s=0.0,
             readings={name: Reading(value, 0.0) for name, value in self._values.items()},
             hazards={name: HazardState(active=False) for name in profile.hazards},
-            estimate=Estimate.gaussian(model.mean, np.diag(case.sd)[:, case.sd > 0]),
+            estimate=Estimate((Component(1.0, model.mean, spread, history=np.zeros(model.history_rows)),)),
         )
         if self.judge(self.records(1))[0].count('"consequence"') != 1:
             raise RuntimeError(f"The proposal for {case.name} did not reach T4.")
