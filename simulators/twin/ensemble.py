@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from operator import itemgetter
 
 import numpy as np
@@ -23,6 +23,15 @@ def _fields(sides: int, trips: int) -> Callable[[Floats], tuple[Floats, ...]]:
     places: list[slice | int] = [slice(i, middle, MARGINS) for i in range(MARGINS)]
     places += [slice(last, -1), -1, *(slice(middle + i, last, MARGINS) for i in (START, PEAK, LEFT_S))]
     return itemgetter(*places)
+
+
+@lru_cache(maxsize=256)
+def _horizons(
+    sides_s: tuple[float, ...], targets_s: float, has_targets: bool, beyond_s: float
+) -> tuple[list[float], list[float]]:
+    """The kernel's horizons, and the times at which a roll-out must stop for them."""
+    ends_s = [own_s + beyond_s for own_s in sides_s]
+    return [*ends_s, targets_s], sorted({*ends_s, targets_s} if has_targets or not ends_s else set(ends_s))
 
 
 class Ensemble:
@@ -71,11 +80,10 @@ class Ensemble:
         if not 0 <= beyond_s < math.inf:
             raise ValueError(f"A roll-out cannot run on for {beyond_s} s.")
         model, horizon_s = self.model, self.model.profile.consequence.horizon
-        ends_s = [own_s + beyond_s for own_s in model.horizons_s]
-        stops_s = sorted({*ends_s, horizon_s} if model.targets or not ends_s else set(ends_s))
+        ends_s, stops_s = _horizons(model.horizons_s, horizon_s, bool(model.targets), beyond_s)
         schedules, walk = [self._schedule(plan, stops_s) for plan in plans], self._walk(stops_s[-1])
         rows, course = model.launcher.margins(
-            self._start, schedules, [*ends_s, horizon_s], self._settings, walk, self._tolerance, self._threads
+            self._start, schedules, ends_s, self._settings, walk, self._tolerance, self._threads
         )
         return [self._rollout(rows[i], None if course is None else course[i]) for i in range(len(rows))]
 

@@ -43,9 +43,9 @@ def reference(case, delayed=()):
             nodes = np.linspace(solver.t_old, solver.t, 8)
             ends.append(solver.t)
             pieces.append(BarycentricInterpolator(nodes, [path(t).reshape(shape)[delayed] for t in nodes]))
-        samples += [evaluate(path(t), 1) for t in case.times[len(samples) :] if t <= solver.t]
+        samples += [evaluate(path(t), 1, t) for t in case.times[len(samples) :] if t <= solver.t]
         for t in np.linspace(solver.t_old, solver.t, 9)[1:]:
-            peak = np.maximum(peak, case.signs[:, None] * evaluate(path(t), 1))
+            peak = np.maximum(peak, case.signs[:, None] * evaluate(path(t), 1, t))
     return np.array(samples), peak - (case.signs * case.bounds)[:, None]
 
 

@@ -51,6 +51,7 @@ from simulators.twin.solver.space import CHOSEN, LENGTH_S, NOW_S, RESULT, STEPS,
 
 _SLACK = 10.0  # tolerances: a delayed signal's error is its worst in the step, and reaches states as a mean
 _STEADY = 4.0  # tolerances
+_EXTENDED = 1.0  # tolerances: for extending a piece, which is otherwise the largest error in a loop
 # A loop can feed on the error of extending a piece, and so never settle. If an extension fails on a step of
 # only a few delays, the next few steps are each no longer than the delay.
 _FEW_DELAYS, _STEPS_TO_WAIT = 6.0, 12.0
@@ -189,12 +190,12 @@ def _check_signal(
         if not delays_s[k] > 0.0:
             continue
         clock = 0.25 * k * length_s
-        since_s = clock - delays_s[k]
+        since_s, allowed = clock - delays_s[k], _SLACK
         if since_s <= rounding_s:
             true = value_near(past, now_s + since_s, -rounding_s)
         else:
-            true = value_at(c, 4.0 * since_s / length_s - 2.0)
-        error = max(error, abs(true - value_at(assumed, clock) - follows * (g[k] - g[0])) / (_SLACK * unit))
+            true, allowed = value_at(c, 4.0 * since_s / length_s - 2.0), _SLACK if follows else _EXTENDED
+        error = max(error, abs(true - value_at(assumed, clock) - follows * (g[k] - g[0])) / (allowed * unit))
         strays = max(strays, abs(true - rows[0] - (g[k] - g[0])))
     change = (delays_s[4] - delays_s[0]) / length_s
     past[DELAY_RATE] = change if abs(change) < inf else 0.0

@@ -30,7 +30,7 @@ from simulators.twin.solver.lanes import (
 )
 from simulators.twin.solver.margins import mark_horizon, mark_present
 from simulators.twin.solver.sharing import await_offer, offer, report_done, withdraw
-from simulators.twin.solver.space import REFUSALS, SPLITS, STEPS, STRAIN, Space, lay_out
+from simulators.twin.solver.space import EVENT_S, REFUSALS, SPLITS, STEPS, STRAIN, Space, lay_out
 from simulators.twin.solver.step_control import catch_up, march, renew, restart
 
 # A long schedule earns more steps than `max_steps`.
@@ -57,6 +57,7 @@ def _begin(job: Record, w: Space, first: int, count: int) -> None:
     w.pace[STEPS], w.pace[REFUSALS], w.pace[SPLITS] = every(0.0), every(0.0), every(0.0)
     for lane in range(count, LANES):
         lanes_of(w.pace, STEPS)[lane] = inf
+    w.pace[EVENT_S] = every(inf)
     begin_forcing(job, w, first, count)
     write_inputs(job, w, floats_at(job.schedule), 0.0, first, count)
     call(job.prepare, w.given, w.y, after(w.blur, job.states))

@@ -36,6 +36,12 @@ def compiled(function: _Function) -> _Function:
     return cast(_Function, decorator(function))
 
 
+def inlined(function: _Function) -> _Function:
+    """For the innermost loop, where passing lanes and masks through memory would cost more than the work."""
+    decorator = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **OPTIONS)
+    return cast(_Function, decorator(function))
+
+
 def _vector_type(name: str, layout: Any) -> Any:
     kind = type(name, (types.Type,), {})
     register_model(kind)(lambda manager, instance: models.PrimitiveModel(manager, instance, layout))

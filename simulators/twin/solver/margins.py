@@ -158,17 +158,22 @@ def _share_outside(a: Lanes, b: Lanes) -> Lanes:
 
 
 @compiled
+def _count_outside(m: Rows, g: Five, width_s: Lanes, chosen: Mask) -> None:
+    crosses = chosen & (smaller(smaller(smaller(g[0], g[1]), smaller(g[3], g[4])), g[2]) <= 0.0)
+    if some(crosses):
+        early = _share_outside(g[0], g[1]) + _share_outside(g[1], g[2])
+        late = _share_outside(g[2], g[3]) + _share_outside(g[3], g[4])
+        width_s = where(crosses, 0.25 * width_s * (early + late), width_s)
+    m[OUTSIDE_S] += where(chosen, width_s, 0.0)
+
+
+@compiled
 def _record_side(
     m: Rows, g: Five, ceiling: Lanes, begin_s: Lanes, width_s: Lanes, taken: Mask, smooth: Mask
 ) -> None:
     top = highest(g)
-    is_out = smaller(smaller(smaller(g[0], g[1]), smaller(g[3], g[4])), g[2]) > 0.0
-    crosses = taken & (top > 0.0) & ~is_out
-    m[OUTSIDE_S] += where(taken & is_out, width_s, 0.0)
-    if some(crosses):
-        early = _share_outside(g[0], g[1]) + _share_outside(g[1], g[2])
-        late = _share_outside(g[2], g[3]) + _share_outside(g[3], g[4])
-        m[OUTSIDE_S] += where(crosses, 0.25 * width_s * (early + late), 0.0)
+    if some(taken & (top > 0.0)):
+        _count_outside(m, g, width_s, taken & (top > 0.0))
     bend = larger(larger(2.0 * g[1] - g[0] - g[2], 2.0 * g[3] - g[2] - g[4]), 2.0 * g[2] - g[1] - g[3])
     reach = top + larger(bend, 0.0) + abs(fourth_difference(g))  # the curve stays under this
     stays_out = smaller(g[0], g[4]) > 0.0  # then it has left already, and is not back for good

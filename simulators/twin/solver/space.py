@@ -15,9 +15,11 @@ REFUSALS = 3  # refused steps, and a tenth of the others, since switches were la
 SPLITS = 4  # stretches that were halved to follow a limit
 IDEAL_S = 5  # the step that would just have met the tolerance, last time
 EVENT_S = 6  # when a ramp or a pulse next ends
+DONE_S = 7  # of the stretch being stepped through
+LONGEST_S = 8  # that the next step may be
 # These carry values to and from the code for delays, which takes one lane at a time.
-NOW_S, CHOSEN, LENGTH_S, RESULT = range(7, 11)
-_PACE_ROWS = 11
+NOW_S, CHOSEN, LENGTH_S, RESULT = range(9, 13)
+_PACE_ROWS = 13
 
 
 class Space(NamedTuple):

@@ -12,6 +12,7 @@ from simulators.twin.solver.lanes import (
     call,
     compiled,
     every,
+    inlined,
     larger,
     rough_power,
     smaller,
@@ -19,7 +20,17 @@ from simulators.twin.solver.lanes import (
     where,
 )
 from simulators.twin.solver.margins import follow_step, mark_present
-from simulators.twin.solver.space import EVENT_S, IDEAL_S, REFUSALS, STEP_S, STEPS, STRAIN, Space
+from simulators.twin.solver.space import (
+    DONE_S,
+    EVENT_S,
+    IDEAL_S,
+    LONGEST_S,
+    REFUSALS,
+    STEP_S,
+    STEPS,
+    STRAIN,
+    Space,
+)
 from simulators.twin.solver.stiff import stiff_step
 
 # A member turns to the stiff method after this many steps near the explicit one's stability limit, if it
@@ -74,10 +85,11 @@ def renew(job: Record, w: Space, now_s: Lanes, chosen: Mask, final_s: float) -> 
         mark_present(job, w, now_s, chosen, False)
 
 
-@compiled
+@inlined
 def _accept(job: Record, w: Space, taken: Mask) -> None:
     for i in range(job.states):
         w.y[i] = where(taken, w.new[i], w.y[i])
+    for i in range(job.declared):
         w.sizes[i] = larger(abs(w.y[i]), w.sizes[i])
     for i in range(job.states + 1):
         w.rate[i] = where(taken, w.new_rate[i], w.rate[i])
@@ -98,7 +110,7 @@ def _soften(job: Record, w: Space, active: Mask, taken: Mask) -> None:
         w.pace[REFUSALS] = where(chatters, 0.0, w.pace[REFUSALS])
 
 
-@compiled
+@inlined
 def _try_step(
     job: Record, w: Space, step_s: Lanes, ahead_s: Lanes, final_s: float, active: Mask, is_stiff: bool
 ) -> tuple[Mask, Lanes]:
@@ -131,45 +143,63 @@ def _skips_a_switch(job: Record, w: Space, step_s: Lanes, until_s: float) -> Mas
     return flipped & (step_s > until_s * _SWITCH_WITHIN * (1.0 + 1e-6 * w.pace[STEPS] * w.pace[STEPS]))
 
 
+@inlined
+def _take_step(
+    job: Record,
+    w: Space,
+    now_s: Lanes,
+    stop_s: Lanes,
+    until_s: float,
+    final_s: float,
+    active: Mask,
+    is_stiff: bool,
+) -> tuple[Mask, Lanes, Lanes]:
+    """Try a step of at most `stop_s`. Gives whose was taken, its length, and the next one's."""
+    step_s = where(1.05 * w.pace[STEP_S] >= stop_s, stop_s, w.pace[STEP_S])
+    if job.delays:
+        step_s = delays.fit_step(job, w, now_s, step_s, active)
+    taken, next_s = _try_step(job, w, step_s, final_s - now_s, final_s, active, is_stiff)
+    if job.has_switches:
+        skips = _skips_a_switch(job, w, step_s, until_s)
+        taken, next_s = taken & ~skips, where(skips, smaller(next_s, 0.4 * step_s), next_s)
+    if job.margins:
+        follow_step(job, w, now_s, step_s, until_s, taken)
+    if job.delays:
+        delays.record_step(job, w, final_s, taken)
+    _accept(job, w, taken)
+    if job.has_switches:
+        _soften(job, w, active, taken)
+    return taken, step_s, next_s
+
+
 @compiled
 def march(job: Record, w: Space, begin_s: float, until_s: float, final_s: float, budget: float) -> None:
     """Take every member from `begin_s` to `until_s`, or fail it. Those that turn stiff wait for the rest."""
-    pace, done_s, span_s = w.pace, every(0.0), until_s - begin_s
+    pace, span_s = w.pace, until_s - begin_s
+    has_events = job.delays or some(pace[EVENT_S] < until_s)
+    pace[DONE_S] = every(0.0)
     for method in range(2):
-        longest_s = every(inf)
+        pace[LONGEST_S] = every(inf)
         while True:
-            left_s = span_s - done_s
-            active = (left_s > 0.0) & (pace[STEPS] < inf)
+            stop_s = span_s - pace[DONE_S]
+            active = (stop_s > 0.0) & (pace[STEPS] < inf)
             if method == 0 and job.jacobian:
                 active = active & (pace[STRAIN] < _STRAINED_STEPS)
             if not some(active):
                 break
-            now_s = begin_s + done_s
-            stop_s = smaller(pace[EVENT_S] - now_s, left_s)
-            step_s = where(1.05 * pace[STEP_S] >= stop_s, stop_s, pace[STEP_S])
-            if job.delays:
-                step_s = delays.fit_step(job, w, now_s, step_s, active)
-            stops, is_last = step_s >= stop_s, step_s >= left_s
-            is_cut = stops | (step_s < pace[STEP_S])
-            ahead_s = left_s + (final_s - until_s)
-            taken, next_s = _try_step(job, w, step_s, ahead_s, final_s, active, method == 1)
-            if job.has_switches:
-                skips = _skips_a_switch(job, w, step_s, until_s)
-                taken, next_s = taken & ~skips, where(skips, smaller(next_s, 0.4 * step_s), next_s)
-            if job.margins:
-                follow_step(job, w, now_s, step_s, until_s, taken)
-            if job.delays:
-                delays.record_step(job, w, final_s, taken)
-            _accept(job, w, taken)
-            if job.has_switches:
-                _soften(job, w, active, taken)
-            done_s = where(taken, where(is_last, span_s, done_s + step_s), done_s)
-            next_s = where(taken & is_cut, larger(next_s, pace[STEP_S]), smaller(next_s, longest_s))
+            now_s = begin_s + pace[DONE_S]
+            if has_events:
+                stop_s = smaller(pace[EVENT_S] - now_s, stop_s)
+            taken, step_s, next_s = _take_step(job, w, now_s, stop_s, until_s, final_s, active, method == 1)
+            is_last, stops = step_s >= span_s - pace[DONE_S], step_s >= stop_s
+            pace[DONE_S] = where(taken, where(is_last, span_s, pace[DONE_S] + step_s), pace[DONE_S])
+            is_cut = taken & (stops | (step_s < pace[STEP_S]))
+            next_s = where(is_cut, larger(next_s, pace[STEP_S]), smaller(next_s, pace[LONGEST_S]))
             pace[STEP_S] = where(active, next_s, pace[STEP_S])
-            longest_s = where(active & ~taken, next_s, inf)  # no growth straight after a refusal
-            hopeless = (pace[STEPS] >= budget) | (next_s <= 1e-15 * done_s + 1e-30)
+            pace[LONGEST_S] = where(active & ~taken, next_s, inf)  # no growth straight after a refusal
+            hopeless = (pace[STEPS] >= budget) | (next_s <= 1e-15 * pace[DONE_S] + 1e-30)
             pace[STEPS] += where(active, where(hopeless, inf, 1.0), 0.0)
             due = taken & ~is_last if job.delays else taken & stops & ~is_last
-            if some(due):
-                catch_up(job, w, begin_s + done_s, due)
-                renew(job, w, begin_s + done_s, due, final_s)
+            if has_events and some(due):
+                catch_up(job, w, begin_s + pace[DONE_S], due)
+                renew(job, w, begin_s + pace[DONE_S], due, final_s)
