@@ -1,7 +1,7 @@
 """Judges any number of proposals on one snapshot. It changes nothing, and may run on any thread."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from console.gate.consequence import Assessment
 from console.gate.evidence import check_evidence
@@ -13,7 +13,7 @@ from console.judging.exploring import Explorer
 from console.judging.forecasting import estimated_goals, forecast, gauges
 from console.judging.moves import MoveJudge
 from console.judging.prediction import Attempt
-from console.judging.waiting import assess_wait
+from console.judging.waiting import assess_wait, time_left
 from console.records.base import Role
 from console.records.decisions import Stop, Wait
 from console.records.forecasts import Forecast, Gauge
@@ -104,11 +104,23 @@ class Hearing:
         findings, assessment = self.moves.judge(submission, standing)
         return conclude(submission.id, findings, assessment, () if assessment else ("T4",))
 
+    def _with_deadline(self, verdict: Verdict) -> Verdict:
+        if verdict.failed or (left := self._time_left) is None:
+            return verdict
+        return verdict.model_copy(update={"last_safe_moment_s": left[0], "warnings": (left[1],)})
+
+    @cached_property
+    def _time_left(self) -> tuple[float, str] | None:
+        try:
+            return time_left(self._profile, self.snapshot, self._prediction)
+        except (ArithmeticError, ValueError):  # asking a person must work even when predicting does not
+            return None
+
     def _without_a_move(self, submission: Submission, standing: Standing) -> Verdict:
         profile, snapshot, decision = self._profile, self.snapshot, submission.decision
         # Looking, asking and thinking again touch nothing, so only T0 can block them.
         if not isinstance(decision, Wait | Stop):
-            return conclude(submission.id, submission.findings, None, AFTER_T0)
+            return self._with_deadline(conclude(submission.id, submission.findings, None, AFTER_T0))
         findings = list(check_evidence(profile, snapshot, decision, None, standing.on_arrival))
         if isinstance(decision, Wait):
             if findings:

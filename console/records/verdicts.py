@@ -102,6 +102,7 @@ class _Verdict(Record):
     warnings: tuple[str, ...] = ()
     consequence: Consequence | None = absent_unless_set()
     undo_by_s: float | None = absent_unless_set()  # it breaks a limit later, unless it is undone by then
+    last_safe_moment_s: float | None = absent_unless_set()  # for a question or a look, when time is short
 
     @property
     def grounds(self) -> frozenset[tuple[Code, str]]:

@@ -10,7 +10,7 @@ from console.judging.attempts import Attempt
 from console.judging.forecasting import forecast
 from console.judging.prediction import Prediction
 from console.records.snapshot import Move, Standing
-from tests.console.judging.small import KILN, TANK, bench_of, follow, heating, move
+from tests.console.judging.small import KILN, TANK, bench_of, follow, heating, move, wait
 
 HAZARD = {"hazards.warm": {"when": "TI > 70", "clears_when": "TI < 68"}}
 
@@ -164,3 +164,43 @@ def test_the_choices_that_pass_are_given_by_their_labels():
     }
     bench = bench_of(KILN, mode).hold({"TI": 60, "HC": 40, "MODE": 0})
     assert bench.hearing().explore(bench.read(move(MODE="High"))).safe_choices == {"MODE": ("Off", "Low")}
+
+
+ASK = {"decision": "ask_human", "reason": "r", "question": "Is it on?"}
+LOOK = {"decision": "observe", "reason": "r", "instruments": ["TI"]}
+COASTING = {
+    "model.states.element": {"value": 80, "rate": "(power - element) / 50"},
+    "model.states.T.rate": "(room + element - T) / 100",
+}
+
+
+@pytest.mark.parametrize(
+    ("changes", "share_of_crossing", "words"),
+    [
+        ({"envelope.hot.recover_within": "5min"}, (1, 1), "Respond before then."),
+        (COASTING, (0.6, 0.95), "The last safe moment for a response is in"),
+        ({"actions.HC.permitted_when": "false"}, (1, 1), "No response that is permitted now"),
+    ],
+)
+def test_a_question_or_a_look_carries_the_deadline_when_time_is_short(changes, share_of_crossing, words):
+    bench = heating(bench_of(KILN, changes), 40, 80)
+    hearing = bench.hearing()
+    for verdict in (hearing.verdict(bench.read(raw)) for raw in (ASK, LOOK)):
+        low, high = share_of_crossing
+        assert low <= verdict.last_safe_moment_s / hearing.gauges()[0].leaves_in_s <= high
+        assert (verdict.outcome, words in verdict.warnings[0]) == ("eligible", True)
+
+
+def test_a_question_on_a_calm_plant_has_no_deadline():
+    assert "last_safe_moment_s" not in bench_of(KILN).hold({"TI": 60, "HC": 40}).verdict(ASK).model_dump()
+
+
+def test_a_wait_may_lean_on_a_safe_state_when_the_ordinary_move_lacks_its_evidence():
+    def waiting(**action):
+        blind = {"instruments.FLOW": {"range": [0, 1]}, "actions.HC": {"evidence": ["FLOW"], **action}}
+        return heating(bench_of(KILN, HAZARD | blind), 68, 70).verdict(wait("10s")).outcome
+
+    assert (waiting(), waiting(safe_state={"set": {"HC": 0}, "basis": "It is off."})) == (
+        "blocked",
+        "eligible",
+    )
