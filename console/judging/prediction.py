@@ -141,6 +141,7 @@ class Prediction:
             self.inputs,
             always,
             unread=unread,
+            inflation=self._snapshot.widening,
         )
         return [
             World(plants, {name: self._may_land[name] for name in some})

@@ -70,6 +70,7 @@ class Plants:
     always: frozenset[str] = frozenset()  # limits that count whatever their rules say
     unread: Sequence[str] = ()  # inputs that may be anywhere in their range
     until_s: float | None = None  # when drift and trends stop; by default, at a roll-out's end
+    inflation: float = 1.0  # every draw is this many times further out
     is_thin: bool = False  # only a few plain members are drawn
 
     @cached_property
@@ -138,6 +139,7 @@ class Plants:
 
     def ensemble(self, draws: Draws) -> Ensemble:
         model, estimate = self.model, self.estimate
+        draws = draws if self.inflation == 1 else draws._replace(z=self.inflation * draws.z)
         rows = draw(model, estimate, draws)
         further = iter(rows[estimate.variables.stop :])
         watched = {name: self._within_range(name, next(further)) for name in estimate.inputs}
