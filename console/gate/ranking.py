@@ -32,7 +32,8 @@ def excursion_of(
         own = run if limit in reached else no_action  # so that it is exactly the same for every such move
         if (own.peak[row] > 0).any():
             outside_s = np.minimum(own.outside_s[row], profile.horizon_s(limit))
-            total += float(np.median(np.maximum(own.peak[row], 0.0) * outside_s)) / (abs(bound) or 1.0)
+            areas = np.sort(np.maximum(own.peak[row], 0.0) * outside_s)
+            total += float(areas[len(areas) // 2]) / (abs(bound) or 1.0)
     return float(f"{total:.3g}")
 
 
