@@ -17,7 +17,7 @@ OUTSIDE_CHANGES_APART_S = 10.0
 
 # After one of these, a verdict that was being worked out may be wrong whatever the readings say.
 _CHANGES_VERDICTS = (
-    *(facts.ProfileActivated, facts.Flagged, facts.Unflagged, facts.WriteOutcome),
+    *(facts.ProfileActivated, facts.Flagged, facts.Unflagged, facts.WriteOutcome, facts.BandsWidened),
     *(facts.Unknown, facts.Effect, facts.Cleared, facts.StepOffered, facts.OutsideChange, facts.OffNormal),
 )
 
@@ -39,6 +39,7 @@ class State:
         self.started: Fact | None = None
         self.profile: Fact | None = None
         self.recovered: Fact | None = None
+        self.widenings: dict[str, tuple[Fact, facts.BandsWidened]] = {}  # the latest, by model
         self.cases: dict[int, Case] = {}  # those that are unfinished, failed, watched or recent
         self.unfinished: dict[int, Case] = {}
         self.failed: dict[int, Case] = {}
@@ -79,6 +80,8 @@ class State:
                     self._moved(Movement(fact, actuator, None, value, fact.plant_s, fact.plant_s))
             case facts.ProfileActivated():
                 self.profile = fact
+            case facts.BandsWidened():
+                self.widenings[body.model] = fact, body
             case facts.JournalRecovered():
                 self.recovered = fact
             case facts.AccountChanged(change="disabled" | "password changed"):
@@ -193,7 +196,7 @@ class State:
         sources = [
             *(fact for fact in (self.started, self.profile, self.recovered) if fact),
             *(fact for fact, _ in (*self.flags.values(), *self.hazards.values(), *self.doubts.values())),
-            *(fact for fact, _ in self.off_normal.values()),
+            *(fact for fact, _ in (*self.off_normal.values(), *self.widenings.values())),
             *self.leaps,
             *(movement.source for movement in (*self.movements, *self.positions.values())),
             *self.distrusted_signers.values(),

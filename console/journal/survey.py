@@ -34,7 +34,7 @@ _PROPOSALS = {
 _OTHERS = {
     "rare": """
         SELECT number FROM facts WHERE kind IN ('station_started', 'profile_activated', 'account_changed',
-        'journal_recovered')""",
+        'journal_recovered', 'bands_widened')""",
     "counted in a budget or in travel": """
         SELECT number FROM recent WHERE kind IN ('dry_run', 'outside_change')""",
     "the last about a tag, hazard or actuator": """

@@ -70,6 +70,14 @@ class JournalRecovered(Reasoned, sentence="{author} recovered the journal: {reas
     needs_review: bool  # what was lost is not known, so a person must release each actuator
 
 
+class BandsWidened(Body, sentence="T4 now takes the model as {factor:g} times less certain: {why}."):
+    """It stands for this model, so only an engineer who changes the model ends it."""
+
+    model: str  # a digest of the profile's [model]
+    factor: float
+    why: str
+
+
 class HazardChanged(Body, sentence="Hazard {hazard} is {now}."):
     hazard: str
     now: Literal["active", "cleared"]

@@ -119,6 +119,7 @@ class ProposalView(Record):
     rank: int | None = absent_unless_set()
     consequence: Consequence | None = absent_unless_set()
     undo_by_s: float | None = absent_unless_set()
+    track_record: str | None = absent_unless_set()  # how the model's latest forecasts have fared
     verdict_age_s: float = 0.0
 
     fact: int

@@ -36,6 +36,7 @@ from console.station.non_actions.missed import MissedOpportunities
 from console.station.non_actions.reproposal import Reproposal
 from console.station.operator_commands import OperatorCommands, Order
 from console.station.outcomes.effects import Effects
+from console.station.outcomes.forecasts import score_forecasts
 from console.station.outcomes.off_normal import check_off_normal
 from console.station.outcomes.readback import Readback
 from console.station.outcomes.undoing import check_undoing
@@ -120,6 +121,7 @@ class Station:
                 "read-back": self._readback.run,
                 "judging": self._rejudging.run,
                 "estimating": log.check_jumps,
+                "scoring forecasts": partial(score_forecasts, plant, ledger, scheduler),
                 "alternatives": Alternatives(plant, ledger, verdicts, arrivals).run,
                 "looking again": Reproposal(plant, ledger, verdicts, arrivals).run,
                 "missed opportunities": MissedOpportunities(plant, ledger, verdicts).run,

@@ -10,9 +10,11 @@ from typing import TypeVar
 
 from console.gate.moves import slack
 from console.historian.frames import Event, Frame
+from console.journal.layout import digest
 from console.journal.state import OUTSIDE_CHANGES_APART_S, State
 from console.judging.hearing import Hearing
 from console.judging.judge import Judge
+from console.judging.track_record import TrackRecord
 from console.records.snapshot import Snapshot
 from console.station.core import recall
 from console.station.core.evaluation import Freshness
@@ -69,6 +71,8 @@ class Plant:
             tracker.take(frame)
         self.tracker, self.monitor, self.profile = tracker, tracker.monitor, tracker.profile
         self.judge = Judge(tracker.profile, tracker.model)
+        self.model_digest = digest(tracker.profile.model.model_dump_json(exclude_defaults=True))
+        self.track_record = TrackRecord(tracker.model)
         self.resampled = set(self.profile.actuators)  # those that may have moved since anyone looked
         self._relied_on = dict.fromkeys(self.monitor.tags)
         self._rules: dict[str, Expression] = {}
@@ -108,6 +112,7 @@ class Plant:
         self._polled_s, self._polled_real_s = scan.at_s, uptime_s()
         self.resampled.update(s.tag for s in scan.samples if s.tag in self.profile.actuators)
         self.take(Frame(scan))
+        self.track_record.outcomes.feed(scan, self.reading)
 
     def note(self, event: Event, at_s: float | None = None) -> None:
         self.take(Frame(Scan(self.now_s if at_s is None else at_s), event=event))
@@ -216,6 +221,12 @@ class Plant:
                 self._freshness = self._freshness._replace(conditions=self._freshness.conditions + 1)
         return self._freshness
 
+    @property
+    def widening(self) -> float:
+        """How much less certain than declared the model has proved to be."""
+        widened = self._state.widenings.get(self.model_digest)
+        return widened[1].factor if widened else 1.0
+
     def observed(self, also: Collection[str] = ()) -> Snapshot:
         """Now, without the estimate."""
         state, actuators = self._state, self.profile.actuators
@@ -227,6 +238,7 @@ class Plant:
             astray=self._astray(),
             failed_moves=[move for move in state.failed_moves() if move.values.keys() <= actuators.keys()],
             normal={name: each.normal for name, (_, each) in state.off_normal.items() if name in actuators},
+            widening=self.widening,
             synthetic=self.link.synthetic,
         )
 

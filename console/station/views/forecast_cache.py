@@ -47,7 +47,12 @@ class ForecastCache:
 
     async def forecast(self, case: Case | None) -> Forecast | None:
         """A move that has been made is already in the no-action forecast."""
-        if case is None or case.write or case.effect or not (submission := self._verdicts.submission(case)).moves:
+        if (
+            case is None
+            or case.write
+            or case.effect
+            or not (submission := self._verdicts.submission(case)).moves
+        ):
             return await self._shared("forecast", "routine", 1, lambda hearing: hearing.forecast(None))
         draw = partial(Hearing.forecast_of, submission=submission, standing=self._verdicts.standing(case))
         return await self._shared(("forecast", case.number, case.step), "routine", 1, draw)

@@ -67,6 +67,7 @@ class Screens:
         )
         return ProposalView(
             **dict(verdict) | {"last_safe_moment_s": self._time_left_s(case, verdict)},
+            track_record=self._track_record() if verdict.consequence and case.is_live else None,
             verdict_age_s=max(0.0, now_s - self._verdicts.judged_s(case)),
             fact=case.number,
             state=case.state,
@@ -95,6 +96,11 @@ class Screens:
             timeline=tuple(fact.view(with_data=False) for fact in own),
             synthetic=case.synthetic,
         )
+
+    def _track_record(self) -> str | None:
+        widening, words = self._plant.widening, self._plant.track_record.words
+        parts = [words, f"bands widened {widening:g} times" if widening != 1 else None]
+        return "; ".join(filter(None, parts)) or None
 
     def _time_left_s(self, case: Case, verdict: Verdict) -> float | None:
         """A question carries its deadline in its verdict. A move's is worked out while it waits for people."""

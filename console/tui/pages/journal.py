@@ -21,9 +21,11 @@ FILTERS = {
     "all": "",
     "verdicts": "proposed judged dry_run repeated returned reconsidered",
     "people": "escalated approved approval_lapsed refused declined withdrawn answered settled cleared",
-    "writes": "intent sent confirmed not_confirmed unknown settled effect execution_stopped done_outside",
+    "writes": "intent sent confirmed not_confirmed unknown settled effect execution_stopped done_outside"
+    " undo_due undo_ended",
     "not done": "receipt expired superseded execution_stopped procedure_stopped missed_opportunity",
-    "plant": "hazard_changed outside_change flagged unflagged station_started profile_activated",
+    "plant": "hazard_changed outside_change flagged unflagged station_started profile_activated"
+    " bands_widened doubted doubt_ended off_normal back_to_normal journal_recovered",
 }
 
 

@@ -55,8 +55,8 @@ async def test_a_block_on_the_way_lapses_a_plans_signature_and_a_failed_step_sto
     await hot.run(12)
     assert await hot.state(fact) == "escalated"
     await hot.do("approve", fact, SUPERVISOR)
-    hot.fault("stuck", "HV105")
     await hot.do("execute", fact)
+    hot.plant.write("HV105", 0)
     await hot.run(10)
     view = await hot.view(fact)
     assert (view.state, view.answer.partition(" (")[0]) == ("not_confirmed", "stopped at step 2 of 3")
