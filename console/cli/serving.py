@@ -11,7 +11,9 @@ from console.historian.recorder import Retention
 from console.records.codes import WHOLE_PLANT
 from console.records.facts import STATION
 from console.records.views import Actor
+from console.station.write.permit import NO_HEARTBEAT, shows_a_stop
 from plant_adapters.opcua.adapter import OpcUaAdapter
+from profiles.errors import InputError
 from profiles.schema.profile import Profile
 from simulators.twin.model import Model
 
@@ -28,6 +30,8 @@ async def serve(
     allow_writes: bool,
     retention: Retention,
 ) -> None:
+    if allow_writes and not shows_a_stop(profile.connection):
+        raise InputError(f"--allow-writes is refused. {NO_HEARTBEAT}")
     adapter = OpcUaAdapter(profile, endpoint)
     model = Model(profile, on_compile=tell)
     async with hosted(

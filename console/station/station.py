@@ -165,8 +165,6 @@ class Station:
             )
             held.push_async_callback(adapter.close)
             held.push_async_callback(scheduler.close)
-            if options.allow_writes and not (adapter.synthetic or shows_a_stop(profile.connection)):
-                raise InputError(NO_HEARTBEAT)
             ledger = await Ledger.open(
                 data, files, link, scheduler, memory_s=memory_s(profile), actuators=profile.actuators
             )
@@ -182,6 +180,9 @@ class Station:
             )
             held.push_async_callback(memory.close)
             plant = await opening.resume(link, memory, model, ledger.state, scheduler)
+            # Only a link that is up shows that the plant is simulated, as in a demo or a drill.
+            if options.allow_writes and not (link.synthetic or shows_a_stop(profile.connection)):
+                raise InputError(NO_HEARTBEAT)
             station = cls(profile, adapter, plant, ledger, scheduler, options)
             await opening.record_start(plant, ledger, station._verdicts, profile, options.allow_writes)
             await station.step()

@@ -103,7 +103,7 @@ class Screens:
         return "; ".join(filter(None, parts)) or None
 
     def _time_left_s(self, case: Case, verdict: Verdict) -> float | None:
-        """A question carries its deadline in its verdict. A move's is worked out while it waits for people."""
+        """A question carries its deadline in its verdict. A move's is worked out while it waits."""
         given_s: float | None = getattr(verdict, "last_safe_moment_s", None)
         if given_s is None:
             return self._forecasts.countdown_s(case)
