@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from profiles.schema.profile import Profile
 
-# A healthy actuator crosses its whole range in this share of the time that its read-back allows.
+# A healthy actuator arrives in this share of the time that its read-back allows.
 TRAVEL_SHARE = 0.4
 
 
@@ -59,10 +59,6 @@ class Controls:
                 continue
             tag = self._profile.actuators[name]
             ramps = name in self.read_back_by and self.read_back_by[name] is None and not tag.choices
-            travel_s = (
-                TRAVEL_SHARE * tag.readback.within * abs(value - self.actual[name]) / tag.span
-                if ramps
-                else 0.0
-            )
+            travel_s = TRAVEL_SHARE * tag.readback.within if ramps else 0.0
             ramp = self._ramps.setdefault(name, Ramp(self.actual[name], value, now_s, travel_s))
             self.actual[name] = ramp.at(now_s)

@@ -12,8 +12,6 @@ from simulators.twin.solver.job import KEEP
 if TYPE_CHECKING:
     from simulators.twin.model import Model
 
-_QUICKEST_STROKE = 1e-9  # of the slowest
-
 
 def present(
     model: "Model", batch: Floats, inputs: Values, forcing: Forcing | None = None
@@ -26,17 +24,18 @@ def present(
     forcing, count, written = forcing or Forcing(), len(values), [KEEP] * len(values)
     offsets, limits = 3 * count + len(model.launcher.ramps), list(model.profile.envelope)
     rows = np.zeros((offsets + len(limits), np.shape(batch)[-1]))
-    rows[count : 3 * count] = math.inf
+    rows[count : 2 * count] = math.inf
     for i, (name, value) in enumerate(zip(model.inputs, values, strict=True)):
         rows[i] = value
         if name in forcing.pulses:
             rows[count + i] = forcing.pulses[name]
-        if name in forcing.strokes and name in model.slowest_speed:
-            speed = model.slowest_speed[name] / np.maximum(forcing.strokes[name], _QUICKEST_STROKE)
-            rows[2 * count + i] = np.where(np.greater(forcing.strokes[name], 0), speed, math.inf)
+        if name in forcing.strokes and name in model.stroke_s:
+            rows[2 * count + i] = takes_s = model.stroke_s[name] * np.maximum(forcing.strokes[name], 0.0)
             if name in forcing.under_way:
                 (origin, elapsed_s), written[i] = forcing.under_way[name], float(value)
-                rows[i] = origin + np.clip(value - origin, -speed * elapsed_s, speed * elapsed_s)
+                left_s = np.maximum(takes_s - elapsed_s, 0.0)
+                rows[i] = value + (origin - value) * left_s / np.where(left_s > 0, takes_s, 1.0)
+                rows[3 * count + model.launcher.ramp_numbers[name]] = left_s
     for name, trend in forcing.trends.items():
         if name not in model.watched and name not in model.profile.model.disturbances:
             raise ValueError(f"Only a disturbance or a watched input can have a trend, not {name}.")

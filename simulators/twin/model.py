@@ -16,7 +16,7 @@ from simulators.twin.kernel_inputs import present, schedule_of
 from simulators.twin.launcher import Launcher, Walk
 from simulators.twin.rollout import Floats, Forcing, Values
 from simulators.twin.solver.job import NODES
-from simulators.twin.strokes import slowest_speeds
+from simulators.twin.strokes import longest_strokes_s
 
 # Relative error of a step. Tighter than a roll-out's, since errors add up over a long record.
 TOLERANCE = 1e-7
@@ -51,8 +51,8 @@ class Model:
         self.inputs, self.instruments = system.inputs, system.instruments
         self.sides, self.targets = program.sides, tuple(profile.targets)
         self.trips, self.watched = tuple(profile.simulation.trips), system.watched
-        self.slowest_speed = slowest_speeds(profile)
-        self.stroke_s = {n: profile.tags[profile.inputs[n]].span / v for n, v in self.slowest_speed.items()}
+        self.stroke_s = longest_strokes_s(profile)
+        self.slowest_speed = {n: profile.tags[profile.inputs[n]].span / s for n, s in self.stroke_s.items()}
         self.drifting = program.motion.drifting
         self.history_rows, self.side_sizes = self.launcher.history_rows, program.side_sizes
         horizons_s = [profile.horizon_s(side.limit) for side in self.sides]

@@ -38,7 +38,7 @@ class Forcing:
     noise: Floats | None = None
     trends: Values = field(default_factory=dict)  # per second, of disturbances and watched inputs
     until_s: float | None = None  # when the noise and the trends stop; by default, at the roll-out's end
-    strokes: Values = field(default_factory=dict)  # by input: from 0 for instant to 1 for the slowest
+    strokes: Values = field(default_factory=dict)  # by input: from 0 for instant to 1 for the longest
     # Inputs that are on their way to their present value: from where, and for how many seconds so far.
     under_way: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     pulses: Values = field(default_factory=dict)  # when these inputs fall to 0, unless a plan writes them

@@ -10,7 +10,7 @@ from simulators.twin.compiler.graph import Node, substitute
 from simulators.twin.compiler.system import System
 from simulators.twin.rollout import Floats
 from simulators.twin.solver.job import DRIFT, HIGH, LOW, NOISE_ROW, RAMP_FIELDS, ROW, SLOPE_ROW
-from simulators.twin.strokes import slowest_speeds
+from simulators.twin.strokes import longest_strokes_s
 
 
 class Ramp(NamedTuple):
@@ -38,7 +38,7 @@ class Motion:
                 self.rows.append(push := system.setting(0.0))
                 self.pushes.append(Ramp(name, i, int(push.value)))
                 self._rates[i] += push
-        for name in (*model.disturbances, *system.watched, *slowest_speeds(system.profile)):
+        for name in (*model.disturbances, *system.watched, *longest_strokes_s(system.profile)):
             self.ramp(name, system.symbols[name])
         self.numbers = {ramp.name: i for i, ramp in enumerate(self.pushes + self.ramps)}
         self._drifts = {name: q.drift for name, q in (model.states | model.disturbances).items() if q.drift}

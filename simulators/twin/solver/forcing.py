@@ -74,7 +74,10 @@ def _aim(job: Record, w: Space, number: int, slope: Lanes, end: Lanes, now_s: fl
 
 
 @compiled
-def write_inputs(job: Record, w: Space, line: Numbers, now_s: float, first: int, count: int) -> None:
+def write_inputs(
+    job: Record, w: Space, line: Numbers, now_s: float, is_present: bool, first: int, count: int
+) -> None:
+    """The present's line writes only what is under way already."""
     for i in range(job.followed):
         w.given[ints_at(job.followed_rows)[i]] = every(line[FIRST_INPUT + job.inputs + i])
     for i in range(job.inputs):
@@ -85,9 +88,12 @@ def write_inputs(job: Record, w: Space, line: Numbers, now_s: float, first: int,
         if number < 0 or not job.forcing:
             w.given[row] = every(value)
         else:
-            speed = _forced(job, 2 * job.inputs + i, first, count, inf)
-            w.given[row] = where((speed < inf) & (abs(w.given[row] - value) < inf), w.given[row], value)
-            _aim(job, w, number, where(w.given[row] < value, speed, -speed), every(value), now_s)
+            takes_s = _forced(
+                job, 3 * job.inputs + number if is_present else 2 * job.inputs + i, first, count, 0.0
+            )
+            slope = (value - w.given[row]) / takes_s
+            w.given[row] = where(abs(slope) < inf, w.given[row], value)
+            _aim(job, w, number, slope, every(value), now_s)
 
 
 @compiled

@@ -72,7 +72,9 @@ _ARRAYS = (
     "batch",  # [variable, member]
     "schedule",  # [segment, line]
     "plan_starts",  # [plan, and one more]: its first segment
-    "forcing",  # [row, member]: inputs, their pulses' ends, their speeds, trends, offsets; may be null
+    # [row, member], or null: the inputs, their pulses' ends and their strokes' times; then each ramp's trend,
+    # or the time left to a stroke under way; then each limit's offset.
+    "forcing",
     "noise",  # [interval, noise, member], of unit variance; may be null
     "history",  # [row, member], or null
     "history_stride",  # 1, or 0 if all members share one column

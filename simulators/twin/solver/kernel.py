@@ -59,7 +59,7 @@ def _begin(job: Record, w: Space, first: int, count: int) -> None:
         lanes_of(w.pace, STEPS)[lane] = inf
     w.pace[EVENT_S] = every(inf)
     begin_forcing(job, w, first, count)
-    write_inputs(job, w, floats_at(job.schedule), 0.0, first, count)
+    write_inputs(job, w, floats_at(job.schedule), 0.0, True, first, count)
     call(job.prepare, w.given, w.y, after(w.blur, job.states))
     if job.delays:
         load_delays(job, w, first, count)
@@ -97,7 +97,7 @@ def _integrate(job: Record, w: Space, plan: int, first: int, count: int) -> None
     for segment in range(begin, end):
         line = after(schedule, segment * width)
         if line[IS_NEW] and segment > begin:
-            write_inputs(job, w, line, now_s, first, count)
+            write_inputs(job, w, line, now_s, False, first, count)
             call(job.prepare, w.given, w.y, after(w.blur, job.states))
             is_new = True
         while now_s < line[UNTIL_S]:

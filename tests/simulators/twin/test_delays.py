@@ -143,7 +143,7 @@ def test_strokes_trends_and_a_history_together_follow_a_plain_simulation(seed):
     def source(t):
         if t < 10:
             return past_us[int(t)] if t >= 0 else 0.0
-        return min(past_us[-1] + 2 / stroke * (t - 10), 9) * (1 + trend * (t - 10))
+        return np.interp(t, [10, 10 + 5 * stroke], [past_us[-1], 9]) * (1 + trend * (t - 10))
 
     truth = stepped(lambda t, x, past: (source(t - late) - 0.5 * past(t - back) - x) / lag, 0.0, 30)
     batch = model.with_history(model.start({"u": 0}))

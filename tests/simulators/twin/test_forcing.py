@@ -37,21 +37,21 @@ def levels(rollout):
     return rollout.end[0] + 1000
 
 
-def test_each_member_strokes_at_its_own_speed(tank):
+def test_each_member_strokes_in_its_own_time(tank):
     moved = run(tank, 3, [(0, {"valve": 80})], strokes={"valve": np.array([0, 0.5, 1])})
-    assert levels(moved) == pytest.approx(6000 - 30 * np.array([0, 15, 30]))
+    assert levels(moved) == pytest.approx(6000 - 30 * np.array([0, 25, 50]))
 
 
 def test_a_stroke_turns_back_from_where_it_has_got_to(tank):
     assert levels(
         run(tank, 1, [(0, {"valve": 80}), (10, {"valve": 20})], strokes={"valve": 1})
-    ) == pytest.approx(200)
+    ) == pytest.approx(12 * 60 / 2)
 
 
 def test_a_stroke_under_way_goes_on_with_no_action(tank):
     strokes = {"valve": np.array([0, 0.2, 1])}
     idle = run(tank, 3, inputs={"valve": 80}, strokes=strokes, under_way={"valve": (20, 10)})
-    assert levels(idle) == pytest.approx([6000, 6000, 6000 - 40 * 20 / 2])
+    assert levels(idle) == pytest.approx([6000, 6000, 6000 - 48 * 40 / 2])
 
 
 def test_a_running_pulse_ends_at_each_members_time_unless_it_is_sent_again(tank):
