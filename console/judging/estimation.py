@@ -8,6 +8,7 @@ from operator import itemgetter
 
 from plant_adapters.interface import Sample, Scan
 from plant_adapters.readings import Reading
+from profiles.dependencies import read_directly
 from profiles.rules import Values
 from profiles.schema.profile import Profile
 from simulators.twin.estimate import Doubt, Estimate
@@ -16,6 +17,8 @@ from simulators.twin.model import Model
 
 # The keys of a tag that say nothing of how its values are to be read.
 _WORDS = {"description", "normal", "column", "writable_when"}
+
+JUST_BEFORE_S = 1e-4
 
 
 class Estimation:
@@ -26,6 +29,8 @@ class Estimation:
         self._link_scan_s = profile.connection.scan if live else 0.0
         self._estimator = Estimator(model, self._link_scan_s)
         self._gauges = self._estimator.layout.gauges
+        # A learnt model reads an input directly only if the history showed its effect in the same sample.
+        self._direct = read_directly(profile) if profile.experience else set()
         self.tags = (*model.instruments, *profile.inputs.values())  # those whose readings it needs
         self.memory_s = self._estimator.memory_s  # how far back a new one should start
         self.fed_until_s = -math.inf
@@ -100,7 +105,8 @@ class Estimation:
         """Tell the estimator of each change of input, at the time that it happened."""
         changes = [
             (
-                min(latest[tag].at_s, at_s) if tag in latest and tag not in self._gauges else at_s,
+                (min(latest[tag].at_s, at_s) if tag in latest and tag not in self._gauges else at_s)
+                - JUST_BEFORE_S * (name in self._direct),
                 name,
                 values[tag],
             )

@@ -7,7 +7,6 @@ first, and what it leaves unexplained may split again, so that several changes c
 import heapq
 import math
 from collections.abc import Iterator
-from itertools import count
 
 import numpy as np
 
@@ -18,10 +17,11 @@ from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.hypothesis import LEAST_WEIGHT, Hypothesis
 from simulators.twin.estimator.jumps import Jumps
 from simulators.twin.estimator.layout import STEPS_IN_HORIZON, Flags
+from simulators.twin.estimator.signals import UNDONE
 from simulators.twin.estimator.trust import FADES_IN_STEPS, Trust
 
 SPLITTING_ODDS = 5.0
-MOST_SPLITS = 8  # in one step
+MOST_SPLITS = 10  # in one step
 # A quantity that changes twice within this many steps is still moving: its changes become process noise.
 RESTLESS_STEPS = 10
 
@@ -35,28 +35,33 @@ class Branching:
 
     def branched(self, outcomes: list[Outcome]) -> list[Outcome]:
         """These, and the hypotheses that split from them."""
-        outcomes, order = list(outcomes), count()
+        outcomes, roots, tried = list(outcomes), list(range(len(outcomes))), set[tuple[int, int]]()
         waiting = [
-            (-log_weight, next(order), parent, change)
+            (-log_weight, parent, change)
             for parent, outcome in enumerate(outcomes)
             for log_weight, change in self._likely(outcome)
         ]
         heapq.heapify(waiting)
-        for _ in range(MOST_SPLITS):
-            least = max(outcome.log_weight for outcome in outcomes) + math.log(LEAST_WEIGHT)
-            if not waiting or -waiting[0][0] < least:
+        while waiting and len(tried) < MOST_SPLITS:
+            cost, parent, change = heapq.heappop(waiting)
+            if -cost < max(outcome.log_weight for outcome in outcomes) + math.log(LEAST_WEIGHT):
                 break
-            _, _, parent, change = heapq.heappop(waiting)
+            if (parent, change) in tried:
+                continue
+            tried.add((parent, change))
             try:
                 outcomes.append(self._split(outcomes[parent], change))
             except FAILURES:
                 continue
-            if change < len(self._changes):
-                outcomes[parent] = outcomes[parent]._replace(
-                    detector=outcomes[parent].detector.without(change)
-                )
+            roots.append(roots[parent])
             for log_weight, further in self._likely(outcomes[-1]):
-                heapq.heappush(waiting, (-log_weight, next(order), len(outcomes) - 1, further))
+                heapq.heappush(waiting, (-log_weight, len(outcomes) - 1, further))
+            if change < len(self._changes):
+                detector = outcomes[parent].detector.without(change)
+                outcomes[parent] = outcomes[parent]._replace(detector=detector)
+                if self._changes.kinds[change] < Kind.TREND:
+                    # Past a stop it may explain everything alone, though the Jacobians say otherwise.
+                    heapq.heappush(waiting, (-math.inf, roots[parent], change))
         return outcomes
 
     def _likely(self, outcome: Outcome) -> Iterator[tuple[float, int]]:
@@ -98,6 +103,7 @@ class Branching:
             belief=before.detector.supposing(before.belief, change, shares[:, 0]),
             detector=before.detector.cleared(changes),
             last_change=change,
+            spike=None,
             steps_unchanged=0,
         )
         age = 1 + (self._step.end_s - child.detector.onset_s[onset, change]) / layout.step_s
@@ -118,8 +124,12 @@ class Branching:
         update = kalman.filtered(problem, child.belief, linear)
         if child.detector.onset_s[onset, change] == self._step.end_s and changes.kinds[change] < Kind.TREND:
             # The filter puts a change at the step's start, though it may have come at any moment in it.
-            late = np.zeros(layout.size)
-            late[layout.states] = (update.linear.run.end - parent.linear.run.end)[layout.states]
+            point, late = parent.linear.point.copy(), np.zeros(layout.size)
+            point[row] = update.start[row]
+            late[layout.states] = (problem.dynamics.run(point[:, None]).end[:, 0] - parent.linear.run.end)[
+                layout.states
+            ]
+            late = np.nan_to_num(late, posinf=0.0, neginf=0.0)
             problem = problem._replace(process_noise=problem.process_noise + np.outer(late, late) / 3)
             update = kalman.update(problem, child.belief, update.linear)
         return Outcome.of(child, problem, parent.linear, update)
@@ -129,7 +139,8 @@ class Branching:
     ) -> Hypothesis:
         """Counts a reading's unexplained change against the model, and records it if it stands alone."""
         layout, change = self._layout, child.last_change
-        gauge, is_abrupt = int(self._changes.subjects[change]), bool(child.detector.is_abrupt[onset, change])
+        gauge, jump = int(self._changes.subjects[change]), float(child.detector.jumps[onset, change])
+        is_abrupt = bool(jump) and size / jump > UNDONE
         if self._is_early(parent, gauge, size):
             return child
         witnesses = np.flatnonzero(self._is_live & (layout.peer == layout.peer[gauge]))
@@ -153,9 +164,8 @@ class Branching:
         # The weight is the parent's, times the odds of the spike as the linear test gave them.
         refitted = kalman.update(problem, parent.before.belief, update.linear).log_likelihood
         log_weight = parent.log_weight + log_sum(self._spikes(parent).log_odds)[row] - refitted
-        child = parent.before._replace(
-            log_weight=float(log_weight), last_change=len(self._changes) + int(readings.gauges[row])
-        )
+        gauge = int(readings.gauges[row])
+        child = parent.before._replace(log_weight=float(log_weight), spike=gauge, steps_unchanged=0)
         return Outcome.of(
             child, problem, parent.linear, kalman.filtered(problem, child.belief, parent.linear)
         )

@@ -31,12 +31,14 @@ class Kind(IntEnum):
 RATES = np.array([1 / 20, 1 / 100, 1 / 100, 1 / 10_000, 1 / 5000, 1 / 4])
 # Most changes are modest and a few are huge: sizes in the quantity's scale, and the share of each.
 SIZES, SHARES = np.array([1.5, 6.0, 25.0, 100.0]), np.array([0.85, 0.12, 0.025, 0.005])
-# A huge change is far rarer in a constant that no gauge reads.
+# A huge change is far rarer in a trend, and in a constant that no gauge reads.
 HIDDEN_SHARES = np.array([0.88, 0.117, 0.003, 1e-5])
 # What has changed once is this many times likelier to change again, and by about as much.
 AGAIN = 10.0
 # A shift or a jump is this much rarer where the samples themselves show no jump.
 GRADUAL = 0.01
+# An onset tells something if it lowers the sum of the squared, whitened innovations by this much.
+TELLING_FIT = 2.0
 # A declared state is only a guess, so a gauge's first reading is this likely to find it somewhere else.
 WRONG_START = 0.01
 # The fewest and the most onsets that are followed, and the size of signatures that sets the number between.
@@ -61,8 +63,6 @@ class Changes:
         self.onsets = int(np.clip(SIGNATURE_ENTRIES // max(layout.size * len(self), 1), *ONSETS))
         is_read = np.asarray(layout.jacobian.any(axis=0))
         self.log_shares = np.log(np.where(is_read[self.rows, None], SHARES, HIDDEN_SHARES))
-        # A trend's unit takes a horizon to add up to one scale, so an ordinary upset may be many units.
-        self.log_shares[self.kinds == Kind.TREND] = np.log(SHARES)
 
     @property
     def bytes_in_detector(self) -> int:
@@ -103,7 +103,7 @@ class Detector(NamedTuple):
     units: Floats  # in the changed quantity's own unit
     onset_s: Floats
     log_prior: Floats
-    is_abrupt: NDArray[np.bool_]  # a sample of its gauge jumped at the onset
+    jumps: Floats  # how far its gauge's samples jumped at the onset
     is_start: NDArray[np.bool_]  # the onset is its gauge's first reading
     steps: int = 0
 
@@ -111,7 +111,7 @@ class Detector(NamedTuple):
     def empty(cls, changes: Changes) -> "Detector":
         zeros = np.zeros((changes.onsets, len(changes)))
         signatures = np.zeros((changes.layout.size, *zeros.shape))
-        return cls(signatures, zeros, zeros, zeros, zeros, zeros - 1e3, zeros > 0, zeros > 0)
+        return cls(signatures, zeros, zeros, zeros, zeros, zeros - 1e3, zeros, zeros > 0)
 
     def evidence(self, changes: Changes) -> Evidence:
         return Evidence.of(self.log_prior[..., None] + changes.log_shares, self.match, self.information)
@@ -125,7 +125,7 @@ class Detector(NamedTuple):
         """
         layout, every = changes.layout, np.arange(len(changes))
         arrays = [array.copy() for array in self[:-1]]
-        signatures, match, information, units, onset_s, log_prior, is_abrupt, is_start = arrays
+        signatures, match, information, units, onset_s, log_prior, jumps, is_start = arrays
         place = np.full(len(changes), self.steps)
         if self.steps >= changes.onsets:
             place, heir = self._least_needed(layout, step.end_s)
@@ -142,16 +142,17 @@ class Detector(NamedTuple):
         fresh[:, changes.is_jump] = layout.movers(linear.last)[:, jumping] * unit[changes.is_jump]
         horizons = min(max(step.seconds, layout.step_s / 10) / layout.horizon_s, 2.0)
         odds = RATES[changes.kinds] * horizons * np.where(displaced > layout.scale[changes.rows], AGAIN, 1)
-        jumped, starts = np.zeros(layout.size, bool), np.zeros(len(changes), bool)
-        gauges = [gauge for gauge, samples in step.samples.items() if samples.jumped]
-        jumped[layout.biases][gauges] = jumped[layout.biases][layout.peer[gauges]] = True
+        jumped, starts = np.zeros(layout.size), np.zeros(len(changes), bool)
+        for gauge, samples in step.samples.items():
+            if samples.jump:
+                jumped[layout.biases][[layout.peer[gauge], gauge]] = samples.jump
         starts[changes.is_jump] = is_first[jumping]
-        odds *= np.where((changes.kinds < Kind.SHIFT) | jumped[changes.rows], 1, GRADUAL)
+        odds *= np.where((changes.kinds < Kind.SHIFT) | (jumped[changes.rows] != 0), 1, GRADUAL)
         odds += WRONG_START * starts
 
         at = place, every
         signatures[:, place, every], match[at], information[at], units[at] = fresh, 0, 0, unit
-        onset_s[at], is_abrupt[at], is_start[at] = step.end_s, jumped[changes.rows], starts
+        onset_s[at], jumps[at], is_start[at] = step.end_s, jumped[changes.rows], starts
         log_prior[at] = np.where(fresh.any(axis=0), np.log(odds), -1e3)
         return Detector._make([*arrays, self.steps + 1])
 
@@ -164,7 +165,7 @@ class Detector(NamedTuple):
         gaps[0, now_s - onset_s[1] > layout.horizon_s] = 0
         # The onset that explains the readings best keeps its place.
         fit = (self.match**2 / (np.abs(self.information) + 1 / SIZES[0] ** 2))[order, every]
-        gaps[fit.argmax(axis=0), every] += np.where(fit.max(axis=0) > 4, np.inf, 0)
+        gaps[fit.argmax(axis=0), every] += np.where(fit.max(axis=0) > TELLING_FIT, np.inf, 0)
         least = gaps.argmin(axis=0)
         return order[least, every], order[least + 1, every]
 
@@ -193,11 +194,12 @@ class Detector(NamedTuple):
         return self._replace(log_prior=log_prior, match=self.match * (log_prior > -1e3))
 
     def best_steps(self, changes: Changes) -> Floats:
-        """[tracked, constant]: the error left by the step in each constant that fits the innovations best."""
+        """[tracked, constant]: the error left by the step in each constant that fits best, if any fits."""
         chosen = np.flatnonzero(changes.kinds < Kind.TREND)
         match, information = self.match[:, chosen], np.abs(self.information[:, chosen]) + 1 / SIZES[0] ** 2
         best = (match**2 / information).argmax(axis=0), np.arange(len(chosen))
-        return np.asarray(self.signatures[:, best[0], chosen] * (match / information)[best])
+        sizes = np.where(match**2 > TELLING_FIT * information, match / information, 0.0)
+        return np.asarray(self.signatures[:, best[0], chosen] * sizes[best])
 
     def supposing(self, belief: Gaussian, change: int, weights: Floats) -> Gaussian:
         """The belief if this change happened. `weights` are [onset, size], and add up to 1."""
@@ -217,7 +219,7 @@ class Detector(NamedTuple):
         """[tracked, direction]: a change may have come anywhere between this onset and its neighbours."""
         onset_s, units = self.onset_s[:, change], self.units[:, change]
         order = [k for k in onset_s.argsort(kind="stable").tolist() if units[k]]
-        at = order.index(onset) if onset in order and not self.is_abrupt[onset, change] else -1
+        at = order.index(onset) if onset in order and not self.jumps[onset, change] else -1
         near = order[max(at - 1, 0) : at + 2] if at >= 0 else []
         signatures = self.signatures[:, near, change] * (units[onset] / units[near])
         return np.asarray((signatures - self.signatures[:, [onset], change]) / 3)

@@ -106,10 +106,10 @@ class Estimator:
 
     def state(self) -> State:
         """Shares its parts with this estimator, so it must be stored before any further call."""
-        if self._record.steps:
-            self._bank_before(len(self._record.steps) - 1)
-        ends = {n: self._banks[n] for n in list(self._banks)[:1] + list(self._banks)[-1:]}
-        return State(self._record, ends, self._recalled, self._resolved_s)
+        record, ends = self._record, {}
+        for index in (0, len(record.steps) - 1) if record.steps else ():
+            ends[record.trimmed + index] = self._bank_before(index)
+        return State(record, ends, self._recalled, self._resolved_s)
 
     def estimate(self, now_s: float, frozen: Collection[str] = ()) -> Estimate:
         """`frozen` are instruments known to be so. Raises ArithmeticError if there is no estimate."""

@@ -23,6 +23,7 @@ WIDEST_PARAMETER = 1.5
 UNREST_KEPT = 0.2
 # A trend, or a shift in a gauge, has ended once it is within this many standard deviations of zero.
 SIGNIFICANT = 2.0
+TREND_LASTS_HORIZONS = 10  # it wanders by its own size in so many
 FAR_OFF = 20.0  # standard deviations of the innovation
 FAILURES = (ArithmeticError, np.linalg.LinAlgError)
 
@@ -115,8 +116,7 @@ def _aged(layout: Layout, hypothesis: Hypothesis, step: Step, is_read: Flags) ->
     variances = np.maximum(layout.sd**2 - belief.variance, 0) * -np.expm1(-horizons / lasts)
     variances += layout.process_noise_per_s * step.seconds
     variances[layout.states], variances[checked] = 0, layout.sd[checked] ** 2
-    # A trend may change by as much again in a horizon.
-    variances[layout.trends] += belief.mean[layout.trends] ** 2 * min(horizons, 1.0)
+    variances[layout.trends] += belief.mean[layout.trends] ** 2 * min(horizons / TREND_LASTS_HORIZONS, 1.0)
     return hypothesis._replace(
         belief=belief.loosened(variances + hypothesis.unrest),
         misfit=trust.faded(layout, hypothesis.misfit, step),

@@ -19,7 +19,8 @@ from simulators.twin.rollout import Floats
 SUSPECTED = 20.0
 MOST_SUSPECTED = 4  # for each hypothesis
 NEGLIGIBLE = 0.1  # a weight, as a share of the smallest risk that the profile accepts
-FLOOR = 0.03  # of each declared spread
+HIDDEN_SPREADS = 4.0  # the most that an error hidden by drift adds to a constant, in its own spreads
+FLOOR = 0.03  # of each constant's declared spread
 # A spread that only says "unknown" would give an absurd floor, so none moves a gauge by more than this
 # many times its noise, or than its unit.
 HIGHEST_FLOOR_IN_NOISES = 10
@@ -55,43 +56,44 @@ class GaussianSum:
         return tuple(components), tuple(layout.names[row] for row in trending)
 
     def floored(self, belief: Gaussian, jacobian: Floats, is_live: NDArray[np.bool_]) -> Gaussian:
-        """The constants' floor leaves out what a single scan rules out: calm has earned none of that.
-
-        The states keep all of theirs, as it is the only allowance for a `bias` that was not declared.
-        """
+        """Leaves out what a single scan rules out: long calm is no proof that a constant is known so well."""
         layout, constants = self._layout, self._layout.constants
         highest = np.minimum(HIGHEST_FLOOR_IN_NOISES * layout.noises, layout.scale[layout.biases])
         effect = (np.abs(jacobian) / highest[:, None]).max(axis=0, initial=1e-300)
         missing = np.maximum(np.minimum(FLOOR * layout.sd, 1 / effect) ** 2 - belief.variance, 0)
-        sd, floor = np.sqrt(missing[constants]), np.diag(missing)
+        sd, floor = np.sqrt(missing[constants]), np.zeros_like(belief.covariance)
         shown = jacobian[is_live, constants] * sd / layout.noises[is_live, None]
         floor[constants, constants] = sd[:, None] * np.linalg.inv(shown.T @ shown + np.eye(len(sd))) * sd
         return Gaussian(belief.mean, belief.covariance + floor)
 
     def _with_suspected(self, hypothesis: Hypothesis) -> Iterator[Hypothesis]:
-        # A state's drift absorbs a lasting error in the model too, so that no change ever becomes likely.
-        has_drift = self._layout.model.drift_per_root_s[: len(self._layout.model.states)].any()
-        hidden = hypothesis.detector.best_steps(self._changes) * has_drift
-        yield hypothesis._replace(belief=hypothesis.belief.widened(hidden))
         evidence = hypothesis.detector.evidence(self._changes)
         log_odds = np.where(evidence.log_ratio > math.log(SUSPECTED), evidence.log_odds, -1e3)
         totals = log_sum(log_odds)
+        # A state's drift absorbs a lasting error in the model too, so that no change ever becomes likely.
+        has_drift = self._layout.model.drift_per_root_s[: len(self._layout.model.states)].any()
+        hidden = hypothesis.detector.best_steps(self._changes) * has_drift
+        sd = hypothesis.belief.sd[self._layout.constants]
+        hidden *= np.minimum(HIDDEN_SPREADS * sd / np.maximum(np.abs(hidden.diagonal()), 1e-300), 1)
+        yield hypothesis._replace(belief=hypothesis.belief.widened(hidden))
         for change in np.argsort(-totals, kind="stable")[:MOST_SUSPECTED].tolist():
             if (log_weight := hypothesis.log_weight + totals[change]) > math.log(self._negligible):
                 shares = np.exp(log_odds[:, change] - totals[change])
                 belief = hypothesis.detector.supposing(hypothesis.belief, change, shares)
                 belief = belief._replace(mean=self._layout.bounded(belief.mean))
-                yield hypothesis._replace(log_weight=log_weight, belief=belief, last_change=change)
+                yield hypothesis._replace(
+                    log_weight=log_weight, belief=belief, last_change=change, spike=None
+                )
 
     def _worded(self, component: Component, hypothesis: Hypothesis) -> Component:
         layout, changes, change = self._layout, self._changes, hypothesis.last_change
-        if change < 0:
-            return component
-        if change >= len(changes):
-            name = layout.gauges[change - len(changes)]
+        if hypothesis.spike is not None:
+            name = layout.gauges[hypothesis.spike]
             return component._replace(
                 hypothesis=f"{layout.profile.title(name)} gave a spike", instrument=name
             )
+        if change < 0:
+            return component
         kind, subject = changes.kinds[change], changes.subjects[change]
         if kind == Kind.TREND:
             return component._replace(

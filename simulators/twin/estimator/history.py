@@ -25,7 +25,7 @@ class Samples:
     last: float = 0.0
     noise: float = 0.0  # averages away over the step
     offset: float = 0.0  # an error that does not
-    jumped: bool = False
+    jump: float = 0.0  # from the sample before, if one of them jumped
     is_timed: bool = False  # their times are as good as the instrument's `timed_within` says
 
     def add(self, other: "Samples") -> None:
@@ -34,7 +34,7 @@ class Samples:
         self.mean_s += (other.mean_s - self.mean_s) * other.count / self.count
         self.last_s, self.last = max(self.last_s, other.last_s), other.last
         self.noise, self.offset, self.is_timed = other.noise, other.offset, other.is_timed
-        self.jumped = self.jumped or other.jumped
+        self.jump += other.jump
 
 
 @dataclass(slots=True)

@@ -13,7 +13,7 @@ from simulators.twin.estimator.gaussian import Gaussian, merged, merging_cost
 from simulators.twin.estimator.layout import Layout
 from simulators.twin.rollout import Floats
 
-MOST_HYPOTHESES = 4
+MOST_HYPOTHESES = 5
 LEAST_WEIGHT = 1e-7
 # Two hypotheses are one if merging loses less information than this, for each unit of the lesser's weight.
 ALIKE = 0.5
@@ -28,8 +28,9 @@ class Hypothesis(NamedTuple):
     unrest: Floats  # [tracked]: process noise for a change that may still be going on, per step
     misfit: Floats  # [2, tracked]: recent changes, as shares of what is tolerated; then the witnessed jumps
     jumps: tuple[Doubt, ...] = ()  # of readings that nothing else vouches for
-    last_change: int = -1  # its place among the `Changes`, or past them the gauge of a spike
-    steps_unchanged: int = 0  # since that was split off
+    last_change: int = -1  # its place among the `Changes`, if it has had one
+    spike: int | None = None  # the gauge, if a spike has been split off since
+    steps_unchanged: int = 0  # since either
 
 
 def weights_of(hypotheses: Sequence[Hypothesis]) -> Floats:
@@ -51,11 +52,11 @@ def pruned(
     ]
     while len(kept) > 1:
         kept.sort(key=lambda one: -one.log_weight)
-        weights = np.exp([one.log_weight for one in kept])
+        weights, features = np.exp([one.log_weight for one in kept]), [_features(layout, one) for one in kept]
         costs = {
             (a, b): merging_cost(layout, (kept[a].belief, kept[b].belief), weights[[a, b]])
             for a, b in combinations(range(len(kept)), 2)
-            if _can_merge(kept[a], kept[b])
+            if features[a] == features[b]
         }
         is_crowded = len(kept) > MOST_HYPOTHESES
         costs = {pair: cost for pair, cost in costs.items() if is_crowded or cost < ALIKE * weights[pair[1]]}
@@ -70,9 +71,9 @@ def pruned(
     return tuple(kept)
 
 
-def _can_merge(a: Hypothesis, b: Hypothesis) -> bool:
-    """A doubt must not be lost in an average."""
-    return {jump[:2] for jump in a.jumps} == {jump[:2] for jump in b.jumps}
+def _features(layout: Layout, hypothesis: Hypothesis) -> object:
+    """What must not be lost in an average: its doubts, and which quantities have a trend."""
+    return {jump[:2] for jump in hypothesis.jumps}, (hypothesis.belief.mean[layout.trends] != 0).tolist()
 
 
 def _merged(heavier: Hypothesis, lighter: Hypothesis, weights: Floats) -> Hypothesis:

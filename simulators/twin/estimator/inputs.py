@@ -43,7 +43,7 @@ class Inputs:
     def __init__(self, layout: Layout, record: InputRecord | None = None) -> None:
         profile = layout.profile
         self._horizon_s = layout.horizon_s
-        self._speeds = layout.model.slowest_speed
+        self._stroke_s = layout.model.stroke_s
         self.tags = {n: profile.tags[tag] for n, tag in profile.inputs.items() if n not in layout.watched}
         self.pulses_s = {a.drives: a.pulse for a in profile.actuators.values() if a.momentary and a.drives}
         self.record = record or InputRecord({name: tag.start for name, tag in self.tags.items()})
@@ -59,7 +59,7 @@ class Inputs:
             earliest_s = record.unreadable_since_s.pop(name, at_s if record.has_begun else -math.inf)
             if name in self.pulses_s and value and not (record.read[name] and record.has_begun):
                 self.pulse(name, at_s, earliest_s)
-            if name in self._speeds and value != record.read[name] and record.has_begun:
+            if name in self._stroke_s and value != record.read[name] and record.has_begun:
                 record.strokes[name] = self._slowest(name, at_s), at_s
             record.read[name] = value
         record.has_begun = True
@@ -119,11 +119,10 @@ class Inputs:
         )
 
     def _arrives_s(self, name: str) -> float:
-        origin, since_s = self.record.strokes[name]
-        return since_s + abs(self.record.read[name] - origin) / self._speeds[name]
+        """A small move may take as long as a large one, as a timed ramp does, and still be confirmed."""
+        return self.record.strokes[name][1] + self._stroke_s[name]
 
     def _slowest(self, name: str, at_s: float) -> float:
         target = self.record.read[name]
         origin, since_s = self.record.strokes.get(name, (target, at_s))
-        reach = self._speeds[name] * (at_s - since_s)
-        return origin + min(max(target - origin, -reach), reach)
+        return origin + (target - origin) * min((at_s - since_s) / self._stroke_s[name], 1.0)

@@ -14,13 +14,12 @@ from simulators.twin.estimate import Doubt
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.hypothesis import Hypothesis, weights_of
 from simulators.twin.estimator.layout import ASSUMED_SPREAD, Layout
-from simulators.twin.estimator.signals import JUMP_IN_NOISES
+from simulators.twin.estimator.signals import JUMP_IN_NOISES, UNDONE
 from simulators.twin.rollout import Floats
 
 SAME_JUMP_IN_STEPS = 5  # a sensor's lag may spread one jump over this long
 STANDS = 0.05  # a weight
 MOST_KEPT = 16  # beyond this many, those that have been undone are dropped
-UNDONE = 0.25  # a jump back that leaves less than this share ends the doubt
 # An input or a constant is a gauge's setpoint if the reading settles to within this share of a change in it.
 FOLLOWS = 0.2
 
@@ -45,7 +44,7 @@ class Jumps:
         return (*jumps, jump) if is_abrupt and self.leverage[:, gauge].any() else jumps
 
     def shared(self, hypotheses: tuple[Hypothesis, ...], step: Step) -> tuple[Hypothesis, ...]:
-        """A jump that still has some weight once a further sample has come is held by every hypothesis.
+        """A jump that still has some weight once a steady sample has followed is held by every hypothesis.
 
         Later readings cannot rule it out: a loop that hides a wrong reading fits none of the model's changes.
         """
@@ -54,10 +53,14 @@ class Jumps:
             return hypotheses
         lists = [[jump for jump in one.jumps if jump.instrument not in checked] for one in hypotheses]
         weights = weights_of(hypotheses)
+        spiking = np.array([one.spike is not None and one.steps_unchanged == 1 for one in hypotheses])
         for jump in dict.fromkeys(jump for own in lists for jump in own if jump.at_s < step.end_s):
             holds = np.array([any(self.is_same(jump, other) for other in own) for own in lists])
-            if weights[holds].sum() > STANDS and self._layout.gauges.index(jump.instrument) in step.samples:
-                lists = [own if has else [*own, jump] for own, has in zip(lists, holds, strict=True)]
+            samples = step.samples.get(self._layout.gauges.index(jump.instrument))
+            if weights[holds].sum() > STANDS and samples and not samples.jump:
+                lists = [
+                    own if has else [*own, jump] for own, has in zip(lists, holds | spiking, strict=True)
+                ]
         kept = (self.open(own) if len(own) > MOST_KEPT else tuple(own) for own in lists)
         return tuple(one._replace(jumps=own) for one, own in zip(hypotheses, kept, strict=True))
 

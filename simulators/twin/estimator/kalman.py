@@ -63,6 +63,8 @@ def refined(problem: Problem, prior: Gaussian, first: Update) -> Update:
     if problem.is_linearised:
         return first
     direction = _most_bent(problem, prior, first.linear)
+    if direction is None and first.misfit < SLICES[-1] ** 2 + 2 * len(first.innovation):
+        return first  # the correction stays where the Jacobians were just seen to hold
     if direction is not None and (slices := _slices(problem, prior, direction)):
         log_weights = np.log(SHARES) + [one.log_likelihood for one in slices]
         best = int(log_weights.argmax())

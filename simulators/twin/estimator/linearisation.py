@@ -1,13 +1,23 @@
 """The model over one step: run in full, and to first order about a point."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import expm
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
 
 from simulators.twin.estimator.layout import Layout
 from simulators.twin.rollout import Floats
+
+
+@cache
+def _matrix_exponential() -> Callable[[Floats], Floats]:
+    from scipy.linalg import expm  # slow to import
+
+    # On matrices this small, BLAS threads only wait for each other, a hundred times over on a busy machine.
+    threadpool_limits(1, user_api="blas")
+    return expm  # type: ignore[no-any-return]
 
 
 class Run(NamedTuple):
@@ -76,7 +86,7 @@ class Dynamics(NamedTuple):
             # Quantities of very different sizes would cost the exponential its accuracy.
             scale = layout.scale[layout.variables]
             ratios = scale / scale[:, None]
-            transition[layout.variables, layout.variables] = expm(exponent * ratios) / ratios
+            transition[layout.variables, layout.variables] = _matrix_exponential()(exponent * ratios) / ratios
             transition[:, layout.trends] += transition[:, layout.varying] * (self.seconds / 2)
             transition[layout.varying, layout.trends] *= 2
         return transition

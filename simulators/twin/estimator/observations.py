@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import erfcx, log_ndtr
 
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.layout import Layout
@@ -14,6 +13,8 @@ from simulators.twin.rollout import Floats
 
 # A bound that the estimate already keeps by this many standard deviations says nothing new.
 BOUND_KEPT = 1.25
+# One that it falls short of by this many is as good as a plain reading.
+FAR_SHORT = 30.0
 
 
 class Readings(NamedTuple):
@@ -62,15 +63,18 @@ def censor(innovation: Floats, variance: Floats, predicted_variance: Floats, sid
     for row in np.flatnonzero(sides):
         spread = math.sqrt(predicted_variance[row] + variance[row])
         short = sides[row] * innovation[row] / spread
+        if short > FAR_SHORT:
+            continue
+        chance = math.erfc(short / math.sqrt(2)) / 2
         if short < -BOUND_KEPT:
             innovation[row], variance[row] = 0.0, 1e12 * spread**2
-        elif short < 100:
-            hazard = math.sqrt(2 / math.pi) / erfcx(short / math.sqrt(2))  # the inverse Mills ratio
+        else:
+            hazard = math.exp(-(short**2) / 2) / math.sqrt(2 * math.pi) / chance  # the inverse Mills ratio
             narrowing = hazard * (hazard - short)
             innovation[row] = sides[row] * spread * hazard / narrowing
             variance[row] += spread**2 * (1 / narrowing - 1)
         total = predicted_variance[row] + variance[row]
-        correction += log_ndtr(-short) + (math.log(total) + innovation[row] ** 2 / total) / 2
+        correction += math.log(chance) + (math.log(total) + innovation[row] ** 2 / total) / 2
     return correction
 
 

@@ -67,12 +67,14 @@ class Recorder:
         ]
         since_s, first = self.history.end_s, len(record.steps) - 1
         at_s = max(at_s, since_s)
-        self._extend(at_s, apart=any(one.jumped for _, one in samples))
+        self._extend(at_s, apart=any(one.jump for _, one in samples))
         first = len(record.steps) - 1 if at_s > since_s else first
         before = self.inputs.at(at_s)
         self.inputs.note(at_s, inputs)
         if self.history.differ(before, after := self.inputs.at(at_s)):
-            unseen_s = max(min(at_s - since_s, record.steps[-1].seconds), UNSEEN_SCANS * self._link_scan_s)
+            # A learnt model's error already includes not knowing when, between samples, an input changed.
+            between_s = 0.0 if layout.profile.experience else min(at_s - since_s, record.steps[-1].seconds)
+            unseen_s = max(between_s, UNSEEN_SCANS * self._link_scan_s)
             first, record.can_grow = min(first, self.history.may_have_held(after, at_s - unseen_s)), False
 
         for gauge, one in samples:
@@ -130,10 +132,10 @@ class Recorder:
             float(measured.value),
             min(measured.taken_s, at_s),
         )
-        jumped = not self._layout.is_switch[gauge] and signal.take(value)
+        jump = 0.0 if self._layout.is_switch[gauge] else signal.take(value)
         signal.is_timed = measured.is_timed
         errors = signal.noise, signal.resolution / 2
-        return gauge, Samples(1, value, taken_s, taken_s, value, *errors, jumped, measured.is_timed)
+        return gauge, Samples(1, value, taken_s, taken_s, value, *errors, jump, measured.is_timed)
 
     def _file(self, gauge: int, one: Samples) -> int:
         layout, steps = self._layout, self.record.steps

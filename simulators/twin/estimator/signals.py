@@ -12,6 +12,7 @@ DIFFERENCES_KEPT = 41
 # A second difference of unit white noise has a median size of 1.65. The margin leaves a true `noise` alone.
 MEDIAN_DIFFERENCE = 1.65 * 1.2
 SLOPE_GAIN = 0.3
+UNDONE = 0.25  # a jump back that leaves less than this share cancels the first
 
 
 @dataclass(slots=True)
@@ -23,22 +24,25 @@ class Signal:
     last: float = math.nan
     change: float = 0.0
     slope: float = 0.0  # the usual change from one sample to the next
+    jump: float = 0.0  # of the latest sample, if it jumped
     finest: float = math.inf
     repeats: bool = False
     is_timed: bool = False  # its latest sample was closely dated
     count: int = 0
     differences: list[float] = field(default_factory=list)
 
-    def take(self, value: float) -> bool:
-        """Whether this sample jumped."""
+    def take(self, value: float) -> float:
+        """How far this sample jumped; zero if it did not."""
         change, self.last = value - self.last, value
         self.count += 1
         if self.count == 1:
-            return False
+            return 0.0
         self._learn(change)
         allowed = JUMP_IN_NOISES * self.noise + 1.5 * self.resolution + 2 * abs(self.slope)
         self.slope += SLOPE_GAIN * (min(max(change, -allowed), allowed) - self.slope)
-        return abs(change) > allowed
+        is_back = abs(change + self.jump) < UNDONE * abs(self.jump)  # from a spike
+        self.jump = change if abs(change) > allowed and not is_back else 0.0
+        return self.jump
 
     def _learn(self, change: float) -> None:
         self.differences.append(abs(change - self.change))

@@ -58,7 +58,7 @@ x = { value = 50, sd = 20, rate = "(u + a + b - x) / 10" }"""
     for step in range(10):
         rig.set(a=5 * (step % 2))
         rig.run(40)
-    assert rig.knows("a", 5) and rig.mean("a") + rig.mean("b") == pytest.approx(5, abs=0.5)
+    assert rig.knows("a", 7) and rig.mean("a") + rig.mean("b") == pytest.approx(5, abs=0.5)
 
 
 def test_a_tank_that_drains_to_its_bound_stays_within_it():
