@@ -42,6 +42,8 @@ def blocks(dossier: Dossier, width: int, *, brief: bool, with_ladder: bool = Tru
             yield Block(1, ladder.ladder(view, width))
         yield from ladder.findings(view.failed, width, brief=brief)
         yield from ladder.outlooks(view, width, brief=brief)
+    elif judged_now:
+        yield from ladder.notes(view, width, brief=brief)
     yield from _help(dossier, width)
     yield from _people(dossier, width)
     for alternative in view.alternatives:

@@ -71,21 +71,23 @@ def _interest(outlook: LimitOutlook) -> tuple[float, bool]:
 
 
 def outlooks(view: ProposalView, width: int, *, brief: bool) -> Iterator[Block]:
-    if view.consequence is None:
-        return
-    limits = sorted(view.consequence.limits, key=_interest, reverse=True)
+    limits = sorted(view.consequence.limits if view.consequence else (), key=_interest, reverse=True)
     if brief:
         limits = limits[: view.first_failed_tier != "T4"]
     for outlook in limits:
         yield Block(5, paragraph(plain("T4 ", QUIET), outlook_line(outlook), width, 2 if brief else None))
-    for place, warning in enumerate(view.warnings):
-        is_deadline = view.undo_by_s is not None and place == 0
-        text = plain(warning, STRONG) if is_deadline else warning
-        yield Block(
-            1 if is_deadline else 3, paragraph(plain("Note ", CAUTION), text, width, 2 if brief else None)
-        )
+    yield from notes(view, width, brief=brief)
     if view.score is not None:
         yield Block(7, [line(plain("T5 ", QUIET), f"usefulness score {view.score:.2f}, rank {view.rank}")])
+
+
+def notes(view: ProposalView, width: int, *, brief: bool) -> Iterator[Block]:
+    """A time to undo is never left out. Nor, where nothing was predicted, is what the verdict rests on."""
+    for warning in view.warnings:
+        is_deadline = view.undo_by_s is not None and warning.startswith("Undo")
+        priority = 1 if is_deadline else 3 if view.consequence else 2
+        text = plain(warning, STRONG) if is_deadline else warning
+        yield Block(priority, paragraph(plain("Note ", CAUTION), text, width, 2 if brief else None))
 
 
 def setting(value: Setting, unit: str = "") -> str:

@@ -28,3 +28,11 @@ def test_an_enumerations_safe_range_is_given_by_its_labels():
     ranges, choices = {"MODE": ((0, 0), (2, 2))}, {"MODE": ("Off", "Run / Slow")}
     found = Exploration(safe_range=ranges, safe_choices=choices, last_safe_moment_s=None)
     assert safe_range(found, {}).plain == "Safe range MODE Off or Run / Slow"
+
+
+async def test_a_note_is_shown_though_nothing_was_predicted():
+    basis = views.proposal(4, views.QUENCH, warnings=("It rests on the stated basis.",))
+    question = basis.model_copy(update={"decision": "ask_human", "warnings": ("Respond before then.",)})
+    for view in (basis, question):
+        async with at_console(FixedStation(views.overview(view)).client()) as person:
+            await person.sees(view.warnings[0])
