@@ -45,11 +45,10 @@ class RunningOn:
     def postponed(self, within: Assessment) -> Assessment:
         """For a move that brings no later breach. One that would come anyway is worth a note."""
         late = self._outside_later(self.moved)
-        notes = [
-            f"Past the horizon, {self._breach(row)}, as with no action."
-            for row in self.rows
-            if late[row].all()
-        ]
+        outlooks = within.consequence.limits if within.consequence else ()
+        noted = {outlook.limit for outlook in outlooks if not outlook.holds}
+        rows = [row for row in self.rows if late[row].all() and self.sides[row].limit not in noted]
+        notes = [f"Past the horizon, {self._breach(row)}, as with no action." for row in rows]
         return replace(within, warnings=(*within.warnings, *notes))
 
     def irreversible(self, within: Assessment) -> Assessment:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import PlainSerializer, PlainValidator
 
 from console.records.delay_histories import rounded_history
-from simulators.twin.estimate import Component, Doubt, Estimate, Offset, Pulse, Stroke, Unobserved
+from simulators.twin.estimate import Component, Doubt, Estimate, Pulse, Stroke, Unobserved
 from simulators.twin.rollout import Floats
 
 # A spread is rounded to so many binary digits of the largest entry in each of its rows. A large estimate
@@ -18,7 +18,7 @@ FINE_BITS, COARSE_BITS, COARSEST_BITS = 20, 9, 7
 MOST_FINE_ENTRIES = 400  # in one component's spread
 UNLIKELY = 0.1
 
-_LISTS = {"pulses": Pulse, "strokes": Stroke, "doubts": Doubt, "unobserved": Unobserved, "offsets": Offset}
+_LISTS = {"pulses": Pulse, "strokes": Stroke, "doubts": Doubt, "unobserved": Unobserved}
 
 
 def rounded(estimate: Estimate) -> Estimate:

@@ -53,15 +53,6 @@ class Unobserved(NamedTuple):
     why: str  # a sentence for the operator
 
 
-class Offset(NamedTuple):
-    """A doubt as release 0.2.0 stored it: if the jump was the instrument's, the quantity is `by` higher."""
-
-    limit: str
-    by: float
-    instrument: str
-    jump: float
-
-
 @dataclass(frozen=True, slots=True)
 class Estimate:
     """A Gaussian sum. Its rows are `Model.variables`, then the `inputs`, then the `trends`."""
@@ -74,14 +65,11 @@ class Estimate:
     doubts: tuple[Doubt, ...] = ()  # for showing and recording; the components already allow for them
     unobserved: tuple[Unobserved, ...] = ()
     untrusted: str | None = None  # why nothing explains the readings, as a sentence for the operator
-    offsets: tuple[Offset, ...] = ()
 
     @classmethod
-    def gaussian(
-        cls, mean: Floats, spread: Floats, untrusted: str | None = None, offsets: tuple[Offset, ...] = ()
-    ) -> "Estimate":
+    def gaussian(cls, mean: Floats, spread: Floats, untrusted: str | None = None) -> "Estimate":
         """A single explanation, over `Model.variables` alone."""
-        return cls((Component(1.0, mean, spread),), untrusted=untrusted, offsets=offsets)
+        return cls((Component(1.0, mean, spread),), untrusted=untrusted)
 
     @property
     def variables(self) -> slice:

@@ -11,7 +11,7 @@ from console.records.parsing import MAX_DEPTH, MAX_RECORD_CHARACTERS, parse_json
 from console.records.snapshot import Snapshot
 from console.records.text import printable
 from plant_adapters.readings import Problem
-from simulators.twin.estimate import Estimate, Offset
+from simulators.twin.estimate import Estimate
 from tests.conftest import DATA
 from tests.console.gate.cases import snapshot
 
@@ -47,15 +47,13 @@ def test_whatever_parses_can_be_stored_as_strict_utf8_json():
 
 def test_a_snapshot_is_stored_exactly():
     random = np.random.default_rng(0)
-    estimate = Estimate.gaussian(
-        random.normal(size=4), random.normal(size=(4, 3)), "why", (Offset("hot", 4.1, "TI", -4.1),)
-    )
+    estimate = Estimate.gaussian(random.normal(size=4), random.normal(size=(4, 3)), "why")
     original = snapshot(problems={"FI102": "INSTRUMENT_STALE"}, estimate=estimate)
     stored = Snapshot.model_validate_json(original.model_dump_json())
     assert stored.readings == original.readings
     assert np.array_equal(stored.estimate.spread, original.estimate.spread)
     assert np.array_equal(stored.estimate.mean, estimate.mean)
-    assert (stored.estimate.untrusted, stored.estimate.offsets) == ("why", estimate.offsets)
+    assert stored.estimate.untrusted == "why"
 
 
 @given(st.text())
