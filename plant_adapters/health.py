@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from plant_adapters.interface import Scan
 from plant_adapters.readings import Problem, Reading
@@ -152,9 +153,25 @@ class HealthMonitor:
         return {name: state for name, track in self._tracks.items() if (state := track.state())}
 
     def restore(self, saved: Mapping[str, TrackState], tags: Collection[str] | None = None) -> None:
-        """Carry on from what was saved of these tags, or of all. The link must prove itself afresh."""
+        """Carry on from what was saved of these tags, or of all."""
         for name in self._tracks.keys() & saved.keys() & set(saved if tags is None else tags):
             self._tracks[name].restore(saved[name])
+
+    def save_shared(self) -> dict[str, Any]:
+        """What belongs to no one tag: the link, the heartbeat, and pairs that have lately disagreed."""
+        link = self._link_problem, self._not_ready, self._lost_s, self._linked_s, self._count, self._beat_s
+        apart = (pair for pair in self._pairs if pair.apart_since_s is not None)
+        return {"link": link, "pairs": {" ".join(p.names): (p.apart_since_s, p.last_apart_s) for p in apart}}
+
+    def restore_shared(self, saved: Mapping[str, Any]) -> None:
+        """Without it, the first heartbeat that is read would pass for a sign of life."""
+        self._link_problem, self._not_ready, self._lost_s, self._linked_s, self._count, self._beat_s = saved[
+            "link"
+        ]
+        for pair in self._pairs:
+            pair.apart_since_s, pair.last_apart_s = saved["pairs"].get(
+                " ".join(pair.names), (None, -math.inf)
+            )
 
     def missed(self) -> None:
         """Scans were lost since the last one, as while the station was down."""

@@ -47,7 +47,7 @@ class State:
         self.turned_down: dict[str, Case] = {}  # the first with each digest of grounds
         self.flags: dict[str, tuple[Fact, facts.Flagged]] = {}
         self.doubts: dict[tuple[str, str], tuple[Fact, facts.Doubted]] = {}  # by tag and kind
-        self.off_normal: dict[str, tuple[Fact, facts.OffNormal]] = {}
+        self.normal_changes: dict[str, tuple[Fact, facts.OffNormal | facts.BackToNormal]] = {}  # by actuator
         self.leaps: list[Fact] = []  # starts after an unproved time, while they still bear on something
         self.hazards: dict[str, tuple[Fact, facts.HazardChanged]] = {}
         self.positions: dict[str, Movement] = {}  # each actuator's latest
@@ -93,10 +93,8 @@ class State:
                 self.flags[body.tag] = fact, body
             case facts.Unflagged():
                 self.flags.pop(body.tag, None)
-            case facts.OffNormal():
-                self.off_normal[body.actuator] = fact, body
-            case facts.BackToNormal():
-                self.off_normal.pop(body.actuator, None)
+            case facts.OffNormal() | facts.BackToNormal():
+                self.normal_changes[body.actuator] = fact, body
             case facts.Doubted():
                 self.doubts[body.tag, body.doubt] = fact, body
             case facts.DoubtEnded():
@@ -143,6 +141,11 @@ class State:
     def _moved(self, movement: Movement) -> None:
         self.positions[movement.actuator] = movement
         self.movements.append(movement)
+
+    @property
+    def off_normal(self) -> dict[str, tuple[Fact, facts.OffNormal]]:
+        changes = self.normal_changes.items()
+        return {name: (fact, body) for name, (fact, body) in changes if isinstance(body, facts.OffNormal)}
 
     def jumps(self) -> dict[str, str]:
         """Each instrument whose jump is in doubt, with the sentence that says so."""
@@ -196,7 +199,7 @@ class State:
         sources = [
             *(fact for fact in (self.started, self.profile, self.recovered) if fact),
             *(fact for fact, _ in (*self.flags.values(), *self.hazards.values(), *self.doubts.values())),
-            *(fact for fact, _ in (*self.off_normal.values(), *self.widenings.values())),
+            *(fact for fact, _ in (*self.normal_changes.values(), *self.widenings.values())),
             *self.leaps,
             *(movement.source for movement in (*self.movements, *self.positions.values())),
             *self.distrusted_signers.values(),

@@ -37,7 +37,7 @@ from console.station.non_actions.reproposal import Reproposal
 from console.station.operator_commands import OperatorCommands, Order
 from console.station.outcomes.effects import Effects
 from console.station.outcomes.forecasts import score_forecasts
-from console.station.outcomes.off_normal import check_off_normal
+from console.station.outcomes.off_normal import OffNormal
 from console.station.outcomes.readback import Readback
 from console.station.outcomes.undoing import check_undoing
 from console.station.plant_log import PlantLog
@@ -115,7 +115,7 @@ class Station:
                 log.check_freezes,
                 Effects(plant, state, verdicts).check,
                 partial(check_undoing, plant, state),
-                partial(check_off_normal, plant, state),
+                OffNormal(plant, state).check,
             ),
             jobs={
                 "read-back": self._readback.run,
@@ -178,7 +178,7 @@ class Station:
             memory = await scheduler.run(
                 "record", partial(Memory, data, profile, scheduler, options.retention)
             )
-            held.push_async_callback(memory.close)
+            files.callback(memory.close)
             plant = await opening.resume(link, memory, model, ledger.state, scheduler)
             # Only a link that is up shows that the plant is simulated, as in a demo or a drill.
             if options.allow_writes and not (link.synthetic or shows_a_stop(profile.connection)):

@@ -69,8 +69,9 @@ class Memory:
         await self._scheduler.run("record", partial(self._store, checkpoint))
         return checkpoint
 
-    async def close(self) -> None:
-        await self._scheduler.run("record", self._recorder.close)
+    def close(self) -> None:
+        """Once the scheduler has been closed, so that no frame is still on its way."""
+        self._recorder.close()
 
     def rebuild(self, profile: Profile, model: Model, checkpoint: Checkpoint | None, frames: int) -> Tracker:
         """A tracker that has seen the first so many frames. It is slow, so run it on another thread."""
@@ -81,7 +82,7 @@ class Memory:
         if not (checkpoint and tracker.restore_estimation(checkpoint.saved, tags)):
             tracker.catch_up(at_s)
             needed = _with_partners(profile, tracker.monitor.tags)
-            for frame in self._replayed(at_s - tracker.memory_s, range(done), needed):
+            for frame in self._replayed(at_s - tracker.memory_s, range(done), needed, is_by_time=True):
                 tracker.take(frame)
         if checkpoint:
             tracker.restore_monitor(checkpoint.saved, tags)
@@ -89,12 +90,15 @@ class Memory:
             tracker.take(frame)
         return tracker
 
-    def _replayed(self, since_s: float, numbers: range, tags: Collection[str]) -> Iterator[Frame]:
+    def _replayed(
+        self, since_s: float, numbers: range, tags: Collection[str], *, is_by_time: bool = False
+    ) -> Iterator[Frame]:
+        """Those with these numbers, in the files from this time on. By time, also none from before it."""
         expected = None
         for segment in segments(self._data, since_s) if numbers and math.isfinite(since_s) else ():
             wanted = np.array([name in tags for name in self._same_tags(segment)], bool)
             for number, stored in enumerate(segment.frames(), segment.first):
-                if number in numbers and stored.at_s >= since_s:
+                if number in numbers and (expected or not is_by_time or stored.at_s >= since_s):
                     if expected is not None and number != expected[0]:
                         yield Frame.stopped(expected[1])
                     expected = number + 1, stored.at_s
@@ -111,7 +115,7 @@ class Memory:
             with zipfile.ZipFile(
                 path.with_suffix(".partial"), "w", zipfile.ZIP_DEFLATED, compresslevel=1
             ) as file:
-                file.writestr("monitor.json", json.dumps([*checkpoint[:-1], saved.health, saved.hazards]))
+                file.writestr("monitor.json", json.dumps([*checkpoint[:-1], saved.monitor]))
                 file.writestr("estimation", saved.estimation)
             path.with_suffix(".partial").replace(path)
 
@@ -120,8 +124,8 @@ class Memory:
             suppress(OSError, KeyError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error),
             zipfile.ZipFile(self._data / FOLDER / FILE_NAME) as file,
         ):
-            frames, at_s, wiring, health, hazards = json.loads(file.read("monitor.json"))
-            return Checkpoint(frames, at_s, wiring, Saved(health, hazards, file.read("estimation")))
+            frames, at_s, wiring, monitor = json.loads(file.read("monitor.json"))
+            return Checkpoint(frames, at_s, wiring, Saved(monitor, file.read("estimation")))
         return None
 
 

@@ -95,5 +95,5 @@ class Scheduler:
             for job in self._jobs.values():
                 job.cancel()
             await asyncio.wait(tasks)
-        for lane in self._lanes.values():
-            lane.shutdown(cancel_futures=True)
+        for name, lane in self._lanes.items():
+            lane.shutdown(cancel_futures=name != "record")

@@ -21,8 +21,7 @@ log = logging.getLogger("plantgate.station")
 
 
 class Saved(NamedTuple):
-    health: dict[str, Any]
-    hazards: dict[str, Any]
+    monitor: dict[str, Any]
     estimation: bytes
 
 
@@ -93,10 +92,13 @@ class Tracker:
         )
 
     def save(self) -> Future[Saved]:
-        health, hazards = self.monitor.health.save(), self.monitor.save_hazards()
-        return self.ask(
-            lambda estimation: Saved(health, hazards, b"" if self._failure else estimation.save())
-        )
+        health = self.monitor.health
+        monitor = {
+            "tags": health.save(),
+            "shared": health.save_shared(),
+            "hazards": self.monitor.save_hazards(),
+        }
+        return self.ask(lambda estimation: Saved(monitor, b"" if self._failure else estimation.save()))
 
     def restore_estimation(self, saved: Saved, tags: Collection[str]) -> bool:
         """False if it was saved for another model, or if its instruments are not all among these tags."""
@@ -108,5 +110,6 @@ class Tracker:
         )
 
     def restore_monitor(self, saved: Saved, tags: Collection[str]) -> None:
-        self.monitor.health.restore(saved.health, tags)
-        self.monitor.restore_hazards(saved.hazards)
+        self.monitor.health.restore(saved.monitor["tags"], tags)
+        self.monitor.health.restore_shared(saved.monitor["shared"])
+        self.monitor.restore_hazards(saved.monitor["hazards"])

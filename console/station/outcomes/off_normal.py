@@ -1,5 +1,8 @@
 """Lists each actuator that a response to a hazard has moved, until it is back."""
 
+from dataclasses import dataclass
+from functools import partial
+
 from console.gate.hazard import response_actuators
 from console.journal.state import Movement, State
 from console.records import facts
@@ -9,20 +12,30 @@ from console.station.core.plant import Plant
 BACK_WITHIN = 0.005  # of the range: a valve that is shut by hand is seldom set to the last digit
 
 
-def check_off_normal(plant: Plant, state: State, transaction: Transaction) -> None:
-    for name, movement in state.positions.items():
-        if (tag := plant.profile.actuators.get(name)) is None:
-            continue
-        listed = state.off_normal.get(name)
-        if (
-            listed
-            and movement.source.number > listed[0].number
-            and _is_settled(plant, state, movement, listed[1].normal)
-        ):
-            transaction.add(facts.BackToNormal(actuator=name, shown=tag.show(movement.after)))
-        elif not listed and movement.before is not None:
-            hazard = _answered(plant, state, movement)
-            if hazard and not _is_settled(plant, state, movement, movement.before):
+@dataclass
+class OffNormal:
+    plant: Plant
+    state: State
+    _checked_at_fact: int = -1
+
+    def check(self, transaction: Transaction) -> None:
+        plant, state = self.plant, self.state
+        if state.last_change == self._checked_at_fact:
+            return
+        transaction.afterwards.append(partial(setattr, self, "_checked_at_fact", state.last_change))
+        for name, movement in state.positions.items():
+            tag, (fact, listed) = (
+                plant.profile.actuators.get(name),
+                state.normal_changes.get(name, (None, None)),
+            )
+            if tag is None or movement.before is None or (fact and fact.number > movement.source.number):
+                continue
+            if isinstance(listed, facts.OffNormal):
+                if _is_settled(plant, state, movement, listed.normal):
+                    transaction.add(facts.BackToNormal(actuator=name, shown=tag.show(movement.after)))
+            elif (hazard := _answered(plant, state, movement)) and not _is_settled(
+                plant, state, movement, movement.before
+            ):
                 shown = tag.show(movement.before)
                 transaction.add(
                     facts.OffNormal(actuator=name, normal=movement.before, hazard=hazard, shown=shown)

@@ -15,7 +15,7 @@ HOURS_S = 3 * 3600.0
 DISTURBANCES = ["restart", "activation", "new model", "lost record", "lost checkpoint"]
 
 
-async def disturb(rig, how):
+async def disturb(rig, how, then_s=12):
     if how in ("activation", "new model"):
         table = json.loads(rig.model.profile.canonical) | {"version": "2"}
         table["model"]["states"]["T"]["sd"] *= 1.01 if how == "new model" else 1
@@ -28,7 +28,7 @@ async def disturb(rig, how):
             (rig.data / "readings" / "checkpoint.zip").write_bytes(b"PK")
         rig.plant.advance(2)
         await rig.open()
-    await rig.run(12, step_s=6)
+    await rig.run(then_s, step_s=6)
 
 
 async def problem(rig, tag):
@@ -135,6 +135,17 @@ async def test_a_level_whose_transmitter_is_flagged_is_not_forgotten(tmp_path, h
             assert await rig.codes(await rig.propose(move("feed", FIC2=39))) == []
     finally:
         await rig.station.close()
+
+
+@pytest.mark.parametrize("how", ["restart", "activation", "new model"])
+async def test_a_stopped_controller_is_not_taken_for_a_running_one(calm, how):
+    calm.fault("controller_stopped")
+    await calm.run(10)
+    await disturb(calm, how, then_s=0)
+    assert await calm.codes(await calm.propose(routine(41))) == ["CONTROLLER_STOPPED"]
+    calm.plant.clear("controller_stopped")
+    await calm.run(3)
+    assert await calm.codes(await calm.propose(routine(42))) == []
 
 
 async def test_a_latched_hazard_is_still_active_after_a_restart(make_rig):
