@@ -95,7 +95,7 @@ def hindcasts(model: Model, snapshot: Snapshot, outcomes: Outcomes) -> dict[str,
         key=itemgetter(0),
     )
     inputs = Prediction(profile, model, snapshot).inputs
-    plants = Plants(model, snapshot.estimate, inputs)
+    plants = Plants(model, snapshot.estimate, inputs, inflation=snapshot.widening)
     traces = plants.plain.trace(tuple(plan), min(round(length_s / interval_s), MOST_POINTS) + 1, length_s)
     found = {}
     for limit, (leads_s, actual) in later.items():

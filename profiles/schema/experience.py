@@ -1,8 +1,12 @@
 """What the history behind a learnt model covered."""
 
+from statistics import NormalDist
+
 from pydantic import Field
 
 from profiles.schema.fields import Duration, Name, NonNegative, Number, Positive, Section, Span
+
+BAND_RISK, TAIL_RISK = 0.05, 0.001
 
 
 class Relation(Section):
@@ -29,4 +33,14 @@ class Experience(Section):
 
     history: Duration = Field(description="How much usable history the model was learnt from.")
     memory: Duration = Field(description="How far back `check` reads, for the model's slowest response.")
+    tail: Number = Field(
+        1.0,
+        ge=1,
+        description="How many times further out than a normal distribution's the errors lie at a chance of"
+        " 0.001. T4 widens the model by that at such a risk, and not at all at 0.05.",
+    )
     tags: dict[Name, Covered] = Field({}, max_length=5000, description="The tags that are watched.")
+
+    def widening(self, risk: float) -> float:
+        band, tail, own = (NormalDist().inv_cdf(chance) for chance in (BAND_RISK, TAIL_RISK, risk))
+        return 1 + (self.tail - 1) * max((own - band) / (tail - band), 0.0)

@@ -98,6 +98,12 @@ class Profile(Section):
         return self.envelope[limit].risk or self.consequence.risk
 
     @property
+    def tail_widening(self) -> float:
+        """How much T4 widens a learnt model whose errors had heavy tails, at the smallest risk."""
+        risk = min(map(self.risk, self.envelope), default=self.consequence.risk)
+        return self.experience.widening(risk) if self.experience else 1.0
+
+    @property
     def horizons_s(self) -> tuple[float, ...]:
         """The profile's own horizon, and each limit's."""
         return (self.consequence.horizon, *map(self.horizon_s, self.envelope))

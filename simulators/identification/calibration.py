@@ -1,11 +1,13 @@
 """Sizes the error so that forecasts of unseen data hold at every lead time, in calm hours and after moves."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
+from profiles.schema.experience import TAIL_RISK
 from simulators.identification.error import ErrorModel, Filter, bounds, minimised
 from simulators.identification.regression import Fit
 from simulators.identification.response import lagged
@@ -16,6 +18,7 @@ ONE_STEP_WEIGHT = 0.3  # the estimator must also be able to follow the readings
 BAND = NormalDist().inv_cdf(0.95)
 HELD = (0.905, 0.93)  # the 90 % band is scaled until it holds a share between these
 FEW_HORIZONS = 4.0  # the variance grows by this over the number of horizons in the history
+HEAVIEST_TAIL = 4.0
 JUMP = 6.0  # standard deviations of the innovation
 
 
@@ -24,15 +27,16 @@ class Calibrated(NamedTuple):
     actuators: tuple[str, ...]  # those of its `gain_errors`
     weights: Floats  # [actuator]: of the sum of moves whose sign their error takes
     move_lag: float  # over which a move's error appears
-    held: float  # the share of held-out readings in the 90 % band
+    tail: float  # see `Experience.tail`
     rmse: float  # of held-out forecasts, before the bend
     jumps: int  # readings far from where the one before pointed
     unexplained: Floats  # [step]: the filtered level plus wander
 
 
-def calibrated(fit: Fit, least_noise: float) -> Calibrated:
+def calibrated(fit: Fit, doubts: Mapping[str, float], least_noise: float) -> Calibrated:
+    """`doubts` are the least errors of gain, for each actuator whose moves are to bring one."""
     output, residuals = fit.regression.output, fit.held_out_residuals
-    actuators = tuple(name for name in fit.structure.sources if output.sources[name].is_actuator)
+    actuators = tuple(doubts)
     responses = np.reshape([fit.step_response(name) for name in actuators], (-1, output.horizon))
     move_lag = _move_lag(responses, output.horizon)
     recent = np.reshape(
@@ -40,7 +44,7 @@ def calibrated(fit: Fit, least_noise: float) -> Calibrated:
         (-1, len(residuals)),
     )
     peaks = np.abs(responses).max(axis=1)
-    least = np.hypot([fit.step_doubt(name).max() for name in actuators], LEAST_GAIN_ERROR * peaks) + 1e-5
+    least = np.hypot(list(doubts.values()), LEAST_GAIN_ERROR * peaks) + 1e-5
     weights, moves = np.copysign(peaks + least, responses.sum(axis=1)), np.diff(recent, prepend=recent[:, :1])
     setting = output.setting(fit.structure.bend)._replace(squares=moves**2, moves=weights @ moves)
     seen, later = output.seen[output.ahead], residuals[output.ahead]
@@ -77,11 +81,18 @@ def calibrated(fit: Fit, least_noise: float) -> Calibrated:
         actuators,
         weights,
         move_lag,
-        held=float(np.mean(scores < by * BAND)),
+        tail=_tail(scores / by),
         rmse=float(np.sqrt(np.mean(errors**2))),
         jumps=int((np.abs(kalman.whitened(fit.residuals)) > JUMP).sum()),
         unexplained=states[:, 0] + states[:, 2],
     )
+
+
+def _tail(scores: Floats) -> float:
+    """Measured at one reading in a hundred, and carried on from there in proportion."""
+    measured, stated = (NormalDist().inv_cdf(1 - chance) for chance in (0.005, TAIL_RISK))
+    excess = float(np.quantile(scores, 0.99)) / measured - 1
+    return round(float(np.clip(1 + excess * (stated - BAND) / (measured - BAND), 1.0, HEAVIEST_TAIL)), 2)
 
 
 def _move_lag(responses: Floats, horizon: int) -> float:

@@ -19,6 +19,7 @@ NEGLIGIBLE = 2e-4  # a term's largest coefficient, in standard deviations
 # An actuator this share of the range covered beyond that range has twice the error of gain.
 DOUBLES_BEYOND = 0.15
 LEAST_UPSET = 0.3  # the size of an upset that the estimator looks for, in standard deviations of the reading
+LEAST_IMBALANCE = 0.1  # the same for a level that integrates, in a horizon
 
 
 class Stated(NamedTuple):
@@ -30,6 +31,7 @@ def stated(profile: Profile, found: Identification) -> Stated:
     writer = _Writer(profile, found)
     for name, learnt in found.instruments.items():
         writer.add(name, learnt)
+    writer.add_idle_actuators()
     return Stated(writer.model, writer.tags)
 
 
@@ -95,6 +97,14 @@ class _Writer:
             offset = _sum([(1, self._symbol(name, "unexplained")), (-scale * source.centre, "")])
             self._equations[self._symbol(name, "scaled")] = f"({offset}) / {rounded(scale * source.scale)!r}"
 
+    def add_idle_actuators(self) -> None:
+        """One that was shown to affect nothing still drives a state, or T4 would take it as not modelled."""
+        acting = {
+            name for learnt in self._found.instruments.values() for name in learnt.calibration.actuators
+        }
+        for name in (name for name in self._calm if name not in acting):
+            self._recent(name, self._found.history.horizon / 3)
+
     def _error(self, name: str, learnt: Learnt, forms: Mapping[Form, Any]) -> list[str]:
         """Adds the error's states, and gives those that a reading shows."""
         calibration, scale = learnt.calibration, learnt.scale
@@ -102,6 +112,10 @@ class _Writer:
         level, gain, wander, push = (self._symbol(name, p) for p in ("level", "gain_error", "wander", "push"))
         ramps = [(row[len(form.lags)], form) for form, row in forms.items() if form.integrates]
         parts = [(weight / (horizon * self._step), self._term(form)) for weight, form in ramps]
+        if ramps:
+            imbalance = self._symbol(name, "imbalance")
+            self._disturbances[imbalance] = {"value": 0.0, "sd": _short(scale * LEAST_IMBALANCE)}
+            parts.append((1, f"{imbalance} / {self._time(horizon)}"))
         if calibration.actuators:
             moves = self._symbol(name, "moves")
             self._equations[moves] = self._moves(name, learnt)
@@ -117,7 +131,7 @@ class _Writer:
         rate = (
             f"({_sum([*[(1, push)] * bool(error.push_sd), (-1, wander)])}) / {self._time(error.wander_lag)}"
         )
-        self._state(wander, 0.0, spreads[2], rate, scale * error.wander_drift)
+        self._state(wander, 0.0, min(spreads[2], 2 * scale), rate, scale * error.wander_drift)
         if error.push_sd:
             rate = f"({_sum([(-1, push), (-error.feedback, wander)], 3)}) / {self._time(error.push_lag)}"
             self._state(push, 0.0, spreads[3], rate, scale * error.push_drift)

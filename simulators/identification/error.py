@@ -21,6 +21,7 @@ from simulators.identification.history import Flags
 from simulators.twin.rollout import Floats
 
 SMALLEST, LARGEST = 1e-4, 10.0  # standard deviations, in those of the reading
+SLOWEST_WANDER = 100.0  # in horizons: as good as never, for a level that integrates its push
 _NUDGE = 1e-5
 
 
@@ -141,7 +142,16 @@ def bounds(
 ) -> list[tuple[float, float]]:
     """For the logarithms. Without gain errors, the time that they are remembered has no effect."""
     lag, size = (1.0, 8.0 * horizon), (SMALLEST / 10, LARGEST)
-    pairs = [(max(least_noise, SMALLEST), LARGEST), size, size, size, lag, lag, (0.01 / horizon, 1.0)]
+    push = size[0], SLOWEST_WANDER * LARGEST
+    pairs = [
+        (max(least_noise, SMALLEST), LARGEST),
+        size,
+        size,
+        push,
+        (1.0, SLOWEST_WANDER * horizon),
+        lag,
+        (0.01 / horizon, 1.0),
+    ]
     pairs.append((max(horizon / 4, 1.0), 2.0 * horizon))
     pairs += [
         (least, max(LARGEST, least)) for least in (() if least_gain_errors is None else least_gain_errors)
@@ -166,7 +176,7 @@ def minimised(
         return value, (nudged - value) / _NUDGE
 
     first = np.clip(start.logarithms(), *np.transpose(limits))
-    options = {"maxfun": rounds, "maxiter": rounds, "ftol": 2e-5, "gtol": 5e-4}
+    options = {"maxfun": rounds, "maxiter": rounds, "ftol": 3e-6, "gtol": 2e-4}
     with np.errstate(all="ignore"):
         found = minimize(with_gradient, first, jac=True, method="L-BFGS-B", bounds=limits, options=options)
     return ErrorModel.of(found.x), float(found.fun)

@@ -31,7 +31,7 @@ def experience(profile: Profile, found: Identification) -> dict[str, Any]:
     """The profile's `[experience]`."""
     history, tags = found.history, {}
     for name, tag in profile.tags.items():
-        values = history.readings[name][~np.isnan(history.readings[name])]
+        values = history.covered[name][~np.isnan(history.covered[name])]
         if name in profile.actuators:
             values = values if len(values) else np.array(tag.bounds)
             tags[name] = _covered(tag, values, ACTUATOR_MARGIN, novelty=0.0)
@@ -43,7 +43,7 @@ def experience(profile: Profile, found: Identification) -> dict[str, Any]:
             )
     lively = {
         name: filled(values)
-        for name, values in history.readings.items()
+        for name, values in history.covered.items()
         if name in tags
         and np.isnan(values).mean() < 0.5
         and np.nanstd(values)
@@ -54,7 +54,10 @@ def experience(profile: Profile, found: Identification) -> dict[str, Any]:
     slowest = max(learnt.structure.lags[-1] for learnt in found.instruments.values())
     memory = np.clip(MEMORY_IN_LAGS * slowest, 3 * history.horizon, MOST_MEMORY_IN_HORIZONS * history.horizon)
     lengths = {"history": len(history), "memory": memory}
-    return {key: _duration(steps * history.step_s) for key, steps in lengths.items()} | {"tags": tags}
+    return {key: _duration(steps * history.step_s) for key, steps in lengths.items()} | {
+        "tail": max(found.instruments[name].calibration.tail for name in found.outputs),
+        "tags": tags,
+    }
 
 
 def _covered(

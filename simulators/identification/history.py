@@ -1,7 +1,7 @@
 """Recordings on one even grid, without the samples that would mislead a fit."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -17,6 +17,7 @@ from simulators.twin.rollout import Floats
 Flags = NDArray[np.bool_]
 Series = tuple[Floats, Floats]  # times and values; an actuator's value is NaN while it is not known
 Run = Mapping[str, Series]  # one recording, by tag
+Sampler = Callable[[Floats, Floats, Floats, float], Floats]  # times, values, a grid and its step
 
 MOST_STEPS_IN_HORIZON = 60
 MAX_STEPS = 2_000_000
@@ -33,6 +34,7 @@ class History:
     starts: Flags  # the first step of each stretch
     readings: Mapping[str, Floats]  # by tag, at the end of the step; NaN where an instrument gave none
     held: Mapping[str, Floats]  # by actuator, its mean over the step
+    covered: Mapping[str, Floats]  # like `readings`, but with saturated and frozen samples
     periods_s: Mapping[str, float] = field(default_factory=dict)  # of instruments found to hold their value
     dropped: Mapping[str, int] = field(default_factory=dict)  # spikes, and saturated and frozen samples
 
@@ -47,8 +49,8 @@ def on_grid(profile: Profile, runs: Sequence[Run], outputs: Collection[str]) -> 
     """`outputs` are the instruments to be modelled, whose sampling sets the step."""
     periods_s: dict[str, float] = {}
     dropped = dict.fromkeys(profile.instruments, 0)
-    cleaned = [dict(run) for run in runs]
-    for run in cleaned:
+    cleaned, despiked = ([dict(run) for run in runs] for _ in range(2))
+    for run, whole in zip(cleaned, despiked, strict=True):
         for name in run.keys() & profile.instruments.keys():
             times_s, values = run[name]
             if profile.instruments[name].choices:
@@ -56,29 +58,46 @@ def on_grid(profile: Profile, runs: Sequence[Run], outputs: Collection[str]) -> 
             if period_s := _held_for_s(times_s, values):
                 is_new = np.diff(values, prepend=np.nan) != 0
                 periods_s[name], times_s, values = period_s, times_s[is_new], values[is_new]
-            is_usable = _is_usable(profile.instruments[name], values)
+            is_real = ~_is_spike(values)
+            is_usable = is_real & _is_moving(profile.instruments[name], values)
+            whole[name] = times_s[is_real], values[is_real]
             dropped[name] += int((~is_usable).sum())
             run[name] = times_s[is_usable], values[is_usable]
 
     horizon_s = max(profile.horizons_s)
     sampled_s = min(_interval_s([run[name][0] for run in runs if name in run]) for name in outputs)
-    if not math.isfinite(sampled_s):
-        raise InputError(f"The history has no run of good readings of {', '.join(outputs)}.")
+    sampled_s = sampled_s if math.isfinite(sampled_s) else horizon_s
     step_s = sampled_s * math.ceil(horizon_s / MOST_STEPS_IN_HORIZON / sampled_s - 1e-6)
-    spans = [(run, *span) for run in cleaned for span in _stretches(run, outputs, horizon_s, step_s)]
+    spans = [
+        (n, *span) for n, run in enumerate(cleaned) for span in _stretches(run, outputs, horizon_s, step_s)
+    ]
+    if not spans:
+        raise InputError(f"The history has no run of good readings of {', '.join(outputs)}.")
     if sum(last_s - first_s for _, first_s, last_s in spans) > MAX_STEPS * step_s:
         raise InputError(f"The history is over {MAX_STEPS:,} steps of {step_s:g} s. Export less of it.")
-    parts = [
-        _stretch(profile, run, first_s + step_s * np.arange(round((last_s - first_s) / step_s) + 1), step_s)
-        for run, first_s, last_s in spans
+    grids = [
+        (n, first_s + step_s * np.arange(round((last_s - first_s) / step_s) + 1))
+        for n, first_s, last_s in spans
     ]
-    if not parts:
-        raise InputError(f"The history has no run of good readings of {', '.join(outputs)}.")
-    readings, held = (
-        {name: np.concatenate([part[i][name] for part in parts]) for name in parts[0][i]} for i in (0, 1)
+
+    def joined(of: Sequence[Run], names: Collection[str], sample: Sampler) -> dict[str, Floats]:
+        def part(run: Run, name: str, grid_s: Floats) -> Floats:
+            has_samples = name in run and len(run[name][0])
+            return sample(*run[name], grid_s, step_s) if has_samples else np.full(len(grid_s), np.nan)
+
+        return {name: np.concatenate([part(of[n], name, grid_s) for n, grid_s in grids]) for name in names}
+
+    positions = joined(runs, profile.actuators, _position)
+    return History(
+        step_s,
+        max(round(horizon_s / step_s), 1),
+        starts=np.concatenate([grid_s == grid_s[0] for _, grid_s in grids]),
+        readings=joined(cleaned, profile.instruments, _nearest) | positions,
+        held=joined(runs, profile.actuators, _mean_position),
+        covered=joined(despiked, profile.instruments, _nearest) | positions,
+        periods_s=periods_s,
+        dropped=dropped,
     )
-    starts = np.concatenate([np.arange(len(next(iter(part[0].values())))) == 0 for part in parts])
-    return History(step_s, max(round(horizon_s / step_s), 1), starts, readings, held, periods_s, dropped)
 
 
 def filled(values: Floats) -> Floats:
@@ -104,22 +123,26 @@ def _held_for_s(times_s: Floats, values: Floats) -> float | None:
     return float(np.median(np.diff(times_s[rows]))) if is_even.mean() > 0.8 else None
 
 
-def _is_usable(instrument: Instrument, values: Floats) -> Flags:
-    low, high = instrument.bounds
-    is_usable = (low < values) & (values < high)
+def _is_spike(values: Floats) -> Flags:
     if len(values) < FROZEN_SAMPLES:
-        return is_usable
-    changes = np.abs(np.diff(values))
+        return np.zeros(len(values), bool)
     middle = np.median(sliding_window_view(np.pad(values, 2, "reflect"), 5), axis=1)
-    usual = max(float(np.quantile(changes, 0.95)), 0.01 * float(np.ptp(middle)))
-    is_usable &= np.abs(values - middle) <= SPIKE_IN_CHANGES * usual
-    run = np.cumsum(np.append(True, changes > 0)) - 1
-    lengths = np.bincount(run)
-    # A signal that is exact stands still at rest, but slows down first.
-    arrived_by = np.append(0.0, changes[changes > 0])
-    if (lengths > 1).mean() < 0.1 and changes.any():
-        is_usable &= ~((lengths >= FROZEN_SAMPLES) & (arrived_by > 0.01 * np.median(arrived_by)))[run]
-    return is_usable
+    usual = max(float(np.quantile(np.abs(np.diff(values)), 0.95)), 0.01 * float(np.ptp(middle)))
+    return np.asarray(np.abs(values - middle) > SPIKE_IN_CHANGES * usual)
+
+
+def _is_moving(instrument: Instrument, values: Floats) -> Flags:
+    """Neither at the end of its range nor frozen."""
+    low, high = instrument.bounds
+    is_moving, changes = (low < values) & (values < high), np.abs(np.diff(values))
+    if changes.any():
+        run = np.cumsum(np.append(True, changes > 0)) - 1
+        lengths = np.bincount(run)
+        # A signal with no noise stands still at rest, but slows down first.
+        arrived_by = np.append(0.0, changes[changes > 0])
+        is_frozen = (lengths >= FROZEN_SAMPLES) & (arrived_by > 0.01 * np.median(arrived_by))
+        is_moving &= ~(is_frozen[run] & ((lengths > 1).mean() < 0.1))
+    return is_moving
 
 
 def _stretches(
@@ -131,21 +154,6 @@ def _stretches(
     return [(times_s[first], times_s[end - 1]) for first, end in pairwise(edges) if end - first > 2]
 
 
-def _stretch(
-    profile: Profile, run: Run, grid_s: Floats, step_s: float
-) -> tuple[dict[str, Floats], dict[str, Floats]]:
-    readings = {name: np.full(len(grid_s), np.nan) for name in profile.tags}
-    held = {name: np.full(len(grid_s), np.nan) for name in profile.actuators}
-    for name, (times_s, values) in run.items():
-        if not len(times_s):
-            continue
-        if name in profile.actuators:
-            readings[name], held[name] = _actuator(times_s, values, grid_s, step_s)
-        else:
-            readings[name] = _nearest(times_s, values, grid_s, step_s)
-    return readings, held
-
-
 def _nearest(times_s: Floats, values: Floats, grid_s: Floats, step_s: float) -> Floats:
     """One sample for each step, so that its noise is a sample's."""
     order = np.argsort(times_s, kind="stable")
@@ -155,15 +163,16 @@ def _nearest(times_s: Floats, values: Floats, grid_s: Floats, step_s: float) -> 
     return np.where((-step_s / 2 <= late_s) & (late_s < step_s / 2), values[rows], np.nan)
 
 
-def _actuator(times_s: Floats, values: Floats, grid_s: Floats, step_s: float) -> tuple[Floats, Floats]:
-    """Its value at each moment, and its mean since the one before. A value holds until the next."""
+def _position(times_s: Floats, values: Floats, grid_s: Floats, step_s: float) -> Floats:
+    """An actuator's value holds until its next."""
+    return values[np.maximum(np.searchsorted(times_s, grid_s + 1e-6 * step_s, "right") - 1, 0)]
 
-    def area(heights: Floats, until_s: Floats) -> Floats:
-        rows = np.maximum(np.searchsorted(times_s, until_s, "right") - 1, 0)
-        before = np.append(0.0, np.cumsum(heights[:-1] * np.diff(times_s)))
-        return np.asarray(before[rows] + heights[rows] * (until_s - times_s[rows]))
 
+def _mean_position(times_s: Floats, values: Floats, grid_s: Floats, step_s: float) -> Floats:
+    """Over the step that ends at each moment."""
     known = filled(values)
-    mean = known[0] + (area(known - known[0], grid_s) - area(known - known[0], grid_s - step_s)) / step_s
-    now = values[np.maximum(np.searchsorted(times_s, grid_s + 1e-6 * step_s, "right") - 1, 0)]
-    return now, np.where(np.isnan(now), np.nan, mean)
+    heights = known - known[0]
+    areas = np.append(0.0, np.cumsum(heights[:-1] * np.diff(times_s)))
+    edges_s = np.append(grid_s[0] - step_s, grid_s)
+    rows = np.maximum(np.searchsorted(times_s, edges_s, "right") - 1, 0)
+    return np.asarray(known[0] + np.diff(areas[rows] + heights[rows] * (edges_s - times_s[rows])) / step_s)

@@ -18,6 +18,7 @@ from simulators.identification.excitation import (
     has_moved,
     is_stepwise,
 )
+from simulators.identification.gains import gain_doubts, is_shown, without_negligible
 from simulators.identification.history import History, filled
 from simulators.identification.regression import Fit, Output, Regression
 from simulators.identification.response import Form, Source, Structure, lagged, rounded
@@ -40,6 +41,7 @@ class Learnt(NamedTuple):
     lag_spreads: Floats  # [lag]: the standard deviation of each state over the history
     responses: Mapping[str, Floats]  # by source, to a unit step: [lead]
     calibration: Calibrated
+    unproven: Mapping[str, float]  # actuators with no clear effect, each with the doubt about that
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ def learn(
     profile: Profile, history: History, outputs: Sequence[str], progress: Callable[[str], None]
 ) -> Identification:
     """Raises InputError, saying what is missing, if the history will not do."""
+    _check_amount(history, outputs)
     unshown = _unshown(profile, history, outputs)
     history = _while_actuators_are_known(history, [name for name in profile.actuators if name not in unshown])
     _check_amount(history, outputs)
@@ -64,13 +67,16 @@ def learn(
             f"The history shows the effect of no actuator: {reasons}. Record a step test of each."
         )
     sources = {name: _actuator(history, name, outputs) for name in profile.actuators if name not in unshown}
-    learner = _Learner(profile, history, progress)
+    learner = _Learner(profile, history, outputs, progress)
     firsts = {name: learner.first_fit(name, sources) for name in outputs}
     helpers = {
         name: learner.learnt(name, sources, learner.first_fit(name, sources))
         for name in learner.helpers(sources, firsts)
     }
-    sources |= {name: _unexplained(learnt.calibration.unexplained) for name, learnt in helpers.items()}
+    sources |= {
+        name: _unexplained(learnt.calibration.unexplained, learnt.unproven)
+        for name, learnt in helpers.items()
+    }
     found = {name: learner.learnt(name, sources, first) for name, first in firsts.items()}
     used = {source for learnt in found.values() for source in learnt.structure.sources}
     helpers = {name: learnt for name, learnt in helpers.items() if name in used}
@@ -84,6 +90,7 @@ First = tuple[ErrorModel, Structure]
 class _Learner:
     profile: Profile
     history: History
+    outputs: Sequence[str]
     progress: Callable[[str], None]
 
     def first_fit(self, name: str, sources: Mapping[str, Source]) -> First:
@@ -95,7 +102,7 @@ class _Learner:
         """The other instruments that would best help to forecast these."""
         self.progress("Trying the other instruments")
         others = {
-            name: _unexplained(rough_fit(self._output(name, sources)).residuals)
+            name: _unexplained(rough_fit(self._output(name, sources)).residuals, {})
             for name, instrument in self.profile.instruments.items()
             if name not in firsts and not instrument.choices and self._is_lively(name)
         }
@@ -119,22 +126,33 @@ class _Learner:
     def learnt(self, name: str, sources: Mapping[str, Source], first: First) -> Learnt:
         self.progress(f"Choosing a model of {name}")
         least_noise, (error, structure) = self._least_noise(name), first
-        search = Search(Fit(Regression(self._output(name, sources), error), structure), least_noise)
-        fit = search.run()
+        fit = Fit(Regression(self._output(name, sources), error), structure)
+        # What a level's actuators leave unexplained has no zero, so it could not help another instrument.
+        fit, *rivals = Search(fit, least_noise, may_integrate=name in self.outputs).run()
         self.progress(f"Measuring the error of {name}")
+        doubts = gain_doubts(fit, rivals)
+        unproven = {
+            actuator: doubt for actuator, doubt in doubts.items() if not is_shown(fit, actuator, doubt)
+        }
+        if name in self.outputs:
+            fit = without_negligible(fit, unproven)
+        # A helper hands such doubts on to the instruments that it helps, which can tell whether they matter.
+        kept = fit.structure.sources if name in self.outputs else doubts.keys() - unproven.keys()
+        doubts = {actuator: doubt for actuator, doubt in doubts.items() if actuator in kept}
         return Learnt(
             *_standard(self.history.readings[name]),
             fit.structure,
             {form: fit.coefficients[place] for form, place in fit.places.items()},
             _lag_spreads(fit),
             {source: fit.step_response(source) for source in fit.structure.sources},
-            calibrated(fit, least_noise),
+            calibrated(fit, doubts, least_noise),
+            unproven,
         )
 
     def _output(self, name: str, sources: Mapping[str, Source]) -> Output:
         history, (centre, scale) = self.history, _standard(self.history.readings[name])
         output = Output((history.readings[name] - centre) / scale, sources, history.starts, history.horizon)
-        if len(output.origins) < LEAST_READINGS / 3 or not output.seen[output.ahead].any():
+        if len(output.origins) < LEAST_READINGS / 3:
             length = spoken(history.horizon * history.step_s)
             raise InputError(f"The history of {name} is too broken up. It needs stretches of over {length}.")
         return output
@@ -213,10 +231,11 @@ def _actuator(history: History, name: str, outputs: Sequence[str]) -> Source:
     return Source(centre, scale, now, held, True, is_in_a_loop, may_be_direct)
 
 
-def _unexplained(values: Floats) -> Source:
+def _unexplained(values: Floats, unproven: Mapping[str, float]) -> Source:
     centre, scale = _standard(values)
     now = (values - centre) / scale
-    return Source(centre, scale, now, (now + np.append(now[0], now[:-1])) / 2, is_actuator=False)
+    held, doubts = (now + np.append(now[0], now[:-1])) / 2, {n: sd / scale for n, sd in unproven.items()}
+    return Source(centre, scale, now, held, is_actuator=False, doubts=doubts)
 
 
 def _lag_spreads(fit: Fit) -> Floats:

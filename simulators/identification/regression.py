@@ -20,7 +20,7 @@ from simulators.twin.rollout import Floats
 FOLDS = 5
 MOST_ORIGINS = 600
 SETTLING_HORIZONS = 3
-BROAD_PRIOR = 25.0  # the variance of a coefficient, before the data say how large a term's are
+BROAD_PRIOR = 400.0  # the variance of a coefficient, before the data say how large a term's are
 _CACHED_NUMBERS = 12_000_000
 
 
@@ -43,9 +43,9 @@ class Output:
 
     @cached_property
     def origins(self) -> NDArray[np.intp]:
-        """Steps to forecast from: each has some readings behind it, and no start within its horizon."""
-        rows = np.flatnonzero(self.seen[: -self.horizon])
+        """Steps to forecast from: each has readings behind it and ahead, and no start within its horizon."""
         stretch, count = np.cumsum(self.starts), np.cumsum(self.seen)
+        rows = np.flatnonzero(count[self.horizon :] > count[: -self.horizon])
         behind = count - np.maximum.accumulate(np.where(self.starts, count, 0))
         rows = rows[(stretch[rows] == stretch[rows + self.horizon]) & (behind[rows] >= 3)]
         spread = np.random.default_rng(0).permutation(len(rows))[:MOST_ORIGINS]

@@ -32,6 +32,7 @@ class Source(NamedTuple):
     # It may be taken to act within the step that it changes in. For a controller's output, that would only
     # learn the controller backwards.
     may_be_direct: bool = False
+    doubts: Mapping[str, float] = {}  # by actuator: how far a unit step of it might move this source unseen
 
     @property
     def covered(self) -> tuple[float, float]:

@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from simulators.identification.error import Cost, ErrorModel, Filter, bounds, minimised
+from simulators.identification.error import SLOWEST_WANDER, Cost, ErrorModel, Filter, bounds, minimised
 from simulators.identification.regression import Fit, Output, Regression
 from simulators.identification.response import Structure, rounded
 
@@ -16,6 +16,7 @@ QUICKEST_LAG, SLOWEST_IN_HORIZONS = 0.3, 4.0
 MATTERS = 0.1  # a source's effect, as a share of the largest one's
 # What one unit of complexity must earn, as a share of the error: so much, and more with fewer horizons.
 PRICE, PRICE_OF_FEW = 0.004, 0.25
+RULED_OUT = 8.0  # a difference in the log-likelihood of held-out readings
 BENDS = (-0.85, -0.7, -0.5, -0.25, 0.0, 0.25, 0.5, 0.7, 0.85)
 
 
@@ -40,7 +41,7 @@ def refitted(fit: Fit, least_noise: float) -> Fit:
         residuals = Fit(Regression(output, error, structure.bend), structure).residuals
         return lambda other: (kalman := Filter(other, setting)).surprise(kalman.run(residuals)[0])
 
-    error, _ = minimised(cost_near, fit.regression.error, bounds(output.horizon, least_noise), 20)
+    error, _ = minimised(cost_near, fit.regression.error, bounds(output.horizon, least_noise), 25)
     return Fit(Regression(output, error, structure.bend), fit.structure)
 
 
@@ -51,7 +52,8 @@ class Search:
     it, and the best forecast given those moves has the wrong gains. The innovations are compared instead.
     """
 
-    def __init__(self, first: Fit, least_noise: float) -> None:
+    def __init__(self, first: Fit, least_noise: float, *, may_integrate: bool) -> None:
+        self._may_integrate = may_integrate
         self.best, self._least_noise, self._output = first, least_noise, first.regression.output
         self._is_closed_loop = any(source.is_in_a_loop for source in self._output.sources.values())
         count = int(self._output.seen.sum())
@@ -60,7 +62,33 @@ class Search:
             self._price = PRICE / 8 + 4 / count
         self._costs: dict[Structure, float] = {}
 
-    def run(self) -> Fit:
+    def run(self) -> list[Fit]:
+        """The best fit, and then any rival that the readings do not rule out."""
+        self._improve()
+        if not (self._is_closed_loop and self._may_integrate):
+            return [self.best]
+        # A loop hides what is slow, so a plant that integrates and one that settles can read much alike. Each
+        # needs its own error model, so no small change leads from the one to the other.
+        first = refitted(self.best, self._least_noise)
+        rival = refitted(self._opposite(first), self._least_noise)
+        self.best, self._costs = rival, {}
+        self._take(lambda: self._lags(may_switch=False), repeats=3)
+        fits = [first, refitted(self.best, self._least_noise)]
+        errors = [math.log(fit.held_out_error(one_step=True)) for fit in fits]
+        fits = fits if errors[0] <= errors[1] else fits[::-1]
+        return fits if abs(errors[0] - errors[1]) * self._output.seen.sum() < RULED_OUT else fits[:1]
+
+    def _opposite(self, fit: Fit) -> Fit:
+        structure, error, horizon = fit.structure, fit.regression.error, self._output.horizon
+        if structure.integrates:
+            lags = (*structure.lags[: MOST_LAGS - 1], float(horizon))
+            return Fit(fit.regression, replace(structure, integrates=False, lags=tuple(sorted(lags))))
+        slow = SLOWEST_WANDER * horizon
+        error = replace(error, wander_lag=slow, push_sd=error.push_sd * slow / error.wander_lag, swing=0.0)
+        structure = replace(structure, integrates=True, lags=structure.lags[:-1] or (1.0,))
+        return Fit(Regression(self._output, error, structure.bend), structure)
+
+    def _improve(self) -> None:
         for is_first in (True, False):
             for changes in (self._helpers, self._direct, self._delays):
                 self._take(changes)
@@ -74,7 +102,6 @@ class Search:
                 self._take(self._smoothings)
             if is_first:
                 self.best, self._costs = refitted(self.best, self._least_noise), {}
-        return self.best
 
     def _take(self, changes: Callable[[], Iterable[Iterable[Structure]]], repeats: int = 1) -> None:
         """The best of each group in turn. A group is made from the structure that stands by then."""
@@ -88,6 +115,8 @@ class Search:
                 return
 
     def _cost(self, structure: Structure) -> float:
+        if structure.integrates and not self._may_integrate:
+            return math.inf
         if structure not in self._costs:
             error = Fit(self.best.regression, structure).held_out_error(one_step=self._is_closed_loop)
             cost = math.log(error + 1e-6) + self._price * structure.complexity
@@ -144,7 +173,7 @@ class Search:
             for lags in (now.lags, now.lags[:-1] or now.lags, *([lag] for lag in slowest[:3]))
         )
 
-    def _lags(self) -> Iterator[Iterable[Structure]]:
+    def _lags(self, *, may_switch: bool = True) -> Iterator[Iterable[Structure]]:
         for place in range(len(self.best.structure.lags)):
             lags = self.best.structure.lags
             yield (
@@ -157,7 +186,7 @@ class Search:
         extra = (lags[0] / 3, lags[len(lags) // 2], lags[-1] * 3) if len(lags) < MOST_LAGS else ()
         yield [
             *map(self._with_lags, [*fewer, *((*lags, lag) for lag in extra)]),
-            replace(now, integrates=not now.integrates),
+            *[replace(now, integrates=not now.integrates)] * may_switch,
         ]
 
     def _with_lags(self, lags: Iterable[float]) -> Structure:

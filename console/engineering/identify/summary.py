@@ -63,13 +63,14 @@ class Summary:
         ]
         actuators = [name for name in self.profile.actuators if name in self.found.sources]
         effects = [
-            (name, *("{:+.3g} ± {:.2g}".format(*self._effect(learnt, actuator)) for actuator in actuators))
+            (name, *(self._effect_in_words(learnt, actuator) for actuator in actuators))
             for name, learnt in self.found.instruments.items()
         ]
         parts = [
             f"Learnt from {spoken(len(history) * history.step_s)} of history, in steps of"
             f" {spoken(history.step_s)}."
-            f" The error is the RMSE of forecasts up to {horizon} ahead, on parts held out of the fit.",
+            f" The error is the RMSE of forecasts up to {horizon} ahead, on parts held out of the fit."
+            " It leaves out the error in forecasting an instrument that helps.",
             table(("Instrument", "Unit", "Noise", "Error", "Its own sd", "Model"), models),
             f"The change in each instrument {horizon} after a step of +1 in each actuator, ± one sd:",
             table(("Instrument", *actuators), effects),
@@ -86,6 +87,13 @@ class Summary:
             if (moves := int((changes > 0.02 * changes.max()).sum())) < FEW_MOVES:
                 times = "once" if moves == 1 else f"{moves} times"
                 yield f"{name} moved only {times}, so its effect is barely checked. {self._step_test(name)}"
+        for name in found.outputs:
+            structure = found.instruments[name].structure
+            if structure.integrates or structure.lags[-1] > found.history.horizon / 2:
+                yield (
+                    f"{name} does not settle within the horizon, so a move may pass with a time to undo"
+                    " it by."
+                )
         for name, count in found.history.dropped.items():
             if count and name in found.instruments:
                 yield (
@@ -114,6 +122,11 @@ class Summary:
         per_unit, calibration = learnt.scale / self.found.sources[actuator].scale, learnt.calibration
         error = calibration.error.gain_errors[calibration.actuators.index(actuator)]
         return float(per_unit * learnt.responses[actuator][-1]), per_unit * error
+
+    def _effect_in_words(self, learnt: Learnt, actuator: str) -> str:
+        if actuator not in learnt.calibration.actuators:
+            return "none seen"
+        return "{:+.3g} ± {:.2g}".format(*self._effect(learnt, actuator))
 
     def _form(self, learnt: Learnt) -> str:
         structure, step_s = learnt.structure, self.found.history.step_s

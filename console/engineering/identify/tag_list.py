@@ -1,6 +1,7 @@
 """A profile whose model is to be learnt: how it loads without one, and how it takes one."""
 
-from collections.abc import Mapping, MutableMapping
+import re
+from collections.abc import Iterator, Mapping, MutableMapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from simulators.identification.equations import Stated, Table
 HEADING = (
     "# Learnt by `plantgate profile identify`, which replaces [model] and [experience] when it runs again."
 )
+MAX_OUTPUTS, MAX_ACTUATORS = 30, 40
 # Where the engineer has given these, they stand.
 _KEPT = ("initial", "period")
 
@@ -57,26 +59,44 @@ class TagList:
         outputs = tuple(name for name in named if name in profile.instruments)
         if not outputs:
             raise InputError(f'{path} has no limit on an instrument. Add an [envelope.NAME] with of = "TAG".')
+        if switches := [name for name in outputs if profile.instruments[name].choices]:
+            raise InputError(
+                f"Only a number can be forecast, and {switches[0]} is not one. Make it a hazard's rule."
+            )
+        if len(outputs) > MAX_OUTPUTS or len(profile.actuators) > MAX_ACTUATORS:
+            raise InputError(
+                f"A learnt model may have up to {MAX_OUTPUTS} limited or targeted instruments and"
+                f" {MAX_ACTUATORS}"
+                f" actuators. {path} has {len(outputs)} and {len(profile.actuators)}. Split it into units."
+            )
         return cls(path, profile, outputs)
 
     def with_model(self, text: str, stated: Stated, experience: Table) -> str:
         """The profile's text with this model in it, and everything else as it was."""
-        document: Any = tomlkit.parse(text)
+        document: Any = tomlkit.parse("".join(_own_lines(text)))
         _forget(document)
         for name, keys in stated.tags.items():
             tag = document["actuators" if name in self.profile.actuators else "instruments"][name]
             for key, value in keys.items():
                 if key not in _KEPT or key not in tag:
                     tag[key] = value
-        own = "".join(
-            line for line in tomlkit.dumps(document).splitlines(keepends=True) if line.strip() != HEADING
-        )
+        own = tomlkit.dumps(document)
         return (
             "\n\n".join(
                 [own.rstrip("\n"), HEADING, _tables("model", stated.model), _tables("experience", experience)]
             )
             + "\n"
         )
+
+
+def _own_lines(text: str) -> Iterator[str]:
+    """Without the tables that were learnt before, but with any comment that someone has put among them."""
+    is_learnt = False
+    for line in text.splitlines(keepends=True):
+        if line.startswith("["):
+            is_learnt = bool(re.match(r"\[(model|experience)[].]", line))
+        if line.strip() != HEADING and (not is_learnt or line.lstrip().startswith("#")):
+            yield line
 
 
 def _forget(table: MutableMapping[str, Any]) -> None:

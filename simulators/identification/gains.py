@@ -1,0 +1,47 @@
+"""How well the history shows each actuator's effect on one instrument, and which effects are negligible."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from simulators.identification.regression import Fit
+
+SHOWN = 3.0  # standard errors
+# An effect is left out if, at two standard errors and over the actuator's whole range in the history, it is
+# under this share of the reading's standard deviation.
+NEGLIGIBLE = 0.25
+
+
+def gain_doubts(fit: Fit, rivals: Sequence[Fit]) -> dict[str, float]:
+    """By actuator: the regression's error or the gap to a rival, and what may act through a helper."""
+    sources = {name: fit.regression.output.sources[name] for name in fit.structure.sources}
+    doubts = {}
+    for name in (name for name, source in sources.items() if source.is_actuator):
+        gaps = (np.abs(rival.step_response(name) - fit.step_response(name)).max() for rival in rivals)
+        through = (_peak(fit, other) * source.doubts.get(name, 0.0) for other, source in sources.items())
+        doubts[name] = math.hypot(max([fit.step_doubt(name).max(), *gaps]), *through)
+    return doubts
+
+
+def is_shown(fit: Fit, actuator: str, doubt: float) -> bool:
+    is_in_a_product = any(actuator in term and len(term) > 1 for term in fit.structure.terms)
+    return is_in_a_product or _peak(fit, actuator) > SHOWN * doubt
+
+
+def without_negligible(fit: Fit, unproven: Mapping[str, float]) -> Fit:
+    """Any path from an actuator to a limit makes its moves answer for that limit, however faint the path."""
+    sources, structure = fit.regression.output.sources, fit.structure
+    idle = {
+        name
+        for name, doubt in unproven.items()
+        if (_peak(fit, name) + 2 * doubt) * np.ptp(sources[name].covered) < NEGLIGIBLE
+    }
+    terms = tuple(term for term in structure.terms if idle.isdisjoint(term))
+    delays = tuple(pair for pair in structure.delays if pair[0] not in idle)
+    return Fit(fit.regression, replace(structure, terms=terms, delays=delays)) if idle else fit
+
+
+def _peak(fit: Fit, source: str) -> float:
+    return float(np.abs(fit.step_response(source)).max())
