@@ -141,7 +141,7 @@ class Prediction:
             self.inputs,
             always,
             unread=unread,
-            inflation=self._snapshot.widening,
+            inflation=self._snapshot.widening * self._profile.tail_widening,
         )
         return [
             World(plants, {name: self._may_land[name] for name in some})
