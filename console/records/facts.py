@@ -115,15 +115,15 @@ class Unflagged(Reasoned, sentence="{author} cleared the flag on {tag}: {reason}
 class Doubted(Body, sentence="{detail}"):
     """It stands until the readings end it, or a person clears a flag on the instrument."""
 
-    tag: str
-    doubt: Literal["jump", "frozen"]
+    tag: str  # or the name of a model that does not explain the readings
+    doubt: Literal["jump", "frozen", "model"]
     marks: tuple[tuple[float, float], ...]  # when, and the size of each jump or the value that it froze at
     detail: str
 
 
 class DoubtEnded(Reasoned, sentence="The doubt about {tag} has ended. {reason}"):
     tag: str
-    doubt: Literal["jump", "frozen"]
+    doubt: Literal["jump", "frozen", "model"]
 
 
 class BudgetSpent(Body, sentence="{advisor} is being turned away: {detail}"):

@@ -68,9 +68,11 @@ class OperatorCommands:
                 raise Conflict(f"{tag} is not flagged.")
             # Whoever clears a flag vouches for the instrument. A flag that runs out vouches for nothing.
             transaction.afterwards.append(partial(self._plant.note, ("checked", tag)))
-            for _, doubted in (each for (name, _), each in state.doubts.items() if name == tag):
+            is_measuring = tag in self._plant.tracker.model.instruments
+            ended = (tag, self._plant.model_name) if is_measuring and self._plant.distrust else (tag,)
+            for _, doubted in (each for (name, _), each in state.doubts.items() if name in ended):
                 transaction.add(
-                    facts.DoubtEnded(tag=tag, doubt=doubted.doubt, reason="It was checked."), by=actor
+                    facts.DoubtEnded(tag=doubted.tag, doubt=doubted.doubt, reason="It was checked."), by=actor
                 )
         return number
 

@@ -1,19 +1,20 @@
-"""Records what the readings have shown that must outlast them: hazards, and doubts about instruments."""
+"""Records what must outlast the readings that showed it: hazards, and doubts about instruments or models."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from console.judging.estimation import Estimation
 from console.records import facts
 from console.station.core.ledger import Ledger, Transaction
 from console.station.core.plant import Plant
 from console.station.core.scheduler import Scheduler
-from simulators.twin.estimate import Doubt
+from simulators.twin.estimate import Doubt, Estimate
 
 # A reading that hovers on a threshold would otherwise make a fact on every scan.
 CLEARED_AFTER_S = 10.0
+# A model that was not trusted before a restart must fit for this share of the horizon, or this long if less.
+PROBATION_SHARE, LONGEST_PROBATION_S = 0.25, 600.0
 SAME_JUMP_WITHIN = 0.25  # of its size, which the estimator goes on refining
 
 
@@ -24,6 +25,7 @@ class PlantLog:
     scheduler: Scheduler
     _clear_since_s: dict[str, float] = field(default_factory=dict)
     _asked_s: float = -math.inf
+    _fits_since_s: float = math.inf
 
     def check_hazards(self, transaction: Transaction) -> None:
         recorded, now_s = self.ledger.state.hazards, transaction.now_s
@@ -52,18 +54,40 @@ class PlantLog:
                     transaction.add(facts.DoubtEnded(tag=tag, doubt=kind, reason="It is no longer frozen."))
                     transaction.afterwards.append(plant.apply_flags)
 
-    async def check_jumps(self) -> None:
+    async def check_estimate(self) -> None:
         """This also keeps the estimator up to date, so that its work does not fall on the next proposal."""
         plant, now_s = self.plant, self.plant.seen_s
         if now_s - self._asked_s >= plant.refresh_s:
             self._asked_s, conditions = now_s, plant.freshness.conditions
-            doubts = await self.scheduler.result(plant.tracker.ask(Estimation.doubts))
-            await self.ledger.commit(partial(self._record_jumps, doubts, conditions))
+            estimate = (await self.scheduler.result(plant.tracker.estimated(plant.observed(), None))).estimate
+            await self.ledger.commit(partial(self._record_estimate, estimate, conditions))
 
-    def _record_jumps(self, doubts: Sequence[Doubt], conditions: int, transaction: Transaction) -> None:
+    def _record_estimate(self, estimate: Estimate | None, conditions: int, transaction: Transaction) -> None:
         if conditions != self.plant.freshness.conditions:
             self._asked_s = -math.inf  # a person may have ended a doubt meanwhile
-            return
+        elif estimate is not None:
+            self._record_jumps(estimate.doubts, transaction)
+            self._record_trust(estimate.untrusted, transaction)
+
+    def _record_trust(self, untrusted: str | None, transaction: Transaction) -> None:
+        plant, now_s = self.plant, transaction.now_s
+        is_on_record = (plant.model_name, "model") in self.ledger.state.doubts
+        if untrusted or plant.link_state.problem:
+            self._fits_since_s = math.inf
+        else:
+            self._fits_since_s = min(self._fits_since_s, now_s)
+        wait_s = min(PROBATION_SHARE * plant.profile.consequence.horizon, LONGEST_PROBATION_S)
+        has_fitted = now_s - self._fits_since_s >= (wait_s if plant.distrust else CLEARED_AFTER_S)
+        if plant.distrust and (untrusted or has_fitted or not is_on_record):
+            transaction.afterwards.append(plant.end_distrust)
+        if untrusted and not is_on_record:
+            transaction.add(facts.Doubted(tag=plant.model_name, doubt="model", marks=(), detail=untrusted))
+        elif is_on_record and has_fitted:
+            transaction.add(
+                facts.DoubtEnded(tag=plant.model_name, doubt="model", reason="The readings fit it again.")
+            )
+
+    def _record_jumps(self, doubts: Sequence[Doubt], transaction: Transaction) -> None:
         recorded = {
             tag: each for (tag, kind), (_, each) in self.ledger.state.doubts.items() if kind == "jump"
         }

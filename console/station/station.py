@@ -120,7 +120,7 @@ class Station:
             jobs={
                 "read-back": self._readback.run,
                 "judging": self._rejudging.run,
-                "estimating": log.check_jumps,
+                "estimating": log.check_estimate,
                 "scoring forecasts": partial(score_forecasts, plant, ledger, scheduler),
                 "alternatives": Alternatives(plant, ledger, verdicts, arrivals).run,
                 "looking again": Reproposal(plant, ledger, verdicts, arrivals).run,

@@ -63,6 +63,7 @@ class Plant:
         self._polled_s, self._polled_real_s = link.now_s(), uptime_s()
         self._last_scan = Scan(-float("inf"))
         self.adopt(tracker)
+        self.distrust = recall.distrust(state, self.model_name)  # until the estimator has seen for itself
 
     def adopt(self, tracker: Tracker, frames: Iterable[Frame] = ()) -> None:
         """Carry on with this tracker, which has seen every frame so far but these."""
@@ -72,6 +73,7 @@ class Plant:
         self.tracker, self.monitor, self.profile = tracker, tracker.monitor, tracker.profile
         self.judge = Judge(tracker.profile, tracker.model)
         self.model_digest = digest(tracker.profile.model.model_dump_json(exclude_defaults=True))
+        self.model_name = f"model {self.model_digest[:8]}"
         self.track_record = TrackRecord(tracker.model)
         self.resampled = set(self.profile.actuators)  # those that may have moved since anyone looked
         self._relied_on = dict.fromkeys(self.monitor.tags)
@@ -84,6 +86,10 @@ class Plant:
         """Apply what the journal knows of travel, hazards and flags."""
         recall.travel_and_hazards(self.tracker, self._state, self.now_s, self.in_place_s)
         self.apply_flags()
+
+    def end_distrust(self) -> None:
+        self.distrust = None
+        self._changed()
 
     def apply_flags(self) -> None:
         self._frozen &= {tag for tag, kind in self._state.doubts if kind == "frozen"}
@@ -212,6 +218,7 @@ class Plant:
             conditions = (
                 self._state.last_change,
                 self.link_state.problem,
+                self.distrust,
                 frozenset((n, found.problem) for n, found in self.problems.items() if n in self._relied_on),
                 tuple((state.active, *state.causes.values()) for state in self.monitor.hazards.values()),
                 frozenset(text for text, rule in self._rules.items() if not self.truth(rule)),
@@ -253,7 +260,7 @@ class Plant:
         ):
             observed = self.observed(also)
             self._latest = last = Moment(
-                self.freshness, self.judge, observed, self.tracker.estimated(observed)
+                self.freshness, self.judge, observed, self.tracker.estimated(observed, self.distrust)
             )
         return last
 

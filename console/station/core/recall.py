@@ -54,6 +54,12 @@ def frozen_unknown_to(tracker: Tracker, state: State) -> set[str]:
     return {tag for tag in frozen if tracker.monitor.health.reading(tag, state.latest_s).value is None}
 
 
+def distrust(state: State, model: str) -> str | None:
+    """A long stop, or a lost record, takes away the readings that showed the model to be wrong."""
+    doubt = state.doubts.get((model, "model"))
+    return doubt and f"The model did not fit before the restart, and has yet to be seen to. {doubt[1].detail}"
+
+
 def flags(state: State, frozen: Collection[str], now_s: float) -> Flags:
     found = {
         tag: ("it was frozen when last seen, and has not moved", state.doubts[tag, "frozen"][1].marks[0][0])

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -82,14 +83,18 @@ class Tracker:
         """Answered once the estimator has taken in all that it has been told so far, and nothing later."""
         return self.submit(partial(question, self._estimation))
 
-    def estimated(self, observed: Snapshot) -> Future[Snapshot]:
-        return self.ask(
-            lambda estimation: (
-                observed.model_copy(update={"no_estimate": self._failure})
-                if self._failure
-                else with_estimate(observed, estimation)
-            )
-        )
+    def estimated(self, observed: Snapshot, distrust: str | None) -> Future[Snapshot]:
+        """`distrust` is a reason, from outside the estimator, not to trust the model."""
+
+        def estimate(estimation: Estimation) -> Snapshot:
+            if self._failure:
+                return observed.model_copy(update={"no_estimate": self._failure})
+            snapshot = with_estimate(observed, estimation)
+            if distrust is None or snapshot.estimate is None or snapshot.estimate.untrusted:
+                return snapshot
+            return Snapshot(**dict(snapshot) | {"estimate": replace(snapshot.estimate, untrusted=distrust)})
+
+        return self.ask(estimate)
 
     def save(self) -> Future[Saved]:
         health = self.monitor.health

@@ -142,10 +142,23 @@ async def test_a_stopped_controller_is_not_taken_for_a_running_one(calm, how):
     calm.fault("controller_stopped")
     await calm.run(10)
     await disturb(calm, how, then_s=0)
-    assert await calm.codes(await calm.propose(routine(41))) == ["CONTROLLER_STOPPED"]
+    assert "CONTROLLER_STOPPED" in await calm.codes(await calm.propose(routine(41)))
     calm.plant.clear("controller_stopped")
     await calm.run(3)
     assert await calm.codes(await calm.propose(routine(42))) == []
+
+
+@pytest.mark.parametrize("is_mended", [False, True])
+async def test_a_model_that_was_not_trusted_must_fit_for_a_while_after_the_record_is_lost(loops, is_mended):
+    loops.fault("shift", "TI1", value=-8.0)
+    await loops.run(90, step_s=6)
+    if is_mended:
+        loops.plant.clear("TI1")
+    await disturb(loops, "lost record")
+    assert await loops.codes(await loops.propose(move("pump", PUMP="SLOW"))) == ["MODEL_UNTRUSTED"]
+    await loops.run(180, step_s=6)
+    codes = await loops.codes(await loops.propose(move("pump", PUMP="FAST")))
+    assert codes == ([] if is_mended else ["MODEL_UNTRUSTED"])
 
 
 async def test_a_latched_hazard_is_still_active_after_a_restart(make_rig):
