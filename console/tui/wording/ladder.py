@@ -77,6 +77,8 @@ def outlooks(view: ProposalView, width: int, *, brief: bool) -> Iterator[Block]:
     for outlook in limits:
         yield Block(5, paragraph(plain("T4 ", QUIET), outlook_line(outlook), width, 2 if brief else None))
     yield from notes(view, width, brief=brief)
+    if view.track_record:
+        yield Block(6, paragraph(plain("T4 ", QUIET), view.track_record, width, 1 if brief else None))
     if view.score is not None:
         yield Block(7, [line(plain("T5 ", QUIET), f"usefulness score {view.score:.2f}, rank {view.rank}")])
 
