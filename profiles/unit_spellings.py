@@ -23,13 +23,14 @@ _SYMBOLS = _table("""
     L,ltr,lt=liter mL hL kL ML gal=gallon|imperial_gallon bbl=oil_barrel cf=cubic_foot
     mg g kg t,te=tonne ton,tons=tonne|short_ton|long_ton lb,lbs,lbm=pound klb mol mmol kmol
     um,μm=micrometer mm cm dm m km in=inch ft ms s,sec,secs=second min,mins=minute h,hr,hrs=hour d=day
-    rad deg,°=degree r,rev,U=revolution Hz kHz mW W kW MW GW hp J kJ MJ GJ Wh kWh MWh Btu kcal
+    rad deg,°=degree|degC|degF r,rev,U=revolution Hz kHz mW W kW MW GW hp J kJ MJ GJ Wh kWh MWh Btu kcal
     mV V kV mA A,amp,amps=ampere kA VA kVA MVA N kN kgf lbf uS,μS=microsiemens mS cP cSt
     %,pct,percent=percent ppm ppb pH=acidity
 """)
 _ABBREVIATIONS = _table("""
-    lps=L/s lpm=L/min lph=L/h gpm,usgpm=gal/min gph=gal/h mgd=1e6gal/d bpd=bbl/d bph=bbl/h cmh=m3/h
-    cfm=cf/min cfh=cf/h cfd=cf/d mcfd=1e3cf/d mmcfd=1e6cf/d tph=t/h tpd=t/d pph=lb/h kph=km/h
+    lps=L/s lpm=L/min lph=L/h gpm,usgpm=gal/min gph=gal/h mgd=1e6gal/d bpd=bbl/d bph=bbl/h
+    cmh,m3h,m3hr=m3/h m3d=m3/d kgh,kghr=kg/h lmin=L/min l/m=L/min kph=km/h|kg/h|klb/h
+    cfm=cf/min cfh=cf/h cfd=cf/d mcfd=1e3cf/d mmcfd=1e6cf/d tph=t/h tpd=t/d pph=lb/h
     nm=N·m|nanometer rpm=rev/min|1/min rps=rev/s|1/s kg/cm2=kgf/cm2|kg/cm/cm
 """)
 _PRESSURE = r"[hkm]?pa|m?bar|psi|torr|(?:mm|in) ?(?:hg|h2o)|kgf?/cm2"

@@ -22,13 +22,14 @@ SAME = """
     Nm3/h = Nm³/hr; Nm3/h = m3(n)/h; SCFM = scf/min; Am3/h = m3/h; T/H = t/h; MA = mA; mw = MW
     rpm = r/min; rpm = 1/min; % = percent; mol% = %; J/(kg K) = J/kg K; kWh = kW·h; mm H₂O = mmWC
     kg/cm2 = kgf/cm²; pH = PH; NTU = ntu; mg/L = g/m3; Nm = N·m; µS/cm = uS/cm; kilopascal = kPa
+    l/m = L/min; L/M = LPM; DEG = degF; ° = degC; ° = deg; KPH = kg/h; KPH = km/h; m3h = m3/h
 """
 OTHER_SCALE = """
     degC = degF; degC = K; bara = barg; psig = psia; kPa(a) = kPa g; bar = psi; barg = kPag; mbar = bar
     MW = kW; MW = mW; MPa = mPa; m3/d = L/min; m3/h = L/min; M3/D = l/min; gpm = L/min; MGD = m3/h
     Nm3/h = m3/h; Sm3/h = Nm3/h; scfm = cfm; NL/min = L/min; mg/Nm3 = mg/m3; MMSCFD = Sm3/h; t/h = kg/h
     % = ppm; ppb = ppm; wt% = mol%; rad = deg; rpm = rad/s; 1000 m3/h = m3/h; cL = L; inH2O = mbar
-    kg/cm2g = barg; LITRES/HOUR = L/min; degRe = degC
+    kg/cm2g = barg; LITRES/HOUR = L/min; degRe = degC; m3h = L/min; l/m = L/h; KPH = t/h
 """
 OTHER_QUANTITY = "kg/h = L/min; % = m; mA = degC; kW = kWh; m3 = m3/h; Hz = %"
 UNKNOWN = "PV = degC; avg = bar; Tank temperature = degC; NTU = %; 9**9**9 = m; kdegC = K; dB/s = m"
