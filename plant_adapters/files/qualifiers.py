@@ -16,6 +16,7 @@ from profiles.units import is_unit
 
 MAX_CODES = 32  # a column with more different values than this holds no codes
 ROWS_OF_SUBHEADINGS = 5
+STATUS_OF_A_SAMPLE = r"(opc|ua|data|value|pv|tag|sample|signal|sensor){0,3}(.{1,6}|zustand)"
 
 
 def column_of(heading: str, word: str | None = None) -> Column:
@@ -26,7 +27,9 @@ def column_of(heading: str, word: str | None = None) -> Column:
 def always_qualifies(word: str) -> bool:
     """Whether this word after a tag's name can be nothing else. FI102_alarm_status is another signal."""
     kind = kind_of(word)
-    return len(word) <= len("status") if kind is Kind.STATUS else kind not in (Kind.UNKNOWN, Kind.NOTHING)
+    if kind is Kind.STATUS:
+        return bool(re.fullmatch(STATUS_OF_A_SAMPLE, word))
+    return kind not in (Kind.UNKNOWN, Kind.NOTHING)
 
 
 def of_long_file(table: Table, rows: pl.DataFrame) -> dict[int, Column]:

@@ -97,6 +97,10 @@ def _flag(kind: Kind, text: str, number: int | None) -> Quality | None:
 def _family(column: Column, found: set[int], codes: str | None) -> Callable[[int], Quality]:
     if column.kind is Kind.INTEGRITY or column.kind is Kind.IS_GOOD:
         return lambda number: Quality.GOOD if number == DA_GOOD else Quality.BAD
+    if column.kind is Kind.PERCENT_GOOD:
+        if found <= {0, 1} and 1 in found:  # it may be a share of one
+            raise not_understood(column.heading, "1")
+        return _percent_good
     if DA_GOOD in found:
         return _da
     if codes == "wonderware":
@@ -114,6 +118,10 @@ def _family(column: Column, found: set[int], codes: str | None) -> Callable[[int
         f"The column '{column.heading:.60}' holds only 0, which is bad in OPC Classic and good in OPC UA and"
         " IP.21. Give --quality-codes da or --quality-codes ua."
     )
+
+
+def _percent_good(number: int) -> Quality:
+    return Quality.GOOD if number == 100 else Quality.SUSPECT if 0 < number < 100 else Quality.BAD
 
 
 def _da(number: int) -> Quality:

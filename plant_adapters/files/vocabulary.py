@@ -26,6 +26,7 @@ class Kind(Enum):
     QUALITY = auto()  # words or codes
     STATUS = auto()  # the same, but plants also use such a heading for other things
     INTEGRITY = auto()  # Ignition's: only 192 is good
+    PERCENT_GOOD = auto()  # 100 for a good sample
     IS_GOOD = auto()
     IS_BAD = auto()
     IS_SUSPECT = auto()
@@ -38,6 +39,7 @@ class Kind(Enum):
 # The first that matches the whole word counts.
 _KINDS = {
     Kind.INTEGRITY: r"(data)?integrity",
+    Kind.PERCENT_GOOD: r"confidence|(percent|pct)good|good(percent|pct)",
     Kind.IS_GOOD: r"(is)?(data|value|quality|status)?(is)?(good|valid|validity|ok|healthy|g[uü]e?ltig)"
     r"(quality|flag)?",
     Kind.IS_BAD: r"(is|has)?(data|value)?(bad|invalid|not(good|valid|ok)|errors?|err|faulty?|failed)"

@@ -33,6 +33,9 @@ MARKS = [
     ("Status", "OK", "Comm Fail", BAD),
     ("Q", "192", "24", BAD),
     ("Kennung", "Good", "Bad", BAD),
+    ("Confidence", "100", "0", BAD),
+    ("Confidence", "100", "-1", BAD),
+    ("PercentGood", "100", "20", SUSPECT),
 ]
 
 
@@ -97,6 +100,12 @@ def test_a_column_that_is_not_understood_is_named_and_no_flag_is_advised(read, h
     assert "--" not in str(refusal.value)
 
 
+@pytest.mark.parametrize("word", ["ValueStatus", "PV_Status", "Data Flags", "Zustand", "Confidence"])
+def test_codes_that_follow_a_tags_name_are_not_passed_over(read, word):
+    with pytest.raises(InputError, match=f"The column 'FI102.{word}' may mark"):
+        read(f"time,TI101,FI102,FI102.{word}\n0,60,50,0\n2,61,51,1\n")
+
+
 @pytest.mark.parametrize("codes", ["da", "ua"])
 @pytest.mark.parametrize(
     "marks", [("STATUS", "0", "2"), ("quality", "192", "0"), ("Quality,OPCQuality", "0,192", "0,64")]
@@ -108,6 +117,7 @@ def test_neither_family_of_codes_makes_a_marked_sample_good(read, codes, marks):
 @pytest.mark.parametrize(
     "text",
     [
+        "time,TI101,FI102,confidence\n0,60,50,0.93\n2,61,51,1\n4,,52,0.4\n",
         long_file("Comment,Shift,Annotated,site,id", ",1,False,north,7", "pump is bad,2,True,north,8"),
         "time,tag,value,Product\n0,TI101,60,ale\n0,FI102,50,ale\n2,TI101,61,ale\n2,FI102,50,ale\n4,FI102,5,gin\n",
         "time,TI101,FI102,robot_status,Steam quality,Unit,Error,FI102_alarm_status\n"
