@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from console.engineering.bulk_rules import truths
 from console.engineering.earlier_doubts import earlier_doubts
 from console.judging.conditions import ConditionTracker
 from console.judging.watch import Watch
@@ -14,6 +13,7 @@ from plant_adapters.files import Recording
 from plant_adapters.files.history import states_before
 from plant_adapters.health import AGREE_AGAIN_S, HealthMonitor
 from plant_adapters.tracks import plausible
+from profiles.bulk_rules import truths
 from profiles.schema.goals import Condition
 from profiles.schema.profile import Profile
 from simulators.twin.model import Model

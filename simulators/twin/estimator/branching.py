@@ -19,9 +19,11 @@ from simulators.twin.estimator.jumps import Jumps
 from simulators.twin.estimator.layout import STEPS_IN_HORIZON, Flags
 from simulators.twin.estimator.signals import UNDONE
 from simulators.twin.estimator.trust import FADES_IN_STEPS, Trust
+from simulators.twin.rollout import Floats
 
 SPLITTING_ODDS = 5.0
-MOST_SPLITS = 10  # in one step
+MOST_SPLITS = 12  # in one step
+MOST_TRIED_PAST_A_STOP = 4
 # A quantity that changes twice within this many steps is still moving: its changes become process noise.
 RESTLESS_STEPS = 10
 
@@ -35,12 +37,13 @@ class Branching:
 
     def branched(self, outcomes: list[Outcome]) -> list[Outcome]:
         """These, and the hypotheses that split from them."""
-        outcomes, roots, tried = list(outcomes), list(range(len(outcomes))), set[tuple[int, int]]()
+        outcomes, tried = list(outcomes), set[tuple[int, int]]()
         waiting = [
             (-log_weight, parent, change)
             for parent, outcome in enumerate(outcomes)
             for log_weight, change in self._likely(outcome)
         ]
+        waiting += [(-math.inf, 0, change) for change in self._past_a_stop(outcomes[0], sorted(waiting))]
         heapq.heapify(waiting)
         while waiting and len(tried) < MOST_SPLITS:
             cost, parent, change = heapq.heappop(waiting)
@@ -53,16 +56,24 @@ class Branching:
                 outcomes.append(self._split(outcomes[parent], change))
             except FAILURES:
                 continue
-            roots.append(roots[parent])
             for log_weight, further in self._likely(outcomes[-1]):
                 heapq.heappush(waiting, (-log_weight, len(outcomes) - 1, further))
             if change < len(self._changes):
                 detector = outcomes[parent].detector.without(change)
                 outcomes[parent] = outcomes[parent]._replace(detector=detector)
-                if self._changes.kinds[change] < Kind.TREND:
-                    # Past a stop it may explain everything alone, though the Jacobians say otherwise.
-                    heapq.heappush(waiting, (-math.inf, roots[parent], change))
         return outcomes
+
+    def _past_a_stop(self, likeliest: Outcome, waiting: list[tuple[float, int, int]]) -> list[int]:
+        """Steps in disturbances that are tried in full before any gauge is blamed, whatever their odds.
+
+        Past a stop one may explain everything alone, though by the Jacobians it explains part or nothing.
+        """
+        likely = [change for _, parent, change in waiting if parent == 0]
+        steps = np.flatnonzero(self._changes.kinds == Kind.DISTURBANCE).tolist()
+        if all(change < len(self._changes) and self._changes.kinds[change] < Kind.SHIFT for change in likely):
+            return []
+        unseen = [change for change in steps if likeliest.detector.information[:, change].max() < 1e-9]
+        return [*[change for change in likely if change in steps][:2], *unseen][:MOST_TRIED_PAST_A_STOP]
 
     def _likely(self, outcome: Outcome) -> Iterator[tuple[float, int]]:
         """The weight and number of each change worth splitting off. Past the last, a spike in a reading."""
@@ -85,54 +96,59 @@ class Branching:
     def _split(self, parent: Outcome, change: int) -> Outcome:
         if change >= len(self._changes):
             return self._with_spike(parent, change - len(self._changes))
-        layout, changes, before, after = (
-            self._layout,
-            self._changes,
-            parent.before,
-            parent.detector.evidence(self._changes),
-        )
-        log_shares = after.log_odds[:, [change]] - log_sum(after.log_odds)[change]
-        shares = np.exp(log_shares)
-        log_odds = before.detector.evidence(changes).log_odds[:, [change]]
-        units = before.detector.units[:, [change], None]
-        size = float((shares * after.size[:, [change]] * units).sum())
-        square = float((shares * (after.size**2 + after.variance)[:, [change]] * units**2).sum())
-        onset = int(shares.sum(axis=(1, 2)).argmax())
+        child, onset = self._with_change(parent, change)
+        problem, linear = parent.problem, parent.linear
+        if not problem.is_linearised:
+            linear = problem.dynamics.linearised(self._layout.bounded(child.belief.mean))
+        update = kalman.filtered(problem, child.belief, linear)
+        is_new = child.detector.onset_s[onset, change] == self._step.end_s
+        if is_new and self._changes.kinds[change] < Kind.TREND:
+            noise = problem.process_noise + self._onset_noise(
+                parent, self._changes.rows[change], update.start
+            )
+            problem = problem._replace(process_noise=noise)
+            update = kalman.update(problem, child.belief, update.linear)
+        return Outcome.of(child, problem, parent.linear, update)
+
+    def _onset_noise(self, parent: Outcome, row: int, start: Floats) -> Floats:
+        """The filter puts a change at the step's start, though it may have come at any moment in it."""
+        point, moved = parent.linear.point.copy(), np.zeros(self._layout.size)
+        point[row] = start[row]
+        effect = parent.problem.dynamics.run(point[:, None]).end[:, 0] - parent.linear.run.end
+        moved[self._layout.states] = np.nan_to_num(effect[self._layout.states], posinf=0.0, neginf=0.0)
+        return np.outer(moved, moved) / 3
+
+    def _with_change(self, parent: Outcome, change: int) -> tuple[Hypothesis, int]:
+        """The hypothesis at the step's start, and its likeliest onset. The readings choose the size."""
+        layout, changes, before = self._layout, self._changes, parent.before
+        after = parent.detector.evidence(changes)
+        log_shares = after.log_odds[:, change] - log_sum(after.log_odds)[change]
+        shares, units = np.exp(log_shares), before.detector.units[:, [change]]
+        log_odds = before.detector.evidence(changes).log_odds[:, change]
         child = before._replace(
             log_weight=before.log_weight + float((shares * (log_odds - log_shares)).sum()),
-            belief=before.detector.supposing(before.belief, change, shares[:, 0]),
+            belief=before.detector.supposing(before.belief, change, shares),
             detector=before.detector.cleared(changes),
             last_change=change,
             spike=None,
             steps_unchanged=0,
         )
-        age = 1 + (self._step.end_s - child.detector.onset_s[onset, change]) / layout.step_s
-        row, least = int(changes.rows[change]), abs(size) - 2 * math.sqrt(max(square - size**2, 0.0))
+        size = float((shares * after.size[:, change] * units).sum())
+        square = float((shares * (after.size**2 + after.variance)[:, change] * units**2).sum())
+        least = abs(size) - 2 * math.sqrt(max(square - size**2, 0.0))
+        row, onset = int(changes.rows[change]), int(shares.sum(axis=1).argmax())
         is_again = before.last_change == change and before.steps_unchanged <= RESTLESS_STEPS
         if is_again and not changes.is_jump[change]:
-            child = child._replace(
-                unrest=np.where(np.arange(layout.size) == row, size**2 / age, child.unrest)
+            unrest = child.unrest.copy()
+            unrest[row] = size**2 / (
+                1 + (self._step.end_s - child.detector.onset_s[onset, change]) / layout.step_s
             )
+            child = child._replace(unrest=unrest)
         if changes.kinds[change] < Kind.SHIFT:
             child = child._replace(misfit=self._trust.with_change(child.misfit, row, least))
         elif not child.detector.is_start[onset, change]:
             child = self._with_jump(parent, child, onset, size, least)
-
-        problem, linear = parent.problem, parent.linear
-        if not problem.is_linearised:
-            linear = problem.dynamics.linearised(layout.bounded(child.belief.mean))
-        update = kalman.filtered(problem, child.belief, linear)
-        if child.detector.onset_s[onset, change] == self._step.end_s and changes.kinds[change] < Kind.TREND:
-            # The filter puts a change at the step's start, though it may have come at any moment in it.
-            point, late = parent.linear.point.copy(), np.zeros(layout.size)
-            point[row] = update.start[row]
-            late[layout.states] = (problem.dynamics.run(point[:, None]).end[:, 0] - parent.linear.run.end)[
-                layout.states
-            ]
-            late = np.nan_to_num(late, posinf=0.0, neginf=0.0)
-            problem = problem._replace(process_noise=problem.process_noise + np.outer(late, late) / 3)
-            update = kalman.update(problem, child.belief, update.linear)
-        return Outcome.of(child, problem, parent.linear, update)
+        return child, onset
 
     def _with_jump(
         self, parent: Outcome, child: Hypothesis, onset: int, size: float, least: float

@@ -14,8 +14,8 @@ from simulators.twin.estimator.linearisation import Dynamics, Linear
 from simulators.twin.estimator.observations import Readings
 from simulators.twin.rollout import Floats
 
-# What has been learnt of a constant or a bias is forgotten over this many horizons. A disturbance is
-# forgotten over one while a gauge that would show a change in it is silent.
+# What has been learnt of a parameter or a bias is forgotten over this many horizons. A disturbance is
+# forgotten, over one, only while a gauge that would show a change in it is silent.
 FORGETS_IN_HORIZONS = 40
 # In declared spreads. Parameters that cannot be told apart would otherwise widen with every change.
 WIDEST_PARAMETER = 1.5
@@ -110,7 +110,8 @@ def _aged(layout: Layout, hypothesis: Hypothesis, step: Step, is_read: Flags) ->
         if belief.covariance[row, row] > widest[row] and hypothesis.steps_unchanged > trust.FADES_IN_STEPS:
             belief = belief.drawn_to(row, layout.declared[row], widest[row])
     horizons = step.seconds / layout.horizon_s
-    lasts = np.full(layout.size, FORGETS_IN_HORIZONS)
+    lasts = np.full(layout.size, FORGETS_IN_HORIZONS, float)
+    lasts[layout.varying] = np.inf
     if not is_read.all():
         lasts[layout.varying][layout.informs[~is_read, layout.varying].any(axis=0)] = 1
     variances = np.maximum(layout.sd**2 - belief.variance, 0) * -np.expm1(-horizons / lasts)

@@ -59,7 +59,7 @@ class GaussianSum:
         """Leaves out what a single scan rules out: long calm is no proof that a constant is known so well."""
         layout, constants = self._layout, self._layout.constants
         highest = np.minimum(HIGHEST_FLOOR_IN_NOISES * layout.noises, layout.scale[layout.biases])
-        effect = (np.abs(jacobian) / highest[:, None]).max(axis=0, initial=1e-300)
+        effect = (np.abs(jacobian) / highest[:, None]).max(axis=0, initial=1e-100)
         missing = np.maximum(np.minimum(FLOOR * layout.sd, 1 / effect) ** 2 - belief.variance, 0)
         sd, floor = np.sqrt(missing[constants]), np.zeros_like(belief.covariance)
         shown = jacobian[is_live, constants] * sd / layout.noises[is_live, None]
@@ -73,8 +73,8 @@ class GaussianSum:
         # A state's drift absorbs a lasting error in the model too, so that no change ever becomes likely.
         has_drift = self._layout.model.drift_per_root_s[: len(self._layout.model.states)].any()
         hidden = hypothesis.detector.best_steps(self._changes) * has_drift
-        sd = hypothesis.belief.sd[self._layout.constants]
-        hidden *= np.minimum(HIDDEN_SPREADS * sd / np.maximum(np.abs(hidden.diagonal()), 1e-300), 1)
+        most = HIDDEN_SPREADS * hypothesis.belief.sd[self._layout.constants] + 1e-100
+        hidden *= most / np.maximum(np.abs(hidden.diagonal()), most)
         yield hypothesis._replace(belief=hypothesis.belief.widened(hidden))
         for change in np.argsort(-totals, kind="stable")[:MOST_SUSPECTED].tolist():
             if (log_weight := hypothesis.log_weight + totals[change]) > math.log(self._negligible):
@@ -128,7 +128,11 @@ class GaussianSum:
         layout, errors = self._layout, {}
         for name in dict.fromkeys(doubt.instrument for doubt in doubts):
             gauge, size = layout.gauges.index(name), sum(d.size for d in doubts if d.instrument == name)
-            left = size * min(max(1 - hypothesis.belief.mean[layout.biases][gauge] / size, 0), 1)
+            # The model's own loop acts on the true value, so under a loop no bias accounts for anything.
+            share = (
+                0 if self._jumps.is_controlled[gauge] else hypothesis.belief.mean[layout.biases][gauge] / size
+            )
+            left = size * min(max(1 - share, 0), 1)
             if not self._jumps.is_negligible(name, left, size):
                 errors[name] = size, -left * self._jumps.leverage[:, gauge]
         cases = [[name] for name in errors] + [list(errors)] * (len(errors) > 1)

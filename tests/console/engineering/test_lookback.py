@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from console.engineering.bulk_rules import truths
 from console.engineering.lookback import snapshot_at_end
 from console.judging.watch import Watch
 from plant_adapters.files import Recording, read_recording
+from profiles.bulk_rules import truths
 from profiles.expressions import FUNCTIONS
 from profiles.rules import holds
 from simulators.twin.model import Model

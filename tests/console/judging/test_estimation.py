@@ -62,7 +62,9 @@ def checked(profile, rows, folder):
 
 
 def offset_of(estimate):
-    return max((by for part in estimate.components for _, by in part.offsets), key=abs, default=0.0)
+    """The largest that has weight enough to block a move."""
+    parts = [part for part in estimate.components if part.weight > 0.001]
+    return max((by for part in parts for _, by in part.offsets), key=abs, default=0.0)
 
 
 @pytest.mark.parametrize("every_s", [1, 10])
@@ -104,6 +106,15 @@ def test_a_doubt_reaches_a_limit_that_the_loop_moves_only_in_time():
     wall = {"model.states.wall": {"value": 100, "sd": 10, "rate": "(2 * T - wall) / 30"}}
     profile = profile_of(BATH, wall | {"envelope.hot": {"of": "wall", "max": 130}})
     assert offset_of(estimate_of(watch_of(profile, bath_rows(600, {100: -6})))) == pytest.approx(12, rel=0.1)
+
+
+def test_a_small_shift_in_a_lagging_sensor_under_a_loop_is_in_doubt_from_the_start():
+    lagging = {"model.states.sensed": {"value": 50, "sd": 10, "rate": "(T - sensed) / 5"}}
+    profile = profile_of(BATH, lagging | {"instruments.TI.measures": "sensed"})
+    rows = list(bath_rows(500, {100: -1.5}))
+    watch = watch_of(profile, rows[:55])
+    for later in ((), rows[55:]):
+        assert 1.2 < offset_of(estimate_of(watch_of(profile, later, watch))) < 2.5
 
 
 def test_a_recalled_doubt_counts_once_and_ends_when_a_person_has_checked():

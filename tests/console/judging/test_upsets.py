@@ -22,6 +22,18 @@ def test_a_step_anywhere_between_sparse_scans_is_taken_for_the_upset_that_it_is(
     assert estimate.mean[model.variables.index("preheat_error")] == pytest.approx(22.5, abs=1)
 
 
+def test_a_loss_of_steam_that_takes_the_column_past_its_reboilers_capacity_is_trusted():
+    model = Model(load_profile("column"))
+    plant = SimulatedPlant(model, faults=[Fault(kind="change", target="steam", value=4.6, at="61s")])
+    adapter, watch = DirectAdapter(plant), Watch(model.profile, model)
+    for _ in range(45):
+        plant.advance(2)
+        watch.feed(adapter.scan())
+    estimate = watch.snapshot(plant.now_s).estimate
+    assert estimate.untrusted is None and not estimate.doubts
+    assert estimate.mean[model.variables.index("steam")] == pytest.approx(4.6, abs=0.1)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_the_reactors_model_stays_trusted_as_its_valve_comes_off_the_stop_in_a_rescue(seed):
     model = Model(load_profile("reactor"))

@@ -85,3 +85,15 @@ noise = 0.1"""
     rig = Rig(small_plant(model), scan_s=1, supply=30, x1=30, x2=30, x3=30, x=30)
     assert not rig.complaints(60)
     assert rig.knows("x", 0.5) and rig.knows("x2", 0.5)
+
+
+@pytest.mark.parametrize("measures", ["min(u, supply)", "x"])
+def test_an_upset_that_no_gauge_shows_until_it_passes_a_stop_is_found(measures):
+    model = """[model.disturbances]
+supply = { value = 90, sd = 20 }
+[model.states]
+x = { value = 50, sd = 20, rate = "(min(u, supply) - x) / 60" }"""
+    rig = Rig(small_plant(model, f'measures = "{measures}"\nrange = [0, 100]\nnoise = 0.1'), scan_s=1).run(60)
+    rig.set(supply=30)
+    assert not rig.complaints(30)
+    assert rig.knows("supply", 1) and not rig.estimate.doubts

@@ -1,5 +1,0 @@
-"""The rules' bulk evaluator, for searching a recording."""
-
-from profiles.bulk_rules import truths
-
-__all__ = ["truths"]
