@@ -67,6 +67,21 @@ class Tuning:
                 found[name] = f"The model explains little of how {name} moves."
         return found
 
+    @property
+    def drift_factor(self) -> float:
+        """The factor on every `drift` that accounts for the error. A calm test never narrows one."""
+        needed = [1.0]
+        for name, residual in self.fit.residuals.items():
+            error = max(residual.rmse, self.held_out.get(name, 0.0))
+            if (
+                residual.drift
+                and error > UNEXPLAINED_NOISES / 2 * self._noise(name)
+                and name not in self.poor
+            ):
+                needed.append(math.sqrt(error**2 - self._noise(name) ** 2) / residual.drift)
+        # More than that is not this instrument's drift: the declared ones hardly reach it.
+        return max(float(f"{factor:.2g}") for factor in needed if factor <= 2 * POOR_NOISES)
+
     def records(self) -> Iterator[dict[str, object]]:
         for name, fitted in self.fit.parameters.items():
             yield {"parameter": name, "identified": True, **vars(fitted)}
@@ -106,6 +121,10 @@ class Tuning:
             yield f"{name} cannot be identified: {reason}. The rest are fitted with it as declared."
         for name in (name for name, fitted in self.fit.parameters.items() if fitted.at_bound):
             yield f"{name} ended on its `min` or `max`. Check that bound, and the equations."
+        if self.drift_factor > 1:
+            yield f"The error needs {self.drift_factor:g} times the declared `drift`" + (
+                ", which --write sets." if self.sets_noise else ". Fit without --parameter to set that."
+            )
         for name, residual in self.fit.residuals.items():
             if residual.noise is None and not self.profile.instruments[name].choices:
                 yield (
@@ -140,6 +159,10 @@ class Tuning:
             samples = sum(len(run.get(name, ())) for run in self.fit.solution.errors)
             if residual.noise and samples >= MIN_SAMPLES and not self.profile.instruments[name].choices:
                 document["instruments"][name]["noise"] = float(f"{residual.noise:.2g}")
+        for group in ("states", "disturbances") if self.sets_noise and self.drift_factor > 1 else ():
+            for name, quantity in document["model"].get(group, {}).items():
+                if drift := getattr(model, group)[name].drift:
+                    quantity["drift"] = float(f"{drift * self.drift_factor:.2g}")
         return tomlkit.dumps(document)
 
 

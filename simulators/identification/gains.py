@@ -25,18 +25,23 @@ def gain_doubts(fit: Fit, rivals: Sequence[Fit]) -> dict[str, float]:
     return doubts
 
 
-def is_shown(fit: Fit, actuator: str, doubt: float) -> bool:
-    is_in_a_product = any(actuator in term and len(term) > 1 for term in fit.structure.terms)
-    return is_in_a_product or _peak(fit, actuator) > SHOWN * doubt
+def unproven(fit: Fit, doubts: Mapping[str, float]) -> dict[str, float]:
+    """Those of the actuators that have no clear effect."""
+    in_products = {name for term in fit.structure.terms if len(term) > 1 for name in term}
+    return {
+        name: doubt
+        for name, doubt in doubts.items()
+        if name not in in_products and _peak(fit, name) <= SHOWN * doubt
+    }
 
 
-def without_negligible(fit: Fit, unproven: Mapping[str, float]) -> Fit:
+def without_negligible(fit: Fit, doubts: Mapping[str, float], under: float = NEGLIGIBLE) -> Fit:
     """Any path from an actuator to a limit makes its moves answer for that limit, however faint the path."""
     sources, structure = fit.regression.output.sources, fit.structure
     idle = {
         name
-        for name, doubt in unproven.items()
-        if (_peak(fit, name) + 2 * doubt) * np.ptp(sources[name].covered) < NEGLIGIBLE
+        for name, doubt in doubts.items()
+        if (_peak(fit, name) + 2 * doubt) * np.ptp(sources[name].covered) < under
     }
     terms = tuple(term for term in structure.terms if idle.isdisjoint(term))
     delays = tuple(pair for pair in structure.delays if pair[0] not in idle)

@@ -18,7 +18,7 @@ from simulators.identification.excitation import (
     has_moved,
     is_stepwise,
 )
-from simulators.identification.gains import gain_doubts, is_shown, without_negligible
+from simulators.identification.gains import gain_doubts, unproven, without_negligible
 from simulators.identification.history import History, filled
 from simulators.identification.regression import Fit, Output, Regression
 from simulators.identification.response import Form, Source, Structure, lagged, rounded
@@ -131,13 +131,11 @@ class _Learner:
         fit, *rivals = Search(fit, least_noise, may_integrate=name in self.outputs).run()
         self.progress(f"Measuring the error of {name}")
         doubts = gain_doubts(fit, rivals)
-        unproven = {
-            actuator: doubt for actuator, doubt in doubts.items() if not is_shown(fit, actuator, doubt)
-        }
+        unclear = unproven(fit, doubts)
         if name in self.outputs:
-            fit = without_negligible(fit, unproven)
+            fit = without_negligible(fit, unclear)
         # A helper hands such doubts on to the instruments that it helps, which can tell whether they matter.
-        kept = fit.structure.sources if name in self.outputs else doubts.keys() - unproven.keys()
+        kept = fit.structure.sources if name in self.outputs else doubts.keys() - unclear.keys()
         doubts = {actuator: doubt for actuator, doubt in doubts.items() if actuator in kept}
         return Learnt(
             *_standard(self.history.readings[name]),
@@ -146,7 +144,7 @@ class _Learner:
             _lag_spreads(fit),
             {source: fit.step_response(source) for source in fit.structure.sources},
             calibrated(fit, doubts, least_noise),
-            unproven,
+            unclear,
         )
 
     def _output(self, name: str, sources: Mapping[str, Source]) -> Output:
@@ -231,10 +229,10 @@ def _actuator(history: History, name: str, outputs: Sequence[str]) -> Source:
     return Source(centre, scale, now, held, True, is_in_a_loop, may_be_direct)
 
 
-def _unexplained(values: Floats, unproven: Mapping[str, float]) -> Source:
+def _unexplained(values: Floats, unclear: Mapping[str, float]) -> Source:
     centre, scale = _standard(values)
     now = (values - centre) / scale
-    held, doubts = (now + np.append(now[0], now[:-1])) / 2, {n: sd / scale for n, sd in unproven.items()}
+    held, doubts = (now + np.append(now[0], now[:-1])) / 2, {n: sd / scale for n, sd in unclear.items()}
     return Source(centre, scale, now, held, is_actuator=False, doubts=doubts)
 
 

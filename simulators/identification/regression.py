@@ -21,7 +21,7 @@ FOLDS = 5
 MOST_ORIGINS = 600
 SETTLING_HORIZONS = 3
 BROAD_PRIOR = 400.0  # the variance of a coefficient, before the data say how large a term's are
-_CACHED_NUMBERS = 12_000_000
+_CACHED_NUMBERS = 3_000_000
 
 
 class Output:
@@ -38,7 +38,7 @@ class Output:
         rows = np.flatnonzero(self.seen)
         edges = [0, *rows[len(rows) * np.arange(1, FOLDS) // FOLDS].tolist(), len(starts)]
         self.folds = [slice(*pair) for pair in pairwise(edges)]
-        self.cached = max(_CACHED_NUMBERS // (4 * len(starts)), 8)
+        self.cached = max(_CACHED_NUMBERS // (4 * len(starts)), len(sources) + 12)
         self.columns = lru_cache(self.cached)(lambda form: Form.columns(form, sources, starts, horizon))
 
     @cached_property

@@ -57,7 +57,7 @@ class Structure:
     def complexity(self) -> float:
         """Roughly, what it costs to review and to run."""
         others = self.integrates + len(self.direct) + bool(self.bend) + (self.smoothing != 1)
-        return len(self.lags) + 1.5 * len(self.delays) + len(self.terms) + others
+        return len(self.lags) + 4 * len(self.delays) + len(self.terms) + others
 
     def delay(self, source: str) -> int:
         return dict(self.delays).get(source, 0)

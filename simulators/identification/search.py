@@ -8,6 +8,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from simulators.identification.error import SLOWEST_WANDER, Cost, ErrorModel, Filter, bounds, minimised
+from simulators.identification.gains import gain_doubts, unproven, without_negligible
 from simulators.identification.regression import Fit, Output, Regression
 from simulators.identification.response import Structure, rounded
 
@@ -16,6 +17,7 @@ QUICKEST_LAG, SLOWEST_IN_HORIZONS = 0.3, 4.0
 MATTERS = 0.1  # a source's effect, as a share of the largest one's
 # What one unit of complexity must earn, as a share of the error: so much, and more with fewer horizons.
 PRICE, PRICE_OF_FEW = 0.004, 0.25
+SET_ASIDE = 1.0  # like `gains.NEGLIGIBLE`
 RULED_OUT = 8.0  # a difference in the log-likelihood of held-out readings
 BENDS = (-0.85, -0.7, -0.5, -0.25, 0.0, 0.25, 0.5, 0.7, 0.85)
 
@@ -64,6 +66,22 @@ class Search:
 
     def run(self) -> list[Fit]:
         """The best fit, and then any rival that the readings do not rule out."""
+        # An actuator with no effect to speak of would only slow the search. It comes back at the end.
+        every = self.best.structure.terms
+        self.best = without_negligible(self.best, unproven(self.best, gain_doubts(self.best, ())), SET_ASIDE)
+        kept = self.best.structure
+        self.best = Fit(
+            self.best.regression, replace(kept, direct=tuple(sorted({*kept.direct} & {*kept.sources})))
+        )
+        return [
+            Fit(
+                fit.regression,
+                replace(fit.structure, terms=tuple(dict.fromkeys((*every, *fit.structure.terms)))),
+            )
+            for fit in self._best_and_rival()
+        ]
+
+    def _best_and_rival(self) -> list[Fit]:
         self._improve()
         if not (self._is_closed_loop and self._may_integrate):
             return [self.best]
@@ -136,7 +154,9 @@ class Search:
                 return
 
     def _direct(self) -> Iterator[Iterable[Structure]]:
-        for name in (name for name, source in self._output.sources.items() if source.may_be_direct):
+        for name in (
+            name for name in self.best.structure.sources if self._output.sources[name].may_be_direct
+        ):
             now = self.best.structure
             yield [replace(now, direct=tuple(sorted(set(now.direct) ^ {name})))]
 
@@ -200,7 +220,7 @@ class Search:
     def _products(self) -> Iterator[Iterable[Structure]]:
         now, names = self.best.structure, sorted(self._that_matter())
         # An actuator at the top of a curve has no linear effect to be noticed by.
-        squares = [(name, name) for name in now.sources if self._output.sources[name].is_actuator]
+        squares = [(name, name) for name, source in self._output.sources.items() if source.is_actuator]
         cubes = [(*term, term[0]) for term in now.terms if term in squares]
         terms = dict.fromkeys([*combinations_with_replacement(names, 2), *squares, *cubes])
         if sum(len(term) > 1 for term in now.terms) < MOST_PRODUCTS:

@@ -1,11 +1,13 @@
-"""Plants from PC-Gym (Bloor and others; `pip install pcgym`), run as black boxes with their own equations.
+"""Plants from PC-Gym, and EPANET's network Net1 from WNTR, as black boxes (`pip install pcgym wntr six`).
 
 The operating ranges, the disturbances, the noise and the operators are ours.
 """
 
 import importlib.util
 import sys
+import tempfile
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +34,7 @@ class BlackBox:
     step: float  # between samples, in the plant's unit of time
     unit_s: float
     substeps: int = 2
+    clock: int | None = None  # the row of the state that holds the hour of the day
 
     def advance(self, x, u, d):
         def rates(x):
@@ -51,6 +54,45 @@ class BlackBox:
         shape, keep = d.shape, 1 - 1 / (4 * STEPS_IN_HORIZON)
         kicks = random.normal(size=shape) * (0.1 + 1.0 * (random.random(shape) < 0.2 / STEPS_IN_HORIZON))
         return mean + keep * (d - mean) + sd * kicks
+
+
+class WaterNetwork(BlackBox):
+    """A pump fills a tank against a daily pattern of demand. The state is level, a pressure and the hour."""
+
+    @cached_property
+    def _epanet(self):
+        import wntr
+
+        network = wntr.network.WaterNetworkModel("Net1")
+        for name in list(network.control_name_list):
+            network.remove_control(name)
+        pattern = network.get_pattern("1").multipliers.copy()
+        network.get_pattern("1").multipliers[:] = 1
+        self._folder = tempfile.TemporaryDirectory()
+        files = [str(Path(self._folder.name, f"net.{kind}")) for kind in ("inp", "rpt", "bin")]
+        wntr.network.write_inpfile(network, files[0], units="GPM")
+        solver = wntr.epanet.toolkit.ENepanet()
+        solver.ENopen(*files)
+        solver.ENopenH()
+        codes, nodes = wntr.epanet.util.EN, map(solver.ENgetnodeindex, network.junction_name_list)
+        return solver, codes, pattern, {node: solver.ENgetnodevalue(node, codes.BASEDEMAND) for node in nodes}
+
+    def advance(self, x, u, d):
+        solver, codes, pattern, demands = self._epanet
+        tank, far, pump = solver.ENgetnodeindex("2"), solver.ENgetnodeindex("32"), solver.ENgetlinkindex("9")
+        later = []
+        for level, hour, speed, demand in np.broadcast(x[0], x[2], u[0], d[0]):
+            for node, usual in demands.items():
+                solver.ENsetnodevalue(node, codes.BASEDEMAND, usual * demand * pattern[int(hour % 24 // 2)])
+            solver.ENsetnodevalue(tank, codes.TANKLEVEL, level)
+            solver.ENsetlinkvalue(pump, codes.INITSETTING, speed)
+            solver.ENinitH(0)
+            solver.ENrunH()
+            # Gallons a minute into a tank that is 50.5 feet across, as feet an hour.
+            rise = solver.ENgetnodevalue(tank, codes.DEMAND) * 60 / 7.48 / (np.pi * 50.5**2 / 4)
+            level = min(max(level + self.step * rise, 100.01), 149.99)
+            later.append((level, solver.ENgetnodevalue(far, codes.PRESSURE), hour + self.step))
+        return np.transpose(later)
 
 
 def plants():
@@ -87,6 +129,10 @@ def plants():
             [0.5, 0.3, 0.2, 0.2, 0.2, 0.1, 0.1, 0.05, 0.02], {"R": (1, 3), "F": (250, 400)},
             [(0.2, 0.005), (5.0, 0.1)], {"top": 0, "tray": 5}, 6.0, 3600.0, 5,
         ),
+        "water": WaterNetwork(
+            None, [125.0, 110.0, 0.0], {"speed": (0.78, 0.86)}, [(1.0, 0.04)], {"level": 0, "pressure": 1},
+            0.25, 3600.0, clock=2,
+        ),
     }  # fmt: skip
 
 
@@ -113,6 +159,8 @@ def operate(plant, steps, seed, runs=1):
         ends[rows[0], 2] - ends[rows[0], 0],
     )
     noise = 0.005 * np.ptp(ends[rows], axis=1)[:, None]
+    if plant.clock is not None:
+        x[plant.clock] = plant.step * random.integers(96, size=runs)
     kept = []
     for _ in range(steps):
         read = x[rows] + noise * random.normal(size=(len(rows), runs))

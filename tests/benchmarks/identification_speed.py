@@ -25,7 +25,9 @@ def columns_of(rows):
     def lag(values, steps, delay=0):
         return lfilter([*[0] * (delay + 1), 1 / steps], [1, 1 / steps - 1], values)
 
-    columns = {f"u{n}": random.normal(size=rows)[np.cumsum(random.random(rows) < 0.01)] for n in range(ACTUATORS)}
+    columns = {
+        f"u{n}": random.normal(size=rows)[np.cumsum(random.random(rows) < 0.01)] for n in range(ACTUATORS)
+    }
     loads = [lag(10 * random.normal(size=rows), 200) for _ in range(LOADS)]
     causes = [*columns.values(), *loads]
     signals = [
@@ -47,12 +49,17 @@ def main(*lengths):
         limits = {f"y{n}": (-9, 9) for n in range(LIMITS)}
         with tempfile.TemporaryDirectory() as work:
             path, file = Path(work, "unit.toml"), write_readings(Path(work, "history.csv"), columns)
-            path.write_text(tag_list(instruments, actuators, limits, horizon_s=3600, step_s=60), encoding="utf-8")
+            path.write_text(
+                tag_list(instruments, actuators, limits, horizon_s=3600, step_s=60), encoding="utf-8"
+            )
             before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
             done = plantgate("profile", "identify", path, "--readings", file, "--write")
         used = resource.getrusage(resource.RUSAGE_CHILDREN)
         print(done.stdout, done.stderr, file=sys.stderr)
-        print(f"{rows} rows: {sum(used[:2]) - before:.1f} s of CPU, {used.ru_maxrss / 1e3:.0f} MB, exit {done.returncode}")
+        print(
+            f"{rows} rows: {sum(used[:2]) - before:.1f} s of CPU, {used.ru_maxrss / 1e3:.0f} MB, exit"
+            f" {done.returncode}"
+        )
 
 
 if __name__ == "__main__":

@@ -94,12 +94,15 @@ def _step_responses(model: Model) -> Iterator[tuple[str, list[Markup]]]:
             title: np.quantile(run.limits[name] - idle.limits[name], BAND, axis=1).tolist()
             for title, run in moved.items()
         }
+        # A band with no width, so that the plots of one limit share their scale.
+        every = [value for lines in bands.values() for line in lines for value in line] or [0.0]
+        scale = Band("", [0.0], [min(every)], [max(every)])
         yield (
             name,
             [
                 plot(
                     title,
-                    [Band("", x, low, high), Line("", x, middle), Level("", 0.0, "grey")],
+                    [scale, Band("", x, low, high), Line("", x, middle), Level("", 0.0, "grey")],
                     x_label=unit,
                     y_label=limit.unit,
                 )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from console.engineering.tuning import Tuning, chosen_parameters
@@ -81,3 +83,14 @@ def test_naming_parameters_leaves_every_noise_alone(tank, tmp_path):
 def test_an_error_that_neither_noise_nor_drift_accounts_for_is_a_poor_fit(tank, residual, held_out, poor):
     fit = Fit(FIT.parameters, {}, {"TI101": residual}, FIT.solution)
     assert bool(Tuning(tank, fit, {"TI101": held_out}, "").poor) == poor
+
+
+@pytest.mark.parametrize(("rmse", "drift"), [(0.3, 0.05), (0.5, 0.05), (1.52, 0.15)])
+def test_drift_is_widened_to_account_for_the_error_and_never_narrowed(tmp_path, rmse, drift):
+    path = tmp_path / "tank.toml"
+    path.write_text(
+        TEXT + '\n[model.states.wall]\nvalue = 0\ndrift = 0.05\nrate = "-wall"\n', encoding="utf-8"
+    )
+    fitted = replace(FIT, residuals={"TI101": Residual(rmse, 0.25, 1.0, drift=0.5)})
+    Tuning(load_profile(path), fitted, {}, "").write(path)
+    assert load_profile(path).model.states["wall"].drift == drift

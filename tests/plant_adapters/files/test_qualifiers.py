@@ -119,6 +119,7 @@ def test_neither_family_of_codes_makes_a_marked_sample_good(read, codes, marks):
     [
         "time,TI101,FI102,confidence\n0,60,50,0.93\n2,61,51,1\n4,,52,0.4\n",
         long_file("Comment,Shift,Annotated,site,id", ",1,False,north,7", "pump is bad,2,True,north,8"),
+        ""
         "time,tag,value,Product\n0,TI101,60,ale\n0,FI102,50,ale\n2,TI101,61,ale\n2,FI102,50,ale\n4,FI102,5,gin\n",
         "time,TI101,FI102,robot_status,Steam quality,Unit,Error,FI102_alarm_status\n"
         "0,60,50,3,0.98,CDU,0.2,0\n2,61,51,1,0.97,CDU,-0.1,1\n4,,52,1,0.97,CDU,0.3,0\n",
