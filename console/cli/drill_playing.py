@@ -1,7 +1,6 @@
 """A person's sitting: the menu, the drill on the console, and the debrief."""
 
 import getpass
-import logging
 import secrets
 import shutil
 from collections.abc import Sequence
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from console.cli.output import tell
+from console.cli.output import silence_libraries, tell
 from console.cli.running import require_terminal, run_until_signalled, show_beside
 from console.drills import results
 from console.drills.briefing import briefing_of
@@ -55,7 +54,7 @@ def play(sitting: Sitting) -> Debrief | None:
                 debriefs.append(debrief)
             file = await _choose(sitting, settings, file.name) if sitting.has_menu else None
 
-    logging.disable()  # the console has the terminal
+    silence_libraries()
     run_until_signalled(sit())
     return debriefs[-1] if debriefs else None
 

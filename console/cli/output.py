@@ -1,5 +1,6 @@
 """What commands print. Exit 0 is success, 1 a negative answer, 2 unusable input."""
 
+import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -24,6 +25,12 @@ def say_lines(lines: Iterable[str]) -> None:
 def tell(text: str) -> None:
     """Progress or a remark, on standard error, so that --json output stays clean."""
     print(printable(text, keep_lines=True), file=sys.stderr, flush=True)
+
+
+def silence_libraries() -> None:
+    """While a console has the terminal, a log line or a warning would be printed over its top lines."""
+    logging.captureWarnings(True)
+    logging.disable()
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import json
-import logging
 import os
 import shutil
 import threading
@@ -18,7 +17,7 @@ from console.advisors.hasty import HastyAdvisor
 from console.api.hosting import hosted
 from console.api.listener import listening
 from console.cli.demo.messages import OPERATOR, SUPERVISOR, Report, Setup
-from console.cli.output import tell
+from console.cli.output import silence_libraries, tell
 from console.cli.running import run_until_signalled
 from console.client.client import Client
 from plant_adapters.opcua.adapter import OpcUaAdapter
@@ -40,7 +39,7 @@ MOST_LOOKS = 200
 def run_simulation(name: str, seed: int) -> None:
     requests = _take_input()
     setup = Setup(**json.loads(requests.readline()))
-    logging.disable()  # the console has the terminal
+    silence_libraries()
     try:
         profile = on_loopback(load_profile(name))
         model = Model(profile, tell)
