@@ -11,6 +11,7 @@ from console.engineering.campaign.truth.interpreter import Floats, Indices, comp
 
 TOLERANCE = 1e-5
 DIVERGED = 1e30
+RACING, RACING_STEPS = 0.01, 500  # a state's change in the shortest step, as a share of its size
 SAME_TIME_S = 1e-7
 STIFF_STEPS = 50  # for each state, within the longest step: beyond that, implicit steps cost less
 GAMMA, NUDGE = 1 + 0.5**0.5, 1e-7
@@ -192,6 +193,7 @@ def integrate(
     out = np.empty((len(times_s), len(wanted) + len(s.trips), lanes))
     k, push = np.zeros((5, n, lanes)), np.zeros((n + len(s.low), lanes))
     scale, h, is_stiff = np.maximum(np.abs(y), 0.1), s.longest_s, False
+    racing = np.zeros((n, lanes))
     _load(s, b, r, np.arange(len(s.low)), push, times_s[0], times_s[0])
     for at in range(len(times_s)):
         since_s = t = times_s[at]
@@ -218,7 +220,7 @@ def integrate(
                     step_s, is_stiff = min(h, step_s), is_stiff or step_s < 1.01 * s.shortest_s
                     continue
                 t += step_s
-                _accept(y, r, k)
+                _accept(y, r, k, scale, racing, s.shortest_s)
             if len(s.delays):
                 record_s, record = _noted(s.delays, r, t, record_s, record, kept)
                 kept += 1
@@ -233,10 +235,13 @@ def integrate(
 
 
 @compiled
-def _accept(y: Floats, r: Floats, k: Floats) -> None:
+def _accept(y: Floats, r: Floats, k: Floats, scale: Floats, racing: Floats, shortest_s: float) -> None:
+    """A state that keeps moving too fast for the shortest step has diverged."""
     for i in range(len(y)):
         for j in range(y.shape[1]):
-            y[i, j], k[0, i, j] = r[i, j] if abs(r[i, j]) < DIVERGED else np.nan, k[3, i, j]
+            racing[i, j] += abs(k[3, i, j]) * shortest_s > RACING * (scale[i, j] + abs(r[i, j]))
+            has_diverged = racing[i, j] > RACING_STEPS or not abs(r[i, j]) < DIVERGED
+            y[i, j], k[0, i, j] = np.nan if has_diverged else r[i, j], k[3, i, j]
 
 
 @compiled

@@ -25,10 +25,10 @@ def run(*arguments):
     return subprocess.run([*command, *arguments], capture_output=True, text=True, timeout=240, check=False)
 
 
-def test_the_gate_admits_fewer_harmful_moves_than_one_nominal_run(campaign, cases):
+def test_the_gate_admits_no_harmful_move_where_one_nominal_run_admits_some(campaign, cases):
     errors = summarise(campaign, cases).errors
-    assert errors["harmful"].t4.of > 50
-    assert errors["harmful"].t4.count < errors["harmful"].nominal.count
+    assert errors["harmful"].t4.of > 50 and errors["harmful"].t4.count == 0
+    assert errors["harmful"].nominal.count > 0
     assert errors["clear"].t4.of > 10 and errors["clear"].t4.share <= 0.05
 
 

@@ -70,6 +70,16 @@ def test_a_nonlinear_plant_follows_scipy(stiffness):
     assert limit_after(truth, truth.start(), *times_s) == pytest.approx(expected, rel=2e-4)
 
 
+def test_a_plant_that_diverges_counts_as_outside_and_spoils_no_other():
+    truth = Truth(plant("(u - 50) * x ** 2 / 5000"))
+    plants = truth.write(truth.start(), {"U": 51}).beside(truth.write(truth.start(), {"U": 49}))
+    course = truth.run(plants, np.array([0.0, 50, 600]))
+    assert course.limits[1, 0] == pytest.approx([100, 100 / 3], rel=1e-3)
+    assert Envelope(truth, truth.start()).excess(course)[2, 0] == pytest.approx(
+        [np.inf, 50 / 7 - 80], rel=1e-3
+    )
+
+
 def test_a_pulse_comes_out_of_a_delay_whole_and_on_time():
     truth = Truth(plant("delay(shot, 200)"))
     sent = truth.write(truth.run(truth.start(), np.array([0, 1.0])).end, {"SHOT": 1})
