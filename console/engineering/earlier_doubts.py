@@ -28,6 +28,9 @@ def earlier_doubts(profile: Profile, model: Model, recording: Recording, until_s
         times_s, values = recording.series(name)
         values = values[: np.searchsorted(times_s, until_s) + AROUND]
         rows = _jumps(values, layout.noises[gauge], layout.spans[gauge])
+        # A learnt model knows how sharply its plant moves in ordinary running.
+        if profile.experience and (covered := profile.experience.tags.get(name)):
+            rows = rows[np.abs(values[rows] - values[rows - 1]) > (covered.largest_change or 0.0)]
         if rows.size and estimator.jumps.leverage[:, gauge].any():
             before_s, after_s = (times_s[np.clip(rows + n, 0, len(times_s) - 1)] for n in (-AROUND, AROUND))
             settled_s = times_s[rows] + 2 * estimator.jumps.same_within_s

@@ -25,6 +25,9 @@ class Covered(Section):
     largest_move: NonNegative | None = Field(
         None, description="For an actuator: a larger move is outside experience. 0 if it never moved."
     )
+    largest_change: NonNegative | None = Field(
+        None, description="For a modelled instrument: `check` looks into older jumps only if they are larger."
+    )
     relation: Relation | None = Field(None, description="How it stood with other tags.")
 
 

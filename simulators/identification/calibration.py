@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from profiles.schema.experience import TAIL_RISK
-from simulators.identification.error import ErrorModel, Filter, bounds, minimised
+from simulators.identification.error import ErrorModel, Filter, best_of, bounds, first_guesses
 from simulators.identification.regression import Fit
 from simulators.identification.response import lagged
 from simulators.twin.rollout import Floats
@@ -62,10 +62,7 @@ def calibrated(fit: Fit, doubts: Mapping[str, float], least_noise: float) -> Cal
 
     plain = replace(fit.regression.error, gain_errors=tuple(np.maximum(least, 0.1 * peaks).tolist()))
     limits = bounds(output.horizon, least_noise, least)
-    tried = [minimised(lambda _: cost, plain, limits, 22)]
-    if swinging := _swinging(plain, residuals, output.horizon):
-        tried.append(minimised(lambda _: cost, swinging, limits, 22))
-    error, _ = min(tried, key=lambda pair: pair[1])
+    error = best_of(lambda _: cost, first_guesses(plain, residuals, output.horizon), limits, 22)
     error = _pruned(error, output.horizon)
 
     errors, variances, _ = forecasts(error)
@@ -101,21 +98,6 @@ def _move_lag(responses: Floats, horizon: int) -> float:
     mean_time = float(np.sum(1 - sizes / (sizes[-1] or 1.0))) + 0.5
     choices = np.maximum(horizon / np.array([3.0, 9.0, 27.0]), 0.5)
     return float(choices[np.abs(np.log(choices / mean_time)).argmin()])
-
-
-def _swinging(error: ErrorModel, residuals: Floats, horizon: int) -> ErrorModel | None:
-    """A second start, if the residuals have a period, as a daily load gives them."""
-    power = np.abs(np.fft.rfft(np.diff(residuals))) ** 2
-    swings = 2 * np.pi * np.fft.rfftfreq(len(residuals) - 1)
-    sizes = np.where(
-        (np.arange(len(power)) >= 4) & (swings < 1), 2 * power / (len(residuals) * (swings + 1e-9)) ** 2, 0
-    )
-    peak = int(sizes.argmax())
-    if sizes[max(peak - 1, 0) : peak + 2].sum() < 0.25 * sizes.sum() or not sizes[peak]:
-        return None
-    lag = min(8 / swings[peak], 8.0 * horizon)
-    push_sd = float(np.sqrt(2 * sizes[peak]) * swings[peak] * lag)
-    return replace(error, swing=float(swings[peak]), wander_lag=lag, push_lag=lag, push_sd=push_sd)
 
 
 def _pruned(error: ErrorModel, horizon: int) -> ErrorModel:

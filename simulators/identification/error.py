@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -141,7 +142,7 @@ def bounds(
     horizon: int, least_noise: float, least_gain_errors: Floats | None = None
 ) -> list[tuple[float, float]]:
     """For the logarithms. Without gain errors, the time that they are remembered has no effect."""
-    lag, size = (1.0, 8.0 * horizon), (SMALLEST / 10, LARGEST)
+    lag, size = (1.0, SLOWEST_WANDER * horizon), (SMALLEST / 10, LARGEST)
     push = size[0], SLOWEST_WANDER * LARGEST
     pairs = [
         (max(least_noise, SMALLEST), LARGEST),
@@ -162,7 +163,36 @@ def bounds(
 Cost = Callable[[ErrorModel], float]
 
 
-def minimised(
+def first_guesses(error: ErrorModel, residuals: Floats, horizon: int) -> list[ErrorModel]:
+    """This one, and another if the residuals have a period, as a daily load gives them."""
+    power = np.abs(np.fft.rfft(np.diff(residuals))) ** 2
+    swings = 2 * np.pi * np.fft.rfftfreq(len(residuals) - 1)
+    repeats = (np.arange(len(power)) >= 8) & (swings < 1)
+    variances = np.where(repeats, 2 * power / (len(residuals) * (swings + 1e-9)) ** 2, 0)
+    peak = int(variances.argmax())
+    if not variances[peak] or variances[peak - 1 : peak + 2].sum() < 0.25 * variances.sum():
+        return [error]
+    swing, lag = float(swings[peak]), 8.0 * horizon
+    # What the swing leaves over half of its period is taken as noise at first.
+    half = round(np.pi / swing)
+    left = float(np.std(np.diff(residuals[half:] + residuals[:-half]))) + SMALLEST
+    push_sd = math.sqrt(variances[peak]) * swing * lag
+    return [
+        error,
+        ErrorModel(left, left / 10, left / 10, push_sd, lag, lag, swing, error.gain_lag, error.gain_errors),
+    ]
+
+
+def best_of(
+    cost_near: Callable[[ErrorModel], Cost],
+    starts: list[ErrorModel],
+    limits: list[tuple[float, float]],
+    rounds: int,
+) -> ErrorModel:
+    return min((_minimised(cost_near, start, limits, rounds) for start in starts), key=itemgetter(1))[0]
+
+
+def _minimised(
     cost_near: Callable[[ErrorModel], Cost], start: ErrorModel, limits: list[tuple[float, float]], rounds: int
 ) -> tuple[ErrorModel, float]:
     """`cost_near` may refit the response first. At its best, that refit adds nothing to the gradient."""

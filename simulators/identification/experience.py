@@ -41,6 +41,9 @@ def experience(profile: Profile, found: Identification) -> dict[str, Any]:
             tags[name] = _covered(
                 tag, values, MODELLED_MARGIN if is_output else WATCHED_MARGIN, NOVELTY, is_output
             )
+    for name in found.instruments.keys() & tags.keys():
+        changes = np.abs(np.diff(filled(history.covered[name])))[~history.starts[1:]]
+        tags[name]["largest_change"] = rounded(float(np.quantile(changes, 0.999)), 3)
     lively = {
         name: filled(values)
         for name, values in history.covered.items()

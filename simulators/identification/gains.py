@@ -12,6 +12,7 @@ SHOWN = 3.0  # standard errors
 # An effect is left out if, at two standard errors and over the actuator's whole range in the history, it is
 # under this share of the reading's standard deviation.
 NEGLIGIBLE = 0.25
+ENOUGH_MOVES = 20  # with fewer, the standard error is itself in doubt
 
 
 def gain_doubts(fit: Fit, rivals: Sequence[Fit]) -> dict[str, float]:
@@ -42,6 +43,7 @@ def without_negligible(fit: Fit, doubts: Mapping[str, float], under: float = NEG
         name
         for name, doubt in doubts.items()
         if (_peak(fit, name) + 2 * doubt) * np.ptp(sources[name].covered) < under
+        and np.count_nonzero(np.diff(sources[name].now)) >= ENOUGH_MOVES
     }
     terms = tuple(term for term in structure.terms if idle.isdisjoint(term))
     delays = tuple(pair for pair in structure.delays if pair[0] not in idle)

@@ -7,7 +7,15 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from simulators.identification.error import SLOWEST_WANDER, Cost, ErrorModel, Filter, bounds, minimised
+from simulators.identification.error import (
+    SLOWEST_WANDER,
+    Cost,
+    ErrorModel,
+    Filter,
+    best_of,
+    bounds,
+    first_guesses,
+)
 from simulators.identification.gains import gain_doubts, unproven, without_negligible
 from simulators.identification.regression import Fit, Output, Regression
 from simulators.identification.response import Structure, rounded
@@ -43,7 +51,8 @@ def refitted(fit: Fit, least_noise: float) -> Fit:
         residuals = Fit(Regression(output, error, structure.bend), structure).residuals
         return lambda other: (kalman := Filter(other, setting)).surprise(kalman.run(residuals)[0])
 
-    error, _ = minimised(cost_near, fit.regression.error, bounds(output.horizon, least_noise), 25)
+    starts = first_guesses(fit.regression.error, fit.residuals, output.horizon)
+    error = best_of(cost_near, starts, bounds(output.horizon, least_noise), 25)
     return Fit(Regression(output, error, structure.bend), fit.structure)
 
 

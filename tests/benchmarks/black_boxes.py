@@ -161,6 +161,7 @@ def operate(plant, steps, seed, runs=1):
     noise = 0.005 * np.ptp(ends[rows], axis=1)[:, None]
     if plant.clock is not None:
         x[plant.clock] = plant.step * random.integers(96, size=runs)
+        x = plant.advance(x, u, d)
     kept = []
     for _ in range(steps):
         read = x[rows] + noise * random.normal(size=(len(rows), runs))

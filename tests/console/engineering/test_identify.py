@@ -168,3 +168,13 @@ def test_the_tutorial_runs_from_history_to_console(tmp_path, monkeypatch):
         terminal.sees("SIMULATED", "Buffer tank", "Predicted")
         terminal.press("q")
         terminal.sees("ended with 0")
+
+
+def test_an_old_jump_in_the_only_thermometer_is_still_in_doubt(hear):
+    columns = history(600, 10)
+    assert not hear(columns).snapshot.estimate.doubts
+    columns["TI1"][280:] -= 5
+    hearing = hear(columns)
+    assert [doubt.instrument for doubt in hearing.snapshot.estimate.doubts] == ["TI1"]
+    assert codes(hearing, FV1=56)
+    assert any(not codes(hearing, FV1=steam) for steam in (44, 46, 48))

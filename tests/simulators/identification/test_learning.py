@@ -123,6 +123,13 @@ def test_a_curve_is_learnt_where_the_data_earn_it(learn):
     assert (straight.structure.terms, straight.structure.bend) == ((("u",),), 0)
 
 
+def test_a_daily_load_is_forecast(learn):
+    random = np.random.default_rng(10)
+    u, load = steps(random), np.sin(np.arange(ROWS) // 4 * 4 * 2 * np.pi / 60)
+    found = learn(y=lag(u, 3) + load + drifting(random, 0.005), u=u).found.instruments["y"]
+    assert found.scale * found.calibration.rmse < 0.15
+
+
 def test_gaps_spikes_freezes_and_separate_files_do_not_spoil_the_fit(learn):
     random, runs = np.random.default_rng(5), []
     for offset in (0, 3):
