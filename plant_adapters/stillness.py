@@ -20,7 +20,7 @@ FADING = 1 / 512  # what each change takes off the longest hold
 # A noisy signal is frozen once it has been still for longer than all of these.
 LEAST_S = 30.0
 LONGEST_HOLDS = 8
-USUAL_HOLDS = 20
+USUAL_HOLDS = 8  # it matters for a signal that hardly ever repeats; otherwise its longest hold decides
 
 # After a gap, a coarse signal may well come back at the same value. A fine one hardly does.
 LEAST_REPEATS_IF_COARSE, LEAST_REPEATS_IF_FINE = 8, 2

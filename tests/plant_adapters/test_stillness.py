@@ -184,3 +184,15 @@ def test_no_healthy_recording_of_real_equipment_is_called_frozen():
             alarms[path.name, column.name] = frozen_at(thermometer(range=[-1e4, 1e4]), values, every_s=4)
     assert len(alarms) > 50
     assert {name: times for name, times in alarms.items() if times} == {}
+
+
+def test_a_slowly_sampled_signal_that_never_repeated_is_frozen_after_eight_repeats():
+    found = frozen_at(thermometer(max_age="2min"), stuck(noise(100), 10), every_s=30)
+    assert found[0] == pytest.approx(30 * 107, abs=30)
+
+
+@pytest.mark.parametrize("steps_of_noise", [0.5, 1, 2, 5, 20])
+def test_chance_repeats_of_a_slowly_sampled_signal_are_not_a_freeze(steps_of_noise):
+    for seed in range(10):
+        values = (noise(1000, sd=steps_of_noise, level=480, seed=seed).round() / 10).round(1)
+        assert not frozen_at(thermometer(max_age="2min"), values, every_s=30)
