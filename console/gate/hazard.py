@@ -103,6 +103,8 @@ def check_restore(profile: Profile, snapshot: Snapshot, move: Move, name: str) -
         elif normal and now is not None and not any(_is_towards(now, value, to, slack(tag)) for to in normal):
             way = f"from {tag.show(now)} towards {tag.show(normal[0])}"
             problem = f"Undoing takes {actuator} {way}, and no further."
+            if all(abs(now - to) <= slack(tag) for to in normal):
+                problem = f"{actuator} is at its normal {tag.show(now)}, so there is nothing to undo."
         else:
             continue
         yield Finding.of(Code.RESPONSE_UNSUITED, move.action, problem)

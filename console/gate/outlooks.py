@@ -81,5 +81,8 @@ def later_than_crossing(profile: Profile, left_s: float, limit: str, status: str
 def _crossing(outlook: LimitOutlook) -> str:
     """Which limit, when, and by how much."""
     run, limit = outlook.with_action, past(outlook, outlook.unit)
-    when = f"goes {limit} in {spoken(run.first_out_s)}" if run.first_out_s else f"is {limit} now"
-    return f"{outlook.limit} {when}, by up to {amount(excess(outlook, run.worst), outlook.unit)}"
+    by = f"by up to {amount(excess(outlook, run.worst), outlook.unit)}"
+    if run.first_out_s:
+        return f"{outlook.limit} goes {limit} in {spoken(run.first_out_s)}, {by}"
+    later = f" in {spoken(run.worst_at_s)}" if run.worst_at_s else ""
+    return f"{outlook.limit} is {limit} now, {'and ' if later else ''}{by}{later}"

@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 from console.records.codes import Code
 from console.records.decisions import (
     KINDS,
+    LONGEST_WAIT_S,
     Act,
     Alternative,
     Decision,
@@ -23,6 +24,7 @@ from console.records.decisions import (
 from console.records.parsing import NOT_FINITE, REPEATED
 from console.records.snapshot import Move, Standing
 from console.records.verdicts import Finding
+from profiles.durations import spoken
 from profiles.errors import nearest
 from profiles.expressions import Expression
 from profiles.schema.fields import Setting
@@ -123,6 +125,10 @@ def _mistyped(kind: str, detail: ErrorDetails) -> Finding:
         problem = "is empty"
     elif isinstance(given, list) and field in ("action", "set"):
         problem = "is a list. Send one move in each record, and put the rest under alternatives"
+    elif detail["type"] == "too_short" and not given:
+        problem = "is empty"
+    elif detail["type"] == "less_than_equal" and detail["loc"][-1] == "after":
+        problem = f"is over the longest wait, {spoken(LONGEST_WAIT_S)}"
     else:
         problem = f"is not usable. {detail['msg'].removeprefix('Value error, ').replace('tuple', 'list')}"
     return Finding.of(Code.MALFORMED, field, f'"{field}" {problem.rstrip(".")}.')

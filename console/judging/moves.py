@@ -111,7 +111,7 @@ class MoveJudge:
     def _remarks(self, hazard: str) -> Iterator[str]:
         yield from stand_ins_in_words(self._profile, self._snapshot)
         if hazard and (in_s := self.foreseen_in_s(hazard)) is not None:
-            yield f"{hazard} is not active, but with no action it or a breach comes in {spoken(in_s)}."
+            yield f"{hazard} is not active yet. With no action it begins or a limit breaks in {spoken(in_s)}."
 
 
 def _attempt(submission: Submission, standing: Standing) -> Attempt:

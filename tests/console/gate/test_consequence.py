@@ -134,7 +134,7 @@ def test_an_outlook_stored_without_a_risk_opens_and_is_written_back_unchanged(ta
 
 
 def test_a_lower_bound_is_read_the_other_way(tank):
-    outcome = judged(tank, [OUT_NOW | {"back_s": inf}], 1.0, 1, sides=BOTH_SIDES[:1])
+    outcome = judged(tank, [OUT_NOW | {"back_s": inf, "peak_s": 0.0}], 1.0, 1, sides=BOTH_SIDES[:1])
     assert "is below its 30 degC limit now, by up to 5 degC" in outcome.findings[0].message
     assert outcome.consequence.limits[0].with_action.worst == 25
     assert harm_prevented(outcome.consequence).by == 5
@@ -341,3 +341,8 @@ def test_less_excursion_ranks_first_then_clearing_the_hazard_and_only_then_the_s
 )
 def test_a_last_safe_moment_after_a_crossing_says_why(changes, left_s, status, words):
     assert later_than_crossing(tank_with(changes), left_s, LIMIT, status) == f"{LIMIT} {words}"
+
+
+def test_a_peak_that_is_yet_to_come_is_not_given_as_the_present_excess(tank):
+    outcome = judged(tank, [OUT_NOW | {"back_s": inf, "peak_s": 300.0}], 1.0, 1, sides=BOTH_SIDES[:1])
+    assert "is below its 30 degC limit now, and by up to 5 degC in 5 min" in outcome.findings[0].message

@@ -152,3 +152,10 @@ def test_a_procedures_later_step_is_checked_in_its_turn():
         [],
         [("APPROVAL_REQUIRED", "open_quench")],
     ]
+
+
+def test_an_empty_plan_and_too_long_a_wait_are_refused_in_plain_words(tank):
+    assert findings(tank, plan())[0].message == '"steps" is empty.'
+    assert (
+        findings(tank, plan(steam(30, "8d")))[0].message == '"steps.0.after" is over the longest wait, 7 d.'
+    )

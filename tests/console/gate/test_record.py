@@ -40,7 +40,7 @@ def t0(profile, raw):
         ({"action": ["adjust_steam", "open_quench"]}, "MALFORMED", "action", "one move in each record"),
         ({"action": "adjust_stream"}, "UNKNOWN_ACTION", "adjust_stream", "Did you mean 'adjust_steam'"),
         ({"set": {"HV105": 5}}, "UNKNOWN_REFERENCE", "HV105", "not an actuator of adjust_steam"),
-        ({"set": {}}, "MALFORMED", "set", "at least 1"),
+        ({"set": {}}, "MALFORMED", "set", "is empty"),
         ({"set": {"FV103": "20"}}, "MALFORMED", "FV103", "takes a finite number"),
         ({"set": {"FV103": True}}, "MALFORMED", "FV103", "takes a finite number"),
         ({"set": {"FV103": None}}, "MALFORMED", "set.FV103", "not a finite number"),

@@ -218,3 +218,8 @@ def test_only_what_a_response_moves_can_be_undone_and_with_no_normal_value_only_
 )
 def test_restore_is_a_moves_only_ground_and_names_a_hazard(tank, record, ground):
     assert grounds(tank, record) == [ground]
+
+
+def test_an_actuator_that_is_at_normal_has_nothing_to_undo(tank):
+    [finding] = findings(tank, RESTORE | {"set": {"FV103": 35}}, snapshot({"FV103": 40.0}, hazards=CLEARED))
+    assert finding.message == "FV103 is at its normal 40 %, so there is nothing to undo."
