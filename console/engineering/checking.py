@@ -31,6 +31,7 @@ def check(judge: Judge, recording: Recording, entries: Sequence[Entry]) -> Check
 def hear_recording(judge: Judge, recording: Recording, submissions: Sequence[Submission]) -> Hearing:
     cited = {name for submission in submissions for name in submission.cited}
     claimed = {s.decision.hazard or "" for s in submissions if isinstance(s.decision, Stop)}
+    claimed |= {s.decision.restore or "" for s in submissions if s.decision}
     return judge.hear(
         snapshot_at_end(judge.profile, judge.model, recording, also=sorted(cited), once_active=claimed)
     )

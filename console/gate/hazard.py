@@ -8,7 +8,9 @@ from console.records.snapshot import HazardState, Move, Snapshot
 from console.records.verdicts import Finding
 from profiles.schema.goals import Condition
 from profiles.schema.profile import Profile
+from profiles.schema.tags import Actuator
 
+BACK_WITHIN = 0.005  # of the range: a valve that is shut by hand is seldom set to the last digit
 _UNKNOWN = HazardState(active=None)
 
 
@@ -120,6 +122,13 @@ def normal_values(profile: Profile, snapshot: Snapshot, actuator: str) -> list[f
     tag = profile.actuators[actuator]
     known = (snapshot.normal.get(actuator), None if tag.initial is None else tag.start)
     return [value for value in known if value is not None]
+
+
+def is_back(tag: Actuator, value: float, normal: float) -> bool:
+    """Whether it is where it stood before the response, or at its value in the calm plant."""
+    usual = (normal,) if tag.initial is None else (normal, tag.start)
+    within = 0.0 if tag.choices else max(BACK_WITHIN * tag.span, tag.readback.tolerance)
+    return any(abs(value - each) <= within for each in usual)
 
 
 def _is_towards(now: float, value: float, normal: float, within: float) -> bool:
