@@ -91,6 +91,7 @@ async def hosted(
             allow_writes=allow_writes,
             model=model,
             drill=drill,
+            is_private=throwaway,
             lockstep=lockstep,
             supervisors=accounts.supervisors,
             # Nobody is paged for an exercise.

@@ -62,9 +62,9 @@ async def _report_link(host: Host, adapter: OpcUaAdapter) -> None:
     told: object = "nothing yet"
     notices: tuple[str, ...] = ()
     while True:
-        for notice in (each for each in adapter.notices if each not in notices):
+        for notice in (each for each in host.station.notices if each not in notices):
             tell(notice)
-        notices = adapter.notices
+        notices = host.station.notices
         for tag in await host.station.instruments(_ONLOOKER, limit=1):
             problem = tag.problem if tag.problem in WHOLE_PLANT else None
             if problem != told:

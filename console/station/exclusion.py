@@ -22,11 +22,11 @@ TURN_AWAITED_S = 10.0
 
 def claim_actuators(
     data: Path, servers: Collection[str], targets: Mapping[str, str], held: ExitStack
-) -> None:
-    """`targets` are what each actuator writes, and `servers` the names of the equipment."""
+) -> tuple[str, ...]:
+    """`targets` are what each actuator writes, and `servers` name the equipment. Gives any notices."""
+    notices = []
     for folder in _shared_folders() if servers else ():
-        # A folder that is closed to this user shows nothing, and the other may still do.
-        with suppress(OSError):
+        try:
             folder.mkdir(exist_ok=True)
             with suppress(PermissionError):  # another user made it
                 folder.chmod(0o777)
@@ -34,12 +34,20 @@ def claim_actuators(
                 for other in folder.glob("*.json"):
                     _refuse_overlap(other, servers, targets)
                 _announce(folder / f"{uuid.uuid4().hex}.json", data, servers, targets, held)
+        except OSError as error:
+            why = error.strerror or "it is busy"
+            notices.append(
+                f"A second writing station may go unnoticed, since {folder} cannot be used: {why}."
+            )
+    return tuple(notices)
 
 
 def _shared_folders() -> list[Path]:
     """A service may have a temporary folder of its own, so the system's folder for locks is used as well."""
     roots = (os.environ.get("PROGRAMDATA", "/run/lock"), tempfile.gettempdir())
-    return list(dict.fromkeys(Path(root).resolve() / "plantgate-writers" for root in roots))
+    return list(
+        dict.fromkeys(Path(root).resolve() / "plantgate-writers" for root in roots if Path(root).is_dir())
+    )
 
 
 def _refuse_overlap(path: Path, servers: Collection[str], targets: Mapping[str, str]) -> None:

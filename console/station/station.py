@@ -75,6 +75,7 @@ class Options:
     allow_writes: bool = False
     model: Model | None = None  # the profile's, if it has been compiled already
     drill: str | None = None
+    is_private: bool = False  # the plant was made for this station alone, as in a demo
     lockstep: bool = False  # nothing runs between calls, and real time plays no part
     supervisors: Callable[[], Sequence[str]] = tuple
     notify: Callable[[Notice], None] | None = None  # it must not block
@@ -168,9 +169,9 @@ class Station:
             ledger = await Ledger.open(
                 data, files, link, scheduler, memory_s=memory_s(profile), actuators=profile.actuators
             )
-            if options.allow_writes:
+            if options.allow_writes and not options.is_private:
                 servers = await scheduler.run("spare", lambda: getattr(adapter, "identities", ()))
-                claim_actuators(data, servers, wiring_of(profile).targets, files)
+                link.warnings = claim_actuators(data, servers, wiring_of(profile).targets, files)
             in_force, model = opening.profile_in_force(profile, ledger.state, ledger.reader), options.model
             if model is None or in_force is not profile:
                 model = await scheduler.run("spare", partial(Model, in_force))
@@ -218,6 +219,11 @@ class Station:
     @property
     def model(self) -> Model:
         return self._plant.tracker.model
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """What people should know about the connection."""
+        return self._plant.link.notices
 
     @property
     def head(self) -> int:

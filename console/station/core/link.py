@@ -27,6 +27,7 @@ class Link:
     def __init__(self, adapter: Adapter) -> None:
         self.__adapter = adapter
         self.offset_s = 0.0  # the station's plant clock less the adapter's
+        self.warnings: tuple[str, ...] = ()  # the station's own, about this connection
         self.resumed = Resumption(0.0, 0.0, True)
 
     async def start(self, last_start: Fact | None, latest_s: float) -> None:
@@ -50,7 +51,7 @@ class Link:
 
     @property
     def notices(self) -> tuple[str, ...]:
-        return getattr(self.__adapter, "notices", ())  # a site's own adapter need not have any
+        return (*getattr(self.__adapter, "notices", ()), *self.warnings)  # a site's adapter may have none
 
     def now_s(self) -> float:
         return self.__adapter.now_s() + self.offset_s

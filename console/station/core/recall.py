@@ -66,6 +66,7 @@ def flags(state: State, frozen: Collection[str], now_s: float) -> Flags:
         for tag in frozen
     }
     found |= {
-        tag: (f"{flag.reason} ({fact.author})", fact.plant_s) for tag, (fact, flag) in state.flags.items()
+        tag: (f"{flag.reason.rstrip('.')} ({fact.author})", fact.plant_s)
+        for tag, (fact, flag) in state.flags.items()
     }
     return {tag: (why, min(since_s, now_s)) for tag, (why, since_s) in found.items()}

@@ -16,6 +16,7 @@ from profiles.schema.connection import Connection
 
 PERMIT_SCANS = 2
 SHORTEST_PERMIT_S = 2.0
+READ_TURNS = 2  # it may wait behind a routine Read, and each may take as long as a permit lasts
 NO_HEARTBEAT = (
     "Without a heartbeat, a stopped controller looks healthy and takes writes. Under [connection], give "
     'heartbeat = { node = "…", within = "5s" }, or say why there is none with no_heartbeat = "…".'
@@ -112,10 +113,9 @@ def authorise(
     lasts_s = profile.connection.permit_lasts or max(
         PERMIT_SCANS * profile.connection.scan, SHORTEST_PERMIT_S
     )
-    if _is_after(read.answered, _later(read.asked, lasts_s, read.speed)):
-        return Denial(
-            f"The Read that was made for it took longer than a permit lasts ({spoken(lasts_s)}).", True
-        )
+    if _is_after(read.answered, _later(read.asked, READ_TURNS * lasts_s, read.speed)):
+        took = f"The Read that was made for it took over {spoken(READ_TURNS * lasts_s)}."
+        return Denial(f"{took} If this recurs, an engineer must raise connection.permit_lasts.", True)
     # A method takes all of its arguments, so those not proposed keep the values that were judged.
     planned = tuple(
         {name: move.values.get(name, reading_of(snapshot, name).value or 0.0) for name in names}

@@ -130,12 +130,13 @@ def test_the_verdict_must_be_on_this_move_and_this_read():
     assert answer(evaluation_of(record={"decision": "replan", "reason": "Why."})) == wrong
 
 
-@pytest.mark.parametrize("asked", [later(-2.001, 0), later(0, -2.001)])
-def test_a_read_that_took_longer_than_a_permit_lasts_gives_none(asked):
-    words = "The Read that was made for it took longer than a permit lasts (2 s)."
+@pytest.mark.parametrize("asked", [later(-4.001, 0), later(0, -4.001)])
+def test_a_read_that_took_longer_than_two_permits_last_gives_none(asked):
+    words = "The Read that was made for it took over 4 s."
+    words += " If this recurs, an engineer must raise connection.permit_lasts."
     assert answer(read=READ._replace(asked=asked)) == Denial(words, True)
-    assert answer(read=READ._replace(asked=later(-2, -2))).commands
-    assert answer(read=READ._replace(asked=later(-20, -2), speed=10.0)).commands
+    assert answer(read=READ._replace(asked=later(-4, -4))).commands
+    assert answer(read=READ._replace(asked=later(-40, -4), speed=10.0)).commands
 
 
 def test_real_equipment_needs_a_heartbeat_or_a_reason_for_having_none():

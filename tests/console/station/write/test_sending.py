@@ -114,7 +114,7 @@ async def test_a_failed_read_stops_the_write_though_a_poll_finds_the_link_well(t
 
 
 async def test_a_read_that_is_always_too_slow_is_tried_three_times_and_a_quicker_one_serves(calm):
-    read_now, delays_s = calm.adapter.read_now, [3, 3, 3, 3, 0]
+    read_now, delays_s = calm.adapter.read_now, [5, 5, 5, 5, 3]
 
     async def slowly(tags):
         calm.plant.advance(delays_s.pop(0) if delays_s else 0)
@@ -122,10 +122,10 @@ async def test_a_read_that_is_always_too_slow_is_tried_three_times_and_a_quicker
 
     fact, calm.adapter.read_now = await calm.propose(routine(41)), slowly
     kind, detail = await told(calm, await calm.do("execute", fact))
-    assert (kind, "took longer than a permit lasts" in detail, delays_s) == (
+    assert (kind, "took over 4 s" in detail, delays_s) == (
         "execution_stopped",
         True,
-        [3, 0],
+        [5, 3],
     )
     await calm.do("execute", fact)
     assert calm.sent == [{"FV103": 41}]
@@ -281,3 +281,14 @@ async def test_a_second_writer_to_the_same_actuators_is_refused_until_the_first_
         for options in ({"allow_writes": False}, {"server": f"{tmp_path}2"}, {"model": elsewhere}):
             await (await station("third", **options)).close()
     await (await station("second")).close()
+
+
+async def test_a_station_that_cannot_look_for_other_writers_says_so(calm, tmp_path, monkeypatch):
+    monkeypatch.setenv("PROGRAMDATA", str(tmp_path))
+    (tmp_path / "plantgate-writers").write_text("in the way")
+    adapter = RecordingAdapter(calm.plant, [])
+    adapter.identities = (str(tmp_path),)
+    options = {"model": calm.model, "lockstep": True, "allow_writes": True}
+    async with await Station.open(calm.model.profile, tmp_path / "other", adapter, **options) as station:
+        [notice] = (await station.overview(OPERATOR)).notices
+    assert notice.startswith("A second writing station may go unnoticed")
