@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, pairwise
 
 from console.gate.authority import reach
 from console.gate.consequence import Assessment
 from console.gate.moves import slack
 from console.gate.outlooks import later_than_crossing
+from console.judging.edges import narrow, passes
 from console.judging.prediction import Attempt, Prediction
 from console.records.snapshot import Move, Snapshot
 from console.records.verdicts import Exploration
@@ -20,7 +22,7 @@ VALUES_SCANNED = 32  # an island or a gap narrower than this share of the reach 
 DELAYS_SCANNED = 12
 TICKS_IN_HORIZON = 4096
 # Once an edge is known to within these shares, of the range or of the delay, a risk near it is not estimated.
-FINE_VALUE, FINE_DELAY = 0.002, 0.005
+FINE_VALUE, FINE_DELAY = 0.002, 0.01
 # A value on the very edge would be blocked again by the next reading, so an offer steps in by
 # this share of range.
 OFFER_INSET = 0.02
@@ -29,26 +31,35 @@ RESPONSE_INSET = 1 / 3  # the best response to a hazard steps in further: by thi
 THINKING_TIMES = (0.05, 0.01)  # as shares of the horizon; the first that any value allows is kept
 
 Ranges = dict[str, tuple[tuple[float, float], ...]]
-Scan = dict[float, Assessment | None]  # None where it fails
+Scan = dict[float, Assessment | None]
 
 
 def longest_horizon_s(profile: Profile) -> float:
     return max(map(profile.horizon_s, profile.envelope), default=profile.consequence.horizon)
 
 
-def last_safe_delay_s(horizon_s: float, passes: Callable[[float, Effort], bool]) -> float:
+def last_safe_delay_s(
+    profile: Profile, horizon_s: float, judge: Callable[[float, Effort], Assessment | None]
+) -> float:
     """The delay up to which every delay tried passes, given that no delay does; inf if all of them pass."""
     # Squared spacing looks hardest at the near future, where a deadline matters most.
     ticks = [round(TICKS_IN_HORIZON * (k / DELAYS_SCANNED) ** 2) for k in range(DELAYS_SCANNED + 1)]
     tick_s = horizon_s / TICKS_IN_HORIZON
-    good, bad = next(((a, b) for a, b in pairwise(ticks) if not passes(b * tick_s, Effort.DECIDE)), (0, 0))
-    if not bad:
-        return math.inf
-    while bad - good > 1:
-        middle = (good + bad) // 2
-        effort = Effort.DECIDE if bad - good > FINE_DELAY * bad else Effort.SCREEN
-        good, bad = (middle, bad) if passes(middle * tick_s, effort) else (good, middle)
-    return good * tick_s
+    tried: dict[float, Assessment | None] = {}
+    for good, bad in pairwise(ticks):
+        tried[bad] = judge(bad * tick_s, Effort.DECIDE)
+        if not passes(tried[bad]):
+            more = narrow(
+                profile,
+                tried,
+                good,
+                bad,
+                lambda tick, effort: judge(tick * tick_s, effort),
+                fine=lambda tick: FINE_DELAY * tick,
+                rounded=math.floor,
+            )
+            return tick_s * max((tick for tick, outcome in more.items() if passes(outcome)), default=good)
+    return math.inf
 
 
 @dataclass(frozen=True)
@@ -83,16 +94,17 @@ class Explorer:
         return None if delay_s == math.inf else delay_s
 
     def _last_safe_s(self) -> float | None:
-        if not self._passing(self.move, Effort.ESTIMATE):
+        if not passes(self._judge(self.move, Effort.ESTIMATE)):
             return None
         return last_safe_delay_s(
+            self.profile,
             longest_horizon_s(self.profile),
-            lambda delay_s, effort: bool(self._passing(self.move, effort, delay_s)),
+            lambda delay_s, effort: self._judge(self.move, effort, delay_s),
         )
 
     def _why_so_late(self, delay_s: float) -> str | None:
         """Why the move could still be made after the plant has left a limit."""
-        outcome = self._passing(self.move, Effort.ESTIMATE)
+        outcome = self._judge(self.move, Effort.ESTIMATE)
         crossings = [
             (left_s, outlook.limit, outlook.status)
             for outlook in (outcome.consequence.limits if outcome and outcome.consequence else ())
@@ -103,17 +115,16 @@ class Explorer:
     def _with(self, name: str, value: float) -> Move:
         return Move(action=self.move.action, values={**self.move.values, name: value})
 
-    def _passing(self, move: Move, effort: Effort = Effort.DECIDE, later_s: float = 0.0) -> Assessment | None:
-        """T4's answer, if the move passes the whole ladder when made this much later, approval aside."""
+    def _judge(self, move: Move, effort: Effort = Effort.DECIDE, later_s: float = 0.0) -> Assessment | None:
+        """T4's answer if the move is made this much later; None if an earlier tier blocks it."""
         if (attempt := self.attempt_of(move)) is None:
             return None
-        [outcome] = self.prediction.assess(
-            [attempt._replace(effort=effort, delay_s=attempt.delay_s + later_s)]
-        )
-        return None if outcome.findings else outcome
+        if later_s:  # then it is not ranked, so whether it clears its hazard does not matter
+            attempt = attempt._replace(delay_s=attempt.delay_s + later_s, against="")
+        return self.prediction.assess([attempt._replace(effort=effort)])[0]
 
-    def _try(self, name: str, values: Iterable[float], effort: Effort = Effort.DECIDE) -> Scan:
-        return {value: self._passing(self._with(name, value), effort) for value in sorted(set(values))}
+    def _try(self, name: str, values: Iterable[float]) -> Scan:
+        return {value: self._judge(self._with(name, value)) for value in sorted(set(values))}
 
     def _round(self, name: str, value: float) -> float:
         """To the round values that a person would type: a thousandth to a ten-thousandth of range."""
@@ -122,7 +133,7 @@ class Explorer:
     def _scan(self, name: str) -> Scan:
         actuator = self.profile.actuators[name]
         if actuator.choices:
-            return self._try(name, [1.0] if actuator.momentary else actuator.choices)
+            return _passing(self._try(name, [1.0] if actuator.momentary else actuator.choices))
         ends = reach(self.profile, self.snapshot, self.move.action, name)
         low, high = (
             r if abs((r := self._round(name, end)) - end) <= slack(actuator) else end for end in ends
@@ -134,22 +145,25 @@ class Explorer:
             if move.action == self.move.action
         )
         seeds = (low, high, self.move.values[name], *grid, *failed)
-        scan = self._try(name, (value for value in seeds if low <= value <= high and actuator.accepts(value)))
-        while edges := [
-            (middle, other - one)
-            for one, other in pairwise(sorted(scan))
-            if (scan[one] is None) != (scan[other] is None)
-            and one < (middle := self._round(name, (one + other) / 2)) < other
-        ]:
-            for middle, width in edges:
-                is_fine = width <= FINE_VALUE * actuator.span
-                scan |= self._try(name, [middle], Effort.SCREEN if is_fine else Effort.DECIDE)
-        return scan
+        tried = self._try(
+            name, (value for value in seeds if low <= value <= high and actuator.accepts(value))
+        )
+        for one, other in pairwise(sorted(tried)):
+            if passes(tried[one]) != passes(tried[other]):
+                tried |= narrow(
+                    self.profile,
+                    tried,
+                    *((one, other) if passes(tried[one]) else (other, one)),
+                    lambda value, effort: self._judge(self._with(name, value), effort),
+                    fine=lambda _: FINE_VALUE * actuator.span,
+                    rounded=partial(self._round, name),
+                )
+        return _passing(tried)
 
     def _intervals(self, name: str, scan: Scan) -> tuple[tuple[float, float], ...]:
         if self.profile.actuators[name].choices:
             return tuple((value, value) for value, outcome in scan.items() if outcome)
-        runs = [list(run) for passes, run in groupby(sorted(scan), lambda v: scan[v] is not None) if passes]
+        runs = [list(run) for is_safe, run in groupby(sorted(scan), lambda v: passes(scan[v])) if is_safe]
         return tuple((run[0], run[-1]) for run in runs)
 
     def _best(self, scans: dict[str, Scan]) -> dict[str, Setting] | None:
@@ -165,7 +179,7 @@ class Explorer:
         least = min(scored)[0]
         options = [(name, -value) for harm, _, name, value in sorted(scored) if harm == least]
         waits_s = [share * self.profile.consequence.horizon for share in THINKING_TIMES]
-        lasting = (o for s in waits_s for o in options if self._passing(self._with(*o), later_s=s))
+        lasting = (o for s in waits_s for o in options if passes(self._judge(self._with(*o), later_s=s)))
         name, value = next(lasting, options[0])
         as_good = {v: outcome if (name, v) in options else None for v, outcome in scans[name].items()}
         attempt = self.attempt_of(self._with(name, value))
@@ -194,8 +208,8 @@ class Explorer:
 
     def _offer(
         self, name: str, value: float, intervals: Iterable[tuple[float, float]], *, is_response: bool
-    ) -> dict[str, Setting]:
-        """A value that passed, kept clear of any edge that the prediction set."""
+    ) -> dict[str, Setting] | None:
+        """A value that passes in full, kept clear of any edge that the prediction set."""
         low, high = next((low, high) for low, high in intervals if low <= value <= high)
         actuator = self.profile.actuators[name]
         floor, ceiling = reach(self.profile, self.snapshot, self.move.action, name)
@@ -207,7 +221,12 @@ class Explorer:
         inside = self._with(
             name, value if low <= value <= high else self._round(name, min(max(value, low), high))
         )
-        return self._settings(inside if self._passing(inside) else self._with(name, value))
+        moves = (inside, self._with(name, value), self._with(name, self._round(name, (low + high) / 2)))
+        return next((self._settings(m) for m in moves if passes(self._judge(m, Effort.ESTIMATE))), None)
 
     def _settings(self, move: Move) -> dict[str, Setting]:
         return {name: self.profile.actuators[name].setting(value) for name, value in move.values.items()}
+
+
+def _passing(tried: Scan) -> Scan:
+    return {value: outcome if passes(outcome) else None for value, outcome in tried.items()}

@@ -53,7 +53,9 @@ def hazard_course(
     length_s = model.longest_s + beyond_s
     times_s, measured = np.linspace(0.0, length_s, points), {}
     if any(tag in model.instruments for tag in tags):
-        measured = dict(ensemble.trace(world.plan(writes), points, length_s).instruments)
+        measured = dict(
+            ensemble.trace(world.plan(writes), points, length_s, rough=world.plants.is_thin).instruments
+        )
 
     def course(tag: str) -> Floats:
         now, instrument = reading_of(snapshot, tag).trusted, profile.instruments.get(tag)

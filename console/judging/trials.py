@@ -40,7 +40,8 @@ class Examination:
             # The verdict lets only the next step be written, and the plan may end there.
             first = [write for write in question.writes if write.step == 0]
             if len(first) < len(question.writes) and not (outcome.findings or outcome.undo_by_s):
-                alone = self._world.roll(self._world.plan(first), question.beyond_s).rollout
+                plan = self._world.plan(first)
+                alone = self._world.roll(plan, question.beyond_s, self._no_worse, self._own).rollout
                 stopped = self._run_on(within, first, alone, failure).supposing("it stops after step 1")
                 outcome = stopped if stopped.findings or stopped.undo_by_s else outcome
         except Diverges as who:
@@ -52,14 +53,14 @@ class Examination:
     def _trial(self) -> tuple[Trial, Floats]:
         world, question = self._world, self._question
         plan, beyond_s = world.plan(question.writes), question.beyond_s
-        whole, no_action = world.roll(plan, beyond_s), self._no_action
+        rows = self._in_force if question.effort is Effort.ESTIMATE else self._own
+        excuse = self._no_worse if question.only_no_worse else lambda *runs: self._rule.rescued(*runs)
+        whole, no_action = world.roll(plan, beyond_s, excuse, rows), self._no_action
         if not whole.sound:
             raise Diverges("some members")
         if not no_action.comparable:
             raise Diverges("some members with no action")
-        rows = self._in_force if question.effort is Effort.ESTIMATE else self._own
-        excuse = self._no_worse if question.only_no_worse else lambda *runs: self._rule.rescued(*runs)
-        found, failure = world.risks(plan, beyond_s, whole.rollout, excuse, rows, question.effort)
+        found, failure = world.risks(plan, beyond_s, whole.rollout, excuse, rows, question.effort, self._own)
         stages = [
             (
                 self._name_of(count - 1),
@@ -100,7 +101,7 @@ class Examination:
         effort = self._question.effort
         key = repr((plan, beyond_s, rows, effort))
         if key not in world.stages:
-            run = world.roll(plan, beyond_s).rollout
+            run = world.roll(plan, beyond_s, self._no_worse, rows).rollout
             world.stages[key] = world.risks(plan, beyond_s, run, self._no_worse, rows, effort)[0]
         return world.stages[key]
 
@@ -114,9 +115,11 @@ class Examination:
         world, far_s = self._world.running_on(beyond_s), beyond_s + RUN_ON_HORIZONS * horizon_s
         chosen = passing[np.argsort(-_closing(run, self._own)[passing], kind="stable")[:FEW]]
         plants = world.plants  # a thin sample has none to choose from, so unlikely plants stand in
-        few = plants.ensemble(
-            plants.widened_draws.take(np.arange(FEW)) if plants.is_thin else plants.plain_draws.take(chosen)
-        )
+        few = plants.unlikely if plants.is_thin else plants.plain.take(chosen)
+        if plants.is_thin and (run.peak[self._own] < 0).all():
+            [rough] = few.roll([world.plan(writes)], far_s, rough=True)
+            if not rough.failed.any() and (rough.peak + few.doubt(rough) < 0)[self._own].all():
+                return within
         [moved] = few.roll([world.plan(writes)], far_s)
         if not (moved.failed.any() or (moved.back_s[self._own] > min(self._profile.horizons_s)).any()):
             return within

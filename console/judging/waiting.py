@@ -35,7 +35,9 @@ def assess_wait(profile: Profile, snapshot: Snapshot, prediction: Prediction, wa
     if any(rescues(move, wait_s) for move in permitted):
         return Assessment(warnings=(f"If nothing is done, {threat.message}",), consequence=idle.consequence)
     if responses := [move for move in permitted if rescues(move, 0.0)]:
-        last_s = last_safe_delay_s(wait_s, lambda *when: any(rescues(move, *when) for move in responses))
+        last_s = last_safe_delay_s(
+            profile, wait_s, lambda *when: Assessment() if any(rescues(m, *when) for m in responses) else None
+        )
         lead = f"The last safe moment is in {spoken(min(last_s, wait_s))}, and the wait is {spoken(wait_s)}."
     elif permitted:
         lead = (

@@ -1,7 +1,8 @@
 """Plausible plants in one way that the doubtful writes may have fallen, and a plan's risks among them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -9,13 +10,12 @@ import numpy as np
 from console.gate.consequence import Risks, Run
 from console.gate.rescue import Flags
 from console.judging.attempts import Write
+from console.judging.rough_runs import Excuse, excusable, is_far_inside, is_settled
 from simulators.twin.draws import Plants
 from simulators.twin.ensemble import Ensemble
-from simulators.twin.risk.mixture import Effort, risks
+from simulators.twin.risk.mixture import ENOUGH_FAILURES, Effort, Risk, risks
 from simulators.twin.risk.normal import Margins
 from simulators.twin.rollout import Change, Floats, Plan, Rollout
-
-Excuse = Callable[[Rollout, Rollout], Flags]  # given no action too, who may be outside: [side, member]
 
 
 class World:
@@ -53,52 +53,97 @@ class World:
             runs[beyond_s] = Run(self._model.sides, ensemble.roll([self._idle_plan], beyond_s)[0])
         return runs[beyond_s]
 
-    def roll(self, plan: Plan, beyond_s: float) -> Run:
+    def roll(self, plan: Plan, beyond_s: float, excuse: Excuse, rows: Sequence[int]) -> Run:
+        """The plain members. A thin sample is solved roughly, if that settles who fails these sides."""
+        plain = self.plants.plain
         if plan == self._idle_plan:
-            return self.no_action(self.plants.plain, beyond_s)
-        return Run(self._model.sides, self.plants.plain.roll([plan], beyond_s)[0])
+            return self.no_action(plain, beyond_s)
+        if self.plants.is_thin and not (self.no_action(plain, beyond_s).rollout.start[rows] > 0).any():
+            [run] = plain.roll([plan], beyond_s, rough=True)
+            if is_settled(plain, run, rows, excuse, one_will_do=True):
+                return Run(self._model.sides, run)
+        return Run(self._model.sides, plain.roll([plan], beyond_s)[0])
 
     def risks(
-        self, plan: Plan, beyond_s: float, plain: Rollout, excuse: Excuse, rows: Sequence[int], effort: Effort
+        self,
+        plan: Plan,
+        beyond_s: float,
+        plain: Rollout,
+        excuse: Excuse,
+        rows: Sequence[int],
+        effort: Effort,
+        blocking: Sequence[int] = (),
     ) -> tuple[Risks, Floats]:
         """Each of these sides' risk, and the plain members' margins. `plain` is their run of this plan.
 
-        Raises `Diverges` if too many plants cannot be followed.
+        Raises `Diverges` if too many plants cannot be followed. That is not looked into if one of the
+        `blocking` sides fails plainly.
         """
+        plants, diverging = self.plants, len(self._model.sides)
 
-        def margins(ensemble: Ensemble, run: Rollout | None = None) -> Margins:
+        def margins(ensemble: Ensemble, event: int, run: Rollout | None = None) -> Margins:
+            """Only this event's are right, unless it is that of diverging, which rests on all the others."""
             run = run or ensemble.roll([plan], beyond_s)[0]
-            is_outside = (run.peak[rows] > 0).any()
-            idle = self.no_action(ensemble, beyond_s).rollout if is_outside else run
-            return _margins(run, idle, excuse(run, idle) if is_outside else None, rows)
+            excused = self._excused(ensemble, run, beyond_s, excuse, rows if event == diverging else [event])
+            return Margins(
+                _failure(run, excused, rows), partial(self._signals, ensemble, run, beyond_s, rows)
+            )
 
-        failure, diverging = margins(self.plants.plain, plain).failure, len(self._model.sides)
+        def screen() -> Floats:
+            run = None
+            if is_far_inside(plants.plain, plain, rows):
+                [rough] = plants.widened.roll([plan], beyond_s, rough=True)
+                run = rough if is_settled(plants.widened, rough, rows, excuse) else None
+            return margins(plants.widened, diverging, run).failure
+
+        failure = margins(plants.plain, diverging, plain).failure
         accepted = {row: self._profile.risk(self._model.sides[row].limit) for row in rows}
-        found = risks(self.plants, margins, failure, accepted | {diverging: self.plants.least_risk}, effort)
-        if found.pop(diverging).chance > self.plants.least_risk:
+        members, counts = failure.shape[1], (failure > 0).sum(axis=1).tolist()
+        if not any(counts[row] >= ENOUGH_FAILURES + members * accepted[row] for row in blocking):
+            accepted[diverging] = plants.least_risk
+        found = risks(plants, margins, failure, screen, accepted, effort)
+        if found.pop(diverging, Risk(0.0)).chance > plants.least_risk:
             raise Diverges("some members")
         return found, failure
+
+    def _excused(
+        self, ensemble: Ensemble, run: Rollout, beyond_s: float, excuse: Excuse, rows: Sequence[int]
+    ) -> Flags | None:
+        """No action is rolled out only for members that it could excuse, if they are the fewer."""
+        if not (run.peak[rows] > 0).any():
+            return None
+        if ensemble is self.plants.plain:
+            return excuse(run, self.no_action(ensemble, beyond_s).rollout)
+        excused = excusable(run, excuse)
+        members = np.flatnonzero(excused[rows].any(axis=0))
+        if 2 * members.size > len(run.failed) or (members.size and ensemble is self.plants.widened):
+            return excuse(run, self.no_action(ensemble, beyond_s).rollout)
+        if members.size:
+            [idle] = ensemble.take(members).roll([self._idle_plan], beyond_s)
+            excused[:, members] = excuse(run.take(members), idle)
+        return excused
+
+    def _signals(
+        self, ensemble: Ensemble, run: Rollout, beyond_s: float, rows: Sequence[int], event: int
+    ) -> Floats:
+        if event == len(run.peak):
+            return run.peak
+        idle = self.no_action(ensemble, beyond_s).rollout if (run.peak[rows] > 0).any() else run
+        peak, outside_s = run.peak[event], run.outside_s[event]
+        with np.errstate(invalid="ignore"):
+            further, longer = peak - idle.peak[event], outside_s - idle.outside_s[event]
+        return np.vstack([peak, further, outside_s, longer, run.trip_peak, run.course[event, ::-1]])
 
 
 class Diverges(ArithmeticError):
     """Its text says for whom."""
 
 
-def _margins(run: Rollout, idle: Rollout, excused: Flags | None, rows: Sequence[int]) -> Margins:
+def _failure(run: Rollout, excused: Flags | None, rows: Sequence[int]) -> Floats:
     """An event for each side, and a last one for diverging without having failed any of these `rows`."""
     failure = np.full((len(run.peak) + 1, len(run.failed)), -1.0)
     failure[:-1] = run.peak if excused is None else np.where(excused & ~run.failed, -abs(run.peak), run.peak)
     if run.failed.any():
         failure[np.isnan(failure)] = -np.inf
         failure[-1, run.failed & ~(failure[rows] > 0).any(axis=0)] = 1.0
-
-    def signals(row: int) -> Floats:
-        if row == len(run.peak):
-            return run.peak
-        with np.errstate(invalid="ignore"):
-            further, longer = run.peak[row] - idle.peak[row], run.outside_s[row] - idle.outside_s[row]
-        return np.vstack(
-            [run.peak[row], further, run.outside_s[row], longer, run.trip_peak, run.course[row, ::-1]]
-        )
-
-    return Margins(failure, signals)
+    return failure

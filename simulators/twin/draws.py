@@ -24,6 +24,7 @@ FEWER_WIDENED_DRAWS = 16  # for an explanation with a weight under the next figu
 MINOR_WEIGHT = 0.1
 FEW = 32  # members, which cost no more than one
 LEAST_WEIGHT = 0.02  # as a share of the smallest risk; a lighter explanation is not searched
+_MOST_KEPT = 8  # ensembles that serve the searches of many moves
 
 
 class Draws(NamedTuple):
@@ -127,6 +128,11 @@ class Plants:
         return self.ensemble(self.widened_draws)
 
     @cached_property
+    def unlikely(self) -> Ensemble:
+        """A few of the widened members."""
+        return self.ensemble(self.widened_draws.take(np.arange(FEW)))
+
+    @cached_property
     def typical(self) -> Ensemble:
         """A few of the plain members, in mirrored pairs from all along them."""
         members = len(self.plain_draws.component)
@@ -136,6 +142,22 @@ class Plants:
             if members > FEW
             else self.plain
         )
+
+    def under(self, component: int, z: Floats) -> Ensemble:
+        """Plants of one explanation. Every search for a failure starts from the origin in the same way."""
+        draws = Draws(np.full(z.shape[1], component), z)
+        if z[:, :1].any():
+            return self.ensemble(draws)
+        key = component, z.tobytes()
+        if (found := self._from_origin.get(key)) is None:
+            found = self.ensemble(draws)
+            if len(self._from_origin) < _MOST_KEPT:
+                self._from_origin[key] = found
+        return found
+
+    @cached_property
+    def _from_origin(self) -> dict[tuple[int, bytes], Ensemble]:
+        return {}
 
     def ensemble(self, draws: Draws) -> Ensemble:
         model, estimate = self.model, self.estimate

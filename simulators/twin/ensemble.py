@@ -1,19 +1,23 @@
 """Many plausible plants, rolled out on the same draws under one plan after another."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from operator import itemgetter
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simulators.twin.kernel_inputs import present
-from simulators.twin.launcher import CORES, Walk
+from simulators.twin.launcher import CORES, Start, Walk
 from simulators.twin.model import Model
 from simulators.twin.rollout import Floats, Forcing, Plan, Rollout, Traces, Values
 from simulators.twin.solver.job import KEEP, LEFT_S, MARGINS, PEAK, START, UNTIL_S
 
 TOLERANCE = 1e-6  # relative error of a step
+ROUGH_TOLERANCE = 1e-4  # takes under half as long, and will do for members that stay far from every bound
+_ROUGH_ERROR = 100 * ROUGH_TOLERANCE  # of a peak, at the very most, as a share of its side's scale
 
 
 @cache
@@ -73,8 +77,29 @@ class Ensemble:
         self._baseline = self._baseline or self.roll([()])[0]
         return self._baseline
 
-    def roll(self, plans: Sequence[Plan], beyond_s: float = 0.0) -> list[Rollout]:
-        """Each limit is followed to its own horizon and `beyond_s` further. Targets are not."""
+    def take(self, members: NDArray[np.intp]) -> "Ensemble":
+        """Some of the members, for roll-outs."""
+
+        def some(rows: Floats | None) -> Floats | None:  # a single column serves every member
+            return rows if rows is None or rows.shape[-1] == 1 else rows.take(members, axis=-1)
+
+        taken, (batch, history, forcing) = copy.copy(self), self._start
+        taken.members, taken._baseline = self.members.take(members, axis=-1), None
+        taken._start = Start(batch.take(members, axis=-1), some(history), some(forcing))
+        taken._noise = some(self._noise)
+        return taken
+
+    def doubt(self, run: Rollout) -> Floats:
+        """[side, member]: how far the peaks of a rough roll-out may be from the true ones."""
+        rise = run.peak - np.where(np.isfinite(run.start), run.start, 0.0)
+        return np.asarray(_ROUGH_ERROR * (self.model.side_scales[:, None] + np.maximum(rise, 0.0)))
+
+    def roll(self, plans: Sequence[Plan], beyond_s: float = 0.0, *, rough: bool = False) -> list[Rollout]:
+        """Each limit is followed to its own horizon and `beyond_s` further. Targets are not.
+
+        A `rough` roll-out shows who stays inside and who does not, but for those within its `doubt`.
+        It may understate how far and how long a member is outside.
+        """
         if not plans:
             return []
         if not 0 <= beyond_s < math.inf:
@@ -82,18 +107,22 @@ class Ensemble:
         model, horizon_s = self.model, self.model.profile.consequence.horizon
         ends_s, stops_s = _horizons(model.horizons_s, horizon_s, bool(model.targets), beyond_s)
         schedules, walk = [self._schedule(plan, stops_s) for plan in plans], self._walk(stops_s[-1])
+        tolerance = ROUGH_TOLERANCE if rough else self._tolerance
         rows, course = model.launcher.margins(
-            self._start, schedules, ends_s, self._settings, walk, self._tolerance, self._threads
+            self._start, schedules, ends_s, self._settings, walk, tolerance, self._threads, rough=rough
         )
         return [self._rollout(rows[i], None if course is None else course[i]) for i in range(len(rows))]
 
-    def trace(self, plan: Plan, points: int = 61, horizon_s: float | None = None) -> Traces:
+    def trace(
+        self, plan: Plan, points: int = 61, horizon_s: float | None = None, *, rough: bool = False
+    ) -> Traces:
         """Over the longest horizon, unless one is given. The first point is before any change."""
         model, longest_s = self.model, self.model.longest_s
         times_s = np.linspace(0.0, horizon_s or longest_s, points)
         schedule = np.array(self._schedule(plan, times_s[1:].tolist()), float)
         walk = self._walk(max(longest_s, times_s[-1]))
-        plotted = model.launcher.paths(self._start, schedule, self._tolerance, "plotted", walk)
+        tolerance = ROUGH_TOLERANCE if rough else self._tolerance
+        plotted = model.launcher.paths(self._start, schedule, tolerance, "plotted", walk)
         rows = iter(plotted[np.searchsorted(schedule[:, UNTIL_S], times_s)].swapaxes(0, 1))
         instruments, limits, targets = (
             {name: next(rows) for name in names}

@@ -187,6 +187,8 @@ class Launcher:
         walk: Walk | None,
         tolerance: float,
         threads: int,
+        *,
+        rough: bool = False,
     ) -> tuple[Floats, Floats | None]:
         """The margins and, if there is noise, the course, as `Job` describes them."""
         job, members, course = self._job(walk), start.batch.shape[1], None
@@ -202,7 +204,7 @@ class Launcher:
         job.schedule, job.plan_starts = lines.buffer_info()[0], starts.buffer_info()[0]
         job.setting_values, job.margins = _address(settings), _address(out)
         job.plans, job.tolerance, job.watched = len(schedules), tolerance, len(self._program.watched)
-        job.horizons_s = ends_s.buffer_info()[0]
+        job.horizons_s, job.is_rough = ends_s.buffer_info()[0], rough
         self._run(job, start, threads)
         return out, course
 

@@ -20,6 +20,7 @@ from simulators.twin.strokes import longest_strokes_s
 
 # Relative error of a step. Tighter than a roll-out's, since errors add up over a long record.
 TOLERANCE = 1e-7
+_NUDGE = 1e-4  # of a state's size
 _SIZE_IF_UNDECLARED = 1e-4
 
 
@@ -52,7 +53,6 @@ class Model:
         self.sides, self.targets = program.sides, tuple(profile.targets)
         self.trips, self.watched = tuple(profile.simulation.trips), system.watched
         self.stroke_s = longest_strokes_s(profile)
-        self.slowest_speed = {n: profile.tags[profile.inputs[n]].span / s for n, s in self.stroke_s.items()}
         self.drifting = program.motion.drifting
         self.history_rows, self.side_sizes = self.launcher.history_rows, program.side_sizes
         horizons_s = [profile.horizon_s(side.limit) for side in self.sides]
@@ -76,6 +76,17 @@ class Model:
     @cached_property
     def drift(self) -> Drift:
         return Drift(self)
+
+    @cached_property
+    def side_scales(self) -> Floats:
+        """[side]: what the solver's relative error is a share of. A difference is as rough as its terms."""
+        declared, count = self.start(self.calm_inputs), self._hidden.start
+        batch = np.repeat(declared, count + 1, axis=1)
+        batch[range(count), range(count)] += _NUDGE * self.launcher.least_sizes[:count]
+        excesses = self._apply("excesses", batch, self.calm_inputs)[: len(self.sides)]
+        with np.errstate(invalid="ignore"):
+            changes = np.nan_to_num(abs(excesses[:, :-1] - excesses[:, -1:]), posinf=0.0)
+        return np.asarray(np.maximum(changes.sum(axis=1) / _NUDGE, self.side_sizes[: len(self.sides)]))
 
     @property
     def noise_rows(self) -> int:

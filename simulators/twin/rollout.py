@@ -1,7 +1,7 @@
 """What is asked of the ensemble, and what it answers. Times are seconds from now."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -74,6 +74,9 @@ class Rollout:
     trip_start: Floats = field(default_factory=_none)
     trip_peak: Floats = field(default_factory=_none)
     trip_s: Floats = field(default_factory=_none)  # like `left_s`
+
+    def take(self, members: NDArray[np.intp]) -> "Rollout":
+        return Rollout(*(getattr(self, each.name)[..., members] for each in fields(self)))
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ import time
 # The other modules here that can be run are longer studies.
 USUAL = (
     *("commands", "routes", "screens", "consoles", "journal", "record", "files", "fitting"),
-    *("plant", "estimator", "verdicts", "rollouts"),
+    *("plant", "estimator", "verdicts", "exploring", "rollouts"),
 )
 
 

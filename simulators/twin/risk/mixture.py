@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulators.twin.draws import Draws, Plants
+from simulators.twin.draws import Plants
 from simulators.twin.ensemble import Ensemble
 from simulators.twin.estimate import Component
 from simulators.twin.risk.importance import DRAWS_IN_ROUND, RareEvents
@@ -21,6 +21,8 @@ FAILURES_AT_RISK = (
 # An event that no draw shows is still looked for if the margins' mean and spread put it this near, in
 # standard deviations beyond the smallest risk.
 LOOK_BEYOND = 1.3
+
+MarginsOf = Callable[[Ensemble, int], Margins]  # they need be right only for the event that is given
 
 
 class Effort(Enum):
@@ -43,12 +45,16 @@ class Risk(NamedTuple):
 
 def risks(
     plants: Plants,
-    margins: Callable[[Ensemble], Margins],
+    margins: MarginsOf,
     plain: Floats,
+    screen: Callable[[], Floats],
     accepted: Mapping[int, float],
     effort: Effort = Effort.ESTIMATE,
 ) -> dict[int, Risk]:
-    """For each event that has an `accepted` risk. `plain` is the plain members' margin: [event, member]."""
+    """For each event that has an `accepted` risk.
+
+    `plain` is the plain members' margin, as [event, member], and `screen` gives the widened members'.
+    """
     components, own = plants.estimate.components, plants.plain_draws.component
     failing, is_hasty = plain > 0, effort is not Effort.ESTIMATE
     counts = failing.sum(axis=1).tolist()
@@ -59,7 +65,7 @@ def risks(
     }
     rare = [event for event in accepted if event not in shares]
     if rare and not (is_hasty and any(share.sum() > accepted[event] for event, share in shares.items())):
-        for event, index, chance in _rare_chances(plants, margins, plain, rare, effort):
+        for event, index, chance in _rare_chances(plants, margins, plain, screen(), rare, effort):
             shares.setdefault(event, np.zeros(len(components)))[index] = components[index].weight * chance
             if is_hasty and shares[event].sum() > accepted[event]:
                 break
@@ -76,10 +82,9 @@ def decisive(expected: float) -> float:
 
 
 def _rare_chances(
-    plants: Plants, margins: Callable[[Ensemble], Margins], plain: Floats, events: list[int], effort: Effort
+    plants: Plants, margins: MarginsOf, plain: Floats, widened: Floats, events: list[int], effort: Effort
 ) -> Iterator[tuple[int, int, float]]:
     """Each event with each explanation under which it is not out of reach, and its chance there."""
-    widened = margins(plants.widened).failure
     reach = (radius_of(plants.least_risk) + LOOK_BEYOND) / plants.widening
     for index, (own, own_widened) in enumerate(plants.members_by_component):
         far = widened[:, own_widened]
@@ -88,29 +93,31 @@ def _rare_chances(
         with np.errstate(invalid="ignore"):  # a limit that does not apply has no margin
             is_near = far.mean(axis=1) + reach * far.std(axis=1) > 0
         is_near |= (far > 0).any(axis=1) | (plain[:, own] > 0).any(axis=1)
-        if near := [event for event in events if is_near[event]]:
+        for event in (event for event in events if is_near[event]):
             tried = (
                 Batch(plants.plain_draws.z[:, own], plain[:, own]),
                 Batch(plants.widened_draws.z[:, own_widened], far, plants.widening),
             )
-            chance = _estimator(plants, margins, index, *tried) if effort is not Effort.SCREEN else None
-            yield from ((event, index, chance(event) if chance else 1.0) for event in near)
+            yield (
+                event,
+                index,
+                1.0 if effort is Effort.SCREEN else _chance(plants, margins, event, index, *tried),
+            )
 
 
-def _estimator(
-    plants: Plants, margins: Callable[[Ensemble], Margins], index: int, plain: Batch, widened: Batch
-) -> Callable[[int], float]:
-    """Gives an event's chance under one explanation."""
+def _chance(
+    plants: Plants, margins: MarginsOf, event: int, index: int, plain: Batch, widened: Batch
+) -> float:
+    """An event's chance under one explanation."""
     seed, matters = (
         plants.model.profile.consequence.seed,
         plants.least_risk / plants.estimate.components[index].weight,
     )
 
     def limit_state(z: Floats) -> Margins:
-        return margins(plants.ensemble(Draws(np.full(z.shape[1], index), z)))
+        return margins(plants.under(index, z), event)
 
     if (count := max(round(FAILURES_AT_RISK / matters), 32)) <= DRAWS_IN_ROUND:
         failing = limit_state(standard_draws(seed, DRAWS_IN_ROUND, len(plain.z), 2)[:, :count]).failure > 0
-        return lambda event: float(failing[event].mean())
-    sampler = RareEvents(limit_state, plain, widened, seed)
-    return lambda event: sampler.chance(event, matters)
+        return float(failing[event].mean())
+    return RareEvents(limit_state, plain, widened, seed).chance(event, matters)

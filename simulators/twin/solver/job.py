@@ -49,6 +49,7 @@ _COUNTS = (
     "watched",
     "outputs",
     "has_switches",
+    "is_rough",  # then a side that a member is seen to be outside is followed only at the steps' samples
     "pushes",  # lines of `ramps` for drifting states; those for `given` rows follow
     "ramp_count",
     "followed",  # constants that each line writes, after its inputs

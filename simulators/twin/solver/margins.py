@@ -143,7 +143,10 @@ def _resolved(job: Record, w: Space, width_s: Lanes, until_s: float) -> Mask:
             if horizons_s[side] >= until_s:
                 g, peak = _five(w.samples, side, goals), w.margins[MARGINS * side + PEAK]
                 size = floats_at(job.side_sizes)[side]
-                fine = fine & _side_resolved(g, w.scratch[side], peak, size, job.tolerance)
+                resolved = _side_resolved(g, w.scratch[side], peak, size, job.tolerance)
+                if job.is_rough:
+                    resolved = resolved | (larger(highest(g), peak) > 0.0)
+                fine = fine & resolved
     if horizons_s[job.sides] >= until_s:
         for target in range(job.sides, goals):
             g = _five(w.samples, target, goals)
