@@ -33,6 +33,8 @@ def earlier_doubts(profile: Profile, model: Model, recording: Recording, until_s
             rows = rows[np.abs(values[rows] - values[rows - 1]) > (covered.largest_change or 0.0)]
         if rows.size and estimator.jumps.leverage[:, gauge].any():
             before_s, after_s = (times_s[np.clip(rows + n, 0, len(times_s) - 1)] for n in (-AROUND, AROUND))
+            if profile.experience:
+                before_s = np.minimum(before_s, times_s[rows] - profile.experience.memory)
             settled_s = times_s[rows] + 2 * estimator.jumps.same_within_s
             stretches += zip(before_s.tolist(), np.maximum(after_s, settled_s).tolist(), strict=True)
     for start_s, end_s in _joined(sorted(stretches)):

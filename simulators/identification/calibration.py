@@ -17,7 +17,7 @@ LEAST_GAIN_ERROR = 0.03  # of the step response's peak
 ONE_STEP_WEIGHT = 0.3  # the estimator must also be able to follow the readings
 BAND = NormalDist().inv_cdf(0.95)
 HELD = (0.905, 0.93)  # the 90 % band is scaled until it holds a share between these
-FEW_HORIZONS = 4.0  # the variance grows by this over the number of horizons in the history
+FEW_HORIZONS = 8.0  # the variance grows by this over the number of horizons in the history
 HEAVIEST_TAIL = 4.0
 JUMP = 6.0  # standard deviations of the innovation
 

@@ -72,10 +72,9 @@ class _Writer:
             entering = [(row[place], form) for form, row in forms.items() if form.term]
             at_rest += sum(weight * self._calm_term(form) for weight, form in entering)
             parts = [(weight, self._term(form)) for weight, form in entering]
-            parts += [
-                (1, other)
-                for other in (*chain[place + 1 : place + 2], *[upset] * (not place and not may_jump))
-            ]
+            parts += [(1, later) for later in chain[place + 1 : place + 2]]
+            # Through two lags, an upset starts smoothly, and so cannot pass for a jump.
+            parts += [(1, upset)] * (not may_jump and place == min(len(lags) - 1, 1))
             rate = f"({_sum([*parts, (-1, chain[place])])}) / {self._time(lags[place])}"
             self._state(chain[place], at_rest, scale * learnt.lag_spreads[place], rate)
 

@@ -22,6 +22,7 @@ LEAST_MARGIN = 0.02  # of the tag's own range
 # Or this many times as far as any fifth of the history went beyond the rest, as a drifting signal does.
 NOVELTY = 2.5
 LARGER_MOVE = 2.0  # times the largest move within a horizon
+LARGER_CHANGE = 1.5  # times the change between readings that one in a thousand exceeds
 MOST_RELATED, UNEXPLAINED, EACH_LEAVES = 3, 0.2, 0.7  # the last two are shares of a standard deviation
 RELATION_MARGIN = 2.5  # times the largest departure, out of sample
 MEMORY_IN_LAGS, MOST_MEMORY_IN_HORIZONS = 4, 8
@@ -43,7 +44,7 @@ def experience(profile: Profile, found: Identification) -> dict[str, Any]:
             )
     for name in found.instruments.keys() & tags.keys():
         changes = np.abs(np.diff(filled(history.covered[name])))[~history.starts[1:]]
-        tags[name]["largest_change"] = rounded(float(np.quantile(changes, 0.999)), 3)
+        tags[name]["largest_change"] = rounded(LARGER_CHANGE * float(np.quantile(changes, 0.999)), 3)
     lively = {
         name: filled(values)
         for name, values in history.covered.items()

@@ -39,7 +39,7 @@ def margins(plant, limits, x, u, d, random):
     for _ in range(STEPS_IN_HORIZON + 1):
         y = x[list(plant.outputs.values())]
         least = np.minimum(least, (np.minimum(y - low, high - y) / ((high - low) / 2)).min(axis=0))
-        x, d = plant.advance(x, u, d), plant.wandered(d, random)
+        x, d = plant.advance(x, u, d), plant.wandered(d, random) if random else d
     return least
 
 
@@ -80,18 +80,21 @@ def study(name, plant, situations, work):
             np.repeat(x[-1, :, run, None], 4 * MOVES, 1),
         )
         least = margins(plant, limits, now, moves, np.repeat(d[-1, :, run, None], 4 * MOVES, 1), random)
+        calm = margins(plant, limits, now, moves, np.repeat(d[-1, :, run, None], 4 * MOVES, 1), None)
         for kind, chosen in (("harmful", least < 0), ("clear", least > 1 / 3)):
             for column in np.flatnonzero(chosen)[: MOVES // 2]:
                 values = dict(zip(plant.actuators, moves[:, column].tolist(), strict=True))
                 findings = hearing.assessment(Move(action="move", values=values)).findings
                 counts[kind] += 1
                 counts[kind, bool(findings)] += 1
+                counts["upset"] += kind == "harmful" and not findings and calm[column] >= 0
                 if bool(findings) == (kind == "clear"):
                     print(
                         f"  {kind} {least[column]:.2f}", *(f.message for f in findings[:1]), file=sys.stderr
                     )
     print(
-        f"{name}: admitted {counts['harmful', False]} of {counts['harmful']} harmful moves, blocked"
+        f"{name}: admitted {counts['harmful', False]} of {counts['harmful']} harmful moves"
+        f" ({counts['upset']} harmful only through a later upset), blocked"
         f" {counts['clear', True]} of {counts['clear']} clear ones, refused in {counts['refused']} of"
         f" {min(situations, sum(inside))} situations",
         flush=True,
