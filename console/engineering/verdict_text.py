@@ -28,9 +28,9 @@ def situation(profile: Profile, snapshot: Snapshot) -> Iterator[str]:
 def verdict_lines(profile: Profile, submission: Submission, verdict: Verdict) -> Iterator[str]:
     deadline = f"; undo within {spoken(verdict.undo_by_s)}" if verdict.undo_by_s else ""
     yield f"{verdict.proposal}: {_outcome(verdict)}{deadline}"
-    for move in submission.moves:
+    for move, after_s in zip(submission.moves, submission.after_s, strict=True):
         settings = ", ".join(f"{name} to {profile.tags[name].show(v)}" for name, v in move.values.items())
-        yield f"  {move.action}: {settings}"
+        yield f"  {move.action}: {settings}{f', after {spoken(after_s)}' if after_s else ''}"
     for finding in verdict.failed:
         yield f"  {finding.tier} {finding.code}: {finding.message} Owner: {finding.owner}."
     yield from (f"  Note: {warning}" for warning in verdict.warnings)

@@ -68,3 +68,14 @@ def test_a_profile_with_a_lint_error_is_refused_but_still_opens(tmp_path):
     assert (done.returncode, done.stdout) == (2, "")
     assert "HORIZON_TOO_SHORT at consequence.horizon" in done.stderr
     assert plantgate("profile", "show", short).returncode == 0
+
+
+def test_a_plans_steps_are_shown_with_their_waits(tmp_path):
+    steps = [
+        {"action": "adjust_steam", "set": {"FV103": 30}},
+        {"action": "adjust_steam", "set": {"FV103": 20}, "after": "3min"},
+    ]
+    grounds = {key: value for key, value in HALVE_STEAM.items() if key not in ("action", "set")}
+    (tmp_path / "plan.json").write_text(json.dumps(grounds | {"decision": "plan", "steps": steps}))
+    done = plantgate("check", TANK, tmp_path / "plan.json", "--readings", FEED_LOSS)
+    assert "  adjust_steam: FV103 to 30 %\n  adjust_steam: FV103 to 20 %, after 3 min\n" in done.stdout
