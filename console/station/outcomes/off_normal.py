@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 from functools import partial
 
-from console.gate.hazard import response_actuators
+from console.gate.hazard import is_back, response_actuators
 from console.journal.state import Movement, State
 from console.records import facts
 from console.station.core.ledger import Transaction
 from console.station.core.plant import Plant
-
-BACK_WITHIN = 0.005  # of the range: a valve that is shut by hand is seldom set to the last digit
 
 
 @dataclass
@@ -61,7 +59,4 @@ def _answered(plant: Plant, state: State, movement: Movement) -> str | None:
 def _is_settled(plant: Plant, state: State, movement: Movement, normal: float) -> bool:
     """It is back, or at its value in the calm plant, or has since been set on purpose for a target."""
     tag, case = plant.profile.actuators[movement.actuator], state.cases.get(movement.source.proposal or 0)
-    usual = (normal,) if tag.initial is None else (normal, tag.start)
-    within = 0.0 if tag.choices else max(BACK_WITHIN * tag.span, tag.readback.tolerance)
-    is_back = any(abs(movement.after - value) <= within for value in usual)
-    return is_back or bool(case and case.proposed.record.get("objective"))
+    return is_back(tag, movement.after, normal) or bool(case and case.proposed.record.get("objective"))
