@@ -49,11 +49,15 @@ def check_safe_state(
         yield Finding.of(Code.APPROVAL_REQUIRED, move.action, message)
 
 
+def cannot_predict(assessment: Assessment) -> bool:
+    return bool(assessment.findings) and _IGNORANCE.issuperset(each.code for each in assessment.findings)
+
+
 def on_its_basis(profile: Profile, move: Move, assessment: Assessment, waived: Finding) -> Assessment:
     """`assessment` asked only that it be no worse than no action. `waived` stopped it as an ordinary move."""
     declared = profile.actions[move.action].safe_state
     lead = f"As an ordinary move it is blocked: {waived.message}"
-    if not assessment.findings or not _IGNORANCE.issuperset(finding.code for finding in assessment.findings):
+    if not cannot_predict(assessment):
         return replace(assessment, warnings=(f"This is a declared safe state. {lead}", *assessment.warnings))
     basis = f"Its effect cannot be predicted, so it rests on the stated basis: {declared and declared.basis}"
     return Assessment(warnings=(basis, lead))

@@ -10,6 +10,7 @@ from console.gate.authority import reach
 from console.gate.consequence import Assessment
 from console.gate.moves import slack
 from console.gate.outlooks import later_than_crossing
+from console.gate.safe_state import cannot_predict
 from console.judging.edges import narrow, passes
 from console.judging.prediction import Attempt, Prediction
 from console.records.snapshot import Move, Snapshot
@@ -94,7 +95,8 @@ class Explorer:
         return None if delay_s == math.inf else delay_s
 
     def _last_safe_s(self) -> float | None:
-        if not passes(self._judge(self.move, Effort.ESTIMATE)):
+        outcome = self._judge(self.move, Effort.ESTIMATE)
+        if not passes(outcome) or outcome == Assessment():  # on its basis alone, it has no deadline
             return None
         return last_safe_delay_s(
             self.profile,
@@ -121,7 +123,9 @@ class Explorer:
             return None
         if later_s:  # then it is not ranked, so whether it clears its hazard does not matter
             attempt = attempt._replace(delay_s=attempt.delay_s + later_s, against="")
-        return self.prediction.assess([attempt._replace(effort=effort)])[0]
+        [outcome] = self.prediction.assess([attempt._replace(effort=effort)])
+        rests_on_its_basis = attempt.only_no_worse and not later_s and cannot_predict(outcome)
+        return Assessment() if rests_on_its_basis else outcome
 
     def _try(self, name: str, values: Iterable[float]) -> Scan:
         return {value: self._judge(self._with(name, value)) for value in sorted(set(values))}
@@ -158,6 +162,9 @@ class Explorer:
                     fine=lambda _: FINE_VALUE * actuator.span,
                     rounded=partial(self._round, name),
                 )
+        safe_state = self.profile.actions[self.move.action].safe_state
+        if safe_state and name in safe_state.set and not any(map(passes, tried.values())):
+            tried |= self._try(name, [actuator.number(safe_state.set[name])])
         return _passing(tried)
 
     def _intervals(self, name: str, scan: Scan) -> tuple[tuple[float, float], ...]:

@@ -77,3 +77,26 @@ def test_members_that_are_taken_apart_run_as_they_did_together(members):
     [apart], together = wide.take(members).roll([plan]), wide.roll([plan])[0].take(members)
     for field in ("peak", "back_s", "outside_s", "course", "miss"):
         assert np.array_equal(getattr(apart, field), getattr(together, field))
+
+
+@pytest.mark.parametrize("proposed", [7, 35])
+@pytest.mark.parametrize("can_predict", [True, False])
+def test_a_safe_state_is_offered_when_nothing_else_passes(proposed, can_predict):
+    action = {"evidence": ["FLOW"], "max_step": 10, "safe_state": {"set": {"HC": 7}, "basis": "Tested."}}
+    changes = {
+        "instruments.FLOW": {"range": [0, 1]},
+        "hazards.warm": {"when": "TI > 50"},
+        "actions.HC": action,
+    }
+    if not can_predict:
+        changes["instruments.SUN"] = {"range": [0, 10], "drives": "sun"}
+        changes["model.states.T.rate"] = "(room + power + sun - T) / 100"
+    bench = bench_of(KILN, changes).hold({"TI": 60, "HC": 40})
+    response = move(HC=proposed) | {"objective": None, "hazard": "warm", "cause": "any"}
+    found = bench.hearing().explore(bench.read(response))
+    assert (found.safe_range, found.nearest, found.best) == ({"HC": ((7, 7),)}, {"HC": 7}, {"HC": 7})
+    assert (
+        (found.last_safe_moment_s is not None)
+        == found.can_wait_out_horizon
+        == (can_predict and proposed == 7)
+    )
