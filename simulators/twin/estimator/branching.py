@@ -100,7 +100,8 @@ class Branching:
         problem, linear = parent.problem, parent.linear
         if not problem.is_linearised:
             linear = problem.dynamics.linearised(self._layout.bounded(child.belief.mean))
-        update = kalman.filtered(problem, child.belief, linear)
+        # If the readings fit as it is, a far search could only find a model that predicts nothing to happen.
+        update = (kalman.update if parent.update.fits else kalman.filtered)(problem, child.belief, linear)
         is_new = child.detector.onset_s[onset, change] == self._step.end_s
         if is_new and self._changes.kinds[change] < Kind.TREND:
             noise = problem.process_noise + self._onset_noise(

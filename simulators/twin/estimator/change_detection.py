@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.kalman import Update
-from simulators.twin.estimator.layout import Layout
+from simulators.twin.estimator.layout import Flags, Layout
 from simulators.twin.estimator.linearisation import Linear
 from simulators.twin.rollout import Floats
 
@@ -37,6 +37,8 @@ HIDDEN_SHARES = np.array([0.88, 0.117, 0.003, 1e-5])
 AGAIN = 10.0
 # A shift or a jump is this much rarer where the samples themselves show no jump.
 GRADUAL = 0.01
+# It is this much commoner as a gauge comes back from a silence, perhaps recalibrated or replaced.
+AFTER_SILENCE = 300.0
 # An onset tells something if it lowers the sum of the squared, whitened innovations by this much.
 TELLING_FIT = 2.0
 # A declared state is only a guess, so a gauge's first reading is this likely to find it somewhere else.
@@ -51,9 +53,11 @@ class Changes:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         rows, gauges = np.arange(layout.size), np.arange(len(layout.gauges))
-        # Nothing could ever show a shift in the gauge of a watched input.
-        shifting = gauges[~layout.is_switch & (gauges < len(layout.model.instruments))]
-        jumping = gauges[(layout.peer == gauges) & (gauges < len(layout.model.instruments))]
+        # A shift in the gauge of a watched input is weighed only if another gauge could ever tell.
+        measuring = len(layout.model.instruments)
+        can_tell = np.append(np.ones(measuring, bool), layout.informs[:measuring, layout.inputs].any(axis=0))
+        shifting = gauges[~layout.is_switch & can_tell]
+        jumping = gauges[(layout.peer == gauges) & (gauges < measuring)]
         groups = [rows[layout.varying], rows[layout.parameters], rows[layout.trends], shifting, jumping]
         self.kinds = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
         self.subjects = np.concatenate(groups)
@@ -116,9 +120,7 @@ class Detector(NamedTuple):
     def evidence(self, changes: Changes) -> Evidence:
         return Evidence.of(self.log_prior[..., None] + changes.log_shares, self.match, self.information)
 
-    def with_onset(
-        self, changes: Changes, step: Step, linear: Linear, is_first: NDArray[np.bool_]
-    ) -> "Detector":
+    def with_onset(self, changes: Changes, step: Step, linear: Linear, is_first: Flags) -> "Detector":
         """With this step in place of an older onset, whose prior odds pass to the next.
 
         `is_first` is [gauge]: this step has the first reading of its quantity.
@@ -148,6 +150,9 @@ class Detector(NamedTuple):
                 jumped[layout.biases][[layout.peer[gauge], gauge]] = samples.jump
         starts[changes.is_jump] = is_first[jumping]
         odds *= np.where((changes.kinds < Kind.SHIFT) | (jumped[changes.rows] != 0), 1, GRADUAL)
+        returning = [layout.biases.start + g for g, one in step.samples.items() if one.jump and one.is_back]
+        if returning:
+            odds[np.isin(changes.rows, returning)] *= AFTER_SILENCE
         odds += WRONG_START * starts
 
         at = place, every

@@ -27,6 +27,7 @@ class Samples:
     offset: float = 0.0  # an error that does not
     jump: float = 0.0  # from the sample before, if one of them jumped
     is_timed: bool = False  # their times are as good as the instrument's `timed_within` says
+    is_back: bool = False  # the first of them ended a silence
 
     def add(self, other: "Samples") -> None:
         self.count += other.count

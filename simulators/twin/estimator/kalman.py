@@ -46,6 +46,11 @@ class Update(NamedTuple):
     log_likelihood: float  # up to a constant
 
     @property
+    def fits(self) -> bool:
+        """Whether the readings are about as far from the prediction as they were expected to be."""
+        return bool(self.misfit < SLICES[-1] ** 2 + 2 * len(self.innovation))
+
+    @property
     def misfit(self) -> float:
         return float(self.innovation @ self.precision @ self.innovation)
 
@@ -63,7 +68,7 @@ def refined(problem: Problem, prior: Gaussian, first: Update) -> Update:
     if problem.is_linearised:
         return first
     direction = _most_bent(problem, prior, first.linear)
-    if direction is None and first.misfit < SLICES[-1] ** 2 + 2 * len(first.innovation):
+    if direction is None and first.fits:
         return first  # the correction stays where the Jacobians were just seen to hold
     if direction is not None and (slices := _slices(problem, prior, direction)):
         log_weights = np.log(SHARES) + [one.log_likelihood for one in slices]

@@ -46,8 +46,7 @@ def unobserved(
             if behind.any():
                 closeness = is_dead * (informs[:, behind].sum(axis=1) + 2 * reads[:, behind].sum(axis=1))
                 gauge = int(closeness.argmax())
-                when = f"for over {spoken(dead_after_s(layout)[gauge])}"
-                when = when if np.isfinite(silent_s[gauge]) else "in the readings at hand"
+                when = f"in the last {spoken(dead_after_s(layout)[gauge])}"
                 title = profile.title(layout.gauges[gauge])
                 why[limit] = f"{title} has given no good value {when}, and no other instrument shows as much."
     for limit, name in enumerate(profile.envelope):

@@ -135,7 +135,9 @@ class Recorder:
         jump = 0.0 if self._layout.is_switch[gauge] else signal.take(value)
         signal.is_timed = measured.is_timed
         errors = signal.noise, signal.resolution / 2
-        return gauge, Samples(1, value, taken_s, taken_s, value, *errors, jump, measured.is_timed)
+        return gauge, Samples(
+            1, value, taken_s, taken_s, value, *errors, jump, measured.is_timed, signal.is_back(taken_s)
+        )
 
     def _file(self, gauge: int, one: Samples) -> int:
         layout, steps = self._layout, self.record.steps

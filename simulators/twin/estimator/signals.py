@@ -12,6 +12,7 @@ DIFFERENCES_KEPT = 41
 # A second difference of unit white noise has a median size of 1.65. The margin leaves a true `noise` alone.
 MEDIAN_DIFFERENCE = 1.65 * 1.2
 SLOPE_GAIN = 0.3
+SILENCE_IN_INTERVALS = 3.5
 UNDONE = 0.25  # a jump back that leaves less than this share cancels the first
 
 
@@ -22,6 +23,8 @@ class Signal:
     noise: float
     resolution: float = 0.0  # the step of a quantised signal; no averaging removes that error
     last: float = math.nan
+    last_s: float = math.nan
+    interval_s: float = math.nan
     change: float = 0.0
     slope: float = 0.0  # the usual change from one sample to the next
     jump: float = 0.0  # of the latest sample, if it jumped
@@ -30,6 +33,11 @@ class Signal:
     is_timed: bool = False  # its latest sample was closely dated
     count: int = 0
     differences: list[float] = field(default_factory=list)
+
+    def is_back(self, at_s: float) -> bool:
+        """Whether a sample at this time ends a silence. Call it once for each sample."""
+        usual_s, self.interval_s, self.last_s = self.interval_s, at_s - self.last_s, at_s
+        return self.interval_s > SILENCE_IN_INTERVALS * usual_s
 
     def take(self, value: float) -> float:
         """How far this sample jumped; zero if it did not."""

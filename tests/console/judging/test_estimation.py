@@ -117,6 +117,14 @@ def test_a_small_shift_in_a_lagging_sensor_under_a_loop_is_in_doubt_from_the_sta
         assert 1.2 < offset_of(estimate_of(watch_of(profile, later, watch))) < 2.5
 
 
+def test_a_reading_that_comes_back_from_a_silence_shifted_is_in_doubt():
+    profile = profile_of(BATH, {"model.disturbances.load.sd": 4})
+    rows = (
+        (at_s, row | {"TI": None} if 100 <= at_s < 140 else row) for at_s, row in bath_rows(700, {100: -3})
+    )
+    assert offset_of(estimate_of(watch_of(profile, rows))) > 1.2
+
+
 def test_a_recalled_doubt_counts_once_and_ends_when_a_person_has_checked():
     profile, rows = profile_of(BATH), list(bath_rows(900, {100: -6}))
     for fed in (rows[:300], rows[200:300]):
