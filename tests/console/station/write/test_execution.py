@@ -51,6 +51,24 @@ async def test_an_actuator_moved_just_before_the_command_stops_it(calm):
         await calm.do("execute", fact)
 
 
+async def test_the_read_covers_what_the_gate_needs_and_what_the_proposal_cites(make_rig):
+    rig = await make_rig(extra="[instruments.PI9]\nrange = [0, 9]\n[instruments.PI8]\nrange = [0, 9]")
+    fact, read_now, asked = (
+        await rig.propose(routine(41, evidence=["TI101", "FI102", "PI9"])),
+        rig.adapter.read_now,
+        [],
+    )
+
+    async def note(tags):
+        asked.append(set(tags))
+        return await read_now(tags)
+
+    rig.adapter.read_now = note
+    await rig.do("execute", fact)
+    assert asked[0] == rig.model.profile.tags.keys() - {"PI8"}
+    assert (await rig.facts("judged"))[-1].data["at_execution"]
+
+
 async def test_one_action_is_in_flight_at_a_time(hot):
     quench = await hot.approved(example("quench"))
     await executed(hot, example("trim-steam"))
@@ -94,6 +112,9 @@ async def test_a_value_that_does_not_fit_the_node_is_stopped_before_any_intent(c
     calm.adapter.as_stored = lambda actuator, value: None
     fact = await executed(calm, routine(41.5))
     assert "intent" not in await calm.kinds(fact)
+    [stopped] = await calm.facts("execution_stopped")
+    assert (stopped.author, stopped.data["reason"]) == ("operator", "Time to execute.")
+    assert stopped.data["detail"] == "The controller's data type for FV103 cannot hold 41.5."
 
 
 async def test_silence_is_unknown_and_holds_the_actuator_until_a_person_settles_it(calm):
@@ -187,6 +208,10 @@ async def test_an_answer_that_cannot_be_recorded_stops_the_move_and_is_recorded_
     await rig.run(2)
     assert rig.sent == [{"FV103": 41}]
     assert (await rig.kinds(fact))[-2:] == ["sent", "not_confirmed"]
+    [outcome] = await rig.facts("not_confirmed")
+    assert (
+        outcome.data["detail"] == "The journal could not be written, so it stopped part-way. Not sent: HV105."
+    )
 
 
 async def test_a_move_that_is_put_back_after_its_read_back_is_not_called_effective(calm):

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from console.historian.segments import segments
 from console.records.refusals import Conflict
 from console.station.core import scheduler
 from console.station.station import Station
@@ -191,7 +192,9 @@ async def test_both_commands_of_a_prompt_move_go_out_and_each_is_recorded(make_r
         (OSError("boom"), "unknown", "FV103 = 41 % may yet land. Check its position, then settle it."),
     ],
 )
-async def test_anything_but_acceptance_ends_the_move_and_is_put_in_words(make_rig, answer, state, said):
+async def test_anything_but_acceptance_ends_the_move_and_is_put_in_words(
+    make_rig, caplog, answer, state, said
+):
     rig = await make_rig(BOTH_VALVES)
 
     async def reply(command):
@@ -206,7 +209,11 @@ async def test_anything_but_acceptance_ends_the_move_and_is_put_in_words(make_ri
     assert (await told(rig, view.timeline[-1].fact))[1] == f"{said} Not sent: HV105."
     why = "the adapter failed: OSError('boom')" if isinstance(answer, Exception) else "unknown"
     expected = [f"No definite answer ({why})."] if state == "unknown" else []
-    assert [fact.data["detail"] for fact in await rig.facts("sent")] == expected
+    sent = [(fact.data["shown"], fact.data["detail"]) for fact in await rig.facts("sent")]
+    assert sent == [("FV103 = 41 %", detail) for detail in expected]
+    assert caplog.messages == ["The adapter failed during a write."] * isinstance(answer, Exception)
+    positions = [fact.data["positions"] for fact in await rig.facts("not_confirmed")]
+    assert positions == [{"FV103": 40, "HV105": 0}] * (state == "not_confirmed")
 
 
 async def test_an_intent_without_an_answer_is_unknown_after_a_restart_and_never_sent(calm):
@@ -226,6 +233,39 @@ async def test_an_intent_without_an_answer_is_unknown_after_a_restart_and_never_
     )
 
 
+async def test_an_answer_is_recorded_for_its_own_move_alone(calm):
+    await executed(calm, routine(41))
+    await calm.run(3)
+
+    async def stop(command):
+        raise KeyboardInterrupt
+
+    calm.adapter.send, fact = stop, await calm.propose(routine(42))
+    with pytest.raises(KeyboardInterrupt):
+        await calm.do("execute", fact)
+    await calm.run(1)
+    assert await calm.state(fact) == "unknown"
+
+
+async def test_a_permit_that_ends_on_a_full_disk_is_recorded_as_nothing_sent_once_there_is_room(calm):
+    fact, poll, disk = await calm.propose(routine(41)), calm.adapter.poll, calm.full_disk()
+
+    async def too_late():
+        calm.adapter.poll = poll
+        calm.plant.advance(3)
+        disk.__enter__()
+        return await poll()
+
+    calm.adapter.poll = too_late
+    try:
+        await calm.do("execute", fact)
+    finally:
+        disk.__exit__(None, None, None)
+    await calm.run(1)
+    [stopped] = await calm.facts("execution_stopped")
+    assert (await calm.state(fact), calm.sent, stopped.data["reason"]) == ("open", [], "Time to execute.")
+
+
 async def test_a_momentary_command_closes_other_proposals_to_give_it(make_rig):
     rig = await make_rig(('responses = ["adjust_steam"]', 'responses = ["adjust_steam", "dose"]'), extra=DOSE)
     dose = routine(0, action="dose", evidence=[]) | {"set": {"DOSE": True}}
@@ -233,6 +273,10 @@ async def test_a_momentary_command_closes_other_proposals_to_give_it(make_rig):
     fact = await executed(rig, dose)
     assert [await rig.state(each) for each in (again, other)] == ["superseded", "open"]
     assert (await rig.facts("superseded"))[0].data["reason"] == f"Proposal {fact} gave that command."
+    await rig.run(3)
+    await executed(rig, routine(42))
+    frames = (frame for segment in segments(rig.data) for frame in segment.frames())
+    assert [frame.heading["event"] for frame in frames if "event" in frame.heading] == [["pulse", "DOSE"]]
 
 
 async def test_a_move_that_was_blocked_a_moment_ago_waits_two_seconds(calm):
