@@ -68,10 +68,11 @@ def writes_of(profile: Profile, steps: Sequence[Step]) -> tuple[Write, ...]:
 
 
 def timings(profile: Profile, attempt: Attempt) -> Iterator[tuple[str, tuple[Write, ...]]]:
-    """The writes on time, with each later step late, and with all of them late. Each has its supposition."""
+    """The writes on time, with each switch slow, and with later steps late. Each has its supposition."""
     steps, late_s = attempt.steps, profile.consequence.late_s
     later = range(1, len(steps))
-    yield "", writes_of(profile, steps)
+    yield "", (on_time := writes_of(profile, steps))
+    yield from _slow_switches(profile, on_time)
     lates = {f"step {place + 1}": [place] for place in later} | (
         {"every step": [*later]} if later[1:] else {}
     )
@@ -80,6 +81,17 @@ def timings(profile: Profile, attempt: Attempt) -> Iterator[tuple[str, tuple[Wri
             s._replace(after_s=s.after_s + late_s) if at in places else s for at, s in enumerate(steps)
         ]
         yield f"{which} is {spoken(late_s)} late", writes_of(profile, delayed)
+
+
+def _slow_switches(profile: Profile, writes: tuple[Write, ...]) -> Iterator[tuple[str, tuple[Write, ...]]]:
+    """A switch has no positions in between for a roll-out to ramp through, so it goes over late instead."""
+    for place, write in enumerate(writes):
+        for name in write.values:
+            actuator = profile.actuators[name]
+            if actuator.choices and actuator.drives and not actuator.momentary and actuator.readback.within:
+                late = write._replace(at_s=write.at_s + actuator.readback.within)
+                supposition = f"{name} takes its whole {spoken(actuator.readback.within)}"
+                yield supposition, (*writes[:place], late, *writes[place + 1 :])
 
 
 def extension_s(profile: Profile, attempt: Attempt) -> float:

@@ -83,7 +83,8 @@ def _rescues(
     """A move that has no path to a threatened limit passes T4, but it is no reason to wait."""
     outcome = prediction.assess([Attempt.of(move, delay_s, effort)])[0]
     limits = outcome.consequence.limits if outcome.consequence else ()
-    return not outcome.findings and threatened <= {outlook.limit for outlook in limits if outlook.holds}
+    held = {outlook.limit for outlook in limits} - {outlook.limit for outlook in limits if not outlook.holds}
+    return not outcome.findings and threatened <= held
 
 
 def _responses(profile: Profile, snapshot: Snapshot) -> Iterator[Move]:

@@ -93,6 +93,21 @@ def filling(changes=()):
     return follow(bench_of(TANK, changes), lambda s: {"LI": 50 + s / 30, "FC": 12}, 60)
 
 
+def test_a_wait_does_not_lean_on_a_move_that_keeps_only_the_other_side_of_the_limit():
+    lamp = {"type": "boolean", "initial": False, "affects_no_limit": "It lights a lamp."}
+    bench = bench_of(TANK, {"envelope.high.min": 10, "actuators.LAMP": lamp})
+    follow(bench, lambda s: {"LI": 50 + 2 * s / 60, "FC": 12, "LAMP": 0}, 60)
+    assert outcomes(bench, wait("5min"), wait("25min")) == [OK, "UNSAFE_DELAY"]
+
+
+@pytest.mark.parametrize(("within", "expected"), [("10s", OK), ("5min", "ENVELOPE_BREACHED")])
+def test_a_switch_may_take_its_whole_readback_time_to_go_over(within, expected):
+    inlet = {"type": "boolean", "drives": "is_open", "initial": False, "readback": {"within": within}}
+    changes = {"actuators.XV": inlet, "model.states.level.rate": "inflow - draw + 2 * is_open"}
+    bench = follow(bench_of(TANK, changes), lambda s: {"LI": 82 + 2 * s / 60, "FC": 10, "XV": 1}, 60)
+    assert outcomes(bench, move(XV=False)) == [expected]
+
+
 def test_a_wait_is_judged_over_its_whole_length():
     assert outcomes(filling(), wait("5min"), wait("16min"), wait("25min"), wait("8h")) == (
         [OK, OK, "UNSAFE_DELAY", "UNSAFE_DELAY"]
