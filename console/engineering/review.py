@@ -1,10 +1,11 @@
 """A profile's authority, hazards and limits, laid out for a reviewer to sign."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from console.engineering.markdown import literal, table
 from profiles.durations import spoken
 from profiles.schema.authority import Action
+from profiles.schema.fields import Setting
 from profiles.schema.goals import Condition
 from profiles.schema.profile import Profile
 
@@ -29,6 +30,12 @@ def sections(profile: Profile) -> dict[str, list[dict[str, str]]]:
     return {
         "Authority": list(_authority(profile)),
         "Conditions on actions": list(_conditions(profile)),
+        "Safe states": list(_safe_states(profile)),
+        "Stand-ins": [
+            {"Instrument": name, "While it is unhealthy, this serves": tag.stand_in}
+            for name, tag in profile.instruments.items()
+            if tag.stand_in
+        ],
         "Hazards": list(_hazards(profile)),
         "Causes": list(_causes(profile)),
         "Safety limits": list(_limits(profile)),
@@ -66,6 +73,17 @@ def _conditions(profile: Profile) -> Iterator[dict[str, str]]:
         }
 
 
+def _safe_states(profile: Profile) -> Iterator[dict[str, str]]:
+    for name, action in profile.actions.items():
+        if safe := action.safe_state:
+            yield {"Action": name, "Sets": _settings(profile, safe.set), "Basis": safe.basis}
+
+
+def _settings(profile: Profile, settings: Mapping[str, Setting]) -> str:
+    tags = profile.tags
+    return ", ".join(f"{name} to {tags[name].show(tags[name].number(v))}" for name, v in settings.items())
+
+
 def _way_back(action: Action) -> str:
     return "reversible" if action.reversible else action.recovery or "none"
 
@@ -100,6 +118,9 @@ def _causes(profile: Profile) -> Iterator[dict[str, str]]:
                 "Cause": cause_name,
                 "Supported when": _when(cause),
                 "Responses": responses,
+                "As a rival": f"left to T4, through {', '.join(cause.modelled_by)}"
+                if cause.modelled_by
+                else "blocks other responses",
             }
 
 
@@ -126,6 +147,5 @@ def _targets(profile: Profile) -> Iterator[dict[str, str]]:
 def _procedures(profile: Profile) -> Iterator[dict[str, str]]:
     for name, procedure in profile.procedures.items():
         for number, step in enumerate(procedure.steps, 1):
-            tags = profile.tags
-            values = ", ".join(f"{a} to {tags[a].show(tags[a].number(v))}" for a, v in step.set.items())
+            values = _settings(profile, step.set)
             yield {"Procedure": name, "Step": str(number), "Action": step.action, "Sets": values}

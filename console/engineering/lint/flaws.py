@@ -23,6 +23,7 @@ class Lint(StrEnum):
     ACTION_UNUSED = auto()
     NO_RECOVERY_PATH = auto()
     HAZARD_UNANSWERED = auto()
+    NO_WAY_FORWARD = auto()
     CAUSES_ALIKE = auto()
     RULE_NEVER_TRUE = auto()
     UNITS_DISAGREE = auto()

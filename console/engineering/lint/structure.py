@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from console.engineering.lint.flaws import Flaw, Lint
+from console.gate.hazard import response_actuators
 from profiles.dependencies import sources
 from profiles.schema.profile import Profile
 
@@ -25,6 +26,7 @@ def check_structure(profile: Profile) -> Iterator[Flaw]:
 def _actions(profile: Profile) -> Iterator[Flaw]:
     listed = {name for target in profile.targets.values() for name in target.responses}
     listed |= {name for h in profile.hazards.values() for c in h.causes.values() for name in c.responses}
+    undoable = {name for hazard in profile.hazards for name in response_actuators(profile, hazard)}
     for name, action in profile.actions.items():
         if not action.reversible and not action.recovery.strip():
             yield Flaw(
@@ -34,7 +36,7 @@ def _actions(profile: Profile) -> Iterator[Flaw]:
                 "Give its `recovery`, or `reversible = true` if moving back undoes it.",
                 is_error=True,
             )
-        if name not in listed:
+        if name not in listed and undoable.isdisjoint(action.actuators):
             yield Flaw(
                 Lint.ACTION_UNUSED,
                 ("actions", name),

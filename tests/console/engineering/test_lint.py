@@ -1,10 +1,12 @@
 import json
+import re
 
 import pytest
 
 from console.engineering.lint import lint
+from console.engineering.lint.dead_ends import check_dead_ends
 from console.engineering.lint.flaws import Lint
-from profiles.loading import bundled_names, find_profile
+from profiles.loading import bundled_names, find_profile, load_profile
 from tests.conftest import DATA
 from tests.console.engineering.tanks import edited
 from tests.stations import plantgate
@@ -22,16 +24,34 @@ PASSING = "ZI103 > FV103 + 10"
 def findings(tmp_path):
     def _findings(*changes, more=""):
         (tmp_path / "tank.toml").write_text(edited(*changes, more=more))
-        return lint(tmp_path / "tank.toml")
+        return [f for f in lint(tmp_path / "tank.toml") if f.code != Lint.NO_WAY_FORWARD]
 
     return _findings
 
 
-@pytest.mark.parametrize(
-    "name", [*bundled_names(), DATA / "heated_tank.toml", DATA / "two_heater.toml"], ids=str
-)
-def test_bundled_profiles_and_examples_are_clean(name):
+@pytest.mark.parametrize("name", bundled_names())
+def test_bundled_profiles_are_clean(name):
     assert lint(find_profile(name)) == []
+
+
+@pytest.mark.parametrize("name", ["heated_tank.toml", "two_heater.toml"])
+def test_a_profile_with_no_ways_forward_is_warned_of_that_alone(name):
+    assert {(f.code, f.severity) for f in lint(DATA / name)} == {(Lint.NO_WAY_FORWARD, "warning")}
+
+
+@pytest.mark.parametrize(
+    ("removed", "vital"),
+    [
+        ("safe_state", {"FI102", "ZI102", "TI106", "TI107"}),
+        ("safe_state|stand_in", {"TI101", "FI102", "ZI102", "TI106", "TI107"}),
+        ("stand_in|modelled_by", set()),
+    ],
+)
+def test_the_instruments_that_a_hazard_cannot_do_without_are_named(tmp_path, removed, vital):
+    text = re.sub(rf"(?m)^({removed}) = .*$", "", find_profile("reactor").read_text(encoding="utf-8"))
+    (tmp_path / "reactor.toml").write_text(text, encoding="utf-8")
+    named = " ".join(flaw.message for flaw in check_dead_ends(load_profile(tmp_path / "reactor.toml")))
+    assert set(re.findall(r"[A-Z]{2}\d+", named)) == vital
 
 
 @pytest.mark.parametrize(
@@ -154,7 +174,10 @@ def test_an_integrating_state_needs_an_instrument_and_no_endless_horizon(finding
 def test_a_target_on_a_lagging_copy_of_the_limited_quantity_is_on_that_limit(tmp_path):
     path = tmp_path / "rig.toml"
     path.write_text((DATA / "two_heater.toml").read_text().replace("value = 50\ntol", "value = 67\ntol"))
-    assert [(f.code, f.key) for f in lint(path)] == [("TARGET_ON_LIMIT", "targets.temperature1.value")]
+    assert [(f.code, f.key) for f in lint(path)] == [
+        ("TARGET_ON_LIMIT", "targets.temperature1.value"),
+        ("NO_WAY_FORWARD", "hazards.overheating"),
+    ]
 
 
 def test_actions_need_an_envelope(findings):
@@ -178,6 +201,7 @@ def test_the_command_gives_every_finding_with_its_line_and_exits_1_only_on_an_er
     assert [(f["code"], text.splitlines()[f["line"] - 1]) for f in found] == [
         ("HORIZON_TOO_SHORT", f'horizon = "{horizon}"'),
         ("HAZARD_UNANSWERED", "[hazards.overheating]"),
+        ("NO_WAY_FORWARD", "[hazards.overheating]"),
     ]
     assert all(f["fix"] and f["file"] == str(tmp_path / "tank.toml") for f in found)
 
