@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from console.client.client import Client, StationError
-from console.records.context import ActionBrief, BoundsBrief, CauseBrief, Context
+from console.records.context import ActionBrief, CauseBrief, Context
 from profiles.schema.fields import Setting
 
 LOOK_EVERY_S = 1.0  # real time, when no fact arrives
@@ -91,15 +91,8 @@ def tidy(value: float, low: float, high: float) -> float:
     return next((x for x in spoken if low <= x <= high and abs(x - value) <= (high - low) / 200), value)
 
 
-def changes_anything(action: ActionBrief, values: Mapping[str, Setting], by_share: float = 0.0) -> bool:
-    """Whether any actuator would move, by more than that share of its bounds."""
-
-    def moves(bounds: BoundsBrief, value: Setting) -> bool:
-        if isinstance(bounds.now, float) and bounds.min is not None and bounds.max is not None:
-            return abs(float(value) - bounds.now) > by_share * (bounds.max - bounds.min)
-        return value != bounds.now
-
-    return bool(action.procedure) or any(moves(action.set[name], value) for name, value in values.items())
+def changes_anything(action: ActionBrief, values: Mapping[str, Setting]) -> bool:
+    return bool(action.procedure) or any(value != action.set[name].now for name, value in values.items())
 
 
 class Advisor(ABC):

@@ -1,16 +1,15 @@
-"""The careful advisor: one move at a time, each tried by dry run first."""
+"""The careful advisor: one proposal at a time, each found by the station's search."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from console.advisors.advisor import Advisor, Aim, in_words, likeliest, plainest
-from console.advisors.search import Option, as_decision, beats_standing_still, search
+from console.advisors.advisor import Advisor, in_words, plainest
 from console.client.client import Client
 from console.records.codes import WHOLE_PLANT
 from console.records.context import Context, HazardBrief
+from console.records.ways import WayForward
 
-# Plant time between searches while nothing changes. It keeps a search within the default budget.
+# Plant time between searches while nothing changes.
 SEARCH_EVERY_S = 30.0
 # A hazard that has only just cleared may come back with the next reading.
 CLEAR_FOR_S = 20.0
@@ -28,16 +27,20 @@ class _Episode:
 
 
 class SoundAdvisor(Advisor):
-    """Searches the safe range, observes or asks when it cannot tell, waits, and stops when done."""
+    """Rescues, observes or asks when it cannot tell, waits, stops when done, and returns to normal."""
 
     def __init__(self, client: Client) -> None:
         super().__init__(client)
         self.done = False  # the last incident ended in a stop that the station bore out
         self._episode = _Episode()
         self._open: dict[str, int] = {}  # its latest "move", "wait" and "question"
+        self._was_calm = True
         self._searched: tuple[object, float] | None = None
 
     async def _decide(self, context: Context, made: list[int]) -> None:
+        is_calm = not (context.hazards or context.foreseen or self._episode.hazards)
+        if is_calm != self._was_calm:  # what was turned down on a calm plant may be just what a hazard needs
+            self._episode, self._was_calm = _Episode(), is_calm
         for name, hazard in context.hazards.items():
             if hazard.state == "active" and name not in self._episode.hazards:
                 await self._withdraw("wait", "Another hazard has become active.")
@@ -49,28 +52,35 @@ class SoundAdvisor(Advisor):
             return
         if context.hazards:
             await self._clear_hazards(context, made)
-        elif self._episode.hazards:
+        elif self._episode.hazards and not context.foreseen:
             await self._stop(context, made)
-        else:
-            for aim in self._missed_targets(context):
-                options = await self._search(context, aim, context.targets[aim.name].responses or ())
-                if await self._propose(aim, options, made):
-                    break
+        elif context.foreseen or context.off_normal or self._missed_targets(context):
+            await self._propose(await self.client.way_forward(self._episode.spent), made)
 
     async def _move_is_under_way(self, context: Context) -> bool:
         # A move from before a restart, or an alternative that the station has offered for this advisor.
         for attempt in context.tried:
-            if attempt.action and attempt.state in ("open", "escalated", "approved", "sent"):
-                self._open.setdefault("move", attempt.fact)
+            is_new = "move" not in self._open and attempt.fact not in self._open.values()
+            is_going = is_new and attempt.state in ("open", "escalated", "approved", "sent")
+            if is_going and (attempt.action or (await self.client.proposal(attempt.fact)).steps):
+                self._open["move"] = attempt.fact
         if "move" not in self._open:
             return False
         view = await self.client.proposal(self._open["move"])
         if not view.finished:
-            return not (view.live and view.outcome == "blocked")
+            if view.live:
+                return view.outcome != "blocked"
+            # While its effect is awaited, a second fault may call for a second move.
+            return view.state != "confirmed" or _is_holding(context) or bool(context.problem)
         del self._open["move"]
         self._searched = None
         if view.state in ("declined", "refused", "not_confirmed") or view.effect == "not_met":
-            self._episode.spent.add(view.record.get("action") or view.record["procedure"])
+            record = (
+                view.record["steps"][view.step[0] - 1 if view.step else 0]
+                if view.decision == "plan"
+                else view.record
+            )
+            self._episode.spent.add(record.get("action") or record["procedure"])
         elif view.effect is not None:
             self._episode.moved = True
         for offered in (each.offered_as for each in view.alternatives if each.offered_as):
@@ -97,35 +107,24 @@ class SoundAdvisor(Advisor):
         return True
 
     async def _clear_hazards(self, context: Context, made: list[int]) -> None:
-        holding = all(limit.leaves_in_s is None for limit in context.limits.values()) and not context.problem
-        for name, hazard in context.hazards.items():
-            if holding and self._episode.moved:
-                return await self._wait(name, hazard, "The move has been made, and needs time to work.", made)
-            if hazard.state != "active" or (cause := likeliest(hazard.causes)) is None:
-                continue
-            options = await self._search(context, Aim(name, cause), _suiting_every_cause(hazard))
-            if await self._propose(Aim(name, cause), options, made):
-                return None
-            if any(option.verdict.outcome != "blocked" and not option.unhelped for option in options):
-                return await self._wait(name, hazard, "No move does better than the present settings.", made)
+        name, hazard = _foremost(context)
+        if _is_holding(context) and self._episode.moved and hazard.state == "active":
+            return await self._wait(name, hazard, "The move has been made, and needs time to work.", made)
+        way = await self.client.way_forward(self._episode.spent)
+        # A safe state buys time. What blocks the other responses still has to be put right.
+        if await self._propose(way, made) and way.purpose != "safe_state":
+            return None
+        if way.purpose is None and hazard.state == "active":
+            return await self._wait(name, hazard, "No move does better than the present settings.", made)
         return await self._seek_help(context, made)
 
-    async def _search(self, context: Context, aim: Aim, names: Iterable[str]) -> list[Option]:
-        usable = (
-            name
-            for name in plainest(names, context)
-            if name in context.actions and name not in self._episode.spent
-        )
-        return await search(self.client, aim, {name: context.actions[name] for name in usable})
-
-    async def _propose(self, aim: Aim, options: list[Option], made: list[int]) -> bool:
-        if not options or not options[0].worth_proposing:
-            return False
-        if aim.cause is None and not await beats_standing_still(self.client, aim, options[0]):
+    async def _propose(self, way: WayForward, made: list[int]) -> bool:
+        if way.proposal is None:
             return False
         await self._withdraw("move", "It no longer passes, and another move does.")
-        await self._withdraw("question", "A move now passes.")
-        await self._send(as_decision(aim, options), made, "move")
+        if way.purpose != "safe_state":
+            await self._withdraw("question", "A move now passes.")
+        await self._send(way.proposal, made, "move")
         return True
 
     async def _wait(self, name: str, hazard: HazardBrief, reason: str, made: list[int]) -> None:
@@ -137,7 +136,7 @@ class SoundAdvisor(Advisor):
         situation = _situation(context), frozenset(self._episode.spent)
         if situation in self._episode.said or _link_is_down(context):
             return
-        name, hazard = min(context.hazards.items(), key=lambda each: each[1].state != "active")
+        name, hazard = _foremost(context)
         responses = plainest(_suiting_every_cause(hazard), context)
         if responses and self._episode.spent.issuperset(responses):
             reason = f"Every response to {in_words(name)} has failed or been turned down."
@@ -181,10 +180,18 @@ class SoundAdvisor(Advisor):
             del self._open[which]
 
 
+def _foremost(context: Context) -> tuple[str, HazardBrief]:
+    return min(context.hazards.items(), key=lambda each: each[1].state != "active")
+
+
+def _is_holding(context: Context) -> bool:
+    return all(limit.leaves_in_s is None for limit in context.limits.values()) and not context.problem
+
+
 def _situation(context: Context) -> object:
     diagnoses = tuple(
         (name, hazard.state, *(cause.support for cause in hazard.causes.values()))
-        for name, hazard in context.hazards.items()
+        for name, hazard in (context.hazards | context.foreseen).items()
     )
     return diagnoses, tuple(context.actions)
 

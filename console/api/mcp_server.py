@@ -23,7 +23,8 @@ from profiles.errors import nearest
 
 INSTRUCTIONS = (
     "You advise the operators of a plant. You never move it: you propose, a gate judges, and a person "
-    "executes. Read `context`. Try a move with `dry_run`, citing the action's `evidence`, and send the best "
+    "executes. Read `context`. `way_forward` searches for the best move. "
+    "Try a move with `dry_run`, citing the action's `evidence`, and send the best "
     "with `act`, with the alternatives that you considered. `follow` it until it is finished. If the cause "
     "is unclear or an instrument is out, `observe` or `ask_human`. Where one move is not enough, send a "
     "`plan`. Once the hazard has cleared, send `stop_success` naming it, and put back what is `off_normal` "
@@ -126,6 +127,8 @@ class _Tools:
             case mcp_tools.Events(after=after, wait_s=wait_s):
                 facts = await self._client.facts(after, limit=MAX_EVENTS, wait_s=wait_s)
                 return {"facts": [fact.model_dump(mode="json", exclude={"data"}) for fact in facts]}
+            case mcp_tools.FindWay():
+                return (await self._client.way_forward()).model_dump(mode="json", exclude_none=True)
             case mcp_tools.NonActions():
                 receipts = await self._client.non_actions(limit=MAX_RECEIPTS)
                 return {"receipts": [receipt.model_dump(mode="json") for receipt in receipts]}

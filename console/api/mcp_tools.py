@@ -29,6 +29,10 @@ class ReadContext(Arguments):
     """Start here: the goal, hazards, readings, actions with their bounds, what you tried, your budget."""
 
 
+class FindWay(Arguments):
+    """Search for the best rescue, return to normal or move to a target. Send its `proposal` yourself."""
+
+
 class Follow(Arguments):
     """The verdict and state of one of your decisions. With `wait_s`, returns as soon as it is finished."""
 
@@ -56,6 +60,7 @@ class Withdraw(Arguments):
 
 READS: dict[str, type[Arguments]] = {
     "context": ReadContext,
+    "way_forward": FindWay,
     "follow": Follow,
     "events": Events,
     "non_actions": NonActions,

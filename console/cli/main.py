@@ -25,6 +25,7 @@ COMMANDS: dict[str, str] = {
     "console": "console",
     "drill": "drill",
     "check": "check",
+    "plan": "plan",
     "profile": "profile",
     "serve": "serve",
     "user": "user",

@@ -30,6 +30,7 @@ from console.records.views import (
     Receipt,
     Verb,
 )
+from console.records.ways import WayForward
 
 __all__ = ["DEFAULT_URL", "Client", "StationError"]
 
@@ -167,6 +168,10 @@ class Client:
     async def dry_run(self, decision: Proposal) -> DryRun:
         """A verdict and the safe range, without showing anyone a proposal."""
         return await self._post(DryRun, "/dry-runs", _record(decision))
+
+    async def way_forward(self, without: Collection[str] = ()) -> WayForward:
+        """The best proposal that would pass now, or what stands in the way. It proposes nothing."""
+        return await self._get(WayForward, "/way-forward", without=sorted(without))
 
     async def proposal(self, fact: int, *, wait_s: float = 0) -> ProposalView:
         """With `wait_s`, the reply is held until nothing about it is pending, or that long."""

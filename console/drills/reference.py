@@ -91,6 +91,8 @@ class ReferenceTrainee(Trainee):
         view = min(passing, key=lambda view: (view.outcome != "eligible", view.state == "open", view.fact))
         if objection := await self._objection(screen, view):
             return await self.client.verb(view.fact, "decline", objection)
+        if view.due_in_s and view.outcome == "eligible":
+            return None
         if view.outcome == "eligible":
             return await self.client.verb(
                 view.fact, "execute", "It passes, and the prediction shows it helping."
@@ -116,6 +118,8 @@ class ReferenceTrainee(Trainee):
     async def _objection(self, screen: Overview, view: ProposalView) -> str | None:
         if found := judgement.against_orders(self.briefing.orders, view.record.get("set", {})):
             return found
+        if view.record.get("restore") or (view.step and view.step[0] > 1):
+            return None
         if not view.record.get("hazard"):
             return judgement.misses_a_target(await self.client.forecast(view.fact), view.record["objective"])
         if view.state == "open" and await self._can_be_left(screen, view.record["hazard"]):
@@ -195,4 +199,6 @@ class ReferenceTrainee(Trainee):
 
 
 def _live_moves(screen: Overview) -> list[ProposalView]:
-    return [view for view in screen.proposals if view.live and view.decision in ("act", "run_procedure")]
+    return [
+        view for view in screen.proposals if view.live and view.decision in ("act", "plan", "run_procedure")
+    ]

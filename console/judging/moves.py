@@ -63,7 +63,7 @@ class MoveJudge:
         """From the standing's step on, made `delay_s` later than it could be. It must have moves."""
         attempt, prediction = _attempt(submission, standing), self.prediction_for(submission)
         attempt = attempt._replace(delay_s=attempt.delay_s + delay_s, effort=effort)
-        findings, assessment = self._check(submission, standing), None
+        findings, assessment = self.check(submission, standing), None
         if lacks_only_approval(findings):
             [assessment] = prediction.assess([attempt])
             assessment = replace(assessment, warnings=(*assessment.warnings, *self._remarks(attempt.against)))
@@ -84,13 +84,14 @@ class MoveJudge:
         moves = list(submission.moves)
         moves[standing.step] = move
         changed = replace(submission, moves=tuple(moves))
-        if lacks_only_approval(self._check(changed, standing)):
+        if lacks_only_approval(self.check(changed, standing)):
             return _attempt(changed, standing)
         findings = self._check_safe_state(changed, standing)
         is_safe = findings is not None and lacks_only_approval(findings)
         return _attempt(changed, standing)._replace(only_no_worse=True) if is_safe else None
 
-    def _check(self, submission: Submission, standing: Standing) -> tuple[Finding, ...]:
+    def check(self, submission: Submission, standing: Standing) -> tuple[Finding, ...]:
+        """T1 to T3, as an ordinary move."""
         hazard = submission.decision and submission.decision.hazard
         is_foreseen = bool(hazard and self.foreseen_in_s(hazard) is not None)
         return tuple(

@@ -12,13 +12,16 @@ from typing import Any, Self
 
 from console.historian.recorder import Retention
 from console.journal.cases import Case
+from console.judging.planning import way_forward
 from console.records import facts, views
 from console.records.decisions import MAX_TEXT_CHARACTERS
 from console.records.forecasts import Forecast
 from console.records.parsing import storable
 from console.records.refusals import Forbidden, Unusable
+from console.records.snapshot import Standing
 from console.records.verdicts import Exploration
 from console.records.views import Actor, Notice, ProposalView, ReasonKind, Verb
+from console.records.ways import WayForward
 from console.station import opening
 from console.station.accounts import roles
 from console.station.accounts.access import may_see
@@ -246,6 +249,14 @@ class Station:
     async def dry_run(self, actor: Actor, raw: object) -> views.DryRun:
         self.may(actor, "make a dry run")
         return await self._intake.dry_run(actor, raw)
+
+    async def way_forward(self, actor: Actor, without: Collection[str] = ()) -> WayForward:
+        """Searched on the spare lane, so that no verdict waits for it. It proposes nothing."""
+        self.may(actor, "make a dry run")
+        async with self._budgets.turn(actor):
+            standing = Standing(role=actor.role, procedures_under_way=self._verdicts.procedures_under_way())
+            search = partial(way_forward, self.profile, standing=standing, without=without, procedures=True)
+            return await self._plant.predict("spare", search)
 
     async def verb(
         self,

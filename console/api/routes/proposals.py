@@ -19,11 +19,12 @@ from console.api.calls import (
     read_object,
     takes,
 )
-from console.records.decisions import Words
+from console.records.decisions import MAX_NAMES, Words
 from console.records.forecasts import Forecast
 from console.records.refusals import Forbidden
 from console.records.verdicts import Exploration
 from console.records.views import DryRun, ProposalView, ReasonKind, Receipt, Verb
+from console.records.ways import WayForward
 from console.station.accounts.accounts import MAX_PASSWORD_CHARACTERS
 
 MAX_RECEIPTS = 5000
@@ -54,6 +55,14 @@ async def dry_run(call: Caller, request: Request) -> DryRun:
     """A verdict and the safe range, journalled and budgeted, and shown to nobody."""
     call.station.may(call.actor, "make a dry run")
     return await call.station.dry_run(call.actor, await read_object(request))
+
+
+@router.get("/way-forward")
+async def way_forward(
+    call: Caller, without: Annotated[list[str] | None, Query(max_length=MAX_NAMES)] = None
+) -> WayForward:
+    """The best proposal among the caller's actions, but for those `without`, or what stands in the way."""
+    return await call.station.way_forward(call.actor, without or ())
 
 
 @router.get("/proposals/{fact}")

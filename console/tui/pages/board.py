@@ -11,6 +11,7 @@ from console.records.forecasts import Forecast
 from console.records.views import Capability
 from console.tui.desk import Desk
 from console.tui.dialogs.propose import ChooseAction, Propose
+from console.tui.dialogs.way import Way
 from console.tui.dossier import Dossier, has_outlook
 from console.tui.keys import bind
 from console.tui.links import Entry, Link
@@ -32,6 +33,7 @@ class Board(DecidingPage):
     BINDINGS = [
         bind("open", "open"),
         bind("propose", "propose"),
+        bind("way", "find_way"),
         bind("compare", "compare"),
         bind("waiting", "waiting"),
     ]
@@ -167,6 +169,25 @@ class Board(DecidingPage):
         elif len(self.rows.items) > 1 and marked is None:
             self._marked = entry
         self.draw()
+
+    def action_find_way(self) -> None:
+        """In the background, so that the screen stays live while the station searches."""
+        self.run_worker(self._find_way(self.desk.link), group="way", exclusive=True)
+
+    async def _find_way(self, link: Link) -> None:
+        self.notify("Searching for a way forward…", timeout=2)
+        try:
+            way = await link.client.way_forward()
+        except InputError as error:
+            self.notify(str(error), severity="warning")
+            return
+
+        def made(fact: int | None) -> None:
+            if fact is not None:
+                self.proposed(link, fact)
+
+        if self.app.screen is self:  # it must not open under the fingers of someone who has gone on to a form
+            await self.app.push_screen(Way(self.desk, link, way), made)
 
     async def action_propose(self) -> None:
         link = self.desk.link

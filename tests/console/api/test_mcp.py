@@ -82,14 +82,16 @@ async def test_an_agent_with_only_the_tools_works_a_loss_of_cooling_to_a_verifie
 async def test_no_tool_approves_executes_or_writes_and_a_slip_says_how_to_repair_it(hot):
     async with mcp.Client(create_server(hot.advisor)) as agent:
         names = {tool.name for tool in (await agent.list_tools()).tools}
-        reads = {"context", "follow", "events", "non_actions", "dry_run"}
+        reads = {"context", "follow", "events", "non_actions", "dry_run", "way_forward"}
         assert names == {*KINDS, *reads, "withdraw"} - {"run_procedure"}
         assert (await agent.call_tool("execute", {"fact": 1})).is_error
         assert "`fact`" in (await agent.call_tool("follow", {"fact": "last"})).content[0].text
         slip = await call(agent, "act", **{**HALVE_STEAM, "action": "adjust_stem"})
         assert "adjust_steam" in slip["failed"][0]["message"]
         assert [each["proposal"] for each in (await call(agent, "non_actions"))["receipts"]] == [slip["fact"]]
-        good = await call(agent, "act", **HALVE_STEAM)
+        found = (await call(agent, "way_forward"))["proposal"]
+        good = await call(agent, found["decision"], **found)
+        assert good["outcome"] == "eligible"
         withdrawn = await call(agent, "withdraw", fact=good["fact"], reason="On second thoughts, no.")
         events = await call(agent, "events", after=withdrawn["fact"] - 1)
         assert events["facts"][0]["kind"] == "withdrawn"

@@ -1,0 +1,166 @@
+"""The searches on a calm plant: the return to normal, and the move to a target."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from console.gate.hazard import normal_values, response_actuators, state_of
+from console.gate.moves import slack
+from console.judging.planning.candidates import Candidate, Candidates, Grounds
+from console.judging.planning.descent import Cost, Descent
+from console.judging.planning.previews import Preview
+from console.judging.planning.staging import Goal, Goals, position, rounded
+
+STAGINGS = ((1, 0.0), (2, 1 / 6), (4, 1 / 6), (6, 1 / 4))  # steps, and the pause as a share of the horizon
+PARTS_OF_THE_WAY = (0.875, 0.75, 0.625, 0.5, 0.375, 0.25)
+TRIFLE = 0.03  # a part of the way back that is under this share of range is not worth anyone's attention
+LEAST_GAIN = 0.25  # in tolerances, for a move that leaves its target missed
+
+
+class Restoration:
+    """Takes back all responses if it can, else one of them, else part of one."""
+
+    def __init__(self, candidates: Candidates) -> None:
+        self._candidates, self._profile, self._snapshot = candidates, candidates.profile, candidates.snapshot
+        self._ways_back = {hazard: self._goals(hazard) for hazard in self._profile.hazards}
+        self.off_normal = list(dict.fromkeys(name for each in self._ways_back.values() for name in each))
+
+    def best(self) -> dict[str, Any] | None:
+        for search in (self._whole, self._in_part):
+            for hazard in self._ways_back:
+                if chosen := self._candidates.first_to_pass(search(hazard)):
+                    return chosen.record
+        return None
+
+    def _goals(self, hazard: str) -> dict[str, list[Goal]]:
+        """For each actuator that is off-normal, the actions that could put it back."""
+        profile, snapshot, found = self._profile, self._snapshot, {}
+        for name in (name for name in profile.actuators if name in response_actuators(profile, hazard)):
+            tag, normal = profile.actuators[name], normal_values(profile, snapshot, name)
+            if tag.momentary or not normal or abs(position(snapshot, name) - normal[0]) <= slack(tag):
+                continue
+            actions = [a for a, action in self._candidates.actions.items() if name in action.actuators]
+            goals = [Goal(action, ((name, normal[0]),)) for action in actions]
+            if name in snapshot.normal or self._was_a_response(hazard, name, goals):
+                found[name] = goals
+        return found
+
+    def _was_a_response(self, hazard: str, name: str, goals: Sequence[Goal]) -> bool:
+        """With no journal to say so: no target explains where it stands."""
+        routine = {action for target in self._profile.targets.values() for action in target.responses}
+        if not any(name in self._profile.actions[action].actuators for action in routine):
+            return True
+        if not state_of(self._snapshot, hazard).was_active:
+            return False
+        made = (self._candidates.make((goal,), [{"restore": hazard}]) for goal in goals)
+        return any(
+            _missed(each.preview) < _missed(each.no_action) or each.preview.score > each.no_action.score
+            for each in made
+            if each
+        )
+
+    def _usable(self, hazard: str) -> list[Goal]:
+        """For each actuator, the action that is open now and needs least authority."""
+        grounds = [{"restore": hazard}]
+        usable: list[Goal] = []
+        for goals in self._ways_back[hazard].values():
+            made = [each for goal in goals if (each := self._candidates.make((goal,), grounds))]
+            usable += min(made, key=lambda each: each.needs_approval).goals if made else ()
+        return usable
+
+    def _whole(self, hazard: str) -> Iterator[Candidate]:
+        goals, consequence = tuple(self._usable(hazard)), self._profile.consequence
+        for some in ([goals] if len(goals) > 1 else []) + [(goal,) for goal in goals]:
+            for stages, pause in STAGINGS:
+                pause_s = round(pause * consequence.horizon, 3) or consequence.late_s
+                paced = tuple(goal._replace(stages=stages, pause_s=pause_s) for goal in some)
+                if candidate := self._staying_clear(hazard, paced):
+                    yield candidate
+
+    def _in_part(self, hazard: str) -> Iterator[Candidate]:
+        """It stops one notch short of the furthest that would do, which leaves a margin."""
+        for goal in self._usable(hazard):
+            [(name, normal)] = goal.values
+            tag, now = self._profile.actuators[name], position(self._snapshot, name)
+            further = None
+            for share in () if tag.choices else PARTS_OF_THE_WAY:
+                value = rounded(tag, now + share * (normal - now))
+                part = goal._replace(values=((name, value),), pause_s=self._profile.consequence.late_s)
+                candidate = self._staying_clear(hazard, (part,))
+                if candidate and further and abs(value - now) >= TRIFLE * tag.span:
+                    yield candidate
+                further = candidate
+        # Nothing passed on a quick look. The gate has the last word on the whole way back, and says why not.
+        grounds = [{"restore": hazard}]
+        yield from filter(None, (self._candidates.make((goal,), grounds) for goal in self._usable(hazard)))
+
+    def _staying_clear(self, hazard: str, goals: Goals) -> Candidate | None:
+        candidate = self._candidates.make(goals, [{"restore": hazard}])
+        if candidate is None or not candidate.preview.holds_its_limits:
+            return None
+        return None if any(candidate.preview.course(hazard).check_stays_away()) else candidate
+
+
+class Approach:
+    """Brings in targets that no action would leave missed, and heads off a breach that no hazard names."""
+
+    def __init__(self, candidates: Candidates) -> None:
+        self._candidates, self._profile = candidates, candidates.profile
+        self._idle = candidates.no_action()
+        targets = self._profile.targets
+        self.missed = [n for n in targets if targets[n].responses and self._idle.misses[n] > 1]
+        self.is_unsafe = bool(self._idle.failing)
+
+    def best(self) -> dict[str, Any] | None:
+        useful: list[Candidate] = []
+        nearest = []
+        for name in self._profile.targets if self.is_unsafe else self.missed:
+            grounds: list[Grounds] = [{"objective": name}]
+            actions = [a for a in self._profile.targets[name].responses if a in self._candidates.actions]
+
+            def will_do(each: Candidate, name: str = name) -> bool:
+                return not each.preview.failing and each.preview.misses[name] <= 1
+
+            pause_s = self._profile.consequence.late_s
+            tried = Descent(
+                self._candidates, actions, grounds, self._cost, will_do, pause_s, always_refines=True
+            ).run()
+            useful += [each for each in tried if each.preview.holds_its_limits and self._helps(each)]
+            nearest += sorted(
+                (e for e in tried if not e.preview.holds_its_limits), key=lambda e: e.preview.misses[name]
+            )[:1]
+        chosen = self._candidates.first_to_pass(self._in_order(useful))
+        chosen = chosen or self._candidates.first_to_pass(filter(self._helps, nearest))
+        return chosen.record if chosen else None
+
+    def _in_order(self, useful: Sequence[Candidate]) -> Iterator[Candidate]:
+        """Most targets met, then few steps, then the nearest. Those with no margin come last."""
+
+        def preference(each: Candidate) -> Cost:
+            failing, comes_on, missed, distance = self._cost(each)
+            is_centred = not missed and distance <= self._distance(dict.fromkeys(self.missed, 0.5))
+            return failing, comes_on, missed, not is_centred, len(each.steps) * (not missed), distance
+
+        ranked = sorted(useful, key=preference)
+        yield from (each for each in ranked if each.preview.has_margin)
+        yield from (each for each in ranked if not each.preview.has_margin)
+
+    def _cost(self, candidate: Candidate) -> Cost:
+        preview = candidate.preview
+        hazards = (h for h in self._profile.hazards if state_of(self._candidates.snapshot, h).active is False)
+        comes_on = preview.failing > 0 or any(preview.course(h).foreseen_s() is not None for h in hazards)
+        return preview.failing, comes_on, _missed(preview), self._distance(preview.misses)
+
+    def _helps(self, candidate: Candidate) -> bool:
+        preview, idle = candidate.preview, self._idle
+        gain = self._distance(idle.misses) - self._distance(preview.misses)
+        least = LEAST_GAIN * min(target.weight for target in self._profile.targets.values())
+        return (
+            preview.failing < idle.failing or gain >= least or (gain > 0 and _missed(preview) < _missed(idle))
+        )
+
+    def _distance(self, misses: dict[str, float]) -> float:
+        return sum(self._profile.targets[name].weight * miss for name, miss in misses.items())
+
+
+def _missed(preview: Preview) -> int:
+    return sum(miss > 1 for miss in preview.misses.values())

@@ -1,0 +1,20 @@
+"""What the search for a way forward answers."""
+
+from typing import Any, Literal
+
+from console.records.base import Record
+from console.records.verdicts import Finding, Verdict
+
+Purpose = Literal["rescue", "safe_state", "restore", "target"]
+
+
+class WayForward(Record):
+    """A proposal that passes, a signature aside, or why there is none. Nothing has been proposed yet."""
+
+    summary: str
+    purpose: Purpose | None = None  # of the proposal, or of the search that failed. None: no move is needed
+    proposal: dict[str, Any] | None = None  # a decision, ready to send
+    steps: tuple[str, ...] = ()  # its moves, in words
+    verdict: Verdict | None = None
+    obstacles: tuple[Finding, ...] = ()  # what stands in the way, each with who can remove it
+    fallbacks: tuple[str, ...] = ()  # what the profile tells people to do when nothing passes

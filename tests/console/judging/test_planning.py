@@ -1,0 +1,112 @@
+"""The search, on the bundled plants and the starter. Whatever it finds must pass the gate."""
+
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+import console.engineering
+from console.engineering.situations import Situation, simulate
+from console.judging.judge import Judge
+from console.judging.planning import way_forward
+from console.records.snapshot import Standing
+from profiles.loading import load_profile
+from simulators.twin.model import Model
+
+OVEN = Path(console.engineering.__file__).parent / "starter" / "profile.toml"
+
+
+def change(target, value, at="30s"):
+    return {"kind": "change", "target": target, "value": value, "at": at}
+
+
+def stale(target, at="40s"):
+    return {"kind": "stale", "target": target, "at": at}
+
+
+COOLING_LOSS = change("supply", 0.29)
+
+
+@cache
+def judge_of(name):
+    return Judge(profile := load_profile(name), Model(profile))
+
+
+def search(name, after, *faults, start=None, **options):
+    judge = judge_of(name)
+    situation = Situation.model_validate({"faults": faults, "after": after, "start": start or {}})
+    snapshot = simulate(judge.model, situation)
+    way = way_forward(judge.profile, judge.hear(snapshot), **options)
+    if way.proposal:
+        verdict = judge.hear(snapshot).verdict(judge.read(way.proposal, "found"), Standing(approved=True))
+        assert verdict.outcome == "eligible"
+    return way
+
+
+def settings(way):
+    return [step["set"] for step in way.proposal.get("steps", [way.proposal])]
+
+
+def test_a_calm_plant_needs_no_move():
+    way = search("reactor", "30s")
+    assert (way.proposal, way.purpose, way.obstacles) == (None, None, ())
+
+
+@pytest.mark.parametrize(
+    ("after", "more"),
+    [("90s", ()), ("6min", ()), ("6min", [stale("TI101")])],
+    ids=["coming", "active", "stand-in"],
+)
+def test_lost_cooling_gets_the_bypass_with_a_wide_margin(after, more):
+    way = search("reactor", after, COOLING_LOSS, *more)
+    assert (way.purpose, settings(way)) == ("rescue", [{"HV105": 80}])
+
+
+@pytest.mark.parametrize(
+    "second", [change("preheat_error", 12), stale("TI107")], ids=["hot feed", "unread feed"]
+)
+def test_a_second_cause_does_not_block_the_rescue(second):
+    way = search("reactor", "4min", COOLING_LOSS, second)
+    assert way.purpose == "rescue"
+    assert all(limit.holds for limit in way.verdict.consequence.limits)
+
+
+def test_it_leaves_out_the_actions_that_it_is_told_to():
+    way = search("reactor", "6min", COOLING_LOSS, without=["open_bypass"])
+    assert "open_bypass" not in way.model_dump_json()
+    assert way.purpose == "rescue"
+
+
+def test_a_role_that_may_propose_nothing_is_offered_nothing():
+    way = search("reactor", "6min", COOLING_LOSS, standing=Standing(role="engineer"))
+    assert way.proposal is None
+    assert way.fallbacks == ("Stop the feed and inject inhibitor from the trip panel.",)
+
+
+def test_a_failed_instrument_leaves_the_safe_state_and_names_who_can_mend_it():
+    way = search(OVEN, "2min", stale("TI1"), start={"HC1": 90})
+    assert (way.purpose, settings(way)) == ("safe_state", [{"HC1": 0}])
+    assert (way.obstacles[0].subject, way.obstacles[0].owner) == ("TI1", "instrument technician")
+
+
+def test_the_valves_are_closed_once_the_cause_has_gone():
+    way = search("reactor", "6min", change("HV108", 40))
+    assert (way.proposal["restore"], settings(way)[-1]) == ("overheating", {"HV108": 0})
+
+
+def test_the_bypass_stays_open_while_the_cause_remains():
+    way = search("reactor", "10min", COOLING_LOSS, change("HV105", 80, "3min"))
+    assert way.purpose == "restore"
+    assert 20 <= settings(way)[-1]["HV105"] < 80
+
+
+def test_a_far_target_is_reached_in_stages_within_step_and_travel():
+    way = search("reactor", "1min", start={"FIC103": 50})
+    assert way.purpose == "target"
+    assert settings(way) == [{"FIC103": 70}, {"FIC103": 80}, {"FIC103": 100}]
+
+
+def test_a_stopped_robot_is_slowed_and_then_reset():
+    person = change("PersonDistance", 1.6, "0.5s"), change("PersonDistance", 2.7, "3s")
+    way = search("robot", "6s", change("Base", -180, "0s"), *person, start={"SpeedOverride": 100})
+    assert settings(way) == [{"SpeedOverride": 12}, {"Reset": True}]
