@@ -114,7 +114,7 @@ class Summary:
         if (risk := min(map(profile.risk, profile.envelope), default=1.0)) < self.least_risk:
             needed = spoken(RULE_OF_THREE / risk * found.history.horizon * found.history.step_s)
             yield (
-                f"The profile's risk of {risk:g} therefore rests on the errors being normally distributed."
+                f"The profile's risk of {risk:g} therefore rests on an assumed shape of the errors."
                 f" Checking it would take {needed} of history."
             )
 
