@@ -9,6 +9,7 @@ import numpy as np
 from simulators.twin.estimate import Doubt, Estimate
 from simulators.twin.estimator.bank import Bank, Filter
 from simulators.twin.estimator.change_detection import Changes
+from simulators.twin.estimator.cycling import with_next_swings
 from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.gaussian_sum import GaussianSum
 from simulators.twin.estimator.hypothesis import Hypothesis
@@ -129,6 +130,7 @@ class Estimator:
             return self._sum.floored(belief.widened(late), bank.jacobian, is_live)
 
         components, trends = self._sum.components(explanations, widened, lambda one: self._open(one.jumps))
+        components = with_next_swings(layout, self._record.swings, self._record.signals, components, now_s)
         doubts, untrusted = self.doubts(), self._trust.why_not(bank.hypotheses, is_live)
         for title in dict.fromkeys(layout.profile.title(doubt.instrument) for doubt in doubts):
             if untrusted and not untrusted.startswith(title):

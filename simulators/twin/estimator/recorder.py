@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from simulators.twin.estimator.cycling import Swings
 from simulators.twin.estimator.history import History, Samples, Step
 from simulators.twin.estimator.inputs import InputRecord, Inputs
 from simulators.twin.estimator.layout import ASSUMED_SPREAD, Layout
@@ -32,6 +33,7 @@ class Record:
 
     inputs: InputRecord
     signals: list[Signal]  # by gauge
+    swings: dict[int, Swings]  # by the gauge of each watched input, in their order
     steps: list[Step] = field(default_factory=list)
     can_grow: bool = False  # the last step may take in further readings
     trimmed: int = 0  # steps that came before these
@@ -48,7 +50,9 @@ class Recorder:
         self._layout, self._link_scan_s = layout, link_scan_s
         self._gauges = {name: gauge for gauge, name in enumerate(layout.gauges)}
         self.inputs = Inputs(layout, record.inputs if record else None)
-        self.record = record or Record(self.inputs.record, [self._signal(g) for g in self._gauges.values()])
+        signals = [self._signal(gauge) for gauge in self._gauges.values()]
+        swings = {self._gauges[layout.profile.inputs[name]]: Swings() for name in layout.watched}
+        self.record = record or Record(self.inputs.record, signals, swings)
         self.history = History(layout, self.inputs, self.record.steps)
 
     def observe(
@@ -133,6 +137,8 @@ class Recorder:
             min(measured.taken_s, at_s),
         )
         jump = 0.0 if self._layout.is_switch[gauge] else signal.take(value)
+        if swings := self.record.swings.get(gauge):
+            swings.take(signal, taken_s)
         signal.is_timed = measured.is_timed
         errors = signal.noise, signal.resolution / 2
         return gauge, Samples(

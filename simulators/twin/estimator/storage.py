@@ -13,6 +13,7 @@ import numpy as np
 from simulators.twin.estimate import Doubt
 from simulators.twin.estimator.bank import Bank
 from simulators.twin.estimator.change_detection import Detector
+from simulators.twin.estimator.cycling import Swings
 from simulators.twin.estimator.estimator import State
 from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.history import Samples, Step
@@ -22,7 +23,7 @@ from simulators.twin.estimator.recorder import Record
 from simulators.twin.estimator.signals import Signal
 
 _RECORDS = (
-    *(State, Record, InputRecord, Signal, Step, Samples, InputUncertainty),
+    *(State, Record, InputRecord, Signal, Swings, Step, Samples, InputUncertainty),
     *(Bank, Hypothesis, Gaussian, Detector, Doubt),
 )
 _TYPES: dict[str, Any] = {kind.__name__: kind for kind in _RECORDS}
