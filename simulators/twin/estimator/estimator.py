@@ -124,7 +124,9 @@ class Estimator:
         if bank.has_failed:
             raise ArithmeticError("The model gives no finite value for the plant as it is read.")
         is_live = now_s - bank.heard_s <= layout.silent_after_s
-        explanations, late = self._sum.explanations(bank), self._lateness(bank, now_s)
+        strokes = inputs.strokes(now_s)
+        masked_s = min((now_s - stroke.elapsed_s for stroke in strokes), default=math.inf)
+        explanations, late = self._sum.explanations(bank, masked_s), self._lateness(bank, now_s)
 
         def widened(belief: Gaussian) -> Gaussian:
             return self._sum.floored(belief.widened(late), bank.jacobian, is_live)
@@ -136,7 +138,7 @@ class Estimator:
             if untrusted and not untrusted.startswith(title):
                 untrusted += f" {title} jumped earlier, which may be the cause."
         blind = unobserved(layout, self.jumps, bank, now_s, [n for n in frozen if n in layout.gauges])
-        under_way = inputs.pulses(now_s), inputs.strokes(now_s)
+        under_way = inputs.pulses(now_s), strokes
         return Estimate(components, layout.watched, trends, *under_way, doubts, tuple(blind), untrusted)
 
     def _open(self, jumps: Sequence[Doubt]) -> tuple[Doubt, ...]:

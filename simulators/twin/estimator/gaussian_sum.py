@@ -17,6 +17,8 @@ from simulators.twin.rollout import Floats
 
 # A change that the readings favour by less than this likelihood ratio is one that has yet to happen.
 SUSPECTED = 20.0
+# Unless a stroke may be hiding it. A modest step in a disturbance then counts, at this many times its odds.
+MASKED = 30.0
 MOST_SUSPECTED = 4  # for each hypothesis
 NEGLIGIBLE = 0.1  # a weight, as a share of the smallest risk that the profile accepts
 HIDDEN_SPREADS = 4.0  # the most that an error hidden by drift adds to a constant, in its own spreads
@@ -33,9 +35,12 @@ class GaussianSum:
         risks = (layout.profile.consequence.risk, *(limit.risk for limit in layout.profile.envelope.values()))
         self._negligible = NEGLIGIBLE * min(risk for risk in risks if risk)
 
-    def explanations(self, bank: Bank) -> tuple[Hypothesis, ...]:
-        """The bank's hypotheses, with the changes that they suspect but have not split off."""
-        found = [one for hypothesis in bank.hypotheses for one in self._with_suspected(hypothesis)]
+    def explanations(self, bank: Bank, masked_s: float = math.inf) -> tuple[Hypothesis, ...]:
+        """The bank's hypotheses, with the changes that they suspect but have not split off.
+
+        Since `masked_s`, a stroke of unknown speed could have accounted for whatever the readings did.
+        """
+        found = [one for hypothesis in bank.hypotheses for one in self._with_suspected(hypothesis, masked_s)]
         return pruned(self._layout, found, self._negligible)
 
     def components(
@@ -66,9 +71,12 @@ class GaussianSum:
         floor[constants, constants] = sd[:, None] * np.linalg.inv(shown.T @ shown + np.eye(len(sd))) * sd
         return Gaussian(belief.mean, belief.covariance + floor)
 
-    def _with_suspected(self, hypothesis: Hypothesis) -> Iterator[Hypothesis]:
+    def _with_suspected(self, hypothesis: Hypothesis, masked_s: float) -> Iterator[Hypothesis]:
         evidence = hypothesis.detector.evidence(self._changes)
         log_odds = np.where(evidence.log_ratio > math.log(SUSPECTED), evidence.log_odds, -1e3)
+        is_masked = (hypothesis.detector.onset_s >= masked_s) & (self._changes.kinds == Kind.DISTURBANCE)
+        modest = np.where(is_masked, evidence.log_odds[..., 0] + math.log(MASKED), -1e3)
+        log_odds[..., 0] = np.maximum(log_odds[..., 0], modest)
         totals = log_sum(log_odds)
         # A state's drift absorbs a lasting error in the model too, so that no change ever becomes likely.
         has_drift = self._layout.model.drift_per_root_s[: len(self._layout.model.states)].any()
