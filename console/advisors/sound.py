@@ -74,7 +74,9 @@ class SoundAdvisor(Advisor):
             return view.state != "confirmed" or _is_holding(context) or bool(context.problem)
         del self._open["move"]
         self._searched = None
-        if view.state in ("declined", "refused", "not_confirmed") or view.effect == "not_met":
+        # An action's `expect` describes it as a response, so missing it while undoing one is no failure.
+        has_failed = view.effect == "not_met" and not view.record.get("restore")
+        if has_failed or view.state in ("declined", "refused", "not_confirmed"):
             record = (
                 view.record["steps"][view.step[0] - 1 if view.step else 0]
                 if view.decision == "plan"

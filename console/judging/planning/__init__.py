@@ -147,7 +147,7 @@ class _Search:
     def _alternatives(self, chosen: dict[str, Any], others: Iterable[Candidate]) -> Iterator[dict[str, Any]]:
         """The best single move of each other action, which the station may offer if the chosen one fails."""
         seen = {step["action"] for step in chosen.get("steps", [chosen])}
-        for each in sorted(others, key=lambda each: not each.preview.has_margin):
+        for each in others:
             if (action := each.steps[0].action) not in seen:
                 seen.add(action)
                 is_reversible = self._profile.actions[action].reversible

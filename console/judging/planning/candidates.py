@@ -9,7 +9,7 @@ from console.gate.record import Submission, read_record
 from console.judging.attempts import Attempt, Step
 from console.judging.moves import MoveJudge
 from console.judging.planning.previews import Preview
-from console.judging.planning.staging import Goals, staged
+from console.judging.planning.staging import Goals, position, rounded, staged
 from console.records.snapshot import Snapshot, Standing
 from console.records.verdicts import Finding
 from profiles.schema.profile import Profile
@@ -19,6 +19,7 @@ from simulators.twin.risk.mixture import Effort
 MAX_CANDIDATES = 600
 MAX_JUDGED = 10  # for one purpose
 
+GROUNDS = ("hazard", "cause", "objective", "restore")
 Grounds = Mapping[str, str]  # a hazard and a cause, an objective, or a hazard to restore from
 
 
@@ -68,6 +69,18 @@ class Candidates:
         if key not in self._made and steps and len(self._made) < MAX_CANDIDATES:
             self._made[key] = self._candidate(goals, steps, grounds)
         return self._made.get(key)
+
+    def scaled(self, candidate: Candidate, share: float) -> Candidate | None:
+        """The same moves on the same grounds, going only this share of the way."""
+
+        def part(name: str, value: float) -> float:
+            tag, now = self.profile.actuators[name], position(self.snapshot, name)
+            return value if tag.choices else rounded(tag, now + share * (value - now))
+
+        goals = (g._replace(values=tuple((n, part(n, v)) for n, v in g.values)) for g in candidate.goals)
+        return self.make(
+            tuple(goals), [{key: candidate.record[key] for key in GROUNDS if key in candidate.record}]
+        )
 
     def first_to_pass(self, ranked: Iterable[Candidate]) -> Candidate | None:
         """One that would have to be undone later is taken only if no other passes."""

@@ -33,7 +33,7 @@ class Descent:
     actions: Sequence[str]
     grounds: Sequence[Grounds]
     cost: Callable[[Candidate], Cost]  # less is better
-    will_do: Callable[[Candidate], bool]  # no further move is needed beside it
+    will_do: Callable[[Sequence[Candidate]], bool]  # one of these needs no further move beside it
     pause_s: float = 0.0  # between the steps of one actuator
     always_refines: bool = False
     tried: dict[Candidate, Cost] = field(default_factory=dict)
@@ -45,7 +45,7 @@ class Descent:
         reversible = [each for each in singles if actions[each.steps[0].action].reversible]
         for best in dict.fromkeys([*reversible[:1], *singles[:STARTS]]):
             for _ in range(MAX_ROUNDS - 1):
-                if any(map(self.will_do, self._ranked(self.tried))):
+                if self.will_do(list(self.tried)):
                     return self._ranked(self.tried)
                 better = self._extended(best.goals)
                 if not better or self.tried[better[0]] >= self.tried[best]:
@@ -69,7 +69,7 @@ class Descent:
         ]
         spacing = 0.0 if tag.choices else tag.span / INTERVALS
         for digits in range(2, 2 + REFINEMENTS) if spacing and found else ():
-            if not self.always_refines and (goals or any(map(self.will_do, self._ranked(found)))):
+            if not self.always_refines and (goals or self.will_do(found)):
                 break
             ends = {n: v for goal in self._ranked(found)[0].goals for n, v in goal.values}
             centre, spacing = ends.get(name, position(self.candidates.snapshot, name)), spacing / 3
@@ -89,7 +89,8 @@ class Descent:
         ends = reach(profile, snapshot, action, name)
         near = (rounded(tag, now + share * (end - now)) for end in ends for share in (0.5, 2))
         spread = (rounded(tag, value) for value in np.linspace(*tag.bounds, INTERVALS + 1).tolist())
-        return sorted({*(rounded(tag, end, 6) for end in ends), *near, *spread})
+        small = (rounded(tag, now + k * tag.span / (3 * INTERVALS)) for k in (-1, 1) if self.always_refines)
+        return sorted({*(rounded(tag, end, 6) for end in ends), *near, *spread, *small})
 
     def _retimed(self, candidate: Candidate) -> Iterator[Candidate]:
         """A move may need the one before to have taken effect, or be safe only if it comes first."""

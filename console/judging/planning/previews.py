@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from console.gate.hazard_course import HazardCourse
+from console.gate.moves import reading_of
 from console.gate.ranking import excursion_of, score_of
 from console.gate.rescue import RescueRule
 from console.gate.scope import armed_trips
@@ -14,8 +15,10 @@ from console.judging.hazard_paths import RETURNING_POINTS, hazard_course
 from console.judging.prediction import Prediction
 from console.judging.questions import question_of
 from console.records.snapshot import Snapshot
+from profiles.expressions import Expression
+from profiles.rules import holds
 from simulators.twin.ensemble import Ensemble
-from simulators.twin.rollout import Rollout
+from simulators.twin.rollout import Rollout, Traces
 
 COURSE_POINTS = RETURNING_POINTS // 3 + 1
 
@@ -63,13 +66,19 @@ class Preview:
     @cached_property
     def misses(self) -> dict[str, float]:
         """How far each target is off in the end, in tolerances."""
-        plan, length_s = self._world.plan(self._writes), self._model.longest_s + self._beyond_s
-        ends = self._plants.typical.trace(plan, 2, length_s).targets
+        ends = self._ends.targets
         targets = self._profile.targets
         return {
             name: float(np.nan_to_num(abs(np.median(ends[name][-1]) - t.value) / t.tolerance, nan=np.inf))
             for name, t in targets.items()
         }
+
+    def holds_in_the_end(self, rule: Expression) -> bool | None:
+        """For the median plant. An instrument that the model does not know keeps its reading."""
+        values = {name: reading_of(self._snapshot, name).trusted for name in rule.names}
+        values |= {name: value for write in self._writes for name, value in write.values.items()}
+        values |= {name: float(np.median(path[-1])) for name, path in self._ends.instruments.items()}
+        return holds(rule, values)
 
     def course(self, hazard: str) -> HazardCourse:
         if hazard not in self._courses:
@@ -78,6 +87,12 @@ class Preview:
                 self._world, plants, self._snapshot, hazard, writes, COURSE_POINTS, self._beyond_s
             )
         return self._courses[hazard]
+
+    @cached_property
+    def _ends(self) -> Traces:
+        return self._plants.typical.trace(
+            self._world.plan(self._writes), 2, self._model.longest_s + self._beyond_s
+        )
 
     @cached_property
     def _run(self) -> Rollout:

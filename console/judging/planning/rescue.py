@@ -1,6 +1,6 @@
 """The search for a response to the hazards that are active, coming or not ruled out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -12,7 +12,8 @@ from console.judging.attempts import Attempt, Step
 from console.judging.planning.candidates import Candidate, Candidates, Grounds
 from console.judging.planning.descent import Cost, Descent, declared_goals
 from console.judging.planning.previews import Preview
-from console.judging.planning.staging import moves_of, position, rounded
+from console.judging.planning.staging import moves_of, position
+from simulators.twin.risk.mixture import Effort
 
 AS_LITTLE_HARM = 1.25  # an excursion within this factor of the least is not worth a further step
 PROMPTLY = 1 / 3  # of the horizon: a hazard that clears by then is dealt with
@@ -27,7 +28,7 @@ class Rescue:
         standing = not_ruled_out(self._profile, self._snapshot)
         coming = (h for h in self._profile.hazards if candidates.judge.foreseen_in_s(h) is not None)
         self.hazards = list(dict.fromkeys((*standing, *coming)))
-        self.runners_up: list[Candidate] = []
+        self.runners_up: Iterable[Candidate] = ()  # each action's best single move
 
     @cached_property
     def is_needed(self) -> bool:
@@ -53,7 +54,11 @@ class Rescue:
                 each.steps[0].action: each for each in reversed(tried) if not each.preview.holds_its_limits
             }
             chosen = self._candidates.first_to_pass(e for e in tried if e in nearest.values())
-        self.runners_up = [each for each in useful if len(each.steps) == 1]
+        singles = [each for each in useful if len(each.steps) == 1]
+        kinds = dict.fromkeys(each.steps[0].action for each in singles)
+        self.runners_up = (
+            next(self._in_order([e for e in singles if e.steps[0].action == a])) for a in kinds
+        )
         return chosen.record if chosen else None
 
     def procedure(self) -> dict[str, Any] | None:
@@ -138,26 +143,32 @@ class Rescue:
         def is_usual(each: Candidate) -> bool:
             return all(map(self._is_typical, each.steps))
 
-        for _, group in groupby(sorted(as_good, key=effort), effort):
-            ranked = sorted(group, key=lambda e: (e.needs_approval, not is_usual(e), -e.preview.score))
+        offered = set()
+        reversible = sorted((each for each in as_good if not self._is_irreversible(each)), key=self._size)
+        for (is_irreversible, _), group in groupby(sorted(as_good, key=effort), effort):
+            if is_irreversible and reversible:  # before one that cannot be undone, ask the gate itself
+                strongest = {len(each.steps): each for each in reversible}
+                yield from filter(self._passes_late, (strongest[count] for count in sorted(strongest)))
+                reversible = []
+            ranked = sorted(
+                self._able_to_wait(group), key=lambda e: (e.needs_approval, not is_usual(e), -e.preview.score)
+            )
+            offered |= set(ranked)
             for is_wide in (True, False):
                 holding = (each for each in ranked if each.preview.has_margin)
                 yield from (e for e in holding if is_wide == (is_usual(e) or self._has_room(e)))
         # None can wait, so the strongest is the likeliest to pass.
-        urgent = (each for each in as_good if not each.preview.has_margin)
+        urgent = (each for each in as_good if not (each in offered and each.preview.has_margin))
         yield from sorted(urgent, key=lambda each: (effort(each), -self._size(each)))
 
-    def _has_room(self, candidate: Candidate) -> bool:
-        def lessened(name: str, value: float) -> float:
-            tag = self._profile.actuators[name]
-            return (
-                value
-                if tag.choices
-                else rounded(tag, value + SPARE * (position(self._snapshot, name) - value))
-            )
+    def _passes_late(self, candidate: Candidate) -> bool:
+        candidates, late_s = self._candidates, self._profile.consequence.late_s
+        return candidates.judge.judge(
+            candidate.submission, candidates.standing, delay_s=late_s, effort=Effort.DECIDE
+        ).passes
 
-        goals = (g._replace(values=tuple((n, lessened(n, v)) for n, v in g.values)) for g in candidate.goals)
-        less = self._candidates.make(tuple(goals), self._grounds)
+    def _has_room(self, candidate: Candidate) -> bool:
+        less = self._candidates.scaled(candidate, 1 - SPARE)
         return bool(
             less and less.preview.holds_its_limits and self._outcomes(less) <= self._outcomes(candidate)
         )
@@ -171,12 +182,20 @@ class Rescue:
         outcomes = len(self.hazards) * STAYS if preview.failing else self._outcomes(candidate)
         return preview.failing, preview.excursion, outcomes, -preview.score
 
-    def _will_do(self, candidate: Candidate) -> bool:
-        preview = candidate.preview
-        if preview.failing or preview.excursion or self._outcomes(candidate):
-            return False
+    def _will_do(self, tried: Sequence[Candidate]) -> bool:
+        harmless = (e for e in tried if not (e.preview.failing or e.preview.excursion or self._outcomes(e)))
         # What cannot be undone will do only once there is more than one move, so that a plan gets its turn.
-        return (len(candidate.goals) > 1 or not self._is_irreversible(candidate)) and preview.has_margin
+        return bool(
+            self._able_to_wait(e for e in harmless if len(e.goals) > 1 or not self._is_irreversible(e))
+        )
+
+    def _able_to_wait(self, candidates: Iterable[Candidate]) -> list[Candidate]:
+        """Those that may have a margin. A kind is left out if its strongest and its middle one have none."""
+        kinds: dict[frozenset[str], list[Candidate]] = {}
+        for each in sorted(candidates, key=self._size):
+            kinds.setdefault(frozenset(step.action for step in each.steps), []).append(each)
+        able = (k for k in kinds.values() if k[-1].preview.has_margin or k[len(k) // 2].preview.has_margin)
+        return [each for kind in able for each in kind]
 
     def _is_irreversible(self, candidate: Candidate) -> bool:
         return not all(self._profile.actions[step.action].reversible for step in candidate.steps)

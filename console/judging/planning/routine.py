@@ -97,6 +97,10 @@ class Restoration:
         candidate = self._candidates.make(goals, [{"restore": hazard}])
         if candidate is None or not candidate.preview.holds_its_limits:
             return None
+        # A move that belies its own action's `expect` would be recorded as having failed.
+        expected = (self._profile.actions[goal.action].expect for goal in goals)
+        if any(expect and candidate.preview.holds_in_the_end(expect.that) is False for expect in expected):
+            return None
         return None if any(candidate.preview.course(hazard).check_stays_away()) else candidate
 
 
@@ -117,8 +121,8 @@ class Approach:
             grounds: list[Grounds] = [{"objective": name}]
             actions = [a for a in self._profile.targets[name].responses if a in self._candidates.actions]
 
-            def will_do(each: Candidate, name: str = name) -> bool:
-                return not each.preview.failing and each.preview.misses[name] <= 1
+            def will_do(tried: Sequence[Candidate], name: str = name) -> bool:
+                return any(not each.preview.failing and each.preview.misses[name] <= 1 for each in tried)
 
             pause_s = self._profile.consequence.late_s
             tried = Descent(
@@ -129,6 +133,13 @@ class Approach:
                 (e for e in tried if not e.preview.holds_its_limits), key=lambda e: e.preview.misses[name]
             )[:1]
         chosen = self._candidates.first_to_pass(self._in_order(useful))
+        # A doubt too rare for the quick look can block the whole way, and still leave part of it open.
+        parts = (
+            self._candidates.scaled(e, s)
+            for e in sorted(useful, key=self._cost)[:1]
+            for s in PARTS_OF_THE_WAY
+        )
+        chosen = chosen or self._candidates.first_to_pass(filter(self._helps, filter(None, parts)))
         chosen = chosen or self._candidates.first_to_pass(filter(self._helps, nearest))
         return chosen.record if chosen else None
 

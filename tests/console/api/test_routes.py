@@ -17,6 +17,7 @@ CREW = {"operator", "supervisor"}
 MAY = {
     "POST /proposals": PROPOSERS,
     "POST /dry-runs": PROPOSERS,
+    "GET /way-forward": PROPOSERS,
     **{f"POST /proposals/{{fact}}/{verb}": CREW for verb in get_args(Verb)},
     "POST /proposals/{fact}/approve": {"supervisor"},
     "POST /proposals/{fact}/refuse": {"supervisor"},

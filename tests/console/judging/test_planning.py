@@ -100,6 +100,11 @@ def test_the_bypass_stays_open_while_the_cause_remains():
     assert 20 <= settings(way)[-1]["HV105"] < 80
 
 
+def test_a_response_is_not_whittled_down_until_its_cause_shows_again():
+    way = search("reactor", "4min", change("preheat_error", 19), change("TIC107", 55, "1min"))
+    assert way.proposal is None or settings(way)[-1]["TIC107"] + 19 < 85
+
+
 def test_a_far_target_is_reached_in_stages_within_step_and_travel():
     way = search("reactor", "1min", start={"FIC103": 50})
     assert way.purpose == "target"
