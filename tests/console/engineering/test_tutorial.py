@@ -30,7 +30,7 @@ def follow(text):
         assert done.returncode == 0, done.stdout + done.stderr
         outputs[command[command[0] == "profile"]] = done.stdout
     assert "no findings" in outputs["lint"]
-    assert "4 passed, 0 failed" in outputs["test"]
+    assert "5 passed, 0 failed" in outputs["test"]
     assert re.search(r"trim: eligible.*hurry: blocked at T4", outputs["check"], re.DOTALL)
     with terminals() as open_terminal:
         terminal = open_terminal(f"{shlex.join([*PLANTGATE, *demo])}; echo ended with $?; read _")
