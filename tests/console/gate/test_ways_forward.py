@@ -4,7 +4,7 @@ import pytest
 
 from console.gate.consequence import Assessment
 from console.gate.evidence import stand_ins_in_words
-from console.gate.hazard import may_be_foreseen
+from console.gate.hazard import is_back, may_be_foreseen
 from console.gate.ladder import check_steps, left_to_simulation
 from console.gate.record import read_record
 from console.gate.safe_state import check_safe_state, is_safe_state, on_its_basis
@@ -223,3 +223,23 @@ def test_restore_is_a_moves_only_ground_and_names_a_hazard(tank, record, ground)
 def test_an_actuator_that_is_at_normal_has_nothing_to_undo(tank):
     [finding] = findings(tank, RESTORE | {"set": {"FV103": 35}}, snapshot({"FV103": 40.0}, hazards=CLEARED))
     assert finding.message == "FV103 is at its normal 40 %, so there is nothing to undo."
+
+
+@pytest.mark.parametrize(
+    ("changes", "value", "back"),
+    [
+        ({}, 60.5, True),
+        ({}, 60.6, False),
+        ({}, 39.5, True),
+        ({"initial": None}, 50, False),
+        ({"readback.tolerance": 2}, 58, True),
+    ],
+)
+def test_an_actuator_is_back_near_where_it_stood_or_near_its_calm_value(changes, value, back):
+    tag = tank_with({f"actuators.FV103.{key}": given for key, given in changes.items()}).actuators["FV103"]
+    assert is_back(tag, value, 60) is back
+
+
+def test_a_switch_is_back_only_at_its_own_value():
+    tag = tank_with({"actuators.ON": {"type": "boolean", "readback": {"tolerance": 1}}}).actuators["ON"]
+    assert [is_back(tag, value, 0.0) for value in (0.0, 1.0)] == [True, False]
