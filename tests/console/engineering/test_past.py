@@ -91,13 +91,13 @@ def test_replay_exits_1_when_a_stored_verdict_does_not_follow_from_its_snapshot(
     with Journal.open(tmp_path / "copy") as journal:
         journal.rows("DROP TRIGGER no_update_of_facts")
         for fact in journal.facts(kinds=["judged"]):
-            text = journal.blob(fact.body.snapshot).replace('"active":true', '"active":false')
+            text = journal.blob(fact.body.snapshot).replace('"feed_loss":true', '"feed_loss":false')
             journal.blobs.put(digest(text), text)
             change = "UPDATE facts SET data = replace(data, ?, ?) WHERE number = ?"
             journal.rows(change, fact.body.snapshot, digest(text), fact.number)
     result = plantgate("journal", "replay", "--data", tmp_path / "copy")
     assert result.returncode == 1
-    assert "HAZARD_NOT_ACTIVE" in result.stdout
+    assert "CAUSE_UNSUPPORTED" in result.stdout
     assert result.stdout.endswith("Reproduced 2 of 5 verdicts.\n")
 
 
@@ -176,8 +176,9 @@ def impact(data, tank, edits, readings=None):
         ({"envelope.tank_temperature.max": 120}, {"weak": "eligible"}),
         ({"actions.open_quench.authority": "operator"}, {"quench": "eligible"}),
         ({"actions.adjust_steam.max_step": 10}, {"dry": "blocked", "halve": "blocked"}),
+        ({"hazards.overheating.when": "TI101 > 80"}, {}),  # not active yet, but foreseen
         (
-            {"hazards.overheating.when": "TI101 > 80"},
+            {"hazards.overheating.causes.feed_loss.when": "FI102 < 1"},
             dict.fromkeys(["weak", "quench", "dry", "halve"], "blocked"),
         ),
     ],

@@ -25,7 +25,7 @@ async def test_the_report_hands_over_what_was_done_and_not_done_and_keeps_text_a
     assert "declined" in sections["Not done"]
     assert "tank_temperature" in sections["Harm prevented (estimated)"]
     assert "Is the pump back?" in sections["Still waiting"]
-    assert "The float sticks." in sections["Instruments out"]
+    assert "The float sticks (operator)." in sections["Instruments out"]
     assert r"\<script>alert(1)\</script> \| [link\](http://x) \x1b[2J" in result.stdout
     page = (tmp_path / "shift.html").read_text()
     assert page.count("<svg") == 5

@@ -47,6 +47,7 @@ def test_the_simulated_recording_becomes_a_profile_running_in_the_console(folder
 
 
 def test_a_poor_fit_fails_and_leaves_the_profile_alone(folder):
+    plantgate(*shlex.split(re.findall(r"(?m)^plantgate (.*)", SIMULATED)[0]))
     path = folder / "oven.toml"
     path.write_text(text := re.sub(r"drift = [\d.]+", "drift = 0", path.read_text()))
     done = plantgate(

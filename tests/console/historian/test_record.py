@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 import random
 
 import numpy as np
@@ -84,6 +85,8 @@ def test_the_oldest_readings_go_when_the_record_is_too_old_or_too_large(tmp_path
 
 
 async def test_a_folder_that_cannot_be_written_is_shown_and_tried_again(tmp_path):
+    await (await Rig(tmp_path, tank_model()).open()).station.close()
+    shutil.rmtree(tmp_path / "readings")
     tmp_path.joinpath("readings").write_text("in the way")
     rig = await Rig(tmp_path, tank_model()).open()
     [notice] = (await rig.station.overview(OPERATOR)).notices
@@ -120,7 +123,7 @@ async def test_check_gives_the_stations_verdict_on_its_export(tmp_path, is_flagg
     assert (
         [f["code"] for f in checked["failed"]]
         == [f.code for f in live.failed]
-        == ["INSTRUMENT_SUSPECT"] * is_flagged
+        == ["INSTRUMENT_SUSPECT", "CAUSE_UNSUPPORTED"] * is_flagged
     )
     assert math.isclose(checked.get("score", 0), live.score or 0, abs_tol=0.02)
 
