@@ -43,13 +43,16 @@ class Effects:
 
     def _check_effect(self, transaction: Transaction, case: Case) -> None:
         action = action_of(self._plant, case)
-        expect = action.expect if action else None
+        is_restore = bool(case.proposed.record.get("restore"))  # `expect` describes the response it undoes
+        expect = action.expect if action and not is_restore else None
         undone = self._moved_since(case)
         result = self._result(case, expect, transaction.now_s) if expect and not undone else "unknown"
         if result is None:
             return
         snapshot = self._plant.observed()
-        if expect is None:
+        if is_restore:
+            detail = "effect unknown. A return to normal is not held to what its action expects."
+        elif expect is None:
             detail = "effect unknown. Its action does not say what to expect."
         elif undone:
             now = values_in_words(self._plant.profile, undone)

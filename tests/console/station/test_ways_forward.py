@@ -142,6 +142,19 @@ async def test_a_hazard_is_answered_before_it_comes_and_the_response_is_undone_o
     assert (calm.sent[-1], (await calm.station.overview(OPERATOR)).off_normal) == ({"FV103": 40}, ())
 
 
+async def test_a_response_is_held_to_its_expectation_and_its_undoing_is_not(make_rig):
+    rig = await make_rig(("abs(ZI103 - FV103) < 2", "ZI103 < 25"))
+    rig.fault("change", "feed", value=25.0)
+    await rig.run(30)
+    await rig.do("execute", response := await rig.propose(example("halve-steam")))
+    await rig.run(130)
+    rig.fault("change", "feed", value=50.0)
+    await rig.run(60)
+    await rig.do("execute", restore := await rig.propose(undoing(40)))
+    await rig.run(130)
+    assert [(await rig.view(fact)).effect for fact in (response, restore)] == ["met", "unknown"]
+
+
 async def test_a_valve_opened_by_hand_in_a_hazard_is_off_normal_until_it_is_shut(hot):
     listed = []
     for value in (60, 30, 0.2):
