@@ -49,7 +49,8 @@ def test_the_simulated_recording_becomes_a_profile_running_in_the_console(folder
 def test_a_poor_fit_fails_and_leaves_the_profile_alone(folder):
     plantgate(*shlex.split(re.findall(r"(?m)^plantgate (.*)", SIMULATED)[0]))
     path = folder / "oven.toml"
-    path.write_text(text := re.sub(r"drift = [\d.]+", "drift = 0", path.read_text()))
+    weak = path.read_text().replace("gain = { value = 0.6,", "gain = { value = 0.1,")
+    path.write_text(text := re.sub(r"drift = [\d.]+", "drift = 0", weak))
     done = plantgate(
         "profile", "fit", "oven.toml", "--readings", "oven.csv", "--parameter", "sensor_lag", "--write"
     )
