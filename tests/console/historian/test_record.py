@@ -1,7 +1,7 @@
 import json
 import math
-import shutil
 import random
+import shutil
 
 import numpy as np
 import pytest
