@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from simulators.twin.estimate import Pulse, Stroke
 from simulators.twin.estimator.layout import Layout
+from simulators.twin.strokes import longest_switching_s
 
 
 class InputUncertainty(NamedTuple):
@@ -43,7 +44,8 @@ class Inputs:
     def __init__(self, layout: Layout, record: InputRecord | None = None) -> None:
         profile = layout.profile
         self._horizon_s = layout.horizon_s
-        self._stroke_s = layout.model.stroke_s
+        self._switching_s = longest_switching_s(profile)
+        self._stroke_s = layout.model.stroke_s | self._switching_s
         self.tags = {n: profile.tags[tag] for n, tag in profile.inputs.items() if n not in layout.watched}
         self.pulses_s = {a.drives: a.pulse for a in profile.actuators.values() if a.momentary and a.drives}
         self.record = record or InputRecord({name: tag.start for name, tag in self.tags.items()})
@@ -115,7 +117,7 @@ class Inputs:
         return tuple(
             Stroke(name, origin, now_s - since_s)
             for name, (origin, since_s) in self.record.strokes.items()
-            if now_s < self._arrives_s(name)
+            if now_s < self._arrives_s(name) and name not in self._switching_s
         )
 
     def _arrives_s(self, name: str) -> float:
@@ -125,4 +127,5 @@ class Inputs:
     def _slowest(self, name: str, at_s: float) -> float:
         target = self.record.read[name]
         origin, since_s = self.record.strokes.get(name, (target, at_s))
-        return origin + (target - origin) * min((at_s - since_s) / self._stroke_s[name], 1.0)
+        share = min((at_s - since_s) / self._stroke_s[name], 1.0)
+        return origin + (target - origin) * (math.floor(share) if name in self._switching_s else share)

@@ -108,6 +108,20 @@ def test_a_switch_may_take_its_whole_readback_time_to_go_over(within, expected):
     assert outcomes(bench, move(XV=False)) == [expected]
 
 
+def test_a_switch_that_has_yet_to_go_over_is_not_put_down_to_a_disturbance():
+    boost = {"type": "boolean", "drives": "is_on", "initial": False, "readback": {"within": "5min"}}
+    changes = {
+        "actuators.BOOST": boost,
+        "model.disturbances.room.sd": 5,
+        "model.states.T.rate": "(room + power + 15 * is_on - T) / 100",
+    }
+    bench = bench_of(KILN, changes).hold(STEADY_KILN | {"BOOST": 0}, 120)
+    assert outcomes(bench, move(HC=52)) == [OK]
+    bench.hold(STEADY_KILN | {"BOOST": 1}, 80)
+    too_much, less = outcomes(bench, move(HC=52), move(HC=20))
+    assert (too_much in (BREACH, RISK), less) == (True, OK)
+
+
 def test_a_wait_is_judged_over_its_whole_length():
     assert outcomes(filling(), wait("5min"), wait("16min"), wait("25min"), wait("8h")) == (
         [OK, OK, "UNSAFE_DELAY", "UNSAFE_DELAY"]
