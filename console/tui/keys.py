@@ -35,7 +35,7 @@ PROPOSAL_KEYS = {
     "decline": Key("d", "decline", "Turn the proposal down, with a reason"),
     "withdraw": Key("w", "withdraw", "Take back your own proposal"),
     "propose": Key("p", "propose", "Propose a move of your own"),
-    "way": Key("f", "find a way", "Search for a rescue, the return to normal, or a move to a target"),
+    "way": Key("o", "find a way", "Search for a rescue, the return to normal, or a move to a target"),
     "compare": Key("c", "compare", "Set two proposals side by side"),
     "waiting": Key("j", "go to next", "Go to the next proposal that waits for you"),
 }
