@@ -68,7 +68,7 @@ async def test_a_confirmation_is_void_once_the_proposal_changes(changes, says):
     assert not station.sent("execute")
 
 
-@pytest.mark.parametrize("word", ["oxy", "xoy"])
+@pytest.mark.parametrize("word", ["ixy", "xiy"])
 async def test_typing_at_no_form_executes_nothing(word, monkeypatch):
     monkeypatch.setattr(deciding, "STRAY_KEY_S", 60)
     station = FixedStation(views.overview(eligible(20)))
