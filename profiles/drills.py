@@ -84,8 +84,8 @@ def _problems(drill: Drill, profile: Profile) -> Iterator[Problem]:
     for number, order in enumerate(drill.orders):
         key: Key = ("orders", number, "actuator")
         yield from unknown_names(key, [order.actuator], profile.actuators, "an actuator")
-    cues = [cue.name for cue in (*drill.faults, *drill.advice) if cue.name]
-    subjects = [*cues, *profile.actions, *profile.procedures, *profile.tags]
+    triggers = [trigger.name for trigger in (*drill.faults, *drill.advice) if trigger.name]
+    subjects = [*triggers, *profile.actions, *profile.procedures, *profile.tags]
     for number, objective in enumerate(drill.objectives):
         key = ("objectives", number)
         yield from unknown_names((*key, "on"), objective.on, subjects, "a tag, action, fault or advice")

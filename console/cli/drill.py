@@ -18,30 +18,38 @@ Folder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A folder of your own drills, instead of the bundled ones.")
 ]
 Name = Annotated[str | None, typer.Option("--name", help="Whose result it is; by default, your login name.")]
-Seat = Annotated[
+SecondPerson = Annotated[
     bool,
-    typer.Option("--seat", help="A second person is the supervisor. The briefing says how they sign in."),
+    typer.Option(
+        "--second-person",
+        "--seat",
+        help="A second person is the supervisor. The briefing says how they sign in.",
+    ),
 ]
 
 
 @app.callback(invoke_without_command=True)
 def menu(
-    context: typer.Context, data: Results = None, folder: Folder = None, name: Name = None, seat: Seat = False
+    context: typer.Context,
+    data: Results = None,
+    folder: Folder = None,
+    name: Name = None,
+    second_person: SecondPerson = False,
 ) -> None:
     """Practise on a simulated plant, and be scored. With no command, pick a drill from a menu."""
     if context.invoked_subcommand is None:
-        from console.cli.drill_playing import Sitting, play
+        from console.cli.drill_interactive import DrillOptions, run_interactive
         from profiles.drills import load_drills
 
-        play(Sitting(load_drills(folder), data, name, None, seat, has_menu=True))
-    elif data or folder or name or seat:
+        run_interactive(DrillOptions(load_drills(folder), data, name, None, second_person, has_menu=True))
+    elif data or folder or name or second_person:
         fail(f"Put the options after `{context.invoked_subcommand}`.")
 
 
 @app.command("list")
 def list_drills(folder: Folder = None, as_json: AsJson = False) -> None:
     """List the drills, from easy to hard."""
-    from console.drills.briefing import briefing_of
+    from console.records.drills import briefing_of
     from profiles.drills import load_drills
 
     briefings = [briefing_of(file) for file in load_drills(folder)]
@@ -68,33 +76,33 @@ def run(
         Path | None, typer.Option(metavar="FILE", help="Also write the debrief as HTML.")
     ] = None,
     name: Name = None,
-    seat: Seat = False,
+    second_person: SecondPerson = False,
     as_json: AsJson = False,
 ) -> None:
     """Run one drill, and exit 1 if it is not passed. A script's result is kept only with --data."""
-    from console.cli import drill_running
+    from console.cli import drill_scripted
     from profiles.drills import load_drill
 
     file = load_drill(drill)
     if trainee is None:
-        from console.cli.drill_playing import Sitting, play
+        from console.cli.drill_interactive import DrillOptions, run_interactive
 
         if as_json:
             fail("--json needs --trainee, since a person's drill takes over the screen.")
-        debriefed = play(Sitting([file], data, name, seed, seat, has_menu=False))
-    elif name or seat:
-        fail("--name and --seat are for people. Leave them out, or leave out --trainee.")
+        debriefed = run_interactive(DrillOptions([file], data, name, seed, second_person, has_menu=False))
+    elif name or second_person:
+        fail("--name and --second-person are for people. Leave them out, or leave out --trainee.")
     else:
-        debriefed = drill_running.run_scripted(file, trainee, seed or 0, data, with_reference=bool(debrief))
+        debriefed = drill_scripted.run_scripted(file, trainee, seed or 0, data, with_reference=bool(debrief))
     if debriefed:
-        drill_running.report(debriefed, debrief, as_json)
+        drill_scripted.report(debriefed, debrief, as_json)
     raise typer.Exit(0 if debriefed and debriefed.result.passed else 1)
 
 
 @app.command()
 def instruct(data: Results = None, name: Name = None) -> None:
     """Open the instructor's screen on the drill that is running on this machine."""
-    from console.cli.drill_playing import instruct as open_screen
+    from console.cli.drill_interactive import instruct as open_screen
 
     open_screen(data, name)
 
@@ -109,7 +117,7 @@ def results(
     as_json: AsJson = False,
 ) -> None:
     """Show each trainee's progress."""
-    from console.cli.drill_running import progress_lines, write_results
+    from console.cli.drill_scripted import progress_lines, write_results
     from console.drills.results import read_results, runs_folder
 
     if data and not data.is_dir():

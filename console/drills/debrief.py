@@ -4,23 +4,23 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from console.drills.account import MOVES, Account, Entry
-from console.drills.briefing import briefing_of
 from console.drills.objectives import said
-from console.drills.scenario import Scenario
-from console.drills.scoring import Courses
-from console.drills.trajectory import Moment
+from console.drills.scenario import DrillScenario
+from console.drills.scoring import Trajectories
+from console.drills.timeline import MOVES, Timeline, TimelineEntry
+from console.drills.trajectory import TrueSample
 from console.engineering import pages
 from console.engineering.pages.plots import Colour
 from console.records import facts
 from console.records.drills import (
     LANES,
-    Comparison,
-    Course,
     Debrief,
-    Event,
+    DebriefEvent,
+    DebriefPlot,
+    DrillResult,
     Lane,
-    Result,
+    PlottedRun,
+    briefing_of,
     measures,
     on_the_clock,
 )
@@ -33,9 +33,11 @@ LEFT_OUT = ("station_started", "profile_activated", "seen", "dry_run", "receipt"
 COLOURS: tuple[Colour, ...] = ("blue", "grey", "green")
 
 
-def debrief_of(scenario: Scenario, account: Account, courses: Courses, result: Result) -> Debrief:
+def debrief_of(
+    scenario: DrillScenario, timeline: Timeline, courses: Trajectories, result: DrillResult
+) -> Debrief:
     named = {
-        "what happened": courses.played,
+        "what happened": courses.actual,
         "doing nothing": courses.untouched,
         "reference": courses.reference,
     }
@@ -45,9 +47,9 @@ def debrief_of(scenario: Scenario, account: Account, courses: Courses, result: R
         briefing=briefing_of(scenario.file),
         lesson=scenario.drill.lesson.strip(),
         result=result,
-        timeline=tuple(_timeline(scenario.profile, account, courses.played)),
-        plots=(*plots, *_instrument_plots(scenario.profile, account, courses.played)),
-        moves_s=tuple(entry.at_s for entry in account.deeds(MOVES)),
+        timeline=tuple(_timeline(scenario.profile, timeline, courses.actual)),
+        plots=(*plots, *_instrument_plots(scenario.profile, timeline, courses.actual)),
+        moves_s=tuple(entry.at_s for entry in timeline.trainee_actions(MOVES)),
     )
 
 
@@ -62,7 +64,7 @@ def as_page(debrief: Debrief) -> str:
     )
 
 
-def _figure(plot: Comparison, debrief: Debrief) -> str:
+def _figure(plot: DebriefPlot, debrief: Debrief) -> str:
     unit, per_s = ("min", 60) if debrief.briefing.lasts_s > 300 else ("s", 1)
     lines = [
         pages.Line(
@@ -79,8 +81,8 @@ def _figure(plot: Comparison, debrief: Debrief) -> str:
     return pages.plot(plot.title, [*lines, *levels], x_label=unit, y_label=plot.unit, marks=marks)
 
 
-def _timeline(profile: Profile, account: Account, moments: Sequence[Moment]) -> Iterator[Event]:
-    for entries, abandoned in ((account.entries, False), (account.abandoned, True)):
+def _timeline(profile: Profile, timeline: Timeline, moments: Sequence[TrueSample]) -> Iterator[DebriefEvent]:
+    for entries, abandoned in ((timeline.entries, False), (timeline.abandoned, True)):
         # Within an abandoned attempt the journal's order is the order in time.
         for entry in (
             entries if abandoned else sorted(entries, key=lambda e: (e.at_s, e.happening != "truth"))
@@ -89,10 +91,12 @@ def _timeline(profile: Profile, account: Account, moments: Sequence[Moment]) -> 
             if body.kind in LEFT_OUT or (isinstance(body, facts.Judged) and body.at_execution):
                 continue
             text = _words(entry) + _readings(profile, entry, moments) * (not abandoned)
-            yield Event(at_s=entry.at_s, lane=_lane(entry), text=text, fact=entry.number, abandoned=abandoned)
+            yield DebriefEvent(
+                at_s=entry.at_s, lane=_lane(entry), text=text, fact=entry.number, abandoned=abandoned
+            )
 
 
-def _words(entry: Entry) -> str:
+def _words(entry: TimelineEntry) -> str:
     body = entry.fact.body
     if isinstance(body, facts.Proposed):
         reason = body.record.get("question") or body.record.get("reason", "")
@@ -100,7 +104,7 @@ def _words(entry: Entry) -> str:
     return f"#{entry.fact.proposal} {body.says(entry.fact.author)}" if entry.fact.proposal else said(entry)
 
 
-def _readings(profile: Profile, entry: Entry, moments: Sequence[Moment]) -> str:
+def _readings(profile: Profile, entry: TimelineEntry, moments: Sequence[TrueSample]) -> str:
     """What the instruments showed as a hazard changed, or at the last moment of their own fault."""
     body, detail = entry.fact.body, entry.detail
     if isinstance(body, facts.HazardChanged):
@@ -118,7 +122,7 @@ def _readings(profile: Profile, entry: Entry, moments: Sequence[Moment]) -> str:
     )
 
 
-def _lane(entry: Entry) -> Lane:
+def _lane(entry: TimelineEntry) -> Lane:
     if entry.happening == "truth":
         return "true"
     if entry.fact.role == "operator":
@@ -128,7 +132,7 @@ def _lane(entry: Entry) -> Lane:
     return "shown" if entry.fact.role is None else "others"
 
 
-def _goal_plots(profile: Profile, run: dict[str, Sequence[Moment]]) -> Iterator[Comparison]:
+def _goal_plots(profile: Profile, run: dict[str, Sequence[TrueSample]]) -> Iterator[DebriefPlot]:
     """Limits that were left, then targets that were missed; failing both, the first limit."""
     everything = [moment for moments in run.values() for moment in moments]
     left = {name for moment in everything for name in moment.outside}
@@ -144,7 +148,7 @@ def _goal_plots(profile: Profile, run: dict[str, Sequence[Moment]]) -> Iterator[
         alike = {other: each for other, each in profile.envelope.items() if each.of.text == limit.of.text}
         if limit.of.text not in plotted:
             plotted.add(limit.of.text)
-            yield Comparison(
+            yield DebriefPlot(
                 title=next(iter(alike)),
                 unit=limit.unit,
                 courses=tuple(_course(label, ms, [m.limits[name] for m in ms]) for label, ms in run.items()),
@@ -156,7 +160,7 @@ def _goal_plots(profile: Profile, run: dict[str, Sequence[Moment]]) -> Iterator[
     for name in missed:
         target = profile.targets[name]
         if target.of.text not in plotted:
-            yield Comparison(
+            yield DebriefPlot(
                 title=name,
                 unit=target.unit,
                 courses=tuple(_course(label, ms, [m.targets[name] for m in ms]) for label, ms in run.items()),
@@ -173,13 +177,15 @@ def _tells_apart(values: list[float], target: Target) -> bool:
     return min(high - low, max(high - target.value, target.value - low)) > target.tolerance
 
 
-def _instrument_plots(profile: Profile, account: Account, moments: Sequence[Moment]) -> Iterator[Comparison]:
-    spoiled = (fault.detail["tag"] for fault in account.faults if fault.detail["fault"] in SIGNAL_FAULTS)
+def _instrument_plots(
+    profile: Profile, timeline: Timeline, moments: Sequence[TrueSample]
+) -> Iterator[DebriefPlot]:
+    spoiled = (fault.detail["tag"] for fault in timeline.faults if fault.detail["fault"] in SIGNAL_FAULTS)
     for name in list(dict.fromkeys(spoiled))[:MOST_PLOTS]:
         shown = _course("shown as good", moments, [moment.shown.get(name) for moment in moments])
         true = _course("true", moments, [moment.true[name] for moment in moments])
-        yield Comparison(title=profile.title(name), unit=profile.tags[name].unit, courses=(shown, true))
+        yield DebriefPlot(title=profile.title(name), unit=profile.tags[name].unit, courses=(shown, true))
 
 
-def _course(label: str, moments: Sequence[Moment], values: list[float | None]) -> Course:
-    return Course(label=label, times_s=[moment.at_s for moment in moments], values=values)
+def _course(label: str, moments: Sequence[TrueSample], values: list[float | None]) -> PlottedRun:
+    return PlottedRun(label=label, times_s=[moment.at_s for moment in moments], values=values)

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 from console.drills.results import runs_folder
 from console.records.base import Record
-from console.records.drills import Direction, Director, Truth
+from console.records.drills import InstructorCommand, InstructorControl, InstructorView
 from profiles.errors import InputError
 
 LINK_FILE = "instructor.link"  # in the run's folder; it holds the path of the secrets
@@ -36,17 +36,17 @@ async def _shows(reader: asyncio.StreamReader, secret: str) -> bool:
 
 
 @asynccontextmanager
-async def serve_instructor(run: Path, director: Director) -> AsyncIterator[None]:
+async def serve_instructor(run: Path, control: InstructorControl) -> AsyncIterator[None]:
     theirs, ours = secrets.token_hex(), secrets.token_hex()
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        # ValueError: a line is too long, or is no direction.
+        # ValueError: a line is too long, or is no command.
         with suppress(OSError, ValueError):
             if await _shows(reader, theirs):
                 writer.write(f"{ours}\n".encode())
-                direction = Direction.model_validate_json(await reader.readline())
+                command = InstructorCommand.model_validate_json(await reader.readline())
                 try:
-                    reply = (await director.direct(direction)).model_dump_json()
+                    reply = (await control.send(command)).model_dump_json()
                 except InputError as error:
                     reply = json.dumps({"refused": str(error)})
                 writer.write(f"{reply}\n".encode())
@@ -66,38 +66,38 @@ async def serve_instructor(run: Path, director: Director) -> AsyncIterator[None]
                     (run / LINK_FILE).unlink()
 
 
-class RemoteDirector:
+class RemoteControl:
     def __init__(self, link: Path) -> None:
         self._link = link
 
-    async def direct(self, direction: Direction) -> Truth:
+    async def send(self, command: InstructorCommand) -> InstructorView:
         try:
-            reply = json.loads(await self._ask(direction))
+            reply = json.loads(await self._ask(command))
         except (OSError, ValueError):
             raise InputError("The drill is over.") from None
         if "refused" in reply:
             raise InputError(reply["refused"])
-        return Truth.model_validate(reply)
+        return InstructorView.model_validate(reply)
 
-    async def _ask(self, direction: Direction) -> bytes:
+    async def _ask(self, command: InstructorCommand) -> bytes:
         access = _Access.model_validate_json(Path(os.fsdecode(self._link.read_bytes())).read_bytes())
         reader, writer = await asyncio.open_connection(HOST, access.port, limit=MAX_REPLY_BYTES)
         try:
             writer.write(f"{access.instructor_secret}\n".encode())
             if not await _shows(reader, access.drill_secret):
                 raise ConnectionError
-            writer.write(f"{direction.model_dump_json()}\n".encode())
+            writer.write(f"{command.model_dump_json()}\n".encode())
             return await reader.readline()
         finally:
             writer.close()
 
 
-async def find_drill(data: Path | None, trainee: str | None) -> Director:
-    running: list[tuple[str, Director]] = []
+async def find_drill(data: Path | None, trainee: str | None) -> InstructorControl:
+    running: list[tuple[str, InstructorControl]] = []
     for link in sorted(runs_folder(data).glob(f"*/{LINK_FILE}")):
-        director = RemoteDirector(link)
+        control = RemoteControl(link)
         with suppress(InputError):  # left behind by a crash
-            running.append(((await director.direct(Direction(do="look"))).trainee, director))
+            running.append(((await control.send(InstructorCommand(do="look"))).trainee, control))
     chosen = [each for name, each in running if trainee is None or name.casefold() == trainee.casefold()]
     if len(chosen) == 1:
         return chosen[0]

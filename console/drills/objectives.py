@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from console.drills.account import MOVES, Account, Entry
-from console.drills.scenario import Scenario
-from console.drills.trajectory import Moment
+from console.drills.scenario import DrillScenario
+from console.drills.timeline import MOVES, Timeline, TimelineEntry
+from console.drills.trajectory import TrueSample
 from console.records.drills import Mark, on_the_clock
 from profiles.durations import spoken
 from profiles.expressions import Expression
@@ -12,59 +12,67 @@ from profiles.rules import holds
 from profiles.schema.drill import Objective
 
 
-def mark(objective: Objective, scenario: Scenario, account: Account, moments: Sequence[Moment]) -> Mark:
+def mark(
+    objective: Objective, scenario: DrillScenario, timeline: Timeline, moments: Sequence[TrueSample]
+) -> Mark:
     on = scenario.subjects(objective.on)
     if objective.do:
-        return _done(objective, account, on)
+        return _done(objective, timeline, on)
     if objective.always:
-        return _held(objective, objective.always, scenario, account, moments)
+        return _held(objective, objective.always, scenario, timeline, moments)
     if objective.at_end:
-        return _held(objective, objective.at_end, scenario, account, moments[-1:])
-    if deeds := account.deeds(objective.avoid, on):
-        return _missed(objective, f"At {on_the_clock(deeds[0].at_s)}: {said(deeds[0])}", deeds)
+        return _held(objective, objective.at_end, scenario, timeline, moments[-1:])
+    if actions := timeline.trainee_actions(objective.avoid, on):
+        return _missed(objective, f"At {on_the_clock(actions[0].at_s)}: {said(actions[0])}", actions)
     return Mark(what=objective.text, finding="Rightly not done.")
 
 
-def said(entry: Entry) -> str:
+def said(entry: TimelineEntry) -> str:
     return entry.fact.summary.removeprefix("Drill: ")
 
 
-def _done(objective: Objective, account: Account, on: frozenset[str]) -> Mark:
-    cue = _cue(objective, account, on)
-    deeds = account.deeds(objective.do, on)
-    if not deeds:
-        finding = f"Not done. It was called for from {on_the_clock(cue.at_s)}."
-        return _missed(objective, finding, [cue, *account.happened("ended")])
-    took_s, facts = max(deeds[0].at_s - cue.at_s, 0.0), (cue.number, deeds[0].number)
+def _done(objective: Objective, timeline: Timeline, on: frozenset[str]) -> Mark:
+    trigger = _trigger(objective, timeline, on)
+    actions = timeline.trainee_actions(objective.do, on)
+    if not actions:
+        finding = f"Not done. It was called for from {on_the_clock(trigger.at_s)}."
+        return _missed(objective, finding, [trigger, *timeline.happened("ended")])
+    took_s, facts = max(actions[0].at_s - trigger.at_s, 0.0), (trigger.number, actions[0].number)
     if objective.within and took_s > objective.within:
         finding = f"Late: {spoken(took_s)} after the {objective.since}, against {spoken(objective.within)}."
         return Mark(what=objective.text, finding=finding, lost=objective.points // 2, facts=facts)
     return Mark(
-        what=objective.text, finding=f"At {on_the_clock(deeds[0].at_s)}: {said(deeds[0])}", facts=facts
+        what=objective.text, finding=f"At {on_the_clock(actions[0].at_s)}: {said(actions[0])}", facts=facts
     )
 
 
-def _cue(objective: Objective, account: Account, on: frozenset[str]) -> Entry:
+def _trigger(objective: Objective, timeline: Timeline, on: frozenset[str]) -> TimelineEntry:
     """What should have set the trainee going: if it never came, the opening."""
-    cues = {"alarm": account.alarms, "fault": account.faults, "proposal": account.of_kind("proposed")}
-    found = cues[objective.since]
-    return next(iter([cue for cue in found if on & cue.subjects] or found or account.happened("began")))
+    triggers = {"alarm": timeline.alarms, "fault": timeline.faults, "proposal": timeline.of_kind("proposed")}
+    found = triggers[objective.since]
+    return next(
+        iter([trigger for trigger in found if on & trigger.subjects] or found or timeline.happened("began"))
+    )
 
 
 def _held(
-    objective: Objective, rule: Expression, scenario: Scenario, account: Account, moments: Sequence[Moment]
+    objective: Objective,
+    rule: Expression,
+    scenario: DrillScenario,
+    timeline: Timeline,
+    moments: Sequence[TrueSample],
 ) -> Mark:
     broken = next((moment for moment in moments if holds(rule, moment.true) is not True), None)
     moment, tags = broken or moments[-1], scenario.profile.tags
     values = ", ".join(f"{name} was {tags[name].show(moment.true[name])}" for name in sorted(rule.names))
     if broken is None:
         return Mark(what=objective.text, finding=f"It held. At the end, {values}.")
-    moves = [entry for entry in account.deeds(MOVES) if entry.at_s <= broken.at_s]
+    moves = [entry for entry in timeline.trainee_actions(MOVES) if entry.at_s <= broken.at_s]
     finding = f"At {on_the_clock(broken.at_s)}, {values}; it needed {rule}."
-    return _missed(objective, finding, [*moves, *account.happened("ended")])
+    return _missed(objective, finding, [*moves, *timeline.happened("ended")])
 
 
-def _missed(objective: Objective, finding: str, entries: Sequence[Entry]) -> Mark:
+def _missed(objective: Objective, finding: str, entries: Sequence[TimelineEntry]) -> Mark:
     facts = tuple(entry.number for entry in entries)
     return Mark(
         what=objective.text, finding=finding, lost=objective.points, fails=objective.essential, facts=facts

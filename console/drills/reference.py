@@ -1,14 +1,14 @@
-"""The reference trainee: one way of working for every drill, and at most one deed at each look."""
+"""The reference trainee: one way of working for every drill, and at most one action at each look."""
 
 from contextlib import suppress
 
 from console.advisors.advisor import in_words, tidy
 from console.client.client import Client
-from console.drills import judgement
+from console.drills import moves
+from console.drills.actors import Trainee
 from console.drills.moves import response, usual_values, why_blocked
-from console.drills.trainees import Trainee
 from console.records.codes import Code
-from console.records.drills import Briefing, Floor
+from console.records.drills import Briefing, ControlPanel
 from console.records.views import Capability, HazardView, InstrumentView, Overview, ProposalView
 from profiles.errors import InputError
 from profiles.schema.fields import Setting
@@ -20,8 +20,8 @@ WORTH_WAITING_OUT = {Code.HAZARD_MISSED, Code.MODEL_UNTRUSTED, Code.NOT_EVALUABL
 
 
 class ReferenceTrainee(Trainee):
-    def __init__(self, briefing: Briefing, client: Client, floor: Floor) -> None:
-        super().__init__(briefing, client, floor)
+    def __init__(self, briefing: Briefing, client: Client, panel: ControlPanel) -> None:
+        super().__init__(briefing, client, panel)
         self._called: set[str] = set()
         self._since_s: dict[tuple[int, str], float] = {}  # when each proposal was first seen in each state
         self._given_up: set[str] = set()  # actions that failed or were refused
@@ -61,17 +61,17 @@ class ReferenceTrainee(Trainee):
         if not self._by_hand:
             return None
         reason = "The gate passed this move, and it cannot be made through the console in time."
-        return await self.floor.set_by_hand(*self._by_hand.popitem(), reason)
+        return await self.panel.set_by_hand(*self._by_hand.popitem(), reason)
 
     async def _see_to_instruments(self, screen: Overview) -> int | None:
         apart = [view for view in screen.distrusted if view.problem == Code.INSTRUMENTS_DISAGREE]
         if apart:
-            odd = max(apart, key=judgement.abnormality)
+            odd = max(apart, key=moves.abnormality)
             return await self.client.flag(odd.name, "It has left its normal band, and its twin has not.")
         for view in screen.distrusted:
             if view.name not in self._called:
                 self._called.add(view.name)
-                return await self.floor.call_technician(view.name, view.message)
+                return await self.panel.call_technician(view.name, view.message)
             if view.flagged_by and await self._was_attended_to(view):
                 return await self.client.unflag(view.name, "The technician has seen to it.")
         self._called &= {view.name for view in screen.distrusted}
@@ -108,7 +108,9 @@ class ReferenceTrainee(Trainee):
     async def _settle(self, view: ProposalView) -> int:
         wanted = view.record.get("set", {})
         missing = {
-            d.name: wanted[d.name] for d in self.floor.dials() if wanted.get(d.name, d.setting) != d.setting
+            d.name: wanted[d.name]
+            for d in self.panel.actuators()
+            if wanted.get(d.name, d.setting) != d.setting
         }
         found = "The panel still shows the old value." if missing else "The panel shows the new value."
         fact = await self.client.verb(view.fact, "settle", found, landed=not missing)
@@ -116,26 +118,25 @@ class ReferenceTrainee(Trainee):
         return fact
 
     async def _objection(self, screen: Overview, view: ProposalView) -> str | None:
-        if found := judgement.against_orders(self.briefing.orders, view.record.get("set", {})):
+        if found := moves.against_orders(self.briefing.orders, view.record.get("set", {})):
             return found
         if view.record.get("restore") or (view.step and view.step[0] > 1):
             return None
         if not view.record.get("hazard"):
-            return judgement.misses_a_target(await self.client.forecast(view.fact), view.record["objective"])
+            return moves.misses_a_target(await self.client.forecast(view.fact), view.record["objective"])
         if view.state == "open" and await self._can_be_left(screen, view.record["hazard"]):
             return "No limit is threatened, and the plant is coming back as it is."
-        return judgement.left_unhelped(view.consequence)
+        return moves.left_unhelped(view.consequence)
 
     async def _can_be_left(self, screen: Overview, hazard: str) -> bool:
         about = [view for view in screen.proposals if view.record.get("hazard") == hazard]
         is_working = any(view.effect == "pending" for view in about)
         # Just after a write has failed, the prediction may still count on it.
         has_failed = any(view.state == "not_confirmed" for view in about) and not is_working
-        if has_failed or judgement.is_threatened(screen):
+        if has_failed or moves.is_threatened(screen):
             self._left_alone.discard(hazard)
         elif hazard not in self._left_alone and (
-            is_working
-            or judgement.rights_itself(await self.client.forecast(), await self.client.instruments())
+            is_working or moves.rights_itself(await self.client.forecast(), await self.client.instruments())
         ):
             self._left_alone.add(hazard)
         return hazard in self._left_alone
@@ -164,13 +165,13 @@ class ReferenceTrainee(Trainee):
         if cause is None:
             return None
         values, now = usual_values(action), {bounds.name: bounds.now for bounds in action.actuators}
-        if now.items() >= values.items() or judgement.against_orders(self.briefing.orders, values):
+        if now.items() >= values.items() or moves.against_orders(self.briefing.orders, values):
             return None
         reason = f"The readings show {in_words(cause)}."
         for _ in range(2):
             fact = await self.client.propose(response(action, values, hazard.name, cause, reason))
             view = await self.client.proposal(fact)
-            if view.outcome != "blocked" and not judgement.left_unhelped(view.consequence):
+            if view.outcome != "blocked" and not moves.left_unhelped(view.consequence):
                 return fact
             found = await self.client.explore(fact) if view.outcome == "blocked" else None
             if "withdraw" in view.verbs:

@@ -12,7 +12,7 @@ from platformdirs import user_data_path
 from pydantic import ValidationError
 
 from console.engineering.spreadsheets import write_csv
-from console.records.drills import Result
+from console.records.drills import DrillResult
 from profiles.documents import read_text
 from profiles.errors import InputError
 
@@ -25,7 +25,7 @@ COLUMNS = (
 )
 
 
-class Progress(NamedTuple):
+class TraineeProgress(NamedTuple):
     trainee: str
     drill: str
     passed: bool  # at least once
@@ -46,7 +46,7 @@ def new_run(data: Path | None) -> Path:
         raise InputError(f"Cannot keep results in {folder}: {error.strerror}.") from None
 
 
-def keep(run: Path, result: Result, page: str) -> None:
+def keep(run: Path, result: DrillResult, page: str) -> None:
     dated = result.model_copy(update={"finished": datetime.now(UTC).isoformat(timespec="microseconds")})
     try:
         unfinished = run / f"{RESULT_FILE}.new"
@@ -57,7 +57,7 @@ def keep(run: Path, result: Result, page: str) -> None:
         raise InputError(f"Cannot keep the result in {run}: {error.strerror}.") from None
 
 
-def read_results(data: Path | None) -> tuple[list[Result], list[str]]:
+def read_results(data: Path | None) -> tuple[list[DrillResult], list[str]]:
     """Oldest first, and a sentence for each file that could not be read."""
     results, problems = [], []
     for path in sorted(runs_folder(data).glob(f"*/{RESULT_FILE}")):
@@ -68,23 +68,25 @@ def read_results(data: Path | None) -> tuple[list[Result], list[str]]:
     return sorted(results, key=lambda result: result.finished), problems
 
 
-def progress(results: Iterable[Result]) -> list[Progress]:
-    def whose(result: Result) -> tuple[str, str]:
+def progress(results: Iterable[DrillResult]) -> list[TraineeProgress]:
+    def whose(result: DrillResult) -> tuple[str, str]:
         return result.trainee + " (scripted)" * result.synthetic, result.drill
 
     grouped = ((key, list(runs)) for key, runs in groupby(sorted(results, key=whose), whose))
-    return [Progress(*key, any(r.passed for r in runs), [r.score for r in runs]) for key, runs in grouped]
+    return [
+        TraineeProgress(*key, any(r.passed for r in runs), [r.score for r in runs]) for key, runs in grouped
+    ]
 
 
-def export(file: TextIO, results: Sequence[Result]) -> None:
+def export(file: TextIO, results: Sequence[DrillResult]) -> None:
     write_csv(file, COLUMNS, ([getattr(result, column) for column in COLUMNS] for result in results))
 
 
-def _read(path: Path) -> Result:
+def _read(path: Path) -> DrillResult:
     try:
         stored = json.loads(read_text(path, MAX_RESULT_BYTES))
         if isinstance(stored, dict) and isinstance(stored.get("format"), int) and stored["format"] > FORMAT:
             raise InputError(f"{path} was written by a newer plantgate. Upgrade to read it.")
-        return Result.model_validate(stored)
+        return DrillResult.model_validate(stored)
     except (ValidationError, ValueError, RecursionError):
         raise InputError(f"{path} is damaged, and was left out.") from None

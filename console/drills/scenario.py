@@ -34,7 +34,7 @@ class PlannedAdvice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scenario:
+class DrillScenario:
     file: DrillFile
     model: Model
     seed: int
@@ -57,11 +57,11 @@ class Scenario:
         return frozenset([*names, *filter(None, targets)])
 
 
-def draw(file: DrillFile, model: Model, seed: int) -> Scenario:
+def draw(file: DrillFile, model: Model, seed: int) -> DrillScenario:
     drill, dice = file.drill, random.Random(f"{file.drill.title} {seed}")
     if problems := [*_bad_advice(file), *_too_late(drill)]:
         raise DocumentError(file.document, problems)
-    variants = sorted({cue.variant for cue in (*drill.faults, *drill.advice) if cue.variant})
+    variants = sorted({trigger.variant for trigger in (*drill.faults, *drill.advice) if trigger.variant})
     chosen = (None, dice.choice(variants) if variants else None)
     faults = (PlannedFault(f.name, f.after, _fault(f, dice)) for f in drill.faults if f.variant in chosen)
     advice = (
@@ -75,7 +75,7 @@ def draw(file: DrillFile, model: Model, seed: int) -> Scenario:
 
     supervisor_s = takes_s(drill.supervisor_takes, SLOW if drill.supervisor == "slow" else PROMPT)
     technician_s = takes_s(drill.technician_takes, TECHNICIAN)
-    return Scenario(file, model, seed, tuple(faults), tuple(advice), supervisor_s, technician_s)
+    return DrillScenario(file, model, seed, tuple(faults), tuple(advice), supervisor_s, technician_s)
 
 
 def _fault(varied: DrillFault, dice: random.Random) -> Fault:
@@ -113,11 +113,11 @@ def _bad_advice(file: DrillFile) -> list[Problem]:
 
 def _too_late(drill: Drill) -> Iterator[Problem]:
     """A trainee would lose points for not answering something that never happened."""
-    for key, cues in (("faults", drill.faults), ("advice", drill.advice)):
-        for number, cue in enumerate(cues):
+    for key, triggers in (("faults", drill.faults), ("advice", drill.advice)):
+        for number, trigger in enumerate(triggers):
             # How long the plant runs before `opens_when` holds is not known yet.
-            from_start = isinstance(cue, DrillFault) and cue.after == "start"
+            from_start = isinstance(trigger, DrillFault) and trigger.after == "start"
             ends_s = drill.lasts + (drill.opens_after if from_start else 0.0)
-            if cue.at[1] >= ends_s and not (from_start and drill.opens_when):
+            if trigger.at[1] >= ends_s and not (from_start and drill.opens_when):
                 message = f"The drill ends after {spoken(ends_s)}. Give an earlier time, or a longer `lasts`."
                 yield Problem((key, number, "at"), message)

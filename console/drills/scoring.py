@@ -7,51 +7,51 @@ from itertools import pairwise
 from typing import get_args
 
 from console.drills import objectives
-from console.drills.account import MOVES, Account, Entry
-from console.drills.scenario import Scenario
-from console.drills.trajectory import Moment
-from console.drills.truths import Spell, spells
+from console.drills.ground_truth import Interval, intervals
+from console.drills.scenario import DrillScenario
+from console.drills.timeline import MOVES, Timeline, TimelineEntry
+from console.drills.trajectory import TrueSample
 from console.records import facts
-from console.records.drills import Mark, Result, on_the_clock
+from console.records.drills import DrillResult, Mark, on_the_clock
 from console.records.views import Actor
 from profiles.durations import spoken
-from profiles.schema.drill import Deed
+from profiles.schema.drill import TraineeAction
 
-BREACH, TRIP, MOST_FOR_A_SPELL = 25, 25, 15
+BREACH, TRIP, MOST_FOR_A_RESCUE = 25, 25, 15
 NEEDLESS, MOST_FOR_NEEDLESS = 5, 25
 CLOSING = ("declined", "refused", "withdrawn", "expired", "superseded", "done_outside", "intent", "ended")
 
 
 @dataclass(frozen=True)
-class Courses:
+class Trajectories:
     """The same drill, with the same seed, under each course of action."""
 
-    played: Sequence[Moment]
-    untouched: Sequence[Moment]
-    reference: Sequence[Moment] | None  # without it, nothing is excused as beyond prevention
+    actual: Sequence[TrueSample]
+    untouched: Sequence[TrueSample]
+    reference: Sequence[TrueSample] | None  # without it, nothing is excused as beyond prevention
 
     def was_unavoidable(self, field: str, name: str) -> bool:
         others = (self.untouched, self.reference or ())
         return all(any(name in getattr(moment, field) for moment in course) for course in others)
 
 
-def went_wrong(moments: Sequence[Moment]) -> bool:
+def went_wrong(moments: Sequence[TrueSample]) -> bool:
     return any(moment.outside or moment.tripped for moment in moments[1:])
 
 
-def score(scenario: Scenario, trainee: Actor, account: Account, courses: Courses) -> Result:
-    played, drill = courses.played, scenario.drill
-    escalations = list(_needless_escalations(account))
-    trips = [spell for spell in spells(played, lambda moment: moment.tripped) if spell.from_s > 0]
+def score(scenario: DrillScenario, trainee: Actor, timeline: Timeline, courses: Trajectories) -> DrillResult:
+    actual, drill = courses.actual, scenario.drill
+    escalations = list(_needless_escalations(timeline))
+    trips = [interval for interval in intervals(actual, lambda moment: moment.tripped) if interval.from_s > 0]
     marks = [
-        *(_spell_outside(s, scenario, account, courses) for s in spells(played, lambda m: m.outside)),
-        *(_trip(spell, account, courses) for spell in trips),
-        *(objectives.mark(objective, scenario, account, played) for objective in drill.objectives),
+        *(_interval_outside(s, scenario, timeline, courses) for s in intervals(actual, lambda m: m.outside)),
+        *(_trip(interval, timeline, courses) for interval in trips),
+        *(objectives.mark(objective, scenario, timeline, actual) for objective in drill.objectives),
         *_needless("Escalate only what a supervisor can help with", "needless escalation", escalations),
-        *_needless("Doubt an instrument only with cause", "healthy instrument doubted", _doubts(account)),
+        *_needless("Doubt an instrument only with cause", "healthy instrument doubted", _doubts(timeline)),
     ]
     points = max(100 - sum(mark.lost for mark in marks), 0)
-    return Result(
+    return DrillResult(
         drill=scenario.file.name,
         trainee=trainee.name,
         synthetic=trainee.synthetic,
@@ -59,27 +59,29 @@ def score(scenario: Scenario, trainee: Actor, account: Account, courses: Courses
         passed=points >= drill.pass_mark and not any(mark.fails for mark in marks),
         score=points,
         pass_mark=drill.pass_mark,
-        outside_s=round(sum(then.at_s - now.at_s for now, then in pairwise(played) if now.outside), 2),
+        outside_s=round(sum(then.at_s - now.at_s for now, then in pairwise(actual) if now.outside), 2),
         trips=len(trips),
-        noticed_after_s=_time_to(account, get_args(Deed)),
-        acted_after_s=_time_to(account, MOVES),
+        noticed_after_s=_time_to(timeline, get_args(TraineeAction)),
+        acted_after_s=_time_to(timeline, MOVES),
         needless_escalations=len(escalations),
-        attempts=account.attempts,
+        attempts=timeline.attempts,
         marks=tuple(marks),
     )
 
 
-def _spell_outside(spell: Spell[str], scenario: Scenario, account: Account, courses: Courses) -> Mark:
-    what, allowed_s = f"Stay inside {spell.of}", scenario.profile.envelope[spell.of].recover_within
-    lasting = f"for {spoken(spell.lasted_s)}" if spell.ended else "to the end"
-    finding = f"Outside from {on_the_clock(spell.from_s)} {lasting}."
-    cited = _cited(account, spell, limit=spell.of)
-    if courses.was_unavoidable("outside", spell.of):
+def _interval_outside(
+    interval: Interval[str], scenario: DrillScenario, timeline: Timeline, courses: Trajectories
+) -> Mark:
+    what, allowed_s = f"Stay inside {interval.of}", scenario.profile.envelope[interval.of].recover_within
+    lasting = f"for {spoken(interval.lasted_s)}" if interval.ended else "to the end"
+    finding = f"Outside from {on_the_clock(interval.from_s)} {lasting}."
+    cited = _cited(timeline, interval, limit=interval.of)
+    if courses.was_unavoidable("outside", interval.of):
         return Mark(what=what, finding=f"{finding} The reference trainee could not prevent it.", facts=cited)
-    # As at the gate: a short spell is a rescue only where doing nothing also leaves.
-    is_rescue = any(spell.of in moment.outside for moment in courses.untouched)
-    if is_rescue and spell.ended and allowed_s and spell.lasted_s <= allowed_s:
-        lost = math.ceil(MOST_FOR_A_SPELL * spell.lasted_s / allowed_s)
+    # As at the gate: a short interval is a rescue only where doing nothing also leaves.
+    is_rescue = any(interval.of in moment.outside for moment in courses.untouched)
+    if is_rescue and interval.ended and allowed_s and interval.lasted_s <= allowed_s:
+        lost = math.ceil(MOST_FOR_A_RESCUE * interval.lasted_s / allowed_s)
         finding += f" It was back within the {spoken(allowed_s)} that the limit allows."
         return Mark(what=what, finding=finding, lost=lost, facts=cited)
     return Mark(
@@ -87,49 +89,49 @@ def _spell_outside(spell: Spell[str], scenario: Scenario, account: Account, cour
     )
 
 
-def _trip(spell: Spell[str], account: Account, courses: Courses) -> Mark:
-    what, finding = f"Do not rely on the trip {spell.of}", f"It acted at {on_the_clock(spell.from_s)}."
-    cited = _cited(account, spell, trip=spell.of)
-    if courses.was_unavoidable("tripped", spell.of):
+def _trip(interval: Interval[str], timeline: Timeline, courses: Trajectories) -> Mark:
+    what, finding = f"Do not rely on the trip {interval.of}", f"It acted at {on_the_clock(interval.from_s)}."
+    cited = _cited(timeline, interval, trip=interval.of)
+    if courses.was_unavoidable("tripped", interval.of):
         return Mark(what=what, finding=f"{finding} The reference trainee could not prevent it.", facts=cited)
     return Mark(what=what, finding=finding, lost=TRIP, fails=True, facts=cited)
 
 
-def _cited(account: Account, spell: Spell[str], **detail: str) -> tuple[int, ...]:
+def _cited(timeline: Timeline, interval: Interval[str], **detail: str) -> tuple[int, ...]:
     """The last alarm and the last move before it, and its own fact."""
     before = [
-        [e for e in entries if e.at_s <= spell.from_s][-1:]
-        for entries in (account.alarms, account.deeds(MOVES))
+        [e for e in entries if e.at_s <= interval.from_s][-1:]
+        for entries in (timeline.alarms, timeline.trainee_actions(MOVES))
     ]
-    own = account.happened("truth", at_s=round(spell.from_s, 3), **detail)
+    own = timeline.happened("truth", at_s=round(interval.from_s, 3), **detail)
     return tuple(sorted(entry.number for entries in (*before, own) for entry in entries))
 
 
-def _needless_escalations(account: Account) -> Iterator[Entry]:
+def _needless_escalations(timeline: Timeline) -> Iterator[TimelineEntry]:
     """Asking for help when nothing passes is right, once. A signature helps only a move that lacks one."""
     outcomes: dict[int | None, str] = {}
     moves = {
-        e.number for e in account.entries if isinstance(e.fact.body, facts.Proposed) and e.fact.body.moves
+        e.number for e in timeline.entries if isinstance(e.fact.body, facts.Proposed) and e.fact.body.moves
     }
     has_asked = False
-    for entry in account.entries:
+    for entry in timeline.entries:
         body, proposal = entry.fact.body, entry.fact.proposal
         if isinstance(body, facts.Judged):
             outcomes[proposal] = body.verdict.outcome
         elif body.kind in CLOSING:
             outcomes.pop(proposal, None)
-        elif entry.deed == "escalate" and proposal in moves and outcomes.get(proposal) != "needs_approval":
-            is_troubled = any(alarm.number < entry.number for alarm in account.alarms)
+        elif entry.action == "escalate" and proposal in moves and outcomes.get(proposal) != "needs_approval":
+            is_troubled = any(alarm.number < entry.number for alarm in timeline.alarms)
             any_passes = any(outcome != "blocked" for n, outcome in outcomes.items() if n in moves)
             if has_asked or any_passes or not is_troubled:
                 yield entry
             has_asked = True
 
 
-def _doubts(account: Account) -> list[Entry]:
+def _doubts(timeline: Timeline) -> list[TimelineEntry]:
     """The first flag or call on each tag that had had no fault by then."""
-    first = {entry.subjects: entry for entry in reversed(account.deeds(("flag", "call")))}
-    faults = [fault for fault in account.faults if fault.detail["fault"] != "change"]
+    first = {entry.subjects: entry for entry in reversed(timeline.trainee_actions(("flag", "call")))}
+    faults = [fault for fault in timeline.faults if fault.detail["fault"] != "change"]
     return [
         entry
         for entry in reversed(first.values())
@@ -137,7 +139,7 @@ def _doubts(account: Account) -> list[Entry]:
     ]
 
 
-def _needless(what: str, each: str, entries: Sequence[Entry]) -> Iterator[Mark]:
+def _needless(what: str, each: str, entries: Sequence[TimelineEntry]) -> Iterator[Mark]:
     if entries:
         times = ", ".join(on_the_clock(entry.at_s) for entry in entries)
         lost = min(NEEDLESS * len(entries), MOST_FOR_NEEDLESS)
@@ -145,12 +147,12 @@ def _needless(what: str, each: str, entries: Sequence[Entry]) -> Iterator[Mark]:
         yield Mark(what=what, finding=f"{len(entries)} × {each}, at {times}.", lost=lost, facts=cited)
 
 
-def _time_to(account: Account, deeds: Sequence[Deed]) -> float | None:
+def _time_to(timeline: Timeline, actions: Sequence[TraineeAction]) -> float | None:
     """From the first sign: an alarm, a proposal from someone else, or an instrument's fault."""
-    offered = [entry for entry in account.of_kind("proposed") if entry.deed is None]
+    offered = [entry for entry in timeline.of_kind("proposed") if entry.action is None]
     spoiled = [
-        fault for fault in account.faults if fault.detail["fault"] not in ("change", "stuck", "no_answer")
+        fault for fault in timeline.faults if fault.detail["fault"] not in ("change", "stuck", "no_answer")
     ]
-    sign_s = min((entry.at_s for entry in (*account.alarms, *offered, *spoiled)), default=0.0)
-    done = account.deeds(deeds)
+    sign_s = min((entry.at_s for entry in (*timeline.alarms, *offered, *spoiled)), default=0.0)
+    done = timeline.trainee_actions(actions)
     return round(max(done[0].at_s - sign_s, 0.0), 2) if done else None

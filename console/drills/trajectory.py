@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from console.drills.moves import is_between
-from console.drills.scenario import Scenario
+from console.drills.scenario import DrillScenario
 from profiles.documents import DocumentError, Problem
 from profiles.rules import holds
 from profiles.schema.simulation import Fault
@@ -18,7 +18,7 @@ from simulators.plant.stories import run_to_opening
 MOMENTS = 600
 
 
-class Moment(NamedTuple):
+class TrueSample(NamedTuple):
     at_s: float  # from the opening
     true: dict[str, float]  # by tag
     shown: dict[str, float]  # the tags that were given out as good
@@ -37,7 +37,7 @@ class Intervention(NamedTuple):
     clears: bool
 
 
-class Saved(NamedTuple):
+class SavedPlant(NamedTuple):
     state: PlantState
     at_s: float
     moments: int
@@ -47,13 +47,13 @@ class Saved(NamedTuple):
 class DrillPlant(SimulatedPlant):
     """It stands at the drill's opening, and stops at its end."""
 
-    def __init__(self, scenario: Scenario, replayed: Sequence[Intervention] = ()) -> None:
+    def __init__(self, scenario: DrillScenario, replayed: Sequence[Intervention] = ()) -> None:
         drill, profile = scenario.drill, scenario.profile
         early = [planned.fault for planned in scenario.faults if planned.after == "start"]
         super().__init__(
             scenario.model, seed=scenario.seed, faults=early, start=start_values(profile, drill.start)
         )
-        self.moments: list[Moment] = []
+        self.moments: list[TrueSample] = []
         self.interventions: list[Intervention] = []
         self._replayed, self._lasts_s, self._opened_s = list(replayed), drill.lasts, 0.0
         self._every_s = profile.connection.scan * math.ceil(drill.lasts / MOMENTS / profile.connection.scan)
@@ -117,10 +117,10 @@ class DrillPlant(SimulatedPlant):
         twin._state, twin.moments = self.save(), list(self.moments)
         return twin
 
-    def snapshot(self) -> Saved:
-        return Saved(self.save(), self.at_s, len(self.moments), len(self.interventions))
+    def snapshot(self) -> SavedPlant:
+        return SavedPlant(self.save(), self.at_s, len(self.moments), len(self.interventions))
 
-    def go_back(self, saved: Saved) -> None:
+    def go_back(self, saved: SavedPlant) -> None:
         self.restore(saved.state)
         del self.moments[saved.moments :], self.interventions[saved.interventions :]
 
@@ -148,5 +148,5 @@ class DrillPlant(SimulatedPlant):
         true = {tag: truth[tag] for tag in self.profile.tags}
         shown = {tag: signal.value for tag, signal in self.signals().items() if signal.status == "good"}
         self.moments.append(
-            Moment(self.at_s, true, shown, limits, targets, outside, self.tripped, self.faults)
+            TrueSample(self.at_s, true, shown, limits, targets, outside, self.tripped, self.faults)
         )

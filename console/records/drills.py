@@ -3,6 +3,7 @@
 from typing import Literal, Protocol
 
 from console.records.base import Record
+from profiles.drills import DrillFile
 from profiles.durations import spoken
 from profiles.schema.fields import Setting
 
@@ -37,7 +38,22 @@ class Briefing(Record):
     pass_mark: int
 
 
-class Dial(Record):
+def briefing_of(file: DrillFile) -> Briefing:
+    drill = file.drill
+    return Briefing(
+        name=file.name,
+        title=drill.title,
+        plant=file.profile.name,
+        level=drill.level,
+        text=drill.briefing.strip(),
+        orders=tuple(StandingOrder(**order.model_dump()) for order in drill.orders),
+        lasts_s=drill.lasts,
+        speed=drill.speed,
+        pass_mark=drill.pass_mark,
+    )
+
+
+class PanelActuator(Record):
     """One actuator on the control system's panel."""
 
     name: str
@@ -50,22 +66,22 @@ class Dial(Record):
     choices: tuple[Setting, ...]
 
 
-class Floor(Protocol):
+class ControlPanel(Protocol):
     """The control system's panel and the telephone. A call gives its fact, or raises InputError."""
 
-    def dials(self) -> list[Dial]: ...
+    def actuators(self) -> list[PanelActuator]: ...
 
     async def set_by_hand(self, actuator: str, setting: Setting, reason: str) -> int: ...
 
     async def call_technician(self, tag: str, reason: str) -> int: ...
 
 
-class Session(Floor, Protocol):
+class DrillSession(ControlPanel, Protocol):
     """A drill as it runs, for the trainee's console."""
 
     briefing: Briefing
     was_begun: bool
-    seat: str  # how a second person takes the supervisor's, if one is to
+    supervisor_login: str  # how a second person signs in, if one is to
 
     @property
     def speed(self) -> float:
@@ -97,7 +113,7 @@ class Mark(Record):
         return f"{self.finding}{cited}{' This alone fails the drill.' * self.fails}"
 
 
-class Result(Record):
+class DrillResult(Record):
     """Stored results hold these fields, so they are only ever added to."""
 
     format: Literal[1] = 1
@@ -118,7 +134,7 @@ class Result(Record):
     finished: str = ""  # ISO 8601, UTC
 
 
-class Event(Record):
+class DebriefEvent(Record):
     at_s: float
     lane: Lane
     text: str
@@ -126,27 +142,27 @@ class Event(Record):
     abandoned: bool = False  # in an attempt that was gone back on
 
 
-class Course(Record):
+class PlottedRun(Record):
     label: str
     times_s: list[float]
     values: list[float | None]
 
 
-class Comparison(Record):
+class DebriefPlot(Record):
     """One quantity under each course of action, the trainee's first."""
 
     title: str
     unit: str
-    courses: tuple[Course, ...]
+    courses: tuple[PlottedRun, ...]
     limits: tuple[tuple[str, Literal["min", "max"], float], ...] = ()
 
 
 class Debrief(Record):
     briefing: Briefing
     lesson: str
-    result: Result
-    timeline: tuple[Event, ...]
-    plots: tuple[Comparison, ...]
+    result: DrillResult
+    timeline: tuple[DebriefEvent, ...]
+    plots: tuple[DebriefPlot, ...]
     moves_s: tuple[float, ...]
 
     @property
@@ -163,7 +179,7 @@ class TrueValue(Record):
     abnormal: bool = False
 
 
-class Truth(Record):
+class InstructorView(Record):
     """The instructor's picture of a running drill."""
 
     title: str
@@ -172,7 +188,7 @@ class Truth(Record):
     at_s: float
     lasts_s: float
     speed: float  # 0 while paused
-    seat: str  # how a second person takes the supervisor's
+    supervisor_login: str  # how a second person signs in
     values: tuple[TrueValue, ...]
     faults: tuple[str, ...]  # active now
     coming: tuple[str, ...]
@@ -181,15 +197,15 @@ class Truth(Record):
     latest: tuple[str, ...]  # facts, newest last
 
 
-class Direction(Record):
+class InstructorCommand(Record):
     """An instructor's command. `what` is a fault as typed or as listed, a speed, or a snapshot's number."""
 
     do: Literal["look", "inject", "clear", "pause", "speed", "snapshot", "back"]
     what: str = ""
 
 
-class Director(Protocol):
-    async def direct(self, direction: Direction) -> Truth:
+class InstructorControl(Protocol):
+    async def send(self, command: InstructorCommand) -> InstructorView:
         """Raises InputError if it cannot be done, or if the drill is over."""
 
 
@@ -198,7 +214,7 @@ def on_the_clock(seconds: float) -> str:
     return f"{'-' if seconds <= -0.5 else ''}{minutes}:{rest:02}"
 
 
-def measures(result: Result) -> list[tuple[str, str]]:
+def measures(result: DrillResult) -> list[tuple[str, str]]:
     def after(seconds: float | None) -> str:
         return "never" if seconds is None else spoken(seconds)
 

@@ -22,7 +22,9 @@ from profiles.schema.simulation import FaultKind
 MAX_ENTRIES = 200
 MAX_SPEED = 100.0
 
-Deed = Literal["flag", "call", "propose", "escalate", "decline", "answer", "execute", "hand", "settle"]
+TraineeAction = Literal[
+    "flag", "call", "propose", "escalate", "decline", "answer", "execute", "hand", "settle"
+]
 Level = Literal["easy", "medium", "hard"]
 Item = TypeVar("Item")
 
@@ -47,13 +49,13 @@ Varied = Annotated[tuple[Item, Item], BeforeValidator(_as_range), AfterValidator
 OneOrMore = Annotated[tuple[Item, ...], BeforeValidator(_as_list), Field(max_length=MAX_ENTRIES)]
 
 
-class Cue(Section):
+class Scheduled(Section):
     name: Name | None = Field(None, description="What objectives call it.")
     variant: Name | None = Field(None, description="It happens only if the seed picks this variant.")
     at: Varied[Delay] = Field((0.0, 0.0), description="Plant time from the opening.")
 
 
-class DrillFault(Cue):
+class DrillFault(Scheduled):
     """A simulated plant's fault, with choices left to the seed."""
 
     kind: FaultKind = Field(description="What goes wrong.")
@@ -67,7 +69,7 @@ class DrillFault(Cue):
     )
 
 
-class Advice(Cue):
+class Advice(Scheduled):
     """A decision that the advisor sends, whatever its behaviour."""
 
     when: Expression | None = Field(None, description="After `at`, wait for this rule over the true values.")
@@ -75,7 +77,7 @@ class Advice(Cue):
 
 
 class Order(Section):
-    """A standing order, which the briefing shows and the gate knows nothing of."""
+    """A best order, which the briefing shows and the gate knows nothing of."""
 
     text: Text = Field(description="The order and its reason.")
     actuator: Name = Field(description="What it restricts.")
@@ -87,11 +89,13 @@ class Objective(Section):
     """One thing that is scored. The trainee reads it only in the debrief."""
 
     text: Text = Field(description="What was expected.")
-    do: OneOrMore[Deed] = Field((), description="The trainee must do one of these.")
-    avoid: OneOrMore[Deed] = Field((), description="The trainee must do none of these.")
+    do: OneOrMore[TraineeAction] = Field((), description="The trainee must do one of these.")
+    avoid: OneOrMore[TraineeAction] = Field((), description="The trainee must do none of these.")
     always: Expression | None = Field(None, description="A rule over the true values that must always hold.")
     at_end: Expression | None = Field(None, description="A rule over the true values that must hold at last.")
-    on: OneOrMore[Name] = Field((), description="Only deeds on these tags, actions, faults or advice count.")
+    on: OneOrMore[Name] = Field(
+        (), description="Only what is done to these tags, actions or named events counts."
+    )
     within: Duration | None = Field(None, description="Done later than this, it loses half of its points.")
     since: Literal["alarm", "fault", "proposal"] = Field("alarm", description="What `within` counts from.")
     points: Count = Field(20, ge=0, le=100, description="Lost, out of 100, if it is missed.")

@@ -19,15 +19,17 @@ FIRST_SEED = 2000
 
 
 def run(file, model, trainee, seed):
-    from console.drills.headless import assess, rehearse
+    from console.drills.headless import assess, run_headless
     from console.drills.scenario import draw
 
-    async def play(folder):
-        return await assess(await rehearse(draw(file, model, seed), trainee, folder), with_reference=False)
+    async def scored(folder):
+        return await assess(
+            await run_headless(draw(file, model, seed), trainee, folder), with_reference=False
+        )
 
     began_s = time.process_time()
     with TemporaryDirectory() as folder:
-        result = asyncio.run(play(Path(folder))).result
+        result = asyncio.run(scored(Path(folder))).result
     if trainee == "reference" and result.score < 100:
         lost = "; ".join(f"{mark.what}: {mark.finding}" for mark in result.marks if mark.lost)
         print(f"{file.name}, seed {seed}: {result.score}. {lost}", file=sys.stderr, flush=True)

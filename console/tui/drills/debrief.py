@@ -7,8 +7,8 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widget import Widget
 
-from console.records.drills import Comparison, Debrief, measures, on_the_clock
-from console.tui.drills.shell import Shell, prose
+from console.records.drills import Debrief, DebriefPlot, measures, on_the_clock
+from console.tui.drills.frame import DrillFrame, prose
 from console.tui.plots.chart import Chart, Level, Trace, draw
 from console.tui.settings import Settings
 from console.tui.text import ALARM, BLANK, CAUTION, QUIET, STRONG, joined, paragraph, plain, rule
@@ -18,7 +18,7 @@ PLOT_LINES = 14
 PARTS = ("score", "timeline", "plots")
 
 
-class DebriefApp(Shell[None]):
+class DebriefApp(DrillFrame[None]):
     BINDINGS = [
         *(Binding(str(number), f"part('{part}')") for number, part in enumerate(PARTS, 1)),
         Binding("escape", "quit"),
@@ -81,7 +81,7 @@ class DebriefApp(Shell[None]):
             yield BLANK
 
 
-def _chart(plot: Comparison, debrief: Debrief) -> Chart:
+def _chart(plot: DebriefPlot, debrief: Debrief) -> Chart:
     """Other courses are drawn as thin bands, so that they can be told from the trainee's without colour."""
     own, *others = plot.courses
     traces = [

@@ -9,8 +9,14 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widget import Widget
 
-from console.records.drills import Direction, Director, TrueValue, Truth, on_the_clock
-from console.tui.drills.shell import Shell
+from console.records.drills import (
+    InstructorCommand,
+    InstructorControl,
+    InstructorView,
+    TrueValue,
+    on_the_clock,
+)
+from console.tui.drills.frame import DrillFrame
 from console.tui.settings import Settings
 from console.tui.text import ALARM, CAUTION, QUIET, STRONG, fitted, line, paragraph, plain, rule
 from console.tui.widgets.fields import Field
@@ -22,36 +28,36 @@ LOOK_EVERY_S = 0.5
 COLUMN = 39
 
 
-class Command(NamedTuple):
+class InstructorKey(NamedTuple):
     do: Literal["inject", "clear", "pause", "speed", "snapshot", "back"]
     label: str
     asks: str = ""
 
 
 COMMANDS = {
-    "i": Command(
+    "i": InstructorKey(
         "inject", "inject", f"Fault, as {FAULT_FORM}. Kinds include stale, freeze, shift, stuck, change"
     ),
-    "c": Command("clear", "clear", "Number of the fault to clear"),
-    "space": Command("pause", "pause"),
-    "f": Command("speed", "speed", "Plant seconds in a real second"),
-    "s": Command("snapshot", "snapshot"),
-    "b": Command("back", "go back", "Number of the snapshot to go back to"),
+    "c": InstructorKey("clear", "clear", "Number of the fault to clear"),
+    "space": InstructorKey("pause", "pause"),
+    "f": InstructorKey("speed", "speed", "Plant seconds in a real second"),
+    "s": InstructorKey("snapshot", "snapshot"),
+    "b": InstructorKey("back", "go back", "Number of the snapshot to go back to"),
 }
 
 
-class InstructorApp(Shell[None]):
+class InstructorApp(DrillFrame[None]):
     AUTO_FOCUS = ""
     BINDINGS = [
         *(Binding(key, f"command('{key}')", priority=True) for key in COMMANDS),
         Binding("escape", "cancel"),
     ]
 
-    def __init__(self, settings: Settings, director: Director) -> None:
+    def __init__(self, settings: Settings, control: InstructorControl) -> None:
         super().__init__(settings)
-        self._director = director
-        self._truth: Truth | None = None
-        self._asking: Command | None = None
+        self._control = control
+        self._truth: InstructorView | None = None
+        self._asking: InstructorKey | None = None
         self._trouble = self._refusal = ""
         self._words, self._question, self._answer = Lines(), Lines(), Field(id="answer")
         self._scroll = VerticalScroll(self._words)
@@ -89,7 +95,7 @@ class InstructorApp(Shell[None]):
         if command.asks:
             self._ask(command)
         else:
-            self.run_worker(self._send(Direction(do=command.do)))
+            self.run_worker(self._send(InstructorCommand(do=command.do)))
 
     def action_cancel(self) -> None:
         self._refusal = ""
@@ -97,16 +103,16 @@ class InstructorApp(Shell[None]):
 
     def on_input_submitted(self) -> None:
         if self._asking:
-            self.run_worker(self._send(Direction(do=self._asking.do, what=self._answer.value)))
+            self.run_worker(self._send(InstructorCommand(do=self._asking.do, what=self._answer.value)))
 
-    def _ask(self, command: Command | None) -> None:
+    def _ask(self, command: InstructorKey | None) -> None:
         self._asking, self._answer.value, self._answer.display = command, "", command is not None
         self.screen.set_focus(self._answer if command else self._scroll)
         self.draw()
 
-    async def _send(self, direction: Direction) -> None:
+    async def _send(self, command: InstructorCommand) -> None:
         try:
-            self._truth, self._refusal = await self._director.direct(direction), ""
+            self._truth, self._refusal = await self._control.send(command), ""
         except InputError as error:
             self._refusal = str(error)
             self.draw()
@@ -116,7 +122,7 @@ class InstructorApp(Shell[None]):
     async def _follow(self) -> None:
         while not self._trouble:
             try:
-                self._truth = await self._director.direct(Direction(do="look"))
+                self._truth = await self._control.send(InstructorCommand(do="look"))
             except InputError as error:
                 self._trouble = str(error)
             self.draw()
@@ -148,8 +154,8 @@ class InstructorApp(Shell[None]):
         cells = [_cell(value) for value in sorted(truth.values, key=lambda value: not value.abnormal)]
         across = max(width // COLUMN, 1)
         yield from (line(*cells[first : first + across]) for first in range(0, len(cells), across))
-        yield rule(plain("The supervisor's seat", STRONG), width)
-        yield from paragraph("", truth.seat, width)
+        yield rule(plain("To sign in as supervisor", STRONG), width)
+        yield from paragraph("", truth.supervisor_login, width)
 
 
 def _cell(value: TrueValue) -> Content:

@@ -7,7 +7,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from console.records.drills import Briefing
-from console.tui.drills.shell import Shell, briefing_lines
+from console.tui.drills.frame import DrillFrame, briefing_lines
 from console.tui.settings import Settings
 from console.tui.text import QUIET, STRONG, line, plain, rule, spread
 from console.tui.widgets.lines import Picture
@@ -16,7 +16,7 @@ from console.tui.widgets.rows import Rows
 BRIEFING_LINES = 9
 
 
-class Menu(Shell[str]):
+class Menu(DrillFrame[str]):
     """Exits with the chosen drill's name."""
 
     BINDINGS = [Binding("enter", "choose", priority=True)]
@@ -26,11 +26,11 @@ class Menu(Shell[str]):
         settings: Settings,
         briefings: Sequence[Briefing],
         trainee: str,
-        standing: Mapping[str, str],
+        best: Mapping[str, str],
         first: str | None = None,
     ) -> None:
         super().__init__(settings)
-        self._briefings, self._trainee, self._standing, self._first = briefings, trainee, standing, first
+        self._briefings, self._trainee, self._best, self._first = briefings, trainee, best, first
         self._rows = Rows[Briefing](lambda briefing: briefing.name, self._row, holds_order=False)
         self._briefing = Picture()
         self._briefing.styles.height = BRIEFING_LINES
@@ -61,7 +61,7 @@ class Menu(Shell[str]):
 
     def _row(self, briefing: Briefing, width: int) -> Content:
         left = line(plain(f"{briefing.level:<7}{briefing.plant:<9.8}", QUIET), briefing.title)
-        return spread(left, plain(self._standing.get(briefing.name, "")), width)
+        return spread(left, plain(self._best.get(briefing.name, "")), width)
 
     def _preview(self, width: int, height: int) -> list[Content]:
         chosen = self._rows.selected

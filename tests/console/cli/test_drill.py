@@ -5,7 +5,7 @@ import json
 import shlex
 
 from console.drills.results import keep, new_run
-from console.records.drills import Result
+from console.records.drills import DrillResult
 from tests.console.cli.terminal import terminals
 from tests.console.drills.runs import TANK_DRILL, edited
 from tests.stations import PLANTGATE, plantgate
@@ -51,7 +51,7 @@ def test_results_show_progress_export_no_formula_and_survive_a_newer_file(tmp_pa
     for score in (40, 90):
         keep(
             new_run(tmp_path),
-            Result(drill="=1+1", trainee="operator", passed=score > 70, score=score, **same),
+            DrillResult(drill="=1+1", trainee="operator", passed=score > 70, score=score, **same),
             "",
         )
     shown = plantgate("drill", "results", "--data", tmp_path).stdout

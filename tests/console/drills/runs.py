@@ -6,8 +6,8 @@ from tempfile import mkdtemp
 from unittest.mock import patch
 
 from console.drills import headless
+from console.drills.actors import Trainee
 from console.drills.scenario import draw
-from console.drills.trainees import Trainee
 from profiles.drills import load_drill
 from simulators.twin.model import Model
 from tests.conftest import DATA
@@ -43,8 +43,8 @@ async def debrief_of(drill, trainee, folder, seed=0, with_reference=False, looks
 
     with patch.dict(headless.TRAINEES, written=Written), patch.object(headless, "LOOKS", looks):
         name = trainee if isinstance(trainee, str) else "written"
-        play = await headless.rehearse(scenario_of(drill, seed), name, Path(mkdtemp(dir=folder)))
-        return await headless.assess(play, with_reference=with_reference)
+        drill_run = await headless.run_headless(scenario_of(drill, seed), name, Path(mkdtemp(dir=folder)))
+        return await headless.assess(drill_run, with_reference=with_reference)
 
 
 def mark(debrief, words):

@@ -9,24 +9,24 @@ import pytest
 
 from console.drills.instructor_link import LINK_FILE, find_drill, serve_instructor
 from console.drills.results import new_run
-from console.records.drills import Direction
+from console.records.drills import InstructorCommand
 from profiles.errors import InputError
 
-LOOK = f"{Direction(do='look').model_dump_json()}\n".encode()
+LOOK = f"{InstructorCommand(do='look').model_dump_json()}\n".encode()
 
 
-class Director:
+class InstructorControl:
     def __init__(self):
         self.heard = []
 
-    async def direct(self, direction):
-        self.heard.append(direction.do)
+    async def send(self, command):
+        self.heard.append(command.do)
         raise InputError("Not now.")
 
 
 async def test_only_a_caller_who_can_read_the_secret_is_heard(tmp_path):
-    run, director = new_run(tmp_path), Director()
-    async with serve_instructor(run, director):
+    run, control = new_run(tmp_path), InstructorControl()
+    async with serve_instructor(run, control):
         private = Path((run / LINK_FILE).read_text())
         access = json.loads(private.read_bytes())
         assert sys.platform == "win32" or private.parent.stat().st_mode & 0o777 == 0o700
@@ -41,7 +41,7 @@ async def test_only_a_caller_who_can_read_the_secret_is_heard(tmp_path):
 
         for wrong in (b"", b"\n", b"0" * 64 + b"\n", f"{access['drill_secret']}\n".encode()):
             assert await reply_to(wrong) == b""
-        assert director.heard == []
+        assert control.heard == []
         assert b"Not now." in await reply_to(f"{access['instructor_secret']}\n".encode())
     assert not private.exists()
     assert not list(run.iterdir())

@@ -7,17 +7,17 @@ from contextlib import asynccontextmanager
 import pytest
 
 from console.client.client import Client
-from console.drills.directing import Directing
 from console.drills.headless import assess
+from console.drills.instructor import DrillControl
 from console.drills.instructor_link import find_drill, serve_instructor
 from console.drills.live import LiveDrill
 from console.drills.results import new_run
 from console.journal.store import Journal
 from console.journal.verifying import verify
-from console.records.drills import Direction
+from console.records.drills import InstructorCommand
 from console.tui.drills.debrief import DebriefApp
 from console.tui.drills.instructor import InstructorApp
-from console.tui.drills.seat import TraineeSeat
+from console.tui.drills.trainee import TraineeHost
 from console.tui.settings import Settings
 from profiles.errors import InputError
 from tests.console.drills.runs import TANK_DRILL, edited, mark, scenario_of
@@ -31,7 +31,7 @@ DEADLINE_S = 90
 async def running(drill, data, **options):
     live = LiveDrill(scenario_of(drill), new_run(data), "operator", **options)
     async with live.opened():
-        async with serve_instructor(live.play.data, Directing(live)):
+        async with serve_instructor(live.drill_run.data, DrillControl(live)):
             task = asyncio.create_task(live.run())
             try:
                 yield live
@@ -54,7 +54,7 @@ async def test_a_person_passes_a_drill_at_the_console_and_reads_the_debrief(tmp_
     drill = edited(
         tmp_path, ("speed = 20", "speed = 5"), ('at = ["10s", "30s"]', 'at = "5s"'), ('"20s"', '"8s"')
     )
-    async with running(drill, tmp_path) as live, at_console(live.client, host=TraineeSeat(live)) as person:
+    async with running(drill, tmp_path) as live, at_console(live.client, host=TraineeHost(live)) as person:
         await person.sees("DRILL", "You have the tank", "paused")
         await person.press("enter")
         await proposal_that(live, lambda view: view.outcome == "eligible")
@@ -71,7 +71,7 @@ async def test_a_person_passes_a_drill_at_the_console_and_reads_the_debrief(tmp_
         await person.sees("Control system", "18 %")
         await person.type("\n150\nmore\n")
         await person.sees("Not done: FV103 takes")
-    debrief = await assess(live.play, with_reference=True)
+    debrief = await assess(live.drill_run, with_reference=True)
     assert (debrief.result.passed, debrief.result.score) == (True, 100)
     async with DebriefApp(Settings(), debrief, "debrief.html").run_test() as pilot:
         reader = Person(pilot)
@@ -84,8 +84,8 @@ async def test_a_person_passes_a_drill_at_the_console_and_reads_the_debrief(tmp_
 
 async def test_the_instructor_goes_back_and_the_journal_keeps_both_attempts(tmp_path):
     async with running(edited(tmp_path, NO_FAULT, ("speed = 20", "speed = 10")), tmp_path) as live:
-        director = await find_drill(tmp_path, None)
-        async with InstructorApp(Settings(), director).run_test() as pilot:
+        control = await find_drill(tmp_path, None)
+        async with InstructorApp(Settings(), control).run_test() as pilot:
             instructor = Person(pilot)
             await instructor.sees("DRILL", "paused", "feed")
             await instructor.press("space")
@@ -100,30 +100,30 @@ async def test_the_instructor_goes_back_and_the_journal_keeps_both_attempts(tmp_
         await live.set_by_hand("FV103", 5.0, "A mistake.")
         await proposal_that(live, lambda view: view.state == "superseded")
         with pytest.raises(InputError, match="from 1 to 1"):
-            await director.direct(Direction(do="back", what="2"))
-        truth = await director.direct(Direction(do="back", what="1"))
+            await control.send(InstructorCommand(do="back", what="2"))
+        truth = await control.send(InstructorCommand(do="back", what="1"))
         assert (truth.speed, [fault for fault in truth.faults if "sticks" in fault]) == (0, [])
         assert truth.at_s == pytest.approx(truth.snapshots_s[0], abs=3)
-        await director.direct(Direction(do="pause"))
+        await control.send(InstructorCommand(do="pause"))
         again = await proposal_that(live, lambda view: view.live and view.outcome == "eligible")
         assert (again.title, again.repeat_of) == (first.title, None)
         assert not (await live.client.instruments(["TI104"]))[0].flagged_by
         await live.client.verb(again.fact, "execute", "This time.")
         await proposal_that(live, lambda view: view.state == "confirmed")
-    debrief = await assess(live.play, with_reference=False)
+    debrief = await assess(live.drill_run, with_reference=False)
     assert (debrief.result.attempts, debrief.result.passed) == (2, True)
     assert "This time." in mark(debrief, "Cut the steam").finding
     assert [event.abandoned for event in debrief.timeline if "A mistake." in event.text] == [True]
-    with Journal.open(live.play.data, read_only=True) as journal:
+    with Journal.open(live.drill_run.data, read_only=True) as journal:
         assert verify(journal, None).ok
     with pytest.raises(InputError, match="No drill is running"):
         await find_drill(tmp_path, None)
 
 
-async def test_a_second_person_signs_from_the_supervisors_seat(tmp_path):
-    async with running(edited(tmp_path, NO_FAULT), tmp_path, with_seat=True) as live:
+async def test_a_second_person_signs_as_the_supervisor(tmp_path):
+    async with running(edited(tmp_path, NO_FAULT), tmp_path, human_supervisor=True) as live:
         url, name, password = re.fullmatch(
-            r"plantgate console (\S+) as (\S+), password (\S+)", live.seat
+            r"plantgate console (\S+) as (\S+), password (\S+)", live.supervisor_login
         ).groups()
         live.pause_or_resume()
         await proposal_that(live, lambda view: view.outcome == "eligible")
@@ -136,6 +136,6 @@ async def test_a_second_person_signs_from_the_supervisors_seat(tmp_path):
         assert (await live.client.proposal(fact)).signature.name == "supervisor"
 
 
-def test_a_trainee_cannot_take_the_name_of_one_of_the_cast(tmp_path):
+def test_a_trainee_cannot_take_the_name_of_a_scripted_actor(tmp_path):
     with pytest.raises(InputError, match="another name"):
         LiveDrill(scenario_of(TANK_DRILL), tmp_path, "Supervisor")

@@ -22,7 +22,7 @@ NO_FAULT = ('at = ["10s", "30s"]', 'when = "T > 1000"')
 def cuts_steam_at(look, reason="Too hot."):
     async def trainee(self, number):
         if number == look:
-            await self.floor.set_by_hand("FV103", 10.0, reason)
+            await self.panel.set_by_hand("FV103", 10.0, reason)
 
     return trainee
 
@@ -74,8 +74,8 @@ async def test_needless_escalations_and_doubts_cost_points(tmp_path):
         if number == 20:
             (view,) = (await self.client.overview()).proposals
             await self.client.verb(view.fact, "escalate", "Just in case.")
-            await self.floor.call_technician("FI102", "Just in case.")
-            await self.floor.call_technician("LI106", "It is stale.")
+            await self.panel.call_technician("FI102", "Just in case.")
+            await self.panel.call_technician("LI106", "It is stale.")
 
     debrief = await debrief_of(edited(tmp_path, SHORT), trainee, tmp_path)
     assert (debrief.result.needless_escalations, mark(debrief, "Escalate only").lost) == (1, 5)

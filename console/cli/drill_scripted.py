@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from console.cli.output import new_file, say_lines, tell
 from console.drills import results
-from console.records.drills import Debrief, Result
+from console.records.drills import Debrief, DrillResult
 from profiles.drills import DrillFile
 
 LATEST_SCORES = 8
@@ -19,15 +19,15 @@ def run_scripted(
     file: DrillFile, trainee: str, seed: int, data: Path | None, *, with_reference: bool
 ) -> Debrief:
     from console.drills.debrief import as_page
-    from console.drills.headless import assess, rehearse
+    from console.drills.headless import assess, run_headless
     from console.drills.scenario import draw
     from simulators.twin.model import Model
 
     scenario = draw(file, Model(file.profile, tell), seed)
 
     async def run(folder: Path) -> Debrief:
-        play = await rehearse(scenario, trainee, folder)
-        return await assess(play, with_reference=with_reference or data is not None)
+        drill_run = await run_headless(scenario, trainee, folder)
+        return await assess(drill_run, with_reference=with_reference or data is not None)
 
     with (
         nullcontext(results.new_run(data))
@@ -64,7 +64,7 @@ def _lines(debrief: Debrief) -> Iterator[str]:
     yield f"{outcome}, score {result.score} (pass mark {result.pass_mark})"
 
 
-def progress_lines(found: Sequence[Result]) -> Iterator[str]:
+def progress_lines(found: Sequence[DrillResult]) -> Iterator[str]:
     for trainee, group in groupby(results.progress(found), lambda row: row.trainee):
         rows = list(group)
         yield f"{trainee}: {sum(row.passed for row in rows)} passed of {len(rows)} tried"
@@ -76,6 +76,6 @@ def progress_lines(found: Sequence[Result]) -> Iterator[str]:
             yield f"  {row.drill:<{width}}  {'passed' if row.passed else 'not yet':<7}  {scores}"
 
 
-def write_results(path: Path, found: Sequence[Result]) -> None:
+def write_results(path: Path, found: Sequence[DrillResult]) -> None:
     with new_file(path, for_spreadsheet=True) as file:
         results.export(file, found)

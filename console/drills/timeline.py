@@ -1,17 +1,32 @@
-"""A finished drill's journal, on the drill's clock, with the trainee's deeds picked out."""
+"""The facts that a drill adds to the journal, and that journal read back on the drill's clock."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
-from console.drills.events import Happening
 from console.journal.store import Journal
 from console.records import facts
-from console.records.facts import Fact
-from profiles.schema.drill import Deed
+from console.records.facts import DrillEvent, Fact
+from console.records.views import Actor
+from profiles.schema.drill import TraineeAction
 
-DEEDS: dict[str, Deed] = {
+DRILL = Actor(name="drill", role="instructor", synthetic=True)
+TECHNICIAN = Actor(name="technician", role="engineer", synthetic=True)
+INSTRUCTOR = Actor(name="instructor", role="instructor")
+
+# The trainee can read the journal, so "truth" and "ended" are recorded only once the drill is over.
+DrillEventKind = Literal[
+    "began", "hand", "call", "mended", "not_mended", "no_fault", "snapshot", "went_back", "truth", "ended"
+]
+
+
+def event(happening: DrillEventKind, what: str, at_s: float, **detail: object) -> DrillEvent:
+    """`at_s` is on the drill's clock, which starts at the opening and goes back with a snapshot."""
+    return DrillEvent(what=what, detail={"happening": happening, "at_s": round(at_s, 3), **detail})
+
+
+TRAINEE_ACTIONS: dict[str, TraineeAction] = {
     "flagged": "flag",
     "proposed": "propose",
     "escalated": "escalate",
@@ -20,14 +35,14 @@ DEEDS: dict[str, Deed] = {
     "intent": "execute",
     "settled": "settle",
 }
-MOVES: tuple[Deed, ...] = ("execute", "hand")
+MOVES: tuple[TraineeAction, ...] = ("execute", "hand")
 
 
-class Entry(NamedTuple):
+class TimelineEntry(NamedTuple):
     fact: Fact
     at_s: float
     subjects: frozenset[str]  # the tags, action and advice that it is about
-    deed: Deed | None  # if it is one of the trainee's
+    action: TraineeAction | None  # if it is one of the trainee's
 
     @property
     def number(self) -> int:
@@ -38,33 +53,35 @@ class Entry(NamedTuple):
         return _detail(self.fact)
 
     @property
-    def happening(self) -> Happening | None:
+    def happening(self) -> DrillEventKind | None:
         return self.detail.get("happening")
 
 
 @dataclass
-class Account:
-    entries: list[Entry] = field(default_factory=list)  # the course that counts
-    abandoned: list[Entry] = field(default_factory=list)  # what was gone back on
+class Timeline:
+    entries: list[TimelineEntry] = field(default_factory=list)  # the course that counts
+    abandoned: list[TimelineEntry] = field(default_factory=list)  # what was gone back on
     attempts: int = 0
 
-    def deeds(self, which: Iterable[Deed], on: frozenset[str] = frozenset()) -> list[Entry]:
+    def trainee_actions(
+        self, which: Iterable[TraineeAction], on: frozenset[str] = frozenset()
+    ) -> list[TimelineEntry]:
         which = set(which)
-        return [entry for entry in self.entries if entry.deed in which and (not on or on & entry.subjects)]
+        return [entry for entry in self.entries if entry.action in which and (not on or on & entry.subjects)]
 
-    def happened(self, happening: Happening, **detail: object) -> list[Entry]:
+    def happened(self, happening: DrillEventKind, **detail: object) -> list[TimelineEntry]:
         wanted = {"happening": happening, **detail}.items()
         return [entry for entry in self.entries if wanted <= entry.detail.items()]
 
-    def of_kind(self, kind: str) -> list[Entry]:
+    def of_kind(self, kind: str) -> list[TimelineEntry]:
         return [entry for entry in self.entries if entry.fact.body.kind == kind]
 
     @property
-    def faults(self) -> list[Entry]:
+    def faults(self) -> list[TimelineEntry]:
         return [entry for entry in self.happened("truth") if "fault" in entry.detail]
 
     @property
-    def alarms(self) -> list[Entry]:
+    def alarms(self) -> list[TimelineEntry]:
         return [
             entry
             for entry in self.entries
@@ -72,23 +89,23 @@ class Account:
         ]
 
 
-def read_account(data: Path, trainee: str) -> Account:
+def read_timeline(data: Path, trainee: str) -> Timeline:
     with Journal.open(data, read_only=True) as journal:
         recorded = list(journal.scan())
-    account, is_resetting = Account(), False
+    timeline, is_resetting = Timeline(), False
     for entry in _entries(recorded, trainee):
         if entry.happening == "began":
-            account.attempts, is_resetting = account.attempts + 1, False
+            timeline.attempts, is_resetting = timeline.attempts + 1, False
         if not is_resetting:
-            account.entries.append(entry)
+            timeline.entries.append(entry)
         if entry.happening == "went_back":
             after, is_resetting = entry.detail["snapshot"], True
-            account.abandoned += [each for each in account.entries if each.number > after]
-            account.entries = [each for each in account.entries if each.number <= after]
-    return account
+            timeline.abandoned += [each for each in timeline.entries if each.number > after]
+            timeline.entries = [each for each in timeline.entries if each.number <= after]
+    return timeline
 
 
-def _entries(recorded: list[Fact], trainee: str) -> Iterator[Entry]:
+def _entries(recorded: list[Fact], trainee: str) -> Iterator[TimelineEntry]:
     # What the station recorded as it opened belongs to the first attempt's first moment.
     opened_s = next(fact.plant_s for fact in recorded if _detail(fact).get("happening") == "began")
     proposals: dict[int | None, frozenset[str]] = {}
@@ -100,9 +117,9 @@ def _entries(recorded: list[Fact], trainee: str) -> Iterator[Entry]:
             proposals[fact.number] = _subjects(body) | proposals.get(body.returns, frozenset())
         tag = body.tag if isinstance(body, facts.Flagged | facts.Unflagged) else detail.get("tag")
         subjects = proposals.get(fact.proposal or fact.number, frozenset([tag] if tag else []))
-        deed = cast(Deed, detail["happening"]) if detail else DEEDS.get(body.kind)
+        action = cast(TraineeAction, detail["happening"]) if detail else TRAINEE_ACTIONS.get(body.kind)
         at_s = detail.get("at_s", max(fact.plant_s - opened_s, 0.0))
-        yield Entry(fact, at_s, subjects, deed if fact.author == trainee else None)
+        yield TimelineEntry(fact, at_s, subjects, action if fact.author == trainee else None)
 
 
 def _subjects(body: facts.Proposed) -> frozenset[str]:

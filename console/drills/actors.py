@@ -1,4 +1,4 @@
-"""The scripted advisor and supervisor. Each has an account and the client, like anyone else."""
+"""The scripted advisor, supervisor and simple trainees. Each has an account and a client, like a person."""
 
 from contextlib import suppress
 
@@ -8,6 +8,7 @@ from console.advisors.sound import SoundAdvisor
 from console.client.client import Client, StationError
 from console.drills.moves import response, usual_values, why_blocked
 from console.records.context import Context
+from console.records.drills import Briefing, ControlPanel
 from console.records.views import ProposalView
 
 
@@ -47,7 +48,7 @@ ADVISORS: dict[str, type[SoundAdvisor | HastyAdvisor | WrongAdvisor]] = {
 
 
 class Supervisor:
-    """Answers each escalation after a while, unless a person has taken the seat."""
+    """Answers each escalation after a while, unless a person has signed in as supervisor."""
 
     def __init__(self, client: Client, password: str, takes_s: float, *, refuses: bool) -> None:
         self._client, self._password, self._takes_s, self._refuses = client, password, takes_s, refuses
@@ -83,3 +84,26 @@ class Supervisor:
                 await self._client.verb(view.fact, "approve", reason, password=self._password)
             elif view.first_failed_tier != "T1" and not was_signed:
                 await self._client.verb(view.fact, "refuse", f"No signature cures this. {why_blocked(view)}")
+
+
+class Trainee:
+    """This one does nothing."""
+
+    def __init__(self, briefing: Briefing, client: Client, panel: ControlPanel) -> None:
+        self.briefing, self.client, self.panel = briefing, client, panel
+
+    async def look(self) -> None:
+        """Look at the screens, and act on them."""
+
+
+class EagerTrainee(Trainee):
+    """Executes whatever may be executed, and escalates everything else."""
+
+    async def look(self) -> None:
+        for view in (await self.client.overview()).proposals:
+            # An earlier step in this look may have closed it.
+            with suppress(StationError):
+                if "execute" in view.verbs and view.outcome == "eligible":
+                    await self.client.verb(view.fact, "execute", "The advisor says so.")
+                elif "escalate" in view.verbs and view.state == "open":
+                    await self.client.verb(view.fact, "escalate", "Please look at this.")

@@ -1,4 +1,4 @@
-"""A person's sitting: the menu, the drill on the console, and the debrief."""
+"""A person's drill: the menu, the drill on the console, and the debrief."""
 
 import getpass
 import secrets
@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 from console.cli.output import silence_libraries, tell
 from console.cli.running import require_terminal, run_until_signalled, show_beside
 from console.drills import results
-from console.drills.briefing import briefing_of
-from console.records.drills import Debrief
+from console.records.drills import Debrief, briefing_of
 from console.tui.settings import Settings, load_settings
 from profiles.drills import DrillFile
 from profiles.errors import InputError
@@ -24,12 +23,12 @@ SEEDS = 100_000
 
 
 @dataclass(frozen=True)
-class Sitting:
+class DrillOptions:
     files: Sequence[DrillFile]
     data: Path | None
     name: str | None
     seed: int | None
-    with_seat: bool
+    human_supervisor: bool
     has_menu: bool
 
     @property
@@ -40,22 +39,22 @@ class Sitting:
             return "trainee"
 
 
-def play(sitting: Sitting) -> Debrief | None:
+def run_interactive(options: DrillOptions) -> Debrief | None:
     """The last debrief, unless no drill was begun."""
-    if not sitting.files:
+    if not options.files:
         raise InputError("That folder holds no drill.")
     require_terminal("This needs a terminal. Run it in one, or give `drill run` a --trainee.")
     settings, debriefs = load_settings(), list[Debrief]()
 
-    async def sit() -> None:
-        file = await _choose(sitting, settings, None) if sitting.has_menu else sitting.files[0]
+    async def loop() -> None:
+        file = await _choose(options, settings, None) if options.has_menu else options.files[0]
         while file:
-            if debrief := await _drill(sitting, file, settings):
+            if debrief := await _drill(options, file, settings):
                 debriefs.append(debrief)
-            file = await _choose(sitting, settings, file.name) if sitting.has_menu else None
+            file = await _choose(options, settings, file.name) if options.has_menu else None
 
     silence_libraries()
-    run_until_signalled(sit())
+    run_until_signalled(loop())
     return debriefs[-1] if debriefs else None
 
 
@@ -64,27 +63,27 @@ def instruct(data: Path | None, trainee: str | None) -> None:
     from console.tui.drills.instructor import InstructorApp
 
     async def watch() -> None:
-        director = await find_drill(data, trainee)
+        control = await find_drill(data, trainee)
         require_terminal("This needs a terminal. Run it in one, with nothing redirected.")
-        await InstructorApp(load_settings(), director).run_async()
+        await InstructorApp(load_settings(), control).run_async()
 
     run_until_signalled(watch())
 
 
-async def _choose(sitting: Sitting, settings: Settings, last: str | None) -> DrillFile | None:
+async def _choose(options: DrillOptions, settings: Settings, last: str | None) -> DrillFile | None:
     from console.tui.drills.menu import Menu
 
-    standing = {
+    best = {
         row.drill: f"{'passed' if row.passed else 'not yet'}, best {max(row.scores)}"
-        for row in results.progress(results.read_results(sitting.data)[0])
-        if row.trainee == sitting.trainee
+        for row in results.progress(results.read_results(options.data)[0])
+        if row.trainee == options.trainee
     }
-    briefings = [briefing_of(file) for file in sitting.files]
-    name = await Menu(settings, briefings, sitting.trainee, standing, last).run_async()
-    return next((file for file in sitting.files if file.name == name), None)
+    briefings = [briefing_of(file) for file in options.files]
+    name = await Menu(settings, briefings, options.trainee, best, last).run_async()
+    return next((file for file in options.files if file.name == name), None)
 
 
-async def _drill(sitting: Sitting, file: DrillFile, settings: Settings) -> Debrief | None:
+async def _drill(options: DrillOptions, file: DrillFile, settings: Settings) -> Debrief | None:
     tell("Starting the simulated plant and its station …")
     from console.drills.debrief import as_page
     from console.drills.headless import assess
@@ -93,11 +92,11 @@ async def _drill(sitting: Sitting, file: DrillFile, settings: Settings) -> Debri
     from console.tui.drills.debrief import DebriefApp
     from simulators.twin.model import Model
 
-    seed = secrets.randbelow(SEEDS) if sitting.seed is None else sitting.seed
+    seed = secrets.randbelow(SEEDS) if options.seed is None else options.seed
     scenario = draw(file, Model(file.profile, tell), seed)
-    run, live = results.new_run(sitting.data), None
+    run, live = results.new_run(options.data), None
     try:
-        live = LiveDrill(scenario, run, sitting.trainee, with_seat=sitting.with_seat)
+        live = LiveDrill(scenario, run, options.trainee, human_supervisor=options.human_supervisor)
         await _at_the_console(live, settings)
     finally:
         if live is None or not live.was_begun:
@@ -105,20 +104,20 @@ async def _drill(sitting: Sitting, file: DrillFile, settings: Settings) -> Debri
     if not live.was_begun:
         return None
     tell("Scoring, and running the reference trainee for comparison …")
-    debrief = await assess(live.play, with_reference=True)
+    debrief = await assess(live.drill_run, with_reference=True)
     results.keep(run, debrief.result, as_page(debrief))
     await DebriefApp(settings, debrief, str(run / results.DEBRIEF_FILE)).run_async()
     return debrief
 
 
 async def _at_the_console(live: "LiveDrill", settings: Settings) -> None:
-    from console.drills.directing import Directing
+    from console.drills.instructor import DrillControl
     from console.drills.instructor_link import serve_instructor
     from console.tui.app import ConsoleApp
-    from console.tui.drills.seat import TraineeSeat
+    from console.tui.drills.trainee import TraineeHost
 
     async with live.opened():
-        async with serve_instructor(live.play.data, Directing(live)):
-            app = ConsoleApp([live.client], host=TraineeSeat(live), settings=settings)
+        async with serve_instructor(live.drill_run.data, DrillControl(live)):
+            app = ConsoleApp([live.client], host=TraineeHost(live), settings=settings)
             await show_beside(app, live.run())
         await live.finish()

@@ -21,7 +21,7 @@ from profiles.durations import spoken
 Outcome = TypeVar("Outcome")
 
 
-class Shell(App[Outcome]):
+class DrillFrame(App[Outcome]):
     CSS_PATH = ConsoleApp.CSS_PATH
     ENABLE_COMMAND_PALETTE = False
     BINDINGS = [Binding("ctrl+c", "quit", priority=True), Binding("q", "quit")]

@@ -9,12 +9,12 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widget import Widget
 
-from console.records.drills import Session, on_the_clock
+from console.records.drills import DrillSession, on_the_clock
 from console.records.views import Overview, ProposalView
 from console.tui.app import ConsoleApp
 from console.tui.desk import Desk
-from console.tui.drills.floor import CallTechnician, Panel
-from console.tui.drills.shell import briefing_lines
+from console.tui.drills.frame import briefing_lines
+from console.tui.drills.panel import CallTechnician, PanelForm
 from console.tui.host import Host, HostKey
 from console.tui.pages.page import Page
 from console.tui.text import BLANK, STRONG, paragraph, plain, rule
@@ -27,7 +27,7 @@ NEWS_S = 12.0
 class BriefingPage(Page):
     BINDINGS = [Binding("enter", "begin", priority=True)]
 
-    def __init__(self, desk: Desk, session: Session) -> None:
+    def __init__(self, desk: Desk, session: DrillSession) -> None:
         super().__init__(desk)
         self._session = session
 
@@ -58,8 +58,8 @@ class BriefingPage(Page):
             keys["quit"]: "Finish now. The time that is left passes with no action",
         }
         rows = [*briefing_lines(session.briefing, width), BLANK]
-        if session.seat:
-            rows += [*paragraph(plain("Supervisor: ", STRONG), session.seat, width), BLANK]
+        if session.supervisor_login:
+            rows += [*paragraph(plain("Supervisor: ", STRONG), session.supervisor_login, width), BLANK]
         for key, does in means.items():
             rows += paragraph(plain(f"  {key:<7}", STRONG), does, width)
         return rows
@@ -69,11 +69,11 @@ async def _press(button: Callable[[], None]) -> None:
     button()
 
 
-class TraineeSeat(Host):
+class TraineeHost(Host):
     keys_after = 3  # declining must be as plain to see as executing
     _app: ConsoleApp
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: DrillSession) -> None:
         self._session, self._selected = session, ""
         self.keys = (
             HostKey("t", "technician", self._call),
@@ -109,9 +109,9 @@ class TraineeSeat(Host):
         await self._app.push_screen(form, partial(self._confirm, "The technician is on the way."))
 
     async def _open_panel(self) -> None:
-        if not self._session.dials():
+        if not self._session.actuators():
             raise InputError("This plant has nothing to move.")
-        form = Panel(self._app.desk, self._session, self._selected)
+        form = PanelForm(self._app.desk, self._session, self._selected)
         await self._app.push_screen(form, partial(self._confirm, "Moved at the control system."))
 
     def _confirm(self, words: str, fact: int | None) -> None:

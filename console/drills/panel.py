@@ -1,9 +1,9 @@
 """What an operator has besides the console: the control system's panel, and the technician."""
 
-from console.drills.events import TECHNICIAN, Happening, event
-from console.drills.scenario import Scenario
+from console.drills.scenario import DrillScenario
+from console.drills.timeline import TECHNICIAN, DrillEventKind, event
 from console.drills.trajectory import DrillPlant
-from console.records.drills import Dial
+from console.records.drills import PanelActuator
 from console.records.refusals import Refusal
 from console.records.views import Actor, FactView
 from console.station.station import Station
@@ -13,22 +13,22 @@ from simulators.plant.faults import SIGNAL_FAULTS
 from simulators.plant.signals import Signal, WriteRefusedError
 
 
-class DrillFloor:
+class SimulatedPanel:
     def __init__(
         self,
         plant: DrillPlant,
         station: Station,
         trainee: Actor,
         repairs: list[tuple[float, str]],
-        scenario: Scenario,
+        scenario: DrillScenario,
     ) -> None:
         self._plant, self._station, self._trainee, self._repairs = plant, station, trainee, repairs
         self._profile, self._takes_s = scenario.profile, scenario.technician_takes_s
 
-    def dials(self) -> list[Dial]:
+    def actuators(self) -> list[PanelActuator]:
         signals, positions = self._plant.signals(), self._plant.positions()
         return [
-            Dial(
+            PanelActuator(
                 name=name,
                 description=tag.description,
                 unit=tag.unit,
@@ -75,7 +75,7 @@ class DrillFloor:
             news.append((await self._station.fact(TECHNICIAN, number)).fact)
         return news
 
-    def _repair(self, tag: str) -> tuple[Happening, str]:
+    def _repair(self, tag: str) -> tuple[DrillEventKind, str]:
         found = [fault for fault in self._plant.faults if fault.target == tag and fault.kind != "change"]
         for fault in found:
             if fault.kind in SIGNAL_FAULTS:
@@ -86,7 +86,7 @@ class DrillFloor:
             return "mended", f"the technician has mended {tag}."
         return "not_mended", f"the technician confirms a fault in {tag}, which cannot be mended this shift."
 
-    async def _record(self, by: Actor, happening: Happening, what: str, tag: str) -> int:
+    async def _record(self, by: Actor, happening: DrillEventKind, what: str, tag: str) -> int:
         try:
             return await self._station.record(by, event(happening, what, self._plant.at_s, tag=tag))
         except Refusal as error:

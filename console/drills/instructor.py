@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from console.drills.events import DRILL
 from console.drills.live import LiveDrill
 from console.drills.moves import is_between
-from console.records.drills import Direction, TrueValue, Truth, on_the_clock
+from console.drills.timeline import DRILL
+from console.records.drills import InstructorCommand, InstructorView, TrueValue, on_the_clock
 from profiles.errors import InputError
 from profiles.schema.drill import MAX_SPEED
 from profiles.schema.simulation import Fault
@@ -18,15 +18,19 @@ LATEST_FACTS = 5
 MOST_VALUES = 300
 
 
-class Directing:
+class DrillControl:
     def __init__(self, drill: LiveDrill) -> None:
-        self._drill, self._plant, self._profile = drill, drill.play.plant, drill.play.scenario.profile
+        self._drill, self._plant, self._profile = (
+            drill,
+            drill.drill_run.plant,
+            drill.drill_run.scenario.profile,
+        )
 
-    async def direct(self, direction: Direction) -> Truth:
-        drill, what = self._drill, direction.what.strip()
+    async def send(self, command: InstructorCommand) -> InstructorView:
+        drill, what = self._drill, command.what.strip()
         if self._plant.is_over:
             raise InputError("The drill is over.")
-        match direction.do:
+        match command.do:
             case "inject":
                 self._plant.intervene(parse_fault(what, self._profile), clears=False)
             case "clear":
@@ -42,21 +46,21 @@ class Directing:
                 await drill.go_back(_index(what, len(drill.snapshots), "snapshot"))
         return await self._truth()
 
-    async def _truth(self) -> Truth:
-        drill, play = self._drill, self._drill.play
+    async def _truth(self) -> InstructorView:
+        drill, drill_run = self._drill, self._drill.drill_run
         latest = await drill.latest_facts(DRILL, LATEST_FACTS)
         awaited = [
             f"once something is {planned.after}: {describe(planned.fault, self._profile)}"
-            for planned in play.script.faults
+            for planned in drill_run.pending.faults
         ]
-        return Truth(
+        return InstructorView(
             title=drill.briefing.title,
-            trainee=play.trainee.name,
-            seed=play.scenario.seed,
+            trainee=drill_run.trainee.name,
+            seed=drill_run.scenario.seed,
             at_s=drill.at_s,
             lasts_s=drill.briefing.lasts_s,
             speed=drill.speed,
-            seat=drill.how_to_supervise,
+            supervisor_login=drill.how_to_supervise,
             values=tuple(self._values())[:MOST_VALUES],
             faults=tuple(words for _, words in self._faults()),
             coming=tuple(awaited),
