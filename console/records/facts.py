@@ -148,6 +148,28 @@ class Proposed(Body, sentence="proposed by {proposer.name}."):
     returns: int | None = None  # the closed or failed proposal that this one follows from
     generation: int = 0  # how many times it has come back
 
+    @property
+    def hazard(self) -> str | None:
+        return self._ground("hazard")
+
+    @property
+    def cause(self) -> str | None:
+        return self._ground("cause")
+
+    @property
+    def objective(self) -> str | None:
+        return self._ground("objective")
+
+    @property
+    def restore(self) -> str | None:
+        """The hazard whose response it undoes."""
+        return self._ground("restore")
+
+    def _ground(self, key: str) -> str | None:
+        """A malformed record is kept too, and may hold anything."""
+        name = self.record.get(key) if isinstance(self.record, dict) else None
+        return name if isinstance(name, str) else None
+
 
 class Judged(Body, sentence="{detail}"):
     """With the proposal's record, all that replay needs."""

@@ -43,7 +43,7 @@ class Effects:
 
     def _check_effect(self, transaction: Transaction, case: Case) -> None:
         action = action_of(self._plant, case)
-        is_restore = bool(case.proposed.record.get("restore"))  # `expect` describes the response it undoes
+        is_restore = bool(case.proposed.restore)  # `expect` describes the response it undoes
         expect = action.expect if action and not is_restore else None
         undone = self._moved_since(case)
         result = self._result(case, expect, transaction.now_s) if expect and not undone else "unknown"

@@ -44,7 +44,7 @@ def _answered(plant: Plant, state: State, movement: Movement) -> str | None:
     """The hazard that it was made against: the proposal's, or for a move by hand, one that was active."""
     source = movement.source
     if case := state.cases.get(source.proposal or 0):
-        return str(case.proposed.record.get("hazard") or "") or None
+        return case.proposed.hazard
     for name, (fact, change) in state.hazards.items():
         was_active = change.now == "active" and fact.number < source.number
         if (
@@ -59,4 +59,4 @@ def _answered(plant: Plant, state: State, movement: Movement) -> str | None:
 def _is_settled(plant: Plant, state: State, movement: Movement, normal: float) -> bool:
     """It is back, or at its value in the calm plant, or has since been set on purpose for a target."""
     tag, case = plant.profile.actuators[movement.actuator], state.cases.get(movement.source.proposal or 0)
-    return is_back(tag, movement.after, normal) or bool(case and case.proposed.record.get("objective"))
+    return is_back(tag, movement.after, normal) or bool(case and case.proposed.objective)

@@ -35,8 +35,8 @@ def blocked_grounds(proposed: facts.Proposed, verdict: Verdict) -> str:
 
 def declined_grounds(proposed: facts.Proposed, stood: dict[str, float]) -> str:
     """Equal for the same move, from the same place, for the same purpose."""
-    purpose = [proposed.record.get(field) for field in ("hazard", "cause", "objective")]
-    purpose += filter(None, [proposed.record.get("restore")])
+    # Stored digests have no place for a restore that is absent.
+    purpose = [proposed.hazard, proposed.cause, proposed.objective, *filter(None, [proposed.restore])]
     return _digest(_substance(proposed), purpose, {name: f"{value:.4g}" for name, value in stood.items()})
 
 
@@ -155,7 +155,7 @@ def _predicted(case: Case, verdict: Verdict) -> Consequence | None:
 def _usual(transaction: Transaction, case: Case, verdict: Verdict) -> LookAgain:
     if isinstance(verdict, Blocked):
         return _once_it_passes(transaction, case, verdict)
-    hazard = case.proposed.record.get("hazard")
+    hazard = case.proposed.hazard
     if not hazard or not _can_return(case):
         return _NOT_WATCHED
     words = f"If {hazard} clears and becomes active again."
