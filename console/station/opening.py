@@ -11,6 +11,7 @@ from console.judging import ENGINE
 from console.records import facts
 from console.records.facts import STATION
 from console.station.activation import record_activation
+from console.station.core import recall
 from console.station.core.ledger import Ledger, Transaction
 from console.station.core.link import Link, Scan, uptime_s
 from console.station.core.memory import Memory
@@ -50,6 +51,8 @@ async def resume(link: Link, memory: Memory, model: Model, state: State, schedul
     await link.start(state.started, latest_s)
     plant = Plant(link, tracker, memory, state, scheduler)
     if state.started:
+        last_seen = await scheduler.result(tracker.estimated(tracker.monitor.observed(latest_s), None))
+        plant.distrust = recall.distrust(state, plant.model_name, last_seen.estimate)
         plant.take(Frame.stopped(memory.latest_s if memory.frames else latest_s))
     for scan in await _first_scans(link, model.profile, scheduler.lockstep):
         plant.feed(scan)
@@ -86,6 +89,10 @@ async def record_start(
         )
         transaction.add(started)
         transaction.afterwards.append(plant.recall)
+        if plant.distrust and (plant.model_name, "model") not in state.doubts:
+            transaction.add(
+                facts.Doubted(tag=plant.model_name, doubt="model", marks=(), detail=plant.distrust)
+            )
         if not isinstance(active, facts.ProfileActivated) or active.profile != plant.profile.digest:
             record_activation(
                 transaction, state, verdicts, plant.profile, STATION, "The station was started with it."

@@ -78,7 +78,7 @@ class PlantLog:
             self._fits_since_s = min(self._fits_since_s, now_s)
         wait_s = min(PROBATION_SHARE * plant.profile.consequence.horizon, LONGEST_PROBATION_S)
         has_fitted = now_s - self._fits_since_s >= (wait_s if plant.distrust else CLEARED_AFTER_S)
-        if plant.distrust and (untrusted or has_fitted or not is_on_record):
+        if plant.distrust and (has_fitted or not is_on_record):
             transaction.afterwards.append(plant.end_distrust)
         if untrusted and not is_on_record:
             transaction.add(facts.Doubted(tag=plant.model_name, doubt="model", marks=(), detail=untrusted))

@@ -63,7 +63,7 @@ class Plant:
         self._polled_s, self._polled_real_s = link.now_s(), uptime_s()
         self._last_scan = Scan(-float("inf"))
         self.adopt(tracker)
-        self.distrust = recall.distrust(state, self.model_name)  # until the estimator has seen for itself
+        self.distrust: str | None = None  # from before a restart, until the model has been seen to fit
 
     def adopt(self, tracker: Tracker, frames: Iterable[Frame] = ()) -> None:
         """Carry on with this tracker, which has seen every frame so far but these."""

@@ -8,7 +8,7 @@ from console.judging.travel import TravelLog
 from console.station.core.link import Scan
 from console.station.core.tracker import Tracker
 from profiles.schema.profile import Profile
-from simulators.twin.estimate import Doubt
+from simulators.twin.estimate import Doubt, Estimate
 
 HAZARD_MEMORY_S = 86_400.0
 
@@ -54,10 +54,13 @@ def frozen_unknown_to(tracker: Tracker, state: State) -> set[str]:
     return {tag for tag in frozen if tracker.monitor.health.reading(tag, state.latest_s).value is None}
 
 
-def distrust(state: State, model: str) -> str | None:
-    """A long stop, or a lost record, takes away the readings that showed the model to be wrong."""
+def distrust(state: State, model: str, last_seen: Estimate | None) -> str | None:
+    """A long stop, or a lost record, takes away the readings that showed the model to be wrong.
+
+    `last_seen` is the estimate at the last recorded reading. A kill may have come before its fact.
+    """
     doubt = state.doubts.get((model, "model"))
-    return doubt and f"The model did not fit before the restart, and has yet to be seen to. {doubt[1].detail}"
+    return doubt[1].detail if doubt else last_seen.untrusted if last_seen else None
 
 
 def flags(state: State, frozen: Collection[str], now_s: float) -> Flags:

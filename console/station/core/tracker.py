@@ -84,7 +84,7 @@ class Tracker:
         return self.submit(partial(question, self._estimation))
 
     def estimated(self, observed: Snapshot, distrust: str | None) -> Future[Snapshot]:
-        """`distrust` is a reason, from outside the estimator, not to trust the model."""
+        """`distrust` is why the model was not trusted before a restart, while that still counts."""
 
         def estimate(estimation: Estimation) -> Snapshot:
             if self._failure:
@@ -92,7 +92,8 @@ class Tracker:
             snapshot = with_estimate(observed, estimation)
             if distrust is None or snapshot.estimate is None or snapshot.estimate.untrusted:
                 return snapshot
-            return Snapshot(**dict(snapshot) | {"estimate": replace(snapshot.estimate, untrusted=distrust)})
+            why = f"The model did not fit before the restart, and has yet to be seen to. {distrust}"
+            return Snapshot(**dict(snapshot) | {"estimate": replace(snapshot.estimate, untrusted=why)})
 
         return self.ask(estimate)
 

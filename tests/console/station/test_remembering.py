@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from console.station.core import link
+from console.station.plant_log import PlantLog
 from profiles.loading import restore_profile
 from tests.console.station.disturbing import Run, model, profile_of
 from tests.console.station.rig import ADVISOR, ENGINEER, OPERATOR, Rig, example, routine
@@ -159,6 +160,21 @@ async def test_a_model_that_was_not_trusted_must_fit_for_a_while_after_the_recor
     await loops.run(180, step_s=6)
     codes = await loops.codes(await loops.propose(move("pump", PUMP="FAST")))
     assert codes == ([] if is_mended else ["MODEL_UNTRUSTED"])
+
+
+async def test_a_model_stays_untrusted_after_a_long_stop_that_came_before_its_misfit_was_recorded(
+    loops, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(PlantLog, "_record_estimate", lambda *_: None)
+        loops.fault("shift", "TI1", value=-8.0)
+        await loops.run(30, step_s=6)
+        await loops.station.close()
+    loops.plant.advance(3 * 3600)
+    await loops.open()
+    await loops.run(12, step_s=6)
+    verdict = await loops.station.proposal(OPERATOR, await loops.propose(move("pump", PUMP="SLOW")))
+    assert [finding.code for finding in verdict.failed] == ["MODEL_UNTRUSTED"]
 
 
 async def test_a_latched_hazard_is_still_active_after_a_restart(make_rig):
