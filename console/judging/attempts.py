@@ -10,6 +10,7 @@ from console.records.snapshot import Move
 from profiles.durations import spoken
 from profiles.schema.profile import Profile
 from simulators.twin.risk.mixture import Effort
+from simulators.twin.strokes import longest_switching_s
 
 AFTERMATH = 0.5  # the plant is followed for at least this share of a horizon after the last write, or a wait
 EXTENDED_BY = 0.25  # in whole multiples of this share, so that attempts can share a no-action run
@@ -85,13 +86,15 @@ def timings(profile: Profile, attempt: Attempt) -> Iterator[tuple[str, tuple[Wri
 
 def _slow_switches(profile: Profile, writes: tuple[Write, ...]) -> Iterator[tuple[str, tuple[Write, ...]]]:
     """A switch has no positions in between for a roll-out to ramp through, so it goes over late instead."""
+    switching_s = longest_switching_s(profile)
     for place, write in enumerate(writes):
         for name in write.values:
-            actuator = profile.actuators[name]
-            if actuator.choices and actuator.drives and not actuator.momentary and actuator.readback.within:
-                late = write._replace(at_s=write.at_s + actuator.readback.within)
-                supposition = f"{name} takes its whole {spoken(actuator.readback.within)}"
-                yield supposition, (*writes[:place], late, *writes[place + 1 :])
+            if takes_s := switching_s.get(profile.actuators[name].drives or ""):
+                late = write._replace(at_s=write.at_s + takes_s)
+                yield (
+                    f"{name} takes its whole {spoken(takes_s)}",
+                    (*writes[:place], late, *writes[place + 1 :]),
+                )
 
 
 def extension_s(profile: Profile, attempt: Attempt) -> float:
