@@ -22,6 +22,17 @@ def sources(profile: "Profile", terms: Iterable[Expression]) -> set[str]:
     return found
 
 
+def behind_limits(profile: "Profile", limits: Iterable[str]) -> set[str]:
+    """Every name in the model with a path to what these limits limit, or to when they apply."""
+    chosen = [profile.envelope[name] for name in limits]
+    ruling = [
+        profile.tags[name] for limit in chosen if limit.applies_when for name in limit.applies_when.names
+    ]
+    measured = (term for tag in ruling if (term := getattr(tag, "measures", None)))
+    driven = {tag.drives for tag in ruling if tag.drives}
+    return sources(profile, [*(limit.of for limit in chosen), *measured]) | driven
+
+
 def read_directly(profile: "Profile") -> set[str]:
     """The names that readings depend on through equations alone, with no state or delay between."""
     found: set[str] = set()
@@ -36,21 +47,12 @@ def read_directly(profile: "Profile") -> set[str]:
 
 def unmodelled(profile: "Profile") -> dict[str, str]:
     """The actuators whose effect on the limits the equations cannot be taken to show, with the reasons."""
-    limits = profile.envelope.values()
-    ruling = [name for limit in limits if limit.applies_when for name in limit.applies_when.names]
-    measured = (term for name in ruling if (tag := profile.instruments.get(name)) and (term := tag.measures))
-    behind_limits = sources(profile, [*(limit.of for limit in limits), *measured])
+    upstream = behind_limits(profile, profile.envelope)
     behind_states = sources(profile, (state.rate for state in profile.model.states.values()))
-    meters = [
-        tag for name, tag in profile.inputs.items() if tag in profile.instruments and name in behind_limits
-    ]
+    meters = [tag for name, tag in profile.inputs.items() if tag in profile.instruments and name in upstream]
     found = {}
     for name, actuator in profile.actuators.items():
-        if (
-            actuator.affects_no_limit
-            or actuator.drives in behind_limits
-            or (actuator.drives and name in ruling)
-        ):
+        if actuator.affects_no_limit or actuator.drives in upstream:
             continue
         if actuator.drives not in behind_states:
             found[name] = f"{name} drives nothing in the model"

@@ -64,6 +64,13 @@ class Expression:
         called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
         return tuple(dict.fromkeys(n.id for n in nodes if isinstance(n, ast.Name) and id(n) not in called))
 
+    @cached_property
+    def terms(self) -> tuple["Expression", ...]:
+        """The parts that `and` joins."""
+        if isinstance(self.tree, ast.BoolOp) and isinstance(self.tree.op, ast.And):
+            return tuple(term for part in self.tree.values for term in Expression(ast.unparse(part)).terms)
+        return (self,)
+
     @property
     def is_condition(self) -> bool:
         """Whether its outermost operation gives true or false."""

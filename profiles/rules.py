@@ -1,56 +1,61 @@
-"""Evaluates an expression on plain numbers. Whatever cannot be worked out is unknown (None)."""
+"""What an expression means, on one set of readings or on many at once.
+
+Whatever cannot be worked out is unknown: None for one value, and NaN in an array. An expression is unknown
+if any name that it reads is, or if any of its arithmetic is not finite, except in a branch that is not taken.
+"""
 
 import ast
 import math
-import operator
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from profiles.expressions import Expression
 
 Values = Mapping[str, float | None]
-_Evaluator = Callable[[Mapping[str, Any]], float]
+Floats = NDArray[np.float64]
+_Evaluator = Callable[[Mapping[str, Any]], Any]
 
-_OPERATIONS: dict[type[ast.AST], Callable[..., float]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: math.pow,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-    ast.Not: operator.not_,
-    ast.And: lambda *terms: all(terms),
-    ast.Or: lambda *terms: any(terms),
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
+
+def _folded(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    return lambda *terms: reduce(function, terms)
+
+
+_OPERATIONS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.float_power,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+    ast.Not: np.logical_not,
+    ast.And: _folded(np.logical_and),
+    ast.Or: _folded(np.logical_or),
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
 }
-_FUNCTIONS: dict[str, Callable[..., float]] = {
-    **{name: getattr(math, name) for name in ("sqrt", "exp", "log", "log10", "sin", "cos", "tan", "tanh")},
-    "abs": abs,
-    "min": min,
-    "max": max,
-    "sign": lambda x: (x > 0) - (x < 0),
-    "clip": lambda x, low, high: min(max(x, low), high),
+_NUMPYS_OWN = ("sqrt", "exp", "log", "log10", "sin", "cos", "tan", "tanh", "abs", "sign")
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(np, name) for name in _NUMPYS_OWN},
+    "min": _folded(np.minimum),
+    "max": _folded(np.maximum),
+    "clip": lambda x, low, high: np.minimum(np.maximum(x, low), high),
     "delay": lambda x, _: x,  # at rest, a delayed signal equals its source
 }
 
 
 def evaluate(expression: Expression, values: Values) -> float | None:
-    """Unknown if a name that it reads is missing or None, or if the arithmetic is not finite."""
-    for name in expression.names:
-        value = values.get(name)
-        if value is None or not math.isfinite(value):
-            return None
-    try:
-        return float(_evaluator(expression.tree)(values))
-    except (ArithmeticError, ValueError):
-        return None
+    known = {name: math.nan if (value := values.get(name)) is None else value for name in expression.names}
+    result = float(evaluate_many(expression, known))
+    return None if math.isnan(result) else result
 
 
 def holds(rule: Expression, values: Values) -> bool | None:
@@ -59,13 +64,32 @@ def holds(rule: Expression, values: Values) -> bool | None:
     return None if result is None else result != 0
 
 
+@np.errstate(all="ignore")
+def evaluate_many(expression: Expression, columns: Mapping[str, Floats | float]) -> Floats:
+    """The columns may have any shapes that broadcast together."""
+    result: Floats = _if_known(_evaluator(expression.tree)(columns), *map(columns.get, expression.names))
+    return result
+
+
+def truths(rule: Expression, columns: Mapping[str, Floats | float]) -> Floats:
+    """1 for true and 0 for false. NaN, which equals neither, is unknown."""
+    return np.abs(np.sign(evaluate_many(rule, columns)))
+
+
+def _if_known(result: Any, *operands: Any) -> Any:
+    """Zero times anything that is not finite is NaN."""
+    for each in (*operands, result):
+        result = 0.0 * each + result
+    return result
+
+
 @lru_cache(maxsize=16384)
 def _evaluator(node: ast.expr) -> _Evaluator:
     match node:
         case ast.Constant(value=float(number)):
             return lambda _: number
         case ast.Name(id=name):
-            return operator.itemgetter(name)
+            return lambda values: values[name]
         case ast.BinOp(left=left, op=op, right=right):
             return _apply(_OPERATIONS[type(op)], [left, right])
         case ast.UnaryOp(op=op, operand=operand):
@@ -75,21 +99,23 @@ def _evaluator(node: ast.expr) -> _Evaluator:
         case ast.Call(func=ast.Name(id=name), args=arguments):
             return _apply(_FUNCTIONS[name], arguments)
         case ast.Compare(left=left, ops=ops, comparators=rest):
-            tests = [_OPERATIONS[type(op)] for op in ops]
-            return _apply(lambda *x: all(t(x[i], x[i + 1]) for i, t in enumerate(tests)), [left, *rest])
+            tests, both = [_OPERATIONS[type(op)] for op in ops], _OPERATIONS[ast.And]
+            return _apply(lambda *x: both(*(t(x[i], x[i + 1]) for i, t in enumerate(tests))), [left, *rest])
         case ast.IfExp(test=test, body=body, orelse=orelse):
-            condition, then, otherwise = _evaluator(test), _evaluator(body), _evaluator(orelse)
-            return lambda values: then(values) if condition(values) else otherwise(values)
+            parts = [_evaluator(part) for part in (test, body, orelse)]
+            return lambda values: _chosen(*(part(values) for part in parts))
     raise ValueError("The expression has not been bound to a profile.")
 
 
-def _apply(function: Callable[..., float], operands: list[ast.expr]) -> _Evaluator:
+def _chosen(condition: Any, then: Any, otherwise: Any) -> Any:
+    return _if_known(np.where(condition, then, otherwise), condition)
+
+
+def _apply(function: Callable[..., Any], operands: list[ast.expr]) -> _Evaluator:
     parts = [_evaluator(operand) for operand in operands]
 
-    def run(values: Mapping[str, Any]) -> float:
-        result = function(*[part(values) for part in parts])
-        if not math.isfinite(result):
-            raise OverflowError
-        return result
+    def run(values: Mapping[str, Any]) -> Any:
+        arguments = [part(values) for part in parts]
+        return _if_known(function(*arguments), *arguments)
 
     return run

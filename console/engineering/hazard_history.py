@@ -13,7 +13,7 @@ from plant_adapters.files import Recording
 from plant_adapters.files.history import states_before
 from plant_adapters.health import AGREE_AGAIN_S, HealthMonitor
 from plant_adapters.tracks import plausible
-from profiles.bulk_rules import truths
+from profiles.rules import truths
 from profiles.schema.goals import Condition
 from profiles.schema.profile import Profile
 from simulators.twin.rollout import Floats
@@ -45,8 +45,8 @@ class Past:
         times = [track.at_s for track in self._recording.tracks.values()]
         self._at_s = np.unique(np.concatenate([[recording.end_s], *times]))
         columns = {name: self._held(name) for name in self._tags}
-        size = len(self._at_s)
-        raised, applies, cleared = (truths(r, columns, size) if r else np.ones(size) for r in rules)
+        always = np.ones(len(self._at_s))
+        raised, applies, cleared = (truths(r, columns) * always if r else always for r in rules)
         self._raises = (applies == 1) & (raised == 1)
         self._clears = (applies == 0) | ((applies == 1) & (raised == 0) & (cleared == 1))
 

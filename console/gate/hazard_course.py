@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from console.gate.rescue import Flags
-from console.gate.scope import terms
 from console.records.codes import Code
 from console.records.verdicts import Finding
-from profiles.bulk_rules import value_of
 from profiles.durations import spoken
 from profiles.expressions import Expression
+from profiles.rules import truths
 from profiles.schema.goals import Condition
 from simulators.twin.rollout import Floats
 
@@ -69,10 +68,9 @@ class HazardCourse:
     def _all(self, rules: Iterable[Expression]) -> Floats:
         """[time, member]: 0 where any term is false, else NaN where any is unknown, else 1."""
         found = np.ones((len(self.times_s), self.members))
-        for term in (term for rule in rules for term in terms(rule)):
-            unknown = np.isnan(sum(self.readings[name] for name in term.names))
-            is_false = (value_of(term.tree, self.readings) == 0) & ~unknown
-            found = np.where(is_false | (found == 0), 0.0, np.where(unknown, np.nan, found))
+        for term in (term for rule in rules for term in rule.terms):
+            truth = truths(term, self.readings)
+            found = np.where((truth == 0) | (found == 0), 0.0, truth * found)
         return found
 
     def _onsets_s(self, holding: Flags) -> Floats:

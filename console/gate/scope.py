@@ -1,14 +1,11 @@
-"""What T4 must look at for a move: the limits in force, and the trips that it may run through."""
+"""What T4 must look at for a move: what it changes, and which limits are in force."""
 
-import ast
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from console.gate.moves import reading_of
 from console.records.codes import Code
 from console.records.snapshot import Snapshot
 from console.records.verdicts import Finding
-from profiles.dependencies import sources
-from profiles.expressions import Expression
 from profiles.rules import holds
 from profiles.schema.profile import Profile
 
@@ -54,26 +51,6 @@ def may_apply(
         return None if may_change else reading_of(snapshot, name).trusted
 
     now = {name: steady(name) for name in rule.names}
-    parts = terms(rule)
-    return any(all(holds(term, {**now, **stage}) is not False for term in parts) for stage in ({}, *stages))
-
-
-def terms(rule: Expression) -> list[Expression]:
-    """The parts that `and` joins."""
-    if isinstance(rule.tree, ast.BoolOp) and isinstance(rule.tree.op, ast.And):
-        return [term for part in rule.tree.values for term in terms(Expression(ast.unparse(part)))]
-    return [rule]
-
-
-def armed_trips(profile: Profile, inputs: Mapping[str, float], moved: Collection[str]) -> list[int]:
-    """The trips, by their place in the profile, that have not acted and that the `moved` inputs lead to.
-
-    With nothing moved it is all that have not acted, since doing nothing answers for everything.
-    """
-    armed = []
-    for place, trip in enumerate(profile.simulation.trips.values()):
-        in_place = [inputs[name] == value for name, value in trip.set.items() if name in inputs]
-        has_acted = bool(in_place) and all(in_place)
-        if not has_acted and not (moved and sources(profile, [trip.when]).isdisjoint(moved)):
-            armed.append(place)
-    return armed
+    return any(
+        all(holds(term, {**now, **stage}) is not False for term in rule.terms) for stage in ({}, *stages)
+    )

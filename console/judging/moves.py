@@ -35,8 +35,8 @@ class Judgement(NamedTuple):
 class MoveJudge:
     def __init__(self, profile: Profile, model: Model, snapshot: Snapshot) -> None:
         self._profile, self._snapshot = profile, snapshot
-        self._predictions = cache(lambda unknown: Prediction(profile, model, snapshot, unknown))
-        self.prediction: Prediction = self._predictions(frozenset())
+        self._predictions = cache(lambda rivals: Prediction(profile, model, snapshot, rivals))
+        self.prediction: Prediction = self._predictions(())
         self._foreseen: dict[str, float | None] = {}
 
     def foreseen_in_s(self, hazard: str) -> float | None:
@@ -47,10 +47,9 @@ class MoveJudge:
         return self._foreseen[hazard]
 
     def prediction_for(self, submission: Submission) -> Prediction:
-        """A rival cause that is left to simulation and cannot be read may be anywhere in its range."""
+        """A rival cause that is left to simulation and cannot be read may be present."""
         rivals = left_to_simulation(self._profile, self._snapshot, submission).values()
-        unread = (rival for rival in rivals if truth_of(rival.when, self._snapshot) is None)
-        return self._predictions(frozenset(name for rival in unread for name in rival.modelled_by))
+        return self._predictions(tuple(r for r in rivals if truth_of(r.when, self._snapshot) is None))
 
     def judge(
         self,

@@ -1,6 +1,6 @@
 """Predicts from one snapshot. The draws and the no-action runs serve every move."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
@@ -9,13 +9,16 @@ from console.gate.consequence import Assessment
 from console.gate.experience import check_plant_experience
 from console.gate.hazard_course import FORESEEN_SHARE, reached_by_s
 from console.gate.moves import reading_of, truth_of
+from console.gate.trips import check_simulable, coming_trips, trip_timings
 from console.judging.attempts import Attempt, Step, timings, writes_of
 from console.judging.hazard_paths import RETURNING_POINTS, hazard_course, with_hazards
-from console.judging.questions import check_known, question_of
+from console.judging.questions import Question, check_known, question_of
+from console.judging.rival_causes import covering_spreads
 from console.judging.trials import Examination
 from console.judging.worlds import World
 from console.records.codes import Code
 from console.records.snapshot import Snapshot
+from profiles.schema.goals import Cause
 from profiles.schema.profile import Profile
 from simulators.twin.draws import FEW, Plants, widened
 from simulators.twin.model import Model
@@ -29,10 +32,10 @@ MAX_UNKNOWN_WRITES = 4  # each doubles the roll-outs
 
 class Prediction:
     def __init__(
-        self, profile: Profile, model: Model, snapshot: Snapshot, unknown: frozenset[str] = frozenset()
+        self, profile: Profile, model: Model, snapshot: Snapshot, rivals: Sequence[Cause] = ()
     ) -> None:
-        """`unknown` are quantities or inputs of the model that a cause may have changed unseen."""
-        self._unknown = unknown
+        """`rivals` are causes that may be present unseen."""
+        self._rivals, self._unknown = rivals, {name for rival in rivals for name in rival.modelled_by}
         self._foreseen: dict[str, float | None] = {}
         self._profile, self._model, self._snapshot = profile, model, snapshot
         self._assessed: dict[Attempt, Assessment] = {}
@@ -135,9 +138,11 @@ class Prediction:
         always = frozenset(n for n, rule in rules.items() if rule and truth_of(rule, self._snapshot) is None)
         inputs = self._profile.inputs
         unread = tuple(n for n, tag in inputs.items() if reading_of(self._snapshot, tag).trusted is None)
+        estimate = self._snapshot.estimate
+        spreads = covering_spreads(self._model, self._snapshot, estimate.mean, self.inputs, self._rivals)
         plants = Plants(
             self._model,
-            widened(self._model, self._snapshot.estimate, self._unknown),
+            widened(estimate, spreads),
             self.inputs,
             always,
             unread=unread,
@@ -180,13 +185,26 @@ class Prediction:
                 )
                 if unknowns := tuple(check_known(self._profile, snapshot, question)):
                     return Assessment(unknowns)
-                outcome = with_hazards(
-                    snapshot, Examination(world, question).assess(), attempt, world, question
-                )
-                if outcome.findings:
-                    return outcome.supposing(*doubts, *filter(None, [lateness]))
-                outcomes.append(outcome)
+                for tripping, outcome in self._with_and_without_trips(world, attempt, question):
+                    if outcome.findings:
+                        return outcome.supposing(*doubts, *filter(None, [lateness, tripping]))
+                    outcomes.append(outcome)
         return min(outcomes, key=lambda outcome: outcome.undo_by_s or float("inf"))
+
+    def _with_and_without_trips(
+        self, world: World, attempt: Attempt, question: Question
+    ) -> Iterator[tuple[str, Assessment]]:
+        """First with no trip acting. A safe state is not held up by what a trip may do."""
+        outcome = Examination(world, question).assess()
+        yield "", with_hazards(self._snapshot, outcome, attempt, world, question)
+        if self._model.trips and not question.only_no_worse:
+            limits = [name for name in question.in_force if name in question.reached]
+            trip_s = world.no_action(world.plants.plain, question.beyond_s).rollout.trip_s
+            trips = list(coming_trips(self._profile, self.inputs, question.moved, limits, trip_s))
+            if unknowns := tuple(check_simulable(self._profile, trips)):
+                yield "", Assessment(unknowns)
+            for words, forced in trip_timings(trips).items():
+                yield words, Examination(world.tripped(forced), question).assess()
 
 
 def _not_evaluable(subject: str, message: str) -> Assessment:

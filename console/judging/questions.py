@@ -20,6 +20,7 @@ from simulators.twin.risk.mixture import Effort
 @dataclass(frozen=True)
 class Question:
     writes: Sequence[Write]
+    moved: Collection[str]  # the model's inputs that they write
     beyond_s: float  # how far past its horizon each limit must hold
     in_force: Collection[str]
     reached: Collection[str]
@@ -39,8 +40,8 @@ def question_of(
     runs_on: bool,
 ) -> Question:
     profile = model.profile
-    driven = [profile.actuators[name].drives for write in writes for name in write.values]
-    in_force, reached = set(), set(model.reaches([name for name in driven if name]))
+    moved = [profile.actuators[name].drives or name for write in writes for name in write.values]
+    in_force, reached = set(), set(model.reaches(moved))
     for name, limit in profile.envelope.items():
         if limit.applies_when is None or name in model.follows:
             in_force.add(name)
@@ -60,7 +61,9 @@ def question_of(
     }
     reached = reached if writes else in_force  # no move at all answers for every limit
     beyond_s = extension_s(profile, attempt)
-    return Question(writes, beyond_s, in_force, reached, undo, attempt.effort, attempt.only_no_worse, runs_on)
+    return Question(
+        writes, moved, beyond_s, in_force, reached, undo, attempt.effort, attempt.only_no_worse, runs_on
+    )
 
 
 def check_known(profile: Profile, snapshot: Snapshot, question: Question) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ import numpy as np
 from console.gate.consequence import Assessment, Risks, Run, Trial, assess
 from console.gate.rescue import RescueRule, no_worse_than_no_action
 from console.gate.running_on import RunningOn
-from console.gate.scope import armed_trips
+from console.gate.trips import armed_trips
 from console.judging.attempts import Write
 from console.judging.questions import Question
 from console.judging.worlds import Diverges, World
@@ -91,10 +91,7 @@ class Examination:
 
     @cached_property
     def _rule(self) -> RescueRule:
-        moved = [
-            self._profile.actuators[n].drives or n for write in self._question.writes for n in write.values
-        ]
-        trips = armed_trips(self._profile, self._world.plants.inputs, moved)
+        trips = armed_trips(self._profile, self._world.plants.inputs, self._question.moved)
         return RescueRule(self._profile, self._sides, self._no_action.rollout.start, trips)
 
     def _worse_than_no_action(self, world: World, plan: Plan, beyond_s: float, rows: Sequence[int]) -> Risks:

@@ -19,10 +19,14 @@ from simulators.twin.rollout import Change, Floats, Plan, Rollout
 
 
 class World:
-    """The plants, given that the `landed` writes take effect now. Its no-action runs serve every move."""
+    """The plants, given that the `landed` writes take effect now, and that trips make the `forced` changes.
 
-    def __init__(self, plants: Plants, landed: Mapping[str, float]) -> None:
-        self.plants, self.landed = plants, landed
+    Its no-action runs serve every move.
+    """
+
+    def __init__(self, plants: Plants, landed: Mapping[str, float], forced: Plan = ()) -> None:
+        self.plants, self.landed, self._forced = plants, landed, forced
+        self._tripped: dict[str, World] = {}
         self.stages: dict[str, Risks] = {}  # of moves that stop part-way, which many attempts share
         self._model, self._profile = plants.model, plants.model.profile
         self._idle_plan = self.plan(())
@@ -33,8 +37,14 @@ class World:
         """The same plants, with no new drift and no trend from this long after the horizon."""
         if beyond_s not in self._running_on:
             plants = replace(self.plants, until_s=self._model.longest_s + beyond_s)
-            self._running_on[beyond_s] = World(plants, self.landed)
+            self._running_on[beyond_s] = World(plants, self.landed, self._forced)
         return self._running_on[beyond_s]
+
+    def tripped(self, forced: Plan) -> "World":
+        """The same plants, with these changes made by trips."""
+        if (key := repr(forced)) not in self._tripped:
+            self._tripped[key] = World(self.plants, self.landed, forced)
+        return self._tripped[key]
 
     def plan(self, writes: Sequence[Write]) -> Plan:
         changes = []
@@ -45,7 +55,9 @@ class World:
                     changes.append(Change(at_s, {actuator.drives: value}))
                     if actuator.momentary:
                         changes.append(Change(at_s + actuator.pulse, {actuator.drives: 0.0}))
-        return tuple(sorted(changes, key=lambda change: change.at_s))
+        for at_s, inputs in self._forced:  # a trip holds its inputs, whatever is written later
+            changes = [c for c in changes if c.at_s < at_s or inputs.keys().isdisjoint(c.inputs)]
+        return tuple(sorted([*changes, *self._forced], key=lambda change: change.at_s))
 
     def no_action(self, ensemble: Ensemble, beyond_s: float = 0.0) -> Run:
         runs = self._idle.setdefault(ensemble, {})

@@ -1,6 +1,6 @@
 """Plausible plants, each made from one explanation of the readings and one standard normal vector."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise, starmap
@@ -48,12 +48,12 @@ def draw(model: Model, estimate: Estimate, draws: Draws | None = None) -> Floats
     return rows
 
 
-def widened(model: Model, estimate: Estimate, names: Collection[str]) -> Estimate:
-    """With each of these quantities at least as uncertain as the profile declares it before any reading."""
-    rows = [row for row, name in enumerate(model.variables) if name in names]
+def widened(estimate: Estimate, least_sd: Mapping[int, float]) -> Estimate:
+    """With the variables in these rows at least this uncertain."""
+    rows = list(least_sd)
 
     def wider(component: Component) -> Component:
-        lacking = model.sd[rows] ** 2 - (component.spread[rows] ** 2).sum(axis=1)
+        lacking = np.square([*least_sd.values()]) - (component.spread[rows] ** 2).sum(axis=1)
         more = np.zeros((len(component.mean), len(rows)))
         more[rows, range(len(rows))] = np.sqrt(np.maximum(lacking, 0.0))
         return component._replace(spread=np.hstack([more, component.spread]))

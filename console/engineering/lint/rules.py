@@ -7,10 +7,10 @@ from itertools import combinations
 import numpy as np
 
 from console.engineering.lint.flaws import Flaw, Lint
-from profiles.bulk_rules import value_of
 from profiles.documents import Key
 from profiles.expressions import Expression
 from profiles.references import rules_of
+from profiles.rules import truths
 from profiles.schema.goals import Cause, Condition
 from profiles.schema.profile import Profile
 from profiles.schema.tags import Tag
@@ -79,15 +79,14 @@ def _rivals(profile: Profile, name: str, first: str, second: str) -> Iterator[Fl
 
 def _possible(profile: Profile, rules: Sequence[Expression], but_not: Expression | None = None) -> bool:
     """A seeded search, which changes one tag at a time and keeps what satisfies no fewer clauses."""
-    clauses = [clause for rule in rules for clause in _clauses(rule.tree)]
-    clauses += [ast.UnaryOp(ast.Not(), but_not.tree)] if but_not else []
+    clauses = [(term, 1) for rule in rules for term in rule.terms] + ([(but_not, 0)] if but_not else [])
     tags = {name: profile.tags[name] for rule in (*rules, but_not) if rule for name in rule.names}
-    nodes = (node for clause in clauses for node in ast.walk(clause))
+    nodes = (node for clause, _ in clauses for node in ast.walk(clause.tree))
     figures = np.array([0.0, *(node.value for node in nodes if isinstance(node, ast.Constant))])
     random = np.random.default_rng(0)
 
     def met(columns: dict[str, Floats]) -> Floats:
-        return sum((value_of(clause, columns) != 0 for clause in clauses), np.zeros(TRIALS))
+        return sum((truths(clause, columns) == wanted for clause, wanted in clauses), np.zeros(TRIALS))
 
     best = {name: _guesses(tag, figures, [np.zeros(TRIALS)], random) for name, tag in tags.items()}
     score = met(best)
@@ -98,13 +97,6 @@ def _possible(profile: Profile, rules: Sequence[Expression], but_not: Expression
         trial = met(best | {name: guesses})
         best[name], score = np.where(trial >= score, guesses, best[name]), np.maximum(score, trial)
     return bool(score.max() == len(clauses))
-
-
-def _clauses(node: ast.expr) -> Iterator[ast.expr]:
-    if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
-        yield from (clause for term in node.values for clause in _clauses(term))
-    else:
-        yield node
 
 
 def _guesses(tag: Tag, figures: Floats, anchors: Sequence[Floats], random: np.random.Generator) -> Floats:

@@ -9,7 +9,7 @@ from console.gate.hazard_course import HazardCourse
 from console.gate.moves import reading_of
 from console.gate.ranking import excursion_of, score_of
 from console.gate.rescue import RescueRule
-from console.gate.scope import armed_trips
+from console.gate.trips import armed_trips
 from console.judging.attempts import Attempt, writes_of
 from console.judging.hazard_paths import RETURNING_POINTS, hazard_course
 from console.judging.prediction import Prediction

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from console.engineering.lookback import snapshot_at_end
 from console.judging.watch import Watch
 from plant_adapters.files import Recording, read_recording
-from profiles.bulk_rules import truths
 from profiles.expressions import FUNCTIONS
-from profiles.rules import holds
+from profiles.rules import holds, truths
 from simulators.twin.model import Model
 from tests.console.engineering.tanks import tank_with
 
@@ -105,6 +104,8 @@ CALLS = [
     if name != "delay"
 ]
 RULES = [
+    "1 / (TI101 - TI101) > 5",
+    "sqrt(TI101 - 2) < 1 or FI102 > 1",
     "1 < TI101 ** 2 <= FI102 / 2 or not TI101 != FI102",
     "(-TI101 if TI101 > 2 and FI102 > 1 else +FI102 - 1) * 2 >= 0",
 ]
@@ -117,6 +118,4 @@ def test_rules_in_bulk_agree_with_rules_one_at_a_time(tank, text):
     expected = [
         holds(rule, {"TI101": a, "FI102": b}) for a, b in zip(first.tolist(), second.tolist(), strict=True)
     ]
-    np.testing.assert_array_equal(
-        truths(rule, {"TI101": first, "FI102": second}, 50), np.array(expected, float)
-    )
+    np.testing.assert_array_equal(truths(rule, {"TI101": first, "FI102": second}), np.array(expected, float))

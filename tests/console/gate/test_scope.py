@@ -1,6 +1,6 @@
 import pytest
 
-from console.gate.scope import armed_trips, changed, check_modelled, may_apply
+from console.gate.scope import changed, check_modelled, may_apply
 from tests.console.gate.cases import snapshot, tank_with
 from tests.console.gate.runs import LIMIT
 
@@ -64,14 +64,3 @@ def test_an_actuator_whose_effect_the_model_leaves_out_is_not_evaluable(changes,
     ]
     assert found == ([("NOT_EVALUABLE", "HS1", why)] if why else [])
     assert not list(check_modelled(tank_with(changes), "FV103"))
-
-
-def test_a_trip_counts_until_it_has_acted_and_only_for_a_move_that_leads_to_it():
-    trips = {
-        "hot": {"when": "T > 95", "set": {"steam": 0, "quench": 100}},
-        "dry": {"when": "feed < 5", "set": {"feed": 50}},
-    }
-    profile = tank_with({"simulation.trips": trips})
-    assert armed_trips(profile, {"steam": 0, "quench": 0}, []) == [0, 1]
-    assert armed_trips(profile, {"steam": 0, "quench": 0}, ["steam"]) == [0]
-    assert armed_trips(profile, {"steam": 0, "quench": 100}, []) == [1]

@@ -59,6 +59,31 @@ def test_a_move_that_runs_through_a_trip_is_no_rescue(setting, expected):
     assert outcomes(bench, move(HC=0)) == [expected]
 
 
+@pytest.mark.parametrize(
+    ("forces", "power", "expected"),
+    [({"power": 0}, 70, [BREACH, OK]), ({"power": 0}, 40, [OK, OK]), ({"room": 0}, 70, [UNKNOWN, UNKNOWN])],
+)
+def test_a_move_downstream_of_a_unit_that_will_trip_must_hold_after_the_trip(forces, power, expected):
+    """The kiln heats a dryer, which is 20 degC colder with its fan at 20 %, and must stay above 0 degC."""
+    dryer = {
+        "instruments.DI": {"range": [-50, 150], "measures": "D", "noise": 0.05},
+        "actuators.FAN": {"range": [0, 100], "drives": "fan", "initial": 10},
+        "model.states.D": {"value": 50, "sd": 20, "rate": "(T - fan - D) / 10"},
+        "envelope.cold": {"of": "D", "min": 0},
+        "simulation.trips.overheat": {"when": "T > 85", "set": forces},
+    }
+    bench = bench_of(KILN, dryer)
+    rest = 20 + power
+
+    def readings(second):
+        kiln = rest + (60 - rest) * math.exp(-second / 100)
+        return {"TI": kiln, "HC": power, "FAN": 10, "DI": kiln - 10 - (rest - kiln) / 9}
+
+    assert outcomes(follow(bench, readings, 30), move(FAN=40), move(FAN=12)) == expected
+    if expected[0] == BREACH:
+        assert bench.verdict(move(FAN=40)).failed[0].message.startswith("If the trip overheat acts in ")
+
+
 def test_a_later_breach_needs_undoing_before_it_comes():
     bench = bench_of(TANK).hold(STEADY_TANK, 60)
     verdicts = [bench.verdict(move(FC=flow)) for flow in (9.9, 10.1, 10.5, 12, 15)]

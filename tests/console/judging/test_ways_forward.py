@@ -10,13 +10,15 @@ from console.judging.attempts import Attempt
 from console.judging.forecasting import forecast
 from console.judging.prediction import Prediction
 from console.records.snapshot import Move, Standing
+from profiles.schema.goals import Cause
 from tests.console.judging.small import KILN, TANK, bench_of, follow, heating, move, wait
 
 HAZARD = {"hazards.warm": {"when": "TI > 70", "clears_when": "TI < 68"}}
 
 
-def predicting(bench, unknown=(), snapshot=None):
-    return Prediction(bench.profile, bench.judge.model, snapshot or bench.snapshot(), frozenset(unknown))
+def predicting(bench, unknown=(), snapshot=None, when="true"):
+    rivals = [Cause(when=when, modelled_by=unknown)] if unknown else []
+    return Prediction(bench.profile, bench.judge.model, snapshot or bench.snapshot(), rivals)
 
 
 def attempt(*steps, **keys):
@@ -91,6 +93,14 @@ def test_a_quantity_that_a_cause_may_have_changed_is_as_uncertain_as_declared():
     assert said(bench, attempt((0, "HC", 52))) == ""
     assert said(bench, attempt((0, "HC", 52)), unknown=["room"]).startswith("ENVELOPE_AT_RISK")
     assert said(bench, attempt((0, "HC", 42)), unknown=["room"]) == ""
+
+
+@pytest.mark.parametrize("when", ["AI > 28", "AI < 12"])
+def test_a_cause_whose_threshold_lies_far_outside_the_declared_spread_is_still_among_the_members(when):
+    outdoors = {"instruments.AI": {"range": [0, 50], "measures": "room", "noise": 0.05}}
+    bench = bench_of(KILN, outdoors).hold({"TI": 60, "HC": 40, "AI": 20}, 60)
+    assert said(bench, attempt((0, "HC", 52)), unknown=["room"], when=when).startswith("ENVELOPE_AT_RISK")
+    assert said(bench, attempt((0, "HC", 42)), unknown=["room"], when=when) == ""
 
 
 def test_an_unreadable_input_that_a_cause_acts_through_may_be_anywhere_in_its_range():
