@@ -55,9 +55,13 @@ class Program:
                 applies = system.applies[side.limit].or_else(1.0).max(forced[side.limit])
                 excesses[i] = applies.choose(excesses[i], -FAR)
         excesses = motion.of(excesses)
+        # For each target, the setting that holds its value, which a person may change for a while.
+        goals = system.profile.targets
+        self.target_rows = {name: len(system.settings) + i for i, name in enumerate(goals)}
+        values = [system.setting(goal.value) for goal in goals.values()]
         misses = [
-            abs(of - system.setting(goal.value)) * (1.0 / system.setting(goal.tolerance))
-            for of, goal in zip(motion.of(system.targets), system.profile.targets.values(), strict=True)
+            abs(of - value) * (1.0 / system.setting(goal.tolerance))
+            for of, value, goal in zip(motion.of(system.targets), values, goals.values(), strict=True)
         ]
         self.direction = system.setting(0.0)  # which column of the Jacobians a lane works out
         self.functions = self._hoist(self._solving(excesses, misses))
