@@ -25,6 +25,7 @@ from console.tui.pages.handover import HandoverPage
 from console.tui.pages.help import HelpPage
 from console.tui.pages.journal import JournalPage
 from console.tui.pages.page import Page
+from console.tui.pages.searching import SearchingPage
 from console.tui.pages.tags import InstrumentsPage, UnitPage
 from console.tui.pages.trends import TrendsPage
 from console.tui.settings import Settings
@@ -91,7 +92,8 @@ class ConsoleApp(App[None]):
         """Take in what the stations last said."""
         self._drawn_at = time.monotonic()
         self.desk.gather()
-        if self.desk.bell.due(self.desk.alarms(), self._drawn_at) and self.settings.bell:
+        # A browser needs the bell to mark its tab, and keeps it silent there if the settings say so.
+        if self.desk.bell.due(self.desk.alarms(), self._drawn_at) and (self.settings.bell or self.is_web):
             self.bell()
         self._draw()
         signed_out = {link for link in self.desk.links if not link.signed_in}
@@ -167,6 +169,12 @@ class ConsoleApp(App[None]):
             show = self.switch_screen if len(self.screen_stack) > 2 else self.push_screen
             await show(PAGES[name](self.desk))
 
+    def action_press(self, key: str) -> None:
+        """A command chosen by mouse or from the palette. Its key must not be typed into a search."""
+        if isinstance(self.screen, SearchingPage) and key != self.desk.keys.keys["open"]:
+            self.screen.stop_typing()
+        self.simulate_key(key)
+
     async def action_help(self) -> None:
         if not isinstance(self.screen, HelpPage):
             await self.push_screen(HelpPage(self.desk))
@@ -188,10 +196,10 @@ class ConsoleApp(App[None]):
             binding = active.binding
             if binding.id in KEYS:
                 title = f"{KEYS[binding.id].label.capitalize()} ({self.desk.keys[binding.id]})"
-                yield SystemCommand(title, KEYS[binding.id].does, partial(self.simulate_key, key))
+                yield SystemCommand(title, KEYS[binding.id].does, partial(self.action_press, key))
         for host_key in screen.host_keys() if isinstance(screen, Page) else ():
             title = f"{host_key.label.capitalize()} ({host_key.key})"
-            yield SystemCommand(plain(title).markup, "", partial(self.simulate_key, host_key.key))
+            yield SystemCommand(plain(title).markup, "", partial(self.action_press, host_key.key))
         for theme in () if self.no_color else THEMES:
             yield SystemCommand(f"Theme: {theme.name}", "", partial(setattr, self, "theme", theme.name))
 

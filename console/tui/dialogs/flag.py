@@ -9,10 +9,9 @@ from console.records.views import InstrumentView
 from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
 from console.tui.text import BLANK
+from console.tui.typed import seconds_until
 from console.tui.widgets.fields import Field, labelled
 from console.tui.wording.tags import instrument_lines
-from profiles.durations import parse_duration
-from profiles.errors import InputError
 
 
 class Flag(Form[int]):
@@ -26,7 +25,7 @@ class Flag(Form[int]):
 
     def fields(self) -> Iterable[Widget]:
         if not self._tag.flagged_by:
-            yield labelled("For", Field(hint="optional, such as 8h; otherwise until it is lifted", id="for"))
+            yield labelled("For", Field(hint="optional: 8h, or 14:30; otherwise until it is lifted", id="for"))
         yield labelled("Reason", Field(hint="what you saw", id="reason"))
 
     def first_field(self) -> str:
@@ -36,8 +35,5 @@ class Flag(Form[int]):
         reason = self.needed("reason", "a reason")
         if self._tag.flagged_by:
             return await self.link.client.unflag(self._tag.name, reason)
-        try:
-            for_s = parse_duration(self.text("for")) if self.text("for").strip() else None
-        except ValueError as error:
-            raise InputError(str(error)) from None
+        for_s = self.parsed("for", seconds_until) if self.text("for").strip() else None
         return await self.link.client.flag(self._tag.name, reason, for_s=for_s)

@@ -1,6 +1,6 @@
 """The base of every form."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from textual import events
@@ -22,6 +22,7 @@ from console.tui.wording.bars import key_hints
 from profiles.errors import InputError
 
 Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 
 class Form(ModalScreen[Result | None]):
@@ -83,6 +84,10 @@ class Form(ModalScreen[Result | None]):
     def on_screen_resume(self, event: events.ScreenResume) -> None:
         event.refresh_styles = False  # they were applied when it was mounted
 
+    def on_field_overfilled(self, event: Field.Overfilled) -> None:
+        self._problem = event.problem
+        self.draw()
+
     def on_descendant_focus(self) -> None:
         self._foot.show(self._foot_lines)
 
@@ -109,6 +114,14 @@ class Form(ModalScreen[Result | None]):
             self.set_focus(self.query_one(f"#{name}"))
             raise InputError(f"Give {what}.")
         return self.text(name).strip()
+
+    def parsed(self, name: str, parse: Callable[[str], Value]) -> Value:
+        """A field's text as a value. If it cannot be read, the keys go back to that field."""
+        try:
+            return parse(self.text(name))
+        except InputError:
+            self.set_focus(self.query_one(f"#{name}"))
+            raise
 
     def ask_again(self, name: str) -> None:
         field = self.query_one(f"#{name}", Field)

@@ -1,7 +1,5 @@
 """A person's own proposal: first the action, then its values and grounds."""
 
-import math
-import re
 import uuid
 from collections.abc import Iterable, Sequence
 
@@ -13,6 +11,7 @@ from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
 from console.tui.links import Link
 from console.tui.text import BLANK, CAUTION, QUIET, STRONG, figure, joined, paragraph, plain
+from console.tui.typed import typed_number
 from console.tui.widgets.fields import Choice, Field, labelled
 from console.tui.widgets.rows import Rows
 from console.tui.wording.ladder import setting, settings
@@ -22,24 +21,6 @@ from profiles.schema.fields import Setting
 
 def new_id() -> str:
     return f"console-{uuid.uuid4().hex[:12]}"
-
-
-def typed_number(text: str, bounds: ActuatorBounds) -> float:
-    """A number as people type it, with or without its unit, and with a decimal point or comma."""
-    digits = text.strip().replace("−", "-")
-    if bounds.unit and digits.casefold().endswith(bounds.unit.casefold()):
-        digits = digits[: -len(bounds.unit)].strip()
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", digits):
-        raise InputError(f"{digits} could be thousands or decimals. Write {bounds.name} without a comma.")
-    try:
-        value = float(digits.replace(",", "."))
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise InputError(
-            f"{bounds.name} takes a number{bounds.unit and ' in '}{bounds.unit}, not {text!r:.30}."
-        )
-    return value
 
 
 def grounds(action: Capability, overview: Overview | None) -> list[tuple[str, dict[str, str]]]:

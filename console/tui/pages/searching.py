@@ -42,10 +42,17 @@ class SearchingPage(Page):
     def offers(self) -> list[str]:
         return ["open", "search", "back"]
 
+    def stop_typing(self) -> None:
+        """Keys are commands again. The search stays in force."""
+        self.set_focus(self.rows)
+
     def on_input_changed(self) -> None:
         self.searched()
         self.refetch()
         self.draw()
+
+    def on_field_overfilled(self, event: Field.Overfilled) -> None:
+        self.notify(event.problem, severity="warning")
 
     def on_rows_moved(self) -> None:
         self.refetch()
@@ -61,7 +68,7 @@ class SearchingPage(Page):
     async def action_enter(self) -> None:
         if self.focused is self._field:
             await self._field.caught_up()
-            self.set_focus(self.rows)
+            self.stop_typing()
         else:
             await self.open_selected()
 
@@ -69,6 +76,6 @@ class SearchingPage(Page):
         if self._box.display:
             self._field.clear()
             self._box.display = False
-            self.set_focus(self.rows)
+            self.stop_typing()
         else:
             super().action_back()

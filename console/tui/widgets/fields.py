@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from textual import events
@@ -22,6 +23,12 @@ _EDITS = {binding.key: binding.action for binding in Binding.make_bindings(Input
 
 
 class Field(Input):
+    @dataclass
+    class Overfilled(Message):
+        """What was typed or pasted does not fit, and was not taken."""
+
+        problem: str
+
     def __init__(self, value: str = "", hint: str = "", *, password: bool = False, id: str) -> None:
         super().__init__(
             printable(value),
@@ -36,6 +43,16 @@ class Field(Input):
     def replace(self, text: str, start: int, end: int) -> None:
         """Pasted text is as much a stranger's as any other."""
         super().replace(text if self.password else printable(text), start, end)
+
+    def on_paste(self, event: events.Paste) -> None:
+        """Every line, joined by spaces. Textual would keep only the first."""
+        event.prevent_default()
+        event.stop()
+        self.replace(" ".join(filter(None, event.text.splitlines())), *self.selection)
+
+    def restricted(self) -> None:
+        """In words, because the bell means that the plant needs someone."""
+        self.post_message(self.Overfilled(f"That is too long. The limit is {self.max_length:,} characters."))
 
     async def on_key(self, event: events.Key) -> None:
         """Edit at once. Left to Textual, a backspace would wait behind the letters typed after it."""

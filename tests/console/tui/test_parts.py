@@ -9,7 +9,7 @@ from textual.color import Color
 
 from console.records.views import ActuatorBounds
 from console.tui.attention import RING_AGAIN_S, Bell
-from console.tui.dialogs.propose import typed_number
+from console.tui.typed import typed_number
 from console.tui.plots.chart import Chart, Level, Trace, draw
 from console.tui.settings import load_settings
 from console.tui.text import countdown, paragraph
