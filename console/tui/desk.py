@@ -54,7 +54,11 @@ class Desk:
             if e.view.state == "open" and (e.link, purpose(e.view)) in in_hand and is_move(e.view)
         }
         steps = ((e, need(e.view, self.role(e.link))) for e in self.entries if e.key not in spare)
-        self.needs = [(entry, step) for entry, step in steps if step]
+        # Reviewing a move that failed comes after whatever could take its place.
+        self.needs = sorted(
+            ((entry, step) for entry, step in steps if step),
+            key=lambda each: each[1] == "review" and not each[0].view.live,
+        )
         self.needed = {entry.key for entry, _ in self.needs}
 
     def find(self, link: Link, fact: int) -> Entry | None:

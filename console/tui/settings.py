@@ -18,10 +18,10 @@ from profiles.schema.fields import Flag, Section
 
 _NAMED_KEYS = {key.value for key in Keys}
 # A file written for release 0.2.0 knows only these commands, and may have given them any other's key.
-_FIRST_COMMANDS = frozenset(
+_FIRST_COMMANDS = (
     "proposals queue unit instruments trends journal handover execute confirm approve refuse nearest answer"
     " settle escalate clear decline withdraw propose compare waiting open back view search flag acknowledge"
-    " station shift help quit".split()
+    " station shift help quit"
 )
 
 
@@ -50,10 +50,11 @@ class Settings(Section):
                 raise ValueError(f"The console has no command {name!r:.40}.{nearest(name, KEYS)}")
             if key in FIXED_KEYS:
                 raise ValueError(f"'{key}' is kept for moving about. Give '{name}' another key.")
-        taken = {key for name, key in changed.items() if name in _FIRST_COMMANDS}
+        first = _FIRST_COMMANDS.split()
+        taken = {key for name, key in changed.items() if name in first}
         spare = (key for number in range(1, 25) if (key := f"f{number}") not in changed.values())
         for name, command in KEYS.items():
-            if name not in _FIRST_COMMANDS and name not in changed and command.default in taken:
+            if name not in first and name not in changed and command.default in taken:
                 changed[name] = next(spare, command.default)
         keymap = Keymap(changed)
         for one, other in combinations(KEYS, 2):

@@ -25,7 +25,9 @@ class Flag(Form[int]):
 
     def fields(self) -> Iterable[Widget]:
         if not self._tag.flagged_by:
-            yield labelled("For", Field(hint="optional: 8h, or 14:30; otherwise until it is lifted", id="for"))
+            yield labelled(
+                "For", Field(hint="optional: 8h, or 14:30; otherwise until it is lifted", id="for")
+            )
         yield labelled("Reason", Field(hint="what you saw", id="reason"))
 
     def first_field(self) -> str:

@@ -23,6 +23,7 @@ from profiles.errors import InputError
 
 Result = TypeVar("Result")
 Value = TypeVar("Value")
+_FRAME_LINES = 3  # the border, and the line of keys
 
 
 class Form(ModalScreen[Result | None]):
@@ -84,6 +85,9 @@ class Form(ModalScreen[Result | None]):
     def on_screen_resume(self, event: events.ScreenResume) -> None:
         event.refresh_styles = False  # they were applied when it was mounted
 
+    def on_resize(self) -> None:
+        self.draw()
+
     def on_field_overfilled(self, event: Field.Overfilled) -> None:
         self._problem = event.problem
         self.draw()
@@ -105,6 +109,15 @@ class Form(ModalScreen[Result | None]):
     def draw(self) -> None:
         self._about.show(self.about, grey=self.link.overview is not None and self.link.lost)
         self._foot.show(self._foot_lines)
+
+    def room(self, width: int) -> int:
+        """How many lines `about` may take and still leave the plant's status in sight above the form."""
+        stack = self.app.screen_stack
+        behind = stack[stack.index(self) - 1].query("#head").results(Lines) if self in stack else ()
+        # The form may cover the head's last line, the tabs, but not the title bar above it.
+        above = sum(len(head.lines) for head in behind)
+        fields = min(len(self._inputs()), self.app.size.height * 2 // 5)
+        return self.app.size.height - above - fields - len(self._problem_lines(width)) - _FRAME_LINES
 
     def text(self, name: str) -> str:
         return self.query_one(f"#{name}", Field).value
@@ -174,6 +187,9 @@ class Form(ModalScreen[Result | None]):
     def _inputs(self) -> list[Widget]:
         return [widget for widget in self.walk_children(Widget) if isinstance(widget, Field | Choice)]
 
+    def _problem_lines(self, width: int) -> list[Content]:
+        return paragraph(plain("Not done: ", ALARM), self._problem, width, 3) if self._problem else []
+
     def _foot_lines(self, width: int) -> list[Content]:
-        problem = paragraph(plain("Not done: ", ALARM), self._problem, width, 3) if self._problem else []
-        return [*problem, plain("Waiting for the station…") if self.busy else key_hints(self.hints(), width)]
+        keys = plain("Waiting for the station…") if self.busy else key_hints(self.hints(), width)
+        return [*self._problem_lines(width), keys]

@@ -11,7 +11,7 @@ from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
 from console.tui.links import Link
 from console.tui.text import BLANK, CAUTION, QUIET, STRONG, figure, joined, paragraph, plain
-from console.tui.typed import typed_number
+from console.tui.typed import typed_number as typed_number
 from console.tui.widgets.fields import Choice, Field, labelled
 from console.tui.widgets.rows import Rows
 from console.tui.wording.ladder import setting, settings

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from textual import events
+from textual.binding import Binding
 from textual.content import Content
 from textual.widget import Widget
 
@@ -14,13 +15,14 @@ from console.tui.dialogs.form import Form
 from console.tui.dossier import Dossier
 from console.tui.keys import bind
 from console.tui.links import Entry, leave
-from console.tui.text import ALARM, BLANK, most_needed, paragraph, plain
+from console.tui.text import ALARM, most_needed, paragraph, plain
+from console.tui.typed import seconds_to_clock_time
 from console.tui.widgets.fields import Choice, Field, labelled
+from console.tui.widgets.pager import Pager
 from console.tui.wording import detail
 from profiles.errors import InputError
 
-# The rest of a 24-line screen is for the fields, and for the plant's status above the form.
-ABOUT_LINES = 7
+LEAST_ROOM = 3
 
 
 class Words(NamedTuple):
@@ -47,22 +49,58 @@ UNDO_WAIVED = Words("Leave the move in place", "Reason", "why it need not be und
 class Step(Form[int]):
     """Asks for a reason. It closes with the number of the fact that it made."""
 
+    BINDINGS = [
+        Binding("pagedown", "turn_page(1)", priority=True),
+        Binding("pageup", "turn_page(-1)", priority=True),
+    ]
+
     def __init__(self, desk: Desk, dossier: Dossier, verb: Verb) -> None:
         self.words = UNDO_WAIVED if verb == "clear" and dossier.entry.view.undo_due else WORDS[verb]
         super().__init__(desk, dossier.entry.link, self.words.heading)
         self.dossier, self.verb, self.submits = dossier, verb, verb
         self.shown: ProposalView = dossier.entry.view
+        self._pager = Pager()
 
     def showing(self) -> Sequence[Entry]:
         return [self.dossier.entry]
 
     def about(self, width: int) -> Sequence[Content]:
-        found = list(detail.blocks(self.dossier, width, brief=True))
-        room = max(ABOUT_LINES, self.app.size.height // 3)
-        lines = [*detail.heading(self.dossier.entry.view, width, 6), *most_needed(found, room), BLANK]
-        if objection := self.objection():
-            lines += paragraph("", plain(objection, ALARM), width, 2)
-        return lines
+        """Nobody's words are cut. What does not fit is shown a page at a time."""
+        heading = detail.heading(self.dossier.entry.view, width, 6)
+        objection = paragraph("", plain(words, ALARM), width, 2) if (words := self.objection()) else []
+        room = max(self.room(width) - len(heading) - len(objection), LEAST_ROOM)
+        found = list(detail.blocks(self.dossier, width, brief=True, with_reasons=False))
+        reasons = detail.reasons(self.dossier, width)
+        essential = sum(len(block.lines) for block in found if block.priority <= 1)
+        lines = [*most_needed(found, max(room - len(reasons) - 1, essential)), *reasons]
+        return [*heading, *self._pager.page(lines, room), *objection]
+
+    def hints(self) -> list[tuple[str, str]]:
+        return [("pagedown", "read on"), ("escape", "cancel")] if self.is_unread else super().hints()
+
+    @property
+    def is_unread(self) -> bool:
+        """Whether this step commits a person to words of which they have not seen the end."""
+        return self.verb in ("approve", "execute") and self._pager.unread
+
+    def action_turn_page(self, by: int) -> None:
+        self._pager.turn(by)
+        self.draw()
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_turn_page(1)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_turn_page(-1)
+
+    def send(self) -> None:
+        if self.is_unread:
+            self.action_turn_page(1)
+        else:
+            super().send()
+
+    def on_mount(self) -> None:
+        self.about(self.app.size.width - 4)  # a key may come before the first layout has counted the pages
 
     def objection(self) -> str | None:
         if self.dossier.entry.view.step != self.shown.step:
@@ -76,7 +114,9 @@ class Step(Form[int]):
         if self.verb in ("decline", "refuse"):
             kinds = [("risk", "risk"), ("cost", "cost"), ("principle", "principle")]
             yield labelled("Kind", Choice(kinds, id="kind"))
-            yield labelled("Look again", Field(hint="optional: a time such as 30min, or a rule", id="again"))
+            yield labelled(
+                "Look again", Field(hint="optional: 30min, 14:30, or a rule such as TAG > 60", id="again")
+            )
         yield labelled(self.words.label, Field(hint=self.words.hint, id="reason"))
 
     def first_field(self) -> str:
@@ -95,7 +135,8 @@ class Step(Form[int]):
     def more(self) -> dict[str, object]:
         more = {choice.id or "": choice.value for choice in self.query(Choice)}
         if self.query("#again") and self.text("again").strip():
-            more["look_again"] = self.text("again").strip()
+            wait_s = self.parsed("again", seconds_to_clock_time)
+            more["look_again"] = self.text("again").strip() if wait_s is None else f"{wait_s:.3f}s"
         return more
 
 
@@ -117,6 +158,11 @@ class Signing(Step):
         return next((name for name in ("name", "password") if not self.text(name)), "reason")
 
     async def submit(self) -> int:
+        if self.verb == "approve" and not self.dossier.timeline:
+            await self.dossier.fetch_facts()  # they hold the reason for the escalation
+            self.draw()
+            if self.is_unread:
+                raise InputError("Read why it was escalated, and then sign.")
         try:
             return await self._sign()
         except StationError as error:
@@ -156,11 +202,14 @@ class Execute(Step):
         return super().objection()
 
     def hints(self) -> list[tuple[str, str]]:
+        if self.is_unread:
+            return super().hints()
         send = (self.desk.keys.keys["confirm"], f"yes, send #{self.shown.fact} to the plant")
         return [*([] if self.objection() else [send]), ("escape", "cancel")]
 
     async def action_enter(self) -> None:
         """Never sends."""
+        self.action_turn_page(1)
 
     def on_key(self, event: events.Key) -> None:
         """Any other letter is a no."""
@@ -168,7 +217,7 @@ class Execute(Step):
             self.action_cancel()
 
     def action_confirm(self) -> None:
-        if not self.objection():
+        if not self.objection() and not self.is_unread:
             self.send()
 
     def reason(self) -> str:

@@ -67,6 +67,7 @@ class Board(DecidingPage):
     def draw_body(self) -> None:
         if self._source is not self.desk.entries:
             self._source = self.desk.entries
+            self.rows.pinned = self._urgent()
             self.rows.show(self._entries())
         if self._wanted and self.app.screen is self and self.rows.select(self._wanted):
             self._wanted = None
@@ -82,6 +83,17 @@ class Board(DecidingPage):
             if current or kept.entry.view.live or self.app.screen is not self:
                 entries.append(current or kept.entry)
         return entries
+
+    def _urgent(self) -> list[tuple[Link, int]]:
+        """The latest proposal to need this person, and the most urgent of all."""
+        first = next((entry for entry in self.desk.entries if self.listed(entry)), None)
+        needs = [entry for entry, _ in self.desk.needs]
+        latest = min(needs, key=lambda entry: (entry.view.age_s, -entry.view.fact), default=None)
+        return [
+            entry.key
+            for entry in (latest, first)
+            if entry and (entry.key in self.desk.needed or not entry.view.finished)
+        ]
 
     def _follow_selection(self) -> None:
         entry = self.rows.selected

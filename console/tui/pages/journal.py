@@ -19,8 +19,11 @@ PAGE = 100
 MAX_KEPT = 20_000
 FILTERS = {
     "all": "",
-    "verdicts": "proposed judged dry_run repeated returned reconsidered",
-    "people": "escalated approved approval_lapsed refused declined withdrawn answered settled cleared",
+    "verdicts": "proposed judged dry_run repeated returned reconsidered grounds_changed",
+    "people": "escalated approved approval_lapsed refused declined withdrawn answered settled cleared"
+    " instructed note handover_accepted acknowledged target_changed target_ended",
+    "events": "tripped trip_reset limit_crossed limit_regained instrument_failed instrument_restored"
+    " link_lost link_restored hazard_changed",
     "writes": "intent sent confirmed not_confirmed unknown settled effect execution_stopped done_outside"
     " undo_due undo_ended",
     "not done": "receipt expired superseded execution_stopped procedure_stopped missed_opportunity",
@@ -48,7 +51,6 @@ class JournalPage(SearchingPage):
 
     def searched(self) -> None:
         self._facts, self._read_to, self._has_older = [], 0, True
-        self.rows.empty = ""
         self.rows.restart(self._facts)
 
     async def fetch(self) -> None:
@@ -67,7 +69,6 @@ class JournalPage(SearchingPage):
         if self._has_older and self._facts and self.rows.index > len(self._facts) - PAGE // 2:
             older = await self._page(before=self._facts[-1].fact)
             self._facts, self._has_older = self._facts + older, len(older) == PAGE
-        self.rows.empty = "No fact matches."
 
     async def _page(
         self, after: int = 0, before: int | None = None, newest_first: bool = True
@@ -78,12 +79,16 @@ class JournalPage(SearchingPage):
         )
 
     def draw_body(self) -> None:
+        self.rows.empty = "No fact matches." if self._read_to else self.not_read("the journal")
         self.rows.show(self._facts, grey=self.desk.link.lost)
         self._filters.show(self._filter_line)
 
     def _filter_line(self, width: int) -> list[Content]:
         names = [
-            plain(f"[{name}]", STRONG) if name == self._filter else plain(name, QUIET) for name in FILTERS
+            plain(f"[{name}]", STRONG)
+            if name == self._filter
+            else plain(name, QUIET).stylize(f"@click=screen.filter('{name}')")
+            for name in FILTERS
         ]
         return [joined([plain("  Show", QUIET), *names], "  ")]
 
@@ -96,7 +101,10 @@ class JournalPage(SearchingPage):
 
     def action_next_filter(self) -> None:
         names = list(FILTERS)
-        self._filter = names[(names.index(self._filter) + 1) % len(names)]
+        self.action_filter(names[(names.index(self._filter) + 1) % len(names)])
+
+    def action_filter(self, name: str) -> None:
+        self._filter = name
         self.on_input_changed()
 
     async def open_selected(self) -> None:

@@ -86,6 +86,12 @@ class Page(Screen[None]):
         """The proposals that a person could read on it now."""
         return ()
 
+    def not_read(self, what: str) -> str:
+        """Stands in for something that has not been fetched yet."""
+        if self.desk.link.lost:
+            return f"Cannot read {what} while the station is lost."
+        return f"Reading {what}…"
+
     def compose(self) -> ComposeResult:
         yield self._title_bar
         yield self._head
@@ -119,9 +125,9 @@ class Page(Screen[None]):
     def foot_lines(self, width: int) -> list[Content]:
         desk = self.desk
         notice = paragraph("", desk.notice, width, 2) if desk.notice else []
-        names = [*self.offers(), *["station"] * desk.several, "help", "quit"]
+        names = dict.fromkeys([*self.offers(), *["station"] * desk.several, "shift", "help", "quit"])
         hints = [(desk.keys.keys[n], self.view_label if n == "view" else KEYS[n].label) for n in names]
-        after = min(len(hints) - 2, desk.host.keys_after)
+        after = min(len(hints) - 3, desk.host.keys_after)
         hints[after:after] = [(key.key, key.label) for key in self.host_keys()]
         leads = chain([plain("Next ", STRONG)], repeat(plain(" " * 5)))
         parts = zip(leads, self._guidance().split("\n")[:3], strict=False)

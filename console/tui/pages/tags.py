@@ -29,9 +29,7 @@ class TagsPage(SearchingPage):
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        self.rows = Rows[Name](
-            lambda name: name, self.row, empty="No tag matches.", holds_order=False, id="tags"
-        )
+        self.rows = Rows[Name](lambda name: name, self.row, holds_order=False, id="tags")
         self._fresh: set[str] = set()
         self._listed: object = None
 
@@ -63,6 +61,7 @@ class TagsPage(SearchingPage):
             self._listed, wanted = listed, self.wanted.casefold()
             names = dict.fromkeys([*first, *self.tags])
             self.rows.show([name for name in names if not wanted or wanted in self._words(name)])
+        self.rows.empty = "No tag matches." if self.tags else self.not_read("the tags")
         self.rows.set_grey(self.desk.link.lost)
 
     def _words(self, name: Name) -> str:

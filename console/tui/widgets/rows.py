@@ -49,6 +49,10 @@ class Rows(Sheet, Generic[Item], can_focus=True):
         self._given: Sequence[Item] = ()
         self._holds_order = holds_order
         self.index = self._top = 0
+        self.pinned: Sequence[
+            Hashable
+        ] = ()  # keys to keep in view wherever it scrolls, the first most of all
+        self._visible: Sequence[int] = ()
         self._touched_at = -HOLD_ORDER_S
 
     @property
@@ -57,13 +61,13 @@ class Rows(Sheet, Generic[Item], can_focus=True):
 
     @property
     def in_view(self) -> Sequence[Item]:
-        return self.items[self._top : self._top + self._room]
+        return [self.items[index] for index in self._visible]
 
     @property
     def _room(self) -> int:
-        """One line is kept to say how many do not fit."""
+        """One line is kept to say how many do not fit, unless a pinned item could need it."""
         height = self.size.height
-        return height if len(self.items) <= height or height < 2 else height - 1
+        return height if len(self.items) <= height or height < 3 else height - 1
 
     def show(self, items: Sequence[Item], *, grey: bool = False) -> None:
         self.grey = grey
@@ -75,7 +79,7 @@ class Rows(Sheet, Generic[Item], can_focus=True):
             # A list that is scrolled keeps the selection on its line; at the top, newcomers come into view.
             if found is not None and self._top:
                 self._top += found - self.index
-            self.index = found or 0
+            self.index, self._visible = found or 0, ()
             if len(items) != count:
                 self.measure_again()
         self._redraw()
@@ -113,8 +117,8 @@ class Rows(Sheet, Generic[Item], can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if offset is not None and offset.y < len(self.in_view):
-            self.action_step(self._top + offset.y - self.index)
+        if offset is not None and offset.y < len(self._visible):
+            self.action_step(self._visible[offset.y] - self.index)
             if event.chain == 2:
                 self.post_message(self.Opened())
 
@@ -132,17 +136,27 @@ class Rows(Sheet, Generic[Item], can_focus=True):
     def _position(self, key: Hashable) -> int | None:
         return next((index for index, item in enumerate(self.items) if self._key(item) == key), None)
 
+    def _with_pinned(self, window: range) -> Sequence[int]:
+        """A pinned item takes the place of the line that is furthest from the selection."""
+        if not self.pinned or len(window) == len(self.items):
+            return window
+        pinned = (index for key in self.pinned if (index := self._position(key)) is not None)
+        nearest = sorted(window, key=lambda index: abs(index - self.index))
+        return sorted(list(dict.fromkeys([self.index, *pinned, *nearest]))[: len(window)])
+
     def _redraw(self) -> None:
         room, width = max(self._room, 1), self.size.width - 2
         self._top = clamp(self._top, self.index - room + 1, self.index)
         self._top = clamp(self._top, 0, max(len(self.items) - room, 0))
+        self._visible = self._with_pinned(range(self._top, min(self._top + room, len(self.items))))
         lines = [
             line("▶ ", fitted(self._draw(item, width), width)).stylize_before("bold on $panel")
             if index == self.index
             else line("  ", self._draw(item, width))
-            for index, item in enumerate(self.in_view, self._top)
+            for index, item in zip(self._visible, self.in_view, strict=True)
         ]
-        above, below = self._top, len(self.items) - self._top - len(lines)
+        above = self.index - sum(index < self.index for index in self._visible)
+        below = len(self.items) - len(lines) - above
         if above or below:
             counts = [f"↑ {above:,} more"] * bool(above) + [f"↓ {below:,} more"] * bool(below)
             lines.append(plain("  " + "   ".join(counts), QUIET))

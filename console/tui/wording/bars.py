@@ -30,7 +30,11 @@ def tabs(keys: Keymap, current: str, width: int) -> Content:
         label = PAGE_KEYS[name].label
         if name == current:
             return plain(f"{margin}{keys[name]} {label}{margin}", "bold reverse")
-        return line(margin, plain(keys[name], "" if not margin else QUIET), plain(f" {label[:letters]}{margin}", QUIET))
+        return line(
+            margin,
+            plain(keys[name], "" if not margin else QUIET),
+            plain(f" {label[:letters]}{margin}", QUIET),
+        )
 
     for margin, letters in ((" ", None), ("", None), ("", 5), ("", 0)):
         shown = [pressing(keys.keys[name], tab(name, margin, letters)) for name in PAGE_KEYS]

@@ -31,11 +31,14 @@ MAX_TIMELINE = 200
 BESIDE_TITLE = 40  # columns of a list's line that are not its title
 
 
-def blocks(dossier: Dossier, width: int, *, brief: bool, with_ladder: bool = True) -> Iterator[Block]:
+def blocks(
+    dossier: Dossier, width: int, *, brief: bool, with_ladder: bool = True, with_reasons: bool = True
+) -> Iterator[Block]:
     view = dossier.entry.view
-    yield from progress(view, dossier.timeline, width)
+    yield from progress(view, dossier.timeline, width, 2 if brief else None)
     yield from _steps(view, width)
-    yield from _words(view, width, brief)
+    if with_reasons:
+        yield from _words(view, width, brief)
     judged_now = view.live or view.outcome == "blocked" or not brief
     if judged_now and (is_move(view) or view.failed):
         if with_ladder:
@@ -45,13 +48,22 @@ def blocks(dossier: Dossier, width: int, *, brief: bool, with_ladder: bool = Tru
     elif judged_now:
         yield from ladder.notes(view, width, brief=brief)
     yield from _help(dossier, width)
-    yield from _people(dossier, width)
+    if with_reasons:
+        yield from _people(dossier, width, brief)
     for alternative in view.alternatives:
         text = _alternative(alternative, dossier)
         yield Block(
             6 if view.live else 3, paragraph(plain("Else ", QUIET), text, width, 1 if brief else None)
         )
-    yield from _grounds(view, width, brief)
+    if with_reasons:
+        yield from _grounds(view, width, brief)
+
+
+def reasons(dossier: Dossier, width: int) -> list[Content]:
+    """All that people have written about it, uncut."""
+    view = dossier.entry.view
+    found = (*_words(view, width, False), *_grounds(view, width, False), *_people(dossier, width, False))
+    return [text for block in found for text in block.lines]
 
 
 def brief(dossier: Dossier, width: int, height: int, at_least: int = 0) -> list[Content]:
@@ -147,20 +159,22 @@ def _help(dossier: Dossier, width: int) -> Iterator[Block]:
         yield Block(3, paragraph(plain("Note ", CAUTION), exploration.last_safe_moment_note, width, 2))
 
 
-def _people(dossier: Dossier, width: int) -> Iterator[Block]:
-    view = dossier.entry.view
+def _people(dossier: Dossier, width: int, brief: bool) -> Iterator[Block]:
+    view, most = dossier.entry.view, 2 if brief else None
+    if view.state == "escalated" or (view.signature and not brief):
+        kinds = ("escalated", "approval_lapsed") if view.state == "escalated" else ("escalated",)
+        asked = [fact for fact in dossier.timeline if fact.kind in kinds]
+        lead = plain(f"To {view.asked or 'a supervisor':.20}: ", STRONG)
+        for fact in asked[-1:] if brief else asked:
+            yield Block(2, paragraph(lead, said(fact), width, most))
     if signature := view.signature:
-        lead = plain("Signed ", STRONG)
         good_for = f", good for {countdown(signature.expires_in_s)}" if view.live else ""
         text = f"by {signature.name}{good_for}: {signature.reason}"
-        yield Block(2 if view.live else 4, paragraph(lead, text, width, 2))
+        yield Block(2 if view.live else 4, paragraph(plain("Signed ", STRONG), text, width, most))
     elif view.state == "escalated":
-        asked = [fact for fact in dossier.timeline if fact.kind in ("escalated", "approval_lapsed")]
-        lead = plain(f"To {view.asked or 'a supervisor':.20}: ", STRONG)
-        yield Block(2, paragraph(lead, said(asked[-1]) if asked else "escalated.", width, 2))
         notices = [fact for fact in dossier.timeline if fact.kind in ("notice_sent", "notice_failed")]
         if notices and notices[-1].kind == "notice_failed":
-            yield Block(2, paragraph("", plain(said(notices[-1]), CAUTION), width, 2))
+            yield Block(2, paragraph("", plain(said(notices[-1]), CAUTION), width, most))
     if view.returns:
         yield Block(4, [plain(f"Follows from #{view.returns}.")])
 

@@ -34,7 +34,10 @@ def _tone(fact: FactView) -> str:
 
 
 def fact_summary(fact: FactView) -> Content:
-    return plain(fact.summary, _tone(fact))
+    """A proposal's is followed by its proposer's reason, which a search may have matched."""
+    record = fact.data.get("record") if fact.kind == "proposed" else None
+    reason = record.get("reason") if isinstance(record, dict) else None
+    return line(plain(fact.summary, _tone(fact)), f" “{reason}”" if isinstance(reason, str) else "")
 
 
 def fact_row(fact: FactView, width: int) -> Content:
@@ -43,7 +46,9 @@ def fact_row(fact: FactView, width: int) -> Content:
         return line(fact_lead(fact), wide, fact_summary(fact))
     about = f"#{fact.proposal} " if fact.proposal else ""
     return line(
-        fact_lead(fact), about, plain(fact.summary if fact.kind == "proposed" else said(fact), _tone(fact))
+        fact_lead(fact),
+        about,
+        fact_summary(fact) if fact.kind == "proposed" else plain(said(fact), _tone(fact)),
     )
 
 
@@ -60,13 +65,17 @@ def said(fact: FactView, word: str = "") -> str:
     return text[len(word) :].lstrip(".: ") if text.lower().startswith(word) else text
 
 
-def progress(view: ProposalView, timeline: Sequence[FactView], width: int) -> Iterator[Block]:
+def progress(
+    view: ProposalView, timeline: Sequence[FactView], width: int, most: int | None
+) -> Iterator[Block]:
     """A line for each fact of the latest write, and then what is still awaited."""
     if view.live:
         if timeline and (stopped := [fact for fact in timeline[-3:] if fact.kind == "execution_stopped"]):
             yield Block(
                 2,
-                paragraph(plain(f"✗ {clock(stopped[-1].wall_time)} ", CAUTION), said(stopped[-1]), width, 2),
+                paragraph(
+                    plain(f"✗ {clock(stopped[-1].wall_time)} ", CAUTION), said(stopped[-1]), width, most
+                ),
             )
         return
     start = max((index for index, fact in enumerate(timeline) if fact.kind == "intent"), default=0)
@@ -76,14 +85,14 @@ def progress(view: ProposalView, timeline: Sequence[FactView], width: int) -> It
         elif fact.kind in _PROGRESS:
             word, tone = _PROGRESS[fact.kind]
         elif fact.kind in (view.state, "procedure_stopped", "reconsidered", "missed_opportunity"):
-            yield Block(1, paragraph("", said(fact), width, 2))
+            yield Block(1, paragraph("", said(fact), width, most))
             continue
         else:
             continue
         lead = line(
             plain(f"{word:<12} ", tone), plain(f"{clock(fact.wall_time)} fact {fact.fact:<3} ", QUIET)
         )
-        yield Block(0, paragraph(lead, said(fact, word.lstrip("✓✗? ").lower()), width, 2))
+        yield Block(0, paragraph(lead, said(fact, word.lstrip("✓✗? ").lower()), width, most))
     if view.state == "sent":
         yield Block(0, [plain("… waiting for the read-back", QUIET)])
     elif view.effect == "pending":

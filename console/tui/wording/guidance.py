@@ -1,8 +1,10 @@
 """What to press next."""
 
 from console.records.views import ProposalView
+from console.tui.attention import is_in_hand, is_move, purpose
 from console.tui.desk import Desk
 from console.tui.dossier import Dossier
+from console.tui.links import Entry
 
 
 def next_step(desk: Desk, dossier: Dossier | None) -> str:
@@ -32,26 +34,39 @@ def _for_proposal(desk: Desk, dossier: Dossier) -> str | None:
         )
     if "answer" in view.verbs:
         return f"Press {keys['answer']} to answer."
-    if "execute" in view.verbs and view.outcome == "eligible":
-        return f"Press {keys['execute']} to execute #{view.fact}. You will be asked to confirm."
     if view.state == "escalated" and supervisor:
         sign = f"{keys['approve']} to approve and sign, or " if "approve" in view.verbs else ""
         return f"Press {sign}{keys['refuse']} to refuse."
+    if "execute" in view.verbs and view.outcome == "eligible" and view.state != "escalated":
+        return f"Press {keys['execute']} to execute #{view.fact}. You will be asked to confirm."
     if view.outcome == "needs_approval" and view.state == "open" and "escalate" in view.verbs:
         sign = f", or {keys['approve']} to sign it yourself" if "approve" in view.verbs else ""
         return f"Press {keys['escalate']} to escalate #{view.fact} to a supervisor{sign}."
     if dossier.nearest:
         return f"Press {keys['nearest']} to propose the nearest value that passes."
-    if "clear" in view.verbs:
-        return (
-            f"This move failed, and is barred. Once its cause is mended, press {keys['clear']} to clear it."
-        )
-    return None
+    return _after_failure(desk, dossier.entry) if "clear" in view.verbs else None
+
+
+def _after_failure(desk: Desk, failed: Entry) -> str:
+    """The plant still needs what the move was for. Clearing the move can wait."""
+    keys, overview = desk.keys, failed.link.overview
+    if other := next((entry.view for entry, _ in desk.needs if "clear" not in entry.view.verbs), None):
+        return f"This move failed. Press {keys['waiting']} to go to #{other.fact}, {other.title}."
+    others = (
+        view for link, view in desk.entries if link is failed.link and purpose(view) == purpose(failed.view)
+    )
+    if in_hand := next(filter(is_in_hand, others), None):
+        return f"This move failed. #{in_hand.fact} is under way in its place: {in_hand.title}."
+    if overview and any(
+        hazard.name == purpose(failed.view) for hazard in (*overview.hazards, *overview.foreseen)
+    ):
+        return f"This move failed, and the hazard remains. Press {keys['way']} to find another way."
+    return f"This move failed, and is barred. Once its cause is mended, press {keys['clear']} to clear it."
 
 
 def _while_waiting(desk: Desk, view: ProposalView) -> str | None:
     keys = desk.keys
-    if view.state == "escalated" and view.outcome == "needs_approval":
+    if view.state == "escalated" and view.outcome != "blocked" and is_move(view):
         return f"A supervisor signs at their own console, or here: press {keys['approve']}."
     if view.live and view.outcome == "blocked":
         ask = f"{keys['escalate']} to ask a supervisor, or " if "escalate" in view.verbs else ""

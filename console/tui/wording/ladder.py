@@ -80,7 +80,8 @@ def outlooks(view: ProposalView, width: int, *, brief: bool) -> Iterator[Block]:
     if view.track_record:
         yield Block(6, paragraph(plain("T4 ", QUIET), view.track_record, width, 1 if brief else None))
     if view.score is not None:
-        yield Block(7, [line(plain("T5 ", QUIET), f"usefulness score {view.score:.2f}, rank {view.rank}")])
+        rank = f", rank {view.rank}" if view.rank else ""
+        yield Block(7, [line(plain("T5 ", QUIET), f"usefulness score {view.score:.2f}{rank}")])
 
 
 def notes(view: ProposalView, width: int, *, brief: bool) -> Iterator[Block]:

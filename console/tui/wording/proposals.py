@@ -37,6 +37,8 @@ def standing(view: ProposalView) -> Content:
         return joined(
             [plain("needs approval", CAUTION), "escalated" if view.state == "escalated" else None], ", "
         )
+    if view.state == "escalated":
+        return line(plain("escalated", CAUTION), ", passes" if is_move(view) else "")
     if not is_move(view):
         return plain("question", CAUTION) if view.decision == "ask_human" else plain("waiting")
     if view.due_in_s:

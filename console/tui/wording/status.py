@@ -1,6 +1,6 @@
 """The top of every screen: is the plant safe, is anything waiting for me, what can I not trust."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from textual.content import Content
 
@@ -33,7 +33,7 @@ FALLBACK = 3  # the priority of what to do when nothing is eligible
 
 
 def status(desk: Desk, width: int, height: int) -> list[Content]:
-    """`height` lines, or up to two more for a fallback. On a calm plant they are three quiet ones."""
+    """`height` lines, or up to three more for what is urgent. On a calm plant they are three quiet ones."""
     safety: list[Block] = []
     trust: list[Block] = []
     for link in desk.links:
@@ -51,10 +51,11 @@ def status(desk: Desk, width: int, height: int) -> list[Content]:
     blind = any(link.lost or (link.overview and link.overview.link_problem) for link in desk.links)
     if not trust and not blind and sum(len(block.lines) for block in safety) < 2:
         trust = [Block(9, [plain("Every instrument is healthy.", QUIET)])]
-    waiting = [] if all(link.lost for link in desk.links) else [Block(1, [_waiting(desk, width)])]
+    all_lost = all(link.lost for link in desk.links)
+    waiting = [] if all_lost else [Block(1 if desk.needs else FALLBACK, [_waiting(desk, width)])]
     blocks = [*safety, *waiting, *trust]
     essential = sum(len(block.lines) for block in blocks if block.priority <= FALLBACK)
-    return most_needed(blocks, min(max(height, essential), height + 2))
+    return most_needed(blocks, min(max(height, essential), height + 3))
 
 
 def _lost(link: Link) -> Content:
@@ -76,15 +77,32 @@ def hazard_line(hazard: HazardView) -> Content:
     return joined([start, cause, hazard.description])
 
 
-def gauge_line(gauge: Gauge) -> Content:
-    if not gauge.inside:
-        now = f"{gauge.name} is about {figure(gauge.value, gauge.unit)}"
-        # The value is the estimate's mean, which may still be just inside when most of its members are not.
-        bounds = [bound for bound in (gauge.min, gauge.max) if bound is not None]
-        limit = figure(min(bounds, key=lambda bound: abs(bound - gauge.value)), gauge.unit, 6)
-        return line(plain("▲ PAST LIMIT ", ALARM), f"{now}; the limit is {limit}")
-    leaves = plain(f"passes its limit in {spoken(gauge.leaves_in_s or 0)}", CAUTION)
-    return line(f"  With no action, {gauge.name} ", leaves)
+def past_limit_line(gauge: Gauge) -> Content:
+    now = f"{gauge.name} is about {figure(gauge.value, gauge.unit)}"
+    # The value is the estimate's mean, which may still be just inside when most of its members are not.
+    bounds = [bound for bound in (gauge.min, gauge.max) if bound is not None]
+    limit = figure(min(bounds, key=lambda bound: abs(bound - gauge.value)), gauge.unit, 6)
+    return line(plain("▲ PAST LIMIT ", ALARM), f"{now}; the limit is {limit}")
+
+
+def _limits_ahead(gauges: Sequence[Gauge], width: int) -> Iterator[Block]:
+    """Nearest first, and several to a line: the nearest limit need not be the gravest."""
+    times_s = sorted((g.leaves_in_s, g.name) for g in gauges if g.inside and g.leaves_in_s is not None)
+    # Rounded down to whole minutes, a time neither flickers nor promises too much.
+    ahead = [(name, spoken(in_s if in_s < 120 else in_s // 60 * 60)) for in_s, name in times_s]
+    if len(ahead) == 1:
+        name, when = ahead[0]
+        yield Block(1, [line(f"  With no action, {name} ", plain(f"passes its limit in {when}", CAUTION))])
+        return
+    rows: list[Content] = []
+    for name, when in ahead:
+        longer = line(rows[-1], f", {name} ", plain(f"in {when}", CAUTION)) if rows else None
+        if longer and longer.cell_length <= width:
+            rows[-1] = longer
+        else:
+            rows.append(line(f"  With no action: {name} ", plain(f"limit in {when}", CAUTION)))
+    for priority, row in zip((1, FALLBACK, 7), rows, strict=False):
+        yield Block(priority, [row])
 
 
 def undo_line(view: ProposalView) -> Content:
@@ -120,9 +138,10 @@ def _safety(overview: Overview, width: int, height: int) -> Iterator[Block]:
         yield Block(
             6 if hazards else 3, [line(plain("  Off-normal: ", CAUTION), some(moved, 2 + width // 100))]
         )
-    limits = [g for g in overview.gauges if g.kind == "limit" and (not g.inside or g.leaves_in_s is not None)]
-    for number, gauge in enumerate(sorted(limits, key=lambda g: (g.inside, g.leaves_in_s or 0))[:most]):
-        yield Block(5 if number else 4 if gauge.inside else 1, [gauge_line(gauge)])
+    limits = [gauge for gauge in overview.gauges if gauge.kind == "limit"]
+    for number, gauge in enumerate([gauge for gauge in limits if not gauge.inside][: most + 1]):
+        yield Block(FALLBACK if number else 1, [past_limit_line(gauge)])
+    yield from _limits_ahead(limits, width)
     for number, hazard in enumerate(hazard for hazard in shown if hazard.nothing_eligible):
         fallback = hazard.fallback or "Act through the control system."
         awaited = any(view.live and view.outcome == "needs_approval" for view in overview.proposals)
@@ -152,7 +171,9 @@ def _trust(overview: Overview, width: int, height: int) -> Iterator[Block]:
             described = line(fitted(tag.description, room), " ") if room > 3 else ""
             yield Block(4 if number else 1, [line(start, described, end)])
     if overview.model_problem and not overview.link_problem:
-        yield Block(4, [line(plain("? No prediction: ", CAUTION), overview.model_problem)])
+        # During a hazard this stands where the time to the nearest limit would.
+        priority = 2 if overview.hazards else 4
+        yield Block(priority, [line(plain("? No prediction: ", CAUTION), overview.model_problem)])
     for number, notice in enumerate(overview.notices):
         yield Block(
             7 if number else 5, paragraph(plain("? ", CAUTION), notice, width, 1 if height < 5 else 2)

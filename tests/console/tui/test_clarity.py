@@ -8,7 +8,7 @@ from console.records.verdicts import Finding
 from console.tui.links import Entry, Link
 from console.tui.wording.ladder import ladder
 from console.tui.wording.proposals import byline, standing
-from console.tui.wording.status import gauge_line
+from console.tui.wording.status import past_limit_line
 from tests.console.tui import views
 from tests.console.tui.fixed import FixedStation, at_console
 
@@ -25,7 +25,7 @@ from tests.console.tui.fixed import FixedStation, at_console
 )
 def test_the_limit_named_is_the_one_that_was_passed(value, low, high, limit):
     gauge = views.GAUGE.model_copy(update={"value": value, "min": low, "max": high, "inside": False})
-    assert gauge_line(gauge).plain.endswith(f"the limit is {limit} degC")
+    assert past_limit_line(gauge).plain.endswith(f"the limit is {limit} degC")
 
 
 async def test_the_fallback_stays_in_sight_when_all_else_is_wrong_too():

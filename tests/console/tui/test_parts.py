@@ -9,11 +9,11 @@ from textual.color import Color
 
 from console.records.views import ActuatorBounds
 from console.tui.attention import RING_AGAIN_S, Bell
-from console.tui.typed import typed_number
 from console.tui.plots.chart import Chart, Level, Trace, draw
 from console.tui.settings import load_settings
 from console.tui.text import countdown, paragraph
 from console.tui.themes import THEMES
+from console.tui.typed import typed_number
 from profiles.errors import InputError
 
 VALVE = ActuatorBounds(name="FV103", unit="%", now=40)
