@@ -16,6 +16,7 @@ from console.client.connection import DEFAULT_URL, Connection, StationError
 from console.records.context import Context
 from console.records.decisions import Decision, Grounds
 from console.records.forecasts import Forecast
+from console.records.previews import Preview
 from console.records.verdicts import Exploration
 from console.records.views import (
     Actor,
@@ -169,6 +170,17 @@ class Client:
         """A verdict and the safe range, without showing anyone a proposal."""
         return await self._post(DryRun, "/dry-runs", _record(decision))
 
+    async def preview(self, decision: Proposal) -> Preview:
+        """For a person: the verdict and the forecast that a move would get. Nothing is recorded."""
+        return await self._post(Preview, "/previews", _record(decision))
+
+    async def preview_range(self, decision: Proposal) -> Exploration | None:
+        """For a person: the values with which a move would pass. None if the record is no valid move."""
+        body = json.dumps(_record(decision)).encode()
+        reply = await self._connection.send("POST", "/previews/safe-range", {}, body)
+        exploration: Exploration | None = self._parse(Exploration | None, reply)
+        return exploration
+
     async def way_forward(self, without: Collection[str] = ()) -> WayForward:
         """The best proposal that would pass now, or what stands in the way. It proposes nothing."""
         return await self._get(WayForward, "/way-forward", without=sorted(without))
@@ -211,11 +223,13 @@ class Client:
         proposal: int | None = None,
         author: str = "",
         search: str = "",
+        zone: str | None = None,
         wait_s: float = 0,
     ) -> list[FactView]:
         """A page of the facts between `after` and `before`, from one end or the other.
 
-        With `wait_s`, an empty page is held until a fact arrives, or that long.
+        With `wait_s`, an empty page is held until a fact arrives, or that long. A clock time in `search`
+        is in the time zone named by `zone`, or else in the station's.
         """
         where = {
             "newest_first": newest_first,
@@ -223,6 +237,7 @@ class Client:
             "proposal": proposal,
             "author": author,
             "search": search,
+            "zone": zone,
         }
         return await self._get(
             list[FactView], "/facts", after=after, before=before, limit=limit, wait=wait_s, **where

@@ -5,36 +5,47 @@ They are outside the hash chain and only narrow a search. A writer rebuilds any 
 
 import sqlite3
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
-SEARCHED = "summary || ' ' || author || ' ' || kind"
+_PROPOSERS_REASON = (
+    "CASE WHEN kind = 'proposed' AND json_valid(data)"
+    " THEN ' ' || coalesce(json_extract(data, '$.record.reason'), '') ELSE '' END"
+)
+SEARCHED = f"summary || ' ' || author || ' ' || kind || {_PROPOSERS_REASON}"
+NARROWED, MATCHING = "text_index CROSS JOIN facts ON number = text_index.rowid", "text_index MATCH ?"
 # A word of one or two letters that starts more trigrams than this is common enough to find without help.
 MAX_COMPLETIONS = 8
 
 _DEFINITIONS = {
     "facts_by_author": ("CREATE INDEX facts_by_author ON facts (author)",),
     "facts_by_time": ("CREATE INDEX facts_by_time ON facts (plant_s)",),
-    "trigrams": (
-        "CREATE VIRTUAL TABLE trigrams USING fts5"
+    "facts_by_wall_time": ("CREATE INDEX facts_by_wall_time ON facts (wall_time)",),
+    "text_index": (
+        "CREATE VIRTUAL TABLE text_index USING fts5"
         "(text, content = '', detail = none, columnsize = 0, tokenize = trigram)",
         # The padding makes every letter the start of a trigram.
-        f"INSERT INTO trigrams (rowid, text) SELECT number, {SEARCHED} || '  ' FROM facts",
+        f"INSERT INTO text_index (rowid, text) SELECT number, {SEARCHED} || '  ' FROM facts",
     ),
-    "trigram_list": ("CREATE VIRTUAL TABLE trigram_list USING fts5vocab(trigrams, instance)",),
+    "text_terms": ("CREATE VIRTUAL TABLE text_terms USING fts5vocab(text_index, instance)",),
 }
+# Release 0.2.0 builds these, without proposers' reasons, and adds nothing to `text_index`.
+_OUTDATED = ("trigram_list", "trigrams")
 
 
 def missing(connection: sqlite3.Connection) -> list[str]:
     """The statements that would build what is not there."""
     present = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
-    return [statement for name, build in _DEFINITIONS.items() if name not in present for statement in build]
+    dropped = (*_OUTDATED, "text_terms", "text_index") if present.intersection(_OUTDATED) else ()
+    building = (build for name, build in _DEFINITIONS.items() if name in dropped or name not in present)
+    return [*(f"DROP TABLE IF EXISTS {name}" for name in dropped), *chain.from_iterable(building)]
 
 
 def add_facts_from(connection: sqlite3.Connection, number: int) -> None:
-    connection.execute(f"{_DEFINITIONS['trigrams'][-1]} WHERE number >= ?", (number,))
+    connection.execute(f"{_DEFINITIONS['text_index'][-1]} WHERE number >= ?", (number,))
 
 
 def narrowing(connection: sqlite3.Connection, words: Sequence[str], kinds: Sequence[str]) -> str:
-    """A query on `trigrams` that every fact with all these words, and one of these kinds, matches.
+    """A query on `text_index` that every fact with all these words, and one of these kinds, matches.
 
     It is empty if the index cannot help.
     """
@@ -58,7 +69,7 @@ def _completing(connection: sqlite3.Connection, word: str) -> str:
     start, found = word.lower(), list[str]()
     while len(found) <= MAX_COMPLETIONS:
         least = f"{found[-1]}\1" if found else start
-        row = connection.execute("SELECT term FROM trigram_list WHERE term >= ? LIMIT 1", (least,)).fetchone()
+        row = connection.execute("SELECT term FROM text_terms WHERE term >= ? LIMIT 1", (least,)).fetchone()
         if row is None or not row[0].startswith(start):
             return _joined(" OR ", found or [start.ljust(3)])
         found.append(row[0])

@@ -4,11 +4,11 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Self
 
-from console.journal import indexes, layout
+from console.journal import indexes, layout, searching
 from console.journal.blobs import Blobs
 from console.journal.database import Damaged, Database, connect, explained
 from console.journal.layout import COLUMNS, Row
@@ -132,36 +132,38 @@ class Journal(Database):
         key: str | None = None,
         author: str = "",
         text: str = "",
+        zone: tzinfo | None = None,
         checked: bool = False,
     ) -> list[Fact]:
-        """Each filter narrows the result. Each word of `text` must be in the summary, author or kind.
+        """Each filter narrows the result. `searching` says how each word of `text` must match.
 
         With `checked`, an altered fact raises `Damaged`.
         """
-        source, number = "facts", "number"
-        tests: list[tuple[str, object]] = []
-        if proposal is None and (narrowing := self._narrowing(text, author, kinds)):
-            source, number = "trigrams CROSS JOIN facts ON number = trigrams.rowid", "trigrams.rowid"
-            tests.append(("trigrams MATCH ?", narrowing))
-        tests.append((f"{number} > ?", _bounded(after)))
+        source, number, words = "facts", "number", searching.words_of(text)
+        tests: list[searching.Condition] = []
+        # A number or a time picks out few facts by itself.
+        is_narrow = proposal is not None or not all(map(searching.is_only_text, words))
+        with explained(self.path):
+            if not is_narrow and (narrowing := self._narrowing(words, author, kinds)):
+                source, number = indexes.NARROWED, "text_index.rowid"
+                tests.append((indexes.MATCHING, [narrowing]))
+            tests += [searching.condition_for(self.connection, word, zone) for word in words]
+        tests.append((f"{number} > ?", [_bounded(after)]))
         if before is not None:
-            tests.append((f"{number} < ?", _bounded(before)))
+            tests.append((f"{number} < ?", [_bounded(before)]))
         if proposal is not None:
-            tests.append(("proposal = ?", _bounded(proposal)))
+            tests.append(("proposal = ?", [_bounded(proposal)]))
         if key is not None:
-            tests.append(("key = ?", key))
-        # The + keeps SQLite to the proposal's index, which is far narrower than the author's or the kind's.
-        wide = "" if proposal is None else "+"
+            tests.append(("key = ?", [key]))
+        # The + keeps SQLite to the narrow index, and away from the author's or the kind's.
+        wide = "+" if is_narrow else ""
         if author:
-            tests.append((f"{wide}author = ?", author))
-        for word in text.split():
-            tests.append((f"{indexes.SEARCHED} LIKE ? ESCAPE '\\'", _pattern(word)))
-        where = " AND ".join(test for test, _ in tests)
+            tests.append((f"{wide}author = ?", [author]))
         if kinds:
-            where += f" AND {wide}kind IN ({', '.join('?' * len(kinds))})"
-        order = "DESC" if newest_first else "ASC"
+            tests.append((f"{wide}kind IN ({', '.join('?' * len(kinds))})", kinds))
+        where, order = " AND ".join(test for test, _ in tests), "DESC" if newest_first else "ASC"
         rest = f"{source} WHERE {where} ORDER BY {number} {order} LIMIT ?"
-        parameters = (*(parameter for _, parameter in tests), *kinds, _bounded(limit))
+        parameters = (*(parameter for _, given in tests for parameter in given), _bounded(limit))
         if checked:
             return [layout.to_fact(row) for row in self.checked_rows(rest, *parameters)]
         return [
@@ -184,11 +186,10 @@ class Journal(Database):
         source = "facts WHERE number IN (SELECT value FROM json_each(?)) ORDER BY number"
         return self.checked_rows(source, json.dumps(list(numbers)))
 
-    def _narrowing(self, text: str, author: str, kinds: Sequence[str]) -> str:
-        if not (text or (author and kinds)):
+    def _narrowing(self, words: Sequence[str], author: str, kinds: Sequence[str]) -> str:
+        if not (words or (author and kinds)):
             return ""
-        with explained(self.path):
-            return indexes.narrowing(self.connection, [*text.split(), *author.split()], kinds)
+        return indexes.narrowing(self.connection, [*words, *author.split()], kinds)
 
     def fact(self, number: int) -> Fact | None:
         return next(iter(self.facts(after=number - 1, before=number + 1)), None)
@@ -213,7 +214,3 @@ class Journal(Database):
 
 def _bounded(number: int) -> int:
     return max(-1, min(number, LARGEST_NUMBER))
-
-
-def _pattern(word: str) -> str:
-    return "%" + word.translate({ord(special): "\\" + special for special in "\\%_"}) + "%"

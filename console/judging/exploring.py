@@ -74,21 +74,28 @@ class Explorer:
     def explore(self) -> Exploration:
         scans = {name: self._scan(name) for name in self.move.values}
         ranges = {name: self._intervals(name, passing) for name, passing in scans.items()}
-        choices = {
-            name: tuple(actuator.setting(value) for value, _ in ranges[name])
-            for name in ranges
-            if (actuator := self.profile.actuators[name]).choices
-        }
         delay_s = self._last_safe_s()
         return Exploration(
             safe_range=ranges,
-            safe_choices=choices or None,
+            safe_choices=self._choices(ranges),
             last_safe_moment_s=None if delay_s is None else min(delay_s, longest_horizon_s(self.profile)),
             can_wait_out_horizon=delay_s == math.inf,
             last_safe_moment_note=None if delay_s is None else self._why_so_late(delay_s),
             nearest=self._settings(self.move) if delay_s is not None else self._nearest(ranges),
             best=self._best(scans),
         )
+
+    def safe_range(self) -> Exploration:
+        """Without the last safe moment, and without values to offer."""
+        ranges = {name: self._intervals(name, self._scan(name)) for name in self.move.values}
+        return Exploration(safe_range=ranges, safe_choices=self._choices(ranges), last_safe_moment_s=None)
+
+    def _choices(self, ranges: Ranges) -> dict[str, tuple[Setting, ...]] | None:
+        return {
+            name: tuple(actuator.setting(value) for value, _ in ranges[name])
+            for name in ranges
+            if (actuator := self.profile.actuators[name]).choices
+        } or None
 
     def deadline_s(self) -> float | None:
         delay_s = self._last_safe_s()

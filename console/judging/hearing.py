@@ -17,6 +17,7 @@ from console.judging.waiting import assess_wait, time_left
 from console.records.base import Role
 from console.records.decisions import Stop, Wait
 from console.records.forecasts import Forecast, Gauge
+from console.records.previews import PredictionOnly, Preview
 from console.records.snapshot import Move, Snapshot, Standing
 from console.records.verdicts import Consequence, Exploration, Verdict
 from console.records.views import Capabilities
@@ -49,6 +50,23 @@ class Hearing:
         """The safe range and the last safe moment; None for a record that is not a move."""
         explorer = self._explorer(submission, standing)
         return explorer.explore() if explorer else None
+
+    def safe_range(self, submission: Submission, standing: Standing = OPERATORS_OWN) -> Exploration | None:
+        explorer = self._explorer(submission, standing)
+        return explorer.safe_range() if explorer else None
+
+    def preview(self, submission: Submission, standing: Standing = OPERATORS_OWN) -> Preview:
+        """The verdict and the forecast. A move that is blocked before T4 is predicted all the same."""
+        verdict, alone = self.verdict(submission, standing), None
+        if not submission.moves:
+            return Preview(verdict=verdict)
+        if "T4" in verdict.not_evaluated:
+            attempt = Attempt.of_steps(*submission.remaining(standing))
+            [found] = self.moves.prediction_for(submission).assess([attempt])
+            alone = PredictionOnly(failed=found.findings, consequence=found.consequence)
+        return Preview(
+            verdict=verdict, prediction_only=alone, forecast=self.forecast_of(submission, standing)
+        )
 
     def last_safe_moment_s(self, submission: Submission, standing: Standing = OPERATORS_OWN) -> float | None:
         """The countdown alone; None if the move does not pass now, or no deadline lies within the horizon."""

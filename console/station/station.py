@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +18,7 @@ from console.records import facts, views
 from console.records.decisions import MAX_TEXT_CHARACTERS
 from console.records.forecasts import Forecast
 from console.records.parsing import storable
+from console.records.previews import Preview
 from console.records.refusals import Forbidden, Unusable
 from console.records.snapshot import Standing
 from console.records.verdicts import Exploration
@@ -51,6 +53,7 @@ from console.station.proposals.deadlines import Deadlines
 from console.station.proposals.intake import Intake
 from console.station.proposals.live_verdicts import LiveVerdicts
 from console.station.proposals.movements import Movements
+from console.station.proposals.previews import Previews
 from console.station.proposals.rejudging import Rejudging
 from console.station.proposals.transitions import Transitions
 from console.station.scan_cycle import ScanCycle
@@ -140,6 +143,7 @@ class Station:
         self._activation = Activation(given, options.vet, plant, ledger, verdicts, scheduler)
         self._budgets = Budgets(plant, ledger, scheduler)
         self._intake = Intake(plant, ledger, arrivals, self._budgets)
+        self._previews = Previews(plant, verdicts, self._budgets)
         self._forecasts, self._instruments = (
             ForecastCache(plant, state, verdicts, scheduler),
             Instruments(plant, state),
@@ -249,6 +253,14 @@ class Station:
     async def dry_run(self, actor: Actor, raw: object) -> views.DryRun:
         self.may(actor, "make a dry run")
         return await self._intake.dry_run(actor, raw)
+
+    async def preview(self, actor: Actor, raw: object) -> Preview:
+        self.may(actor, "preview a move")
+        return await self._previews.preview(actor, raw)
+
+    async def preview_range(self, actor: Actor, raw: object) -> Exploration | None:
+        self.may(actor, "preview a move")
+        return await self._previews.safe_range(actor, raw)
 
     async def way_forward(self, actor: Actor, without: Collection[str] = ()) -> WayForward:
         """Searched on the spare lane, so that no verdict waits for it. It proposes nothing."""
@@ -429,9 +441,10 @@ class Station:
         proposal: int | None = None,
         author: str = "",
         text: str = "",
+        zone: tzinfo | None = None,
     ) -> list[views.FactView]:
         self._note(actor)
-        query = Query(after, before, limit, newest_first, kinds, proposal, author, text)
+        query = Query(after, before, limit, newest_first, kinds, proposal, author, text, zone)
         return await self._archive.page(actor, query)
 
     def _note(self, actor: Actor) -> None:

@@ -7,13 +7,14 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
 from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from fastapi import APIRouter, Header, Query
 from fastapi.responses import StreamingResponse
 
 from console.api.calls import MAX_FACT, MAX_WAIT_S, Call, Caller, FactNumber
 from console.client.connection import KEEP_ALIVE_S
-from console.records.refusals import Refusal
+from console.records.refusals import Refusal, Unusable
 from console.records.views import FactDetail, FactView
 
 PAGE = 200
@@ -27,6 +28,13 @@ class EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
 
+def _time_zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise Unusable(f"There is no time zone {name!r}. Give one such as Europe/Oslo.") from None
+
+
 @router.get("/facts")
 async def facts(
     call: Caller,
@@ -38,6 +46,9 @@ async def facts(
     proposal: OptionalPosition = None,
     author: Annotated[str, Query(max_length=200)] = "",
     search: Annotated[str, Query(max_length=200)] = "",
+    zone: Annotated[
+        str, Query(max_length=64, description="Of a clock time in `search`, as in Europe/Oslo.")
+    ] = "",
     wait: Annotated[float, Query(ge=0, le=MAX_WAIT_S)] = 0,
 ) -> list[FactView]:
     """A page of facts. `wait` holds an empty page until a fact arrives, or that many seconds."""
@@ -51,6 +62,7 @@ async def facts(
         proposal=proposal,
         author=author,
         text=search,
+        zone=_time_zone(zone) if zone else None,
     )
     waits = call.waits(wait)
     while True:

@@ -21,6 +21,7 @@ from console.api.calls import (
 )
 from console.records.decisions import MAX_NAMES, Words
 from console.records.forecasts import Forecast
+from console.records.previews import Preview
 from console.records.refusals import Forbidden
 from console.records.verdicts import Exploration
 from console.records.views import DryRun, ProposalView, ReasonKind, Receipt, Verb
@@ -55,6 +56,20 @@ async def dry_run(call: Caller, request: Request) -> DryRun:
     """A verdict and the safe range, journalled and budgeted, and shown to nobody."""
     call.station.may(call.actor, "make a dry run")
     return await call.station.dry_run(call.actor, await read_object(request))
+
+
+@router.post("/previews", openapi_extra=_DECISION)
+async def preview(call: Caller, request: Request) -> Preview:
+    """For people: the verdict and the forecast that a move would get. Nothing is recorded."""
+    call.station.may(call.actor, "preview a move")
+    return await call.station.preview(call.actor, await read_object(request))
+
+
+@router.post("/previews/safe-range", openapi_extra=_DECISION)
+async def preview_range(call: Caller, request: Request) -> Exploration | None:
+    """For people: the values with which a move would pass. Nothing is recorded."""
+    call.station.may(call.actor, "preview a move")
+    return await call.station.preview_range(call.actor, await read_object(request))
 
 
 @router.get("/way-forward")

@@ -10,6 +10,7 @@ _PEOPLE: tuple[Role, ...] = (*_CREW, "engineer", "instructor")
 ROLES: dict[str, tuple[Role, ...]] = {
     "propose": ("advisor", *_CREW),
     "make a dry run": ("advisor", *_CREW),
+    "preview a move": _CREW,  # an advisor's trials are journalled and budgeted
     "withdraw": ("advisor", *_CREW),
     **dict.fromkeys(("escalate", "decline", "execute", "answer", "settle", "clear"), _CREW),
     **dict.fromkeys(("approve", "refuse"), ("supervisor",)),

@@ -13,7 +13,9 @@ from plant_adapters.opcua.clock import uptime_s
 T = TypeVar("T")
 Job = Callable[[], Coroutine[Any, Any, None]]
 # Each lane has a thread of its own, so that nothing waits in line behind less urgent work.
-Lane = Literal["disk", "record", "estimate", "execute", "arrivals", "routine", "spare", "pages", "search"]
+Lane = Literal[
+    "disk", "record", "estimate", "execute", "arrivals", "preview", "routine", "spare", "pages", "search"
+]
 
 log = logging.getLogger("plantgate.station")
 

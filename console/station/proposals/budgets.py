@@ -26,18 +26,18 @@ _LAST_WORD_KINDS = ("ask_human", "stop_success", "stop_partial", "stop_blocked")
 class Budgets:
     def __init__(self, plant: Plant, ledger: Ledger, scheduler: Scheduler) -> None:
         self._plant, self._ledger, self._scheduler = plant, ledger, scheduler
-        self._lines: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._lines: defaultdict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
         self._in_line: Counter[str] = Counter()
         self._paid_until_s: dict[str, float] = {}
         self._reported_s: dict[str, float] = {}
 
     @asynccontextmanager
-    async def turn(self, actor: Actor) -> AsyncIterator[None]:
-        """One costly call at a time for each caller, so that callers take turns."""
+    async def turn(self, actor: Actor, queue: str = "") -> AsyncIterator[None]:
+        """One costly call at a time for each caller and queue, so that callers take turns."""
         self._limit_rate(actor)
         self._in_line[actor.name] += 1
         try:
-            async with self._lines[actor.name]:
+            async with self._lines[actor.name, queue]:
                 if self._scheduler.lockstep:
                     await asyncio.sleep(0)  # nothing else would let other callers in
                 yield

@@ -23,7 +23,7 @@ class Intake:
         self._budgets = budgets
 
     async def propose(self, actor: Actor, raw: object) -> int:
-        record = _usable(raw)
+        record = usable_record(raw)
         given = record.get("id")
         key = proposal_key(actor.name, given) if isinstance(given, str) and given else None
         async with self._budgets.turn(actor):
@@ -42,7 +42,7 @@ class Intake:
             )
 
     async def dry_run(self, actor: Actor, raw: object) -> DryRun:
-        record = _usable(raw)
+        record = usable_record(raw)
         async with self._budgets.turn(actor):
             await self._budgets.check_dry_run(actor)
             await self._plant.poll()
@@ -72,7 +72,7 @@ class Intake:
         return None
 
 
-def _usable(raw: object) -> dict[str, Any]:
+def usable_record(raw: object) -> dict[str, Any]:
     if not isinstance(raw, dict):
         raise Unusable('Send one decision as a JSON object, with "decision" and "reason".')
     try:

@@ -1,6 +1,7 @@
 """Reads the journal for callers: pages of facts, what a fact rests on, and receipts."""
 
 from collections.abc import Sequence
+from datetime import tzinfo
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -36,6 +37,7 @@ class Query(NamedTuple):
     proposal: int | None
     author: str
     text: str
+    zone: tzinfo | None  # of a clock time in the text
 
 
 class Archive:

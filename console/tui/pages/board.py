@@ -121,6 +121,10 @@ class Board(DecidingPage):
             self._calm_forecast = await self.desk.link.client.forecast()
         await super().fetch()
 
+    def rewound(self) -> None:
+        self.dossier = self._calm_forecast = self._marked = None
+        self.refetch()
+
     def offers(self) -> list[str]:
         here = self.dossier.entry.key if self.dossier else None
         elsewhere = any(key != here for key in self.desk.needed)

@@ -44,6 +44,9 @@ class FactPage(Page):
     def _show(self) -> None:
         self._words.show(lambda width: list(_lines(self._detail, width)))
 
+    def selected_time(self) -> str | None:
+        return self._detail.fact.wall_time
+
     def offers(self) -> list[str]:
         return ["open", "back"] if self._detail.fact.proposal else ["back"]
 

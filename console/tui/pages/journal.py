@@ -1,9 +1,11 @@
 """The journal, newest first, with a filter and a search."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from textual.content import Content
 from textual.widget import Widget
+from tzlocal import get_localzone_name
 
 from console.records.views import FactView
 from console.tui.desk import Desk
@@ -32,6 +34,13 @@ FILTERS = {
 }
 
 
+def local_zone() -> str | None:
+    """The name of the time zone in which this console shows times, if the system has one for it."""
+    with suppress(LookupError, ValueError):
+        return get_localzone_name()
+    return None
+
+
 class JournalPage(SearchingPage):
     BINDINGS = [bind("view", "next_filter")]
     FETCH_EVERY_S = 0.5
@@ -52,6 +61,13 @@ class JournalPage(SearchingPage):
     def searched(self) -> None:
         self._facts, self._read_to, self._has_older = [], 0, True
         self.rows.restart(self._facts)
+
+    def rewound(self) -> None:
+        self.searched()
+        self.refetch()
+
+    def selected_time(self) -> str | None:
+        return self.rows.selected.wall_time if self.rows.selected else None
 
     async def fetch(self) -> None:
         head = self.desk.overview.head if self.desk.overview else 0
@@ -75,7 +91,13 @@ class JournalPage(SearchingPage):
     ) -> list[FactView]:
         kinds = FILTERS[self._filter].split()
         return await self.desk.link.client.facts(
-            after, before=before, limit=PAGE, newest_first=newest_first, kinds=kinds, search=self.wanted
+            after,
+            before=before,
+            limit=PAGE,
+            newest_first=newest_first,
+            kinds=kinds,
+            search=self.wanted,
+            zone=local_zone() if self.wanted else None,
         )
 
     def draw_body(self) -> None:

@@ -17,6 +17,8 @@ CREW = {"operator", "supervisor"}
 MAY = {
     "POST /proposals": PROPOSERS,
     "POST /dry-runs": PROPOSERS,
+    "POST /previews": CREW,
+    "POST /previews/safe-range": CREW,
     "GET /way-forward": PROPOSERS,
     **{f"POST /proposals/{{fact}}/{verb}": CREW for verb in get_args(Verb)},
     "POST /proposals/{fact}/approve": {"supervisor"},
