@@ -34,10 +34,13 @@ class _Pair:
     within: float
     apart_since_s: float | None = None
     last_apart_s: float = -math.inf
+    unsettled_since_s: float | None = None  # `apart_since_s` as it was when the two could last be compared
+
+    def is_comparable(self, now_s: float) -> bool:
+        return now_s <= min(track.sound_until_s for track in self.tracks)
 
     def apart(self, now_s: float) -> bool:
-        first, second = self.tracks
-        if now_s > min(first.sound_until_s, second.sound_until_s):
+        if not self.is_comparable(now_s):
             return False
         difference = self.difference()
         lingers = self.apart_since_s is not None and now_s - self.last_apart_s < AGREE_AGAIN_S
@@ -55,6 +58,8 @@ class _Pair:
             self.last_apart_s = at_s
             if self.apart_since_s is None:
                 self.apart_since_s = at_s
+        if self.is_comparable(at_s):
+            self.unsettled_since_s = self.apart_since_s
 
 
 class HealthMonitor:
@@ -141,6 +146,13 @@ class HealthMonitor:
         message = f"The controller has stopped: its heartbeat {words}."
         return Reading(None, age_s, "CONTROLLER_STOPPED", self._beat_s, message)
 
+    def is_disputed(self, tag: str, twin: str, failed: Reading) -> bool:
+        """Whether the two already disagreed when `tag` failed. Either may be wrong, until one is flagged."""
+        track = self._tracks[tag]
+        failed_s = min(math.inf if failed.since_s is None else failed.since_s, track.heard_s)
+        began_s = (pair.unsettled_since_s for pair in self._pairs_of.get(tag, ()) if twin in pair.names)
+        return not track.is_flagged and any(at_s is not None and at_s < failed_s for at_s in began_s)
+
     def flag(self, tag: str, message: str, since_s: float) -> None:
         """Distrust a tag on a person's word."""
         self._tracks[tag].set_flag((message, since_s))
@@ -160,8 +172,12 @@ class HealthMonitor:
     def save_shared(self) -> dict[str, Any]:
         """What belongs to no one tag: the link, the heartbeat, and pairs that have lately disagreed."""
         link = self._link_problem, self._not_ready, self._lost_s, self._linked_s, self._count, self._beat_s
-        apart = (pair for pair in self._pairs if pair.apart_since_s is not None)
-        return {"link": link, "pairs": {" ".join(p.names): (p.apart_since_s, p.last_apart_s) for p in apart}}
+        pairs = {" ".join(pair.names): pair for pair in self._pairs if pair.unsettled_since_s is not None}
+        return {
+            "link": link,
+            "pairs": {key: (pair.apart_since_s, pair.last_apart_s) for key, pair in pairs.items()},
+            "unsettled": {key: pair.unsettled_since_s for key, pair in pairs.items()},
+        }
 
     def restore_shared(self, saved: Mapping[str, Any]) -> None:
         """Without it, the first heartbeat that is read would pass for a sign of life."""
@@ -169,9 +185,9 @@ class HealthMonitor:
             "link"
         ]
         for pair in self._pairs:
-            pair.apart_since_s, pair.last_apart_s = saved["pairs"].get(
-                " ".join(pair.names), (None, -math.inf)
-            )
+            key = " ".join(pair.names)
+            pair.apart_since_s, pair.last_apart_s = saved["pairs"].get(key, (None, -math.inf))
+            pair.unsettled_since_s = saved.get("unsettled", {}).get(key)
 
     def missed(self) -> None:
         """Scans were lost since the last one, as while the station was down."""

@@ -14,6 +14,23 @@ class Quality(StrEnum):
     BAD = "bad"
 
 
+# The upper halves of OPC UA status codes. UncertainNoCommunicationLastUsableValue, UncertainLastUsableValue:
+_STALE_STATUSES = (0x408F, 0x4090)
+# Good in name, but put there by a person or a fault, or resting on too little: GoodLocalOverride, GoodNoData,
+# GoodEdited, GoodSubNormal, GoodFaultStateActive and GoodInitiateFaultState.
+_UNMEASURED_STATUSES = (0x0096, 0x00A5, 0x00DC, 0x00EB, 0x0407, 0x0408)
+
+
+def quality_of_status(code: int) -> Quality:
+    """What an OPC UA status code means, whether a server sent it or a historian exported it."""
+    status, severity = code >> 16, code >> 30
+    if status in _STALE_STATUSES:
+        return Quality.STALE
+    if severity == 1 or status in _UNMEASURED_STATUSES:
+        return Quality.SUSPECT
+    return Quality.BAD if severity else Quality.GOOD
+
+
 class Sample(NamedTuple):
     """Proof of one tag's value and quality at a moment."""
 

@@ -162,6 +162,14 @@ class Track:
             proved_s = self._first_s
         return None if proved_s is None else max(0.0, now_s - proved_s)
 
+    @property
+    def heard_s(self) -> float:
+        return self._heard_s
+
+    @property
+    def is_flagged(self) -> bool:
+        return self._flag is not None
+
     def reading(self, now_s: float) -> Reading:
         if now_s <= self.sound_until_s:
             return Reading(self.value, self.age_s(now_s))

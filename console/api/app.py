@@ -14,12 +14,13 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from console.api.calls import Call, Service, Unauthorised, explained
+from console.api.calls import Call, Service, Unauthorised
 from console.api.routes import facts, plant, proposals, sessions
 from console.records.base import Record
 from console.records.decisions import decision_schema
 from console.records.refusals import NotFound, Refusal, TooMany, Unavailable, Unusable
 from console.station.accounts.store import StoreError
+from profiles.errors import first_complaint
 
 PREFIX = "/v1"
 # The description of the API says nothing about any plant.
@@ -71,7 +72,7 @@ async def _invalid_parameter(_: Request, error: RequestValidationError) -> JSONR
     where, name = error.errors()[0]["loc"][:2]
     if where == "path":
         return _refused(NotFound(f"There is no such {name}."))
-    return _refused(Unusable(explained(error.errors())))
+    return _refused(Unusable(first_complaint(error.errors())))
 
 
 async def _crashed(_: Request, __: Exception) -> JSONResponse:

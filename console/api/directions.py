@@ -54,10 +54,7 @@ def _effect(model: Model, actuator: str) -> Effect:
     moved = profile.actuators[actuator]
     if moved.drives is None:
         return Effect({actuator: NUDGE * moved.span}, {})
-    calm = {}
-    for symbol, name in profile.inputs.items():
-        tag = profile.tags[name]
-        calm[symbol] = tag.bounds[0] + tag.span / 2 if tag.initial is None else tag.number(tag.initial)
+    calm = model.calm_inputs
     low = min(calm[moved.drives], moved.bounds[1] - NUDGE * moved.span)
     outcomes = []
     for value in (low, low + NUDGE * moved.span):

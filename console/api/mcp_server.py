@@ -19,7 +19,7 @@ from console.api import mcp_tools
 from console.api.mcp_schemas import as_meant
 from console.client.client import Client, StationError
 from console.records.views import ClosedState, ProposalView
-from profiles.errors import nearest
+from profiles.errors import first_complaint, nearest
 
 INSTRUCTIONS = (
     "You advise the operators of a plant. You never move it: you propose, a gate judges, and a person "
@@ -103,8 +103,7 @@ class _Tools:
             else:
                 reply = await self._serve(request, shape.model_validate(given))
         except ValidationError as error:
-            first = error.errors()[0]
-            return _failure(f"`{first['loc'][0]}` cannot be used: {first['msg']}.")
+            return _failure(first_complaint(error.errors()))
         except StationError as error:
             return _failure(str(error))
         text = json.dumps(reply, ensure_ascii=False, separators=(",", ":"))

@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 from plant_adapters.files.options import FileError
 from plant_adapters.files.vocabulary import Kind, fold
-from plant_adapters.interface import Quality
+from plant_adapters.interface import Quality, quality_of_status
 
 DA_GOOD = 0xC0
 _DA_STALE, _DA_OVERRIDDEN = 0x44, 0xD8
-_UA_STALE = (0x408F, 0x4090)
-_UA_GOOD_BUT_NO_MEASUREMENT = (0x0096, 0x00A5, 0x0407)  # a local override, no data, a fault state
 _UA_INFO_TYPE = 0x400  # without it, none of the lower bits is set
 _WONDERWARE = {0: Quality.GOOD, 133: Quality.GOOD, 16: Quality.SUSPECT}
 _NUMBER = re.compile(r"(0x[0-9a-f]{1,8})|([-+]?[0-9]{1,10}(?:[.,][0-9]*)?(?:e[-+]?[0-9]{1,2})?)")
@@ -134,12 +132,8 @@ def _da(number: int) -> Quality:
 
 
 def _ua(number: int) -> Quality:
-    status = number >> 16
-    if status >> 14 == 0 and (number & _UA_INFO_TYPE or not number % _UA_INFO_TYPE):
-        return Quality.SUSPECT if status in _UA_GOOD_BUT_NO_MEASUREMENT else Quality.GOOD
-    if status >> 14 == 1:
-        return Quality.STALE if status in _UA_STALE else Quality.SUSPECT
-    return Quality.BAD
+    is_no_status = number >> 30 == 0 and not number & _UA_INFO_TYPE and number % _UA_INFO_TYPE
+    return Quality.BAD if is_no_status else quality_of_status(number)
 
 
 def _word(text: str) -> Quality | None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from asyncua import ua
 
-from plant_adapters.interface import Quality
+from plant_adapters.interface import Quality, quality_of_status
 from plant_adapters.opcua.failures import status_name
 from plant_adapters.opcua.sources import WIDTHS, Source, held_as
 from plant_adapters.opcua.structures import PartError
@@ -22,12 +22,6 @@ SCALARS = frozenset({*WHOLE, _TYPES.Float, _TYPES.Double})
 TEXTS = frozenset({_TYPES.String, _TYPES.LocalizedText})
 MEANING_CHANGED = 0xC000  # a status's StructureChanged and SemanticsChanged bits
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
-_STALE = {"UncertainLastUsableValue", "UncertainNoCommunicationLastUsableValue"}
-# Good in name, but the value was put there by a person or a fault, or rests on too little.
-_NOT_MEASURED = {
-    *("GoodLocalOverride", "GoodEdited", "GoodFaultStateActive", "GoodInitiateFaultState"),
-    *("GoodSubNormal", "GoodNoData"),
-}
 _LIMITS = {1: "at its low limit", 2: "at its high limit", 3: "held constant"}
 
 
@@ -37,14 +31,8 @@ def status_code(data: Any) -> int:
 
 def quality_of(data: Any) -> tuple[Quality, str]:
     """A DataValue's quality, with the status's name if it is not good."""
-    if (code := status_code(data)) == 0:
-        return Quality.GOOD, ""
-    name = status_name(code)
-    if code & 0x80000000:
-        return Quality.BAD, name
-    if code & 0x40000000 or name in _NOT_MEASURED:
-        return Quality.STALE if name in _STALE else Quality.SUSPECT, name
-    return Quality.GOOD, ""
+    quality = quality_of_status(code := status_code(data))
+    return quality, "" if quality is Quality.GOOD else status_name(code)
 
 
 def limit_of(data: Any) -> str | None:

@@ -8,7 +8,7 @@ from console.engineering.proposal_files import Entry
 from console.judging.judge import Judge
 from plant_adapters.files import read_recording
 from simulators.twin.model import Model
-from tests.console.engineering.tanks import tank_with
+from tests.tank import edited_tank
 
 LOW_LEVEL = """
 [hazards.low_level]
@@ -19,7 +19,7 @@ clears_when = "LI106 > 40"
 when = "TI101 > 0"
 responses = ["adjust_steam"]
 """
-PROFILE = tank_with(("initial = 40 ", ""), more=LOW_LEVEL)
+PROFILE = edited_tank(("initial = 40 ", ""), more=LOW_LEVEL)
 LOW, BETWEEN, HIGH = 10, 30, 80
 
 

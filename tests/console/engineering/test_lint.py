@@ -8,8 +8,8 @@ from console.engineering.lint.dead_ends import check_dead_ends
 from console.engineering.lint.flaws import Lint
 from profiles.loading import bundled_names, find_profile, load_profile
 from tests.conftest import DATA
-from tests.console.engineering.tanks import edited
 from tests.stations import plantgate
+from tests.tank import tank_text
 
 FALLBACK = 'fallback = "Shut the steam block valve by hand (SOP-12, step 9)."'
 STATES = "[consequence]"
@@ -23,7 +23,7 @@ PASSING = "ZI103 > FV103 + 10"
 @pytest.fixture
 def findings(tmp_path):
     def _findings(*changes, more=""):
-        (tmp_path / "tank.toml").write_text(edited(*changes, more=more))
+        (tmp_path / "tank.toml").write_text(tank_text(*changes, more=more))
         return [f for f in lint(tmp_path / "tank.toml") if f.code != Lint.NO_WAY_FORWARD]
 
     return _findings
@@ -181,7 +181,7 @@ def test_a_target_on_a_lagging_copy_of_the_limited_quantity_is_on_that_limit(tmp
 
 
 def test_actions_need_an_envelope(findings):
-    limit = edited().partition("[envelope")[2].partition("[targets")[0]
+    limit = tank_text().partition("[envelope")[2].partition("[targets")[0]
     assert [f.code for f in findings((f"[envelope{limit}", ""))] == ["NO_ENVELOPE"]
 
 
@@ -193,7 +193,7 @@ def test_broken_toml_is_a_finding_on_its_line(findings):
 
 @pytest.mark.parametrize(("horizon", "code"), [("45min", 0), ("1min", 1)])
 def test_the_command_gives_every_finding_with_its_line_and_exits_1_only_on_an_error(tmp_path, horizon, code):
-    text = edited(('"60min"', f'"{horizon}"'), (FALLBACK, ""))
+    text = tank_text(('"60min"', f'"{horizon}"'), (FALLBACK, ""))
     (tmp_path / "tank.toml").write_text(text)
     done = plantgate("profile", "lint", tmp_path / "tank.toml", "--json")
     found = [json.loads(line) for line in done.stdout.splitlines()]

@@ -11,7 +11,7 @@ from plant_adapters.files import Recording, read_recording
 from profiles.expressions import FUNCTIONS
 from profiles.rules import holds, truths
 from simulators.twin.model import Model
-from tests.console.engineering.tanks import tank_with
+from tests.tank import edited_tank
 
 SHORT = ('horizon = "60min"', 'horizon = "1min"'), ('within = "10min" }', 'within = "3min" }')
 LOW_LEVEL = """
@@ -20,7 +20,7 @@ when = "LI106 < 20"
 on_delay = "20s"
 clears_when = "LI106 > 40"
 """
-PROFILE = tank_with(*SHORT, more=LOW_LEVEL)
+PROFILE = edited_tank(*SHORT, more=LOW_LEVEL)
 LOW, BETWEEN, HIGH = 10, 30, 80
 
 
@@ -81,7 +81,7 @@ def test_travel_counts_from_a_position_taken_before_the_cut(model, tmp_path):
     ],
 )
 def test_a_long_travel_window_is_looked_up_and_not_played_through(tmp_path, monkeypatch, valve, origin):
-    profile = tank_with(SHORT[0], ('within = "10min" }', 'within = "1h" }'))
+    profile = edited_tank(SHORT[0], ('within = "10min" }', 'within = "1h" }'))
     recording = recorded(tmp_path, [HIGH] * 1000, valve)
     read, scans = [], Recording.scans
     monkeypatch.setattr(Recording, "scans", lambda *given: (read.append(s) or s for s in scans(*given)))

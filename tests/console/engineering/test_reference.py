@@ -9,7 +9,7 @@ from console.engineering.reference import key_tables, profile_schema
 from console.engineering.review import review
 from profiles.loading import bundled_names, find_profile
 from tests.conftest import DATA
-from tests.console.engineering.tanks import edited, tank_with
+from tests.tank import edited_tank, tank_text
 
 PAGE = DATA.parents[1] / "docs" / "profile.md"
 MARK = "<!-- The rest is the output of `plantgate profile schema --markdown`. -->\n\n"
@@ -30,7 +30,7 @@ def test_the_schema_accepts_what_loads(name):
     "change", [("max_step", "max_stp"), ('"60min"', "60"), (', rate = "(steam - opening) / valve_lag"', "")]
 )
 def test_the_schema_refuses_what_does_not_load(change):
-    assert not Draft202012Validator(profile_schema()).is_valid(tomllib.loads(edited(change)))
+    assert not Draft202012Validator(profile_schema()).is_valid(tomllib.loads(tank_text(change)))
 
 
 def test_a_review_shows_authority_hazards_and_limits_and_names_the_exact_profile(tank):
@@ -42,7 +42,7 @@ def test_a_review_shows_authority_hazards_and_limits_and_names_the_exact_profile
 
 
 def test_a_profiles_words_stay_text_in_a_review():
-    assert r"a \| \<b> [x\](y)" in review(tank_with(("Shut the steam", "a | <b> [x](y)")))
+    assert r"a \| \<b> [x\](y)" in review(edited_tank(("Shut the steam", "a | <b> [x](y)")))
 
 
 if __name__ == "__main__":

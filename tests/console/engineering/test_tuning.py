@@ -8,7 +8,7 @@ from profiles.loading import load_profile
 from simulators.twin.fitting.fit import Fit, Fitted
 from simulators.twin.fitting.least_squares import Solution
 from simulators.twin.fitting.residuals import Residual
-from tests.console.engineering.tanks import TEXT
+from tests.tank import TANK_TEXT
 
 FIT = Fit(
     {
@@ -25,12 +25,12 @@ FIT = Fit(
 @pytest.mark.parametrize(("mark", "line_end"), [("", "\n"), ("\ufeff", "\r\n")])
 def test_writing_back_changes_the_fitted_figures_and_nothing_else(tank, tmp_path, mark, line_end):
     path, link = tmp_path / "tank.toml", tmp_path / "link.toml"
-    path.write_bytes((mark + TEXT.replace("\n", line_end)).encode())
+    path.write_bytes((mark + TANK_TEXT.replace("\n", line_end)).encode())
     path.chmod(0o640)
     link.symlink_to(path)
     Tuning(tank, FIT, {}, "").write(link)
     expected = (
-        TEXT.replace("value = 0.1, sd = 0.005", "value = 0.1123, sd = 0.0012")
+        TANK_TEXT.replace("value = 0.1, sd = 0.005", "value = 0.1123, sd = 0.0012")
         .replace("volume = 500", "volume = { value = 481.3, sd = 5.0 }")
         .replace("value = 50, sd = 15", "value = 48, sd = 15")
         .replace("noise = 0.2 ", "noise = 0.25 ")
@@ -64,7 +64,7 @@ def test_parameters_with_an_sd_are_fitted_unless_others_are_named(tank):
 
 def test_naming_parameters_leaves_every_noise_alone(tank, tmp_path):
     path = tmp_path / "tank.toml"
-    path.write_text(TEXT)
+    path.write_text(TANK_TEXT)
     Tuning(tank, FIT, {}, "", sets_noise=False).write(path)
     written = load_profile(path)
     assert written.instruments == tank.instruments and written.model.parameters["heating"].value == 0.1123
@@ -89,7 +89,7 @@ def test_an_error_that_neither_noise_nor_drift_accounts_for_is_a_poor_fit(tank, 
 def test_drift_is_widened_to_account_for_the_error_and_never_narrowed(tmp_path, rmse, drift):
     path = tmp_path / "tank.toml"
     path.write_text(
-        TEXT + '\n[model.states.wall]\nvalue = 0\ndrift = 0.05\nrate = "-wall"\n', encoding="utf-8"
+        TANK_TEXT + '\n[model.states.wall]\nvalue = 0\ndrift = 0.05\nrate = "-wall"\n', encoding="utf-8"
     )
     fitted = replace(FIT, residuals={"TI101": Residual(rmse, 0.25, 1.0, drift=0.5)})
     Tuning(load_profile(path), fitted, {}, "").write(path)

@@ -1,6 +1,5 @@
 """Hand-made snapshots of the worked example, so that each tier can be probed at its boundaries."""
 
-import copy
 import json
 import tomllib
 
@@ -11,6 +10,7 @@ from plant_adapters.readings import Reading
 from profiles.documents import Document
 from profiles.loading import restore_profile
 from tests.conftest import DATA
+from tests.tank import with_keys
 
 HOT = {"TI101": 74.0, "TI104": 74.0, "FI102": 25.0, "ZI103": 40.0, "LI106": 80.0, "FV103": 40.0, "HV105": 0.0}
 HALVE = {
@@ -30,17 +30,7 @@ TANK = tomllib.loads(Document.read(DATA / "heated_tank.toml").text)
 
 def tank_with(changes=()):
     """The worked example with these dotted keys set, or removed where the value is None."""
-    table = copy.deepcopy(TANK)
-    for dotted, value in dict(changes).items():
-        *parents, last = dotted.split(".")
-        holder = table
-        for part in parents:
-            holder = holder.setdefault(part, {})
-        if value is None:
-            del holder[last]
-        else:
-            holder[last] = copy.deepcopy(value)
-    return restore_profile(json.dumps(table))
+    return restore_profile(json.dumps(with_keys(TANK, changes)))
 
 
 def overheating(active=True, feed_loss=True, passing=False, was_active=True):

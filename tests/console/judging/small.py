@@ -1,11 +1,11 @@
 """Small plants whose right verdicts can be worked out by hand."""
 
-import copy
 import json
 import math
 
 from profiles.loading import restore_profile
 from tests.console.judging.plants import Bench
+from tests.tank import with_keys
 
 # A 100 L tank: the level rises 1 % a minute for each L/min that the inflow exceeds the draw.
 TANK = {
@@ -34,13 +34,7 @@ KILN = {
 
 def profile_of(base, changes=()):
     """With these dotted keys set, and an action named for each actuator that has none."""
-    table = copy.deepcopy({"format": 1, "name": "small", "version": "1", "actions": {}, **base})
-    for dotted, value in dict(changes).items():
-        *parents, last = dotted.split(".")
-        holder = table
-        for part in parents:
-            holder = holder.setdefault(part, {})
-        holder[last] = copy.deepcopy(value)
+    table = with_keys({"format": 1, "name": "small", "version": "1", "actions": {}, **base}, changes)
     for name in {*table["actuators"], *table["actions"]}:
         usual = {"actuators": [name], "authority": "operator", "reversible": True}
         table["actions"][name] = usual | table["actions"].get(name, {})

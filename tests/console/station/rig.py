@@ -10,12 +10,11 @@ import pytest
 from console.engineering.direct_adapter import DirectAdapter
 from console.records.views import Actor
 from console.station.station import Station
-from profiles.documents import Document
-from profiles.loading import parse_profile
 from profiles.schema.simulation import Fault
 from simulators.plant.plant import SimulatedPlant
 from simulators.twin.model import Model
 from tests.conftest import DATA
+from tests.tank import edited_tank
 
 ADVISOR = Actor(name="advisor", role="advisor")
 OPERATOR = Actor(name="operator", role="operator")
@@ -40,12 +39,7 @@ def routine(steam, **changes):
 @cache
 def tank_model(*edits, extra=""):
     """The worked example with few members, and with each (old, new) piece of its text replaced."""
-    text = (DATA / "heated_tank.toml").read_text()
-    for old, new in (("members = 256", "members = 32"), *edits):
-        if old not in text:
-            raise ValueError(f"{old!r} is not in the profile.")
-        text = text.replace(old, new)
-    return Model(parse_profile(Document("tank.toml", f"{text}\n{extra}")))
+    return Model(edited_tank(("members = 256", "members = 32"), *edits, more=extra))
 
 
 class RecordingAdapter(DirectAdapter):

@@ -61,6 +61,7 @@ def test_a_tag_that_the_file_lacks_is_unhealthy_and_is_named(read, tank):
         {"GoodLocalOverride": SUSPECT, "UncertainLastUsableValue": STALE, "Substituted": SUSPECT},
         {"192": GOOD, "0": BAD, "24": BAD, "64": SUSPECT, "68": STALE, "216": SUSPECT, "262336": GOOD},
         {"0": GOOD, "0x80000000": BAD, "-2147483648": BAD, "1083179008": STALE, "0x40000000": SUSPECT},
+        {"0": GOOD, "0x80000000": BAD, "0x00DC0000": SUSPECT, "0x00EB0000": SUSPECT, "0x04080000": SUSPECT},
     ],
 )
 def test_quality_is_read_as_words_or_opc_numbers(read, meanings):

@@ -15,7 +15,8 @@ from console.engineering.campaign.trials import Campaign, Trial
 from console.records.codes import Code
 from profiles.errors import InputError
 from tests.conftest import DATA
-from tests.simulators.twin.estimator.rig import model_of, tank_with
+from tests.simulators.twin.estimator.rig import model_of
+from tests.tank import tank_text
 
 AT_RISK = (Objection(code=Code.ENVELOPE_AT_RISK, subject="tank_temperature"),)
 
@@ -68,7 +69,7 @@ def test_independent_cases_get_the_exact_binomial_interval_and_clustered_ones_a_
 
 
 def test_blocks_from_a_target_on_a_limit_are_counted_apart(campaign, cases):
-    crowded = model_of(tank_with(("value = 60\ntolerance", "value = 88\ntolerance"))).profile
+    crowded = model_of(tank_text(("value = 60\ntolerance", "value = 88\ntolerance"))).profile
     assert Campaign(crowded).on_target == {"tank_temperature"} and not campaign.on_target
     blocked = cases[0].model_copy(update={"label": "clear", "t4": AT_RISK, "target_on_limit": True})
     summary = summarise(campaign, [blocked])
@@ -93,7 +94,7 @@ def test_a_missed_goal_is_named_and_its_cases_are_plotted_in_a_page_that_needs_n
 )
 def test_a_profile_that_cannot_be_studied_is_refused_with_the_reason(change, study, message):
     with pytest.raises(InputError, match=message):
-        Trial(Campaign(model_of(tank_with(change)).profile, study), 0)
+        Trial(Campaign(model_of(tank_text(change)).profile, study), 0)
 
 
 def test_the_command_gives_the_same_cases_on_several_cores_and_writes_its_report(cases, tmp_path):

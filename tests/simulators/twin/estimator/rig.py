@@ -18,15 +18,6 @@ def model_of(text):
     return Model(parse_profile(Document("rig.toml", text)))
 
 
-def tank_with(*replacements):
-    text = TANK
-    for old, new in replacements:
-        if old not in text:
-            raise ValueError(f"The worked example has no {old!r}.")
-        text = text.replace(old, new)
-    return text
-
-
 def small_plant(model, gauge='measures = "x"\nrange = [0, 100]\nnoise = 0.1'):
     """One instrument X, one actuator U that drives u, and this model."""
     return f"""

@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simulators.twin.estimator import Estimator, Measurement
-from tests.simulators.twin.estimator.rig import TANK, Rig, model_of, silent, tank_with
+from tests.simulators.twin.estimator.rig import TANK, Rig, model_of, silent
+from tests.tank import tank_text
 
-UNMEASURED_FEED = tank_with(('measures = "feed"\n', ""))
+UNMEASURED_FEED = tank_text(('measures = "feed"\n', ""))
 
 
 def test_there_is_no_estimate_before_the_first_scan():
@@ -32,7 +33,7 @@ def test_hours_of_calm_leave_three_percent_of_a_parameters_declared_spread():
 
 
 def test_the_floor_of_a_disturbance_does_not_contradict_a_gauge_that_reads_it_closely():
-    rig = Rig(tank_with(("sd = 15, drift = 0.05", "sd = 40")), scan_s=10).run(600)
+    rig = Rig(tank_text(("sd = 15, drift = 0.05", "sd = 40")), scan_s=10).run(600)
     noise = rig.model.profile.instruments["FI102"].noise_sd
     assert rig.sd("feed") > 0.9 * noise and rig.knows("feed", 2 * noise)
     assert rig.run(30, FI102=silent).sd("feed") >= 0.0299 * 40
@@ -54,7 +55,7 @@ def test_a_step_in_a_constant_is_tracked_within_two_minutes():
 
 
 def test_a_measured_disturbance_may_step_far_beyond_its_declared_spread():
-    rig = Rig(tank_with(("sd = 15", "sd = 0.5"))).run(300)
+    rig = Rig(tank_text(("sd = 15", "sd = 0.5"))).run(300)
     rig.set(feed=25)
     assert not rig.complaints(240)
     assert rig.knows("feed", 2)
@@ -69,7 +70,7 @@ def test_a_ramping_disturbance_is_followed():
 
 
 def test_a_declared_bias_is_not_averaged_away():
-    rig = Rig(tank_with(("noise = 0.2", "bias = 2\nnoise = 0.2"))).run(600, TI101=lambda t: t + 2.5)
+    rig = Rig(tank_text(("noise = 0.2", "bias = 2\nnoise = 0.2"))).run(600, TI101=lambda t: t + 2.5)
     assert rig.sd("T") > 1 and rig.knows("T", 2)
     assert rig.untrusted is None
 
@@ -129,7 +130,7 @@ def test_the_estimate_does_not_depend_on_when_earlier_ones_were_asked_for():
 
 
 def test_memory_stops_growing():
-    rig = Rig(tank_with(('horizon = "60min"', 'horizon = "5min"')), scan_s=5)
+    rig = Rig(tank_text(('horizon = "60min"', 'horizon = "5min"')), scan_s=5)
     first, _, third = (len(pickle.dumps(rig.run(900).estimator.state())) for _ in range(3))
     assert third < 1.3 * first
     assert len(rig.estimator._banks) < 20

@@ -3,9 +3,10 @@ from itertools import count
 
 import pytest
 
-from tests.simulators.twin.estimator.rig import Rig, silent, tank_with
+from tests.simulators.twin.estimator.rig import Rig, silent
+from tests.tank import tank_text
 
-EXACT = tank_with(*((f"noise = {noise}", "noise = 0") for noise in (0.2, 0.3, 0.1)))
+EXACT = tank_text(*((f"noise = {noise}", "noise = 0") for noise in (0.2, 0.3, 0.1)))
 
 
 def both(change):
