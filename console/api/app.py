@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from console.api.calls import Call, Service, Unauthorised
-from console.api.routes import facts, plant, proposals, sessions
+from console.api.routes import facts, plant, proposals, sessions, shift
 from console.records.base import Record
 from console.records.decisions import decision_schema
 from console.records.refusals import NotFound, Refusal, TooMany, Unavailable, Unusable
@@ -105,7 +105,7 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.add_middleware(_Door, service=service)
-    for subject in (proposals, plant, facts, sessions):
+    for subject in (proposals, plant, shift, facts, sessions):
         app.include_router(subject.router, prefix=PREFIX)
     app.openapi = cache(lambda: _describe(app))  # type: ignore[method-assign]  # FastAPI's way to extend it
     app.add_api_route(f"{PREFIX}/openapi.json", app.openapi, include_in_schema=False)

@@ -39,6 +39,7 @@ MOST_TRIED, FEWEST_TRIED = 8, 3
 MAX_OTHER_READINGS = 12  # besides those that the hazards and actions in view depend on
 MAX_WORDS_BYTES = 120
 MAX_NOTICES = 2
+MAX_DECLINED = 4
 
 
 async def build_context(station: Station, actor: Actor, directions: Directions) -> Context:
@@ -57,6 +58,7 @@ async def build_context(station: Station, actor: Actor, directions: Directions) 
         now_s=round(overview.now_s, 1),
         head=overview.head,
         synthetic=overview.synthetic,
+        tripped=tuple(event.names[0] for event in overview.events if event.topic == "trip" and event.active),
         problem=_short(overview.link_message or overview.model_problem or "") or None,
         hazards={hazard.name: brief.hazard(hazard) for hazard in overview.hazards},
         foreseen={hazard.name: brief.hazard(hazard) for hazard in overview.foreseen},
@@ -67,6 +69,10 @@ async def build_context(station: Station, actor: Actor, directions: Directions) 
         readings={tag.name: _reading(tag) for tag in tags if tag.kind == "instrument" or tag.problem},
         actions={action.name: brief.action(action) for action in capabilities.actions},
         unavailable={action.name: brief.action(action) for action in capabilities.unavailable},
+        declined=tuple(
+            each.model_copy(update={"reason": _short(each.reason)})
+            for each in station.declined(actor)[-MAX_DECLINED:]
+        ),
         tried=tuple(map(_attempt, await station.tried(actor, MOST_TRIED))),
         budget=await station.budget(actor) if actor.role == "advisor" else None,
     )
@@ -100,6 +106,7 @@ def _attempt(view: ProposalView) -> Attempt:
         codes=tuple(dict.fromkeys(finding.code for finding in view.failed))[:3] or None,
         effect=view.effect,
         answer=_short(view.answer) if view.answer else None,
+        instruction=_short(view.instruction.text) if view.instruction else None,
     )
 
 
@@ -125,6 +132,7 @@ class _Briefing:
 
     def gauge(self, gauge: Gauge) -> GaugeBrief:
         serving = tuple(action.name for action in self.usable if gauge.name in action.serves)
+        reasons = (_short(target.reason) for target in self.overview.targets if target.name == gauge.name)
         return GaugeBrief(
             estimate=_rounded(gauge.value),
             min=None if gauge.min is None else _rounded(gauge.min),
@@ -132,6 +140,7 @@ class _Briefing:
             inside=gauge.inside,
             leaves_in_s=None if gauge.leaves_in_s is None else round(gauge.leaves_in_s),
             responses=serving if gauge.kind == "target" else None,
+            temporary=next(reasons, None) if gauge.kind == "target" else None,
         )
 
     def action(self, action: Capability) -> ActionBrief:

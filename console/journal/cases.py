@@ -88,6 +88,7 @@ class Case:
     asked_s: float = 0.0
     supervisor_saw: bool = False
     approval: Approval | None = None
+    instruction: views.Instruction | None = None
 
     write: Write | None = None
     effect: views.Effect | None = None
@@ -101,6 +102,8 @@ class Case:
     receipt_fact: int = 0
     receipt_s: float = 0.0
     prediction: Prediction | None = None
+    turned_down_by: str = ""
+    grounds_changed: bool = False  # since a person turned it down
     repeat_of: int | None = None
     repeats: int = 0
     returned_as: int | None = None
@@ -179,7 +182,12 @@ class Case:
                 self.supervisor_saw |= fact.role == "supervisor"
             case facts.Escalated():
                 self._escalated(fact, [body.asked] if body.asked else [])
-                self.supervisor_saw = False
+                self.supervisor_saw, self.instruction = False, None
+            case facts.Instructed():
+                self.state = "open"
+                self.instruction = views.Instruction(
+                    by=fact.author, text=body.reason, fact=fact.number, counter_proposal=body.counter_proposal
+                )
             case facts.ApprovalLapsed():
                 self._escalated(fact, [self.approval.signed.author] if self.approval else [])
                 self.supervisor_saw, self.approval = False, None
@@ -248,6 +256,10 @@ class Case:
                 self.receipt, self.receipt_fact, self.receipt_s = body, fact.number, fact.plant_s
                 self.returned_as = None
                 self._predicted(fact, body.prediction)
+            case facts.Declined() | facts.Refused():
+                self.turned_down_by = fact.author
+            case facts.GroundsChanged():
+                self.grounds_changed = True
             case facts.Repeated():
                 self.repeat_of = body.first
             case facts.Returned():

@@ -12,7 +12,7 @@ from console.journal.recovery import awaits_review, rebuild
 from console.journal.state import State
 from console.journal.store import HeadMoved, Journal
 from console.journal.writer import Writer
-from console.records.facts import STATION, Body, Flagged, Note
+from console.records.facts import STATION, Ancillary, Body, Flagged
 
 REVIEW = (
     "Part of the journal may be lost. Check where it stands and how far it has moved lately, which moves "
@@ -42,7 +42,7 @@ def open_journal(
     return writer, state
 
 
-def record_note(data: Path, author: str, note: Note) -> int:
+def record_note(data: Path, author: str, note: Ancillary) -> int:
     """Append from outside the station, running or not."""
     with _advised(data), folder.opening(data):
         holding = folder.examine(data, facts_too=False)

@@ -4,9 +4,11 @@ from collections import deque
 from typing import NamedTuple
 
 from console.journal.cases import Case
+from console.journal.events import EventRegister
 from console.records import facts
 from console.records.facts import Fact
 from console.records.snapshot import Move
+from console.records.views import TemporaryTarget
 
 RECENT_S = 3600.0
 MAX_RECENT_CASES = 500
@@ -19,6 +21,7 @@ OUTSIDE_CHANGES_APART_S = 10.0
 _CHANGES_VERDICTS = (
     *(facts.ProfileActivated, facts.Flagged, facts.Unflagged, facts.WriteOutcome, facts.BandsWidened),
     *(facts.Unknown, facts.Effect, facts.Cleared, facts.StepOffered, facts.OutsideChange, facts.OffNormal),
+    *(facts.TargetChanged, facts.TargetEnded),
 )
 
 
@@ -50,6 +53,8 @@ class State:
         self.normal_changes: dict[str, tuple[Fact, facts.OffNormal | facts.BackToNormal]] = {}  # by actuator
         self.leaps: list[Fact] = []  # starts after an unproved time, while they still bear on something
         self.hazards: dict[str, tuple[Fact, facts.HazardChanged]] = {}
+        self.events = EventRegister()
+        self.target_changes: dict[str, Fact] = {}  # the latest of each target, which may be its end
         self.positions: dict[str, Movement] = {}  # each actuator's latest
         self.movements: deque[Movement] = deque(maxlen=MAX_MOVEMENTS)
         self.spending: dict[tuple[str, str], list[tuple[float, int]]] = {}  # by advisor and kind of fact
@@ -101,6 +106,10 @@ class State:
                 self.doubts.pop((body.tag, body.doubt), None)
             case facts.HazardChanged():
                 self.hazards[body.hazard] = fact, body
+            case facts.EventChange() | facts.Acknowledged():
+                self.events.apply(fact)
+            case facts.TargetChanged() | facts.TargetEnded():
+                self.target_changes[body.target] = fact
             case facts.OutsideChange():
                 since_s = fact.plant_s - OUTSIDE_CHANGES_APART_S if body.since_s is None else body.since_s
                 self._moved(Movement(fact, body.actuator, body.before, body.after, since_s, fact.plant_s))
@@ -129,7 +138,10 @@ class State:
         match body := fact.body:
             case facts.Receipt(grounds=str(grounds)):
                 self.turned_down.setdefault(grounds, case)
-            case facts.Returned() if case.receipt and case.receipt.how in ("declined", "refused"):
+            case facts.Returned() | facts.GroundsChanged() if case.receipt and case.receipt.how in (
+                "declined",
+                "refused",
+            ):
                 self.turned_down.pop(case.receipt.grounds or "", None)
             case facts.Repeated() if body.first in self.cases:
                 self.cases[body.first].repeats += 1
@@ -146,6 +158,27 @@ class State:
     def off_normal(self) -> dict[str, tuple[Fact, facts.OffNormal]]:
         changes = self.normal_changes.items()
         return {name: (fact, body) for name, (fact, body) in changes if isinstance(body, facts.OffNormal)}
+
+    def temporary_targets(self) -> dict[str, tuple[Fact, facts.TargetChanged]]:
+        changes = self.target_changes.items()
+        return {n: (fact, fact.body) for n, fact in changes if isinstance(fact.body, facts.TargetChanged)}
+
+    def targets_at(self, now_s: float) -> dict[str, float]:
+        """The values that people have set, and whose time is not up."""
+        return {n: body.value for n, (_, body) in self.temporary_targets().items() if now_s < body.until_s}
+
+    def target_views(self, now_s: float) -> list[TemporaryTarget]:
+        return [
+            TemporaryTarget(
+                **body.model_dump(include={"value", "usual", "unit", "reason"}),
+                name=name,
+                by=fact.author,
+                fact=fact.number,
+                ends_in_s=body.until_s - now_s,
+            )
+            for name, (fact, body) in self.temporary_targets().items()
+            if now_s < body.until_s
+        ]
 
     def jumps(self) -> dict[str, str]:
         """Each instrument whose jump is in doubt, with the sentence that says so."""
@@ -201,6 +234,8 @@ class State:
             *(fact for fact, _ in (*self.flags.values(), *self.hazards.values(), *self.doubts.values())),
             *(fact for fact, _ in (*self.normal_changes.values(), *self.widenings.values())),
             *self.leaps,
+            *self.events.sources(),
+            *self.target_changes.values(),
             *(movement.source for movement in (*self.movements, *self.positions.values())),
             *self.distrusted_signers.values(),
         ]

@@ -40,8 +40,11 @@ _OTHERS = {
     "the last about a tag, hazard or actuator": """
         SELECT max(number) FROM facts
         WHERE kind IN ('flagged', 'unflagged', 'hazard_changed', 'outside_change', 'doubted', 'doubt_ended',
-        'off_normal', 'back_to_normal')
-        GROUP BY kind, json_extract(data, '$.tag', '$.hazard', '$.actuator', '$.doubt')""",
+        'off_normal', 'back_to_normal', 'tripped', 'trip_reset', 'limit_crossed', 'limit_regained',
+        'link_lost', 'link_restored', 'acknowledged', 'target_changed', 'target_ended')
+        GROUP BY kind, json_extract(data, '$.tag', '$.hazard', '$.actuator', '$.doubt', '$.limit', '$.target')
+        UNION SELECT max(number) FROM facts, json_each(data, '$.tags') AS tag
+        WHERE kind IN ('instrument_failed', 'instrument_restored') GROUP BY kind, tag.value""",
     "of an unknown kind, which must stop the fold": """
         SELECT number FROM facts WHERE kind NOT IN (SELECT value FROM json_each(:kinds)) LIMIT 1""",
     "the head, which gives the time": "SELECT max(number) FROM facts",

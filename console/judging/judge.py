@@ -13,10 +13,22 @@ class Judge:
     def __init__(self, profile: Profile, model: Model) -> None:
         self.profile = profile
         self.model = model
+        self._retargeted: tuple[dict[str, float], Judge] | None = None
 
     def read(self, raw: object, fallback_id: str) -> Submission:
         """T0, which needs no readings. `fallback_id` names a record that has no usable id."""
         return read_record(self.profile, raw, fallback_id)
 
     def hear(self, snapshot: Snapshot) -> Hearing:
-        return Hearing(self.profile, self.model, snapshot)
+        judge = self.with_targets(snapshot.targets)
+        return Hearing(judge.profile, judge.model, snapshot)
+
+    def with_targets(self, values: dict[str, float]) -> "Judge":
+        """Under the same profile, but for the values of these targets."""
+        if not values:
+            return self
+        kept = self._retargeted
+        if kept is None or kept[0] != values:
+            model = self.model.with_targets(values)
+            self._retargeted = kept = values, Judge(model.profile, model)
+        return kept[1]

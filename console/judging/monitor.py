@@ -81,6 +81,7 @@ class Monitor:
         astray: Mapping[str, float] | None = None,
         failed_moves: Iterable[Move] = (),
         normal: Mapping[str, float] | None = None,
+        targets: Mapping[str, float] | None = None,
         widening: float = 1.0,
         synthetic: bool = False,
     ) -> Snapshot:
@@ -98,6 +99,7 @@ class Monitor:
             failed_moves=tuple(failed_moves),
             stand_ins=self._stand_ins(readings),
             normal=dict(normal or {}),
+            targets=dict(targets or {}),
             widening=widening,
             synthetic=synthetic,
         )

@@ -43,6 +43,17 @@ class GaugeBrief(Record):
     inside: bool
     leaves_in_s: float | None = absent_unless_set()
     responses: tuple[str, ...] | None = absent_unless_set()
+    temporary: str | None = absent_unless_set()  # why a person has moved this target for a while
+
+
+class DeclinedBrief(Record):
+    """Routine advice that a person turned down. More of the same is not shown until its grounds change."""
+
+    fact: int
+    actions: tuple[str, ...]
+    purpose: str  # its target, or the hazard whose response it would undo
+    by: str
+    reason: str
 
 
 class ReadingBrief(Record):
@@ -90,6 +101,7 @@ class Attempt(Record):
     codes: tuple[Code, ...] | None = absent_unless_set()
     effect: Effect | None = absent_unless_set()
     answer: str | None = absent_unless_set()
+    instruction: str | None = absent_unless_set()  # a supervisor's
 
 
 class Context(Record):
@@ -100,6 +112,7 @@ class Context(Record):
     synthetic: bool
     problem: str | None = absent_unless_set()  # with the link or the model
     notices: tuple[str, ...] = Field((), exclude_if=not_)
+    tripped: tuple[str, ...] = Field((), exclude_if=not_)  # the tags of trips that are acting
     hazards: dict[str, HazardBrief] = {}
     foreseen: dict[str, HazardBrief] = Field({}, exclude_if=not_)
     off_normal: dict[str, str] = Field({}, exclude_if=not_)  # actuator: the hazard whose response moved it
@@ -108,5 +121,6 @@ class Context(Record):
     readings: dict[str, ReadingBrief] = {}
     actions: dict[str, ActionBrief] = {}
     unavailable: dict[str, ActionBrief] = {}  # blocked for now
+    declined: tuple[DeclinedBrief, ...] = Field((), exclude_if=not_)
     tried: tuple[Attempt, ...] = ()
     budget: Budget | None = absent_unless_set()  # people have none

@@ -12,7 +12,7 @@ from pydantic.alias_generators import to_snake
 from console.records.base import Record, Role
 from console.records.snapshot import Move, Standing
 from console.records.verdicts import Consequence, Harm, Verdict
-from console.records.views import Actor, FactView, InstrumentView, Outcome, ReasonKind, TurnedDown
+from console.records.views import Actor, EventTopic, FactView, InstrumentView, Outcome, ReasonKind, TurnedDown
 
 STATION = "plantgate"  # the author of what the station itself observes and concludes
 
@@ -39,6 +39,12 @@ class Body(Record):
 
 class Reasoned(Body):
     reason: str
+
+
+class PersonsStep(Reasoned):
+    """What a person did with a proposal, short of executing it."""
+
+    snapshot: str = ""  # the readings at that moment; release 0.2.0 stored none
 
 
 # The station and the plant
@@ -131,6 +137,121 @@ class BudgetSpent(Body, sentence="{advisor} is being turned away: {detail}"):
     detail: str
 
 
+# Events: what an operator is called to, and acknowledges
+
+
+class EventChange(Body):
+    """An event begins or ends. Each tag, each limit and the link has at most one at a time."""
+
+    topic: ClassVar[EventTopic]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The tags, or the limit, that it is about."""
+        return ("",)
+
+
+class EventBegan(EventChange):
+    detail: str
+    since_s: float  # when it began, which may be a little before it was recorded
+    repeats: int = 0  # how many times in a row it has come back soon after it ended
+
+
+class EventEnded(EventChange):
+    detail: str
+
+
+class _OfTrip(EventChange):
+    topic: ClassVar[EventTopic] = "trip"
+    tag: str
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.tag,)
+
+
+class _OfLimit(EventChange):
+    topic: ClassVar[EventTopic] = "limit"
+    limit: str
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.limit,)
+
+
+class _OfInstruments(EventChange):
+    topic: ClassVar[EventTopic] = "instrument"
+    tags: tuple[str, ...]  # those that changed together
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.tags
+
+
+class Tripped(_OfTrip, EventBegan, sentence="{detail}"): ...
+
+
+class TripReset(_OfTrip, EventEnded, sentence="{detail}"): ...
+
+
+class LimitCrossed(_OfLimit, EventBegan, sentence="{detail}"):
+    value: float
+    bound: float
+    read_by: str | None = None  # the instrument; without one, the value is the estimate
+
+
+class LimitRegained(_OfLimit, EventEnded, sentence="{detail}"): ...
+
+
+class InstrumentFailed(_OfInstruments, EventBegan, sentence="{detail}"):
+    problem: str
+
+
+class InstrumentRestored(_OfInstruments, EventEnded, sentence="{detail}"): ...
+
+
+class LinkLost(EventBegan, sentence="{detail}"):
+    topic: ClassVar[EventTopic] = "link"
+    problem: str
+
+
+class LinkRestored(EventEnded, sentence="{detail}"):
+    topic: ClassVar[EventTopic] = "link"
+
+
+class Acknowledged(Body, sentence="{author} acknowledged the events up to fact {through}."):
+    through: int
+
+
+# The shift log
+
+
+class Note(Body, sentence="{author} noted: {text}"):
+    text: str
+
+
+class HandoverAccepted(Body, sentence="{author} accepted the handover, up to fact {through}.{detail}"):
+    through: int  # the latest fact that it showed
+    detail: str = ""
+
+
+class TargetChanged(Reasoned, sentence="{author} set the target {target} to {detail}: {reason}"):
+    target: str
+    value: float
+    usual: float  # the profile's
+    unit: str
+    until_s: float
+    detail: str
+
+
+class TargetEnded(Reasoned, sentence="The temporary target for {target} has ended. {reason}"):
+    target: str
+
+
+EVENT_KINDS = tuple(kind for kind, body in BODIES.items() if issubclass(body, EventChange | Acknowledged))
+LOG_KINDS = tuple(body.kind for body in (Note, HandoverAccepted, TargetChanged, TargetEnded))
+
+
 # Proposals and verdicts
 
 
@@ -192,7 +313,7 @@ class DryRun(Judged, sentence="{author} made a dry run: {detail}"):
 class Seen(Body, sentence="shown on the console of {author}."): ...
 
 
-class Escalated(Reasoned, sentence="escalated by {author} ({failing}): {reason}"):
+class Escalated(PersonsStep, sentence="escalated by {author} ({failing}): {reason}"):
     failing: str
     asked: str | None = None
 
@@ -202,7 +323,7 @@ class PassedOn(Body, sentence="{detail}"):
     detail: str
 
 
-class Approved(Reasoned, sentence="approved by {author}: {reason}"):
+class Approved(PersonsStep, sentence="approved by {author}: {reason}"):
     profile: str
     valid_for_s: float
 
@@ -210,13 +331,19 @@ class Approved(Reasoned, sentence="approved by {author}: {reason}"):
 class ApprovalLapsed(Reasoned, sentence="the approval lapsed. {reason}"): ...
 
 
-class Refused(Reasoned, sentence="refused by {author}: {reason}"): ...
+class Refused(PersonsStep, sentence="refused by {author}: {reason}"): ...
 
 
-class Declined(Reasoned, sentence="declined by {author}: {reason}"): ...
+class Instructed(PersonsStep, sentence="instruction from {author}: {reason}"):
+    """A supervisor's reply to an escalation. With a counter-proposal, this one is refused as well."""
+
+    counter_proposal: int | None = None
 
 
-class Withdrawn(Reasoned, sentence="withdrawn by {author}: {reason}"): ...
+class Declined(PersonsStep, sentence="declined by {author}: {reason}"): ...
+
+
+class Withdrawn(PersonsStep, sentence="withdrawn by {author}: {reason}"): ...
 
 
 class Expired(Reasoned, sentence="expired. {reason}"): ...
@@ -228,7 +355,7 @@ class Superseded(Reasoned, sentence="superseded. {reason}"): ...
 class DoneOutside(Reasoned, sentence="done outside plantgate. {reason}"): ...
 
 
-class Answered(Reasoned, sentence="answered by {author}: {reason}"):
+class Answered(PersonsStep, sentence="answered by {author}: {reason}"):
     readings: tuple[InstrumentView, ...] = ()
 
 
@@ -287,7 +414,7 @@ class Effect(Body, sentence="{detail}"):
     retry_rule_held: bool = False
 
 
-class Cleared(Reasoned, sentence="{author} freed the failed move: {reason}"): ...
+class Cleared(PersonsStep, sentence="{author} freed the failed move: {reason}"): ...
 
 
 class UndoDue(Body, sentence="{detail}"):
@@ -339,6 +466,9 @@ class Returned(Reasoned, sentence="{reason}"):
     returned_as: int  # its own number, if it was still live
 
 
+class GroundsChanged(Reasoned, sentence="it may be advised again: {reason}"): ...
+
+
 class Reconsidered(Body, sentence="{detail}"):
     outcomes: tuple[Outcome, ...]  # of its alternatives, in order
     offered: int | None = None  # which of them
@@ -379,7 +509,7 @@ class DrillEvent(Body, sentence="Drill: {what}"):
     detail: dict[str, Any] = {}
 
 
-Note = AccountChanged | NoticeSent | NoticeFailed | DrillEvent
+Ancillary = AccountChanged | NoticeSent | NoticeFailed | DrillEvent
 
 
 @dataclass(frozen=True, slots=True)

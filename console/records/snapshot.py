@@ -1,5 +1,7 @@
 """Everything that a verdict depends on besides the profile and the proposal. Replay needs no more."""
 
+from operator import not_
+
 from pydantic import Field
 
 from console.records.base import Record, Role
@@ -37,6 +39,7 @@ class Snapshot(Record):
     failed_moves: tuple[Move, ...] = ()
     stand_ins: dict[str, str] = {}  # unhealthy instruments, each with the twin that serves for it
     normal: dict[str, float] = {}  # actuators that a response has moved, and where they stood before it
+    targets: dict[str, float] = Field({}, exclude_if=not_)  # values that a person has set for a while
     # Every uncertainty of the model is taken as this many times wider, since its forecasts have missed.
     widening: float = Field(1.0, exclude_if=lambda factor: factor == 1)
     synthetic: bool = False

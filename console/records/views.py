@@ -18,7 +18,10 @@ Effect = Literal["pending", "met", "not_met", "unknown"]
 Outcome = Literal["eligible", "needs_approval", "blocked"]
 TurnedDown = Literal["blocked", "declined", "refused", "expired", "wait"]
 ReasonKind = Literal["risk", "cost", "principle"]
-Verb = Literal["escalate", "approve", "refuse", "decline", "withdraw", "execute", "answer", "settle", "clear"]
+Verb = Literal[
+    "escalate", "approve", "refuse", "decline", "withdraw", "execute", "answer", "settle", "clear", "instruct"
+]
+EventTopic = Literal["trip", "limit", "instrument", "link"]
 
 
 class Actor(Record):
@@ -91,6 +94,53 @@ class OffNormalView(Record):
     for_s: float
 
 
+class EventView(Record):
+    """A trip, a limit crossing, or the loss of instruments or of the link."""
+
+    fact: int
+    topic: EventTopic
+    names: tuple[str, ...]  # its limit, or the first few of its tags
+    count: int = 1  # of those, in all
+    summary: str
+    wall_time: str  # when it was recorded
+    since_s: float  # when it began, by the plant clock
+    active: bool
+    acknowledged: bool
+
+
+class TemporaryTarget(Record):
+    name: str
+    value: float
+    usual: float  # the profile's
+    unit: str
+    by: str
+    reason: str
+    fact: int
+    ends_in_s: float
+
+
+class TargetView(Record):
+    """A target as it stands today, and the values to which a person may set it."""
+
+    name: str
+    description: str
+    unit: str
+    value: float
+    tolerance: float
+    min: float | None
+    max: float | None
+    temporary: TemporaryTarget | None = None
+
+
+class Instruction(Record):
+    """A supervisor's reply to an escalation."""
+
+    by: str
+    text: str
+    fact: int
+    counter_proposal: int | None = None
+
+
 class AlternativeView(Record):
     action: str
     set: dict[str, Setting]
@@ -136,6 +186,7 @@ class ProposalView(Record):
     expires_in_s: float | None = None
     verbs: tuple[Verb, ...] = ()  # what the caller may do with it now
     signature: Signature | None = None
+    instruction: Instruction | None = absent_unless_set()  # until it is escalated again
     asked: str | None = None  # the supervisor whose turn it is to see an escalation
     last_safe_moment_s: float | None = None  # the countdown of an escalated or approved move
     undo_in_s: float | None = None  # the time left to undo a move that was made; below zero once it is late
@@ -191,6 +242,7 @@ class Overview(Record):
     profile_version: str
     you: Actor
     now_s: float
+    wall_time: str = ""  # ISO 8601, UTC
     speed: float = 1.0
     head: int  # the latest fact
     synthetic: bool
@@ -206,6 +258,8 @@ class Overview(Record):
     hazards: tuple[HazardView, ...] = ()  # those not ruled out
     foreseen: tuple[HazardView, ...] = ()  # not active, but a cause is supported and no action brings them on
     off_normal: tuple[OffNormalView, ...] = ()
+    events: tuple[EventView, ...] = ()  # those active or not yet acknowledged, in the order that they began
+    targets: tuple[TemporaryTarget, ...] = ()
     gauges: tuple[Gauge, ...] = ()
     model_problem: str | None = None
     proposals: tuple[ProposalView, ...] = ()  # live, in flight and lately closed; no repeats, no timelines
@@ -259,6 +313,8 @@ class FactDetail(Record):
     fact: FactView
     readings: tuple[InstrumentView, ...] = ()  # behind it, or behind its proposal's verdict at that time
     verdict: dict[str, Any] | None = None  # its proposal's, at that time
+    readings_before_s: float = 0.0  # how long before the fact the readings were taken
+    verdict_before_s: float = 0.0  # the same for the verdict, which is journalled only when it changes
     related: tuple[FactView, ...] = ()  # its proposal's facts, signatures among them
 
 

@@ -101,6 +101,8 @@ class OperatorCommands:
                     (case, *(c for c in self._ledger.state.failed.values() if c.move == case.move))
                 )
                 return min(transaction.add(facts.Cleared(reason=reason), twin, actor) for twin in twins)
+            case "instruct":
+                return transaction.add(facts.Instructed(reason=reason), case, actor)
             case "answer":
                 return transaction.add(facts.Answered(reason=reason), case, actor)
         return transaction.add(facts.Withdrawn(reason=reason), case, actor)

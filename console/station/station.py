@@ -13,11 +13,11 @@ from typing import Any, Self
 
 from console.historian.recorder import Retention
 from console.journal.cases import Case
+from console.judging.hearing import Hearing
 from console.judging.planning import way_forward
 from console.records import facts, views
-from console.records.decisions import MAX_TEXT_CHARACTERS
+from console.records.context import DeclinedBrief
 from console.records.forecasts import Forecast
-from console.records.parsing import storable
 from console.records.previews import Preview
 from console.records.refusals import Forbidden, Unusable
 from console.records.snapshot import Standing
@@ -35,6 +35,7 @@ from console.station.core.memory import Memory
 from console.station.core.plant import Plant
 from console.station.core.recall import memory_s
 from console.station.core.scheduler import Scheduler
+from console.station.core.wording import given_words
 from console.station.exclusion import claim_actuators
 from console.station.non_actions.alternatives import Alternatives
 from console.station.non_actions.missed import MissedOpportunities
@@ -57,6 +58,12 @@ from console.station.proposals.previews import Previews
 from console.station.proposals.rejudging import Rejudging
 from console.station.proposals.transitions import Transitions
 from console.station.scan_cycle import ScanCycle
+from console.station.shift.commands import ShiftCommands
+from console.station.shift.declined import DeclinedAdvice, is_calm
+from console.station.shift.events import EventRecorder
+from console.station.shift.limits import LimitReadings
+from console.station.shift.replies import CounterProposals
+from console.station.shift.targets import TemporaryTargets
 from console.station.views.archive import Archive, Query
 from console.station.views.forecast_cache import ForecastCache
 from console.station.views.instruments import Instruments, require_tag
@@ -68,6 +75,7 @@ from console.station.write.sender import CommandSender
 from plant_adapters.interface import Adapter
 from plant_adapters.wiring import wiring_of
 from profiles.errors import InputError
+from profiles.schema.fields import Setting
 from profiles.schema.profile import Profile
 from simulators.twin.model import Model
 
@@ -110,6 +118,9 @@ class Station:
         sender = CommandSender(adapter, plant, ledger, scheduler)
         self._rejudging = Rejudging(plant, ledger, verdicts, self._attendance, scheduler)
         self._readback = Readback(plant, ledger, transitions)
+        self._forecasts = ForecastCache(plant, state, verdicts, scheduler)
+        limits, targets = LimitReadings(plant), TemporaryTargets(plant, ledger)
+        self._declined = DeclinedAdvice(plant, ledger, self._forecasts)
         self._cycle = cycle = ScanCycle(
             plant,
             ledger,
@@ -120,6 +131,8 @@ class Station:
                 sender.tidy_up,
                 log.check_hazards,
                 log.check_freezes,
+                EventRecorder(plant, ledger, limits).check,
+                targets.check,
                 Effects(plant, state, verdicts).check,
                 partial(check_undoing, plant, state),
                 OffNormal(plant, state).check,
@@ -128,6 +141,8 @@ class Station:
                 "read-back": self._readback.run,
                 "judging": self._rejudging.run,
                 "estimating": log.check_estimate,
+                "estimating limits": limits.estimate,
+                "declined advice": self._declined.run,
                 "scoring forecasts": partial(score_forecasts, plant, ledger, scheduler),
                 "alternatives": Alternatives(plant, ledger, verdicts, arrivals).run,
                 "looking again": Reproposal(plant, ledger, verdicts, arrivals).run,
@@ -144,10 +159,9 @@ class Station:
         self._budgets = Budgets(plant, ledger, scheduler)
         self._intake = Intake(plant, ledger, arrivals, self._budgets)
         self._previews = Previews(plant, verdicts, self._budgets)
-        self._forecasts, self._instruments = (
-            ForecastCache(plant, state, verdicts, scheduler),
-            Instruments(plant, state),
-        )
+        self._instruments = Instruments(plant, state)
+        self._counter_proposals = CounterProposals(plant, ledger, verdicts, transitions, arrivals)
+        self.shift = ShiftCommands(ledger, targets, self._rejudging)
         self._archive = Archive(plant, ledger, scheduler, ledger.open_reader(), ledger.open_reader())
         self._screens = Screens(
             plant,
@@ -267,8 +281,18 @@ class Station:
         self.may(actor, "make a dry run")
         async with self._budgets.turn(actor):
             standing = Standing(role=actor.role, procedures_under_way=self._verdicts.procedures_under_way())
-            search = partial(way_forward, self.profile, standing=standing, without=without, procedures=True)
+            judge, declined = self._plant.judge, {a for each in self.declined(actor) for a in each.actions}
+
+            def search(hearing: Hearing) -> WayForward:
+                profile = judge.with_targets(hearing.snapshot.targets).profile
+                left_out = {*without, *(declined if declined and is_calm(hearing) else ())}
+                return way_forward(profile, hearing, standing, without=left_out, procedures=True)
+
             return await self._plant.predict("spare", search)
+
+    def declined(self, actor: Actor) -> list[DeclinedBrief]:
+        """Routine advice whose grounds have not changed since. It binds advisors, and never a person."""
+        return self._declined.briefs(actor) if actor.role == "advisor" else []
 
     async def verb(
         self,
@@ -281,19 +305,26 @@ class Station:
         look_again: str | None = None,
         kind: ReasonKind | None = None,
         step: int | None = None,
+        action: str | None = None,
+        values: dict[str, Setting] | None = None,
     ) -> int:
-        """`step` is the step of a procedure, from 1, that the person was shown."""
+        """`step` is the step of a procedure, from 1, that the person was shown.
+
+        With `values`, and perhaps another `action`, an instruction is a counter-proposal.
+        """
         self.may(actor, verb)
         case = self._case(actor, fact)
         condition = receipts.asked_for(self.profile, look_again, self.now_s) if look_again else None
         seen = case.step if step is None else step - 1
         if verb == "execute":
-            return await self._execution.execute(actor, case, _words(reason), seen)
+            return await self._execution.execute(actor, case, given_words(reason), seen)
         if verb == "settle":
-            return await self._readback.settle(actor, case, _words(reason), landed)
-        return await self._commands.take(
-            Order(actor, case, verb, _words(reason), seen, self.profile.digest, kind, condition)
-        )
+            return await self._readback.settle(actor, case, given_words(reason), landed)
+        order = Order(actor, case, verb, given_words(reason), seen, self.profile.digest, kind, condition)
+        if verb == "instruct" and (action or values):
+            await self._cycle.bring_up_to_date()
+            return await self._counter_proposals.make(order, action, values or {})
+        return await self._commands.take(order)
 
     async def flag(self, actor: Actor, name: str, reason: str, *, for_s: float | None = None) -> int:
         self.may(actor, "flag an instrument")
@@ -302,19 +333,19 @@ class Station:
             raise Unusable("A flag lasts for a time longer than zero, or until it is cleared.")
         until_s = None if for_s is None else self.now_s + for_s
         return await self._commands.change_flag(
-            actor, facts.Flagged(tag=name, reason=_words(reason), until_s=until_s)
+            actor, facts.Flagged(tag=name, reason=given_words(reason), until_s=until_s)
         )
 
     async def unflag(self, actor: Actor, name: str, reason: str) -> int:
         self.may(actor, "flag an instrument")
         require_tag(self.profile, name)
-        return await self._commands.change_flag(actor, facts.Unflagged(tag=name, reason=_words(reason)))
+        return await self._commands.change_flag(actor, facts.Unflagged(tag=name, reason=given_words(reason)))
 
     async def activate(self, actor: Actor, profile: Profile, reason: str) -> int:
         self.may(actor, "activate a profile")
-        return await self._activation.activate(actor, profile, _words(reason))
+        return await self._activation.activate(actor, profile, given_words(reason))
 
-    async def record(self, author: Actor | str, note: facts.Note, proposal: int | None = None) -> int:
+    async def record(self, author: Actor | str, note: facts.Ancillary, proposal: int | None = None) -> int:
         """For the API and drills: something that happened outside the station's own work."""
         about = None if proposal is None else self._ledger.case(proposal)
         return await self._ledger.commit(lambda transaction: transaction.add(note, about, author))
@@ -463,11 +494,3 @@ class Station:
 def _is_worth_waking_for(case: Case) -> bool:
     is_blocked = case.judged is not None and case.judged.verdict.outcome == "blocked"
     return case.is_finished or case.state == "unknown" or (is_blocked and case.move is None)
-
-
-def _words(reason: str) -> str:
-    if not reason.strip():
-        raise Unusable("Give a reason. It goes in the journal, under your name.")
-    if len(reason) > MAX_TEXT_CHARACTERS:
-        raise Unusable(f"The reason is longer than the limit of {MAX_TEXT_CHARACTERS} characters.")
-    return str(storable(reason.strip()))

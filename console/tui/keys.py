@@ -27,6 +27,7 @@ PROPOSAL_KEYS = {
     "confirm": Key("y", "send", "Confirm the move that the execute form shows"),
     "approve": Key("a", "approve", "Sign as a supervisor, also at an operator's terminal"),
     "refuse": Key("u", "refuse", "Turn down an escalation, as a supervisor"),
+    "instruct": Key("i", "instruct", "Reply to an escalation with an instruction or a counter-proposal"),
     "nearest": Key("n", "nearest", "Propose the nearest value that passes"),
     "answer": Key("y", "answer", "Answer an advisor's question"),
     "settle": Key("s", "settle", "Say whether a write of unknown outcome landed"),

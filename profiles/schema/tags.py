@@ -1,6 +1,7 @@
 """Instruments and actuators. Inside plantgate every value is a float: true is 1, a label is its number."""
 
 import math
+from operator import not_
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -45,6 +46,7 @@ class Tag(Part):
     description: Text = Field("", description="What people call it.")
     node: Text | None = Field(None, description="Its OPC UA node, as `nsu=URI;s=NAME`.")
     column: Text | None = Field(None, description="Its heading in a readings file, if not the tag's name.")
+    fmu: Text | None = Field(None, description="Its variable in an FMU, if not the tag's name.")
     type: Literal["number", "boolean", "enumeration"] = Field("number", description="The kind of value.")
     values: dict[Label, Count] = Field({}, description="An enumeration's labels and their numbers.")
     unit: Text = Field("", description="The engineering unit.")
@@ -168,6 +170,15 @@ class Instrument(Tag):
         description="A redundant instrument that serves in its rules and evidence while it is unhealthy.",
     )
     normal: Span | None = Field(None, description="The normal band, for display only.")
+    trip: Flag = Field(
+        False, exclude_if=not_, description="A boolean that is true while a trip or an interlock acts."
+    )
+
+    @model_validator(mode="after")
+    def _trip_is_boolean(self) -> Self:
+        if self.trip and self.type != "boolean":
+            raise ValueError('A trip is true while it acts. Add type = "boolean", or remove `trip`.')
+        return self
 
     @model_validator(mode="after")
     def _timing_fits(self) -> Self:

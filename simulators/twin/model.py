@@ -1,5 +1,6 @@
 """A profile's equations, compiled. A batch is [variable, member]; times are seconds."""
 
+import copy
 import math
 from array import array
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -46,7 +47,7 @@ class Model:
         self._system = system = System(profile)
         program = Program(system)
         self.launcher = Launcher(program, on_compile or (lambda _: None))
-        self._always = program.always
+        self._always, self._target_rows = program.always, program.target_rows
         self.states = system.states  # those declared, then the hidden ones of delays
         self.variables = system.states + system.constants
         self.inputs, self.instruments = system.inputs, system.instruments
@@ -191,7 +192,19 @@ class Model:
         settings = self.launcher.settings.copy()
         for name in self.follows.intersection(always):
             settings[self._always[name]] = 1.0
+        for name, row in self._target_rows.items():
+            settings[row] = self.profile.targets[name].value
         return settings
+
+    def with_targets(self, values: Mapping[str, float]) -> "Model":
+        """The same compiled code, aiming at these values. Its `profile` gives them too."""
+        targets = {
+            name: target.model_copy(update={"value": values.get(name, target.value)})
+            for name, target in self.profile.targets.items()
+        }
+        model = copy.copy(self)
+        model.profile = self.profile.model_copy(update={"targets": targets})
+        return model
 
     @cached_property
     def _inputs_behind(self) -> dict[str, frozenset[str]]:

@@ -13,8 +13,10 @@ ROLES: dict[str, tuple[Role, ...]] = {
     "preview a move": _CREW,  # an advisor's trials are journalled and budgeted
     "withdraw": ("advisor", *_CREW),
     **dict.fromkeys(("escalate", "decline", "execute", "answer", "settle", "clear"), _CREW),
-    **dict.fromkeys(("approve", "refuse"), ("supervisor",)),
+    **dict.fromkeys(("approve", "refuse", "instruct"), ("supervisor",)),
     **dict.fromkeys(("flag an instrument", "report a screen"), _PEOPLE),
+    **dict.fromkeys(("acknowledge events", "accept a handover", "change a target"), _CREW),
+    "write a note": _PEOPLE,
     "activate a profile": ("engineer",),
 }
 

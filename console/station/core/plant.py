@@ -245,6 +245,7 @@ class Plant:
             astray=self._astray(),
             failed_moves=[move for move in state.failed_moves() if move.values.keys() <= actuators.keys()],
             normal={name: each.normal for name, (_, each) in state.off_normal.items() if name in actuators},
+            targets=state.targets_at(self.now_s),
             widening=self.widening,
             synthetic=self.link.synthetic,
         )

@@ -6,6 +6,8 @@ from console.gate.moves import reading_of
 from console.judging.judge import Submission
 from console.records import decisions
 from console.records.codes import Code
+from console.records.parsing import storable
+from console.records.refusals import Unusable
 from console.records.snapshot import Move, Snapshot
 from console.records.text import printable
 from console.records.verdicts import Verdict
@@ -16,6 +18,15 @@ from profiles.schema.profile import Profile
 from profiles.schema.tags import Instrument
 
 MAX_TITLE_CHARACTERS = 160
+
+
+def given_words(text: str, what: str = "a reason") -> str:
+    """A person's own, fit for the journal."""
+    if not text.strip():
+        raise Unusable(f"Give {what}. It goes in the journal, under your name.")
+    if len(text) > decisions.MAX_TEXT_CHARACTERS:
+        raise Unusable(f"The text is longer than the limit of {decisions.MAX_TEXT_CHARACTERS} characters.")
+    return str(storable(text.strip()))
 
 
 def values_in_words(profile: Profile, values: Mapping[str, float | None]) -> str:

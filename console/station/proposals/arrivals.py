@@ -31,6 +31,9 @@ class Arrival:
     moment: Moment
     outlook: Consequence | None = None  # of a move blocked before T4, for its receipt alone
 
+    def in_place_of(self, case: Case) -> "Arrival":
+        return replace(self, proposed=self.proposed.model_copy(update={"returns": case.number}))
+
 
 class Arrivals:
     def __init__(self, plant: Plant, state: State, verdicts: LiveVerdicts) -> None:
@@ -97,7 +100,7 @@ class Arrivals:
         first = (
             None
             if proposed.returns
-            else receipts.first_turned_down(self._state, proposed, evaluation.verdict, judged.stood)
+            else receipts.first_turned_down(self._state, case, evaluation.verdict, judged.stood)
         )
         decision = evaluation.submission.decision
         if first:

@@ -40,11 +40,44 @@ def declined_grounds(proposed: facts.Proposed, stood: dict[str, float]) -> str:
     return _digest(_substance(proposed), purpose, {name: f"{value:.4g}" for name, value in stood.items()})
 
 
-def first_turned_down(
-    state: State, proposed: facts.Proposed, verdict: Verdict, stood: dict[str, float]
-) -> Case | None:
+def first_turned_down(state: State, case: Case, verdict: Verdict, stood: dict[str, float]) -> Case | None:
+    proposed = case.proposed
     blocked = state.turned_down.get(blocked_grounds(proposed, verdict))
-    return blocked or state.turned_down.get(declined_grounds(proposed, stood))
+    if same := blocked or state.turned_down.get(declined_grounds(proposed, stood)):
+        return same
+    if not _is_routine_advice(proposed) or _averts_a_breach(verdict):
+        return None
+    directions = _directions(proposed, stood)
+    alike = (c for c in declined_advice(state, case.at_s) if directions & _directions(c.proposed, c.stood))
+    return next(alike, None)
+
+
+def declined_advice(state: State, now_s: float) -> list[Case]:
+    """Routine advice that a person turned down, and whose grounds still stand."""
+    return [
+        case
+        for case in state.watched(now_s)
+        if case.turned_down_by and not case.grounds_changed and _is_routine_advice(case.proposed)
+    ]
+
+
+def _is_routine_advice(proposed: facts.Proposed) -> bool:
+    return proposed.proposer.role == "advisor" and bool(proposed.moves) and not proposed.hazard
+
+
+def _directions(proposed: facts.Proposed, stood: dict[str, float]) -> set[tuple[str | None, str, bool]]:
+    """What it is for, with each actuator that it moves and whether that goes up."""
+    values, purpose = proposed.moves[0].values, proposed.objective or proposed.restore
+    return {(purpose, n, value > stood.get(n, 0.0)) for n, value in values.items() if value != stood.get(n)}
+
+
+def _averts_a_breach(verdict: Verdict) -> bool:
+    outlooks = verdict.consequence.limits if verdict.consequence and not isinstance(verdict, Blocked) else ()
+    return any(
+        each.no_action and (each.no_action.typical > each.bound) == (each.kind == "max")
+        for each in outlooks
+        if each.status != "unreachable"
+    )
 
 
 def for_block(transaction: Transaction, case: Case, verdict: Verdict, outlook: Consequence | None) -> None:
@@ -79,6 +112,9 @@ def for_rejection(
     look_again: LookAgain | None,
 ) -> None:
     """A person declined or refused it."""
+    if look_again is None and _is_routine_advice(case.proposed) and not isinstance(verdict, Blocked):
+        words = f"Only if it is advised again, once its grounds change or after {spoken(WATCH_FOR_S)}."
+        look_again = LookAgain(words=words, until_s=transaction.now_s + WATCH_FOR_S)
     look_again = look_again or _usual(transaction, case, verdict)
     grounds = declined_grounds(case.proposed, case.stood)
     _add(

@@ -69,6 +69,8 @@ class Transitions:
             return _conflict(case, f"is {case.state.replace('_', ' ')}, so it is too late to {verb} it")
         if verb == "escalate" and case.state != "open":
             return _conflict(case, f"is {case.state} already")
+        if verb == "instruct" and case.state != "escalated":
+            return _conflict(case, "is not before a supervisor, so there is nothing to reply to")
         if verb == "answer" and case.proposed.decision != "ask_human":
             return _conflict(case, "is not a question")
         if verb == "approve":

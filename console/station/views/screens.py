@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from console.gate.ranking import ranked
 from console.journal.cases import Case
+from console.journal.store import wall_time
 from console.records import facts
 from console.records.codes import Code
 from console.records.verdicts import Verdict
@@ -28,6 +29,7 @@ from console.station.views.instruments import Instruments
 from profiles.durations import spoken
 
 MAX_DISTRUSTED = 50
+MAX_EVENTS = 50
 
 
 class Screens:
@@ -82,6 +84,7 @@ class Screens:
             expires_in_s=max(0.0, case.expires_s - now_s) if case.is_live else None,
             verbs=self._transitions.open_to(actor, case),
             signature=_signature(case, now_s),
+            instruction=case.instruction,
             asked=case.asked[-1] if case.state == "escalated" and case.asked else None,
             undo_in_s=case.undo.by_s - now_s if case.undo else None,
             undo_due=case.is_undo_due,
@@ -147,6 +150,7 @@ class Screens:
             profile_version=self._plant.profile.version,
             you=actor,
             now_s=self._plant.now_s,
+            wall_time=wall_time(),
             speed=plant.link.speed,
             head=self._ledger.state.head,
             synthetic=plant.link.synthetic,
@@ -171,6 +175,8 @@ class Screens:
                 )
             ),
             off_normal=tuple(self._off_normal()),
+            events=tuple(self._ledger.state.events.views(MAX_EVENTS)),
+            targets=tuple(self._ledger.state.target_views(plant.now_s)),
             gauges=outlook.gauges,
             model_problem=outlook.model_problem,
             proposals=tuple(self.proposals(actor, cases)),

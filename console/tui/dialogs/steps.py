@@ -36,6 +36,7 @@ WORDS: dict[Verb, Words] = {
     "escalate": Words("Escalate to a supervisor", "Reason", "what you need, and why", "Escalated"),
     "approve": Words("Approve and sign", "Reason", "why it should be made", "Approved"),
     "refuse": Words("Refuse", "Reason", "why it should not be made", "Refused"),
+    "instruct": Words("Reply to the operator", "Instruction", "what the operator should do", "Replied to"),
     "decline": Words("Decline", "Reason", "why not; the next shift reads this", "Declined"),
     "withdraw": Words("Withdraw", "Reason", "why you take it back", "Withdrew"),
     "execute": Words("Execute: write to the plant", "", "", "Commanded"),

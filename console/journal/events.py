@@ -1,0 +1,76 @@
+"""The latest event of each trip, limit and instrument, and of the link, as the fold of their facts."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from console.records import facts
+from console.records.facts import Fact
+from console.records.views import EventTopic, EventView
+
+MAX_NAMES_SHOWN = 8
+# Of events that begin in the same scan, the likelier cause is listed first.
+_CAUSES_FIRST: tuple[EventTopic, ...] = ("link", "instrument", "limit", "trip")
+
+
+class Onset(NamedTuple):
+    fact: Fact
+    body: facts.EventBegan
+
+
+class EventRegister:
+    def __init__(self) -> None:
+        self.began: dict[tuple[EventTopic, str], Onset] = {}
+        self.ended: dict[tuple[EventTopic, str], Fact] = {}
+        self.active: dict[EventTopic, dict[str, Onset]] = {topic: {} for topic in _CAUSES_FIRST}
+        self.acknowledged_through = 0
+        self._acknowledged: Fact | None = None
+        self._views: list[EventView] | None = None
+
+    def apply(self, fact: Fact) -> None:
+        self._views = None
+        match body := fact.body:
+            case facts.EventBegan():
+                for name in body.names:
+                    self.began[body.topic, name] = self.active[body.topic][name] = Onset(fact, body)
+            case facts.EventEnded():
+                for name in body.names:
+                    self.ended[body.topic, name] = fact
+                    self.active[body.topic].pop(name, None)
+            case facts.Acknowledged():
+                self._acknowledged, self.acknowledged_through = fact, body.through
+
+    def sources(self) -> Iterator[Fact]:
+        yield from (onset.fact for onset in self.began.values())
+        yield from self.ended.values()
+        yield from filter(None, [self._acknowledged])
+
+    def views(self, most: int) -> list[EventView]:
+        """Those that are active or not yet acknowledged, in the order that they began.
+
+        Past `most`, it keeps the trips, the first that is not acknowledged, and the latest.
+        """
+        if self._views is None:
+            active = {onset.fact.number for onsets in self.active.values() for onset in onsets.values()}
+            onsets = {onset.fact.number: onset for onset in self.began.values()}
+            listed = (o for n, o in onsets.items() if n in active or n > self.acknowledged_through)
+            self._views = [
+                EventView(
+                    fact=fact.number,
+                    topic=body.topic,
+                    names=tuple(filter(None, body.names[:MAX_NAMES_SHOWN])),
+                    count=len(body.names),
+                    summary=fact.summary,
+                    wall_time=fact.wall_time,
+                    since_s=body.since_s,
+                    active=fact.number in active,
+                    acknowledged=fact.number <= self.acknowledged_through,
+                )
+                for fact, body in sorted(listed, key=_order)
+            ]
+        first = next((view for view in self._views if not view.acknowledged), None)
+        latest = len(self._views) - most
+        return [v for at, v in enumerate(self._views) if at >= latest or v is first or v.topic == "trip"]
+
+
+def _order(onset: Onset) -> tuple[float, int, int]:
+    return onset.body.since_s, _CAUSES_FIRST.index(onset.body.topic), onset.fact.number

@@ -1,0 +1,1 @@
+"""What a shift keeps: its events, its log and its temporary targets."""

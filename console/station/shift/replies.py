@@ -1,0 +1,68 @@
+"""A supervisor's counter-proposal: the escalated move with other values, judged like any other."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from console.records import facts
+from console.records.facts import LookAgain
+from console.records.refusals import Conflict, Unusable
+from console.station.core.ledger import Ledger, Transaction
+from console.station.core.plant import Plant
+from console.station.core.wording import verdict_in_words
+from console.station.operator_commands import Order
+from console.station.proposals import receipts
+from console.station.proposals.arrivals import Arrival, Arrivals
+from console.station.proposals.live_verdicts import LiveVerdicts
+from console.station.proposals.transitions import Transitions
+from profiles.schema.fields import Setting
+
+_GROUNDS = ("hazard", "cause", "objective", "restore")
+
+
+@dataclass(frozen=True)
+class CounterProposals:
+    _plant: Plant
+    _ledger: Ledger
+    _verdicts: LiveVerdicts
+    _transitions: Transitions
+    _arrivals: Arrivals
+
+    async def make(self, order: Order, action: str | None, values: dict[str, Setting]) -> int:
+        """One that the gate blocks changes nothing, so that the operator is never left without a move."""
+        case = order.case
+        self._transitions.require(order.actor, case, "instruct", order.step)
+        action = action or (case.move.action if case.move else None)
+        if action is None:
+            raise Unusable(f"Proposal {case.number} is not a move. Name the `action` of your own.")
+        declared = self._plant.profile.actions.get(action)
+        record = {
+            "decision": "act",
+            "action": action,
+            "set": values,
+            **{name: ground for name in _GROUNDS if (ground := getattr(case.proposed, name))},
+            "evidence": list(declared.evidence if declared else ()),
+            "reason": order.reason,
+        }
+        await self._plant.poll()
+        arrival = await self._arrivals.receive(order.actor, record, "arrivals")
+        if arrival.evaluation.is_blocked:
+            raise Conflict(f"Your counter-proposal is {verdict_in_words(arrival.evaluation.verdict)}")
+        if arrival.proposed.moves == case.proposed.moves:
+            raise Unusable(
+                "That is the move that was proposed. Change a value, or give an instruction alone."
+            )
+        return await self._ledger.commit(partial(self._record, order, arrival))
+
+    def _record(self, order: Order, arrival: Arrival, transaction: Transaction) -> int:
+        actor, case = order.actor, order.case
+        self._transitions.require(actor, case, "instruct", order.step)
+        instead = self._arrivals.admit(transaction, arrival.in_place_of(case), actor)
+        number = transaction.add(facts.Instructed(reason=order.reason, counter_proposal=instead), case, actor)
+        reason = f"Use proposal {instead} instead. {order.reason}"
+        transaction.add(facts.Refused(reason=reason), case, actor)
+        look_again = LookAgain(
+            words=f"Proposal {instead} takes its place.", until_s=transaction.now_s + receipts.WATCH_FOR_S
+        )
+        verdict = self._verdicts.verdict(case)
+        receipts.for_rejection(transaction, case, verdict, "refused", reason, order.kind, look_again)
+        return number
