@@ -1,12 +1,14 @@
 """What every route has to hand: the station, the caller, and a bounded way to read the body."""
 
 import asyncio
+import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
-from fastapi import Depends, Path, Request
+from fastapi import Depends, Path, Query, Request
 from pydantic import BaseModel, ValidationError
 
 from console.api.directions import Directions
@@ -18,6 +20,7 @@ from console.records.refusals import Refusal, Unusable
 from console.records.views import Actor
 from console.station.accounts.accounts import Accounts
 from console.station.station import Station
+from console.station.views.station_views import StationViews
 
 MAX_BODY_BYTES = MAX_RECORD_CHARACTERS
 BODY_TIMEOUT_S = 30.0
@@ -72,6 +75,11 @@ class Call:
     service: Service
     actor: Actor
     token: str
+    past: StationViews | None = None  # the recorded time that was asked for
+
+    @property
+    def views(self) -> StationViews:
+        return self.past or self.station
 
     @property
     def station(self) -> Station:
@@ -90,11 +98,38 @@ class Call:
 
 
 async def _call(request: Request) -> Call:
+    if "at" in request.query_params:
+        raise Unusable("This call is for the present only, so it takes no `at`. Nothing was done.")
     call: Call = request.state.call
     return call
 
 
+async def _viewing(
+    request: Request,
+    at: Annotated[str | None, Query(max_length=64, description="An ISO 8601 time to play back.")] = None,
+) -> Call:
+    call: Call = request.state.call
+    if at is None:
+        return call
+    past = await call.station.playback.at(call.actor, _time(at))
+    call.recheck()
+    return replace(call, past=past)
+
+
+def _time(text: str) -> datetime:
+    """Without an offset, it is the station's local time."""
+    # The + of an offset that was not percent-encoded arrives as a space.
+    restored = re.sub(r"(\d[T ]\d\d:?\d\d[\d:.,]*) (\d\d(:?\d\d)?)$", r"\1+\2", text.strip().upper())
+    try:
+        return datetime.fromisoformat(restored).astimezone()
+    except (ValueError, OverflowError, OSError):
+        raise Unusable(
+            f"`at` must be an ISO 8601 time, such as 2026-03-14T03:10:00Z, not {text!r}."
+        ) from None
+
+
 Caller = Annotated[Call, Depends(_call)]
+Viewer = Annotated[Call, Depends(_viewing)]  # for a route that can also show the past, through `views`
 FactNumber = Annotated[int, Path(ge=0, le=MAX_FACT)]
 
 

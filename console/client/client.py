@@ -1,9 +1,11 @@
 """The station's API as typed, asynchronous methods."""
 
 import asyncio
+import copy
 import json
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -29,6 +31,7 @@ from console.records.views import (
     Overview,
     ProposalView,
     Receipt,
+    TargetView,
     Verb,
 )
 from console.records.ways import WayForward
@@ -73,6 +76,13 @@ class Client:
         """A client of the same station that is not signed in, as for a supervisor at this terminal."""
         transport, ca_file, timeout_s = self._options
         return Client(self.url, transport=transport, ca_file=ca_file, timeout_s=timeout_s)
+
+    def at(self, time: datetime | str) -> "Client":
+        """The station at a recorded time, for reading only. It shares this connection: do not close it."""
+        past = copy.copy(self)
+        past._connection = copy.copy(self._connection)
+        past._connection.at = time if isinstance(time, str) else time.astimezone().isoformat()
+        return past
 
     async def __aenter__(self) -> Self:
         return self
@@ -151,6 +161,28 @@ class Client:
 
     async def unflag(self, name: str, reason: str) -> int:
         return await self._fact(f"/instruments/{quote(name, safe='')}/unflag", {"reason": reason})
+
+    async def note(self, text: str) -> int:
+        """Write in the shift log."""
+        return await self._fact("/notes", {"text": text})
+
+    async def acknowledge(self, through: int) -> int:
+        """Acknowledge the events up to that fact, such as the `head` of the overview that showed them."""
+        return await self._fact("/events/acknowledge", {"through": through})
+
+    async def accept_handover(self, through: int, remark: str = "") -> int:
+        return await self._fact("/handover/accept", {"through": through, "remark": remark})
+
+    async def targets(self) -> list[TargetView]:
+        return await self._get(list[TargetView], "/targets")
+
+    async def set_target(self, name: str, value: float, lasts: str, reason: str) -> int:
+        """Give a target another value for a duration, such as "2h"."""
+        body = {"value": value, "lasts": lasts, "reason": reason}
+        return await self._fact(f"/targets/{quote(name, safe='')}", body)
+
+    async def end_target(self, name: str, reason: str) -> int:
+        return await self._fact(f"/targets/{quote(name, safe='')}/end", {"reason": reason})
 
     async def capabilities(self) -> Capabilities:
         return await self._get(Capabilities, "/capabilities")

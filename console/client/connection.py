@@ -77,6 +77,7 @@ class Connection:
         address = station_url(url)
         self.url = str(address).rstrip("/")
         self.token: str | None = None
+        self.at: str | None = None  # the recorded time that is asked about, in playback
         self._timeout_s = timeout_s
         # Loading the system's certificates is slow, and a bare context trusts nobody.
         trust = _trust(ca_file) if address.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -91,6 +92,9 @@ class Connection:
     async def send(
         self, method: str, path: str, query: Mapping[str, Any], body: bytes | None = None
     ) -> bytes:
+        if self.at and method != "GET":
+            raise StationError("This is playback, which takes no command. Return to the present first.", 409)
+        query = {**query, "at": self.at}
         given = {name: value for name, value in query.items() if value not in (None, "", ())}
         timeout_s = self._timeout_s + given.get("wait", 0) + (SLOW_S if path.endswith(SLOW_PATHS) else 0)
         with self._translated(may_have_acted=method == "POST"):

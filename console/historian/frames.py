@@ -31,6 +31,7 @@ class Frame:
     flags: Flags = field(default_factory=dict)
     distrusted: Collection[str] | None = ()  # None while nothing can be trusted
     event: Event | None = None
+    wall_ms: int = 0  # the time of day at which it was recorded, since 1970
 
     @classmethod
     def stopped(cls, at_s: float) -> "Frame":
@@ -55,6 +56,10 @@ class StoredFrame:
     @property
     def at_s(self) -> float:
         return float(self.heading["at_s"])
+
+    @property
+    def is_stop(self) -> bool:
+        return bool(self.heading.get("event", [""])[0] == "stopped")
 
     @property
     def qualities(self) -> NDArray[np.uint64]:
@@ -101,6 +106,11 @@ class FrameCodec:
         self._tags = tags
         self._columns = {name: column for column, name in enumerate(tags)}
         self._last = np.zeros(len(tags), "<u8")
+        self._restarts = False
+
+    def restart(self) -> None:
+        """The next frame can be decoded without those before it."""
+        self._last[:], self._restarts = 0, True
 
     def encode(self, frame: Frame) -> bytes:
         scan, known = frame.scan, self._columns
@@ -130,11 +140,16 @@ class FrameCodec:
             "distrusted": list(frame.distrusted or ()) or None,
             "cut_off": frame.distrusted is None or None,
             "event": frame.event,
+            "wall_ms": frame.wall_ms or None,
+            "restart": self._restarts or None,
         }
+        self._restarts = False
         heading = {"at_s": scan.at_s} | {key: value for key, value in optional.items() if value is not None}
         return pack(heading, table.view(np.uint8).T.tobytes())
 
     def decode(self, heading: Mapping[str, Any], body: bytes) -> StoredFrame:
+        if "restart" in heading:
+            self._last[:] = 0
         table = (
             np.frombuffer(body, np.uint8).reshape(8 * _WORDS, len(body) // (8 * _WORDS)).T.copy().view("<u8")
         )

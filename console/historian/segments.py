@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import os
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,6 +20,8 @@ from profiles.schema.profile import Profile
 
 FOLDER = "readings"
 FORMAT = 1
+# Beside each file of frames lie its key frames and estimates, and its extremes for long trends.
+FRAMES, STATES, EXTREMES = SUFFIXES = ".scans", ".states", ".extremes"
 _NAME = re.compile(r"(\d+)_(-?\d+)\.scans")
 _PIECE_BYTES = 1 << 14
 
@@ -64,7 +68,7 @@ class Segment:
 
     @classmethod
     def starting(cls, data: Path, first: int, at_s: float) -> "Segment":
-        return cls(data / FOLDER / f"{first:012d}_{int(at_s)}.scans", first, int(at_s))
+        return cls(data / FOLDER / f"{first:012d}_{int(at_s)}{FRAMES}", first, int(at_s))
 
     @cached_property
     def heading(self) -> SegmentHeading | None:
@@ -73,17 +77,26 @@ class Segment:
             raise InputError(f"{self.path} was written by a newer plantgate. Upgrade this one.")
         return given and SegmentHeading.model_validate(given[0])
 
-    def frames(self) -> Iterator[StoredFrame]:
+    def wall_ms(self, stored: StoredFrame) -> int:
+        shift_s = self.heading.wall_less_plant_s if self.heading else 0.0
+        return int(stored.heading.get("wall_ms") or 1000 * (stored.at_s + shift_s))
+
+    def frames(self, offset: int = 0) -> Iterator[StoredFrame]:
+        """From the start, or from the place in the file that a key frame gives."""
         if self.heading:
-            parts, codec = self._parts(), FrameCodec(tuple(self.heading.tags))
-            next(parts, None)
+            parts, codec = self._parts(offset), FrameCodec(tuple(self.heading.tags))
+            if not offset:
+                next(parts, None)
             yield from (codec.decode(*part) for part in parts)
 
-    def _parts(self) -> Iterator[tuple[dict[str, int], bytes]]:
+    def _parts(self, offset: int = 0) -> Iterator[tuple[dict[str, int], bytes]]:
         try:
             with self.path.open("rb") as file:
+                file.seek(offset)
                 pieces = iter(partial(file.read, _PIECE_BYTES), b"")
-                yield from unpack(map(zlib.decompressobj().decompress, pieces))
+                # Only the start of the stream has zlib's header.
+                stream = zlib.decompressobj(-zlib.MAX_WBITS if offset else zlib.MAX_WBITS)
+                yield from unpack(map(stream.decompress, pieces))
         except FileNotFoundError:
             pass  # it reached its age while we were reading
         except (OSError, ValueError, zlib.error):
@@ -92,6 +105,8 @@ class Segment:
 
 def segments(data: Path, since_s: float = float("-inf")) -> list[Segment]:
     """Oldest first, from the one that holds this time."""
-    names = ((path, _NAME.fullmatch(path.name)) for path in sorted((data / FOLDER).glob("*.scans")))
-    found = [Segment(path, int(name[1]), int(name[2])) for path, name in names if name]
+    folder, found = data / FOLDER, []
+    with suppress(OSError):
+        names = map(_NAME.fullmatch, sorted(os.listdir(folder)))  # noqa: PTH208 - ten times as quick as a glob
+        found = [Segment(folder / name[0], int(name[1]), int(name[2])) for name in names if name]
     return found[max((n for n, each in enumerate(found) if each.start_s + 1 <= since_s), default=0) :]

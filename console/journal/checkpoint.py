@@ -50,9 +50,26 @@ def fold(journal: Journal, memory_s: float, anchored: Collection[int] = ()) -> S
 
     The facts that the anchor holds are always among them, so that a damaged index cannot hide one.
     """
-    state = State()
     checkpoint = _fitting(journal) or _surveyed(journal, memory_s)
     numbers = checkpoint.numbers(journal) | {number for number in anchored if number <= checkpoint.head}
+    return _folded(journal, memory_s, checkpoint, numbers)
+
+
+def fold_at(journal: Journal, head: int, memory_s: float, start: Checkpoint | None) -> State:
+    """The state just after an earlier fact, for showing. `start` is a checkpoint from before it, if any."""
+    with journal.as_of(head):
+        if start is None or not 0 <= head - start.head <= MAX_FACTS_BEHIND:
+            start = _surveyed(journal, memory_s)
+        # Dry runs count only towards a budget, and can outnumber all else.
+        query = (
+            "SELECT number FROM facts WHERE number IN (SELECT value FROM json_each(?)) AND +kind != 'dry_run'"
+        )
+        numbers = [number for (number,) in journal.rows(query, json.dumps(list(start.numbers(journal))))]
+        return _folded(journal, memory_s, start, numbers)
+
+
+def _folded(journal: Journal, memory_s: float, checkpoint: Checkpoint, numbers: Collection[int]) -> State:
+    state = State()
     for row in journal.numbered(numbers):
         state.apply(layout.to_fact(row))
     state.head = checkpoint.head

@@ -4,6 +4,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Self
@@ -27,8 +28,9 @@ class HeadMoved(Exception):
     """Another process appended first, so these facts have the wrong numbers."""
 
 
-def wall_time() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
+def wall_time(time: datetime | None = None) -> str:
+    """As facts hold it. By default, now."""
+    return (time or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="milliseconds")
 
 
 class Journal(Database):
@@ -37,6 +39,7 @@ class Journal(Database):
     def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
         super().__init__(path, connection)
         self.blobs = Blobs(self)
+        self._as_of: int | None = None
 
     @classmethod
     def open(cls, data: Path, *, read_only: bool = False, durable: bool = True) -> Self:
@@ -82,7 +85,26 @@ class Journal(Database):
     @property
     def head(self) -> int:
         """The last number given out."""
-        return int(self.value("SELECT seq FROM sqlite_sequence WHERE name = 'facts'") or 0)
+        return self._as_of or int(self.value("SELECT seq FROM sqlite_sequence WHERE name = 'facts'") or 0)
+
+    def head_at(self, time: str) -> int:
+        """The last fact made by this wall time, or 0. A proposal is never parted from its first verdict."""
+        query = "SELECT number FROM facts WHERE wall_time <= ? ORDER BY wall_time DESC, number DESC LIMIT 1"
+        head = int(self.value(query, time) or 0)
+        query = "SELECT max(number) FROM facts WHERE kind = 'proposed' AND number <= ?"
+        verdict = "SELECT min(number) FROM facts WHERE proposal = ? AND +kind = 'judged'"
+        return max(head, self.value(verdict, self.value(query, head)) or 0)
+
+    @contextmanager
+    def as_of(self, head: int) -> Iterator[None]:
+        """Meanwhile, this connection sees no later fact."""
+        self.rows(f"CREATE TEMP VIEW facts AS SELECT * FROM main.facts WHERE number <= {head:d}")
+        self._as_of = head
+        try:
+            yield
+        finally:
+            self._as_of = None
+            self.rows("DROP VIEW IF EXISTS temp.facts")
 
     def hash_at(self, number: int) -> str:
         """Of the last fact up to this number."""

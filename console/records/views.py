@@ -66,10 +66,11 @@ class InstrumentView(Record):
 
 
 class History(Record):
-    """Recent readings, for trends. A gap or an untrusted sample is None."""
+    """Readings, for trends. A gap or an untrusted sample is None."""
 
     name: str
     times_s: list[float]  # plant clock
+    wall_times_s: list[float] = []  # the same by the time of day, in seconds since 1970
     values: list[float | None]
     moves: list[tuple[float, str]] = []  # when, and what
 
@@ -185,6 +186,7 @@ class ProposalView(Record):
     age_s: float = 0.0
     expires_in_s: float | None = None
     verbs: tuple[Verb, ...] = ()  # what the caller may do with it now
+    verbs_then: tuple[Verb, ...] | None = absent_unless_set()  # in playback, where `verbs` is empty
     signature: Signature | None = None
     instruction: Instruction | None = absent_unless_set()  # until it is escalated again
     asked: str | None = None  # the supervisor whose turn it is to see an escalation
@@ -235,6 +237,13 @@ class Presence(Record):
     synthetic: bool = False
 
 
+class PlaybackView(Record):
+    """It marks an overview of the past."""
+
+    recorded_since: str  # the earliest time that can be shown
+    has_readings: bool  # the journal outlasts them, and the station may have been stopped
+
+
 class Overview(Record):
     """All that a console's first screen needs, in one call."""
 
@@ -243,6 +252,7 @@ class Overview(Record):
     you: Actor
     now_s: float
     wall_time: str = ""  # ISO 8601, UTC
+    playback: PlaybackView | None = absent_unless_set()
     speed: float = 1.0
     head: int  # the latest fact
     synthetic: bool

@@ -3,10 +3,9 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, field
-from datetime import tzinfo
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -17,16 +16,14 @@ from console.judging.hearing import Hearing
 from console.judging.planning import way_forward
 from console.records import facts, views
 from console.records.context import DeclinedBrief
-from console.records.forecasts import Forecast
 from console.records.previews import Preview
-from console.records.refusals import Forbidden, Unusable
+from console.records.refusals import Unusable
 from console.records.snapshot import Standing
 from console.records.verdicts import Exploration
 from console.records.views import Actor, Notice, ProposalView, ReasonKind, Verb
 from console.records.ways import WayForward
 from console.station import opening
 from console.station.accounts import roles
-from console.station.accounts.access import may_see
 from console.station.accounts.presence import PRESENT_FOR_S, Attendance
 from console.station.activation import Activation, Vet
 from console.station.core.ledger import Ledger, Transaction
@@ -64,11 +61,11 @@ from console.station.shift.events import EventRecorder
 from console.station.shift.limits import LimitReadings
 from console.station.shift.replies import CounterProposals
 from console.station.shift.targets import TemporaryTargets
-from console.station.views.archive import Archive, Query
-from console.station.views.forecast_cache import ForecastCache
-from console.station.views.instruments import Instruments, require_tag
-from console.station.views.listing import listed
-from console.station.views.screens import Screens
+from console.station.views.archive import Archive
+from console.station.views.instruments import require_tag
+from console.station.views.playback import Playback
+from console.station.views.playback_recording import PlaybackRecording
+from console.station.views.station_views import StationViews
 from console.station.write.execution import Execution
 from console.station.write.permit import NO_HEARTBEAT, shows_a_stop
 from console.station.write.sender import CommandSender
@@ -97,8 +94,10 @@ class Options:
     retention: Retention = field(default_factory=Retention)
 
 
-class Station:
+class Station(StationViews):
     """Get one from `open`. A call gives what was asked for, or raises a `Refusal` and changes nothing."""
+
+    _ledger: Ledger
 
     def __init__(
         self,
@@ -109,16 +108,18 @@ class Station:
         scheduler: Scheduler,
         options: Options,
     ) -> None:
-        self._plant, self._ledger, self._state = plant, ledger, ledger.state
-        self._held, self._attendance, state = AsyncExitStack(), Attendance(), ledger.state
-        self._verdicts = verdicts = LiveVerdicts(plant, state)
+        self._held, state = AsyncExitStack(), ledger.state
+        verdicts, self._budgets = LiveVerdicts(plant, state), Budgets(plant, ledger, scheduler)
         transitions = Transitions(plant, state, verdicts, options.allow_writes)
+        archive = Archive(plant, ledger, scheduler, ledger.open_reader(), ledger.open_reader())
+        turn, drill = self._budgets.turn, options.drill
+        super().__init__(plant, ledger, transitions, Attendance(), scheduler, archive, turn, drill)
+        self.playback = Playback(plant, ledger, scheduler, turn, drill)
         arrivals, log = Arrivals(plant, state, verdicts), PlantLog(plant, ledger, scheduler)
         deadlines = Deadlines(plant, state, verdicts, transitions, options.supervisors, options.notify)
         sender = CommandSender(adapter, plant, ledger, scheduler)
         self._rejudging = Rejudging(plant, ledger, verdicts, self._attendance, scheduler)
         self._readback = Readback(plant, ledger, transitions)
-        self._forecasts = ForecastCache(plant, state, verdicts, scheduler)
         limits, targets = LimitReadings(plant), TemporaryTargets(plant, ledger)
         self._declined = DeclinedAdvice(plant, ledger, self._forecasts)
         self._cycle = cycle = ScanCycle(
@@ -147,6 +148,9 @@ class Station:
                 "alternatives": Alternatives(plant, ledger, verdicts, arrivals).run,
                 "looking again": Reproposal(plant, ledger, verdicts, arrivals).run,
                 "missed opportunities": MissedOpportunities(plant, ledger, verdicts).run,
+                "recording for playback": PlaybackRecording(
+                    plant, ledger, verdicts, self._attendance, scheduler
+                ).run,
             },
         )
         self._execution = Execution(
@@ -156,24 +160,10 @@ class Station:
             plant, ledger, verdicts, transitions, self._rejudging, deadlines, cycle
         )
         self._activation = Activation(given, options.vet, plant, ledger, verdicts, scheduler)
-        self._budgets = Budgets(plant, ledger, scheduler)
         self._intake = Intake(plant, ledger, arrivals, self._budgets)
         self._previews = Previews(plant, verdicts, self._budgets)
-        self._instruments = Instruments(plant, state)
         self._counter_proposals = CounterProposals(plant, ledger, verdicts, transitions, arrivals)
         self.shift = ShiftCommands(ledger, targets, self._rejudging)
-        self._archive = Archive(plant, ledger, scheduler, ledger.open_reader(), ledger.open_reader())
-        self._screens = Screens(
-            plant,
-            ledger,
-            verdicts,
-            transitions,
-            self._attendance,
-            scheduler,
-            self._forecasts,
-            self._instruments,
-            options.drill,
-        )
 
     @classmethod
     async def open(cls, profile: Profile, data: Path, adapter: Adapter, **given: Any) -> Self:
@@ -206,6 +196,7 @@ class Station:
             if options.allow_writes and not (link.synthetic or shows_a_stop(profile.connection)):
                 raise InputError(NO_HEARTBEAT)
             station = cls(profile, adapter, plant, ledger, scheduler, options)
+            held.push_async_callback(station.playback.scheduler.close)
             await opening.record_start(plant, ledger, station._verdicts, profile, options.allow_writes)
             await station.step()
             held.push_async_callback(lambda: memory.save(plant.tracker))
@@ -234,10 +225,6 @@ class Station:
             await asyncio.sleep(min(LONGEST_CYCLE_S, max(SHORTEST_CYCLE_S, per_scan_s / 2)))
 
     @property
-    def profile(self) -> Profile:
-        return self._plant.profile
-
-    @property
     def model(self) -> Model:
         return self._plant.tracker.model
 
@@ -245,14 +232,6 @@ class Station:
     def notices(self) -> tuple[str, ...]:
         """What people should know about the connection."""
         return self._plant.link.notices
-
-    @property
-    def head(self) -> int:
-        return self._state.head
-
-    @property
-    def now_s(self) -> float:
-        return self._plant.now_s
 
     # Deciding
 
@@ -376,51 +355,16 @@ class Station:
 
     # Looking
 
-    async def overview(self, actor: Actor, *, proposals: bool = True) -> views.Overview:
-        await self.heartbeat(actor)
-        outlook = await self._forecasts.outlook()
-        if not proposals:
-            return self._screens.overview(actor, [], outlook)
-        for case in self._state.live():
-            await self._forecasts.count_down(case, wait_for_first=False)
-        await self._rejudging.catch_up(self._state.live())
-        return self._screens.overview(actor, listed(self._plant, self._state, self._verdicts, actor), outlook)
-
-    async def proposal(self, actor: Actor, fact: int) -> ProposalView:
-        case = self._case(actor, fact)
-        await self._forecasts.count_down(case, wait_for_first=True)
-        await self._rejudging.catch_up([case])
-        return self._screens.proposals(actor, [case], timeline=True)[0]
-
     async def tried(self, actor: Actor, limit: int = 10) -> list[ProposalView]:
         """The caller's latest decisions, newest first."""
         self._note(actor)
         own = [c for c in reversed(self._state.cases.values()) if c.proposed.proposer.name == actor.name]
-        await self._rejudging.catch_up(own[:limit])
+        await self._judge_outdated(own[:limit])
         return self._screens.proposals(actor, own[:limit])
 
     async def budget(self, actor: Actor) -> views.Budget:
         self._note(actor)
         return self._budgets.left(actor)
-
-    async def instruments(
-        self,
-        actor: Actor,
-        names: Sequence[str] = (),
-        *,
-        text: str = "",
-        problems_only: bool = False,
-        offset: int = 0,
-        limit: int | None = None,
-    ) -> list[views.InstrumentView]:
-        self._note(actor)
-        return self._instruments.views(
-            actor, self._instruments.select(names, text, problems_only)[offset:][:limit]
-        )
-
-    async def history(self, actor: Actor, name: str, span_s: float = 1800.0) -> views.History:
-        self._note(actor)
-        return self._instruments.history(name, span_s)
 
     async def read_back(self, actuators: Collection[str]) -> Mapping[str, float | None]:
         """Where these actuators are now, by their read-back nodes. None for one that cannot be read."""
@@ -430,23 +374,6 @@ class Station:
     async def capabilities(self, actor: Actor) -> views.Capabilities:
         self._note(actor)
         return await self._plant.predict("arrivals", lambda hearing: hearing.capabilities(actor.role))
-
-    async def forecast(self, actor: Actor, fact: int | None = None) -> Forecast | None:
-        return await self._forecasts.forecast(None if fact is None else self._case(actor, fact))
-
-    async def explore(self, actor: Actor, fact: int) -> Exploration | None:
-        case = self._case(actor, fact)
-        async with self._budgets.turn(actor):
-            return await self._forecasts.explore(case)
-
-    async def non_actions(self, actor: Actor, *, after: int = 0, limit: int = 500) -> list[views.Receipt]:
-        """Oldest first: those after a fact, or else the latest."""
-        self._note(actor)
-        return await self._archive.receipts(actor, after, limit)
-
-    async def fact(self, actor: Actor, number: int) -> views.FactDetail:
-        self._note(actor)
-        return self._archive.detail(actor, number)
 
     async def wait_for_facts(self, after: int, timeout_s: float) -> int:
         """The head, once it is past `after` or the time, in real seconds, is up."""
@@ -460,35 +387,8 @@ class Station:
             self._note(actor)
         return await self.proposal(actor, fact)
 
-    async def facts(
-        self,
-        actor: Actor,
-        *,
-        after: int = 0,
-        before: int | None = None,
-        limit: int = 200,
-        newest_first: bool = False,
-        kinds: Sequence[str] = (),
-        proposal: int | None = None,
-        author: str = "",
-        text: str = "",
-        zone: tzinfo | None = None,
-    ) -> list[views.FactView]:
-        self._note(actor)
-        query = Query(after, before, limit, newest_first, kinds, proposal, author, text, zone)
-        return await self._archive.page(actor, query)
-
-    def _note(self, actor: Actor) -> None:
-        """An advisor has no console, so any call shows that it is running."""
-        if actor.role == "advisor":
-            self._attendance.hear(actor)
-
-    def _case(self, actor: Actor, number: int) -> Case:
-        self._note(actor)
-        case = self._ledger.case(number)
-        if not may_see(self.profile, actor, case):
-            raise Forbidden(f"Proposal {number} is not shown to advisors.")
-        return case
+    async def _judge_outdated(self, cases: Iterable[Case]) -> None:
+        await self._rejudging.catch_up(cases)
 
 
 def _is_worth_waking_for(case: Case) -> bool:

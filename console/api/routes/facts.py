@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from fastapi import APIRouter, Header, Query
 from fastapi.responses import StreamingResponse
 
-from console.api.calls import MAX_FACT, MAX_WAIT_S, Call, Caller, FactNumber
+from console.api.calls import MAX_FACT, MAX_WAIT_S, Call, Caller, FactNumber, Viewer
 from console.client.connection import KEEP_ALIVE_S
 from console.records.refusals import Refusal, Unusable
 from console.records.views import FactDetail, FactView
@@ -37,7 +37,7 @@ def _time_zone(name: str) -> ZoneInfo:
 
 @router.get("/facts")
 async def facts(
-    call: Caller,
+    call: Viewer,
     after: Position = 0,
     before: OptionalPosition = None,
     limit: Annotated[int, Query(ge=1)] = PAGE,
@@ -53,7 +53,7 @@ async def facts(
 ) -> list[FactView]:
     """A page of facts. `wait` holds an empty page until a fact arrives, or that many seconds."""
     read = partial(
-        call.station.facts,
+        call.views.facts,
         call.actor,
         before=before,
         limit=limit,
@@ -64,9 +64,9 @@ async def facts(
         text=search,
         zone=_time_zone(zone) if zone else None,
     )
-    waits = call.waits(wait)
+    waits = call.waits(0 if call.past else wait)
     while True:
-        head = call.station.head
+        head = call.views.head
         page = await read(after=after)
         if page or (short_s := next(waits, None)) is None:
             return page
@@ -85,9 +85,9 @@ async def stream(
 
 
 @router.get("/facts/{fact}")
-async def fact_detail(call: Caller, fact: FactNumber) -> FactDetail:
+async def fact_detail(call: Viewer, fact: FactNumber) -> FactDetail:
     """One fact, with the readings and the verdict behind it."""
-    return await call.station.fact(call.actor, fact)
+    return await call.views.fact(call.actor, fact)
 
 
 async def _events(call: Call, after: int) -> AsyncIterator[str]:

@@ -1,4 +1,4 @@
-"""The plant as it is now, and the profile in force."""
+"""The plant as it is or was, and the profile in force."""
 
 import asyncio
 from functools import cache
@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request
 from pydantic import Field
 
-from console.api.calls import Caller, Made, Reasoned, read_body, takes
+from console.api.calls import Caller, Made, Reasoned, Viewer, read_body, takes
 from console.api.context import build_context
 from console.records.context import Context
 from console.records.decisions import MAX_NAMES, decision_schema
@@ -34,14 +34,14 @@ class Activation(Reasoned):
 
 
 @router.get("/overview")
-async def overview(call: Caller) -> Overview:
-    """All that a console's first screen needs. It counts as a heartbeat."""
-    return await call.station.overview(call.actor)
+async def overview(call: Viewer) -> Overview:
+    """All that a console's first screen needs. Without `at`, it counts as a heartbeat."""
+    return await call.views.overview(call.actor)
 
 
 @router.get("/instruments")
 async def instruments(
-    call: Caller,
+    call: Viewer,
     name: Annotated[list[str] | None, Query(max_length=MAX_NAMES)] = None,
     search: Annotated[str, Query(max_length=200)] = "",
     problems_only: bool = False,
@@ -49,17 +49,17 @@ async def instruments(
     limit: Annotated[int | None, Query(ge=1, le=MAX_TAGS)] = None,
 ) -> list[InstrumentView]:
     """Each tag's value, age and problem."""
-    return await call.station.instruments(
+    return await call.views.instruments(
         call.actor, name or (), text=search, problems_only=problems_only, offset=offset, limit=limit
     )
 
 
 @router.get("/instruments/{name}/history")
 async def history(
-    call: Caller, name: str, span_s: Annotated[float, Query(gt=0, le=MAX_DURATION_S)] = 1800.0
+    call: Viewer, name: str, span_s: Annotated[float, Query(gt=0, le=MAX_DURATION_S)] = 1800.0
 ) -> History:
-    """A tag's recent readings."""
-    return await call.station.history(call.actor, name, span_s)
+    """A tag's readings over a span, up to the whole record."""
+    return await call.views.history(call.actor, name, span_s)
 
 
 @router.post("/instruments/{name}/flag", openapi_extra=takes(Flagging))
@@ -97,9 +97,9 @@ async def schema() -> dict[str, Any]:
 
 
 @router.get("/forecast")
-async def forecast(call: Caller) -> Forecast | None:
+async def forecast(call: Viewer) -> Forecast | None:
     """What the model predicts if nothing is done."""
-    return await call.station.forecast(call.actor)
+    return await call.views.forecast(call.actor)
 
 
 @router.post("/profile", openapi_extra=takes(Activation))

@@ -15,11 +15,12 @@ from console.api.calls import (
     FactNumber,
     Made,
     Reasoned,
+    Viewer,
     read_body,
     read_object,
     takes,
 )
-from console.records.decisions import MAX_NAMES, Words
+from console.records.decisions import MAX_NAMES, Reference, Settings, Words
 from console.records.forecasts import Forecast
 from console.records.previews import Preview
 from console.records.refusals import Forbidden
@@ -42,6 +43,8 @@ class Command(Reasoned):
     landed: bool | None = Field(None, strict=True, description="For `settle`; by default, as read back now.")
     look_again: Words | None = Field(None, description="For `decline` and `refuse`: a rule or a duration.")
     kind: ReasonKind | None = Field(None, description="For `decline` and `refuse`.")
+    values: Settings | None = Field(None, alias="set", description="For `instruct`: a counter-proposal.")
+    action: Reference | None = Field(None, description="For a counter-proposal with another action.")
 
 
 @router.post("/proposals", openapi_extra=_DECISION)
@@ -82,28 +85,28 @@ async def way_forward(
 
 @router.get("/proposals/{fact}")
 async def proposal(
-    call: Caller, fact: FactNumber, wait: Annotated[float, Query(ge=0, le=MAX_WAIT_S)] = 0
+    call: Viewer, fact: FactNumber, wait: Annotated[float, Query(ge=0, le=MAX_WAIT_S)] = 0
 ) -> ProposalView:
     """The current verdict and state. `wait` holds the reply until it is finished, or that many seconds."""
-    for short_s in call.waits(wait):
+    for short_s in call.waits(0 if call.past else wait):
         began_s = time.monotonic()
         await call.station.wait_for_end(call.actor, fact, short_s)
         if time.monotonic() - began_s < short_s:
             call.recheck()
             break
-    return await call.station.proposal(call.actor, fact)
+    return await call.views.proposal(call.actor, fact)
 
 
 @router.get("/proposals/{fact}/forecast")
-async def move_forecast(call: Caller, fact: FactNumber) -> Forecast | None:
+async def move_forecast(call: Viewer, fact: FactNumber) -> Forecast | None:
     """The prediction with the move and with no action."""
-    return await call.station.forecast(call.actor, fact)
+    return await call.views.forecast(call.actor, fact)
 
 
 @router.get("/proposals/{fact}/exploration")
-async def explore(call: Caller, fact: FactNumber) -> Exploration | None:
+async def explore(call: Viewer, fact: FactNumber) -> Exploration | None:
     """The safe range and the last safe moment."""
-    return await call.station.explore(call.actor, fact)
+    return await call.views.explore(call.actor, fact)
 
 
 @router.post("/proposals/{fact}/{verb}", openapi_extra=takes(Command))
@@ -119,12 +122,12 @@ async def take_step(call: Caller, fact: FactNumber, verb: Verb, request: Request
 
 @router.get("/non-actions")
 async def non_actions(
-    call: Caller,
+    call: Viewer,
     after: Annotated[int, Query(ge=0, le=MAX_FACT)] = 0,
     limit: Annotated[int, Query(ge=1, le=MAX_RECEIPTS)] = 500,
 ) -> list[Receipt]:
     """Receipts for what was not done, oldest first: the latest, or those after a fact."""
-    return await call.station.non_actions(call.actor, after=after, limit=limit)
+    return await call.views.non_actions(call.actor, after=after, limit=limit)
 
 
 async def _check_signature(call: Call, password: str | None) -> None:

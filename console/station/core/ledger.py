@@ -47,6 +47,7 @@ class Transaction:
         self.blobs: dict[str, str] = {}
         self.afterwards: list[Callable[[], object]] = []  # run with the fold, before anyone else can look
         self._synthetic = synthetic
+        self._wall_time = ""  # one for all, so that no time falls between its facts
 
     def add(
         self, body: Body, about: Case | None = None, by: Actor | str = STATION, key: str | None = None
@@ -67,11 +68,12 @@ class Transaction:
 
     def _add(self, body: Body, proposal: tuple[int, str] | None, by: Actor | str, key: str | None) -> Fact:
         name, role, scripted = (by, None, False) if isinstance(by, str) else (by.name, by.role, by.synthetic)
+        self._wall_time = self._wall_time or wall_time()
         fact = Fact(
             number=self.next_number,
             author=name,
             role=role,
-            wall_time=wall_time(),
+            wall_time=self._wall_time,
             plant_s=self.now_s,
             proposal=proposal[0] if proposal else None,
             synthetic=self._synthetic or scripted,
@@ -85,12 +87,25 @@ class Transaction:
         return fact
 
 
-class Ledger:
-    def __init__(self, writer: Writer, state: State, clock: Clock, work: Scheduler) -> None:
+class LedgerReader:
+    """The journal up to one fact, and its fold."""
+
+    def __init__(self, state: State, reader: Journal) -> None:
         self.state = state
-        self.reader = writer.open_reader()  # for quick, indexed reads on the event loop
-        self.is_latest_copy = is_latest_copy(self.reader)  # as the station found the folder
+        self.reader = reader  # for quick, indexed reads on the event loop
         self.trouble: str | None = None
+
+    def case(self, number: int) -> Case:
+        case = self.state.cases.get(number) or read_case(self.reader, number, before=self.state.head + 1)
+        if case is None:
+            raise NotFound(f"Fact {number} is not a proposal.")
+        return case
+
+
+class Ledger(LedgerReader):
+    def __init__(self, writer: Writer, state: State, clock: Clock, work: Scheduler) -> None:
+        super().__init__(state, writer.open_reader())
+        self.is_latest_copy = is_latest_copy(self.reader)  # as the station found the folder
         self._writer, self._clock, self._work = writer, clock, work
         self._pen = asyncio.Lock()
         self._news = asyncio.Event()
@@ -213,12 +228,6 @@ class Ledger:
                 while self.state.head <= number:
                     await self._news.wait()
         return self.state.head
-
-    def case(self, number: int) -> Case:
-        case = self.state.cases.get(number) or read_case(self.reader, number, before=self.state.head + 1)
-        if case is None:
-            raise NotFound(f"Fact {number} is not a proposal.")
-        return case
 
     async def save_checkpoint(self, *, only_if_due: bool = True) -> None:
         if only_if_due and self.state.head - self._checkpointed < FACTS_BETWEEN_CHECKPOINTS:

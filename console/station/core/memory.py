@@ -2,10 +2,12 @@
 
 import json
 import math
+import time
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from console.historian.frames import Frame
+from console.historian.key_frames import StateKind
 from console.historian.recorder import Recorder, Retention
 from console.historian.segments import FOLDER, Segment, recorded_tags, segments
+from console.historian.trends import Points, recorded_trend, thinned
 from console.station.core.scheduler import Scheduler
 from console.station.core.tracker import Saved, Tracker
 from console.station.core.trends import Trends
@@ -36,7 +40,9 @@ class Checkpoint(NamedTuple):
 class Memory:
     def __init__(self, data: Path, connected: Profile, scheduler: Scheduler, retention: Retention) -> None:
         """Reads the disk. `connected` is the profile that the adapter was made with."""
-        self._data, self._scheduler = data, scheduler
+        self.data, self.retention, self._scheduler = data, retention, scheduler
+        self.samples = 0  # recorded in this run
+        self._scan_s = connected.connection.scan
         self._tags, self._recorder = recorded_tags(connected), Recorder(data, retention)
         self.trends = Trends(connected)
         self.checkpoint = self._load()
@@ -45,22 +51,55 @@ class Memory:
         )
         newest = segments(data)[-1:]
         for segment in segments(data, newest[0].start_s - self.trends.span_s) if newest else ():
-            columns = self.trends.columns_of(self._same_tags(segment))
+            columns = self.trends.held.columns_of(self._same_tags(segment))
             self.frames = max(self.frames, segment.first + 1)
             for number, stored in enumerate(segment.frames(), segment.first + 1):
-                self.trends.recall(stored, columns)
+                self.trends.recall(stored, segment.wall_ms(stored), columns)
                 self.frames, self.latest_s = max(self.frames, number), max(self.latest_s, stored.at_s)
 
     @property
     def trouble(self) -> str | None:
         return self._recorder.trouble
 
+    @property
+    def files(self) -> int:
+        """How many segments this run has begun."""
+        return self._recorder.begun
+
     def record(self, frame: Frame, synthetic: bool) -> None:
+        frame, self.samples = replace(frame, wall_ms=_wall_ms()), self.samples + len(frame.scan.samples)
         self.trends.take(frame)
         self._scheduler.submit(
             "record", partial(self._recorder.append, self.frames, frame, self._tags, synthetic)
         )
         self.frames, self.latest_s = self.frames + 1, max(self.latest_s, frame.scan.at_s)
+
+    def record_state(
+        self,
+        kind: StateKind,
+        text: Callable[[], str | None],
+        spent: Callable[[int], None] = lambda _: None,
+        at_s: float | None = None,
+    ) -> None:
+        """For playback. `text` is called on the recorder's thread, and `spent` is told the bytes taken."""
+        place = self.frames, self.latest_s if at_s is None else at_s, _wall_ms()
+
+        def write() -> None:
+            if (content := text()) is not None:
+                spent(self._recorder.append_state(kind, *place, content))
+
+        self._scheduler.submit("record", write)
+
+    async def trend(self, name: str, since_s: float, until_s: float, scheduler: Scheduler) -> Points:
+        """The part that is older than the table in memory is read from the record."""
+        recent = self.trends.points(name)
+        oldest_s, parts = recent[0, 0] if len(recent) else math.inf, [recent]
+        if since_s < oldest_s:
+            read = partial(recorded_trend, self.data, name, since_s, min(until_s, oldest_s), self._scan_s)
+            older = await scheduler.run("search", read)
+            parts.insert(0, older[older[:, 0] < oldest_s])
+        points = np.vstack(parts)
+        return thinned(points[(points[:, 0] >= since_s) & (points[:, 0] <= until_s)])
 
     async def save(self, tracker: Tracker) -> Checkpoint:
         """Every frame that it covers is on disk when this returns, if the disk allows."""
@@ -95,7 +134,7 @@ class Memory:
     ) -> Iterator[Frame]:
         """Those with these numbers, in the files from this time on. By time, also none from before it."""
         expected = None
-        for segment in segments(self._data, since_s) if numbers and math.isfinite(since_s) else ():
+        for segment in segments(self.data, since_s) if numbers and math.isfinite(since_s) else ():
             wanted = np.array([name in tags for name in self._same_tags(segment)], bool)
             for number, stored in enumerate(segment.frames(), segment.first):
                 if number in numbers and (expected or not is_by_time or stored.at_s >= since_s):
@@ -110,7 +149,7 @@ class Memory:
         return [name if self._tags.get(name) == tag else None for name, tag in tags.items()]
 
     def _store(self, checkpoint: Checkpoint) -> None:
-        path, saved = self._data / FOLDER / FILE_NAME, checkpoint.saved
+        path, saved = self.data / FOLDER / FILE_NAME, checkpoint.saved
         with suppress(OSError):  # the recorder reports a full disk
             with zipfile.ZipFile(
                 path.with_suffix(".partial"), "w", zipfile.ZIP_DEFLATED, compresslevel=1
@@ -122,11 +161,15 @@ class Memory:
     def _load(self) -> Checkpoint | None:
         with (
             suppress(OSError, KeyError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error),
-            zipfile.ZipFile(self._data / FOLDER / FILE_NAME) as file,
+            zipfile.ZipFile(self.data / FOLDER / FILE_NAME) as file,
         ):
             frames, at_s, wiring, monitor = json.loads(file.read("monitor.json"))
             return Checkpoint(frames, at_s, wiring, Saved(monitor, file.read("estimation")))
         return None
+
+
+def _wall_ms() -> int:
+    return time.time_ns() // 1_000_000
 
 
 def _with_partners(profile: Profile, tags: Collection[str]) -> set[str]:

@@ -37,6 +37,7 @@ class Tracker:
         self.memory_s = self._estimation.memory_s  # how far back readings still tell the estimator much
         self._flags: Flags = {}
         self._failure = ""
+        self.latest: Snapshot | None = None  # the last to be given an estimate
 
     def take(self, frame: Frame) -> None:
         self.flag(frame.flags)
@@ -86,24 +87,26 @@ class Tracker:
     def estimated(self, observed: Snapshot, distrust: str | None) -> Future[Snapshot]:
         """`distrust` is why the model was not trusted before a restart, while that still counts."""
 
-        def estimate(estimation: Estimation) -> Snapshot:
-            if self._failure:
-                return observed.model_copy(update={"no_estimate": self._failure})
-            snapshot = with_estimate(observed, estimation)
+        def estimate() -> Snapshot:
+            snapshot = self.latest = self._with_estimate(observed)
             if distrust is None or snapshot.estimate is None or snapshot.estimate.untrusted:
                 return snapshot
             why = f"The model did not fit before the restart, and has yet to be seen to. {distrust}"
             return Snapshot(**dict(snapshot) | {"estimate": replace(snapshot.estimate, untrusted=why)})
 
-        return self.ask(estimate)
+        return self.submit(estimate)
+
+    def _with_estimate(self, observed: Snapshot) -> Snapshot:
+        if self._failure:
+            return observed.model_copy(update={"no_estimate": self._failure})
+        return with_estimate(observed, self._estimation)
+
+    def save_monitor(self) -> dict[str, Any]:
+        health = self.monitor.health
+        return {"tags": health.save(), "shared": health.save_shared(), "hazards": self.monitor.save_hazards()}
 
     def save(self) -> Future[Saved]:
-        health = self.monitor.health
-        monitor = {
-            "tags": health.save(),
-            "shared": health.save_shared(),
-            "hazards": self.monitor.save_hazards(),
-        }
+        monitor = self.save_monitor()
         return self.ask(lambda estimation: Saved(monitor, b"" if self._failure else estimation.save()))
 
     def restore_estimation(self, saved: Saved, tags: Collection[str]) -> bool:

@@ -14,7 +14,7 @@ from console.records.refusals import NotFound, Unusable
 from console.records.snapshot import Snapshot
 from console.records.views import Actor, FactDetail, FactView, InstrumentView, Receipt
 from console.station.accounts.access import may_see, may_see_record
-from console.station.core.ledger import Ledger
+from console.station.core.ledger import LedgerReader
 from console.station.core.plant import Plant
 from console.station.core.scheduler import Scheduler
 from console.station.core.wording import reading_view
@@ -42,13 +42,15 @@ class Query(NamedTuple):
 
 class Archive:
     def __init__(
-        self, plant: Plant, ledger: Ledger, scheduler: Scheduler, pages: Journal, searcher: Journal
+        self, plant: Plant, ledger: LedgerReader, scheduler: Scheduler, pages: Journal, searcher: Journal
     ) -> None:
         """Each connection serves the lane of its name. A search may read every fact, so it has its own."""
         self._plant, self._ledger, self._scheduler = plant, ledger, scheduler
         self._pages, self._searcher = pages, searcher
         # Nothing more happens to a receipt once the station has let go of its proposal.
-        self._retired = lru_cache(maxsize=MAX_RETIRED)(partial(read_case, pages))
+        self._retired = lru_cache(maxsize=MAX_RETIRED)(
+            lambda number: read_case(pages, number, before=ledger.state.head + 1)
+        )
         self._stored_profile = lru_cache(maxsize=2)(self._restore)
 
     async def page(self, actor: Actor, query: Query) -> list[FactView]:
@@ -80,7 +82,9 @@ class Archive:
             return may_see_record(profile, actor, fact.body.record)
         if fact.proposal and any("advisor" not in action.proposers for action in profile.actions.values()):
             return may_see(profile, actor, self._ledger.case(fact.proposal))
-        return not isinstance(fact.body, facts.AccountChanged | facts.DrillEvent)
+        return not isinstance(
+            fact.body, facts.AccountChanged | facts.DrillEvent | facts.Note | facts.HandoverAccepted
+        )
 
     def detail(self, actor: Actor, number: int) -> FactDetail:
         journal, end = self._ledger.reader, self._ledger.state.head + 1
@@ -129,7 +133,8 @@ class Archive:
 
     def _with_receipts(self, in_memory: dict[int, Case], after: int, limit: int) -> list[Case]:
         order = "ASC" if after else "DESC"
-        query = f"SELECT proposal FROM facts WHERE kind = ? AND number > ? ORDER BY number {order} LIMIT ?"
-        rows = self._pages.rows(query, facts.Receipt.kind, max(0, min(after, self._ledger.state.head)), limit)
+        head, where = self._ledger.state.head, "kind = ? AND number > ? AND number <= ?"
+        query = f"SELECT proposal FROM facts WHERE {where} ORDER BY number {order} LIMIT ?"
+        rows = self._pages.rows(query, facts.Receipt.kind, max(0, min(after, head)), head, limit)
         cases = (in_memory.get(n) or self._retired(n) for n in dict.fromkeys(row[0] for row in rows))
         return list(filter(None, cases))

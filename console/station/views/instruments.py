@@ -1,5 +1,6 @@
 """Instruments as people see them: value, age, why one is distrusted, and its recent history."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -8,6 +9,7 @@ from console.journal.state import State
 from console.records.refusals import NotFound
 from console.records.views import Actor, History, InstrumentView
 from console.station.core.plant import Plant
+from console.station.core.scheduler import Scheduler
 from console.station.core.wording import reading_view
 from profiles.errors import nearest
 from profiles.schema.profile import Profile
@@ -19,8 +21,8 @@ def require_tag(profile: Profile, name: str) -> None:
 
 
 class Instruments:
-    def __init__(self, plant: Plant, state: State) -> None:
-        self._plant, self._state = plant, state
+    def __init__(self, plant: Plant, state: State, scheduler: Scheduler) -> None:
+        self._plant, self._state, self._scheduler = plant, state, scheduler
         self._needed_by = lru_cache(maxsize=4)(self._find_needs)
 
     def views(self, actor: Actor, names: Iterable[str]) -> list[InstrumentView]:
@@ -52,16 +54,18 @@ class Instruments:
             return [name for name in chosen if name in plant.problems]
         return chosen
 
-    def history(self, name: str, span_s: float) -> History:
+    async def history(self, name: str, span_s: float) -> History:
         profile, since_s = self._plant.profile, self._plant.now_s - span_s
         require_tag(profile, name)
-        times_s, values = self._plant.memory.trends.since(name, since_s)
+        points = await self._plant.memory.trend(name, since_s, self._plant.now_s, self._scheduler)
+        times_s, wall_times_s, found = points.T.tolist()
+        values = [value if math.isfinite(value) else None for value in found]
         moves = [
             (source.plant_s, f"{actuator} → {profile.tags[actuator].show(after)}")
             for source, actuator, before, after, *_ in self._state.movements
             if source.plant_s >= since_s and before not in (None, after) and actuator in profile.tags
         ]
-        return History(name=name, times_s=times_s, values=values, moves=moves)
+        return History(name=name, times_s=times_s, wall_times_s=wall_times_s, values=values, moves=moves)
 
     def _find_needs(self, _digest: str, for_advisor: bool) -> dict[str, list[str]]:
         profile = self._plant.profile

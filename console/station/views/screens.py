@@ -18,7 +18,7 @@ from console.records.views import (
     Signature,
 )
 from console.station.accounts.presence import Attendance
-from console.station.core.ledger import Ledger
+from console.station.core.ledger import LedgerReader
 from console.station.core.plant import Plant
 from console.station.core.scheduler import Scheduler
 from console.station.core.wording import move_in_words, values_in_words
@@ -36,7 +36,7 @@ class Screens:
     def __init__(
         self,
         plant: Plant,
-        ledger: Ledger,
+        ledger: LedgerReader,
         verdicts: LiveVerdicts,
         transitions: Transitions,
         attendance: Attendance,

@@ -9,8 +9,8 @@ from console.records.drills import ControlPanel, PanelActuator
 from console.records.views import ActuatorBounds, InstrumentView
 from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
-from console.tui.dialogs.propose import typed_number
 from console.tui.text import BLANK, CAUTION, QUIET, STRONG, line, paragraph, plain
+from console.tui.typed import typed_number
 from console.tui.widgets.fields import Choice, Field, labelled
 from console.tui.wording.ladder import setting
 from profiles.errors import InputError, nearest
