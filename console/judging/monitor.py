@@ -106,9 +106,10 @@ class Monitor:
 
     def serving(self, name: str, reading_of: Callable[[str], Reading]) -> str:
         """The tag whose reading serves in this one's rules. Two that disagree are both unhealthy."""
-        twin, problem = self._twins.get(name), reading_of(name).problem
-        is_needed = problem is not None and problem != "INSTRUMENTS_DISAGREE"
-        return twin if twin and is_needed and reading_of(twin).problem is None else name
+        twin, own = self._twins.get(name), reading_of(name)
+        if twin is None or own.problem in (None, "INSTRUMENTS_DISAGREE") or reading_of(twin).problem:
+            return name
+        return name if self.health.is_disputed(name, twin, own) else twin
 
     def _stand_ins(self, readings: Mapping[str, Reading]) -> dict[str, str]:
         return {

@@ -88,6 +88,27 @@ async def test_a_twin_stands_in_for_a_bad_thermometer_but_not_for_one_that_disag
     assert rig.sent == [{"FV103": 20}]
 
 
+@pytest.mark.parametrize(("shift", "is_disputed"), [(-12.0, True), (-1.0, False)])
+async def test_a_twin_that_disagreed_before_the_other_failed_stands_in_only_once_that_is_flagged(
+    make_rig, shift, is_disputed
+):
+    rig = await make_rig(STAND_IN, hot=True)
+
+    async def is_unknown():
+        await rig.run(3)
+        return [hazard.active for hazard in (await rig.station.overview(OPERATOR)).hazards] == [None]
+
+    rig.fault("shift", "TI104", value=shift)
+    await rig.run(3)
+    rig.fault("bad", "TI101")
+    assert await is_unknown() == is_disputed
+    await rig.station.close()
+    await rig.open()
+    assert await is_unknown() == is_disputed
+    await rig.station.flag(OPERATOR, "TI101", "It has burnt out, and TI104 has been checked.")
+    assert not await is_unknown()
+
+
 async def test_with_every_instrument_out_only_the_signed_safe_state_is_written(make_rig):
     rig = await make_rig(SAFE, hot=True)
     for tag in ("TI101", "TI104", "FI102"):
