@@ -91,14 +91,12 @@ class Memory:
         self._scheduler.submit("record", write)
 
     async def trend(self, name: str, since_s: float, until_s: float, scheduler: Scheduler) -> Points:
-        """The part that is older than the table in memory is read from the record."""
-        recent = self.trends.points(name)
-        oldest_s, parts = recent[0, 0] if len(recent) else math.inf, [recent]
-        if since_s < oldest_s:
-            read = partial(recorded_trend, self.data, name, since_s, min(until_s, oldest_s), self._scan_s)
-            older = await scheduler.run("search", read)
-            parts.insert(0, older[older[:, 0] < oldest_s])
-        points = np.vstack(parts)
+        """A span that reaches past the table in memory is read from the record, as far as that goes."""
+        points = self.trends.points(name)
+        if since_s < self.latest_s - self.trends.span_s:
+            read = partial(recorded_trend, self.data, name, since_s, until_s, self._scan_s)
+            recorded = await scheduler.run("search", read)
+            points = np.vstack([recorded, points[points[:, 0] > recorded[:, 0].max(initial=-math.inf)]])
         return thinned(points[(points[:, 0] >= since_s) & (points[:, 0] <= until_s)])
 
     async def save(self, tracker: Tracker) -> Checkpoint:

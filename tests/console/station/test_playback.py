@@ -190,7 +190,7 @@ async def test_a_trend_older_than_memory_keeps_its_spike_and_its_gap(rig, monkey
     rig.fault("shift", "FI102", value=9, lasts="2s")
     await rig.run(100)
     await rig.restart(down_for_s=4000)
-    await rig.run(2400, step_s=15)
+    await rig.run(10)
     for decoded in (10**9, 0):
         monkeypatch.setattr("console.historian.trends.MAX_SAMPLES_DECODED", decoded)
         history = await rig.station.history(OPERATOR, "FI102", 30 * 86_400)
