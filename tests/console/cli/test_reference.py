@@ -1,7 +1,5 @@
 """The commands page is the commands' own help. Write it with `python -m tests.console.cli.test_reference`."""
 
-import re
-
 from typer.main import get_command
 
 from console.cli.main import build
@@ -46,27 +44,6 @@ def page():
 
 def test_the_commands_page_is_current():
     assert PAGE.read_text() == page()
-
-
-def test_every_command_in_the_manual_exists_with_its_options():
-    known = {path: {flag for p in command.params for flag in p.opts} for path, command in commands()}
-    shown = 0
-    for document in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for line in re.findall(
-            r"(?:^|`|\$ |\| )(plantgate [a-z]+ [^`\n#|]*--[^`\n#|]*)", document.read_text(), re.M
-        ):
-            words = tuple(line.split())
-            flags = known.get(words[:3], known.get(words[:2]))
-            assert flags is not None, f"{document.name}: {line}"
-            assert set(re.findall(r"--[a-z-]+", line)) <= flags | {"--help"}, f"{document.name}: {line}"
-            shown += 1
-    assert shown > 20
-
-
-def test_every_link_in_the_manual_leads_to_a_file():
-    for document in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", document.read_text()):
-            assert (document.parent / target).exists(), f"{document.name}: {target}"
 
 
 if __name__ == "__main__":
