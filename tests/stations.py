@@ -128,6 +128,7 @@ class Served:
     url: str
     process: subprocess.Popen
     log: Path
+    announced: str
 
     @property
     def stderr(self):
@@ -144,9 +145,9 @@ def served(profile, data, *flags, env=None):
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, env=environment, text=True) as process,
     ):
         try:
-            url = re.search(r"https?://\S+", process.stdout.readline())
+            url = re.search(r"https?://\S+", announced := process.stdout.readline())
             assert url, Path(log.name).read_text()
-            yield Served(url[0], process, Path(log.name))
+            yield Served(url[0], process, Path(log.name), announced)
         finally:
             process.terminate()
             try:

@@ -39,6 +39,8 @@ def command(
         options = [f"{name}={value}" for name, value in given.items() if value]
         with listening(port=port) as listener:
             ready = f"The console is at {listener.url}. Press ctrl+c to stop serving it."
-            run_until_signalled(serve([*options, *stations], listener.socket, lambda: say(ready)))
+            run_until_signalled(
+                serve([*options, *stations], listener.socket, lambda: say(ready), sound=settings.bell)
+            )
     else:
         raise typer.Exit(asyncio.run(run_console(stations, settings, user)))

@@ -79,20 +79,28 @@ class OperatorCommands:
     def _record(self, order: Order, transaction: Transaction) -> int:
         actor, case, reason = order.actor, order.case, order.reason
         self._transitions.require(actor, case, order.verb, order.step)
+        # A verdict is journalled only when it changes, so its readings may be minutes older than these.
+        seen = transaction.store(
+            self._plant.observed(self._verdicts.submission(case).cited).model_dump_json()
+        )
         match order.verb:
             case "escalate":
                 verdict = self._verdicts.verdict(case)
                 failing = f"failing {verdict.first_failed_tier or 'no tier'}"
                 asked = self._deadlines.next_supervisor()
                 return transaction.add(
-                    facts.Escalated(reason=reason, failing=failing, asked=asked), case, actor
+                    facts.Escalated(reason=reason, snapshot=seen, failing=failing, asked=asked), case, actor
                 )
             case "approve":
-                return transaction.add(self._signature(order), case, actor)
+                return transaction.add(self._signature(order, seen), case, actor)
             case "decline":
-                return self._turn_down(transaction, order, facts.Declined(reason=reason), "declined")
+                return self._turn_down(
+                    transaction, order, facts.Declined(reason=reason, snapshot=seen), "declined"
+                )
             case "refuse":
-                return self._turn_down(transaction, order, facts.Refused(reason=reason), "refused")
+                return self._turn_down(
+                    transaction, order, facts.Refused(reason=reason, snapshot=seen), "refused"
+                )
             case "clear" if case.is_undo_due:
                 return transaction.add(facts.UndoEnded(reason=reason), case, actor)
             case "clear":
@@ -100,14 +108,17 @@ class OperatorCommands:
                 twins = dict.fromkeys(
                     (case, *(c for c in self._ledger.state.failed.values() if c.move == case.move))
                 )
-                return min(transaction.add(facts.Cleared(reason=reason), twin, actor) for twin in twins)
+                return min(
+                    transaction.add(facts.Cleared(reason=reason, snapshot=seen), twin, actor)
+                    for twin in twins
+                )
             case "instruct":
-                return transaction.add(facts.Instructed(reason=reason), case, actor)
+                return transaction.add(facts.Instructed(reason=reason, snapshot=seen), case, actor)
             case "answer":
-                return transaction.add(facts.Answered(reason=reason), case, actor)
-        return transaction.add(facts.Withdrawn(reason=reason), case, actor)
+                return transaction.add(facts.Answered(reason=reason, snapshot=seen), case, actor)
+        return transaction.add(facts.Withdrawn(reason=reason, snapshot=seen), case, actor)
 
-    def _signature(self, order: Order) -> facts.Approved:
+    def _signature(self, order: Order, snapshot: str) -> facts.Approved:
         profile = self._plant.profile
         if order.profile != profile.digest:
             raise Conflict("The profile changed while you were signing. Look at the proposal again.")
@@ -115,7 +126,10 @@ class OperatorCommands:
         case = order.case
         waits_s = max(0.0, case.due_s - self._plant.now_s) + sum(case.proposed.after_s[case.step + 1 :])
         return facts.Approved(
-            reason=order.reason, profile=profile.digest, valid_for_s=profile.approval.valid_for + waits_s
+            reason=order.reason,
+            snapshot=snapshot,
+            profile=profile.digest,
+            valid_for_s=profile.approval.valid_for + waits_s,
         )
 
     def _turn_down(self, transaction: Transaction, order: Order, body: facts.Body, how: TurnedDown) -> int:

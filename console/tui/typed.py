@@ -8,6 +8,7 @@ from console.records.views import ActuatorBounds
 from profiles.durations import parse_duration
 from profiles.errors import InputError
 
+STEPS_IN_RANGE = 40  # or more, since a step is rounded down to 1, 2 or 5 times a power of ten
 _CLOCK = re.compile(r"(?:(?:at|until)\s+)?(\d{1,2}):(\d\d)(?::(\d\d))?\s*(?:([ap])\.?m\.?)?", re.IGNORECASE)
 
 
@@ -27,6 +28,21 @@ def typed_number(text: str, bounds: ActuatorBounds) -> float:
             f"{bounds.name} takes a number{bounds.unit and ' in '}{bounds.unit}, not {text!r:.30}."
         )
     return value
+
+
+def nudged(text: str, bounds: ActuatorBounds, steps: float) -> str:
+    """The typed number, or else the present one, moved by round steps within what is allowed."""
+    low, high = bounds.min or 0.0, bounds.max or 0.0
+    try:
+        value = typed_number(text, bounds)
+    except InputError:
+        value = bounds.now if isinstance(bounds.now, int | float) else low
+    rough = (high - low) / STEPS_IN_RANGE or 1.0
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = abs(steps) * max(size * power for size in (1, 2, 5) if size * power <= rough * (1 + 1e-9))
+    place = round(value / step, 6)
+    moved = step * (math.floor(place) + 1 if steps > 0 else math.ceil(place) - 1)
+    return f"{min(max(moved, low), high) + 0.0:.10g}"
 
 
 def seconds_to_clock_time(text: str, now: datetime | None = None) -> float | None:

@@ -6,15 +6,18 @@ import sys
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
+import jinja2
 import oslex
 from aiohttp import web
-from textual_serve.server import Server
+from textual_serve.server import Server, to_int
 
 MAX_TABS = 20
+FONT_SIZE = 16
+_PAGE = Path(__file__).with_name("templates")
 _Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
-class _Doorkeeper:
+class _LocalOnly:
     """Any page in the browser can ask for a loopback address, so only our own page is let through."""
 
     def __init__(self, port: int) -> None:
@@ -39,15 +42,26 @@ class _Doorkeeper:
             self._tabs -= 1
 
 
-async def serve(arguments: Sequence[str], listener: socket.socket, ready: Callable[[], None]) -> None:
+async def serve(
+    arguments: Sequence[str], listener: socket.socket, ready: Callable[[], None], *, sound: bool = True
+) -> None:
     """Serve `plantgate console ARGUMENTS` on a bound loopback socket, until cancelled."""
     host, port = listener.getsockname()[:2]
     command = oslex.join([sys.executable, "-P", "-m", "console.cli", "console", *arguments])
-    # Our own page, since the library's fetches a font from the internet.
-    server = Server(command, host, port, "plantgate", templates_path=Path(__file__).with_name("templates"))
-    site = await server._make_app()
-    site.on_startup.clear()  # it prints a logo
-    site.middlewares.append(_Doorkeeper(port).check)
+    server = Server(command, host, port)
+    # Our own page: the library's has no bell, and fetches a font from the internet.
+    template = jinja2.Template((_PAGE / "app_index.html").read_text(encoding="utf-8"), autoescape=True)
+
+    async def index(request: web.Request) -> web.Response:
+        font_size = to_int(request.query.get("fontsize", ""), FONT_SIZE)
+        page = template.render(websocket_url=f"ws://{request.host}/ws", font_size=font_size, sound=sound)
+        return web.Response(text=page, content_type="text/html")
+
+    site = web.Application(middlewares=[_LocalOnly(port).check])
+    site.router.add_get("/", index)
+    site.router.add_get("/ws", server.handle_websocket)
+    site.router.add_get("/download/{key}", server.handle_download)
+    site.router.add_static("/static", server.statics_path)
     runner = web.AppRunner(site, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:

@@ -139,7 +139,12 @@ def asked_for(profile: Profile, text: str, now_s: float) -> LookAgain:
         try:
             rule = profile.rule(text)
         except ValueError as error:
-            raise Unusable(f'look_again must be a duration such as "30min", or a rule. {error}') from None
+            # What the parser says helps only someone who set out to write a rule.
+            why = f" {error}" if set(text) & set("<>=") else ""
+            raise Unusable(
+                f"Cannot tell when to look again from {text!r:.40}. "
+                f"Give a duration such as 30min, or a rule such as TAG > 60.{why}"
+            ) from None
         words = f"When {rule}, if that is within {spoken(WATCH_FOR_S)}."
         return LookAgain(words=words, rule=rule.text, until_s=now_s + WATCH_FOR_S)
     at_s = now_s + delay_s

@@ -94,29 +94,40 @@ class Archive:
         if not self._may_see(actor, fact):
             return FactDetail(fact=self._view(actor, fact))
         related = journal.facts(proposal=fact.proposal, before=end) if fact.proposal else []
-        verdicts = [(f.number, f.body) for f in related or [fact] if isinstance(f.body, facts.Judged)]
+        verdicts = [(f, f.body) for f in related or [fact] if isinstance(f.body, facts.Judged)]
+        detail = FactDetail(fact=fact.view(), related=tuple(other.view(with_data=False) for other in related))
+        if not verdicts:
+            return detail
         # A proposal's first verdict comes just after it.
-        earlier = [body for at, body in verdicts if at <= number] or [body for _, body in verdicts[:1]]
-        judged = earlier[-1] if earlier else None
-        snapshot = getattr(fact.body, "snapshot", None) or (judged and judged.snapshot)
-        return FactDetail(
-            fact=fact.view(),
-            readings=self._readings(judged.profile, snapshot) if judged and snapshot else (),
-            verdict=judged.verdict.model_dump(mode="json") if judged else None,
-            related=tuple(other.view(with_data=False) for other in related),
-        )
+        judged_in, judged = ([each for each in verdicts if each[0].number <= number] or verdicts[:1])[-1]
+        own, before_s = getattr(fact.body, "snapshot", ""), max(0.0, fact.plant_s - judged_in.plant_s)
+        readings_before_s = 0.0 if own else before_s
+        rests_on = {
+            "readings": self._readings(judged.profile, own or judged.snapshot, readings_before_s),
+            "readings_before_s": readings_before_s,
+            "verdict": judged.verdict.model_dump(mode="json"),
+            "verdict_before_s": before_s,
+        }
+        return detail.model_copy(update=rests_on)
 
-    def _readings(self, profile_digest: str, snapshot_digest: str) -> tuple[InstrumentView, ...]:
+    def _readings(
+        self, profile_digest: str, snapshot_digest: str, later_s: float
+    ) -> tuple[InstrumentView, ...]:
+        """With the ages that they had this much later."""
         profile = (
             self._plant.profile
             if profile_digest == self._plant.profile.digest
             else self._stored_profile(profile_digest)
         )
         snapshot = Snapshot.model_validate_json(self._ledger.reader.blob(snapshot_digest))
-        return tuple(
+        views = (
             reading_view(profile, name, snapshot.readings[name], snapshot.at_s, snapshot.synthetic)
             for name in profile.tags
             if name in snapshot.readings
+        )
+        return tuple(
+            view if view.age_s is None else view.model_copy(update={"age_s": view.age_s + later_s})
+            for view in views
         )
 
     def _restore(self, digest: str) -> Profile:

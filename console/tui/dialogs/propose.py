@@ -2,19 +2,24 @@
 
 import uuid
 from collections.abc import Iterable, Sequence
+from functools import partial
 
+from textual.binding import Binding
 from textual.content import Content
 from textual.widget import Widget
+from textual.widgets import Input
 
 from console.records.views import ActuatorBounds, Capabilities, Capability, Overview, Unavailable
 from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
+from console.tui.dialogs.what_if import WhatIf
 from console.tui.links import Link
-from console.tui.text import BLANK, CAUTION, QUIET, STRONG, figure, joined, paragraph, plain
-from console.tui.typed import typed_number as typed_number
+from console.tui.polling import Question
+from console.tui.text import CAUTION, QUIET, STRONG, figure, joined, plain
+from console.tui.typed import nudged, typed_number
 from console.tui.widgets.fields import Choice, Field, labelled
 from console.tui.widgets.rows import Rows
-from console.tui.wording.ladder import setting, settings
+from console.tui.wording.ladder import setting
 from profiles.errors import InputError
 from profiles.schema.fields import Setting
 
@@ -75,75 +80,103 @@ class ChooseAction(Form[Capability]):
 
 
 class Propose(Form[int]):
+    """The verdict, the safe range and the forecast follow the values as they are typed."""
+
+    BINDINGS = [
+        Binding("pageup", "nudge(1)", priority=True),
+        Binding("pagedown", "nudge(-1)", priority=True),
+        Binding("shift+up", "nudge(0.1)", priority=True),
+        Binding("shift+down", "nudge(-0.1)", priority=True),
+    ]
     submits = "propose"
 
     def __init__(self, desk: Desk, link: Link, action: Capability) -> None:
         super().__init__(desk, link, f"Propose {action.name}")
         self._action = action
         self._why = Choice(grounds(action, link.overview) or [("no hazard or target lists it", {})], id="why")
-        self._actuators = action.actuators if action.kind == "action" else ()
-        self._last: tuple[dict[str, object], str] = ({}, "")
-
-    def about(self, width: int) -> Sequence[Content]:
-        action = self._action
-        lines = paragraph("", action.description, width, 2) if action.description else []
-        if isinstance(action, Unavailable):
-            lines += paragraph(plain("Blocked for now ", CAUTION), action.message, width, 2)
-        if action.safe_state:
-            lead = plain(
-                "Only its safe state can pass now: " if action.only_safe_state else "Its safe state: ", QUIET
-            )
-            lines += paragraph(
-                lead, settings(action.safe_state, {b.name: b.unit for b in action.actuators}), width, 2
-            )
-        return [
-            *lines,
-            plain("The gate judges it first. Nothing is written until it is executed.", QUIET),
-            BLANK,
-        ]
+        actuators = action.actuators if action.kind == "action" else ()
+        self._settings = {bounds: _value_field(bounds, f"value-{n}") for n, bounds in enumerate(actuators)}
+        self._numbers = {
+            field: bounds for bounds, field in self._settings.items() if isinstance(field, Field)
+        }
+        self._what_if = WhatIf(link, action)
+        self._last: tuple[Question, str] = ({}, "")
 
     def fields(self) -> Iterable[Widget]:
         yield labelled("For", self._why)
-        for number, bounds in enumerate(self._actuators):
-            yield labelled(bounds.name, _value_field(bounds, f"value-{number}"))
+        yield from (labelled(bounds.name, field) for bounds, field in self._settings.items())
         yield labelled("Reason", Field(hint="why this move", id="reason"))
 
     def first_field(self) -> str:
-        return "value-0" if self._actuators else "why"
+        return "value-0" if self._settings else "why"
+
+    def hints(self) -> list[tuple[str, str]]:
+        onward, cancel = super().hints()
+        return [onward, *[("pageup", "raise"), ("pagedown", "lower")] * bool(self._numbers), cancel]
+
+    def about(self, width: int) -> Sequence[Content]:
+        return self._what_if.lines(width, self.room(width))
+
+    def on_mount(self) -> None:
+        self._what_if.start(self, self.draw)
+        self._ask()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if event.input in self._numbers:
+            self._ask()
+
+    def on_choice_changed(self) -> None:
+        self._ask()
+
+    def on_mouse_scroll_up(self) -> None:
+        self.call_later(self.action_nudge, 1)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.call_later(self.action_nudge, -1)
+
+    async def action_nudge(self, steps: float) -> None:
+        """The number that has the keys, or else the first."""
+        field = next(
+            (each for each in self._numbers if each is self.focused), next(iter(self._numbers), None)
+        )
+        if field is not None:
+            await field.caught_up()
+            field.value = nudged(field.value, self._numbers[field], steps)
+            field.action_end()
+
+    def _ask(self) -> None:
+        try:
+            self._what_if.ask(self._why.value, self._values())
+        except InputError as error:
+            self._what_if.ask(self._why.value, {}, str(error))
+
+    def _values(self) -> dict[str, Setting]:
+        """An actuator whose field is empty is left where it is."""
+        return {
+            bounds.name: field.value if isinstance(field, Choice) else typed_number(field.value, bounds)
+            for bounds, field in self._settings.items()
+            if isinstance(field, Choice) or field.value.strip()
+        }
 
     async def submit(self) -> int:
-        action = self._action
-        record: dict[str, object] = {"decision": "run_procedure", "procedure": action.name}
-        if action.kind == "action":
-            record = {"decision": "act", "action": action.name, "set": self._values()}
-        record |= {
-            **self._why.value,
-            "evidence": action.evidence,
-            "reason": self.needed("reason", "a reason"),
-        }
+        for field, bounds in self._numbers.items():
+            if field.value.strip():
+                self.parsed(field.id or "", partial(typed_number, bounds=bounds))
+        if self._settings and not self._values():
+            self.needed("value-0", f"a value for {self._action.actuators[0].name}")
+        record = self._what_if.record(self._why.value, self._values())
+        if flaw := await self._what_if.flaw_in(record):
+            at_fault = (field for bounds, field in self._settings.items() if bounds.name in flaw.message)
+            self.set_focus(next(at_fault, self._why))
+            raise InputError(flaw.message)
+        record |= {"reason": self.needed("reason", "a reason")}
         # Sent again after a lost reply, the same content keeps its id, and so makes one proposal.
         if record != self._last[0]:
             self._last = record, new_id()
         return await self.link.client.propose({"id": self._last[1], **record})
 
-    def _values(self) -> dict[str, Setting]:
-        values = {}
-        for number, bounds in enumerate(self._actuators):
-            field = self.query_one(f"#value-{number}")
-            if isinstance(field, Choice):
-                values[bounds.name] = field.value
-            elif isinstance(field, Field) and field.value.strip():
-                try:
-                    values[bounds.name] = typed_number(field.value, bounds)
-                except InputError:
-                    self.set_focus(field)
-                    raise
-        if not values:
-            self.needed("value-0", f"a value for {self._actuators[0].name}")
-        return values
 
-
-def _value_field(bounds: ActuatorBounds, name: str) -> Widget:
+def _value_field(bounds: ActuatorBounds, name: str) -> Field | Choice[Setting]:
     now = "unknown" if bounds.now is None else setting(bounds.now, bounds.unit)
     if bounds.choices:
         options = [(f"{setting(choice)} (now {now})", choice) for choice in bounds.choices]

@@ -10,6 +10,7 @@ from console.tui.dialogs.form import Form
 from console.tui.dialogs.propose import new_id
 from console.tui.links import Link
 from console.tui.text import BLANK, CAUTION, QUIET, STRONG, paragraph, plain
+from console.tui.wording.ladder import most_telling, outlook_lines
 from profiles.durations import spoken
 
 MAX_OBSTACLES = 3  # as many as a small terminal has room for
@@ -31,6 +32,8 @@ class Way(Form[int | None]):
         for step in way.steps:
             lines += paragraph("", plain(step, STRONG), width, 2)
         if verdict := way.verdict:
+            for outlook in most_telling(verdict.consequence)[:2]:
+                lines += outlook_lines(outlook, width, brief=False)
             if verdict.outcome == "needs_approval":
                 lines.append(plain("It needs a supervisor's signature.", CAUTION))
             if verdict.undo_by_s:

@@ -128,7 +128,7 @@ class Board(DecidingPage):
     def offers(self) -> list[str]:
         here = self.dossier.entry.key if self.dossier else None
         elsewhere = any(key != here for key in self.desk.needed)
-        propose = ["propose"] * (not self.desk.link.lost)
+        propose = ["propose", "way"] * (not self.desk.link.lost)
         compare = ["compare"] * (len(self.rows.items) > 1)
         return [*super().offers(), *["waiting"] * elsewhere, *propose, *["open"] * bool(here), *compare]
 

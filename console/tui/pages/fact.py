@@ -12,13 +12,15 @@ from console.tui.desk import Desk
 from console.tui.keys import bind
 from console.tui.pages.page import Page
 from console.tui.pages.proposal import open_proposal
-from console.tui.text import STRONG, joined, paragraph, plain, rule
+from console.tui.text import QUIET, STRONG, joined, paragraph, plain, rule
 from console.tui.widgets.lines import Lines
 from console.tui.wording.facts import clock, fact_lines, fact_summary
 from console.tui.wording.ladder import findings
 from console.tui.wording.tags import health_row
+from profiles.durations import spoken
 
 MAX_LISTED = 200
+SAME_MOMENT_S = 2.0
 
 
 class FactPage(Page):
@@ -38,11 +40,13 @@ class FactPage(Page):
             self._detail, self._fetched = await self.desk.link.client.fact(self._detail.fact.fact), True
             self._show()
 
-    def on_mount(self) -> None:
-        self._show()
+    def draw_body(self) -> None:
+        if not self._fetched:
+            self._show()
 
     def _show(self) -> None:
-        self._words.show(lambda width: list(_lines(self._detail, width)))
+        unread = [] if self._fetched else [plain(self.not_read("what it rests on"), QUIET)]
+        self._words.show(lambda width: [*_lines(self._detail, width), *unread])
 
     def selected_time(self) -> str | None:
         return self._detail.fact.wall_time
@@ -59,6 +63,10 @@ class FactPage(Page):
             await open_proposal(self, proposal)
 
 
+def _earlier(words: str, before_s: float) -> str:
+    return words.format(spoken(round(before_s))) if before_s >= SAME_MOMENT_S else ""
+
+
 def _lines(detail: FactDetail, width: int) -> Iterator[Content]:
     fact = detail.fact
     when = clock(fact.wall_time, "%Y-%m-%d %H:%M:%S %Z")
@@ -67,14 +75,17 @@ def _lines(detail: FactDetail, width: int) -> Iterator[Content]:
     yield from paragraph("  ", fact_summary(fact), width)
     if verdict := detail.verdict:
         outcome = f"{verdict['outcome'].replace('_', ' ')} {verdict['first_failed_tier'] or ''}"
-        yield rule(f"Verdict then: {outcome.strip()}", width)
+        yield rule(
+            f"Verdict then: {outcome.strip()}{_earlier(', unchanged for {}', detail.verdict_before_s)}", width
+        )
         for block in findings([Finding(**failed) for failed in verdict["failed"]], width, brief=False):
             yield from block.lines
     if signatures := [other for other in detail.related if other.kind == "approved"]:
         yield rule("Signatures", width)
         yield from fact_lines(signatures, width)
     if detail.readings:
-        yield rule("Readings then", width)
+        older = _earlier("Readings of {} before this fact", detail.readings_before_s)
+        yield rule(older or "Readings then", width)
         yield from (health_row(tag, width) for tag in detail.readings[:MAX_LISTED])
     if detail.related:
         yield rule(f"Facts of proposal #{fact.proposal}", width)

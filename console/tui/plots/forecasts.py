@@ -8,6 +8,8 @@ from itertools import zip_longest
 from textual.content import Content
 
 from console.records.forecasts import Band, Forecast, PlanView, Series
+from console.records.previews import PredictionOnly
+from console.records.verdicts import Verdict
 from console.records.views import History, InstrumentView, ProposalView
 from console.tui.plots.chart import Chart, Level, Trace, draw
 from console.tui.plots.plan import draw_plan
@@ -50,7 +52,7 @@ def _closeness(series: Series, band: Band) -> float:
     return max(shares, default=0.0)
 
 
-def telling_series(forecast: Forecast, view: ProposalView | None) -> list[Series]:
+def telling_series(forecast: Forecast, view: ProposalView | PredictionOnly | Verdict | None) -> list[Series]:
     """Limits and then targets, those that decide the verdict first."""
     outlooks = view.consequence.limits if view and view.consequence else ()
     worst_last = sorted(outlooks, key=lambda outlook: -_WORST_FIRST.index(outlook.status))
@@ -64,7 +66,9 @@ def telling_series(forecast: Forecast, view: ProposalView | None) -> list[Series
     return sorted((series for series in forecast.series if series.kind != "instrument"), key=order)
 
 
-def drawings(forecast: Forecast | None, view: ProposalView | None) -> list[Drawing]:
+def drawings(
+    forecast: Forecast | None, view: ProposalView | PredictionOnly | Verdict | None
+) -> list[Drawing]:
     """Every picture that the forecast gives, the most telling first."""
     if forecast is None or len(forecast.times_s) < 2:
         return []

@@ -27,8 +27,6 @@ class Pager:
         if len(lines) <= room:
             return [*lines, BLANK][:room]
         more = (
-            f"↓ {counted(below, 'more line')}: press pagedown"
-            if below
-            else "↑ The end. Press pageup to go back."
+            f"↓ {counted(below, 'more line')}: press pgdn" if below else "↑ The end. Press pgup to go back."
         )
         return [*lines[self._top : self._top + self._height], plain(more, CAUTION if self.unread else QUIET)]

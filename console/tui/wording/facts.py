@@ -85,7 +85,7 @@ def progress(
         elif fact.kind in _PROGRESS:
             word, tone = _PROGRESS[fact.kind]
         elif fact.kind in (view.state, "procedure_stopped", "reconsidered", "missed_opportunity"):
-            yield Block(1, paragraph("", said(fact), width, most))
+            yield Block(1, paragraph("", said(fact)[:1].upper() + said(fact)[1:], width, most))
             continue
         else:
             continue

@@ -20,6 +20,8 @@ def next_step(desk: Desk, dossier: Dossier | None) -> str:
         return "No move can pass until the plant can be read. Work from the control system."
     if dossier and (idle := _while_waiting(desk, dossier.entry.view)):
         return idle
+    if desk.overview and (desk.overview.hazards or desk.overview.foreseen):
+        return f"Press {keys['way']} to find a way out of the hazard, or {keys['propose']} to propose a move."
     return f"Press {keys['propose']} to propose a move, or {keys['help']} for help."
 
 

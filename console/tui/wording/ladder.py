@@ -6,7 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from textual.content import Content
 
 from console.records.codes import CURED_BY_APPROVAL, TIERS, Tier
-from console.records.verdicts import LEAST_CHANCE, Exploration, Finding, LimitOutlook, chance_in_words
+from console.records.verdicts import (
+    LEAST_CHANCE,
+    Consequence,
+    Exploration,
+    Finding,
+    LimitOutlook,
+    Verdict,
+    chance_in_words,
+)
 from console.records.views import ProposalView
 from console.tui.text import CAUTION, QUIET, STRONG, Block, countdown, figure, joined, line, paragraph, plain
 from profiles.durations import spoken
@@ -15,7 +23,7 @@ from profiles.schema.fields import Setting
 GATES: tuple[Tier, ...] = ("T0", "T1", "T2", "T3", "T4")
 
 
-def ladder(view: ProposalView, width: int) -> list[Content]:
+def ladder(view: ProposalView | Verdict, width: int) -> list[Content]:
     """Names go first if the line is short of room; the words for passed and failed never do."""
     if view.not_evaluated == GATES[1:]:
         return paragraph(
@@ -28,7 +36,7 @@ def ladder(view: ProposalView, width: int) -> list[Content]:
     return paragraph("", rungs, width)
 
 
-def _rung(view: ProposalView, tier: Tier, named: bool) -> Content:
+def _rung(view: ProposalView | Verdict, tier: Tier, named: bool) -> Content:
     name = f"{tier} {TIERS[tier].name}" if named else tier
     codes = {finding.code for finding in view.failed if finding.tier == tier}
     if codes:
@@ -56,13 +64,22 @@ def findings(failed: Sequence[Finding], width: int, *, brief: bool) -> Iterator[
         yield Block(1 if urgent else 2 if first else 4, paragraph(lead, body, width, 3 if brief else None))
 
 
-def outlook_line(outlook: LimitOutlook) -> Content:
-    """The worst member with the move and without it, against the bound."""
+def outlook_line(outlook: LimitOutlook, width: int | None = None) -> Content:
+    """The worst member with the move and without it, against the bound. To fit `width`, only with it."""
     extreme = "peaks at" if outlook.kind == "max" else "falls to"
-    unmoved = outlook.no_action and f"; no action {figure(outlook.no_action.worst)}"
+    unmoved = f"; no action {figure(outlook.no_action.worst)}" if outlook.no_action else ""
     worst, bound = figure(outlook.with_action.worst, outlook.unit), figure(outlook.bound, digits=6)
     risk = "" if outlook.risk is None else f", risk {chance_in_words(outlook.risk)}"
-    return plain(f"{outlook.limit} {extreme} {worst} (limit {bound}{unmoved or ''}){risk}")
+    whole, short = (
+        f"{outlook.limit} {extreme} {worst} (limit {bound}{more}){risk}" for more in (unmoved, "")
+    )
+    return plain(short if width and len(short) <= width < len(whole) else whole)
+
+
+def outlook_lines(outlook: LimitOutlook, width: int, *, brief: bool) -> list[Content]:
+    lead = plain("T4 ", QUIET)
+    text = outlook_line(outlook, width - lead.cell_length if brief else None)
+    return paragraph(lead, text, width, 2 if brief else None)
 
 
 def _interest(outlook: LimitOutlook) -> tuple[float, bool]:
@@ -70,12 +87,16 @@ def _interest(outlook: LimitOutlook) -> tuple[float, bool]:
     return max(outlook.risk or 0.0, LEAST_CHANCE), bool(outlook.no_action and outlook.no_action.outside)
 
 
+def most_telling(consequence: Consequence | None) -> list[LimitOutlook]:
+    return sorted(consequence.limits if consequence else (), key=_interest, reverse=True)
+
+
 def outlooks(view: ProposalView, width: int, *, brief: bool) -> Iterator[Block]:
-    limits = sorted(view.consequence.limits if view.consequence else (), key=_interest, reverse=True)
+    limits = most_telling(view.consequence)
     if brief:
         limits = limits[: view.first_failed_tier != "T4"]
     for outlook in limits:
-        yield Block(5, paragraph(plain("T4 ", QUIET), outlook_line(outlook), width, 2 if brief else None))
+        yield Block(2, outlook_lines(outlook, width, brief=brief))
     yield from notes(view, width, brief=brief)
     if view.track_record:
         yield Block(6, paragraph(plain("T4 ", QUIET), view.track_record, width, 1 if brief else None))
@@ -84,7 +105,7 @@ def outlooks(view: ProposalView, width: int, *, brief: bool) -> Iterator[Block]:
         yield Block(7, [line(plain("T5 ", QUIET), f"usefulness score {view.score:.2f}{rank}")])
 
 
-def notes(view: ProposalView, width: int, *, brief: bool) -> Iterator[Block]:
+def notes(view: ProposalView | Verdict, width: int, *, brief: bool) -> Iterator[Block]:
     """A time to undo is never left out. Nor, where nothing was predicted, is what the verdict rests on."""
     for warning in view.warnings:
         is_deadline = view.undo_by_s is not None and warning.startswith("Undo")

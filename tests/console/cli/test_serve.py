@@ -7,7 +7,7 @@ from console.client.client import Client
 from simulators.plant.plant import SimulatedPlant
 from simulators.plant.server import PlantServer
 from simulators.twin.model import Model
-from tests.stations import HALVE_STEAM, PASSWORD, TANK, plantgate, served
+from tests.stations import HALVE_STEAM, PASSWORD, TANK, plantgate, rig, served
 
 
 def is_one_message(done, words, status=2):
@@ -59,6 +59,17 @@ async def test_a_station_outlasts_a_silent_plant_takes_new_accounts_and_stops_cl
         assert station.stderr.count("LINK_LOST") == 1
         assert "Traceback" not in station.stderr
         assert {file.stat().st_mode & 0o077 for file in tmp_path.iterdir()} == {0}
+
+
+async def test_after_a_restart_the_version_in_force_is_announced_and_not_the_files(tmp_path):
+    async with rig(TANK, tmp_path, settle_s=0, throwaway=False) as before:
+        await before.engineer.activate(TANK.read_text().replace('"1.0.0"', '"1.1.0"'), "Reviewed.")
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        with served(
+            TANK, tmp_path, "--endpoint", f"opc.tcp://127.0.0.1:{silent.getsockname()[1]}"
+        ) as station:
+            assert station.announced.startswith("heated-tank 1.1.0 is served at")
 
 
 def test_a_port_in_use_or_a_bad_profile_is_one_message_and_leaves_nothing_behind(tmp_path):

@@ -10,7 +10,8 @@ from pydantic_core import to_json
 from textual._context import visible_screen_stack
 
 from console.client.client import Client
-from console.records.verdicts import Exploration
+from console.records.previews import Preview
+from console.records.verdicts import Eligible, Exploration
 from console.records.views import FactDetail
 from console.tui.app import ConsoleApp
 from tests.console.tui import views
@@ -40,6 +41,8 @@ class FixedStation:
         if self.down:
             raise httpx.ConnectError("down")
         path = request.url.path.removeprefix("/v1")
+        if path.startswith("/previews"):
+            return httpx.Response(200, content=to_json(self._preview(path)))
         if request.method == "POST":
             self.posted.append((path, json.loads(request.content)))
             return httpx.Response(200, json={"fact": 99})
@@ -71,6 +74,12 @@ class FixedStation:
                 verdict = views.BLOCKED.model_dump(mode="json")
                 return FactDetail(fact=fact, verdict=verdict, readings=self.tags[:3], related=self.facts[1:])
         return {"capabilities": views.CAPABILITIES, "non-actions": [views.RECEIPT]}[path[0]]
+
+    def _preview(self, path):
+        if path.endswith("safe-range"):
+            return Exploration(safe_range={"FV103": ((10, 32.5),)}, last_safe_moment_s=None)
+        verdict = Eligible(proposal="preview", consequence=views.consequence(74.5))
+        return Preview(verdict=verdict, forecast=views.forecast(58, self.plan_view))
 
     def _about_proposal(self, number, rest):
         view = next((view for view in self.overview.proposals if view.fact == number), views.EFFECTIVE)
