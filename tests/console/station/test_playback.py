@@ -54,7 +54,7 @@ async def picture(views):
         "tags": [(tag.name, tag.value, tag.problem) for tag in await views.instruments(OPERATOR)],
         "facts": await views.facts(OPERATOR, newest_first=True, limit=60),
         "receipts": [(r.proposal, r.fact, r.how) for r in await views.non_actions(OPERATOR)],
-        "trend": (await views.history(OPERATOR, "TI101", 1e5)).values,
+        "trend": (await views.history(OPERATOR, "TI101")).values,
     }, overview
 
 
