@@ -1,15 +1,18 @@
-"""What one shift tells the next, for the console's screen and for reports."""
+"""Reads all that one shift tells the next. `handover_sections` decides what is said, and in which order."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 
 from console.client.client import Client
+from console.client.events import LoggedEvent, logged_events
 from console.records.base import Record
-from console.records.views import FactView, HazardView, InstrumentView, ProposalView, Receipt
+from console.records.facts import EVENT_KINDS
+from console.records.views import FactView, InstrumentView, Overview, ProposalView, Receipt
 
 SHIFT_S = 12 * 3600.0
+LONGEST_SHIFT_S = 7 * 86400.0
 PAGE = 200
-# Of each list, the latest. `Handover.cut` says if there were more.
-MAX_ITEMS = 1000
+MAX_ITEMS = 1000  # of each list, the latest
 
 
 class Done(Record):
@@ -23,75 +26,80 @@ class Done(Record):
 class Handover(Record):
     """Lists are oldest first. What is waiting or out is as of now, however long ago it began."""
 
-    plant: str
-    profile_version: str
-    synthetic: bool
-    since: str  # ISO 8601, UTC
-    until: str
-    head: int
-    hazards: tuple[HazardView, ...]
+    now: Overview
+    since: datetime
+    until: datetime
+    accepted: FactView | None  # the latest acceptance, however old
+    events: tuple[LoggedEvent, ...]
     done: tuple[Done, ...]
-    outside_changes: tuple[FactView, ...]
     not_done: tuple[Receipt, ...]
-    missed: tuple[FactView, ...]
-    waiting: tuple[ProposalView, ...]  # live, in flight, of unknown outcome, or failed and not yet cleared
-    link_message: str  # if the link is down, this stands for every instrument
     instruments_out: tuple[InstrumentView, ...]
-    cut: bool
+    facts: tuple[FactView, ...]  # of the kinds in `_READ`
+    cut: bool  # a list was longer than `MAX_ITEMS`
 
-    @property
-    def harm_prevented(self) -> tuple[Receipt, ...]:
-        return tuple(receipt for receipt in self.not_done if receipt.prevented_harm)
+    def of_kind(self, *kinds: str) -> list[FactView]:
+        return [fact for fact in self.facts if fact.kind in kinds]
 
 
-async def fetch_handover(client: Client, span_s: float = SHIFT_S) -> Handover:
-    """The handover for that much time by the wall clock, up to now."""
-    overview, until = await client.overview(), datetime.now(UTC)
+# Each group has a limit of its own, so that a flood of one cannot push out another.
+_READ = (
+    EVENT_KINDS,
+    ("intent", "done_outside"),
+    ("receipt",),
+    ("declined", "refused"),
+    ("note", "instructed", "handover_accepted", "profile_activated", "journal_recovered"),
+    ("hazard_changed",),
+    ("outside_change",),
+    ("missed_opportunity",),
+)
+
+
+async def fetch_handover(client: Client, span_s: float | None = None) -> Handover:
+    """For that much time by the wall clock. By default 12 hours, or back to the last acceptance if longer."""
+    now = await client.overview()
+    until = datetime.fromisoformat(now.wall_time) if now.wall_time else datetime.now(UTC)
+    before = now.head + 1
+    latest = await client.facts(before=before, limit=1, newest_first=True, kinds=["handover_accepted"])
+    if span_s is None:
+        ages_s = [(until - datetime.fromisoformat(fact.wall_time)).total_seconds() for fact in latest]
+        span_s = min(max([SHIFT_S, *ages_s]), LONGEST_SHIFT_S)
     since = until - timedelta(seconds=span_s)
-    kinds = (("intent", "done_outside"), ("outside_change",), ("receipt",), ("missed_opportunity",))
-    moves, outside, receipts, missed = found = [await _facts_since(client, since, kind) for kind in kinds]
-    latest = {fact.proposal: fact for fact in moves if fact.proposal is not None}
+    events, moves, receipts, *_ = found = [await _facts_since(client, since, before, k) for k in _READ]
     done = [
         Done(
             wall_time=fact.wall_time,
             by=fact.author if fact.kind == "intent" else None,
             proposal=await client.proposal(number),
         )
-        for number, fact in latest.items()
+        for number, fact in {fact.proposal: fact for fact in moves if fact.proposal is not None}.items()
     ]
-    out = [] if overview.link_problem else await client.instruments(problems_only=True, limit=MAX_ITEMS)
+    out = [] if now.link_problem else await client.instruments(problems_only=True, limit=MAX_ITEMS)
     return Handover(
-        plant=overview.plant,
-        profile_version=overview.profile_version,
-        synthetic=overview.synthetic,
-        since=since.isoformat(timespec="seconds"),
-        until=until.isoformat(timespec="seconds"),
-        head=overview.head,
-        hazards=overview.hazards,
+        now=now,
+        since=since,
+        until=until,
+        accepted=next(iter(latest), None),
+        events=tuple(logged_events(events, now.events, now.speed)),
         done=tuple(done),
-        outside_changes=tuple(outside),
         not_done=tuple(await _receipts(client, receipts)),
-        missed=tuple(missed),
-        waiting=tuple(view for view in overview.proposals if _is_waiting(view)),
-        link_message=overview.link_message if overview.link_problem else "",
         instruments_out=tuple(out),
+        facts=tuple(fact for group in found[1:] for fact in group),
         cut=max(len(out), *map(len, found)) >= MAX_ITEMS,
     )
 
 
-def _is_waiting(view: ProposalView) -> bool:
-    return not view.finished or view.state == "unknown" or "clear" in view.verbs or view.undo_in_s is not None
-
-
-async def _facts_since(client: Client, since: datetime, kinds: tuple[str, ...]) -> list[FactView]:
+async def _facts_since(
+    client: Client, since: datetime, before: int, kinds: Collection[str]
+) -> list[FactView]:
+    """Oldest first, and at most about `MAX_ITEMS` of the latest."""
     found: list[FactView] = []
     while len(found) < MAX_ITEMS:
-        before = found[-1].fact if found else None
         page = await client.facts(before=before, limit=PAGE, newest_first=True, kinds=kinds)
         recent = [fact for fact in page if datetime.fromisoformat(fact.wall_time) >= since]
         found += recent
         if len(recent) < PAGE:
             break
+        before = found[-1].fact
     return found[::-1]
 
 

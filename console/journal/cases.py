@@ -289,6 +289,7 @@ class Case:
             why_not=self.receipt.why_not,
             prevented_harm=self.receipt.prevented_harm,
             look_again=self.receipt.look_again.words,
+            hazard=self.proposed.hazard,
             returned_as=self.returned_as,
             repeats=self.repeats,
             missed_opportunity=self.missed.detail if self.missed else None,

@@ -1,15 +1,11 @@
 """The latest event of each trip, limit and instrument, and of the link, as the fold of their facts."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from console.records import facts
 from console.records.facts import Fact
 from console.records.views import EventTopic, EventView
-
-MAX_NAMES_SHOWN = 8
-# Of events that begin in the same scan, the likelier cause is listed first.
-_CAUSES_FIRST: tuple[EventTopic, ...] = ("link", "instrument", "limit", "trip")
 
 
 class Onset(NamedTuple):
@@ -21,7 +17,7 @@ class EventRegister:
     def __init__(self) -> None:
         self.began: dict[tuple[EventTopic, str], Onset] = {}
         self.ended: dict[tuple[EventTopic, str], Fact] = {}
-        self.active: dict[EventTopic, dict[str, Onset]] = {topic: {} for topic in _CAUSES_FIRST}
+        self.active: dict[EventTopic, dict[str, Onset]] = {topic: {} for topic in get_args(EventTopic)}
         self.acknowledged_through = 0
         self._acknowledged: Fact | None = None
         self._views: list[EventView] | None = None
@@ -54,23 +50,13 @@ class EventRegister:
             onsets = {onset.fact.number: onset for onset in self.began.values()}
             listed = (o for n, o in onsets.items() if n in active or n > self.acknowledged_through)
             self._views = [
-                EventView(
-                    fact=fact.number,
-                    topic=body.topic,
-                    names=tuple(filter(None, body.names[:MAX_NAMES_SHOWN])),
-                    count=len(body.names),
-                    summary=fact.summary,
-                    wall_time=fact.wall_time,
-                    since_s=body.since_s,
+                body.view(
+                    fact.view(with_data=False),
                     active=fact.number in active,
                     acknowledged=fact.number <= self.acknowledged_through,
                 )
-                for fact, body in sorted(listed, key=_order)
+                for fact, body in sorted(listed, key=lambda onset: (onset.body.since_s, onset.fact.number))
             ]
         first = next((view for view in self._views if not view.acknowledged), None)
         latest = len(self._views) - most
         return [v for at, v in enumerate(self._views) if at >= latest or v is first or v.topic == "trip"]
-
-
-def _order(onset: Onset) -> tuple[float, int, int]:
-    return onset.body.since_s, _CAUSES_FIRST.index(onset.body.topic), onset.fact.number

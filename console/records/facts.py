@@ -12,9 +12,19 @@ from pydantic.alias_generators import to_snake
 from console.records.base import Record, Role
 from console.records.snapshot import Move, Standing
 from console.records.verdicts import Consequence, Harm, Verdict
-from console.records.views import Actor, EventTopic, FactView, InstrumentView, Outcome, ReasonKind, TurnedDown
+from console.records.views import (
+    Actor,
+    EventTopic,
+    EventView,
+    FactView,
+    InstrumentView,
+    Outcome,
+    ReasonKind,
+    TurnedDown,
+)
 
 STATION = "plantgate"  # the author of what the station itself observes and concludes
+MAX_NAMES_SHOWN = 8  # of an event's tags
 
 BODIES: dict[str, type["Body"]] = {}
 
@@ -155,6 +165,19 @@ class EventBegan(EventChange):
     detail: str
     since_s: float  # when it began, which may be a little before it was recorded
     repeats: int = 0  # how many times in a row it has come back soon after it ended
+
+    def view(self, fact: FactView, *, active: bool, acknowledged: bool) -> EventView:
+        return EventView(
+            fact=fact.fact,
+            topic=self.topic,
+            names=tuple(filter(None, self.names[:MAX_NAMES_SHOWN])),
+            count=len(self.names),
+            summary=fact.summary,
+            wall_time=fact.wall_time,
+            since_s=self.since_s,
+            active=active,
+            acknowledged=acknowledged,
+        )
 
 
 class EventEnded(EventChange):

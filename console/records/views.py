@@ -187,6 +187,8 @@ class ProposalView(Record):
     expires_in_s: float | None = None
     verbs: tuple[Verb, ...] = ()  # what the caller may do with it now
     verbs_then: tuple[Verb, ...] | None = absent_unless_set()  # in playback, where `verbs` is empty
+    # Why each other step is closed to the caller. People get it, when they ask for this proposal alone.
+    obstacles: dict[Verb, str] | None = absent_unless_set()
     signature: Signature | None = None
     instruction: Instruction | None = absent_unless_set()  # until it is escalated again
     asked: str | None = None  # the supervisor whose turn it is to see an escalation
@@ -226,6 +228,7 @@ class Receipt(Record):
     why_not: str
     prevented_harm: Harm | None
     look_again: str
+    hazard: str | None = absent_unless_set()  # if it was a response to one
     returned_as: int | None = None
     repeats: int = 0
     missed_opportunity: str | None = None

@@ -13,14 +13,16 @@ from textual.binding import Binding
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
-from console.client.client import Client
+from console.client.client import Client, StationError
 from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
 from console.tui.dialogs.login import Login
+from console.tui.dialogs.shift import SetTarget, WriteNote
 from console.tui.host import Host
 from console.tui.keys import KEYS, Keymap
 from console.tui.links import Link
 from console.tui.pages.board import Board, Queue
+from console.tui.pages.events import EventsPage
 from console.tui.pages.handover import HandoverPage
 from console.tui.pages.help import HelpPage
 from console.tui.pages.journal import JournalPage
@@ -39,6 +41,7 @@ PAGES: dict[str, Callable[[Desk], Page]] = {
     "trends": TrendsPage,
     "journal": JournalPage,
     "handover": HandoverPage,
+    "events": EventsPage,
 }
 _NOTICES = {"information": ("", 4.0), "warning": (CAUTION, 6.0), "error": (ALARM, 10.0)}
 
@@ -181,7 +184,35 @@ class ConsoleApp(App[None]):
 
     def action_acknowledge(self) -> None:
         self.desk.bell.acknowledge()
+        for link in self.desk.links:
+            if self.desk.is_crew(link) and not link.lost and (events := self.desk.unacknowledged(link)):
+                self.run_worker(self._acknowledge(link, max(events)))
         self._draw()
+
+    async def _acknowledge(self, link: Link, through: int) -> None:
+        try:
+            await link.client.acknowledge(through)
+        except StationError as error:
+            if error.status != 409:  # someone else was quicker
+                self.notify(f"The events are not acknowledged. {error}", severity="warning")
+
+    async def action_note(self) -> None:
+        await self.push_screen(WriteNote(self.desk), partial(self._journalled, "Noted."))
+
+    async def action_target(self) -> None:
+        try:
+            targets = await self.desk.link.client.targets()
+        except StationError as error:
+            self.notify(str(error), severity="warning")
+            return
+        if not targets:
+            self.notify("This profile has no targets.", severity="warning")
+            return
+        await self.push_screen(SetTarget(self.desk, targets), partial(self._journalled, "Target changed."))
+
+    def _journalled(self, done: str, fact: int | None) -> None:
+        if fact is not None:
+            self.notify(f"{done} Journalled as fact {fact}.")
 
     async def action_next_station(self) -> None:
         desk, page = self.desk, self.screen

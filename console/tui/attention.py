@@ -36,7 +36,9 @@ def need(view: ProposalView, role: Role) -> str | None:
         return "undo"
     if role == "supervisor":
         return "review" if view.state == "escalated" else None
-    if "execute" in view.verbs and view.outcome == "eligible":
+    if view.instruction and view.state == "open" and "decline" in view.verbs:
+        return "act on"
+    if "execute" in view.verbs and view.outcome == "eligible" and view.state != "escalated":
         return "execute"
     if "escalate" in view.verbs and view.outcome == "needs_approval" and view.state == "open":
         return "escalate"

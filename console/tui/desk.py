@@ -42,6 +42,13 @@ class Desk:
     def role(self, link: Link) -> Role:
         return link.overview.you.role if link.overview else "operator"
 
+    def is_crew(self, link: Link) -> bool:
+        return self.role(link) in ("operator", "supervisor")
+
+    def unacknowledged(self, link: Link) -> list[int]:
+        """The facts of those events."""
+        return [e.fact for e in link.overview.events if not e.acknowledged] if link.overview else []
+
     def gather(self) -> None:
         """Take in the stations' latest overviews."""
         entries = [Entry(k, view) for k in self.links if k.overview for view in k.overview.proposals]
@@ -71,6 +78,7 @@ class Desk:
             if overview := link.overview:
                 alarms.update((link, "hazard", hazard.name) for hazard in overview.hazards if hazard.active)
                 alarms.update((link, "foreseen", hazard.name) for hazard in overview.foreseen)
+                alarms.update((link, "event", fact) for fact in self.unacknowledged(link))
                 troubles = {"lost": link.lost, "link": overview.link_problem, "station": overview.trouble}
                 alarms.update((link, name) for name, trouble in troubles.items() if trouble)
         return alarms

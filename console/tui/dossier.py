@@ -27,6 +27,7 @@ class Dossier:
     def __init__(self, entry: Entry) -> None:
         self.entry = entry
         self.timeline: tuple[FactView, ...] = entry.view.timeline
+        self.obstacles = entry.view.obstacles or {}  # the station's reason for each step that it rules out
         self.forecast: Forecast | None = None
         self.exploration: Exploration | None = None
         self.units: dict[str, str] = {}
@@ -38,7 +39,7 @@ class Dossier:
         before, self.entry = self.entry.view, entry
         if _stamp(before) == _stamp(entry.view):
             return False
-        self.exploration, self._explored_at = None, -EXPLORE_EVERY_S
+        self.exploration, self._explored_at, self.obstacles = None, -EXPLORE_EVERY_S, {}
         if has_outlook(before) != has_outlook(entry.view) or before.step != entry.view.step:
             self.forecast = None
         return True
@@ -64,7 +65,7 @@ class Dossier:
     async def fetch_facts(self) -> None:
         link, view = self.entry
         full = await link.client.proposal(view.fact)
-        self.timeline = full.timeline
+        self.timeline, self.obstacles = full.timeline, full.obstacles or {}
         if link.overview and all(listed.fact != view.fact for listed in link.overview.proposals):
             self.update(Entry(link, full))
 

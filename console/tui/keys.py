@@ -21,6 +21,7 @@ PAGE_KEYS = {
     "trends": Key("5", "Trends", "History, forecast and moves"),
     "journal": Key("6", "Journal", "Every fact, newest first"),
     "handover": Key("7", "Handover", "What the next shift needs to know"),
+    "events": Key("8", "Events", "Trips, limit crossings and failures as they came, and the shift log"),
 }
 PROPOSAL_KEYS = {
     "execute": Key("x", "execute", "Make the move, after you confirm it"),
@@ -46,7 +47,10 @@ OTHER_KEYS = {
     "view": Key("v", "view", "Show the next plot, filter or span"),
     "search": Key("slash", "search", "Search the journal or the tags"),
     "flag": Key("s", "flag", "Flag an instrument as suspect, or lift the flag"),
-    "acknowledge": Key("k", "acknowledge", "Silence the bell until something new needs you"),
+    "acknowledge": Key("k", "acknowledge", "Silence the bell, and acknowledge the events so far"),
+    "note": Key("N", "note", "Write a note in the shift log"),
+    "target": Key("T", "target", "Give a target another value for a while"),
+    "accept": Key("A", "accept", "Accept the handover, on its page"),
     "station": Key("right_square_bracket", "station", "Show the next station"),
     "shift": Key("L", "shift change", "Sign the next person in, and show the handover"),
     "help": Key("question_mark", "help", "List the keys"),

@@ -3,42 +3,73 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 
 from markupsafe import Markup
 
 from console.client.client import Client
 from console.client.handover import Handover
+from console.client.handover_sections import HandoverLine, sections
 from console.engineering.markdown import literal, table
 from console.engineering.pages import Level, Line, plot, render
-from console.engineering.report.sections import preface, sections, title
 from console.records.text import printable
 from console.records.views import History, InstrumentView
 
 MAX_PLOTS = 6
+HEADINGS = ("Time", "Proposal", "What", "State", "Details")
+
+
+def _title(handover: Handover) -> str:
+    return f"Handover: {handover.now.plant}{' (simulated plant)' * handover.now.synthetic}"
+
+
+def _preface(handover: Handover) -> str:
+    last = handover.accepted
+    accepted = f" Last accepted by {last.author} at {_time(last.wall_time)}." if last else ""
+    cut = " A list was too long, and shows only its latest entries." * handover.cut
+    return (
+        f"From {_time(handover.since.isoformat())} to {_time(handover.until.isoformat())} UTC, up to fact "
+        f"{handover.now.head}, under profile {handover.now.profile_version}.{accepted}{cut}"
+    )
+
+
+def _time(wall_time: str) -> str:
+    return f"{datetime.fromisoformat(wall_time):%Y-%m-%d %H:%M}"
+
+
+def _tables(handover: Handover) -> dict[str, list[Sequence[str]]]:
+    return {title: [_row(line) for line in lines] for title, lines in sections(handover)}
+
+
+def _row(line: HandoverLine) -> Sequence[str]:
+    details = " · ".join(f"{label}: {text}" for label, text in line.details if text)
+    when = _time(line.wall_time) if line.wall_time else "now"
+    return when, str(line.proposal or ""), line.what, line.state, details
 
 
 def as_markdown(handover: Handover) -> str:
-    parts = [f"# {literal(title(handover))}", literal(preface(handover))]
-    for section in sections(handover):
-        rows = [[literal(printable(str(cell))) for cell in row] for row in section.rows]
-        parts += [f"## {section.title}", table(section.headings, rows) if rows else "None."]
+    parts = [f"# {literal(_title(handover))}", literal(_preface(handover))]
+    for title, rows in _tables(handover).items():
+        cells = [[literal(printable(cell)) for cell in row] for row in rows]
+        parts += [f"## {title}", table(HEADINGS, cells) if rows else "None."]
     return "\n\n".join(parts)
 
 
 def as_html(handover: Handover, plots: Sequence[Markup]) -> str:
     return render(
         Path(__file__).with_name("report.html"),
-        heading=title(handover),
-        preface=preface(handover),
-        sections=sections(handover),
+        heading=_title(handover),
+        preface=_preface(handover),
+        headings=HEADINGS,
+        tables=_tables(handover),
         plots=plots,
     )
 
 
 async def fetch_plots(client: Client, handover: Handover, span_s: float) -> list[Markup]:
     """Trends of the instruments that the shift's proposals relied on most, and then of the first others."""
-    proposals = [*(done.proposal for done in handover.done), *handover.waiting]
+    proposals = [*(done.proposal for done in handover.done), *handover.now.proposals]
     cited = Counter(
         name for view in proposals if view.decision != "invalid" for name in _evidence(view.record)
     )

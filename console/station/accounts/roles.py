@@ -22,5 +22,11 @@ ROLES: dict[str, tuple[Role, ...]] = {
 
 
 def require(actor: Actor, act: str) -> None:
-    if actor.role not in ROLES[act]:
-        raise Forbidden(f"The {actor.role} role may not {act}. That is for: {', '.join(ROLES[act])}.")
+    if refusal := forbidden(actor, act):
+        raise refusal
+
+
+def forbidden(actor: Actor, act: str) -> Forbidden | None:
+    if actor.role in ROLES[act]:
+        return None
+    return Forbidden(f"The {actor.role} role may not {act}. That is for: {', '.join(ROLES[act])}.")

@@ -7,7 +7,7 @@ from console.journal.cases import Case
 from console.journal.state import State
 from console.records.refusals import Conflict, Forbidden, Refusal
 from console.records.views import Actor, Verb
-from console.station.accounts.roles import ROLES
+from console.station.accounts.roles import ROLES, forbidden
 from console.station.core.plant import Plant
 from console.station.core.wording import verdict_in_words
 from console.station.proposals.live_verdicts import LiveVerdicts
@@ -32,14 +32,19 @@ class Transitions:
         """The steps worth offering. An execute that the gate would stop is not among them."""
         if case.is_over:
             return ()
-        is_eligible = self.verdicts.verdict(case).outcome == "eligible"
-        return tuple(
-            verb
-            for verb in get_args(Verb)
-            if actor.role in ROLES[verb]
-            and (is_eligible or verb != "execute")
-            and self._obstacle(actor, case, verb) is None
-        )
+        allowed = (verb for verb in get_args(Verb) if actor.role in ROLES[verb])
+        return tuple(verb for verb in allowed if self._why_not_offered(actor, case, verb) is None)
+
+    def obstacles(self, actor: Actor, case: Case) -> dict[Verb, str]:
+        """Why each of the other steps is not offered."""
+        found = {v: forbidden(actor, v) or self._why_not_offered(actor, case, v) for v in get_args(Verb)}
+        return {verb: str(refusal) for verb, refusal in found.items() if refusal}
+
+    def _why_not_offered(self, actor: Actor, case: Case, verb: Verb) -> Refusal | None:
+        refusal = self._obstacle(actor, case, verb)
+        if refusal or verb != "execute" or (verdict := self.verdicts.verdict(case)).outcome == "eligible":
+            return refusal
+        return Conflict(f"Proposal {case.number} cannot be executed now: {verdict_in_words(verdict)}")
 
     def is_overtaken(self, case: Case) -> bool:
         """Whether the next cycle will close it, or lapse its signature."""

@@ -44,6 +44,7 @@ class EventRecorder:
         if not self.plant.link_state.problem:
             changes += [*self._instruments(), *self._limits(), *self._tripping()]
         self._since_s = self._running  # a timer that was not looked at starts again
+        # Of those that begin in the same scan, the likelier cause stays first.
         for change in sorted(changes, key=lambda c: getattr(c, "since_s", transaction.now_s)):
             transaction.add(change)
 

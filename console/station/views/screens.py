@@ -83,6 +83,9 @@ class Screens:
             age_s=max(0.0, now_s - case.at_s),
             expires_in_s=max(0.0, case.expires_s - now_s) if case.is_live else None,
             verbs=self._transitions.open_to(actor, case),
+            obstacles=self._transitions.obstacles(actor, case)
+            if timeline and actor.role != "advisor"
+            else None,
             signature=_signature(case, now_s),
             instruction=case.instruction,
             asked=case.asked[-1] if case.state == "escalated" and case.asked else None,

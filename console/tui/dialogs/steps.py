@@ -1,6 +1,7 @@
 """Forms for a step on one proposal. Each is bound to the proposal that was on screen when it opened."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from textual import events
@@ -9,14 +10,14 @@ from textual.content import Content
 from textual.widget import Widget
 
 from console.client.client import StationError
-from console.records.views import ProposalView, Verb
+from console.records.views import ActuatorBounds, ProposalView, Verb
 from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
 from console.tui.dossier import Dossier
 from console.tui.keys import bind
 from console.tui.links import Entry, leave
 from console.tui.text import ALARM, most_needed, paragraph, plain
-from console.tui.typed import seconds_to_clock_time
+from console.tui.typed import seconds_to_clock_time, typed_number
 from console.tui.widgets.fields import Choice, Field, labelled
 from console.tui.widgets.pager import Pager
 from console.tui.wording import detail
@@ -184,6 +185,36 @@ class Signing(Step):
             return await visitor.verb(self.shown.fact, self.verb, reason, password=signed, **more)
         finally:
             await leave(visitor)
+
+
+class Instruct(Step):
+    """A supervisor's reply. A changed value makes it a counter-proposal."""
+
+    @property
+    def _proposed(self) -> dict[str, object]:
+        return dict(self.shown.record["set"]) if self.shown.decision == "act" else {}
+
+    @property
+    def _numbers(self) -> list[str]:
+        return [name for name, value in self._proposed.items() if not isinstance(value, bool | str)]
+
+    def fields(self) -> Iterable[Widget]:
+        for at, name in enumerate(self._numbers):
+            hint = f"optional: a value to propose in place of {self._proposed[name]:g}"
+            yield labelled(name, Field(hint=hint, id=f"value{at}"))
+        yield from super().fields()
+
+    def more(self) -> dict[str, object]:
+        values = self._proposed
+        for at, name in enumerate(self._numbers):
+            if self.text(f"value{at}").strip():
+                bounds = ActuatorBounds(name=name, unit=self.dossier.units.get(name, ""), now=None)
+                values[name] = self.parsed(f"value{at}", partial(typed_number, bounds=bounds))
+        return {} if values == self._proposed else {"set": values}
+
+
+class SignedInstruct(Signing, Instruct):
+    """The same, at an operator's terminal."""
 
 
 class Execute(Step):

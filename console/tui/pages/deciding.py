@@ -12,7 +12,7 @@ from console.records.forecasts import Forecast
 from console.records.views import ProposalView, Verb
 from console.tui.desk import Desk
 from console.tui.dialogs.propose import new_id
-from console.tui.dialogs.steps import WORDS, Execute, Signing, Step
+from console.tui.dialogs.steps import WORDS, Execute, Instruct, SignedInstruct, Signing, Step
 from console.tui.dossier import Dossier
 from console.tui.keys import PROPOSAL_KEYS, bind
 from console.tui.links import Link
@@ -25,6 +25,9 @@ from console.tui.wording.proposals import standing
 from profiles.errors import InputError
 
 VERBS: tuple[Verb, ...] = get_args(Verb)
+FORMS: dict[Verb, type[Step]] = {"execute": Execute, "approve": Signing, "instruct": Instruct}
+# A supervisor at another person's terminal gives a name and password for these too.
+VISITORS_FORMS: dict[Verb, type[Step]] = {"refuse": Signing, "instruct": SignedInstruct}
 # A tall screen shows several plots at once, each at least this high.
 PLOT_HEIGHT = 14
 # Someone typing at a form that never opened must not execute a move by spelling "oxygen".
@@ -89,7 +92,7 @@ class DecidingPage(Page):
         link, view = self.dossier.entry
         steps: set[str] = {verb for verb in view.verbs if verb != "execute" or view.outcome == "eligible"}
         if view.state == "escalated" and self.desk.role(link) != "supervisor":
-            steps |= {"approve", "refuse"} if view.outcome == "needs_approval" else {"refuse"}
+            steps |= {"refuse", "instruct", *["approve"] * (view.outcome == "needs_approval")}
         if self.dossier.nearest and self.desk.role(link) in ("operator", "supervisor"):
             steps.add("nearest")
         return [name for name in PROPOSAL_KEYS if name in steps]
@@ -120,17 +123,24 @@ class DecidingPage(Page):
         if dossier is None:
             return
         link, view = dossier.entry
-        own = verb == "refuse" and self.desk.role(link) == "supervisor"
-        form = (
-            Execute if verb == "execute" else Signing if verb in ("approve", "refuse") and not own else Step
-        )
+        forms = FORMS if self.desk.role(link) == "supervisor" else FORMS | VISITORS_FORMS
+        form = forms.get(verb, Step)
 
         def done(fact: int | None) -> None:
             # The outcome of `execute` is for the facts to tell: the gate may yet have stopped it.
             if fact is not None and verb != "execute":
                 self.notify(f"{WORDS[verb].done} #{view.fact}. Journalled as fact {fact}.")
+            if fact is not None and verb == "instruct":
+                self.run_worker(self._show_counter_proposal(link, view.fact))
 
         await self.app.push_screen(form(self.desk, dossier, verb), done)
+
+    async def _show_counter_proposal(self, link: Link, fact: int) -> None:
+        await link.refresh()
+        self.desk.gather()
+        entry = self.desk.find(link, fact)
+        if entry and entry.view.instruction and entry.view.instruction.counter_proposal:
+            self.proposed(link, entry.view.instruction.counter_proposal)
 
     def allowed(self, step: str) -> Dossier | None:
         """The selected proposal, if that step can be taken on it. If not, the person is told why."""
@@ -147,13 +157,10 @@ class DecidingPage(Page):
             return "Nothing can be done while the station is lost."
         if step == "nearest":
             return f"No nearer value that passes has been found for #{view.fact} so far."
-        if step == "execute" and not link.overview.allow_writes:
-            return "This station is read-only: it never writes to the plant."
-        if step == "execute" and view.signature and view.signature.name == link.overview.you.name:
-            return "You signed it, so someone else must execute it."
         if step == "approve" and view.state == "open" and view.outcome == "needs_approval":
             return f"Escalate #{view.fact} first: press {self.desk.keys['escalate']}."
-        return f"You cannot {step} #{view.fact} now ({standing(view).plain.strip()})."
+        known = (why for verb, why in self.dossier.obstacles.items() if verb == step)
+        return next(known, f"You cannot {step} #{view.fact} now ({standing(view).plain.strip()}).")
 
     def action_nearest(self) -> None:
         dossier = self.allowed("nearest")

@@ -1,36 +1,68 @@
-"""What the next shift needs to know."""
+"""What the next shift needs to know, and its acceptance."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import NamedTuple
 
+from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widget import Widget
 
-from console.client.handover import MAX_ITEMS, SHIFT_S, Handover, fetch_handover
+from console.client.handover import MAX_ITEMS, Handover, fetch_handover
+from console.client.handover_sections import WAITING, HandoverLine, sections
 from console.tui.desk import Desk
+from console.tui.dialogs.shift import AcceptHandover
 from console.tui.keys import bind
 from console.tui.links import Entry
 from console.tui.pages.instrument import InstrumentPage
 from console.tui.pages.page import Page
 from console.tui.pages.proposal import open_proposal
-from console.tui.text import QUIET, STRONG, joined, paragraph, plain
+from console.tui.text import ALARM, CAUTION, QUIET, STRONG, fitted, joined, line, paragraph, plain
 from console.tui.widgets.lines import Lines
 from console.tui.widgets.rows import Rows
 from console.tui.wording.facts import clock
-from console.tui.wording.handover import Item, items
 from profiles.durations import spoken
 
-SPANS_S = (SHIFT_S, 24 * 3600.0, 3600.0, 8 * 3600.0)
+SPANS_S = (None, 24 * 3600.0, 3600.0, 8 * 3600.0)
+TONES = {"alarm": ALARM, "caution": CAUTION, "plain": ""}
+MOST_DETAIL_LINES = 4
+
+
+class Listed(NamedTuple):
+    section: str
+    size: int
+    line: HandoverLine | None = None  # None for the section's heading
+
+    @property
+    def key(self) -> object:
+        return self.section, self.line and self.line.key
+
+    @property
+    def texts(self) -> list[tuple[str, str]]:
+        if self.line is None:
+            return [] if self.size else [("", self.section)]
+        whole = " · ".join(filter(None, (self.line.what, self.line.state)))
+        return [("", whole), *((label, text) for label, text in self.line.details if text)]
+
+    def row(self, width: int) -> Content:
+        if (entry := self.line) is None:
+            return plain(self.section, STRONG if self.size else QUIET)
+        when = plain(f" {clock(entry.wall_time, '%H:%M') if entry.wall_time else 'now':>5} ", QUIET)
+        what = line(f"#{entry.proposal} " if entry.proposal else "", entry.what.removesuffix("."))
+        state = plain(entry.state, TONES[entry.level])
+        room = max(width - when.cell_length - state.cell_length - 3, width // 2)
+        return line(when, joined([fitted(what, min(room, what.cell_length)) if state else what, state]))
 
 
 class HandoverPage(Page):
-    BINDINGS = [bind("open", "open"), bind("view", "span")]
+    BINDINGS = [bind("open", "open"), bind("view", "span"), bind("accept", "accept")]
     FETCH_EVERY_S = 10.0
     tab = "handover"
     view_label = "span"
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        self._rows = Rows[Item](lambda i: (i.section, i.key), lambda item, _: item.row(), holds_order=False)
+        self._rows = Rows[Listed](lambda listed: listed.key, Listed.row, holds_order=False)
         self._heading, self._more = Lines(), Lines()
         self._handover: Handover | None = None
         self._span = 0
@@ -39,12 +71,17 @@ class HandoverPage(Page):
         return self._heading, self._rows, self._more
 
     def showing(self) -> Sequence[Entry]:
-        waiting = (item.proposal for item in self._rows.in_view if item.section == "Still waiting")
+        waiting = (each.line.proposal for each in self._rows.in_view if each.line and each.section == WAITING)
         return [entry for fact in waiting if fact and (entry := self.desk.find(self.desk.link, fact))]
 
     async def fetch(self) -> None:
         self._handover = await fetch_handover(self.desk.link.client, SPANS_S[self._span])
-        self._rows.show(items(self._handover))
+        found, listed = sections(self._handover), []
+        for title, lines in (section for section in found if section.lines):
+            listed += [Listed(title, len(lines), each) for each in (None, *lines)]
+        if empty := ", ".join(section.title.lower() for section in found if not section.lines):
+            listed.append(Listed(f"Nothing under: {empty}", 0))
+        self._rows.show(listed)
 
     def draw_body(self) -> None:
         self._rows.set_grey(self.desk.link.lost)
@@ -52,23 +89,42 @@ class HandoverPage(Page):
         self._more.show(self._more_lines, grey=self.desk.link.lost)
 
     def _heading_lines(self, width: int) -> list[Content]:
-        if self._handover is None:
-            return [plain("Reading the journal…", QUIET)]
-        handover = self._handover
-        span = f"the {spoken(SPANS_S[self._span])} to {clock(handover.until)}"
+        if (handover := self._handover) is None:
+            return [plain(self.not_read("the journal"), QUIET)]
+        span_s = (handover.until - handover.since).total_seconds()
+        span = f"the {spoken(span_s)} to {clock(handover.until.isoformat())}"
+        last = handover.accepted
+        accepted = last and f"accepted by {last.author:.16} {clock(last.wall_time, '%a %H:%M')}"
         cut = f"only the latest {MAX_ITEMS:,} of a kind" if handover.cut else None
-        return [joined([plain("Handover", STRONG), span, cut])]
+        return [joined([plain("Handover", STRONG), span, accepted or "not yet accepted", cut])]
 
     def _more_lines(self, width: int) -> list[Content]:
-        more = self._rows.selected.more if self._rows.selected else ()
-        labelled = [(plain(f"{label:<11}", QUIET), text) for label, text in more if text]
-        return [row for lead, text in labelled for row in paragraph(lead, text, width, 2)]
+        """The selected line's details, and its own words if the list had to cut them."""
+        texts = self._rows.selected.texts if self._rows.selected else []
+        rows = [
+            row
+            for label, text in texts
+            if label or plain(text).cell_length > width - 16
+            for row in _labelled(label, text, width, 2)
+        ]
+        return rows[:MOST_DETAIL_LINES]
+
+    @property
+    def _is_to_accept(self) -> bool:
+        overview, handover = self.desk.overview, self._handover
+        if overview is None or handover is None or not self.desk.is_crew(self.desk.link):
+            return False
+        last = handover.accepted
+        is_own = last is not None and last.author == overview.you.name
+        return not (last and is_own and datetime.fromisoformat(last.wall_time) > handover.since)
 
     def offers(self) -> list[str]:
-        return ["open", "view", "back"]
+        return [*["accept"] * self._is_to_accept, "open", "view", "note", "shift", "back"]
 
     def next_step(self) -> str:
         keys = self.desk.keys
+        if self._is_to_accept:
+            return f"Read it to the end. If you are taking over, press {keys['accept']} to accept it."
         return f"Select a line for its reasons. Press {keys['proposals']} when you have read it all."
 
     def on_rows_moved(self) -> None:
@@ -82,9 +138,40 @@ class HandoverPage(Page):
         self.refetch()
         self.draw()
 
+    async def action_accept(self) -> None:
+        if self._handover is None or self.desk.link.lost:
+            self.notify("The handover has not been read from the station.", severity="warning")
+        else:
+            await self.app.push_screen(AcceptHandover(self.desk, self._handover), self._accepted)
+
+    def _accepted(self, fact: int | None) -> None:
+        if fact is not None:
+            self.notify(f"You have accepted the handover. Journalled as fact {fact}.")
+
     async def action_open(self) -> None:
-        item = self._rows.selected
-        if item and item.proposal:
-            await open_proposal(self, item.proposal)
-        elif item and item.tag:
-            await self.open(InstrumentPage(self.desk, item.tag))
+        listed = self._rows.selected
+        if listed and listed.line and listed.line.proposal:
+            await open_proposal(self, listed.line.proposal)
+        elif listed and listed.line and listed.line.tag:
+            await self.open(InstrumentPage(self.desk, listed.line.tag))
+        elif listed and listed.texts:
+            await self.open(ReadingPage(self.desk, listed.texts))
+
+
+class ReadingPage(Page):
+    """A line of the handover in full, such as a long note."""
+
+    def __init__(self, desk: Desk, texts: Sequence[tuple[str, str]]) -> None:
+        super().__init__(desk)
+        self._texts = texts
+
+    def body(self) -> Iterable[Widget]:
+        words = Lines()
+        words.show(
+            lambda width: [row for label, text in self._texts for row in _labelled(label, text, width)]
+        )
+        yield VerticalScroll(words)
+
+
+def _labelled(label: str, text: str, width: int, most: int | None = None) -> list[Content]:
+    return paragraph(plain(f"{label:<12}" if label else "", QUIET), text, width, most)

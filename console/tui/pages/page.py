@@ -39,6 +39,8 @@ class Page(Screen[None]):
         *(bind(name, f"app.page('{name}')") for name in PAGE_KEYS),
         bind("back", "back"),
         bind("acknowledge", "app.acknowledge"),
+        bind("note", "app.note"),
+        bind("target", "app.target"),
         bind("station", "app.next_station"),
         bind("shift", "app.change_shift"),
         bind("help", "app.help"),

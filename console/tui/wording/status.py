@@ -27,6 +27,7 @@ from console.tui.text import (
     spread,
 )
 from console.tui.widgets.lines import greyed
+from console.tui.wording.events import event_line, target_line
 from profiles.durations import spoken
 
 FALLBACK = 3  # the priority of what to do when nothing is eligible
@@ -53,6 +54,8 @@ def status(desk: Desk, width: int, height: int) -> list[Content]:
         trust = [Block(9, [plain("Every instrument is healthy.", QUIET)])]
     all_lost = all(link.lost for link in desk.links)
     waiting = [] if all_lost else [Block(1 if desk.needs else FALLBACK, [_waiting(desk, width)])]
+    if desk.overview and not desk.link.lost:
+        trust += target_line(desk.overview)
     blocks = [*safety, *waiting, *trust]
     essential = sum(len(block.lines) for block in blocks if block.priority <= FALLBACK)
     return most_needed(blocks, min(max(height, essential), height + 3))
@@ -119,6 +122,7 @@ def _safety(overview: Overview, width: int, height: int) -> Iterator[Block]:
         words = plain(f"? {overview.link_problem.words.upper()} ", ALARM)
         taken_out = f"None of {counted(overview.tags, 'tag')} can be trusted. "
         yield Block(0, [line(words, taken_out, overview.link_message)])
+    yield from event_line(overview, width)
     for view in (view for view in overview.proposals if view.undo_in_s is not None):
         yield Block(0 if view.undo_due else 6, [undo_line(view)])
     most = max(height // 3, 1)

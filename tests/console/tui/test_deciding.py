@@ -123,7 +123,7 @@ async def test_a_decline_needs_a_reason_and_reaches_the_next_shift(tank):
         await person.type("It would spoil the batch.\n")
         await person.sees("declined")
         await person.type(f"Lnight\n{PASSWORD}\n")
-        await person.sees("night (operator)", "Handover ·", "Not done: 1", "declined (risk)")
+        await person.sees("night (operator)", "Handover ·", "Not done", "declined by operator")
         while not person.line("▶", "declined"):
             await person.press("down")
             await person.pilot.pause()
@@ -139,12 +139,12 @@ async def test_the_handover_holds_every_page_of_its_span_and_all_that_still_wait
     await tank.run(4)
 
     shift = await handover.fetch_handover(tank.operator)
-    assert [receipt.proposal for receipt in shift.harm_prevented] == harmful
+    assert [receipt.proposal for receipt in shift.not_done] == harmful
     assert [(done.proposal.fact, done.by) for done in shift.done] == [(made, "operator")]
 
     instant = await handover.fetch_handover(tank.operator, span_s=-60)
     assert instant.done == instant.not_done == ()
-    assert made in [view.fact for view in instant.waiting]
+    assert made in [view.fact for view in instant.now.proposals]
     assert [tag.name for tag in instant.instruments_out] == ["TI104"]
 
 
