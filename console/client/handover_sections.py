@@ -73,7 +73,10 @@ def _events(handover: Handover, *topics: EventTopic) -> Iterator[tuple[LoggedEve
             event.wall_time,
             "alarm" if event.active else "caution",
             (
-                ("First out", f"{subject(first)}, {spoken(event.since_s - first.since_s)} before" if first else None),
+                (
+                    "First out",
+                    f"{subject(first)}, {spoken(event.since_s - first.since_s)} before" if first else None,
+                ),
                 ("Ended", event.ended.summary if event.ended else None),
                 ("Seen by", event.acknowledgement.author if event.acknowledgement else None),
             ),

@@ -25,7 +25,7 @@ SAMPLES = 24  # of each kind of key
 PROPOSALS = 30
 BETWEEN_KEYS_S = 0.13
 IDLE_S = 4.0
-DOWN, UP = "\x1b[B", "\x1b[A"
+DOWN, UP, PAGE_UP = "\x1b[B", "\x1b[A", "\x1b[5~"
 # A round of keys, each with text that only its finished redraw holds.
 PAGES = [
     ("3", "a tag's trend"),
@@ -170,6 +170,21 @@ async def verdict_times(folder):
     return found
 
 
+async def what_if_times(folder):
+    """From a key in the propose form until the verdict for the new value is drawn, with its forecast."""
+    found = {"typed": [], "nudged": []}
+    async with overheating_reactor(folder) as upset, console_on(upset) as terminal:
+        await terminal.press("p", "choose an action")
+        await terminal.press("\r", "Safe range")
+        for tens in range(1, 10):
+            await asyncio.sleep(BETWEEN_KEYS_S)
+            await terminal.press(f"\x15{tens}", f"HV105 {tens} %")
+            for how, keys, value in (("typed", "0", 0), *(("nudged", PAGE_UP, n) for n in (2, 4, 6))):
+                await asyncio.sleep(BETWEEN_KEYS_S)
+                found[how].append(await terminal.press(keys, f"HV105 {10 * tens + value} %"))
+    return found
+
+
 def main():
     columns = {}
     for tags, proposals in SIZES.values():
@@ -184,11 +199,13 @@ def main():
         rows,
     )
     with tempfile.TemporaryDirectory() as folder:
-        found = asyncio.run(verdict_times(Path(folder)))
+        found = {"Proposal posted to verdict drawn": asyncio.run(verdict_times(Path(folder) / "verdicts"))}
+        what_if = asyncio.run(what_if_times(Path(folder) / "what-if"))
+    found |= {f"Value {how} to what-if drawn": times for how, times in what_if.items()}
     print_table(
         "The console on the reactor",
         ["", "Median", "95th percentile"],
-        [["Proposal posted to verdict drawn", show_time(median(found)), show_time(p95(found))]],
+        [[name, show_time(median(times)), show_time(p95(times))] for name, times in found.items()],
     )
 
 

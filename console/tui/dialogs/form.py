@@ -18,7 +18,7 @@ from console.tui.links import Entry, Link
 from console.tui.text import ALARM, STRONG, joined, paragraph, plain
 from console.tui.widgets.fields import Choice, Field
 from console.tui.widgets.lines import Lines
-from console.tui.wording.bars import key_hints
+from console.tui.wording.bars import click_action, key_hints
 from profiles.errors import InputError
 
 Result = TypeVar("Result")
@@ -84,6 +84,13 @@ class Form(ModalScreen[Result | None]):
 
     def on_screen_resume(self, event: events.ScreenResume) -> None:
         event.refresh_styles = False  # they were applied when it was mounted
+
+    async def on_click(self, event: events.Click) -> None:
+        """A click on the page behind must not type its key into a field. It can acknowledge the bell."""
+        if event.widget is self:
+            event.prevent_default()
+            if event.style.meta.get("@click") == click_action(self.desk.keys.keys["acknowledge"]):
+                await self.app.run_action("acknowledge")
 
     def on_resize(self) -> None:
         self.draw()

@@ -16,7 +16,7 @@ from console.tui.dialogs.form import Form
 from console.tui.dossier import Dossier
 from console.tui.keys import bind
 from console.tui.links import Entry, leave
-from console.tui.text import ALARM, most_needed, paragraph, plain
+from console.tui.text import ALARM, QUIET, Block, most_needed, paragraph, plain
 from console.tui.typed import seconds_to_clock_time, typed_number
 from console.tui.widgets.fields import Choice, Field, labelled
 from console.tui.widgets.pager import Pager
@@ -73,6 +73,11 @@ class Step(Form[int]):
         room = max(self.room(width) - len(heading) - len(objection), LEAST_ROOM)
         found = list(detail.blocks(self.dossier, width, brief=True, with_reasons=False))
         reasons = detail.reasons(self.dossier, width)
+        if self.verb == "decline" and self.shown.record.get("objective"):
+            hint = (
+                f"If the target itself should differ for now, press esc and then {self.desk.keys['target']}."
+            )
+            found.append(Block(2, paragraph("", plain(hint, QUIET), width)))
         essential = sum(len(block.lines) for block in found if block.priority <= 1)
         lines = [*most_needed(found, max(room - len(reasons) - 1, essential)), *reasons]
         return [*heading, *self._pager.page(lines, room), *objection]
@@ -160,7 +165,7 @@ class Signing(Step):
         return next((name for name in ("name", "password") if not self.text(name)), "reason")
 
     async def submit(self) -> int:
-        if self.verb == "approve" and not self.dossier.timeline:
+        if self.verb == "approve":
             await self.dossier.fetch_facts()  # they hold the reason for the escalation
             self.draw()
             if self.is_unread:

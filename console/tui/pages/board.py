@@ -177,6 +177,7 @@ class Board(DecidingPage):
             await self.open(ProposalPage(self.desk, entry))
 
     async def action_compare(self) -> None:
+        self.opened_no_form()
         entry, marked, self._marked = self.rows.selected, self._marked, None
         if entry and len(self.rows.items) == 2:
             marked, entry = self.rows.items
@@ -188,6 +189,7 @@ class Board(DecidingPage):
 
     def action_find_way(self) -> None:
         """In the background, so that the screen stays live while the station searches."""
+        self.opened_no_form()
         self.run_worker(self._find_way(self.desk.link), group="way", exclusive=True)
 
     async def _find_way(self, link: Link) -> None:

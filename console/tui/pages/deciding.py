@@ -3,11 +3,13 @@
 import math
 import time
 from collections.abc import Awaitable, Sequence
+from contextlib import suppress
 from typing import get_args
 
 from textual import events
 from textual.content import Content
 
+from console.client.client import StationError
 from console.records.forecasts import Forecast
 from console.records.views import ProposalView, Verb
 from console.tui.desk import Desk
@@ -106,13 +108,18 @@ class DecidingPage(Page):
         return hosts or next_step(self.desk, self.dossier)
 
     def action_next_plot(self) -> None:
+        self.opened_no_form()
         self._first_plot += 1
         self.draw()
 
     def on_key(self, event: events.Key) -> None:
         """Only keys that mean nothing here get this far."""
         if event.is_printable:
-            self._stray_at = time.monotonic()
+            self.opened_no_form()
+
+    def opened_no_form(self) -> None:
+        """The last key left this page on top, so it may have been a letter of a word."""
+        self._stray_at = time.monotonic()
 
     async def action_step(self, verb: Verb) -> None:
         is_letter = len(self.desk.keys[verb]) == 1
@@ -146,8 +153,18 @@ class DecidingPage(Page):
         """The selected proposal, if that step can be taken on it. If not, the person is told why."""
         if step in self.possible():
             return self.dossier
+        self.opened_no_form()
         self.notify(self._why_not(step), severity="warning")
+        if self.dossier and not self.dossier.obstacles and not self.dossier.entry.link.lost:
+            self.run_worker(self._ask_why_not(self.dossier, step), group="why not")
         return None
+
+    async def _ask_why_not(self, dossier: Dossier, step: str) -> None:
+        """The key came before the station's own reasons, which are better than the one just given."""
+        with suppress(StationError):
+            await dossier.fetch_facts()
+        if dossier is self.dossier and step in dossier.obstacles:
+            self.notify(self._why_not(step), severity="warning")
 
     def _why_not(self, step: str) -> str:
         if self.dossier is None:
@@ -163,6 +180,7 @@ class DecidingPage(Page):
         return next(known, f"You cannot {step} #{view.fact} now ({standing(view).plain.strip()}).")
 
     def action_nearest(self) -> None:
+        self.opened_no_form()
         dossier = self.allowed("nearest")
         if dossier is None or dossier.nearest is None or self._proposing:
             return

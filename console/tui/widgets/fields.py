@@ -9,6 +9,7 @@ from textual import events
 from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
+from textual.geometry import clamp
 from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Input
@@ -19,6 +20,7 @@ from console.tui.text import QUIET, STRONG, line, plain
 from console.tui.widgets.lines import Sheet
 
 Value = TypeVar("Value")
+LABEL_WIDTHS = 13, 32
 _EDITS = {binding.key: binding.action for binding in Binding.make_bindings(Input.BINDINGS)}
 
 
@@ -106,6 +108,9 @@ class _Labelled(Horizontal):
         super().__init__(self._label, field, classes="field")
 
     def on_mount(self) -> None:
+        # The fields of a form start in one column, after the longest label.
+        rows = self.parent.query_children(_Labelled) if self.parent else ()
+        self._label.styles.width = clamp(max((len(row._words) + 3 for row in rows), default=0), *LABEL_WIDTHS)
         self._mark(focused=False)
 
     def on_descendant_focus(self) -> None:

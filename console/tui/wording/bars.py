@@ -8,9 +8,13 @@ from console.tui.keys import PAGE_KEYS, Keymap, key_shown
 from console.tui.text import QUIET, STRONG, joined, line, plain
 
 
+def click_action(key: str) -> str:
+    return f"app.press('{key}')"
+
+
 def pressing(key: str, text: Content) -> Content:
     """Text that gives this key's command when it is clicked."""
-    return text.stylize(f"@click=app.press('{key}')")
+    return text.stylize(f"@click={click_action(key)}")
 
 
 def key_hints(hints: Sequence[tuple[str, str]], width: int, keep: int = 0) -> Content:

@@ -18,6 +18,8 @@ def next_step(desk: Desk, dossier: Dossier | None) -> str:
         return f"#{entry.view.fact} waits for you to {step} it. Press {keys['waiting']} to go to it."
     if desk.overview and desk.overview.link_problem:
         return "No move can pass until the plant can be read. Work from the control system."
+    if desk.overview and any(event.topic == "trip" and event.active for event in desk.overview.events):
+        return f"A trip has acted. Work from the control system. {keys['events']} shows what came first."
     if dossier and (idle := _while_waiting(desk, dossier.entry.view)):
         return idle
     if desk.overview and (desk.overview.hazards or desk.overview.foreseen):
@@ -37,8 +39,12 @@ def _for_proposal(desk: Desk, dossier: Dossier) -> str | None:
     if "answer" in view.verbs:
         return f"Press {keys['answer']} to answer."
     if view.state == "escalated" and supervisor:
-        sign = f"{keys['approve']} to approve and sign, or " if "approve" in view.verbs else ""
-        return f"Press {sign}{keys['refuse']} to refuse."
+        sign = f"{keys['approve']} to approve and sign, " if "approve" in view.verbs else ""
+        return f"Press {sign}{keys['instruct']} to instruct or counter, or {keys['refuse']} to refuse."
+    if view.instruction and view.state == "open" and "decline" in view.verbs and not supervisor:
+        go = f"{keys['execute']} executes, " if "execute" in view.verbs else ""
+        then = f"{go}{keys['escalate']} escalates again, or {keys['decline']} declines"
+        return f"Follow the instruction from {view.instruction.by:.20}. Then {then}."
     if "execute" in view.verbs and view.outcome == "eligible" and view.state != "escalated":
         return f"Press {keys['execute']} to execute #{view.fact}. You will be asked to confirm."
     if view.outcome == "needs_approval" and view.state == "open" and "escalate" in view.verbs:

@@ -31,6 +31,9 @@ def standing(view: ProposalView) -> Content:
     if not view.live:
         state = plain(*_ENDS.get(view.state, (view.state, QUIET)))
         return joined([state, plain(*_EFFECTS[view.effect]) if view.effect else None], ", ")
+    if view.instruction and view.state == "open":
+        verdict = f"blocked {view.first_failed_tier}" if view.outcome == "blocked" else view.outcome
+        return line(plain("instructed", CAUTION), f", {verdict.replace('_', ' ')}")
     if view.outcome == "blocked":
         return line(plain(f"blocked {view.first_failed_tier}", CAUTION), _obstacle(view))
     if view.outcome == "needs_approval":

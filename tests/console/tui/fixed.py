@@ -13,6 +13,7 @@ from console.client.client import Client
 from console.records.previews import Preview
 from console.records.verdicts import Eligible, Exploration
 from console.records.views import FactDetail
+from console.records.ways import WayForward
 from console.tui.app import ConsoleApp
 from tests.console.tui import views
 
@@ -58,6 +59,8 @@ class FixedStation:
         match path:
             case ["proposals", number, *rest]:
                 return self._about_proposal(int(number), rest)
+            case ["way-forward"]:
+                return WayForward(summary="No move is needed.")
             case ["forecast"]:
                 return views.forecast(plan_view=self.plan_view)
             case ["instruments"]:

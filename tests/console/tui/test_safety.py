@@ -68,12 +68,14 @@ async def test_a_confirmation_is_void_once_the_proposal_changes(changes, says):
     assert not station.sent("execute")
 
 
-@pytest.mark.parametrize("word", ["ixy", "xiy"])
+@pytest.mark.parametrize("word", ["bxy", "ixy", "oxy", "vxy", "cxy", "nxy", "xiy"])
 async def test_typing_at_no_form_executes_nothing(word, monkeypatch):
     monkeypatch.setattr(deciding, "STRAY_KEY_S", 60)
     station = FixedStation(views.overview(eligible(20)))
     async with at_console(station.client()) as person:
         await person.sees("#20")
+        if word == "oxy":
+            station.answering.clear()  # the search takes longer than the typing
         await person.pilot.press(*word)
         await person.sees("You cannot answer")
     assert not station.sent("execute")
