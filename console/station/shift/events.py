@@ -32,6 +32,7 @@ class EventRecorder:
     limits: LimitReadings
     _since_s: dict[tuple[str, ...], float] = field(default_factory=dict)  # the timers that are running
     _running: dict[tuple[str, ...], float] = field(default_factory=dict)
+    _unrecorded: list[facts.EventBegan] = field(default_factory=list)  # as while the disk is full
     _trips: tuple[object, list[str]] = (None, [])  # a profile, and its trips' tags
 
     @property
@@ -44,11 +45,15 @@ class EventRecorder:
         if not self.plant.link_state.problem:
             changes += [*self._instruments(), *self._limits(), *self._tripping()]
         self._since_s = self._running  # a timer that was not looked at starts again
+        held = {(body.topic, name) for body in self._unrecorded for name in body.names}
+        changes = [*self._unrecorded, *(c for c in changes if any((c.topic, n) not in held for n in c.names))]
+        self._unrecorded = [change for change in changes if isinstance(change, facts.EventBegan)]
+        transaction.afterwards.append(self._unrecorded.clear)
         # Of those that begin in the same scan, the likelier cause stays first.
         for change in sorted(changes, key=lambda c: getattr(c, "since_s", transaction.now_s)):
             transaction.add(change)
 
-    def _link(self) -> Iterator[facts.Body]:
+    def _link(self) -> Iterator[facts.EventChange]:
         link, is_active = self.plant.link_state, bool(self._register.active["link"])
         if link.problem and not is_active and self._has_lasted(FAILED_AFTER_S, "lost"):
             yield facts.LinkLost(
@@ -60,7 +65,7 @@ class EventRecorder:
         elif is_active and not link.problem and self._is_over("link", ""):
             yield facts.LinkRestored(detail=f"The plant can be read again, {self._after('link', '')}.")
 
-    def _instruments(self) -> Iterator[facts.Body]:
+    def _instruments(self) -> Iterator[facts.EventChange]:
         """One fact serves all the tags that fail in the same way at once. A person's flag is no failure."""
         plant, active, flags = self.plant, self._register.active["instrument"], self.ledger.state.flags
         failed = defaultdict[str, list[str]](list)
@@ -85,7 +90,7 @@ class EventRecorder:
             several = f"{len(back):,} tags are healthy again: {_some(back)}."
             yield facts.InstrumentRestored(tags=back, detail=one if len(back) == 1 else several)
 
-    def _limits(self) -> Iterator[facts.Body]:
+    def _limits(self) -> Iterator[facts.EventChange]:
         active, envelope = self._register.active["limit"], self.plant.profile.envelope
         for name in active.keys() - envelope.keys():
             yield facts.LimitRegained(limit=name, detail=f"The limit {name} {NOT_IN_PROFILE}")
@@ -97,7 +102,7 @@ class EventRecorder:
             elif reading := self.limits.reading(name):
                 yield from self._limit(name, reading, name in active)
 
-    def _limit(self, name: str, reading: LimitReading, is_active: bool) -> Iterator[facts.Body]:
+    def _limit(self, name: str, reading: LimitReading, is_active: bool) -> Iterator[facts.EventChange]:
         if reading.excess > 0 and not is_active:
             yield facts.LimitCrossed(
                 limit=name,
@@ -116,7 +121,7 @@ class EventRecorder:
                 detail = f"{name} is back inside its limit, {self._after('limit', name)}: {reading.shown}."
                 yield facts.LimitRegained(limit=name, detail=detail)
 
-    def _tripping(self) -> Iterator[facts.Body]:
+    def _tripping(self) -> Iterator[facts.EventChange]:
         plant, active = self.plant, self._register.active["trip"]
         if self._trips[0] is not plant.profile:
             self._trips = plant.profile, [name for name, tag in plant.profile.instruments.items() if tag.trip]
