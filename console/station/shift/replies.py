@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from console.records import facts
+from console.records.codes import CURED_BY_APPROVAL
 from console.records.facts import LookAgain
 from console.records.refusals import Conflict, Unusable
 from console.station.core.ledger import Ledger, Transaction
 from console.station.core.plant import Plant
-from console.station.core.wording import verdict_in_words
 from console.station.operator_commands import Order
 from console.station.proposals import receipts
 from console.station.proposals.arrivals import Arrival, Arrivals
@@ -46,7 +46,8 @@ class CounterProposals:
         await self._plant.poll()
         arrival = await self._arrivals.receive(order.actor, record, "arrivals")
         if arrival.evaluation.is_blocked:
-            raise Conflict(f"Your counter-proposal is {verdict_in_words(arrival.evaluation.verdict)}")
+            block = next(f for f in arrival.evaluation.verdict.failed if f.code not in CURED_BY_APPROVAL)
+            raise Conflict(f"Your counter-proposal is blocked at {block.tier}. {block.message}")
         if arrival.proposed.moves == case.proposed.moves:
             raise Unusable(
                 "That is the move that was proposed. Change a value, or give an instruction alone."
