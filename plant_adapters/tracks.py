@@ -202,7 +202,8 @@ class Track:
     def _problem(self, now_s: float) -> tuple[Problem, float | None, str]:
         """The first test that fails, for a tag that is known not to be sound."""
         if self._quality is Quality.BAD:
-            return "INSTRUMENT_BAD", self._quality_since_s, f"is bad: {self._detail or 'its source says so'}."
+            why = "its source says so" if self._detail.lower() in ("", "bad") else self._detail
+            return "INSTRUMENT_BAD", self._quality_since_s, f"is bad: {why}."
         age_s = self.age_s(now_s)
         if age_s is None or self.value is None:
             return "INSTRUMENT_STALE", None, "has never been read."

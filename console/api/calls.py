@@ -21,6 +21,7 @@ from console.records.views import Actor
 from console.station.accounts.accounts import Accounts
 from console.station.station import Station
 from console.station.views.station_views import StationViews
+from profiles.errors import first_complaint
 
 MAX_BODY_BYTES = MAX_RECORD_CHARACTERS
 BODY_TIMEOUT_S = 30.0
@@ -163,16 +164,7 @@ async def read_body(request: Request, shape: type[Body], max_bytes: int = MAX_BO
     try:
         return shape.model_validate(await read_object(request, max_bytes))
     except ValidationError as error:
-        raise Unusable(explained(error.errors())) from None
-
-
-def explained(errors: Any) -> str:
-    """Pydantic's first complaint, as a sentence. It never repeats the value, which may be a password."""
-    first = errors[0]
-    name = ".".join(str(part) for part in first["loc"] if part != "query")
-    if first["type"] in ("missing", "string_pattern_mismatch"):
-        return f"`{name}` is missing or empty."
-    return f"`{name}` cannot be used: {first['msg']}."
+        raise Unusable(first_complaint(error.errors())) from None
 
 
 def takes(schema: type[BaseModel] | dict[str, Any]) -> dict[str, Any]:
