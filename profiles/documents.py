@@ -140,6 +140,8 @@ def _words(detail: ErrorDetails, siblings: list[str]) -> str:
             return f"{detail['input']!r:.40} is not allowed.{hint}"
         case "model_type" | "dict_type":
             return "This should be a table of keys and values."
+        case "too_long" if isinstance(detail["input"], dict | list | tuple):
+            return f"This has {len(detail['input']):,} entries; the limit is {detail['ctx']['max_length']:,}."
         case "tuple_type":
             return "This should be a list, in square brackets."
     return detail["msg"].removeprefix("Value error, ").rstrip(".") + ("" if "?" in detail["msg"][-1] else ".")

@@ -11,6 +11,7 @@ from profiles.schema.profile import Profile
 
 BUNDLED = Path(__file__).parent / "bundled"
 FORMAT = 1
+MAX_MODELLED_INSTRUMENTS = 1000
 
 
 def bundled_names() -> list[str]:
@@ -34,7 +35,16 @@ def load_profile(name_or_path: str | Path) -> Profile:
 
 
 def parse_profile(document: Document, folder: Path = Path()) -> Profile:
-    return checked_profile(document, document.table(), folder)
+    profile = checked_profile(document, document.table(), folder)
+    # Only a file is held to this, so that a journal's stored profile always opens.
+    count = sum(bool(tag.measures or tag.drives) for tag in profile.instruments.values())
+    if count > MAX_MODELLED_INSTRUMENTS:
+        message = (
+            f"{count:,} instruments have `measures` or `drives`; the limit is {MAX_MODELLED_INSTRUMENTS:,}."
+            " Take those keys from the ones that the model can do without, or split the unit in two profiles."
+        )
+        raise DocumentError(document, [Problem(("instruments",), message)])
+    return profile
 
 
 def restore_profile(canonical: str, folder: Path = Path()) -> Profile:

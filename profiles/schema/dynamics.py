@@ -62,10 +62,12 @@ class Dynamics(Section):
     function: Text | None = Field(
         None, exclude=True, description="A `plantgate.models` entry point that adds states and equations."
     )
-    parameters: dict[Symbol, Quantity] = Field({}, max_length=2000, description="Constants.")
-    disturbances: dict[Symbol, Disturbance] = Field({}, max_length=200, description="Unknown inputs.")
-    equations: dict[Symbol, Expression] = Field({}, max_length=5000, description="Named terms, in any order.")
-    states: dict[Symbol, State] = Field({}, max_length=500, description="What evolves in time.")
+    parameters: dict[Symbol, Quantity] = Field({}, max_length=10_000, description="Constants.")
+    disturbances: dict[Symbol, Disturbance] = Field({}, max_length=1000, description="Unknown inputs.")
+    equations: dict[Symbol, Expression] = Field(
+        {}, max_length=20_000, description="Named terms, in any order."
+    )
+    states: dict[Symbol, State] = Field({}, max_length=5000, description="What evolves in time.")
 
     @model_validator(mode="before")
     @classmethod
