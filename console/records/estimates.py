@@ -69,6 +69,9 @@ def _pack_component(part: Component) -> dict[str, Any]:
     steps = _in_steps(np.nan_to_num(part.spread), _bits(part))
     is_rounded = np.array_equal(_from_steps(steps), part.spread)
     fields = (part._replace(spread=steps) if is_rounded else part)._asdict()  # type: ignore[arg-type]
+    fields["sections"] = part.sections.astype(np.int32)
+    if not part.local:  # so that an estimate from an earlier release keeps its digest
+        del fields["sections"], fields["local"]
     return {
         name: _encoded(value) if isinstance(value, np.ndarray) else value for name, value in fields.items()
     }

@@ -41,7 +41,7 @@ def draw(model: Model, estimate: Estimate, draws: Draws | None = None) -> Floats
     rows = np.empty((len(estimate.components[0].mean), len(draws.component)))
     for index, component in enumerate(estimate.components):
         own = draws.component == index if len(estimate.components) > 1 else slice(None)
-        rows[:, own] = component.spread @ draws.z[: component.spread.shape[1], own] + component.mean[:, None]
+        rows[:, own] = component.drawn(draws.z[:, own])
     variables = rows[estimate.variables]
     np.maximum(variables, model.low[:, None], out=variables)
     np.minimum(variables, model.high[:, None], out=variables)
@@ -212,7 +212,7 @@ class Plants:
 
 
 def _present_directions(estimate: Estimate) -> int:
-    return max(int(component.spread.shape[1]) for component in estimate.components)
+    return max(component.directions for component in estimate.components)
 
 
 def _plain(model: Model, estimate: Estimate, directions: int, members: int | None = None) -> Draws:

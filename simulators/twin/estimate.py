@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simulators.twin.rollout import Floats
 
 
 class Component(NamedTuple):
-    """One explanation of the readings. A draw is `mean + spread @ z`, for standard normal z."""
+    """One explanation of the readings. A draw is `drawn(z)`, for standard normal z."""
 
     weight: float  # its probability
     mean: Floats  # [row]
@@ -20,6 +21,23 @@ class Component(NamedTuple):
     # that acts on a wrong reading holds the plant that far off, which no value of the variables can express.
     offsets: tuple[tuple[str, float], ...] = ()
     history: Floats = np.zeros(0)  # what is in transit in the model's delays: [Model.history_rows]
+    # In a large plant, each section has directions of its own, and they share the last `local` columns of
+    # `spread`. `sections` is [row]: whose directions those are. A row's length is its sd either way.
+    sections: NDArray[np.intp] = np.zeros(0, np.intp)
+    local: int = 0
+
+    @property
+    def directions(self) -> int:
+        return int(self.spread.shape[1] + self.local * self.sections.max(initial=0))
+
+    def drawn(self, z: Floats) -> Floats:
+        """[row, member], from [direction, member]. Any further directions are ignored."""
+        shared = self.spread.shape[1] - self.local
+        rows: Floats = self.spread[:, :shared] @ z[:shared] + self.mean[:, None]
+        for section in np.unique(self.sections).tolist():
+            own, first = self.sections == section, shared + section * self.local
+            rows[own] += self.spread[own, shared:] @ z[first : first + self.local]
+        return rows
 
 
 class Pulse(NamedTuple):

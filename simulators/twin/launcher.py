@@ -5,6 +5,7 @@ import math
 import os
 import threading
 from array import array
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulators.twin.compiler import native
-from simulators.twin.compiler.program import Program, load
+from simulators.twin.compiler.program import Derivative, Program, load
 from simulators.twin.helpers import first_slot
 from simulators.twin.rollout import Floats
 from simulators.twin.solver.job import HISTORY_ROWS, LANES, MARGINS, Entry, Job, rows_needed
@@ -21,7 +22,8 @@ from simulators.twin.solver.job import HISTORY_ROWS, LANES, MARGINS, Entry, Job,
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 MAX_STEPS = 200_000
 # A large model gets fewer steps, so that a hopeless one is given up about as soon as a small one.
-_MAX_STATE_STEPS = 2_000_000
+_MAX_STATE_STEPS, _LEAST_STEPS = 2_000_000, 10_000
+_OPERATIONS_IN_CHEAP_STIFF_STEP = 100  # for each state
 # Waking a helper costs about as much as a step or an evaluation of this many rows. Margins take many steps.
 _ROWS_WORTH_SHARING = 200
 _SOLVER = native.fingerprint((Path(__file__).parent / "solver").glob("*.py"))
@@ -56,6 +58,20 @@ class Start(NamedTuple):
     forcing: Floats | None = None
 
 
+class Entries(NamedTuple):
+    """The entries of a Jacobian that the equations allow, in order of row. What is not finite is zero."""
+
+    rows: NDArray[np.intp]
+    columns: NDArray[np.intp]  # the variables, then the inputs
+    values: Floats  # [member, entry]
+
+    def dense(self, rows: int, columns: int) -> Floats:
+        """[member, row, column]"""
+        matrices = np.zeros((len(self.values), rows, columns))
+        matrices[:, self.rows, self.columns] = self.values
+        return matrices
+
+
 class Walk(NamedTuple):
     """How disturbances move in one job."""
 
@@ -74,7 +90,7 @@ class Launcher:
         self._announce = lambda: on_compile(f"Compiling the equations of {profile.name}")
         self._entry = _load_solver(lambda: on_compile("Compiling the solver (first use only)"))
         self._work = Entry(self._entry)
-        address = load(program.functions, self._announce)
+        address, spare_rows = load(program.functions, program.first_spare_row, self._announce)
         self._functions = {name: (address(name), len(rows)) for name, rows in program.functions.items()}
         self._variables = len(system.states) + len(system.constants)
         self.history_rows = HISTORY_ROWS * len(system.delays)
@@ -92,7 +108,8 @@ class Launcher:
             **{name: np.array(values, np.int64) for name, values in program.factors._asdict().items()},
         }
         rows = {name: rows for name, (_, rows) in self._functions.items()}
-        self._derivatives = len(system.states) + rows["measures"] + len(system.limits)
+        self._derivatives: dict[str, tuple[Job, Derivative]] = {}
+        stiff_cost = program.factors.operations / (_OPERATIONS_IN_CHEAP_STIFF_STEP * max(program.states, 100))
         self._template = Job(
             plans=1,
             states=program.states,
@@ -100,7 +117,8 @@ class Launcher:
             constants=len(system.constants),
             inputs=len(system.inputs),
             settings=len(system.settings),
-            prepared=rows["prepare"],
+            prepared=rows["prepare"] + spare_rows,
+            stiff_cost=max(stiff_cost, 1.0),
             entries=len(program.factors.columns),
             sides=len(program.side_sizes),
             targets=len(system.targets),
@@ -116,15 +134,15 @@ class Launcher:
             delay_depth=system.delays.depth,
             delay_row=int(system.delays.rows[0].value) if len(system.delays) else 0,
             direction_row=int(program.direction.value),
-            max_steps=min(MAX_STEPS, _MAX_STATE_STEPS // max(len(system.states), 1)),
+            max_steps=min(MAX_STEPS, max(_MAX_STATE_STEPS // max(len(system.states), 1), _LEAST_STEPS)),
             jacobian=address("jacobian") if program.factors.columns else 0,
             ceilings=address("ceilings") if program.has_ceilings else 0,
-            outputs=max(self._variables + self.history_rows, self._derivatives, *rows.values()),
+            outputs=max(self._variables + self.history_rows, *rows.values()),
             **{name: address(name) for name in ("prepare", "rates", "goals", "headings", "sources")},
             **{name: _address(values) for name, values in self._arrays.items()},
         )
         self._template.memory_bytes = 8 * LANES * rows_needed(self._template)
-        self._spare_memory: list[tuple[Floats, int]] = []
+        self._spare_memory = defaultdict[int, list[tuple[Floats, int]]](list)  # by size
 
     def start(self, batch: Floats, history: Floats | None = None, forcing: Floats | None = None) -> Start:
         """The kernel reads raw memory, so nothing of another shape or type may reach it."""
@@ -145,20 +163,31 @@ class Launcher:
         applied: Floats = self.paths(start, np.array([[0.0, 1.0, *inputs]]), 0.0, function)[0]
         return applied
 
-    def derivatives(self, start: Start, inputs: Sequence[float]) -> Floats:
-        """[member, output, variable or input]. Compiled on first use, since most commands need none."""
+    def derivatives(self, name: str, start: Start, inputs: Sequence[float]) -> Entries:
+        """One of `Program.derivatives`. Compiled on first use, since most commands need none."""
         with self._lock:
-            if "derivatives" not in self._functions:
-                address = load({"derivatives": self._program.derivatives()}, self._announce)
-                self._functions["derivatives"] = address("derivatives"), self._derivatives
-        job, line = Job.from_buffer_copy(self._template), array("d", [0.0, 1.0, *inputs])
-        job.function, job.outputs = self._functions["derivatives"]
-        job.directions = self._variables + job.inputs
+            self._derivatives = self._derivatives or self._load_derivatives()
+        template, (_, rows, columns, directions) = self._derivatives[name]
+        job, line = Job.from_buffer_copy(template), array("d", [0.0, 1.0, *inputs])
         out = np.empty((start.batch.shape[1], job.outputs, job.directions))
         job.schedule, job.out = line.buffer_info()[0], _address(out)
         if out.size:
             self._run(job, start, 1)
-        return out
+        return Entries(rows, columns, out[:, rows, directions])
+
+    def _load_derivatives(self) -> dict[str, tuple[Job, Derivative]]:
+        program, loaded = self._program, {}
+        derivatives = program.derivatives()
+        functions = {name: derivative.function for name, derivative in derivatives.items()}
+        address, spare_rows = load(functions, program.first_spare_row, self._announce)
+        for name, derivative in derivatives.items():
+            job = Job.from_buffer_copy(self._template)
+            job.function, job.outputs = address(name), len(derivative.function)
+            job.directions = int(derivative.directions.max(initial=-1)) + 1
+            job.prepared += spare_rows
+            job.memory_bytes = 8 * LANES * rows_needed(job)
+            loaded[name] = job, derivative
+        return loaded
 
     def paths(
         self, start: Start, schedule: Floats, tolerance: float, function: str = "", walk: Walk | None = None
@@ -228,10 +257,10 @@ class Launcher:
         if (threads := min(threads, CORES, job.plans * -(-batch.shape[1] // LANES))) > 1:
             job.threads, job.slots = threads, first_slot(self._entry, CORES - 1)
         try:
-            memory = self._spare_memory.pop()
+            memory = self._spare_memory[job.memory_bytes].pop()
         except IndexError:
             fresh = np.zeros(CORES * job.memory_bytes // 8)
             memory = fresh, _address(fresh)
         job.memory = memory[1]
         self._work(ctypes.addressof(job), 0)
-        self._spare_memory.append(memory)
+        self._spare_memory[job.memory_bytes].append(memory)

@@ -14,14 +14,13 @@ from simulators.twin.compiler.program import Program
 from simulators.twin.compiler.system import System
 from simulators.twin.drift import Drift
 from simulators.twin.kernel_inputs import present, schedule_of
-from simulators.twin.launcher import Launcher, Walk
+from simulators.twin.launcher import Entries, Launcher, Walk
 from simulators.twin.rollout import Floats, Forcing, Values
 from simulators.twin.solver.job import NODES
 from simulators.twin.strokes import longest_strokes_s
 
 # Relative error of a step. Tighter than a roll-out's, since errors add up over a long record.
 TOLERANCE = 1e-7
-_NUDGE = 1e-4  # of a state's size
 _SIZE_IF_UNDECLARED = 1e-4
 
 
@@ -81,13 +80,11 @@ class Model:
     @cached_property
     def side_scales(self) -> Floats:
         """[side]: what the solver's relative error is a share of. A difference is as rough as its terms."""
-        declared, count = self.start(self.calm_inputs), self._hidden.start
-        batch = np.repeat(declared, count + 1, axis=1)
-        batch[range(count), range(count)] += _NUDGE * self.launcher.least_sizes[:count]
-        excesses = self._apply("excesses", batch, self.calm_inputs)[: len(self.sides)]
-        with np.errstate(invalid="ignore"):
-            changes = np.nan_to_num(abs(excesses[:, :-1] - excesses[:, -1:]), posinf=0.0)
-        return np.asarray(np.maximum(changes.sum(axis=1) / _NUDGE, self.side_sizes[: len(self.sides)]))
+        rows, columns, [slopes] = self.derivatives("limits", self.start(self.calm_inputs), self.calm_inputs)
+        is_state, limits = columns < self._hidden.start, list(self.profile.envelope)
+        terms = abs(slopes[is_state]) * self.launcher.least_sizes[columns[is_state]]
+        sizes = np.bincount(rows[is_state], terms, len(limits))[[limits.index(s.limit) for s in self.sides]]
+        return np.asarray(np.maximum(sizes, self.side_sizes[: len(self.sides)]))
 
     @property
     def noise_rows(self) -> int:
@@ -153,11 +150,16 @@ class Model:
         found = self._apply("exact_rates", batch, inputs)
         return np.concatenate([found, np.zeros((len(self.variables) - len(found), found.shape[1]))])
 
+    def derivatives(self, of: str, batch: Floats, inputs: Values) -> Entries:
+        """Exact and sparse. `Program.derivatives` lists what they may be of."""
+        return self.launcher.derivatives(of, *present(self, batch, inputs))
+
     def jacobians(self, batch: Floats, inputs: Values) -> Jacobians:
         """Exact derivatives. The columns are the variables, then the inputs."""
-        found = self.launcher.derivatives(*present(self, batch, inputs))
-        first, last = len(self.states), len(self.states) + len(self.instruments)
-        return Jacobians(found[:, :first], found[:, first:last], found[:, last:])
+        states, columns = len(self.states), len(self.variables) + len(self.inputs)
+        found = self.derivatives("dynamics", batch, inputs).dense(states + len(self.instruments), columns)
+        limits = self.derivatives("limits", batch, inputs).dense(len(self.profile.envelope), columns)
+        return Jacobians(found[:, :states], found[:, states:], limits)
 
     def evaluate(self, batch: Floats, inputs: Values) -> dict[str, Floats]:
         """Every variable, input and equation by name."""

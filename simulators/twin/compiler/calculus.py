@@ -1,10 +1,8 @@
 """Exact derivatives by the chain rule, keeping only those that are not always zero."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import reduce
-from operator import or_
 
-from simulators.twin.compiler.graph import Node, walk
+from simulators.twin.compiler.graph import Node, dependence, walk
 
 Gradient = dict[int, Node]
 
@@ -72,12 +70,9 @@ def finite(node: Node) -> Node:
 
 def jacobian_size(roots: Sequence[Node]) -> int:
     """About how many operations `gradients` would make, without making them."""
-    reads: dict[Node, int] = {}  # a bit for each state
-    for node in walk(roots):
-        reads[node] = (
-            1 << int(node.value) if node.op == "state" else reduce(or_, map(reads.__getitem__, node.args), 0)
-        )
-    costly = [node for node in reads if node.op not in ("add", "sub")]
+    nodes = walk(roots)
+    reads = dependence(nodes, (node for node in nodes if node.op == "state"))
+    costly = [node for node in nodes if node.op not in ("add", "sub")]
     return sum(reads[node].bit_count() for node in (*costly, *roots))
 
 

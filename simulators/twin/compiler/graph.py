@@ -6,6 +6,7 @@ Truth is 1 or 0, and NaN is unknown: it passes through every operation, comparis
 import math
 import operator
 from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
 from typing import TypeAlias
 
 Operand: TypeAlias = "Node | float"
@@ -127,6 +128,23 @@ def walk(roots: Iterable[Node]) -> list[Node]:
 
 def rows_read(roots: Iterable[Node], kind: str) -> list[int]:
     return sorted(int(node.value) for node in walk(roots) if node.op == kind)
+
+
+def dependence(nodes: Iterable[Node], leaves: Iterable[Node]) -> dict[Node, int]:
+    """For each node of a `walk`, a bit for each of these leaves that it reads. The first leaf's is lowest."""
+    reads = {leaf: 1 << place for place, leaf in enumerate(leaves)}
+    for node in nodes:
+        if node not in reads:
+            reads[node] = reduce(operator.or_, map(reads.__getitem__, node.args), 0)
+    return reads
+
+
+def set_bits(number: int) -> list[int]:
+    places = []
+    while number:
+        places.append(number.bit_length() - 1)
+        number ^= 1 << places[-1]
+    return places[::-1]
 
 
 def rewrite(roots: Iterable[Node], rule: Callable[[Node, list[Node]], Node | None]) -> list[Node]:

@@ -1,17 +1,22 @@
 """The functions that the solver calls for one profile, and their compiled code."""
 
+import ctypes
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from simulators.twin.compiler import native
 from simulators.twin.compiler.calculus import directional, finite, gradients, jacobian_size
 from simulators.twin.compiler.emitter import emit
-from simulators.twin.compiler.graph import Node, rewrite, rows_read, walk
+from simulators.twin.compiler.graph import Node, dependence, rewrite, rows_read, set_bits, walk
 from simulators.twin.compiler.intervals import Interval, enclose
 from simulators.twin.compiler.motion import Motion
-from simulators.twin.compiler.sparsity import Factors, plan_factors
+from simulators.twin.compiler.sparsity import Factors, colours, plan_factors
 from simulators.twin.compiler.switches import signature, soften, switches
 from simulators.twin.compiler.system import System
 from simulators.twin.rollout import Side
@@ -20,7 +25,16 @@ from simulators.twin.solver.job import FAR, LANES, SAMPLES
 # A target that cannot be worked out ranks last. It must not fail the member, since targets never block.
 _WORST_MISS = 1e6
 # Past this many operations, the stiff method would cost more to compile and to run than it saves.
-_LARGEST_JACOBIAN = 25_000
+_LARGEST_JACOBIAN, _JACOBIAN_FOR_EACH_STATE = 25_000, 60
+
+
+class Derivative(NamedTuple):
+    """A sparse Jacobian by the variables and inputs. Arrays are [entry], in order of row."""
+
+    function: list[Node]  # each row's derivative along the `direction` that a lane is given
+    rows: NDArray[np.intp]
+    columns: NDArray[np.intp]
+    directions: NDArray[np.intp]  # the one that gives each entry
 
 
 class Program:
@@ -63,7 +77,7 @@ class Program:
             abs(of - value) * (1.0 / system.setting(goal.tolerance))
             for of, value, goal in zip(motion.of(system.targets), values, goals.values(), strict=True)
         ]
-        self.direction = system.setting(0.0)  # which column of the Jacobians a lane works out
+        self.direction = system.setting(0.0)  # which columns of a Jacobian a lane works out
         self.functions = self._hoist(self._solving(excesses, misses))
         shown, delays = [*system.limits, *system.targets, *system.points], system.delays
         instant = {"measures": system.measures, "equations": system.equations, "shown": shown}
@@ -72,15 +86,35 @@ class Program:
         self.functions["exact_rates"] += delays.hidden_rates()
         self.functions["at_rest"] = delays.at_rest()
 
-    def derivatives(self) -> list[Node]:
-        """Of the rates, measures and limits, by the variable or input that `direction` numbers."""
+    @property
+    def first_spare_row(self) -> int:
+        """The `given` rows from here on hold a long function's intermediate results."""
+        return self.system.given_rows + self.states + len(self.functions["prepare"])
+
+    def derivatives(self) -> dict[str, Derivative]:
+        """Of the `dynamics` (the rates, then the measures), the `limits`, and the delays `at_rest`."""
         system, functions = self.system, self.functions
         states = [system.symbols[name] for name in system.profile.model.states]
-        leaves = [*states, *system.delays.hidden, *map(system.symbols.get, system.constants + system.inputs)]
-        return directional(
-            [*functions["exact_rates"], *functions["measures"], *functions["shown"][: len(system.limits)]],
-            {leaf: self.direction.equals(column) for column, leaf in enumerate(leaves) if leaf},
-        )
+        leaves = [
+            *states,
+            *system.delays.hidden,
+            *(system.symbols[n] for n in system.constants + system.inputs),
+        ]
+
+        def derivative(roots: list[Node]) -> Derivative:
+            reads = dependence(walk(roots), leaves)
+            pattern = [set_bits(reads[root]) for root in roots]
+            found = colours(pattern, len(leaves))
+            changes = {leaf: self.direction.equals(c) for leaf, c in zip(leaves, found, strict=True)}
+            rows = np.repeat(np.arange(len(roots)), np.array([len(read) for read in pattern], int))
+            columns = np.fromiter(chain.from_iterable(pattern), int)
+            return Derivative(directional(roots, changes), rows, columns, np.array(found, int)[columns])
+
+        return {
+            "dynamics": derivative(functions["exact_rates"] + functions["measures"]),
+            "limits": derivative(functions["shown"][: len(system.limits)]),
+            "at_rest": derivative(functions["at_rest"]),
+        }
 
     def _solving(self, excesses: list[Node], misses: list[Node]) -> dict[str, list[Node]]:
         system, graph, count = self.system, self.system.graph, self.states
@@ -147,32 +181,33 @@ class Program:
         return {"prepare": fixed, **hoisted}
 
 
-def load(functions: Mapping[str, Sequence[Node]], announce: Callable[[], None]) -> Callable[[str], int]:
-    """The addresses of the compiled functions, by name."""
+def load(
+    functions: Mapping[str, Sequence[Node]], first_spare: int, announce: Callable[[], None]
+) -> tuple[Callable[[str], int], int]:
+    """The addresses of the compiled functions by name, and how many spare `given` rows they need."""
 
     def write_ir() -> str:
         announce()
-        return emit(functions)
+        return emit(functions, first_spare)
 
     nodes = {node: i for i, node in enumerate(walk(n for f in functions.values() for n in f))}
     listing = [(node.op, node.value, *map(nodes.get, node.args)) for node in nodes]
     outputs = {name: [nodes[node] for node in rows] for name, rows in functions.items()}
-    generator = native.fingerprint(Path(__file__).with_stem(stem) for stem in ("emitter", "elementary"))
-    return native.load(repr((generator, LANES, listing, outputs)), write_ir)
+    sources = (Path(__file__).with_stem(stem) for stem in ("emitter", "elementary", "tiling"))
+    address = native.load(repr((native.fingerprint(sources), LANES, first_spare, listing, outputs)), write_ir)
+    return address, ctypes.CFUNCTYPE(ctypes.c_int64)(address("spare_rows"))()
 
 
 def _jacobian(rates: Sequence[Node]) -> tuple[Factors, list[Node | float]]:
     """The entries of minus the Jacobian, laid out for factoring. None at all if it is too dense."""
-    if jacobian_size(rates) <= _LARGEST_JACOBIAN:
-        slopes = gradients(rates)
-        factors = plan_factors(slopes)
-        if len(factors.columns) <= _LARGEST_JACOBIAN:
-            return factors, [
-                finite(-slopes[row][column]) if column in slopes[row] else 0.0
-                for row, (first, end) in zip(factors.order, pairwise(factors.starts), strict=True)
-                for column in factors.columns[first:end]
-            ]
-    return plan_factors([]), []
+    largest = max(_LARGEST_JACOBIAN, _JACOBIAN_FOR_EACH_STATE * len(rates))
+    slopes = gradients(rates) if jacobian_size(rates) <= largest else []
+    factors = plan_factors(slopes, largest)
+    return factors, [
+        finite(-slopes[row][column]) if column in slopes[row] else 0.0
+        for row, (first, end) in zip(factors.order, pairwise(factors.starts), strict=True)
+        for column in factors.columns[first:end]
+    ]
 
 
 def _multiply_by_reciprocals(node: Node, args: list[Node]) -> Node | None:

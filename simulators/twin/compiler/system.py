@@ -6,7 +6,16 @@ from profiles.expressions import Expression
 from profiles.schema.profile import Profile
 from simulators.twin.compiler.delays import Delays
 from simulators.twin.compiler.domains import Bounds, implied_bounds
-from simulators.twin.compiler.graph import Graph, Node, rewrite, rows_read, substitute, walk
+from simulators.twin.compiler.graph import (
+    Graph,
+    Node,
+    dependence,
+    rewrite,
+    rows_read,
+    set_bits,
+    substitute,
+    walk,
+)
 from simulators.twin.compiler.translation import margin, translate
 
 # How far below zero, as a share of its size, a state with no `min` may be and still have a root.
@@ -70,18 +79,18 @@ class System:
 
     def inputs_behind(self) -> dict[str, frozenset[str]]:
         """For each limit, the inputs with a path to what it limits or to when it applies."""
-        reads = [rows_read([rate], "state") for rate in self.rates]
-        first = len(self.constants)
+        names, limits = (*self.profile.model.states, *self.inputs), self.profile.envelope
+        nodes = walk([*self.rates, *self.limits, *self.applies.values()])
+        reads, count = dependence(nodes, map(self.symbols.__getitem__, names)), len(self.rates)
         found = {}
-        for name, limit in zip(self.profile.envelope, self.limits, strict=True):
-            roots = [limit, self.applies.get(name, limit)]
-            upstream = rows_read(roots, "state")
-            seen = set(upstream)
-            for state in upstream:
-                upstream += [other for other in reads[state] if other not in seen]
-                seen.update(reads[state])
-            rows = set(rows_read(roots + [self.rates[state] for state in upstream], "given"))
-            found[name] = frozenset(symbol for i, symbol in enumerate(self.inputs) if first + i in rows)
+        for name, limit in zip(limits, self.limits, strict=True):
+            seen = reads[limit] | reads[self.applies.get(name, limit)]
+            upstream = set_bits(seen)
+            for row in upstream:
+                if row < count and (new := reads[self.rates[row]] & ~seen):
+                    seen |= new
+                    upstream += set_bits(new)
+            found[name] = frozenset(names[row] for row in upstream if row >= count)
         return found
 
     def _term(self, term: Expression) -> Node:

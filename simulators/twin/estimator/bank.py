@@ -14,6 +14,7 @@ from simulators.twin.estimator.filter import FAILURES, Heard, taken
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.hypothesis import Hypothesis, pruned
 from simulators.twin.estimator.jumps import Jumps
+from simulators.twin.estimator.matrices import Matrix
 from simulators.twin.estimator.observations import Readings
 from simulators.twin.estimator.trust import Trust
 from simulators.twin.rollout import Floats
@@ -22,7 +23,7 @@ from simulators.twin.rollout import Floats
 class Bank(NamedTuple):
     hypotheses: tuple[Hypothesis, ...]  # the likeliest first
     heard_s: Floats  # [gauge]: its latest reading; -inf if none
-    jacobian: Floats  # [gauge, tracked], under the likeliest hypothesis
+    jacobian: Matrix  # [gauge, tracked], under the likeliest hypothesis
     has_failed: bool = False  # the model could not be run in the latest step, even from the profile's values
 
 
@@ -33,7 +34,7 @@ class Filter:
     def prior(self, inputs: Mapping[str, float]) -> Bank:
         layout, gauges, hypotheses = self._layout, len(self._layout.gauges), []
         with np.errstate(all="ignore"):
-            for odds, belief in initial.priors(layout, {**layout.calm_inputs, **inputs}):
+            for odds, belief in initial.priors(layout, {**layout.model.calm_inputs, **inputs}):
                 history = layout.model.with_history(layout.batch(belief.mean[:, None]))[
                     len(layout.model.mean) :
                 ]
@@ -44,7 +45,8 @@ class Filter:
                     np.zeros((2, layout.size)),
                 )
                 hypotheses.append(Hypothesis(math.log(odds), belief, Detector.empty(self._changes), *rest))
-        return Bank(tuple(hypotheses), np.full(gauges, -np.inf), np.zeros((gauges, layout.size)))
+        unread = layout.matrix(layout.readings, np.zeros(len(layout.readings.rows)))
+        return Bank(tuple(hypotheses), np.full(gauges, -np.inf), unread)
 
     def take(self, bank: Bank, step: Step) -> Bank:
         """If the model cannot be run from any hypothesis, start again from the step's readings alone."""

@@ -104,12 +104,10 @@ class Branching:
         update = (kalman.update if parent.update.fits else kalman.filtered)(problem, child.belief, linear)
         is_new = child.detector.onset_s[onset, change] == self._step.end_s
         if is_new and self._changes.kinds[change] < Kind.TREND:
-            noise = problem.process_noise + self._onset_noise(
-                parent, self._changes.rows[change], update.start
-            )
-            problem = problem._replace(process_noise=noise)
+            onset_noise = self._onset_noise(parent, self._changes.rows[change], update.start)
+            problem = problem._replace(process_noise=problem.process_noise.widened(onset_noise))
             update = kalman.update(problem, child.belief, update.linear)
-        return Outcome.of(child, problem, parent.linear, update)
+        return Outcome.of(self._changes, child, problem, parent.linear, update)
 
     def _onset_noise(self, parent: Outcome, row: int, start: Floats) -> Floats:
         """The filter puts a change at the step's start, though it may have come at any moment in it."""
@@ -117,7 +115,7 @@ class Branching:
         point[row] = start[row]
         effect = parent.problem.dynamics.run(point[:, None]).end[:, 0] - parent.linear.run.end
         moved[self._layout.states] = np.nan_to_num(effect[self._layout.states], posinf=0.0, neginf=0.0)
-        return np.outer(moved, moved) / 3
+        return moved / math.sqrt(3)
 
     def _with_change(self, parent: Outcome, change: int) -> tuple[Hypothesis, int]:
         """The hypothesis at the step's start, and its likeliest onset. The readings choose the size."""
@@ -128,7 +126,7 @@ class Branching:
         log_odds = before.detector.evidence(changes).log_odds[:, change]
         child = before._replace(
             log_weight=before.log_weight + float((shares * (log_odds - log_shares)).sum()),
-            belief=before.detector.supposing(before.belief, change, shares),
+            belief=before.detector.supposing(changes, before.belief, change, shares),
             detector=before.detector.cleared(changes),
             last_change=change,
             spike=None,
@@ -184,7 +182,11 @@ class Branching:
         gauge = int(readings.gauges[row])
         child = parent.before._replace(log_weight=float(log_weight), spike=gauge, steps_unchanged=0)
         return Outcome.of(
-            child, problem, parent.linear, kalman.filtered(problem, child.belief, parent.linear)
+            self._changes,
+            child,
+            problem,
+            parent.linear,
+            kalman.filtered(problem, child.belief, parent.linear),
         )
 
     def _is_early(self, parent: Outcome, gauge: int, size: float) -> bool:

@@ -4,6 +4,7 @@ This is Willsky and Jones's generalised likelihood ratio. For a few past onsets 
 change would have left in a filter that expected none, and matches that against the innovations since.
 """
 
+import math
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.kalman import Update
 from simulators.twin.estimator.layout import Flags, Layout
 from simulators.twin.estimator.linearisation import Linear
+from simulators.twin.estimator.matrices import EVERY, Indices, Selection, dense, submatrix
 from simulators.twin.rollout import Floats
 
 
@@ -47,6 +49,15 @@ WRONG_START = 0.01
 ONSETS, SIGNATURE_ENTRIES = (9, 32), 60_000
 
 
+class Group(NamedTuple):
+    """Changes whose errors are followed through the same tracked rows. A small plant has one group."""
+
+    rows: Selection
+    changes: Indices
+    places: Indices  # [change]: where its own row lies among `rows`
+    is_near: Flags  # [gauge]: its readings count towards them
+
+
 class Changes:
     """Every change that is weighed. `subjects` are tracked rows, or gauges for shifts and jumps."""
 
@@ -67,10 +78,18 @@ class Changes:
         self.onsets = int(np.clip(SIGNATURE_ENTRIES // max(layout.size * len(self), 1), *ONSETS))
         is_read = np.asarray(layout.jacobian.any(axis=0))
         self.log_shares = np.log(np.where(is_read[self.rows, None], SHARES, HIDDEN_SHARES))
-
-    @property
-    def bytes_in_detector(self) -> int:
-        return 8 * self.layout.size * self.onsets * len(self)
+        self.groups = [
+            Group(
+                window.rows,
+                own,
+                np.searchsorted(rows[window.rows], self.rows[own]),
+                np.isin(rows[layout.biases], rows[window.rows]),
+            )
+            for window in layout.windows
+            if (own := np.flatnonzero(window.at_home[self.rows])).size
+        ]
+        self.shapes = [(len(rows[group.rows]), self.onsets, len(group.changes)) for group in self.groups]
+        self.bytes_in_detector = 8 * sum(map(math.prod, self.shapes))
 
     def __len__(self) -> int:
         return len(self.kinds)
@@ -101,7 +120,8 @@ class Evidence(NamedTuple):
 class Detector(NamedTuple):
     """Arrays are [onset, change] unless marked."""
 
-    signatures: Floats  # [tracked, onset, change]: the error that a change of one unit has left
+    # For each group, [row, onset, change]: the error that a change of one unit has left.
+    signatures: tuple[Floats, ...]
     match: Floats  # of the innovations with what that error would show
     information: Floats  # the same, of what it would show with itself
     units: Floats  # in the changed quantity's own unit
@@ -114,7 +134,7 @@ class Detector(NamedTuple):
     @classmethod
     def empty(cls, changes: Changes) -> "Detector":
         zeros = np.zeros((changes.onsets, len(changes)))
-        signatures = np.zeros((changes.layout.size, *zeros.shape))
+        signatures = tuple(map(np.zeros, changes.shapes))
         return cls(signatures, zeros, zeros, zeros, zeros, zeros - 1e3, zeros, zeros > 0)
 
     def evidence(self, changes: Changes) -> Evidence:
@@ -126,8 +146,8 @@ class Detector(NamedTuple):
         `is_first` is [gauge]: this step has the first reading of its quantity.
         """
         layout, every = changes.layout, np.arange(len(changes))
-        arrays = [array.copy() for array in self[:-1]]
-        signatures, match, information, units, onset_s, log_prior, jumps, is_start = arrays
+        arrays = [array.copy() for array in self[1:-1]]
+        match, information, units, onset_s, log_prior, jumps, is_start = arrays
         place = np.full(len(changes), self.steps)
         if self.steps >= changes.onsets:
             place, heir = self._least_needed(layout, step.end_s)
@@ -138,10 +158,12 @@ class Detector(NamedTuple):
         displaced = np.abs(linear.point - layout.declared)[changes.rows] / (2 * SIZES[0])
         unit = np.maximum(layout.scale[changes.rows], displaced)
         unit[changes.kinds == Kind.PARAMETER] /= 2  # they are meant to be constant
-        fresh = np.zeros((layout.size, len(changes)))
-        fresh[changes.rows, every] = unit
-        jumping = changes.subjects[changes.is_jump]
-        fresh[:, changes.is_jump] = layout.movers(linear.last)[:, jumping] * unit[changes.is_jump]
+        jumping, signatures, is_felt = changes.subjects[changes.is_jump], [], np.zeros(len(changes), bool)
+        for group, older in zip(changes.groups, self.signatures, strict=True):
+            fresh = _fresh(changes, group, linear, len(older)) * unit[group.changes]
+            signatures.append(older.copy())
+            signatures[-1][:, place[group.changes], np.arange(len(group.changes))] = fresh
+            is_felt[group.changes] = fresh.any(axis=0)
         horizons = min(max(step.seconds, layout.step_s / 10) / layout.horizon_s, 2.0)
         odds = RATES[changes.kinds] * horizons * np.where(displaced > layout.scale[changes.rows], AGAIN, 1)
         jumped, starts = np.zeros(layout.size), np.zeros(len(changes), bool)
@@ -156,10 +178,10 @@ class Detector(NamedTuple):
         odds += WRONG_START * starts
 
         at = place, every
-        signatures[:, place, every], match[at], information[at], units[at] = fresh, 0, 0, unit
+        match[at], information[at], units[at] = 0, 0, unit
         onset_s[at], jumps[at], is_start[at] = step.end_s, jumped[changes.rows], starts
-        log_prior[at] = np.where(fresh.any(axis=0), np.log(odds), -1e3)
-        return Detector._make([*arrays, self.steps + 1])
+        log_prior[at] = np.where(is_felt, np.log(odds), -1e3)
+        return Detector._make([tuple(signatures), *arrays, self.steps + 1])
 
     def _least_needed(self, layout: Layout, now_s: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """[change]: the onset whose loss leaves the smallest gap for its age, and the one after it."""
@@ -174,16 +196,26 @@ class Detector(NamedTuple):
         least = gaps.argmin(axis=0)
         return order[least, every], order[least + 1, every]
 
-    def after(self, update: Update) -> "Detector":
-        """With a step's innovations weighed, and the signatures carried to its end."""
-        flat = self.signatures.reshape(len(self.signatures), self.match.size)
-        shown = update.jacobian @ flat
-        weighed = update.precision @ shown
-        return self._replace(
-            signatures=(update.carry @ flat).reshape(self.signatures.shape),
-            match=self.match + (update.innovation @ weighed).reshape(self.match.shape),
-            information=self.information + (shown * weighed).sum(axis=0).reshape(self.match.shape),
+    def after(self, changes: Changes, update: Update, gauges: Indices) -> "Detector":
+        """With the innovations of these gauges weighed, and the signatures carried to its end."""
+        step, signatures = update.correction, []
+        match, information, weighed = (
+            self.match.copy(),
+            self.information.copy(),
+            step.precision @ update.innovation,
         )
+        for (rows, own, _, is_near), before in zip(changes.groups, self.signatures, strict=True):
+            flat, near = (
+                before.reshape(len(before), -1),
+                EVERY if rows is EVERY else np.flatnonzero(is_near[gauges]),
+            )
+            shown, precision = submatrix(step.jacobian, near, rows) @ flat, step.precision[:, near]
+            whitened = precision[near] @ shown
+            taken = step.cross @ whitened if rows is EVERY else step.cross[rows] @ precision @ shown
+            signatures.append((submatrix(step.transition, rows, rows) @ flat - taken).reshape(before.shape))
+            match[:, own] += (weighed[near] @ shown).reshape(-1, len(own))
+            information[:, own] += (shown * whitened).sum(axis=0).reshape(-1, len(own))
+        return self._replace(signatures=tuple(signatures), match=match, information=information)
 
     def cleared(self, changes: Changes) -> "Detector":
         """With the evidence spent. The onsets stay, since a second change in a constant may be slow to show.
@@ -198,33 +230,57 @@ class Detector(NamedTuple):
         log_prior[:, change] = -1e3
         return self._replace(log_prior=log_prior, match=self.match * (log_prior > -1e3))
 
-    def best_steps(self, changes: Changes) -> Floats:
-        """[tracked, constant]: the error left by the step in each constant that fits best, if any fits."""
-        chosen = np.flatnonzero(changes.kinds < Kind.TREND)
-        match, information = self.match[:, chosen], np.abs(self.information[:, chosen]) + 1 / SIZES[0] ** 2
-        best = (match**2 / information).argmax(axis=0), np.arange(len(chosen))
-        sizes = np.where(match**2 > TELLING_FIT * information, match / information, 0.0)
-        return np.asarray(self.signatures[:, best[0], chosen] * sizes[best])
+    def with_best_steps(self, changes: Changes, belief: Gaussian, most_sd: float) -> Gaussian:
+        """Widened by the step in each constant that fits best, if any fits, up to so many of its own sd."""
+        information = np.abs(self.information) + 1 / SIZES[0] ** 2
+        onsets = (self.match**2 / information).argmax(axis=0)
+        match, information = (array[onsets, np.arange(len(changes))] for array in (self.match, information))
+        fits, most = (
+            (match**2 > TELLING_FIT * information) & (changes.kinds < Kind.TREND),
+            most_sd * belief.sd,
+        )
+        for (rows, own, places, _), signatures in zip(changes.groups, self.signatures, strict=True):
+            chosen = np.flatnonzero(fits[own])
+            errors = signatures[:, onsets[own[chosen]], chosen] * (match / information)[own[chosen]]
+            allowed, stepped = (
+                most[changes.rows[own[chosen]]] + 1e-100,
+                errors[places[chosen], range(len(chosen))],
+            )
+            belief = belief.widened(errors * (allowed / np.maximum(np.abs(stepped), allowed)), rows)
+        return belief
 
-    def supposing(self, belief: Gaussian, change: int, weights: Floats) -> Gaussian:
+    def supposing(self, changes: Changes, belief: Gaussian, change: int, weights: Floats) -> Gaussian:
         """The belief if this change happened. `weights` are [onset, size], and add up to 1."""
         evidence = Evidence.of(np.zeros(1), self.match[:, change], self.information[:, change])
-        signatures, shares = self.signatures[:, :, change], weights.sum(axis=1)
+        rows, signatures = next(
+            (group.rows, signatures[:, :, np.searchsorted(group.changes, change)])
+            for group, signatures in zip(changes.groups, self.signatures, strict=True)
+            if change in group.changes
+        )
+        shares = weights.sum(axis=1)
         sizes = (weights * evidence.size).sum(axis=1) / np.maximum(shares, 1e-300)
         squares = (weights * (evidence.size**2 + evidence.variance)).sum(axis=1)
-        shift = signatures @ (shares * sizes)
+        shift, mean = signatures @ (shares * sizes), belief.mean.copy()
         within = signatures * np.sqrt(np.abs(squares - shares * sizes**2))
         between = (signatures * sizes - shift[:, None]) * np.sqrt(shares)
-        directions = np.hstack(
-            [within, between, self._timing(change, int(shares.argmax())) * (shares @ sizes)]
-        )
-        return Gaussian(belief.mean + shift, belief.covariance).widened(directions)
+        timing = self._timing(signatures, change, int(shares.argmax())) * (shares @ sizes)
+        mean[rows] += shift
+        return Gaussian(mean, belief.covariance).widened(np.hstack([within, between, timing]), rows)
 
-    def _timing(self, change: int, onset: int) -> Floats:
-        """[tracked, direction]: a change may have come anywhere between this onset and its neighbours."""
+    def _timing(self, signatures: Floats, change: int, onset: int) -> Floats:
+        """[row, direction]: a change may have come anywhere between this onset and its neighbours."""
         onset_s, units = self.onset_s[:, change], self.units[:, change]
         order = [k for k in onset_s.argsort(kind="stable").tolist() if units[k]]
         at = order.index(onset) if onset in order and not self.jumps[onset, change] else -1
         near = order[max(at - 1, 0) : at + 2] if at >= 0 else []
-        signatures = self.signatures[:, near, change] * (units[onset] / units[near])
-        return np.asarray((signatures - self.signatures[:, [onset], change]) / 3)
+        return np.asarray((signatures[:, near] * (units[onset] / units[near]) - signatures[:, [onset]]) / 3)
+
+
+def _fresh(changes: Changes, group: Group, linear: Linear, rows: int) -> Floats:
+    """[row, change]: the error that each of a group's changes makes at once, for each unit of its size."""
+    fresh, is_jump = np.zeros((rows, len(group.changes))), changes.is_jump[group.changes]
+    fresh[group.places, np.arange(len(group.changes))] = 1.0
+    gauges = changes.subjects[group.changes[is_jump]]
+    slopes = dense(submatrix(linear.last, gauges, group.rows))
+    fresh[:, is_jump] = changes.layout.movers(slopes, gauges, group.rows)
+    return fresh

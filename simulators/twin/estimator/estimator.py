@@ -24,7 +24,7 @@ from simulators.twin.rollout import Floats
 
 # Banks are kept for the latest few steps and for one older step in so many, to go back to.
 STRIDE = 16
-USUAL_BANK_BYTES = 500_000  # larger banks are kept further apart
+USUAL_BANK_BYTES, MOST_STRIDES = 500_000, 8  # larger banks are kept further apart
 # Readings can be taken back for this long, which is how long a frozen signal may take to be recognised.
 RETRACTABLE_S, RETRACTABLE_SAMPLES = 600.0, 40
 # Readings may all be late by the same share of a scan, which no averaging removes. As a standard deviation:
@@ -53,7 +53,7 @@ class Estimator:
         self._recorder = Recorder(layout, link_scan_s, state.record if state else None)
         self._record, self._history = self._recorder.record, self._recorder.history
         _, self._banks, self._recalled, self._resolved_s = state or (None, {}, [], {})
-        self._stride = STRIDE * (1 + changes.bytes_in_detector // USUAL_BANK_BYTES)
+        self._stride = STRIDE * min(1 + changes.bytes_in_detector // USUAL_BANK_BYTES, MOST_STRIDES)
         gauges = [model.profile.instruments[name] for name in layout.gauges]
         waits_s = [2 * (g.frozen_after or 0) or RETRACTABLE_SAMPLES * (g.period or 0) for g in gauges]
         self._kept_s = max([RETRACTABLE_S, *waits_s, *(2 * layout.silent_after_s).tolist()])
@@ -163,7 +163,7 @@ class Estimator:
             Dynamics(layout, inputs, LATE_SCANS * self._link_scan_s, likeliest.history).run(mean).end - mean
         )
         is_timed = np.array([signal.is_timed for signal in self._record.signals], bool)
-        moved[bank.jacobian[is_timed & ~np.isnan(layout.timed_within_s)].any(axis=0)] = 0
+        moved[abs(bank.jacobian).T @ (is_timed & ~np.isnan(layout.timed_within_s)) > 0] = 0
         return np.nan_to_num(moved, posinf=0.0, neginf=0.0)
 
     def _go_back(self, index: int) -> None:

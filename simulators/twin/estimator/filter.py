@@ -7,6 +7,7 @@ import numpy as np
 
 from simulators.twin.estimator import kalman, observations, switches, trust
 from simulators.twin.estimator.change_detection import Changes, Detector
+from simulators.twin.estimator.covariance import ProcessNoise
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.hypothesis import Hypothesis
 from simulators.twin.estimator.layout import Flags, Layout
@@ -44,11 +45,20 @@ class Outcome(NamedTuple):
 
     @classmethod
     def of(
-        cls, before: Hypothesis, problem: kalman.Problem, linear: Linear, update: kalman.Update
+        cls,
+        changes: Changes,
+        before: Hypothesis,
+        problem: kalman.Problem,
+        linear: Linear,
+        update: kalman.Update,
     ) -> "Outcome":
-        if not math.isfinite(update.log_likelihood + update.end.mean.sum() + update.end.covariance.sum()):
+        if not math.isfinite(
+            update.log_likelihood + update.end.mean.sum() + update.end.covariance.values.sum()
+        ):
             raise ArithmeticError("The estimate is no longer finite.")
-        return cls(before, problem, linear, update, before.detector.after(update))
+        return cls(
+            before, problem, linear, update, before.detector.after(changes, update, problem.readings.gauges)
+        )
 
     @property
     def log_weight(self) -> float:
@@ -63,7 +73,7 @@ class Outcome(NamedTuple):
         for row in loose[
             (np.abs(belief.mean[loose]) < SIGNIFICANT * sd) & (sd > 1.01 * layout.sd[loose])
         ].tolist():
-            if belief.covariance[row, row] > layout.sd[row] ** 2:
+            if belief.variance[row] > layout.sd[row] ** 2:
                 belief = belief.drawn_to(row, 0.0, layout.sd[row] ** 2)
             belief = belief if layout.sd[row] else belief.without([row])
         # Corrections are not movement, so a lagging sensor is taken to have followed them at once.
@@ -85,10 +95,10 @@ def taken(changes: Changes, hypothesis: Hypothesis, step: Step, readings: Readin
     """With no further change. Raises one of `FAILURES` if the model cannot be run from this hypothesis."""
     layout = changes.layout
     before = _aged(layout, hypothesis, step, layout.among_peers(heard.is_live))
-    dynamics = Dynamics(layout, step.inputs, step.seconds, before.history)
+    dynamics = Dynamics(layout, step.inputs, step.seconds, before.history).screened(before.belief)
     linear = dynamics.linearised(layout.bounded(before.belief.mean))
-    noise, variance = _input_errors(dynamics, linear, step)
-    noise.flat[:: layout.size + 1] += _state_noise(layout, linear, step.seconds)
+    directions, variance = _input_errors(dynamics, linear, step)
+    noise = ProcessNoise(_state_noise(layout, linear, step.seconds), directions)
     late = observations.timing_variance(layout, readings, _behind(before, linear), linear, step.seconds)
     readings = readings._replace(variance=readings.variance + variance[readings.gauges] + late)
     linear, readings = switches.thresholds(dynamics, linear, readings)
@@ -98,7 +108,7 @@ def taken(changes: Changes, hypothesis: Hypothesis, step: Step, readings: Readin
     # Fitting readings that are far off would only take the Jacobians somewhere absurd, and hide the change.
     if heard.is_first.any() or update.misfit < FAR_OFF**2 + len(readings.gauges):
         update = kalman.refined(problem, before.belief, update)
-    return Outcome.of(before, problem, linear, update)
+    return Outcome.of(changes, before, problem, linear, update)
 
 
 def _aged(layout: Layout, hypothesis: Hypothesis, step: Step, is_read: Flags) -> Hypothesis:
@@ -106,8 +116,10 @@ def _aged(layout: Layout, hypothesis: Hypothesis, step: Step, is_read: Flags) ->
     checked = [layout.biases.start + gauge for gauge in step.checked]
     belief = hypothesis.belief.without(checked) if checked else hypothesis.belief
     widest = (WIDEST_PARAMETER * layout.sd) ** 2
-    for row in range(layout.parameters.start, layout.parameters.stop):
-        if belief.covariance[row, row] > widest[row] and hypothesis.steps_unchanged > trust.FADES_IN_STEPS:
+    for row in (
+        layout.parameters.start + np.flatnonzero((belief.variance > widest)[layout.parameters])
+    ).tolist():
+        if belief.variance[row] > widest[row] and hypothesis.steps_unchanged > trust.FADES_IN_STEPS:
             belief = belief.drawn_to(row, layout.declared[row], widest[row])
     horizons = step.seconds / layout.horizon_s
     lasts = np.full(layout.size, FORGETS_IN_HORIZONS, float)
@@ -133,19 +145,19 @@ def _state_noise(layout: Layout, linear: Linear, seconds: float) -> Floats:
 
 
 def _input_errors(dynamics: Dynamics, linear: Linear, step: Step) -> tuple[Floats, Floats]:
-    """What uncertain inputs may do: process noise, and a variance for each gauge that reads one directly."""
+    """What uncertain inputs may do: a direction of process noise each, and a variance for each gauge."""
     layout = dynamics.layout
-    noise, variance = np.zeros((layout.size, layout.size)), np.zeros(len(layout.gauges))
-    for inputs, weight in step.uncertainties:
+    directions, variance = np.zeros((layout.size, len(step.uncertainties))), np.zeros(len(layout.gauges))
+    for place, (inputs, weight) in enumerate(step.uncertainties):
         # Each is run in full, since it may take the plant past a stop that no Jacobian knows of.
         run = dynamics._replace(inputs=inputs).run(linear.point[:, None])
         moved, read = (
             np.nan_to_num(other[:, 0] - own, posinf=0.0, neginf=0.0)
             for other, own in ((run.end, linear.run.end), (run.first, linear.run.first))
         )
-        noise += np.outer(moved, moved) * weight**2
+        directions[:, place] = moved * weight
         variance += read**2
-    return noise, variance
+    return directions, variance
 
 
 def _behind(hypothesis: Hypothesis, linear: Linear) -> Floats:

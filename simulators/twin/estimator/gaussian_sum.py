@@ -10,10 +10,10 @@ from simulators.twin.estimate import Component, Doubt
 from simulators.twin.estimator.bank import Bank
 from simulators.twin.estimator.change_detection import Changes, Kind, log_sum
 from simulators.twin.estimator.filter import SIGNIFICANT
-from simulators.twin.estimator.gaussian import Gaussian, square_root
+from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.hypothesis import Hypothesis, pruned, weights_of
 from simulators.twin.estimator.jumps import Jumps
-from simulators.twin.rollout import Floats
+from simulators.twin.estimator.matrices import Matrix, dense
 
 # A change that the readings favour by less than this likelihood ratio is one that has yet to happen.
 SUSPECTED = 20.0
@@ -60,16 +60,22 @@ class GaussianSum:
         components.sort(key=lambda component: -component.weight)
         return tuple(components), tuple(layout.names[row] for row in trending)
 
-    def floored(self, belief: Gaussian, jacobian: Floats, is_live: NDArray[np.bool_]) -> Gaussian:
+    def floored(self, belief: Gaussian, jacobian: Matrix, is_live: NDArray[np.bool_]) -> Gaussian:
         """Leaves out what a single scan rules out: long calm is no proof that a constant is known so well."""
         layout, constants = self._layout, self._layout.constants
         highest = np.minimum(HIGHEST_FLOOR_IN_NOISES * layout.noises, layout.scale[layout.biases])
-        effect = (np.abs(jacobian) / highest[:, None]).max(axis=0, initial=1e-100)
-        missing = np.maximum(np.minimum(FLOOR * layout.sd, 1 / effect) ** 2 - belief.variance, 0)
-        sd, floor = np.sqrt(missing[constants]), np.zeros_like(belief.covariance)
-        shown = jacobian[is_live, constants] * sd / layout.noises[is_live, None]
-        floor[constants, constants] = sd[:, None] * np.linalg.inv(shown.T @ shown + np.eye(len(sd))) * sd
-        return Gaussian(belief.mean, belief.covariance + floor)
+        slopes = dense(jacobian[:, constants])
+        effect = (np.abs(slopes) / highest[:, None]).max(axis=0, initial=1e-100)
+        missing = np.zeros(layout.size)
+        missing[constants] = (
+            np.minimum(FLOOR * layout.sd[constants], 1 / effect) ** 2 - belief.variance[constants]
+        )
+        missing = np.maximum(missing, 0)
+        read = np.flatnonzero(slopes[is_live].any(axis=0) & (missing[constants] > 0))
+        sd, missing[read] = np.sqrt(missing[read]), 0
+        shown = slopes[is_live][:, read] * sd / layout.noises[is_live, None]
+        root = np.linalg.inv(np.linalg.cholesky(shown.T @ shown + np.eye(len(sd)))).T
+        return belief.loosened(missing).widened(sd[:, None] * root, read)
 
     def _with_suspected(self, hypothesis: Hypothesis, masked_s: float) -> Iterator[Hypothesis]:
         evidence = hypothesis.detector.evidence(self._changes)
@@ -79,15 +85,14 @@ class GaussianSum:
         log_odds[..., 0] = np.maximum(log_odds[..., 0], modest)
         totals = log_sum(log_odds)
         # A state's drift absorbs a lasting error in the model too, so that no change ever becomes likely.
-        has_drift = self._layout.model.drift_per_root_s[: len(self._layout.model.states)].any()
-        hidden = hypothesis.detector.best_steps(self._changes) * has_drift
-        most = HIDDEN_SPREADS * hypothesis.belief.sd[self._layout.constants] + 1e-100
-        hidden *= most / np.maximum(np.abs(hidden.diagonal()), most)
-        yield hypothesis._replace(belief=hypothesis.belief.widened(hidden))
+        belief = hypothesis.belief
+        if self._layout.model.drift_per_root_s[: len(self._layout.model.states)].any():
+            belief = hypothesis.detector.with_best_steps(self._changes, belief, HIDDEN_SPREADS)
+        yield hypothesis._replace(belief=belief)
         for change in np.argsort(-totals, kind="stable")[:MOST_SUSPECTED].tolist():
             if (log_weight := hypothesis.log_weight + totals[change]) > math.log(self._negligible):
                 shares = np.exp(log_odds[:, change] - totals[change])
-                belief = hypothesis.detector.supposing(hypothesis.belief, change, shares)
+                belief = hypothesis.detector.supposing(self._changes, hypothesis.belief, change, shares)
                 belief = belief._replace(mean=self._layout.bounded(belief.mean))
                 yield hypothesis._replace(
                     log_weight=log_weight, belief=belief, last_change=change, spike=None
@@ -161,12 +166,15 @@ class GaussianSum:
         extra = np.setdiff1d(np.arange(len(tracked)), layout.own)
         rows[layout.own], rows[extra] = layout.rows, len(layout.model.mean) + np.arange(len(extra))
         mean = np.concatenate([layout.model.mean, np.zeros(len(extra))])
-        spread = np.zeros((len(mean), len(tracked)))
-        mean[rows], spread[rows] = (
-            belief.mean[tracked],
-            square_root(belief.covariance[np.ix_(tracked, tracked)]),
+        root = belief.covariance.root(tracked)
+        spread, sections = (
+            np.zeros((len(mean), root.spread.shape[1])),
+            np.zeros(len(mean) * bool(root.local), np.intp),
         )
-        return component._replace(mean=mean, spread=spread)
+        mean[rows], spread[rows] = belief.mean[tracked], root.spread
+        if root.local:
+            sections[rows] = root.sections
+        return component._replace(mean=mean, spread=spread, sections=sections, local=root.local)
 
     def _name(self, row: int) -> str:
         name, profile = self._layout.names[row], self._layout.profile

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from simulators.twin.estimator.gaussian import Gaussian
+from simulators.twin.estimator.gaussian import Gaussian, independent
 from simulators.twin.estimator.layout import Layout
 from simulators.twin.rollout import Floats
 
@@ -21,7 +21,7 @@ def priors(layout: Layout, inputs: Mapping[str, float]) -> list[tuple[float, Gau
     start[layout.inputs] = [inputs[name] for name in layout.watched]
     # Under other settings, the plant may be anywhere on its way from the declared states to their new rest.
     way = _courses(layout, start[:, None], inputs)[:, -1]
-    declared = _at_rest(layout, start + way[:, 0] / 2, np.hstack([way / 3, np.diag(layout.sd)]), inputs)
+    declared = _at_rest(layout, start + way[:, 0] / 2, way / 3, inputs)
     found = [(1.0, declared)]
     for size, odds in UPSETS if layout.varying.stop else ():
         steps = np.eye(layout.size, layout.varying.stop) * (size * layout.sd[:, None])
@@ -31,22 +31,30 @@ def priors(layout: Layout, inputs: Mapping[str, float]) -> list[tuple[float, Gau
     return found
 
 
-def _at_rest(layout: Layout, mean: Floats, spread: Floats, inputs: Mapping[str, float]) -> Gaussian:
-    """With every delay at rest, so that it shares the errors of its source."""
-    nudge, mean = 1e-3, layout.bounded(mean)
-    inward = np.where((mean[:, None] + nudge * spread > layout.high[:, None]).any(axis=0), -nudge, nudge)
-    points = np.column_stack([mean, mean[:, None] + inward * spread])
-    rested = layout.model.start(layout.given(points, inputs), layout.batch(points))[layout.rows]
-    points[layout.own] = np.where(np.isfinite(rested), rested, points[layout.own])
-    root = (points[:, 1:] - points[:, :1]) / nudge
-    return Gaussian(points[:, 0], root @ root.T)
+def _at_rest(layout: Layout, mean: Floats, directions: Floats, inputs: Mapping[str, float]) -> Gaussian:
+    """With the declared errors and these. Every delay is at rest, and so shares the errors of its source."""
+    model, mean = layout.model, layout.bounded(mean)
+    given, batch = layout.given(mean[:, None], inputs), layout.batch(mean[:, None])
+    rested = model.start(given, batch)[layout.rows, 0]
+    mean[layout.own] = np.where(np.isfinite(rested), rested, mean[layout.own])
+    rows, columns, [slopes] = model.derivatives("at_rest", batch, given)
+    is_tracked = layout.tracked_as[columns] >= 0
+    sources, places = np.unique(layout.tracked_as[columns[is_tracked]], return_inverse=True)
+    hidden = slice(layout.states.start + len(layout.profile.model.states), layout.states.stop)
+    follows = np.zeros((hidden.stop - hidden.start, len(sources)))
+    follows[rows[is_tracked], places] = slopes[is_tracked]
+    variances, of_sources = layout.sd**2, np.zeros((layout.size, len(sources)))
+    variances[sources], of_sources[sources, np.arange(len(sources))] = 0, layout.sd[sources]
+    directions = np.hstack([directions, of_sources])
+    directions[hidden] = follows @ directions[sources]
+    return independent(layout, mean, variances).widened(directions)
 
 
 def _courses(layout: Layout, starts: Floats, inputs: Mapping[str, float]) -> Floats:
     """[tracked, age, start]: the states, less the declared plant's. Zero for one that never settles."""
     profile, model = layout.profile, layout.model
     stated = [name for name, tag in profile.inputs.items() if profile.tags[tag].initial is not None]
-    usual = {**inputs, **{name: layout.calm_inputs[name] for name in stated}}
+    usual = {**inputs, **{name: model.calm_inputs[name] for name in stated}}
 
     def course(batch: Floats, held: Mapping[str, float | Floats]) -> Floats:
         batches = [model.start(held, batch)]

@@ -4,10 +4,12 @@ Readings are taken all through a step. So they correct the plant as it was at th
 the process noise that the step adds, and the result is carried to its end.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from simulators.twin.estimator.covariance import Correction, ProcessNoise
 from simulators.twin.estimator.gaussian import Gaussian, merged
 from simulators.twin.estimator.linearisation import Dynamics, Linear
 from simulators.twin.estimator.observations import Readings, censor
@@ -27,7 +29,7 @@ class Problem(NamedTuple):
 
     dynamics: Dynamics
     readings: Readings
-    process_noise: Floats  # a covariance
+    process_noise: ProcessNoise
 
     @property
     def is_linearised(self) -> bool:
@@ -39,16 +41,19 @@ class Update(NamedTuple):
     linear: Linear
     start: Floats  # the corrected mean at the step's start
     end: Gaussian
-    jacobian: Floats  # [reading, tracked at the start]
     innovation: Floats
-    precision: Floats  # the inverse of the innovation's covariance
-    carry: Floats  # what an error at the start has become by the end, after the correction
+    correction: Correction
     log_likelihood: float  # up to a constant
 
     @property
     def fits(self) -> bool:
         """Whether the readings are about as far from the prediction as they were expected to be."""
-        return bool(self.misfit < SLICES[-1] ** 2 + 2 * len(self.innovation))
+        count = len(self.innovation)
+        return bool(self.misfit < SLICES[-1] ** 2 + count + min(count, 4 * math.sqrt(2 * count)))
+
+    @property
+    def precision(self) -> Floats:
+        return self.correction.precision
 
     @property
     def misfit(self) -> float:
@@ -98,10 +103,11 @@ def update(problem: Problem, prior: Gaussian, linear: Linear) -> Update:
     jacobian, of_noise = readings.jacobians(linear)
     offset = prior.mean - linear.point
     innovation = readings.values - readings.predicted(linear.run.first, linear.run.last) - jacobian @ offset
-    shared, shared_noise = prior.covariance @ jacobian.T, noise @ of_noise.T
-    spread = jacobian @ shared + of_noise @ shared_noise
+    shared, shared_noise = prior.covariance.times(jacobian), noise.times(of_noise)
+    from_noise = of_noise @ shared_noise
+    spread = jacobian @ shared + from_noise
     # A random walk strays from the chord between its ends.
-    strays = (of_noise * shared_noise.T).sum(axis=1) * (1 / np.maximum(readings.when, 0.01) - 1)
+    strays = from_noise.diagonal() * (1 / np.maximum(readings.when, 0.01) - 1)
     # The last term is for two gauges on one barely known quantity, which would make `spread` singular.
     variance = readings.variance + strays + 1e-10 * np.abs(spread.diagonal())
     of_bounds = censor(innovation, variance, np.abs(spread.diagonal()), readings.censored)
@@ -109,18 +115,14 @@ def update(problem: Problem, prior: Gaussian, linear: Linear) -> Update:
     precision = np.asarray(np.linalg.inv(spread), float)
     weighed = precision @ innovation
 
-    gain = (linear.transition @ shared + shared_noise) @ precision
-    carry = linear.transition - gain @ jacobian
-    # Joseph's form, which stays positive when a precise reading meets a wide prior.
-    kept = noise - gain @ shared_noise.T
-    covariance = carry @ prior.covariance @ carry.T + kept + (gain * variance - kept @ of_noise.T) @ gain.T
-    end = Gaussian(
-        linear.run.end + linear.transition @ offset + gain @ innovation, (covariance + covariance.T) / 2
-    )
+    cross = linear.transition @ shared + shared_noise
+    correction = Correction(linear.transition, noise, jacobian, of_noise, variance, spread, precision, cross)
+    mean = linear.run.end + linear.transition @ offset + cross @ weighed
+    end = Gaussian(mean, prior.covariance.corrected(correction))
     start = Gaussian(prior.mean + shared @ weighed, prior.covariance).mean_within(layout)
     log_likelihood = float(np.linalg.slogdet(precision).logabsdet - innovation @ weighed) / 2 + of_bounds
     end = end._replace(mean=end.mean_within(layout))
-    return Update(linear, start, end, jacobian, innovation, precision, carry, log_likelihood)
+    return Update(linear, start, end, innovation, correction, log_likelihood)
 
 
 def _downhill(problem: Problem, last: Update, share: float) -> Linear | None:
@@ -154,10 +156,12 @@ def _most_bent(problem: Problem, prior: Gaussian, linear: Linear) -> Floats | No
     None if they hold throughout, to within each reading's error.
     """
     layout, readings, sd = problem.dynamics.layout, problem.readings, prior.sd
-    rows = np.argsort(-(sd / layout.scale)[layout.variables], kind="stable")[:PROBED_QUANTITIES]
+    rows = np.argsort(-(sd / layout.scale * ~layout.is_shared)[layout.variables], kind="stable")[
+        :PROBED_QUANTITIES
+    ]
     if not (rows.size and readings.gauges.size):
         return None
-    directions = prior.covariance[rows] / np.where(sd > 0, sd, np.inf)[rows, None]
+    directions = prior.covariance.columns(rows).T / np.where(sd > 0, sd, np.inf)[rows, None]
     points = layout.bounded(linear.point + SLICES[-1] * np.vstack([directions, -directions])).T
     run = problem.dynamics.run(points)
     expected = linear.run.last[:, None] + linear.last @ (linear.transition @ (points - linear.point[:, None]))
@@ -168,7 +172,7 @@ def _most_bent(problem: Problem, prior: Gaussian, linear: Linear) -> Floats | No
 
 def _slices(problem: Problem, prior: Gaussian, direction: Floats) -> list[Update]:
     """Each slice's update. There are none if the model cannot be run from them all."""
-    within = prior.covariance - BETWEEN_SLICES * np.outer(direction, direction)
+    within = prior.covariance.widened(direction[:, None], weight=-BETWEEN_SLICES)
     parts = [Gaussian(prior.mean + centre * direction, within) for centre in SLICES]
     try:
         linears = [problem.dynamics.linearised(problem.dynamics.layout.bounded(part.mean)) for part in parts]

@@ -8,6 +8,8 @@ from itertools import accumulate, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from simulators.twin.estimator.matrices import EVERY, Matrix, Placement, Selection
+from simulators.twin.estimator.sections import LARGEST_WHOLE, Sections, Window, split
 from simulators.twin.model import Model
 from simulators.twin.rollout import Floats
 
@@ -21,6 +23,7 @@ ASSUMED_SPREAD = 0.05
 GAUGE_UNIT, LEAST_NOISE = 0.01, 1e-4
 # No equation is exact: each state wanders by this share of its declared spread in a horizon.
 STATE_WANDER = 0.01
+SHARED_BY = 90  # a constant in more rates and readings than this is `shared`: see `Dynamics.screened`
 
 
 class Layout:
@@ -51,6 +54,8 @@ class Layout:
         self.columns = np.array([column_of[name] for name in self.names], int)  # of the model's Jacobians
         self.own = np.flatnonzero(self.columns < len(model.variables))  # those among `Model.variables`
         self.rows = self.columns[self.own]
+        self.tracked_as = np.full(len(column_of), -1)  # [column]: its place here, if it is tracked
+        self.tracked_as[self.columns] = np.arange(len(self.columns))
 
         self.spans = np.array([gauge.span for gauge in gauges])
         self.noises = np.array([max(gauge.noise_sd, LEAST_NOISE * gauge.span) for gauge in gauges])
@@ -62,16 +67,16 @@ class Layout:
 
         self.horizon_s = max(profile.horizons_s)
         self.step_s = min(min(profile.horizons_s) / STEPS_IN_HORIZON, LONGEST_STEP_S)
-        self.calm_inputs = {name: profile.tags[tag].start for name, tag in profile.inputs.items()}
         self._declare(np.array([gauge.bias for gauge in gauges]))
         self._connect()
+        self.sections, self.windows = self._split()
 
     def _declare(self, biases: Floats) -> None:
         model, watching = self.model, slice(len(self.model.instruments), None)
         self.declared, self.sd = self._tracked(model.mean, 0.0), self._tracked(model.sd, 0.0)
         self.low, self.high = self._tracked(model.low, -math.inf), self._tracked(model.high, math.inf)
         drift_per_s = self._tracked(model.drift_per_root_s**2, 0.0)
-        self.declared[self.inputs] = [self.calm_inputs[name] for name in self.watched]
+        self.declared[self.inputs] = [model.calm_inputs[name] for name in self.watched]
         self.sd[self.inputs], self.sd[self.biases] = ASSUMED_SPREAD * self.spans[watching], biases
         drift_per_s[self.inputs] = self.noises[watching] ** 2 / self.horizon_s
 
@@ -87,39 +92,87 @@ class Layout:
 
     def _connect(self) -> None:
         """What depends on what, in the plant as it is declared."""
-        jacobians = self.model.jacobians(self.model.mean[:, None], self.calm_inputs)
-        self._rates = jacobians.rates[0][:, self.columns]
-        self.jacobian = self.reading_jacobian(jacobians.measures[0])
+        model, states, gauges = self.model, len(self.model.states), len(self.gauges)
+        rows, columns, [values] = model.derivatives("dynamics", model.mean[:, None], model.calm_inputs)
+        tracked = self.tracked_as[columns]
+        self._of_rates, self._of_measures = (
+            np.flatnonzero((tracked >= 0) & is_own) for is_own in (rows < states, rows >= states)
+        )
+        self.rates = Placement(
+            rows[self._of_rates] + self.states.start, tracked[self._of_rates], (self.size,) * 2
+        )
+        # Each gauge also reads its own bias, and one that drives an input reads that.
+        every, own = np.arange(self.size), np.arange(gauges)
+        self.readings = Placement(
+            np.concatenate([rows[self._of_measures] - states, own[len(model.instruments) :], own]),
+            np.concatenate([tracked[self._of_measures], every[self.inputs], every[self.biases]]),
+            (gauges, self.size),
+        )
+        self.is_shared = np.bincount(tracked[tracked >= 0], minlength=self.size) > SHARED_BY
+        self.is_shared[self.constants.stop :] = False
+        self.shared_entries = np.flatnonzero((tracked >= 0) & self.is_shared[tracked])
+        self._declared_rates, self.jacobian = (
+            self.rate_slopes(values),
+            self.readings.dense(self.reading_slopes(values)),
+        )
+        limits = model.derivatives("limits", model.mean[:, None], model.calm_inputs)
         self.limit_jacobian = np.zeros((len(self.profile.envelope), self.size))
-        self.limit_jacobian[:, self.variables] = jacobians.limits[0][:, self.columns]
+        self.limit_jacobian[:, self.variables] = limits.dense(len(self.limit_jacobian), len(self.tracked_as))[
+            0, :, self.columns
+        ].T
         self.reads_a_limit = ((self.jacobian != 0) & self.limit_jacobian.any(axis=0)).any(axis=1)
         # [gauge]: the first gauge that reads the same quantity, in whatever unit.
-        rows, self.peer = jacobians.measures[0], np.arange(len(self.gauges))
-        self.ratios, first = np.ones(len(self.gauges)), dict[bytes, int]()  # between the units of peers
-        for gauge in np.flatnonzero(rows.any(axis=1)).tolist():
-            self.ratios[gauge] = rows[gauge][rows[gauge] != 0][0]
-            direction = np.round(rows[gauge] / self.ratios[gauge], 9) + 0.0
-            self.peer[gauge] = first.setdefault(direction.tobytes(), gauge)
+        self.peer, first = own.copy(), dict[bytes, int]()
+        self.ratios = np.ones(gauges)  # between the units of peers
+        entries = np.flatnonzero((rows >= states) & (values != 0))
+        for part in np.split(entries, np.flatnonzero(np.diff(rows[entries])) + 1) if entries.size else ():
+            gauge = int(rows[part[0]]) - states
+            self.ratios[gauge] = values[part[0]]
+            direction = np.round(values[part] / values[part[0]], 9)
+            key = np.append(columns[part][direction != 0], direction[direction != 0])
+            self.peer[gauge] = first.setdefault(key.tobytes(), gauge)
+
+    def _split(self) -> tuple[Sections | None, list[Window]]:
+        if self.size <= LARGEST_WHOLE:
+            return None, [Window(EVERY, np.ones(self.size, bool))]
+        every = np.arange(self.size)
+        rows = np.concatenate([self.rates.rows, self.biases.start + self.readings.rows, every[self.varying]])
+        columns = np.concatenate([self.rates.columns, self.readings.columns, every[self.trends]])
+        reads = Placement(rows, columns, self.rates.shape).sparse(np.ones(len(rows)))
+        constants = [
+            *np.column_stack([every[self.varying], every[self.trends]]),
+            *every[self.parameters, None],
+        ]
+        return split(reads, self.scale, constants, np.isin(every, self.readings.columns))
+
+    def rate_slopes(self, derivatives: Floats) -> Floats:
+        """The values for `rates`, from those of the model's derivatives."""
+        return derivatives[self._of_rates]
+
+    def reading_slopes(self, derivatives: Floats) -> Floats:
+        """Likewise for `readings`."""
+        slopes = np.ones(len(self.readings.rows))
+        slopes[: len(self._of_measures)] = derivatives[self._of_measures]
+        return slopes
+
+    def matrix(self, placement: Placement, values: Floats) -> Matrix:
+        return placement.sparse(values) if self.sections else placement.dense(values)
 
     @cached_property
     def informs(self) -> Flags:
         """[gauge, variable]: whether the one responds to the other, sooner or later."""
-        informs, count = self.jacobian[:, self.variables] != 0, -1
-        while count != (count := int(informs.sum())):
-            informs = informs | (informs[:, self.states] @ np.abs(np.sign(self._rates)) > 0)
-        return np.asarray(informs)
+        from scipy.sparse.csgraph import dijkstra  # slow to import
+
+        reads = self.rates.sparse(1.0 * (self._declared_rates != 0))
+        reads.eliminate_zeros()
+        informs = np.zeros(self.jacobian.shape, bool)
+        for gauge, slopes in enumerate(self.jacobian):
+            informs[gauge] = np.isfinite(dijkstra(reads, indices=np.flatnonzero(slopes), min_only=True))
+        return informs[:, self.variables]
 
     def among_peers(self, flags: Flags) -> Flags:
         """[gauge]: whether this holds for it or for another gauge of its quantity."""
         return np.asarray(np.bincount(self.peer, flags, len(flags))[self.peer] > 0)
-
-    def reading_jacobian(self, measures: Floats) -> Floats:
-        """[gauge, tracked], from the model's own Jacobian of its instruments."""
-        jacobian = np.zeros((len(self.gauges), self.size))
-        jacobian[: len(measures), self.variables] = measures[:, self.columns]
-        np.fill_diagonal(jacobian[len(measures) :, self.inputs], 1.0)
-        np.fill_diagonal(jacobian[:, self.biases], 1.0)
-        return jacobian
 
     def _tracked(self, by_variable: Floats, otherwise: float) -> Floats:
         values = np.full(self.size, otherwise)
@@ -141,11 +194,16 @@ class Layout:
         bounded: Floats = np.minimum(np.maximum(tracked, self.low), self.high)
         return bounded
 
-    def movers(self, jacobian: Floats) -> Floats:
-        """[tracked, gauge]: the least change of the states that raises each gauge by one unit."""
-        weighted = jacobian[:, self.states] * self.scale[self.states] ** 2
-        power = (weighted * jacobian[:, self.states]).sum(axis=1)
-        movers = np.zeros((self.size, len(jacobian)))
+    def movers(self, slopes: Floats, gauges: Selection = EVERY, rows: Selection = EVERY) -> Floats:
+        """[row, gauge]: the least change of the states that raises each gauge by one unit.
+
+        `slopes` is their part of a Jacobian: [gauge, row].
+        """
+        weights = np.zeros(self.size)
+        weights[self.states] = self.scale[self.states] ** 2
+        weighted = slopes * weights[rows]
+        power = (weighted * slopes).sum(axis=1)
         # A gauge that they barely move would need an absurd change.
-        movers[self.states] = weighted.T / np.where(power > (LEAST_NOISE * self.spans) ** 2, power, np.inf)
-        return movers
+        return np.asarray(
+            weighted.T / np.where(power > (LEAST_NOISE * self.spans[gauges]) ** 2, power, np.inf)
+        )

@@ -1,23 +1,19 @@
 """The model over one step: run in full, and to first order about a point."""
 
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
 
+from simulators.twin.estimate import Component
+from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.layout import Layout
+from simulators.twin.estimator.matrices import Matrix, Placement, exponential, rows_scaled
+from simulators.twin.risk.normal import standard_draws
 from simulators.twin.rollout import Floats
 
-
-@cache
-def _matrix_exponential() -> Callable[[Floats], Floats]:
-    from scipy.linalg import expm  # slow to import
-
-    # On matrices this small, BLAS threads only wait for each other, a hundred times over on a busy machine.
-    threadpool_limits(1, user_api="blas")
-    return expm  # type: ignore[no-any-return]
+# A slope's standard error is judged from this many draws, and it must be this many times that to count.
+_PROBES, _SIGNIFICANT = 12, 3.0
 
 
 class Run(NamedTuple):
@@ -32,9 +28,9 @@ class Run(NamedTuple):
 class Linear(NamedTuple):
     point: Floats
     run: Run
-    transition: Floats  # [tracked at the end, tracked at the start]
-    first: Floats  # [gauge, tracked]: the Jacobian of the readings at the start
-    last: Floats  # and that at the end, with respect to the tracked vector at the end
+    transition: Matrix  # [tracked at the end, tracked at the start]
+    first: Matrix  # [gauge, tracked]: the Jacobian of the readings at the start
+    last: Matrix  # and that at the end, with respect to the tracked vector at the end
 
 
 class Dynamics(NamedTuple):
@@ -44,6 +40,29 @@ class Dynamics(NamedTuple):
     inputs: Mapping[str, float]
     seconds: float
     history: Floats
+    least_slopes: Floats | None = None  # for each of the layout's `shared_entries`; any less counts as zero
+
+    def screened(self, belief: Gaussian) -> "Dynamics":
+        """Without those slopes by a shared constant that the errors of this belief could account for.
+
+        At rest, a time constant has no effect, and its slopes at the estimate are only noise. Over hundreds
+        of equations that noise adds up to false evidence, which would take the constant far from its value.
+        """
+        layout = self.layout
+        if not layout.shared_entries.size:
+            return self
+        spread, sections, local = belief.covariance.root(np.arange(layout.variables.stop))
+        errors = Component(1.0, belief.mean[layout.variables], spread, sections=sections, local=local)
+        points = np.repeat(belief.mean[:, None], _PROBES + 1, axis=1)
+        points[layout.variables, 1:] = errors.drawn(standard_draws(0, 2 * _PROBES, errors.directions)[:, ::2])
+        # A slope that scales with an uncertain constant is no less real for that.
+        points[layout.is_shared] = belief.mean[layout.is_shared, None]
+        points = layout.bounded(points.T).T
+        batch, given = layout.batch(points, self.history), layout.given(points, self.inputs)
+        slopes = layout.model.derivatives("dynamics", batch, given).values[:, layout.shared_entries]
+        return self._replace(
+            least_slopes=_SIGNIFICANT * np.sqrt(((slopes[1:] - slopes[0]) ** 2).mean(axis=0))
+        )
 
     def run(self, points: Floats) -> Run:
         """From each column. A member that the model cannot run comes back as NaN."""
@@ -74,19 +93,18 @@ class Dynamics(NamedTuple):
         both = np.column_stack([point, run.end])
         batch = layout.batch(both, self.history)
         batch[len(layout.model.variables) :, 1] = run.history
-        jacobians = layout.model.jacobians(batch, layout.given(both, self.inputs))
-        first, last = (layout.reading_jacobian(measures) for measures in jacobians.measures)
-        return Linear(point, run, self._transition(jacobians.rates.mean(axis=0)), first, last)
+        found = layout.model.derivatives("dynamics", batch, layout.given(both, self.inputs)).values
+        if self.least_slopes is not None:
+            found[:, layout.shared_entries] *= np.abs(found[:, layout.shared_entries]) >= self.least_slopes
+        first, last = (layout.matrix(layout.readings, layout.reading_slopes(values)) for values in found)
+        return Linear(point, run, self._transition(layout.rate_slopes(found.mean(axis=0))), first, last)
 
-    def _transition(self, rates: Floats) -> Floats:
-        layout, transition = self.layout, np.eye(self.layout.size)
-        if self.seconds > 0:
-            exponent = np.zeros((layout.variables.stop,) * 2)
-            exponent[layout.states] = rates[:, layout.columns] * self.seconds
-            # Quantities of very different sizes would cost the exponential its accuracy.
-            scale = layout.scale[layout.variables]
-            ratios = scale / scale[:, None]
-            transition[layout.variables, layout.variables] = _matrix_exponential()(exponent * ratios) / ratios
-            transition[:, layout.trends] += transition[:, layout.varying] * (self.seconds / 2)
-            transition[layout.varying, layout.trends] *= 2
-        return transition
+    def _transition(self, slopes: Floats) -> Matrix:
+        layout, scale = self.layout, self.layout.scale
+        # A trend is the rate of its quantity.
+        varying, (rows, columns, shape) = np.arange(layout.varying.stop), layout.rates
+        moving = Placement(np.append(rows, varying), np.append(columns, layout.trends.start + varying), shape)
+        rates = np.append(slopes, np.ones(len(varying)))
+        # Quantities of very different sizes would cost the exponential its accuracy.
+        exponent = layout.matrix(moving, rates * self.seconds * scale[moving.columns] / scale[moving.rows])
+        return rows_scaled(exponential(exponent) * (1 / scale), scale)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.layout import Layout
 from simulators.twin.estimator.linearisation import Linear
+from simulators.twin.estimator.matrices import Matrix, rows_scaled
 from simulators.twin.rollout import Floats
 
 # A bound that the estimate already keeps by this many standard deviations says nothing new.
@@ -48,10 +49,10 @@ class Readings(NamedTuple):
         """Between each gauge's values at the two ends of the step."""
         return np.asarray(first[self.gauges] + (self.when * (last - first)[self.gauges].T).T)
 
-    def jacobians(self, linear: Linear) -> tuple[Floats, Floats]:
+    def jacobians(self, linear: Linear) -> tuple[Matrix, Matrix]:
         """With respect to the tracked vector at the start, and to the process noise that the step adds."""
-        of_noise = self.when[:, None] * linear.last[self.gauges]
-        return (1 - self.when[:, None]) * linear.first[self.gauges] + of_noise @ linear.transition, of_noise
+        of_noise = rows_scaled(linear.last[self.gauges], self.when)
+        return rows_scaled(linear.first[self.gauges], 1 - self.when) + of_noise @ linear.transition, of_noise
 
 
 def censor(innovation: Floats, variance: Floats, predicted_variance: Floats, sides: Floats) -> float:

@@ -13,6 +13,7 @@ import numpy as np
 from simulators.twin.estimate import Doubt
 from simulators.twin.estimator.bank import Bank
 from simulators.twin.estimator.change_detection import Detector
+from simulators.twin.estimator.covariance import Covariance
 from simulators.twin.estimator.cycling import Swings
 from simulators.twin.estimator.estimator import State
 from simulators.twin.estimator.gaussian import Gaussian
@@ -20,13 +21,24 @@ from simulators.twin.estimator.history import Samples, Step
 from simulators.twin.estimator.hypothesis import Hypothesis
 from simulators.twin.estimator.inputs import InputRecord, InputUncertainty
 from simulators.twin.estimator.recorder import Record
+from simulators.twin.estimator.sections import Sections
 from simulators.twin.estimator.signals import Signal
 
 _RECORDS = (
     *(State, Record, InputRecord, Signal, Swings, Step, Samples, InputUncertainty),
-    *(Bank, Hypothesis, Gaussian, Detector, Doubt),
+    *(Bank, Hypothesis, Gaussian, Covariance, Sections, Detector, Doubt),
 )
 _TYPES: dict[str, Any] = {kind.__name__: kind for kind in _RECORDS}
+_COLLECTIONS: dict[str, Any] = {"dict": dict, "list": list, "tuple": tuple}
+
+
+def _large_types() -> dict[str, Any]:
+    """Only a large plant has these, and they are slow to import."""
+    from scipy.sparse import csr_array
+
+    from simulators.twin.estimator.sectioned_covariance import SectionedCovariance
+
+    return {kind.__name__: kind for kind in (csr_array, SectionedCovariance)}
 
 
 def dumps(state: Any, key: str) -> bytes:
@@ -41,8 +53,10 @@ def dumps(state: Any, key: str) -> bytes:
         if isinstance(value, np.ndarray):
             arrays[name := str(len(arrays))] = value
             return ["array", name]
-        if dataclasses.is_dataclass(value):
-            parts: Any = [getattr(value, name) for name in value.__dataclass_fields__]
+        if hasattr(value, "indptr"):
+            parts: Any = [(value.data, value.indices, value.indptr), value.shape]
+        elif dataclasses.is_dataclass(value):
+            parts = [getattr(value, name) for name in value.__dataclass_fields__]
         else:
             parts = value.items() if isinstance(value, dict) else value
         return [type(value).__name__, *map(plain, parts)]
@@ -61,9 +75,9 @@ def loads(data: bytes, key: str) -> Any:
         kind, *parts = value
         if kind == "array":
             return stored[parts[0]]
-        if kind in _TYPES:
-            return _TYPES[kind](*map(built, parts))
-        return {"dict": dict, "list": list, "tuple": tuple}[kind](map(built, parts))
+        if kind in _COLLECTIONS:
+            return _COLLECTIONS[kind](map(built, parts))
+        return (_TYPES.get(kind) or _large_types()[kind])(*map(built, parts))
 
     try:
         with np.load(io.BytesIO(data), allow_pickle=False) as stored:

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from simulators.twin.estimator.layout import GAUGE_UNIT, Flags, Layout
 from simulators.twin.estimator.linearisation import Dynamics, Linear
+from simulators.twin.estimator.matrices import with_row
 from simulators.twin.estimator.observations import Readings
 from simulators.twin.rollout import Floats
 
@@ -24,7 +25,7 @@ def thresholds(dynamics: Dynamics, linear: Linear, readings: Readings) -> tuple[
         return linear, readings
     differs = is_switch & (np.abs(readings.values - linear.run.last[readings.gauges]) > 0.5)
     values, variance, censored = readings.values.copy(), readings.variance.copy(), readings.censored.copy()
-    jacobian = linear.last.copy()
+    jacobian = linear.last
     at_end = dynamics._replace(seconds=0.0, history=linear.run.history)
     for row in np.flatnonzero(differs):
         gauge = readings.gauges[row]
@@ -32,7 +33,7 @@ def thresholds(dynamics: Dynamics, linear: Linear, readings: Readings) -> tuple[
         # One scale of what the switch reads counts as one unit of a gauge.
         unit = GAUGE_UNIT * layout.spans[gauge]
         distance = unit / float(np.linalg.norm(normal * layout.scale)) if normal.any() else 1.0
-        jacobian[gauge] = normal * distance
+        jacobian = with_row(jacobian, gauge, normal * distance)
         values[row], censored[row] = linear.run.last[gauge] + distance, 1.0
         variance[row] = (SWITCHING_ERROR * unit) ** 2
     changed = readings._replace(values=values, variance=variance, censored=censored)
@@ -48,10 +49,11 @@ def _normal(layout: Layout, at_end: Dynamics, point: Floats, gauge: int, value: 
         return np.asarray(np.abs(at_end.run(points).last[gauge] - value) <= 0.5).reshape(changes.shape)
 
     trials = np.column_stack([DISTANCES, -DISTANCES]).ravel()
-    every, changes = np.meshgrid(np.arange(layout.variables.stop), trials, indexing="ij")
+    read = layout.readings.columns[layout.readings.rows == gauge]
+    read = read[read < layout.variables.stop]
+    every, changes = np.meshgrid(read, trials, indexing="ij")
     found = matches(every, changes)
-    rows = np.flatnonzero(found.any(axis=1))
-    far = trials[found[rows].argmax(axis=1)]
+    rows, far = read[found.any(axis=1)], trials[found[found.any(axis=1)].argmax(axis=1)]
     near = np.zeros(len(rows))
     for _ in range(HALVINGS if rows.size else 0):
         middle = (near + far) / 2

@@ -106,6 +106,7 @@ class Job(ctypes.Structure):
         *((name, ctypes.c_int64) for name in _COUNTS + _FUNCTIONS + _ARRAYS),
         ("tolerance", ctypes.c_double),
         ("interval_s", ctypes.c_double),
+        ("stiff_cost", ctypes.c_double),  # of a stiff step, against that of one with sparse factors
     )
 
 

@@ -120,7 +120,9 @@ def _try_step(
         error, power = stiff_step(job, w, step_s) * (1 / (_STIFF_SLACK * _STIFF_SLACK)), -1 / 8
     else:
         (error, stiffness), power = explicit_step(job, w, step_s), -1 / 10
-        strained = (stiffness > _STRAINED_AT * _STRAINED_AT) & (ahead_s > _WORTHWHILE_STEPS * step_s)
+        strained = (stiffness > _STRAINED_AT * _STRAINED_AT) & (
+            ahead_s > _WORTHWHILE_STEPS * job.stiff_cost * step_s
+        )
         strain = larger(w.pace[STRAIN] + where(strained, 1.0, -1.0), 0.0)
         w.pace[STRAIN] = where(active & (error <= allowed), strain, w.pace[STRAIN])
     if job.delays:

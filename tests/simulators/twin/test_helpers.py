@@ -26,7 +26,7 @@ def test_a_long_job_is_shared_by_as_many_threads_as_allowed(threads):
     ensemble = swings(32_000, threads)
     for _ in range(50):  # nobody waits for a helper, so a busy machine may leave one out
         ensemble.roll([()])
-        [(memory, _)] = ensemble.model.launcher._spare_memory
+        [[(memory, _)]] = ensemble.model.launcher._spare_memory.values()
         if (used := memory.reshape(4, -1).any(axis=1).sum()) >= threads:
             break
     assert used == threads
