@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from contextlib import AsyncExitStack
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import psutil
@@ -48,6 +49,9 @@ def calls_on(rig, size):
         "the same, of two letters": page(text="zq"),
         "a common word in a rare kind": page(text="declined", kinds=["unknown"]),
         "two common words, never together": page(text="declined withdrawn"),
+        "a proposal's number": page(text=f"#{size // 2}"),
+        "a clock time": page(text=f"{datetime.now().astimezone() + timedelta(hours=6):%H:%M}"),
+        "a word with an accent": page(text="überdruck"),
         "non-actions": lambda: station.non_actions(OPERATOR, limit=200),
         "propose": lambda: rig.propose(routine(41, id=f"new-{next(ids)}"), OPERATOR),
     }
