@@ -79,9 +79,9 @@ class WhatIf:
     def lines(self, width: int, room: int) -> list[Content]:
         """Always as many, so that the form keeps its size while the verdict changes."""
         room, blocks = min(max(room, 1), MAX_LINES), list(self._blocks(width))
-        essential = sum(len(block.lines) for block in blocks if block.priority <= 1)
-        words = most_needed(blocks, min(max(room - PLOT_LINES, essential), room))
-        if room - len(words) < LEAST_PLOT_LINES:
+        essential, helpful = (sum(len(b.lines) for b in blocks if b.priority <= most) for most in (1, 2))
+        words = most_needed(blocks, max(room - PLOT_LINES, min(helpful, room - LEAST_PLOT_LINES)))
+        if essential > room - LEAST_PLOT_LINES:
             words = most_needed(blocks, room)
         plot = self._plot(width, room - len(words))
         shown = [*words, *(map(greyed, plot) if self._preview.is_overtaken else plot)]
@@ -106,7 +106,7 @@ class WhatIf:
             lead = "Only its safe state can pass now: " if action.only_safe_state else "Its safe state: "
             safe_state = ladder.settings(action.safe_state, self._units)
             yield Block(
-                1 if action.only_safe_state else 8, paragraph(plain(lead, QUIET), safe_state, width, 2)
+                3 if action.only_safe_state else 8, paragraph(plain(lead, QUIET), safe_state, width, 2)
             )
         if found := self._range.answer:
             text = ladder.safe_range(found, self._units)

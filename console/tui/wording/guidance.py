@@ -78,6 +78,8 @@ def _while_waiting(desk: Desk, view: ProposalView) -> str | None:
         return f"A supervisor signs at their own console, or here: press {keys['approve']}."
     if view.live and view.outcome == "blocked":
         ask = f"{keys['escalate']} to ask a supervisor, or " if "escalate" in view.verbs else ""
+        if desk.overview and any(hazard.nothing_eligible for hazard in desk.overview.hazards):
+            return f"It is blocked. Press {ask}{keys['way']} to find another way."
         return f"It is judged again by itself. Press {ask}{keys['open']} for details."
     if view.live and view.outcome == "eligible" and desk.overview and not desk.overview.allow_writes:
         return "This station is read-only. Make the move on the control system; it is recorded."

@@ -18,17 +18,22 @@ def blocks(preview: Preview, move: str, width: int) -> Iterator[Block]:
             yield Block(0, paragraph(plain("Cannot be proposed: ", CAUTION), finding.message, width, 3))
         return
     obstacles = [finding for finding in verdict.failed if finding.code not in CURED_BY_APPROVAL]
-    outcome = {
-        "eligible": plain("eligible", STRONG),
-        "needs_approval": plain("needs approval", CAUTION),
-        "blocked": plain(f"blocked at {obstacles[0].tier}" if obstacles else "blocked", CAUTION),
-    }[verdict.outcome]
-    headline = line(plain("What if ", STRONG), move).truncate(width - 36, ellipsis=True)
-    yield Block(0, [spread(line(headline, ": ", outcome), plain("nothing is filed", QUIET), width)])
-    yield Block(7, ladder.ladder(verdict, width))
     unsigned = [finding for finding in verdict.failed if finding not in obstacles]
-    yield from (Block(4, block.lines) for block in ladder.findings(unsigned, width, brief=True))
-    yield from ladder.findings(obstacles, width, brief=True)
+    outcome = plain("needs approval", CAUTION) if unsigned else plain("eligible", STRONG)
+    if obstacles:
+        first = obstacles[0]
+        tag = f"{first.subject:.20} " if first.code.name.startswith("INSTRUMENT") else ""
+        outcome = line(plain(f"blocked at {first.tier}", CAUTION), f", {tag}{first.code.words}")
+    asked = line(plain("What if ", STRONG), move).truncate(width - outcome.cell_length - 2, ellipsis=True)
+    headline, aside = line(asked, ": ", outcome), plain("nothing is filed", QUIET)
+    fits = headline.cell_length + aside.cell_length < width
+    yield Block(0, [spread(headline, aside, width) if fits else headline])
+    yield Block(7, ladder.ladder(verdict, width))
+    # The headline names the first obstacle, so on a crowded screen the plot comes before its details.
+    yield from (
+        Block(each.priority + 1, each.lines) for each in ladder.findings(obstacles, width, brief=True)
+    )
+    yield from (Block(4, each.lines) for each in ladder.findings(unsigned, width, brief=True))
     if preview.prediction_only:
         yield _no_verdict(preview.prediction_only, width)
     elif not obstacles:

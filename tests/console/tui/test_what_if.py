@@ -76,7 +76,9 @@ async def test_a_move_blocked_before_t4_is_predicted_and_marked_as_no_verdict(ta
             await person.press("down")
             await person.pilot.pause()
         await person.type("\n20")
-        await person.sees("20 %: blocked at T1", "NO VERDICT", "tank_temperature peaks at", "with action")
+        await person.sees(
+            "20 %: blocked at T1, FI102 stale", "NO VERDICT", "tank_temperature peaks at", "with action"
+        )
         tank.plant.clear("FI102")
         await tank.run(6)
         await person.sees("20 %: eligible")
