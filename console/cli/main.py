@@ -35,6 +35,7 @@ COMMANDS: dict[str, str] = {
     "mcp": "mcp",
     "schema": "schema",
     "report": "report",
+    "playback": "playback",
     "journal": "journal",
     "readings": "readings",
 }

@@ -17,6 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 from console.client.connection import DEFAULT_URL, Connection, StationError
 from console.records.context import Context
 from console.records.decisions import Decision, Grounds
+from console.records.drills import DrillFiles
 from console.records.forecasts import Forecast
 from console.records.previews import Preview
 from console.records.verdicts import Exploration
@@ -291,6 +292,10 @@ class Client:
                 if not (reconnect and error.passing):
                     raise
             await asyncio.sleep(RECONNECT_S)
+
+    async def drill_files(self) -> DrillFiles:
+        """A drill whose simulated plant starts as this one stands, or stood at a recorded time."""
+        return await self._get(DrillFiles, "/drill")
 
     async def heartbeat(self) -> None:
         """Say that this caller is present."""

@@ -1,11 +1,15 @@
 """What a drill shows to people, and what they can do in it besides using the station."""
 
+from pathlib import Path
 from typing import Literal, Protocol
 
 from console.records.base import Record
 from profiles.drills import DrillFile
 from profiles.durations import spoken
+from profiles.errors import InputError
 from profiles.schema.fields import Setting
+
+PROFILE_FILE = "plant.profile.toml"  # beside a drill that was made from a recorded time
 
 Lane = Literal["true", "shown", "proposed", "trainee", "others"]
 LANES: dict[Lane, str] = {
@@ -51,6 +55,24 @@ def briefing_of(file: DrillFile) -> Briefing:
         speed=drill.speed,
         pass_mark=drill.pass_mark,
     )
+
+
+class DrillFiles(Record):
+    """A drill that starts from a recorded time, and the profile that it names, as TOML."""
+
+    drill: str
+    profile: str  # without the site's address
+
+    def save(self, folder: Path) -> Path:
+        """In a new folder. Gives the drill's file, which takes the folder's name so that its results do."""
+        path = folder / f"{folder.name}.toml"
+        try:
+            folder.mkdir(parents=True)
+            (folder / PROFILE_FILE).write_text(self.profile, encoding="utf-8")
+            path.write_text(self.drill, encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+        return path
 
 
 class PanelActuator(Record):

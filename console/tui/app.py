@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rich.traceback import Traceback
+from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding
 from textual.notifications import SeverityLevel
@@ -19,7 +20,7 @@ from console.tui.dialogs.form import Form
 from console.tui.dialogs.login import Login
 from console.tui.dialogs.shift import SetTarget, WriteNote
 from console.tui.host import Host
-from console.tui.keys import KEYS, Keymap
+from console.tui.keys import KEYS, LOOKING_KEYS, Keymap
 from console.tui.links import Link
 from console.tui.pages.board import Board, Queue
 from console.tui.pages.events import EventsPage
@@ -30,9 +31,12 @@ from console.tui.pages.page import Page
 from console.tui.pages.searching import SearchingPage
 from console.tui.pages.tags import InstrumentsPage, UnitPage
 from console.tui.pages.trends import TrendsPage
+from console.tui.playback.player import Player
+from console.tui.playback.saving import ExportIncident, MakeDrill
 from console.tui.settings import Settings
 from console.tui.text import ALARM, CAUTION, plain
 from console.tui.themes import NO_COLOUR, THEMES, colour_is_off
+from profiles.errors import InputError
 
 PAGES: dict[str, Callable[[Desk], Page]] = {
     "queue": Queue,
@@ -43,6 +47,7 @@ PAGES: dict[str, Callable[[Desk], Page]] = {
     "handover": HandoverPage,
     "events": EventsPage,
 }
+SAVED_NOTICE_S = 30.0
 _NOTICES = {"information": ("", 4.0), "warning": (CAUTION, 6.0), "error": (ALARM, 10.0)}
 
 
@@ -65,11 +70,17 @@ class ConsoleApp(App[None]):
         self.settings, self._user = settings or Settings(), user
         self.desk = Desk([Link(client) for client in clients], host or Host(), Keymap(self.settings.keys))
         self.animation_level = "none"
+        self.player: Player | None = None
         self._drawn_at = 0.0
         self._asked_to_sign_in: set[Link] = set()
         for theme in (*THEMES, NO_COLOUR):
             self.register_theme(theme)
         self.theme = NO_COLOUR.name if self.no_color else self.settings.theme
+
+    @property
+    def shown(self) -> Desk:
+        """The desk that the pages show. `desk` is always the present's, and rings the bell."""
+        return self.player.desk if self.player else self.desk
 
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return {"quiet": "grey"}
@@ -132,7 +143,7 @@ class ConsoleApp(App[None]):
         tone, seconds = _NOTICES[severity]
         text = plain(f"{title}: {message}" if title else message, tone)
         if any(isinstance(screen, Page) and screen.is_current for screen in self.screen_stack):
-            self.desk.post(text, timeout or seconds)
+            self.shown.post(text, timeout or seconds)
             self._draw()
         else:
             super().notify(text.plain, severity=severity, timeout=timeout, markup=False)
@@ -170,7 +181,54 @@ class ConsoleApp(App[None]):
             await self.pop_screen()
         if name in PAGES:
             show = self.switch_screen if len(self.screen_stack) > 2 else self.push_screen
-            await show(PAGES[name](self.desk))
+            await show(PAGES[name](self.shown))
+
+    async def action_playback(self) -> None:
+        page = self.screen
+        time, tab = (page.selected_time(), page.tab) if isinstance(page, Page) else (None, "")
+        if self.player:
+            self.workers.cancel_group(self, "playback")
+            self.player = None
+        else:
+            try:
+                self.player = await Player.open(self, self.desk, time, self._draw)
+            except InputError as error:
+                self.notify(str(error), severity="warning")
+                return
+            self.player.desk.gather()
+            self.run_worker(self.player.run(), group="playback")
+        await self.action_page("proposals")
+        await self.switch_screen(Board(self.shown))
+        # From a fact, the question is what the operator saw, and that is the first page.
+        await self.action_page("proposals" if self.player and tab == "journal" else tab)
+
+    async def action_play(self, name: str) -> None:
+        if (player := self.player) is None:
+            return
+        if name == "go_to":
+            await self.push_screen(player.ask_for_time(), lambda _: player.rewind_pages())
+        elif name in ("export", "drill"):
+            form = ExportIncident if name == "export" else MakeDrill
+            await self.push_screen(form(player), self._saved)
+        else:
+            player.step(-1 if name in ("earlier", "previous_fact") else 1, by_fact=name.endswith("fact"))
+
+    def _saved(self, where: str | None) -> None:
+        if where:
+            self.notify(where, timeout=SAVED_NOTICE_S)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "play" or self.player is not None
+
+    async def on_event(self, event: events.Event) -> None:
+        """In playback, a command's key does nothing but say why. Its client would refuse the command too."""
+        if self.player and isinstance(event, events.Key) and isinstance(self.screen, Page):
+            active = self.screen.active_bindings.get(event.key)
+            if active and active.binding.id in KEYS.keys() - LOOKING_KEYS:
+                words = f"Playback takes no command. Press {self.desk.keys['playback']} to return to now."
+                self.notify(words, severity="warning")
+                return
+        await super().on_event(event)
 
     def action_press(self, key: str) -> None:
         """A command chosen by mouse or from the palette. Its key must not be typed into a search."""
@@ -180,11 +238,12 @@ class ConsoleApp(App[None]):
 
     async def action_help(self) -> None:
         if not isinstance(self.screen, HelpPage):
-            await self.push_screen(HelpPage(self.desk))
+            await self.push_screen(HelpPage(self.shown))
 
     def action_acknowledge(self) -> None:
         self.desk.bell.acknowledge()
-        for link in self.desk.links:
+        # In playback the present's events are out of sight, so only the bell is silenced.
+        for link in () if self.player else self.desk.links:
             if self.desk.is_crew(link) and not link.lost and (events := self.desk.unacknowledged(link)):
                 self.run_worker(self._acknowledge(link, max(events)))
         self._draw()

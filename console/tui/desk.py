@@ -20,6 +20,7 @@ class Desk:
         self.host = host
         self.keys = keys
         self.bell = Bell()
+        self.present: Desk | None = None  # in playback, the desk that follows the stations meanwhile
         self.entries: list[Entry] = []  # every station's proposals, most urgent first
         self.needs: list[tuple[Entry, str]] = []
         self.needed: set[tuple[Link, int]] = set()  # the keys of those entries
@@ -82,6 +83,10 @@ class Desk:
                 troubles = {"lost": link.lost, "link": overview.link_problem, "station": overview.trouble}
                 alarms.update((link, name) for name, trouble in troubles.items() if trouble)
         return alarms
+
+    def present_lines(self, width: int) -> list[Content]:
+        """In playback, what is wrong now."""
+        return []
 
     def post(self, notice: Content, seconds: float) -> None:
         self._notice = notice, time.monotonic() + seconds

@@ -47,6 +47,7 @@ OTHER_KEYS = {
     "view": Key("v", "view", "Show the next plot, filter or span"),
     "search": Key("slash", "search", "Search the journal or the tags"),
     "flag": Key("s", "flag", "Flag an instrument as suspect, or lift the flag"),
+    "keep": Key("plus", "keep", "On Trends, keep this tag on the plot, or take it off"),
     "acknowledge": Key("k", "acknowledge", "Silence the bell, and acknowledge the events so far"),
     "note": Key("N", "note", "Write a note in the shift log"),
     "target": Key("T", "target", "Give a target another value for a while"),
@@ -56,7 +57,24 @@ OTHER_KEYS = {
     "help": Key("question_mark", "help", "List the keys"),
     "quit": Key("q", "quit", "Leave the console; the station keeps running"),
 }
-KEYS = PAGE_KEYS | PROPOSAL_KEYS | OTHER_KEYS
+PLAYBACK_KEYS = {
+    "playback": Key(
+        "H", "playback", "Show the past, from the selected fact or from now; or return to the present"
+    ),
+    "earlier": Key("less_than_sign", "earlier", "Step back 5 s"),
+    "later": Key("greater_than_sign", "later", "Step forward 5 s"),
+    "previous_fact": Key("left_curly_bracket", "previous fact", "Step back to the last thing that happened"),
+    "next_fact": Key("right_curly_bracket", "next fact", "Step forward to the next thing that happened"),
+    "go_to": Key("g", "go to", "Go to a clock time or a fact"),
+    "export": Key("E", "export", "Save an incident page about this time, as HTML"),
+    "drill": Key("D", "drill", "Make a drill on a simulated plant that starts from this time"),
+}
+KEYS = PAGE_KEYS | PROPOSAL_KEYS | OTHER_KEYS | PLAYBACK_KEYS
+# Playback takes these alone, so a new command is refused there until it is listed.
+LOOKING_KEYS = frozenset(
+    {*PAGE_KEYS, *PLAYBACK_KEYS, "compare", "waiting", "open", "back", "view", "search", "keep"}
+    | {"acknowledge", "help", "quit"}
+)
 # These are never on the same screen, so they may be the same key.
 MAY_SHARE = ({"confirm", "answer"}, {"settle", "flag"})
 FIXED_KEYS = frozenset(

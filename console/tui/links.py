@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from console.client.client import Client, StationError
@@ -20,11 +21,20 @@ REST_FACTOR = 3
 BURST_S = 0.1  # of rest may be put off, so that a verdict is not held up behind its own proposal
 
 
+@dataclass
+class TrendChoice:
+    """It outlasts the page, and goes into playback and back."""
+
+    span: int = 0  # which of them
+    kept: list[str] = field(default_factory=list)  # tags that are plotted beside the selected one
+
+
 class Link:
     def __init__(self, client: Client) -> None:
         self.client = client
         self.overview: Overview | None = None
         self.tags: dict[str, InstrumentView] = {}  # in the profile's order, each as it was last fetched
+        self.trend = TrendChoice()
         self.error = ""
         self.signed_in = client.token is not None
         self._ours = False

@@ -1,6 +1,7 @@
 """The plant as it is or was, and the profile in force."""
 
 import asyncio
+from datetime import UTC, datetime
 from functools import cache
 from typing import Annotated, Any
 
@@ -11,9 +12,11 @@ from console.api.calls import Caller, Made, Reasoned, Viewer, read_body, takes
 from console.api.context import build_context
 from console.records.context import Context
 from console.records.decisions import MAX_NAMES, decision_schema
+from console.records.drills import DrillFiles
 from console.records.forecasts import Forecast
 from console.records.refusals import Unusable
 from console.records.views import Capabilities, History, InstrumentView, Overview
+from console.station.views.playback import PastViews
 from profiles.documents import MAX_FILE_BYTES, Document
 from profiles.durations import MAX_DURATION_S
 from profiles.errors import InputError
@@ -100,6 +103,18 @@ async def schema() -> dict[str, Any]:
 async def forecast(call: Viewer) -> Forecast | None:
     """What the model predicts if nothing is done."""
     return await call.views.forecast(call.actor)
+
+
+@router.get("/drill")
+async def drill(call: Viewer) -> DrillFiles:
+    """A drill, and its profile, whose simulated plant starts as this one stood at `at`, or stands now."""
+    call.station.may(call.actor, "make a drill")
+    past = (
+        call.past
+        if isinstance(call.past, PastViews)
+        else await call.station.playback.at(call.actor, datetime.now(UTC))
+    )
+    return await past.drill_files(call.actor)
 
 
 @router.post("/profile", openapi_extra=takes(Activation))

@@ -1,7 +1,7 @@
 """Lines, bands and limits as inline SVG."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -67,11 +67,11 @@ class _Axis:
     def __call__(self, value: float) -> float:
         return round(self._first_px + (value - self._low) / self._span * self._length_px, 1)
 
-    def ticks(self) -> list[tuple[float, str]]:
+    def ticks(self, text: Callable[[float], str] = "{:.10g}".format) -> list[tuple[float, str]]:
         decade = 10.0 ** math.floor(math.log10(self._span / 8))
         step = next(decade * n for n in (1, 2, 5, 10) if self._span / (decade * n) <= 8)
         counts = range(math.ceil(self._low / step), math.floor((self._low + self._span) / step) + 1)
-        return [(self(n * step), f"{n * step:.10g}") for n in counts]
+        return [(self(n * step), text(n * step)) for n in counts]
 
 
 def plot(
@@ -81,6 +81,7 @@ def plot(
     x_label: str = "",
     y_label: str = "",
     marks: Sequence[tuple[float, str]] = (),
+    x_text: Callable[[float], str] = "{:.10g}".format,
 ) -> Markup:
     """A figure to place in a template. `marks` are labelled moments on the x axis."""
     along = [x for item in series if not isinstance(item, Level) for x in item.x]
@@ -94,7 +95,7 @@ def plot(
             title=title,
             x_label=x_label,
             y_label=y_label,
-            x_ticks=x.ticks(),
+            x_ticks=x.ticks(x_text),
             y_ticks=y.ticks(),
             shapes=[_shape(item, x, y) for item in series],
             marks=[(x(at), text) for at, text in marks],

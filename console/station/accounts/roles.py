@@ -17,6 +17,7 @@ ROLES: dict[str, tuple[Role, ...]] = {
     **dict.fromkeys(("flag an instrument", "report a screen"), _PEOPLE),
     **dict.fromkeys(("acknowledge events", "accept a handover", "change a target"), _CREW),
     "write a note": _PEOPLE,
+    "make a drill": ("instructor", "engineer", "supervisor"),  # its files hold the whole model
     "activate a profile": ("engineer",),
 }
 

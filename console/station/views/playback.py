@@ -13,6 +13,7 @@ from console.journal.database import JournalError
 from console.journal.state import State
 from console.journal.store import Journal, wall_time
 from console.records import facts
+from console.records.drills import DrillFiles
 from console.records.refusals import Forbidden, NotFound, Unavailable, Unusable
 from console.records.views import Actor, HazardView, Overview, PlaybackView, Presence, ProposalView
 from console.station.accounts.presence import Attendance
@@ -24,6 +25,7 @@ from console.station.core.scheduler import Scheduler
 from console.station.proposals.live_verdicts import LiveVerdicts
 from console.station.proposals.transitions import Transitions
 from console.station.views.archive import Archive
+from console.station.views.drill_files import drill_files
 from console.station.views.past_plant import NOT_RECORDED, PastLink, RecordedPlant, replay
 from console.station.views.station_views import StationViews, Turn
 from profiles.durations import spoken
@@ -192,6 +194,13 @@ class PastViews(StationViews):
 
     async def proposal(self, actor: Actor, fact: int) -> ProposalView:
         return _taking_no_command(await super().proposal(actor, fact))
+
+    async def drill_files(self, actor: Actor) -> DrillFiles:
+        overview, estimate = (
+            await self.overview(actor, proposals=False),
+            self.recorded.tracker.recorded.estimate,
+        )
+        return await asyncio.to_thread(drill_files, self._plant, estimate, overview)
 
     def _journalled(self, unknown: tuple[HazardView, ...]) -> list[HazardView]:
         """The journal outlasts the readings, and knows which hazards were active."""

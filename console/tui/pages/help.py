@@ -7,7 +7,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from console.records.codes import TIERS
-from console.tui.keys import OTHER_KEYS, PAGE_KEYS, PROPOSAL_KEYS, key_shown
+from console.tui.keys import OTHER_KEYS, PAGE_KEYS, PLAYBACK_KEYS, PROPOSAL_KEYS, key_shown
 from console.tui.pages.page import Page
 from console.tui.text import STRONG, paragraph, plain, rule
 from console.tui.widgets.lines import Lines
@@ -25,6 +25,11 @@ class HelpPage(Page):
     def _lines(self, width: int) -> Iterator[Content]:
         keys = self.desk.keys
         groups = {"On a proposal": PROPOSAL_KEYS, "Pages": PAGE_KEYS, "Anywhere": OTHER_KEYS}
+        groups = (
+            {"Playback": PLAYBACK_KEYS} | groups
+            if self.desk.present
+            else groups | {"Playback": PLAYBACK_KEYS}
+        )
         sections = {"Here only": [(key_shown(key.key), key.label) for key in self.desk.host.keys]}
         sections |= {
             title: [(keys[name], key.does) for name, key in group.items()] for title, group in groups.items()

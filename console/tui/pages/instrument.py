@@ -39,7 +39,7 @@ class InstrumentPage(Page):
         super().__init__(desk)
         self._tag_name = name
         self._tag: InstrumentView | None = None
-        self._words, self._trend = Lines(), Trend()
+        self._words, self._trend = Lines(), Trend(desk.link)
 
     def body(self) -> Iterable[Widget]:
         return self._words, self._trend
@@ -47,12 +47,15 @@ class InstrumentPage(Page):
     async def fetch(self) -> None:
         for tag in await self.desk.link.client.instruments([self._tag_name]):
             self._tag = tag
-            await self._trend.fetch(self.desk.link, tag)
+            await self._trend.fetch([tag])
 
     def draw_body(self) -> None:
         if tag := self._tag:
             self._words.show(lambda width: instrument_lines(tag, width), grey=self.desk.link.lost)
         self._trend.set_grey(self.desk.link.lost)
+
+    def selected_time(self) -> str | None:
+        return self._trend.cursor_time()
 
     def offers(self) -> list[str]:
         return ["flag", "view", "back"]

@@ -18,7 +18,7 @@ from console.client.client import StationError
 from console.records.views import ProposalView
 from console.tui.desk import Desk
 from console.tui.host import HostKey
-from console.tui.keys import KEYS, PAGE_KEYS, bind
+from console.tui.keys import KEYS, LOOKING_KEYS, PAGE_KEYS, PLAYBACK_KEYS, bind
 from console.tui.links import Entry
 from console.tui.text import STRONG, fitted, paragraph, plain
 from console.tui.widgets.lines import Lines
@@ -43,6 +43,8 @@ class Page(Screen[None]):
         bind("target", "app.target"),
         bind("station", "app.next_station"),
         bind("shift", "app.change_shift"),
+        bind("playback", "app.playback"),
+        *(bind(name, f"app.play('{name}')") for name in PLAYBACK_KEYS if name != "playback"),
         bind("help", "app.help"),
         bind("quit", "app.quit"),
     ]
@@ -88,6 +90,14 @@ class Page(Screen[None]):
         """The proposals that a person could read on it now."""
         return ()
 
+    def selected_time(self) -> str | None:
+        """Where playback would begin, in ISO 8601, if not now."""
+        return None
+
+    def rewound(self) -> None:
+        """Playback has moved to another time, perhaps an earlier one."""
+        self.refetch()
+
     def not_read(self, what: str) -> str:
         """Stands in for something that has not been fetched yet."""
         if self.desk.link.lost:
@@ -122,12 +132,19 @@ class Page(Screen[None]):
 
     def head_lines(self, width: int) -> list[Content]:
         room = max(self.app.size.height // 4 - 1, 3)
-        return [*status(self.desk, width, room), tabs(self.desk.keys, self.tab, width)]
+        now = self.desk.present_lines(width)
+        return [*now, *status(self.desk, width, room), tabs(self.desk.keys, self.tab, width)]
 
     def foot_lines(self, width: int) -> list[Content]:
         desk = self.desk
         notice = paragraph("", desk.notice, width, 2) if desk.notice else []
         names = dict.fromkeys([*self.offers(), *["station"] * desk.several, "shift", "help", "quit"])
+        if desk.present:
+            own = [
+                name for name in names if name in LOOKING_KEYS and name not in ("playback", "help", "quit")
+            ]
+            drill = ["drill"] * (desk.role(desk.link) != "operator")
+            names = dict.fromkeys(["go_to", *own[:2], "export", *drill, *own, "help", "quit"])
         hints = [(desk.keys.keys[n], self.view_label if n == "view" else KEYS[n].label) for n in names]
         after = min(len(hints) - 3, desk.host.keys_after)
         hints[after:after] = [(key.key, key.label) for key in self.host_keys()]
@@ -149,6 +166,11 @@ class Page(Screen[None]):
             return f"Press {self.desk.keys['shift']} to sign in."
         if self.desk.link.lost:
             return "Work from the control system until the station answers."
+        if self.desk.present:
+            keys = self.desk.keys
+            steps = f"{keys['earlier']} {keys['later']} step 5 s"
+            facts = f"{keys['previous_fact']} {keys['next_fact']} step by fact"
+            return f"This is the past. {steps}, {facts}, {keys['playback']} returns to now."
         return self.next_step()
 
     def refetch(self) -> None:

@@ -27,6 +27,10 @@ class ProposalPage(DecidingPage):
     def showing(self) -> Sequence[Entry]:
         return [self._own.entry]
 
+    def rewound(self) -> None:
+        self._own = self.dossier = Dossier(self._own.entry)
+        self.refetch()
+
     def draw_body(self) -> None:
         dossier = self._own
         if (entry := self.desk.find(*dossier.entry.key)) and dossier.update(entry):

@@ -1,4 +1,4 @@
-"""Trends: the selected tag's history, forecast and moves."""
+"""Trends: the history, forecast and moves of the selected tag, and of those kept on the plot."""
 
 from collections.abc import Iterable
 
@@ -7,43 +7,68 @@ from textual.widget import Widget
 
 from console.records.views import InstrumentView
 from console.tui.desk import Desk
+from console.tui.keys import bind
 from console.tui.pages.instrument import TREND_BINDINGS
 from console.tui.pages.tags import TagsPage
 from console.tui.pages.trend_plot import Trend
+from console.tui.text import STRONG, line, plain
 from console.tui.wording.tags import unit_row
+
+MAX_KEPT = 5
 
 
 class TrendsPage(TagsPage):
-    BINDINGS = [*TREND_BINDINGS]
+    BINDINGS = [*TREND_BINDINGS, bind("keep", "keep")]
     tab = "trends"
     view_label = "span"
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        self._trend = Trend()
+        self._trend = Trend(desk.link)
 
     def body(self) -> Iterable[Widget]:
         yield self._trend
         yield from super().body()
 
     def tag_row(self, tag: InstrumentView, width: int) -> Content:
-        return unit_row(tag, width)
+        kept = self.desk.link.trend.kept
+        mark = plain("+ " if tag.name in kept else "  ", STRONG)
+        return line(mark, unit_row(tag, width - 2)) if kept else unit_row(tag, width)
+
+    def _plotted(self) -> list[str]:
+        selected = [self.selected_tag.name] if self.selected_tag else []
+        return [name for name in dict.fromkeys([*self.desk.link.trend.kept, *selected]) if name in self.tags]
 
     async def fetch(self) -> None:
         await super().fetch()
-        if tag := self.selected_tag:
-            await self._trend.fetch(self.desk.link, tag)
+        if names := self._plotted():
+            await self._trend.fetch(await self.desk.link.client.instruments(names))
 
     def draw_body(self) -> None:
         super().draw_body()
-        self._trend.forget_unless(self.selected_tag.name if self.selected_tag else None)
+        self._trend.keep_only(self._plotted())
         self._trend.set_grey(self.desk.link.lost)
 
     def offers(self) -> list[str]:
-        return ["view", *super().offers()]
+        return ["view", "keep", "playback", *super().offers()]
 
     def next_step(self) -> str:
-        return f"↑ ↓ choose a tag, ← → move the cursor, and {self.desk.keys['view']} changes the span."
+        keep, view = self.desk.keys["keep"], self.desk.keys["view"]
+        return f"↑ ↓ choose a tag, {keep} keeps it plotted, ← → move the cursor, {view} sets the span."
+
+    def selected_time(self) -> str | None:
+        return self._trend.cursor_time()
+
+    def action_keep(self) -> None:
+        kept, tag = self.desk.link.trend.kept, self.selected_tag
+        if tag and tag.name in kept:
+            kept.remove(tag.name)
+        elif len(kept) >= MAX_KEPT:
+            self.notify(f"At most {MAX_KEPT} tags can be kept. Take one off first.", severity="warning")
+        elif tag:
+            kept.append(tag.name)
+        self.refetch()
+        self.draw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """While a search is typed, the arrows belong to its text."""

@@ -1,7 +1,7 @@
 """Bands and lines over time, against limits. Shapes and labels tell them apart without colour."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -14,7 +14,9 @@ from console.tui.text import BLANK, QUIET, STRONG, figure, fitted, line, plain
 from profiles.durations import spoken
 
 MIN_HEIGHT = 5
+MIN_STACKED_HEIGHT = 3  # a heading and two rows
 MIN_WIDTH = 30
+CLOCK_LABELS_APART = 18  # columns
 # A runaway would flatten all that matters, so the scale stops this far past a limit.
 OVERSHOOT = 0.6
 FULL_CELLS = "⣿⢕"
@@ -48,6 +50,7 @@ class Chart:
     scale: tuple[float, float] | None = None
     now: float | None = None
     origin: str = "now"  # what time zero is called
+    clock: Callable[[float], str] | None = None  # labels the axis with times of day
 
     def extent(self) -> tuple[float, float] | None:
         """The values to show: all the data, the nearest level, and not much beyond a limit."""
@@ -78,6 +81,29 @@ def draw(chart: Chart, width: int, height: int) -> list[Content]:
         return [plain(chart.title, STRONG), plain("Nothing to plot yet.", QUIET)]
     plot = _Plot(chart, extent, width, height - 2)
     return [_heading(chart, width), *plot.lines(), plot.time_axis()]
+
+
+def stack_room(height: int) -> int:
+    """How many charts fit above one time axis."""
+    return max((height - 1) // MIN_STACKED_HEIGHT, 1)
+
+
+def draw_stacked(charts: Sequence[Chart], width: int, height: int) -> list[Content]:
+    """Each on its own scale, above one time axis. If not all fit, the last ones are drawn."""
+    shown = charts[-stack_room(height) :]
+    if len(shown) == 1 or width < MIN_WIDTH:
+        return draw(shown[-1], width, height)
+    each, spare = divmod(height - 1, len(shown))
+    plots = [
+        _Plot(chart, chart.extent() or (0.0, 1.0), width, each - 1 + (number < spare))
+        for number, chart in enumerate(shown)
+    ]
+    left, right = max(plot.left for plot in plots), max(plot.right for plot in plots)
+    rows: list[Content] = []
+    for plot in plots:
+        plot.left, plot.right, plot.canvas = left, right, Canvas(width - left - right, plot.height)
+        rows += [plain(plot.chart.title, STRONG), *plot.lines()]
+    return [*rows, plots[-1].time_axis()]
 
 
 def _heading(chart: Chart, width: int) -> Content:
@@ -130,10 +156,9 @@ class _Plot:
         ]
 
     def time_axis(self) -> Content:
-        axis, (start_s, end_s) = Canvas(self.canvas.width, 1), self.chart.span_s
+        axis = Canvas(self.canvas.width, 1)
         axis.write(0, 0, "─" * axis.width, QUIET)
-        for at_s in (0.0 if start_s < 0 < end_s else (start_s + end_s) / 2, start_s, end_s):
-            label = _moment(at_s, self.chart.origin)
+        for at_s, label in self._time_labels():
             if any(
                 abs(self._cell_column(mark_s) - self._cell_column(at_s)) <= len(label) / 2
                 for mark_s in self.chart.marks_s
@@ -144,10 +169,20 @@ class _Plot:
             axis.write(self._cell_column(at_s), 0, "▲", STRONG)
         return line(plain("└".rjust(self.left), QUIET), axis.lines()[0])
 
+    def _time_labels(self) -> list[tuple[float, str]]:
+        (start_s, end_s), clock = self.chart.span_s, self.chart.clock
+        if clock is None:
+            times_s = (0.0 if start_s < 0 < end_s else (start_s + end_s) / 2, start_s, end_s)
+            return [(at_s, _moment(at_s, self.chart.origin)) for at_s in times_s]
+        count = max(self._cell_column(0.0) // CLOCK_LABELS_APART, 1)
+        labels = [(start_s * n / count, clock(start_s * n / count)) for n in range(count + 1)]
+        has_room = self.canvas.width - self._cell_column(0.0) >= CLOCK_LABELS_APART
+        return [*labels, (end_s, _moment(end_s, ""))] if has_room else labels
+
     def _ticks(self) -> dict[int, str]:
         decimals = 1 - math.floor(math.log10(self.high - self.low))
         per_row = (self.high - self.low) / self.height
-        rows = {*range(0, self.height - 2, 4), self.height - 1}
+        rows = {0, *range(0, self.height - 2, 4), self.height - 1}
         centres = {row: self.high - (row + 0.5) * per_row for row in rows}
         ticks = {row: figure(round(value, max(decimals, 0)), digits=7) for row, value in centres.items()}
         exact = {self._cell_row(level.value): figure(level.value, digits=6) for level in self.levels}

@@ -1,29 +1,62 @@
 """The title bar: which plant, in what mode, for whom, and at what time."""
 
+from datetime import datetime, timedelta
+
 from textual.content import Content
 
+from console.records.views import Overview
 from console.tui.desk import Desk
 from console.tui.text import CAUTION, STRONG, joined, line, plain, spread
+from console.tui.wording.bars import pressing
+from console.tui.wording.facts import clock
 
 
 def title_bar(desk: Desk, width: int) -> Content:
     overview = desk.overview
     if overview is None:
         return line(" ", plain("plantgate", STRONG), " ", desk.link.name)
-    you = overview.you
-    who = plain(f"{you.name:.24} " if you.name == you.role else f"{you.name:.24} ({you.role}) ")
-    if desk.bell.ringing:
-        who = line(plain(f"{desk.keys['acknowledge']} acknowledge bell", CAUTION), "  ", who)
-    place = f"{desk.links.index(desk.link) + 1} of {len(desk.links)}" if desk.several else None
-    parts = [
+    keys, you, time = desk.keys, overview.you, _clock(desk)
+    left = line(_playback_mark(overview), " ", joined(_modes(desk, overview)))
+    role = "" if you.name == you.role else f" ({you.role})"
+    # From the fullest to the shortest. The plant's mode matters more than any of it.
+    for bell, who in (
+        ("acknowledge bell", f"{you.name:.24}{role}"),
+        ("acknowledge bell", f"{you.name:.16}"),
+        ("acknowledge", f"{you.name:.12}"),
+    ):
+        ringing = pressing(keys.keys["acknowledge"], plain(f"{keys['acknowledge']} {bell}", CAUTION))
+        parts = [ringing if desk.bell.ringing else None, pressing(keys.keys["shift"], plain(who)), time]
+        right = line(joined(parts, "  "), " ")
+        if left.cell_length + right.cell_length < width:
+            break
+    return spread(left, right, width)
+
+
+def _modes(desk: Desk, overview: Overview) -> list[str | Content | None]:
+    banner = desk.host.banner(overview)
+    return [
         plain(f"{overview.plant:.24}", STRONG),
-        place,
+        f"{desk.links.index(desk.link) + 1} of {len(desk.links)}" if desk.several else None,
         plain("DRILL, simulated", STRONG) if overview.drill else None,
         plain("SIMULATED plant", STRONG) if overview.synthetic and not overview.drill else None,
         None if overview.speed else "paused",
-        desk.host.banner(overview),
+        banner,
         None if overview.speed in (0, 1) else f"speed ×{overview.speed:g}",
         None if overview.allow_writes else "read-only",
-        None if desk.host.banner(overview) else overview.drill,
+        None if banner else overview.drill,
     ]
-    return spread(line(" ", joined(parts)), who, width)
+
+
+def _playback_mark(overview: Overview) -> Content:
+    if overview.playback is None:
+        return plain("")
+    return plain(f" PLAYBACK {clock(overview.wall_time, '%d %b %H:%M:%S')} ", f"reverse {CAUTION}")
+
+
+def _clock(desk: Desk) -> str | None:
+    """The station's, since it times the facts. It runs on while the station is lost. Playback has its own."""
+    link = desk.link
+    if desk.present or link.overview is None or not link.overview.wall_time:
+        return None
+    time = datetime.fromisoformat(link.overview.wall_time) + timedelta(seconds=link.silent_s * link.lost)
+    return f"{time.astimezone():%H:%M:%S}"

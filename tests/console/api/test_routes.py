@@ -27,6 +27,7 @@ MAY = {
     "POST /instruments/{name}/flag": PEOPLE,
     "POST /instruments/{name}/unflag": PEOPLE,
     "POST /profile": {"engineer"},
+    "GET /drill": {"supervisor", "engineer", "instructor"},
     "POST /proposals/{fact}/instruct": {"supervisor"},
     "POST /notes": PEOPLE,
     "POST /events/acknowledge": CREW,

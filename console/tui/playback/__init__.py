@@ -1,0 +1,1 @@
+"""Playback in the console: every page at a recorded time, while the present still rings the bell."""
