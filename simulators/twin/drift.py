@@ -29,6 +29,7 @@ _ROUGHEST = 1.3  # and no more than this many standard deviations of what is lef
 _TAIL = 3.5  # standard deviations: where in the tail the lost variance is made good
 _PAST_THE_USUAL_PEAK = 0.45  # standard deviations
 _KICK = 1e-3  # of the walk's standard deviation at the horizon
+_MOST_KICKED = 31  # members
 _FAR_AWAY = 1e3  # times its declared values: a plant that has gone this far is not settling
 _BEGINNING = 1 / 32  # of the horizon
 _RISE = 0.25  # the allowance starts from nothing, and takes this share of an interval to grow
@@ -100,8 +101,11 @@ def _responses(model: "Model") -> tuple[Floats, Floats, Floats]:
     declared = model.start(model.calm_inputs)
     settled = model.advance(declared, model.calm_inputs, 2 * length_s)
     is_usable = abs(settled - declared).max() < _FAR_AWAY * (abs(declared).max() + 1.0)
-    batch = np.repeat(settled if is_usable else declared, len(rows) + 1, axis=1)
-    batch[rows, range(len(rows))] += _KICK * math.sqrt(length_s) * model.drift_per_root_s[rows]
+    # Only sums of squared responses are used. Kicks with random signs that share a member keep those sums.
+    members = np.arange(len(rows)) % _MOST_KICKED
+    signs = np.where(members < np.arange(len(rows)), np.random.default_rng(0).choice([-1, 1], len(rows)), 1)
+    batch = np.repeat(settled if is_usable else declared, members.max() + 2, axis=1)
+    batch[rows, members] += signs * _KICK * math.sqrt(length_s) * model.drift_per_root_s[rows]
     inputs = np.tile(model.held(model.calm_inputs), (len(times_s), 1))
     excesses = model.simulate(batch, times_s, inputs, function="excesses")
     with np.errstate(invalid="ignore"):

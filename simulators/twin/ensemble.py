@@ -16,8 +16,14 @@ from simulators.twin.rollout import Floats, Forcing, Plan, Rollout, Traces, Valu
 from simulators.twin.solver.job import KEEP, LEFT_S, MARGINS, PEAK, START, UNTIL_S
 
 TOLERANCE = 1e-6  # relative error of a step
+_STATES_AT_TOLERANCE, _LOOSEST = 200, 30  # it is looser for a larger model, up to so many times
 ROUGH_TOLERANCE = 1e-4  # takes under half as long, and will do for members that stay far from every bound
 _ROUGH_ERROR = 100 * ROUGH_TOLERANCE  # of a peak, at the very most, as a share of its side's scale
+
+
+def _usual_tolerance(states: int) -> float:
+    """The solver adds up the squared errors of all the states, which asks more of each the more there are."""
+    return TOLERANCE * min(max(states / _STATES_AT_TOLERANCE, 1.0) ** 1.5, _LOOSEST)
 
 
 @cache
@@ -52,7 +58,7 @@ class Ensemble:
         always: frozenset[str] = frozenset(),
         *,
         forcing: Forcing | None = None,
-        tolerance: float = TOLERANCE,
+        tolerance: float | None = None,
         threads: int = CORES,
     ) -> None:
         self.model = model
@@ -68,7 +74,7 @@ class Ensemble:
             if not isinstance(value, np.ndarray) and not (forcing and name in forcing.pulses)
         }
         self._settings = model.settings(always)
-        self._tolerance, self._threads = tolerance, threads
+        self._tolerance, self._threads = tolerance or _usual_tolerance(len(model.states)), threads
         self._baseline: Rollout | None = None
 
     @property

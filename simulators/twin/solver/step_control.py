@@ -153,6 +153,7 @@ def _take_step(
     stop_s: Lanes,
     until_s: float,
     final_s: float,
+    span_s: float,
     active: Mask,
     is_stiff: bool,
 ) -> tuple[Mask, Lanes, Lanes]:
@@ -160,7 +161,9 @@ def _take_step(
     step_s = where(1.05 * w.pace[STEP_S] >= stop_s, stop_s, w.pace[STEP_S])
     if job.delays:
         step_s = delays.fit_step(job, w, now_s, step_s, active)
-    taken, next_s = _try_step(job, w, step_s, final_s - now_s, final_s, active, is_stiff)
+    # A stiff step is no longer than the span either, so a costly one gains nothing on short spans.
+    ahead_s = smaller(final_s - now_s, 1.01 * _WORTHWHILE_STEPS * span_s)
+    taken, next_s = _try_step(job, w, step_s, ahead_s, final_s, active, is_stiff)
     if job.has_switches:
         skips = _skips_a_switch(job, w, step_s, until_s)
         taken, next_s = taken & ~skips, where(skips, smaller(next_s, 0.4 * step_s), next_s)
@@ -192,7 +195,7 @@ def march(job: Record, w: Space, begin_s: float, until_s: float, final_s: float,
             now_s = begin_s + pace[DONE_S]
             if has_events:
                 stop_s = smaller(pace[EVENT_S] - now_s, stop_s)
-            taken, step_s, next_s = _take_step(job, w, now_s, stop_s, until_s, final_s, active, method == 1)
+            taken, step_s, next_s = _take_step(job, w, now_s, stop_s, until_s, final_s, span_s, active, method == 1)
             is_last, stops = step_s >= span_s - pace[DONE_S], step_s >= stop_s
             pace[DONE_S] = where(taken, where(is_last, span_s, pace[DONE_S] + step_s), pace[DONE_S])
             is_cut = taken & (stops | (step_s < pace[STEP_S]))
