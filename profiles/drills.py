@@ -27,6 +27,7 @@ class DrillFile:
     drill: Drill
     profile: Profile  # without its site's address, so that a drill has no way to reach real equipment
     document: Document
+    fmu: Path | None = None  # the true plant, in place of the profile's model
 
 
 def bundled_drills() -> list[str]:
@@ -42,7 +43,8 @@ def load_drills(folder: Path | None = None) -> list[DrillFile]:
     return sorted(drills, key=lambda file: LEVELS.index(file.drill.level))
 
 
-def load_drill(name_or_path: str | Path) -> DrillFile:
+def load_drill(name_or_path: str | Path, fmu: Path | None = None) -> DrillFile:
+    """`fmu` takes the place of the drill's own."""
     path = _find(name_or_path)
     document = Document.read(path)
     table = document.table()
@@ -59,7 +61,9 @@ def load_drill(name_or_path: str | Path) -> DrillFile:
     profile = on_loopback(load_profile(beside if beside.is_file() else BUNDLED / f"{drill.profile}.toml"))
     if problems := list(_problems(drill, profile)):
         raise DocumentError(document, problems)
-    return DrillFile(path.stem, drill, profile, document)
+    return DrillFile(
+        path.stem, drill, profile, document, fmu or (path.parent / drill.fmu if drill.fmu else None)
+    )
 
 
 def _find(name_or_path: str | Path) -> Path:

@@ -10,7 +10,7 @@ from profiles.expressions import Expression
 from profiles.schema.fields import Setting
 from profiles.schema.goals import Condition
 from profiles.schema.profile import Profile
-from profiles.schema.simulation import Fault
+from profiles.schema.simulation import FMU_PREFIX, Fault
 from profiles.units import units_differ
 
 
@@ -18,7 +18,8 @@ def reference_problems(profile: Profile) -> list[Problem]:
     if awaits_a_model(profile):
         message = (
             "This profile has no model yet: its limits name instruments. Learn one from the plant's history"
-            " with `plantgate profile identify PROFILE --readings FILE --write`."
+            " with `plantgate profile identify PROFILE --readings FILE --write`, or bring your own with"
+            " `plantgate profile import PROFILE MODEL --write`."
         )
         return [Problem(("envelope",), message)]
     found = chain(_clashes(profile), _expressions(profile), _names(profile), _settings(profile))
@@ -78,7 +79,8 @@ def fault_problems(profile: Profile, fault: Fault, key: Key) -> Iterator[Problem
         targets = (profile.actuators, "an actuator")
     elif fault.kind in ("shift", "drift"):
         targets = ([n for n, i in profile.instruments.items() if not i.choices], "a numeric instrument")
-    if fault.target is not None:
+    is_in_an_fmu = fault.kind == "change" and (fault.target or "").startswith(FMU_PREFIX)
+    if fault.target is not None and not is_in_an_fmu:
         yield from unknown_names((*key, "target"), [fault.target], *targets)
     if fault.when is not None:
         try:

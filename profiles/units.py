@@ -11,6 +11,7 @@ from profiles.unit_spellings import Meaning, spelt, tidied, unit_of_code
 __all__ = [
     "Likeness",
     "compare_units",
+    "conversion",
     "is_unit",
     "needs_conversion",
     "same_unit",
@@ -51,6 +52,18 @@ def needs_conversion(first: str, second: str) -> bool:
 def units_differ(first: str, second: str) -> bool:
     """Whether a figure in one is certainly wrong in the other."""
     return compare_units(first, second) in (Likeness.OTHER_SCALE, Likeness.OTHER_QUANTITY)
+
+
+def conversion(source: str, target: str) -> tuple[float, float] | None:
+    """The factor and offset that take a figure from one unit to the other, if there is only one such pair."""
+    (basis, meanings), (other_basis, others) = spelt(source), spelt(target)
+    if {basis, other_basis} - {"", "actual", "absolute"} and basis != other_basis:
+        return None
+    pairs = product(filter(None, map(_size, meanings)), filter(None, map(_size, others)))
+    found = {
+        (a.scale / b.scale, (a.zero - b.zero) / b.scale) for a, b in pairs if a.base_units == b.base_units
+    }
+    return found.pop() if len(found) == 1 else None
 
 
 @lru_cache(maxsize=4096)

@@ -8,6 +8,7 @@ from console.cli import (
     profile_files,
     profile_fit,
     profile_identify,
+    profile_import,
     profile_lint,
     profile_test,
     profile_validate,
@@ -17,6 +18,7 @@ app = typer.Typer(help="Write, check, fit and test a profile.", rich_markup_mode
 
 app.command("new")(profile_files.new)
 app.command("identify")(profile_identify.command)
+app.command("import")(profile_import.command)
 app.command("fit")(profile_fit.command)
 app.command("lint")(profile_lint.command)
 app.command("test")(profile_test.command)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from console.cli.arguments import TrueFmu
 from console.cli.output import say, tell
 from console.engineering.campaign.studies import Study
 from profiles.errors import InputError
@@ -29,6 +30,7 @@ def command(
     case: Annotated[str | None, typer.Option(metavar="PLANT.MOVE", help="Rerun this case alone.")] = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a report with plots.")] = None,
     jobs: Annotated[int | None, typer.Option(min=1, max=256, help="Cores to use; by default all.")] = None,
+    fmu: TrueFmu = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print each case as JSON, then the summary.")
     ] = False,
@@ -43,10 +45,14 @@ def command(
     from console.engineering.campaign.trials import Campaign
     from console.engineering.pages import save
     from profiles.loading import load_profile
+    from simulators.fmu.supervision import limits_in_words
 
     if html and (html.is_dir() or not os.access(html.parent, os.W_OK)):
         raise InputError(f"Cannot write the report to {html}. Name a file in a folder that you can write to.")
-    campaign = Campaign(load_profile(profile), study, seed, on_compile=tell)
+    campaign = Campaign(load_profile(profile), study, seed, on_compile=tell, fmu=fmu)
+    if fmu:
+        tell(limits_in_words(campaign.profile.simulation))
+        _ = campaign.scenarios  # so that an FMU that will not do is refused before any worker starts
     if case is not None:
         _rerun(campaign, case, html, as_json)
         return

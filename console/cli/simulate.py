@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from console.cli.arguments import ProfileName
+from console.cli.arguments import ProfileName, TrueFmu
 from console.cli.file_flags import with_file_flags
 from profiles.errors import InputError
 
@@ -34,6 +34,7 @@ def command(
     readings: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Play this recording back instead.")
     ] = None,
+    fmu: TrueFmu = None,
     *,
     file_options: "FileOptions",
 ) -> None:
@@ -42,6 +43,8 @@ def command(
         raise InputError(f"--speed must be above 0 and at most {MAX_SPEED}.")
     if readings and (fault or faults):
         raise InputError("A recording is played as it is. Give --readings or faults, not both.")
+    if readings and fmu:
+        raise InputError("A recording is played as it is. Give --readings or --fmu, not both.")
 
     from console.cli import simulating
     from console.cli.output import tell
@@ -55,5 +58,5 @@ def command(
         run_until_signalled(simulating.play(loaded, readings, file_options, chosen, speed))
     else:
         story = simulating.story_of(loaded, faults, fault or ())
-        run_until_signalled(simulating.simulate(loaded, story, seed, chosen, speed))
+        run_until_signalled(simulating.simulate(loaded, story, seed, chosen, speed, fmu))
     tell("The plant has stopped.")

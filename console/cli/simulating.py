@@ -15,6 +15,7 @@ from profiles.schema.profile import Profile
 from profiles.schema.story import Story
 from profiles.stories import load_story, parse_fault
 from simulators.plant.faults import describe
+from simulators.plant.fmu_plant import FmuModel
 from simulators.plant.recorded import RecordedPlant, Row
 from simulators.plant.server import PlantServer
 from simulators.plant.signals import Signal, Status
@@ -46,15 +47,20 @@ def story_of(profile: Profile, path: Path | None, typed: Sequence[str]) -> Story
     return story.model_copy(update={"faults": (*story.faults, *(parse_fault(t, profile) for t in typed))})
 
 
-async def simulate(profile: Profile, story: Story, seed: int, port: int, speed: float) -> None:
-    plant = plant_for(Model(profile, tell), story, seed)
+async def simulate(
+    profile: Profile, story: Story, seed: int, port: int, speed: float, fmu: Path | None = None
+) -> None:
+    model = FmuModel(profile, fmu, tell) if fmu else Model(profile, tell)
+    plant = plant_for(model, story, seed)
     async with PlantServer(plant, port=port, speed=speed) as server:
         say(f"Simulating {profile.name} at {server.endpoint}, speed {speed:g}. Ctrl-C stops it.")
         told: list[str] = []
         while True:
             news = [describe(fault, profile) for fault in plant.faults]
             news += [f"the trip {name} acts" for name in plant.tripped]
-            news += ["the equations give no result, so readings are bad"] if plant.has_failed else []
+            if plant.has_failed:
+                why = f"the FMU has stopped ({model.fmu.failure})" if isinstance(model, FmuModel) else ""
+                news.append(f"{why or 'the equations give no result'}, so readings are bad")
             for event in (event for event in news if event not in told):
                 tell(f"After {spoken(plant.now_s)}: {event}.")
             told = news

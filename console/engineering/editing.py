@@ -16,13 +16,15 @@ from profiles.schema.profile import Profile
 Edit = Callable[[str], str]  # on text whose lines end in "\n"
 
 
-def edit_profile(path: Path, edit: Edit, *, write: bool = True) -> Profile:
+def edit_profile(
+    path: Path, edit: Edit, *, write: bool = True, parse: Callable[[Document, Path], Profile] = parse_profile
+) -> Profile:
     """The profile after the edit. Without `write`, the file stays as it is."""
     try:
         original = path.read_bytes().decode()
         mark, line_end = original[: original.startswith("\ufeff")], "\r\n" if "\r\n" in original else "\n"
         text = edit(original.removeprefix(mark).replace("\r\n", "\n"))
-        profile = parse_profile(Document(str(path), text), path.resolve().parent)
+        profile = parse(Document(str(path), text), path.resolve().parent)
         if write:
             _replace(path.resolve(), (mark + text.replace("\n", line_end)).encode())
     except OSError as error:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,6 +15,7 @@ from plant_adapters.files.options import FileError, FileOptions
 from plant_adapters.files.workbooks import WORKBOOKS, sheets
 
 MAX_FILE_BYTES = 1_000_000_000
+MAX_LIST_BYTES = 20_000_000
 MAX_LINES_ABOVE_HEADER = 200
 MAX_COLUMNS = 200_000
 MAX_COLUMNS_OF_A_SAMPLE = 200  # in a file with a row for each sample
@@ -27,6 +28,18 @@ _NO_HEADER = (
     "No row names the profile's tags, or has the columns time, tag and value. If the headings differ from"
     " the tags, give --column TAG=HEADING. If there is no header, give --header time,TAG,…"
 )
+_TOO_MANY_CELLS = (
+    "The row has more than the header's {} cells. A decimal comma needs quotes, or semicolons between cells."
+)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A small table as text, without its empty rows."""
+
+    sheet: str  # empty for a text file
+    header: list[str]
+    rows: dict[int, list[str]]  # by line in the file
 
 
 @dataclass(frozen=True)
@@ -42,21 +55,59 @@ class Table:
 
 
 def read_table(path: Path, headings: Headings, options: FileOptions) -> Table:
-    try:
-        with path.open("rb") as file:
-            _check_size(path.stat().st_size)
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise FileError(f"Cannot read it: {error.strerror}.") from None
-    _check_size(len(content))
+    content = _content(path, MAX_FILE_BYTES)
     if path.suffix.casefold() in WORKBOOKS:
         return _workbook(content, headings, options)
     return _delimited(_decoded(content, options.encoding), headings, options)
 
 
-def _check_size(size_bytes: int) -> None:
-    if size_bytes > MAX_FILE_BYTES:
-        raise FileError(f"It holds more than the limit of {MAX_FILE_BYTES // 10**6} MB. Export less.")
+def read_lists(path: Path, options: FileOptions, score: Callable[[Sequence[str]], int]) -> list[Listing]:
+    """A small table that is not readings, from each sheet that has one. Its header scores most, above 0."""
+    content, found = _content(path, MAX_LIST_BYTES), []
+    if path.suffix.casefold() in WORKBOOKS:
+        for name, cells in sheets(content, options.sheet):
+            if cells.height * cells.width > MAX_LIST_BYTES:
+                raise FileError(
+                    f"The sheet {name} has over the limit of {MAX_LIST_BYTES // 10**6} million cells."
+                )
+            found.append(_listing(name, enumerate(cells.iter_rows(), 1), score))
+        return [listing for listing in found if listing]
+    text = _decoded(content, options.encoding)
+    top = text.split("\n", MAX_LINES_ABOVE_HEADER)[:MAX_LINES_ABOVE_HEADER]
+    separator = max(SEPARATORS, key=lambda s: max(score(_fields(line, s)) for line in top))
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        listing = _listing("", ((reader.line_num, row) for row in reader), score)
+    except csv.Error:
+        raise FileError("A quotation mark is not closed.", reader.line_num) from None
+    return [listing] if listing else []
+
+
+def _listing(
+    sheet: str, numbered: Iterable[tuple[int, Sequence[str | None]]], score: Callable[[Sequence[str]], int]
+) -> Listing | None:
+    rows = [(line, [(cell or "").strip() for cell in row]) for line, row in numbered]
+    rows = [(line, row) for line, row in rows if any(row)]
+    scores = [score(row) for _, row in rows[:MAX_LINES_ABOVE_HEADER]]
+    if not any(scores):
+        return None
+    (_, header), *below = rows[scores.index(max(scores)) :]
+    for line, row in below:
+        if not sheet and any(row[len(header) :]):
+            raise FileError(_TOO_MANY_CELLS.format(len(header)), line)
+    return Listing(sheet, header, {line: row + [""] * (len(header) - len(row)) for line, row in below})
+
+
+def _content(path: Path, max_bytes: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            is_small = path.stat().st_size <= max_bytes
+            content = file.read(max_bytes + 1) if is_small else b""
+    except OSError as error:
+        raise FileError(f"Cannot read it: {error.strerror}.") from None
+    if not is_small or len(content) > max_bytes:
+        raise FileError(f"It holds more than the limit of {max_bytes // 10**6} MB. Export less.")
+    return content
 
 
 def _decoded(content: bytes, encoding: str) -> str:
@@ -168,11 +219,7 @@ def _rows(text: str, header_line: int, separator: str, width: int) -> pl.DataFra
     rows = rows.with_row_index("line", header_line + 1)
     overlong = rows.filter(pl.col(str(width)).str.strip_chars() != "")
     if overlong.height:
-        raise FileError(
-            f"The row has more than the header's {width} cells. A decimal comma needs quotes, or"
-            " semicolons between cells.",
-            overlong["line"][0],
-        )
+        raise FileError(_TOO_MANY_CELLS.format(width), overlong["line"][0])
     return rows
 
 

@@ -116,6 +116,9 @@ class Drill(Section):
     format: Literal[1] = Field(1, description="The version of this file format.")
     title: Text = Field(min_length=1, max_length=60, description="For the menu. It should give nothing away.")
     profile: Text = Field(min_length=1, description="A bundled name, or a path from this file's folder.")
+    fmu: Text | None = Field(
+        None, description="An FMU to be the true plant, as a path from this file's folder."
+    )
     level: Level = Field("medium", description="How hard it is.")
     briefing: Text = Field(description="What the trainee reads first.")
     lesson: Text = Field("", description="What the debrief says that it was about.")

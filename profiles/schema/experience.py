@@ -32,9 +32,9 @@ class Covered(Section):
 
 
 class Experience(Section):
-    """Written by `profile identify`. T4 judges nothing beyond it."""
+    """Written by `profile identify` and `profile import`. T4 judges nothing beyond it."""
 
-    history: Duration = Field(description="How much usable history the model was learnt from.")
+    history: Duration | None = Field(None, description="How much usable history the model was learnt from.")
     memory: Duration = Field(description="How far back `check` reads, for the model's slowest response.")
     tail: Number = Field(
         1.0,

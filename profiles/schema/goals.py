@@ -23,6 +23,9 @@ class Limit(Section):
     applies_when: Expression | None = Field(None, description="A rule. While unknown, the limit applies.")
     horizon: Duration | None = Field(None, description="Its own horizon, instead of the profile's.")
     risk: Risk | None = Field(None, description="Its own accepted risk, instead of the profile's.")
+    draft: Flag = Field(
+        False, exclude_if=not_, description="It awaits review. It is in force, and lint warns."
+    )
 
     @model_validator(mode="after")
     def _has_a_side(self) -> Self:
@@ -72,3 +75,6 @@ class Hazard(Condition):
     escalate: Flag = Field(False, description="While not ruled out, every move needs a supervisor.")
     blocks: tuple[Name, ...] | None = Field(None, description="Routine actions that it blocks; default all.")
     causes: dict[Name, Cause] = Field({}, description="Its rival explanations.")
+    draft: Flag = Field(
+        False, exclude_if=not_, description="It awaits review. It is in force, and lint warns."
+    )

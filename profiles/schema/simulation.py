@@ -5,7 +5,9 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from profiles.expressions import Expression
-from profiles.schema.fields import Delay, Duration, Name, Number, Section, Symbol, Text
+from profiles.schema.fields import Count, Delay, Duration, Name, Number, Section, Symbol, Text
+
+FMU_PREFIX = "fmu."  # a `change` fault's target that names a variable of the FMU
 
 
 class Trip(Section):
@@ -22,6 +24,12 @@ class Simulation(Section):
 
     sensor_lag: Delay | None = Field(None, description="Instruments' lag; by default a quarter of a scan.")
     trips: dict[Name, Trip] = Field({}, description="Trips and interlocks.")
+    fmu_timeout: Duration | None = Field(
+        None, description="How long one run of an FMU may take. Default: 30 s."
+    )
+    fmu_memory_mb: Count | None = Field(
+        None, ge=200, description="The memory that it may use. Default: 2000."
+    )
 
 
 FaultKind = Literal[

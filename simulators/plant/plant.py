@@ -13,6 +13,7 @@ from profiles.rules import holds
 from profiles.schema.simulation import Fault
 from simulators.plant.calm import MODERATE_SPREADS
 from simulators.plant.faults import Schedule
+from simulators.plant.fmu_plant import FmuModel, FmuProcess, check_settable
 from simulators.plant.process import Process
 from simulators.plant.sensors import Sensors
 from simulators.plant.signals import Signal, WriteRefusedError
@@ -60,7 +61,11 @@ class SimulatedPlant:
         for problem in unknown_names((), start, profile.settable, "something that can be set"):
             raise InputError(problem.message)
         hiding, sensing = np.random.default_rng(seed).spawn(2)
-        process = Process(model, start, spread, hiding)
+        process = (
+            FmuProcess(model, start, hiding)
+            if isinstance(model, FmuModel)
+            else Process(model, start, spread, hiding)
+        )
         sensors = Sensors(
             profile, process.readings(), MODERATE_SPREADS[0] if spread is None else spread, sensing
         )
@@ -172,6 +177,8 @@ class SimulatedPlant:
 
     def inject(self, fault: Fault) -> None:
         """It starts now, unless its `at` or `when` is still to come."""
+        if fault.kind == "change" and fault.target:
+            check_settable(self.model, fault.target)
         for problem in fault_problems(self.profile, fault, ()):
             raise InputError(f"The `{fault.kind}` fault cannot be used: {problem.message}")
         self._state.schedule.waiting.append(fault)

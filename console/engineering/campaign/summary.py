@@ -73,6 +73,7 @@ class Summary(Record):
     untrusted: Rate  # of plants
     rules: list[RuleCount]
     misjudged: list[str]  # by T4; harmful ones first
+    fmu: str | None = None  # the name of the file that was the true plant
     synthetic: Literal[True] = True
 
     @property
@@ -91,6 +92,7 @@ def summarise(campaign: Campaign, cases: Sequence[Case]) -> Summary:
         version=campaign.profile.version,
         study=campaign.study,
         seed=campaign.seed,
+        fmu=campaign.fmu.name if campaign.fmu else None,
         plants=len(firsts),
         cases=len(cases),
         errors={label: _errors([case for case in counted if case.label == label]) for label in GOALS},

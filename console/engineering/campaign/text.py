@@ -26,6 +26,7 @@ def summary_lines(summary: Summary) -> list[str]:
         f"{summary.profile} {summary.version}, seed {summary.seed}: {summary.study.description}.",
         f"{summary.cases} moves on {summary.plants} simulated plants. Intervals: {100 * CONFIDENCE:g} %.",
     ]
+    lines += [f"The true plant is {summary.fmu}, and so is the nominal run."] * bool(summary.fmu)
     for label, errors in summary.errors.items():
         missed = ": MISSED" if label in summary.misses else ""
         lines += [

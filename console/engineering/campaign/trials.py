@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from console.engineering.campaign.cases import Case, Objection
+from console.engineering.campaign.fmu_truth import FmuTruth
 from console.engineering.campaign.moves import Tried, along_a_line
 from console.engineering.campaign.readings_file import write_readings
 from console.engineering.campaign.studies import Study
@@ -36,7 +37,8 @@ WAIT_LASTS = (0.05, 4.0)  # horizons
 class Campaign:
     """The same profile, study, seed and plant number always give the same cases.
 
-    `followers` are instruments that in truth copy an actuator, though the profile does not say so.
+    `followers` are instruments that in truth copy an actuator, though the profile does not say so. An `fmu`
+    is the true plant, in place of the profile's equations.
     """
 
     def __init__(
@@ -46,16 +48,23 @@ class Campaign:
         seed: int = 0,
         on_compile: Callable[[str], None] | None = None,
         followers: Mapping[str, str] | None = None,
+        fmu: Path | None = None,
     ) -> None:
+        if fmu and study in (Study.STEP, Study.STRUCTURE):
+            raise InputError(
+                f"The {study} study alters the profile's equations, so it cannot be run on an FMU."
+            )
         if not (profile.envelope and profile.actions):
             raise InputError("A campaign needs a profile with at least one action and one limit.")
         self.profile, self.study, self.seed, self.followers = profile, study, seed, followers
+        self.fmu = fmu
         self.model = Model(profile, on_compile)
         self.judge = Judge(profile, self.model)
 
     @cached_property
     def scenarios(self) -> Scenarios:
-        return Scenarios(self.profile, self.study, self.followers)
+        truth = FmuTruth(self.profile, self.fmu) if self.fmu else None
+        return Scenarios(self.profile, self.study, self.followers, truth)
 
     @cached_property
     def on_target(self) -> frozenset[str]:

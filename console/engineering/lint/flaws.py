@@ -27,6 +27,7 @@ class Lint(StrEnum):
     CAUSES_ALIKE = auto()
     RULE_NEVER_TRUE = auto()
     UNITS_DISAGREE = auto()
+    DRAFT_UNREVIEWED = auto()
 
 
 class Flaw(NamedTuple):

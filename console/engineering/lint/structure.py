@@ -21,6 +21,18 @@ def check_structure(profile: Profile) -> Iterator[Flaw]:
     yield from _hazards(profile)
     yield from _limits(profile)
     yield from _unfollowed_rules(profile)
+    yield from _drafts(profile)
+
+
+def _drafts(profile: Profile) -> Iterator[Flaw]:
+    for group, entries in (("envelope", profile.envelope), ("hazards", profile.hazards)):
+        for name in (name for name, entry in entries.items() if entry.draft):
+            yield Flaw(
+                Lint.DRAFT_UNREVIEWED,
+                (group, name, "draft"),
+                f"{name} is a draft that nobody has reviewed.",
+                "Check it against the plant's design, then remove `draft = true`.",
+            )
 
 
 def _actions(profile: Profile) -> Iterator[Flaw]:

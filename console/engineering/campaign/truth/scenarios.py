@@ -52,10 +52,18 @@ class Scenario:
 
 
 class Scenarios:
-    def __init__(self, profile: Profile, study: Study, followers: Mapping[str, str] | None = None) -> None:
-        self._profile, self._study = profile, study
+    """`truth` takes the place of the profile's equations."""
+
+    def __init__(
+        self,
+        profile: Profile,
+        study: Study,
+        followers: Mapping[str, str] | None = None,
+        truth: Truth | None = None,
+    ) -> None:
         lag_s = INPUT_LAG * profile.consequence.horizon if study is Study.STRUCTURE else 0.0
-        self.truth = truth = Truth(profile, followers, lag_s)
+        self.truth = truth = truth or Truth(profile, followers, lag_s)
+        self._profile, self._study = truth.profile, study
         self._errors = 2.0 if study is Study.DOUBLED else 1.0
         self._scan_s = max(profile.connection.scan, LONGEST_UPSET * truth.horizon_s / MOST_SCANS)
         self._settling_s = self._time_to_rest()
