@@ -135,8 +135,13 @@ class _Search:
                 for time in times
                 for damping in (0.15, 0.5, 1.2, 3.0)
             ]
+        # Equal lags make a fresh start, where adding one to the last fit would stay in its local minimum.
+        equal = [np.log([time, 1.05] * order)[:order] for time in times]
         for dead_time in {last.dead_time, 0.0 if self._is_direct else self._dead_time}:
             yield min((last._replace(dead_time=dead_time, poles=p) for p in options), key=self._error)
+        if order > 1:
+            dead_time = 0.0 if self._is_direct else self._dead_time / 2
+            yield min((last._replace(dead_time=dead_time, poles=p) for p in equal), key=self._error)
 
     def _refined(self, shape: _Shape) -> _Shape:
         def of(point: Floats) -> _Shape:
