@@ -3,14 +3,15 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Literal, NamedTuple, TypeVar
 
-from console.client.events import LoggedEvent, bursts, subject
+from console.client.events import LoggedEvent
 from console.client.handover import Handover
-from console.records.views import EventTopic, FactView, ProposalView, Receipt
+from console.records.events import MOVED_BY_TRIP_WITHIN_S, EventTopic, bursts
+from console.records.facts import STATION
+from console.records.views import FactView, ProposalView, Receipt
 from profiles.durations import spoken
 
 T = TypeVar("T")
 TRIFLING_SHARE = 0.01  # of a limit: less harm than this is not worth the next person's time
-MOVED_BY_TRIP_WITHIN_S = 15.0
 WAITING = "Still waiting"
 
 
@@ -27,12 +28,13 @@ class HandoverLine(NamedTuple):
 
 class HandoverSection(NamedTuple):
     title: str
+    label: str  # for a narrow screen
     lines: list[HandoverLine]
 
 
 def sections(handover: Handover) -> list[HandoverSection]:
     """Those with nothing to say come last."""
-    found = [HandoverSection(title, list(lines(handover))) for title, lines in _SECTIONS.items()]
+    found = [HandoverSection(title, label, list(lines(handover))) for title, label, lines in _SECTIONS]
     return sorted(found, key=lambda section: not section.lines)
 
 
@@ -75,7 +77,7 @@ def _events(handover: Handover, *topics: EventTopic) -> Iterator[tuple[LoggedEve
             (
                 (
                     "First out",
-                    f"{subject(first)}, {spoken(event.since_s - first.since_s)} before" if first else None,
+                    f"{first.subject}, {spoken(event.since_s - first.since_s)} before" if first else None,
                 ),
                 ("Ended", event.ended.summary if event.ended else None),
                 ("Seen by", event.acknowledgement.author if event.acknowledgement else None),
@@ -192,9 +194,9 @@ def _out(handover: Handover) -> Iterator[HandoverLine]:
 def _notes(handover: Handover) -> Iterator[HandoverLine]:
     kinds = ("note", "instructed", "handover_accepted", "profile_activated", "journal_recovered")
     for fact in reversed(handover.of_kind(*kinds)):
-        is_routine = fact.kind == "profile_activated" and fact.fact <= 2  # a journal's first start
-        if not is_routine and (fact.kind != "handover_accepted" or fact.data["detail"]):
-            what = f"{fact.author}: {fact.data['text']}" if fact.kind == "note" else fact.summary
+        if fact.author != STATION and (fact.kind != "handover_accepted" or fact.data["detail"]):
+            said = fact.summary.split(" – ", 1)[-1] if fact.proposal else fact.summary
+            what = f"{fact.author}: {fact.data['text']}" if fact.kind == "note" else said
             yield HandoverLine(fact.fact, what, wall_time=fact.wall_time, proposal=fact.proposal)
 
 
@@ -225,7 +227,8 @@ def _not_done(handover: Handover) -> Iterator[HandoverLine]:
 
 
 def _done(handover: Handover) -> Iterator[HandoverLine]:
-    for done in reversed(handover.done):
+    by_trip = {fact.proposal for fact in handover.of_kind("done_outside") if _is_with_trip(handover, fact)}
+    for done in (done for done in reversed(handover.done) if done.proposal.fact not in by_trip):
         view = done.proposal
         signers = _listed(*dict.fromkeys(fact.author for fact in view.timeline if fact.kind == "approved"))
         state = _listed(f"by {done.by or 'the control system'}", _outcome(view))
@@ -233,11 +236,14 @@ def _done(handover: Handover) -> Iterator[HandoverLine]:
         yield HandoverLine(view.fact, view.title, state, done.wall_time, details=details, proposal=view.fact)
 
 
+def _is_with_trip(handover: Handover, fact: FactView) -> bool:
+    trips = (event for event in handover.events if event.topic == "trip")
+    return any(abs(fact.plant_s - trip.since_s) <= MOVED_BY_TRIP_WITHIN_S for trip in trips)
+
+
 def _moved_outside(handover: Handover) -> Iterator[HandoverLine]:
-    trips_s = [event.since_s for event in handover.events if event.topic == "trip"]
     for group in _grouped(handover.of_kind("outside_change"), lambda fact: fact.data["actuator"]):
-        last = group[-1]
-        with_trip = any(abs(last.plant_s - at_s) <= MOVED_BY_TRIP_WITHIN_S for at_s in trips_s)
+        last, with_trip = group[-1], _is_with_trip(handover, group[-1])
         state = _listed("at the time of the trip" if with_trip else None, _times(len(group)))
         name = last.data["actuator"]
         yield HandoverLine(name, f"{name} {last.data['shown']}", state, last.wall_time, tag=name)
@@ -259,11 +265,13 @@ def _harm_prevented(handover: Handover) -> Iterator[HandoverLine]:
 
 
 def _missed(handover: Handover) -> Iterator[HandoverLine]:
-    """Only where the limit in question was then crossed. Any other is a small difference of estimates."""
+    """Only responses whose limit was then crossed. Any other is a small difference of estimates."""
     crossings = [event for event in handover.events if event.topic == "limit"]
 
+    routine = {receipt.proposal for receipt in handover.not_done if not receipt.hazard}
+
     def matters(fact: FactView) -> bool:
-        own = (event for event in crossings if event.names == (fact.data["limit"],))
+        own = (e for e in crossings if e.names == (fact.data["limit"],) and fact.proposal not in routine)
         return any(not event.ended or event.ended.fact > fact.fact for event in own)
 
     for fact in filter(matters, reversed(handover.of_kind("missed_opportunity"))):
@@ -277,21 +285,21 @@ def _failures(handover: Handover) -> Iterator[HandoverLine]:
     return (line._replace(level="plain") for line in ended)
 
 
-_SECTIONS: dict[str, Callable[[Handover], Iterable[HandoverLine]]] = {
-    "Trips": _trips,
-    "Hazards": _hazards,
-    "Limits": _limits,
-    "Due": _due,
-    "Off-normal": _off_normal,
-    "Off target": _targets,
-    "Instruments out": _out,
-    "Temporary targets": _temporary_targets,
-    WAITING: _waiting,
-    "Notes": _notes,
-    "Not done": _not_done,
-    "Done": _done,
-    "Moved outside plantgate": _moved_outside,
-    "Failed and restored": _failures,
-    "Opportunities missed": _missed,
-    "Harm prevented (estimated)": _harm_prevented,
-}
+_SECTIONS: tuple[tuple[str, str, Callable[[Handover], Iterable[HandoverLine]]], ...] = (
+    ("Trips", "Trips", _trips),
+    ("Hazards", "Hazards", _hazards),
+    ("Limits", "Limits", _limits),
+    ("Due", "Due", _due),
+    ("Off-normal", "Off-normal", _off_normal),
+    ("Off target", "Off target", _targets),
+    ("Instruments out", "Tags out", _out),
+    ("Temporary targets", "Targets", _temporary_targets),
+    (WAITING, "Waiting", _waiting),
+    ("Notes", "Notes", _notes),
+    ("Not done", "Not done", _not_done),
+    ("Done", "Done", _done),
+    ("Moved outside plantgate", "Outside", _moved_outside),
+    ("Failed and restored", "Restored", _failures),
+    ("Opportunities missed", "Missed", _missed),
+    ("Harm prevented (estimated)", "Prevented", _harm_prevented),
+)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple, get_args
 
 from console.records import facts
+from console.records.events import EventTopic, EventView, bursts
 from console.records.facts import Fact
-from console.records.views import EventTopic, EventView
 
 
 class Onset(NamedTuple):
@@ -46,17 +46,22 @@ class EventRegister:
         Past `most`, it keeps the trips, the first that is not acknowledged, and the latest.
         """
         if self._views is None:
-            active = {onset.fact.number for onsets in self.active.values() for onset in onsets.values()}
-            onsets = {onset.fact.number: onset for onset in self.began.values()}
-            listed = (o for n, o in onsets.items() if n in active or n > self.acknowledged_through)
-            self._views = [
-                body.view(
-                    fact.view(with_data=False),
-                    active=fact.number in active,
-                    acknowledged=fact.number <= self.acknowledged_through,
-                )
-                for fact, body in sorted(listed, key=lambda onset: (onset.body.since_s, onset.fact.number))
-            ]
+            self._views = list(self._listed())
         first = next((view for view in self._views if not view.acknowledged), None)
         latest = len(self._views) - most
         return [v for at, v in enumerate(self._views) if at >= latest or v is first or v.topic == "trip"]
+
+    def _listed(self) -> Iterator[EventView]:
+        active = {onset.fact.number for onsets in self.active.values() for onset in onsets.values()}
+        onsets = {onset.fact.number: onset for onset in self.began.values()}
+        views = (
+            body.view(
+                fact.view(with_data=False), active=n in active, acknowledged=n <= self.acknowledged_through
+            )
+            for n, (fact, body) in onsets.items()
+        )
+        for burst in bursts(views):
+            # An event that has come back has replaced an earlier one here, which may have been the first.
+            first_out = None if any(view.repeats for view in burst) else burst[0].subject
+            for view in (view for view in burst if view.active or not view.acknowledged):
+                yield view if view is burst[0] else view.model_copy(update={"first_out": first_out})

@@ -5,17 +5,17 @@ they are only ever added to, and a new field needs a default.
 """
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Any, ClassVar, Literal
 
 from pydantic.alias_generators import to_snake
 
 from console.records.base import Record, Role
+from console.records.events import EventTopic, EventView
 from console.records.snapshot import Move, Standing
 from console.records.verdicts import Consequence, Harm, Verdict
 from console.records.views import (
     Actor,
-    EventTopic,
-    EventView,
     FactView,
     InstrumentView,
     Outcome,
@@ -164,16 +164,19 @@ class EventChange(Body):
 class EventBegan(EventChange):
     detail: str
     since_s: float  # when it began, which may be a little before it was recorded
+    late_s: float = 0.0  # how long before, in real seconds
     repeats: int = 0  # how many times in a row it has come back soon after it ended
 
     def view(self, fact: FactView, *, active: bool, acknowledged: bool) -> EventView:
+        began = datetime.fromisoformat(fact.wall_time) - timedelta(seconds=self.late_s)
         return EventView(
             fact=fact.fact,
             topic=self.topic,
             names=tuple(filter(None, self.names[:MAX_NAMES_SHOWN])),
             count=len(self.names),
             summary=fact.summary,
-            wall_time=fact.wall_time,
+            wall_time=began.isoformat(timespec="milliseconds"),
+            repeats=self.repeats,
             since_s=self.since_s,
             active=active,
             acknowledged=acknowledged,

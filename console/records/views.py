@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from console.records.base import Record, Role
 from console.records.codes import Code, Tier
+from console.records.events import EventView
 from console.records.forecasts import Gauge
 from console.records.verdicts import Consequence, Exploration, Finding, Harm, absent_unless_set
 from profiles.schema.fields import Setting
@@ -21,7 +22,6 @@ ReasonKind = Literal["risk", "cost", "principle"]
 Verb = Literal[
     "escalate", "approve", "refuse", "decline", "withdraw", "execute", "answer", "settle", "clear", "instruct"
 ]
-EventTopic = Literal["trip", "limit", "instrument", "link"]
 
 
 class Actor(Record):
@@ -93,20 +93,6 @@ class OffNormalView(Record):
     normal: str
     hazard: str
     for_s: float
-
-
-class EventView(Record):
-    """A trip, a limit crossing, or the loss of instruments or of the link."""
-
-    fact: int
-    topic: EventTopic
-    names: tuple[str, ...]  # its limit, or the first few of its tags
-    count: int = 1  # of those, in all
-    summary: str
-    wall_time: str  # when it was recorded
-    since_s: float  # when it began, by the plant clock
-    active: bool
-    acknowledged: bool
 
 
 class TemporaryTarget(Record):

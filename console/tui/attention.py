@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from console.records.base import Role
-from console.records.views import ProposalView
+from console.records.views import Overview, ProposalView
 
 RING_AGAIN_S = 30.0
 MIN_GAP_S = 2.0
@@ -27,6 +27,12 @@ def purpose(view: ProposalView) -> str:
     return str(view.record.get("hazard") or view.record.get("restore") or view.record.get("objective"))
 
 
+def is_for_an_old_target(view: ProposalView, overview: Overview | None) -> bool:
+    """Whether it is advice from before a person changed the target that it serves."""
+    later = [target.name for target in (overview.targets if overview else ()) if target.fact > view.fact]
+    return view.author.role == "advisor" and view.record.get("objective") in later
+
+
 def need(view: ProposalView, role: Role) -> str | None:
     """The step that waits for a person in this role, if there is one."""
     for verb in ("settle", "answer"):
@@ -35,6 +41,9 @@ def need(view: ProposalView, role: Role) -> str | None:
     if view.undo_due:
         return "undo"
     if role == "supervisor":
+        is_counter_proposal = view.returns and view.author.role == "supervisor" and view.state == "open"
+        if is_counter_proposal and "approve" in view.verbs:
+            return "sign"
         return "review" if view.state == "escalated" else None
     if view.instruction and view.state == "open" and "decline" in view.verbs:
         return "act on"

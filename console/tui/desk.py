@@ -7,7 +7,7 @@ from textual.content import Content
 
 from console.records.base import Role
 from console.records.views import Overview
-from console.tui.attention import Bell, is_in_hand, is_move, need, purpose, urgency
+from console.tui.attention import Bell, is_for_an_old_target, is_in_hand, is_move, need, purpose, urgency
 from console.tui.host import Host
 from console.tui.keys import Keymap
 from console.tui.links import Entry, Link
@@ -55,11 +55,14 @@ class Desk:
         entries = [Entry(k, view) for k in self.links if k.overview for view in k.overview.proposals]
         self.entries = sorted(entries, key=lambda entry: urgency(entry.view, self.role(entry.link)))
         in_hand = {(link, purpose(view)) for link, view in entries if is_in_hand(view)}
-        # Once one response to a hazard is in hand, the others stay listed but call nobody.
+        # Outdated advice stays listed but calls nobody. So do other responses, once one is in hand.
         spare = {
             e.key
             for e in entries
-            if e.view.state == "open" and (e.link, purpose(e.view)) in in_hand and is_move(e.view)
+            if e.view.state == "open"
+            and is_move(e.view)
+            and not e.view.instruction
+            and ((e.link, purpose(e.view)) in in_hand or is_for_an_old_target(e.view, e.link.overview))
         }
         steps = ((e, need(e.view, self.role(e.link))) for e in self.entries if e.key not in spare)
         # Reviewing a move that failed comes after whatever could take its place.

@@ -39,7 +39,7 @@ def _time(wall_time: str) -> str:
 
 
 def _tables(handover: Handover) -> dict[str, list[Sequence[str]]]:
-    return {title: [_row(line) for line in lines] for title, lines in sections(handover)}
+    return {title: [_row(line) for line in lines] for title, _, lines in sections(handover)}
 
 
 def _row(line: HandoverLine) -> Sequence[str]:

@@ -5,6 +5,7 @@ from functools import partial
 from console.journal.cases import Case
 from console.journal.state import OUTSIDE_CHANGES_APART_S, State
 from console.records import facts
+from console.records.events import MOVED_BY_TRIP_WITHIN_S
 from console.station.core.ledger import Transaction
 from console.station.core.plant import Plant
 from console.station.core.wording import values_in_words
@@ -64,8 +65,20 @@ class Movements:
         plant, now = self._plant, values_in_words(self._plant.profile, moved)
         if writer := next(filter(None, map(self._writer_of, moved, moved.values())), None):
             return facts.Superseded(reason=f"Proposal {writer} moved its actuator: {now}.")
+        if trip := self._trip_just_begun():
+            return facts.Superseded(reason=f"Its actuator moved as {trip} tripped: {now}.")
         wanted = case.move.values if case.move else {}
         found = plant.positions(wanted)
         if all(name in found and not plant.differs(name, found[name], wanted[name]) for name in wanted):
             return facts.DoneOutside(reason=f"It now reads {now}.")
         return facts.Superseded(reason=f"Its actuator was moved outside plantgate: {now}.")
+
+    def _trip_just_begun(self) -> str | None:
+        """What a trip does is no one's carrying out of a proposal, even if the value is the same."""
+        plant, recorded = self._plant, self._state.events.active["trip"]
+        for name in (
+            name for name, tag in plant.profile.instruments.items() if tag.trip and plant.trusted(name)
+        ):
+            if name not in recorded or plant.now_s - recorded[name].body.since_s <= MOVED_BY_TRIP_WITHIN_S:
+                return name
+        return None

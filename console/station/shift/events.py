@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from console.journal.events import EventRegister
 from console.records import facts
 from console.records.codes import Code
-from console.records.views import EventTopic
+from console.records.events import EventTopic
 from console.station.core.ledger import Ledger, Transaction
 from console.station.core.plant import Plant
 from console.station.shift.limits import LimitReading, LimitReadings
@@ -32,6 +32,7 @@ class EventRecorder:
     limits: LimitReadings
     _since_s: dict[tuple[str, ...], float] = field(default_factory=dict)  # the timers that are running
     _running: dict[tuple[str, ...], float] = field(default_factory=dict)
+    _worst: dict[str, LimitReading] = field(default_factory=dict)  # of crossings seen from their start
     _unrecorded: list[facts.EventBegan] = field(default_factory=list)  # as while the disk is full
     _trips: tuple[object, list[str]] = (None, [])  # a profile, and its trips' tags
 
@@ -40,7 +41,7 @@ class EventRecorder:
         return self.ledger.state.events
 
     def check(self, transaction: Transaction) -> None:
-        self._running = {}
+        self._running, link = {}, self.plant.link
         changes = list(self._link())
         if not self.plant.link_state.problem:
             changes += [*self._instruments(), *self._limits(), *self._tripping()]
@@ -51,7 +52,8 @@ class EventRecorder:
         transaction.afterwards.append(self._unrecorded.clear)
         # Of those that begin in the same scan, the likelier cause stays first.
         for change in sorted(changes, key=lambda c: getattr(c, "since_s", transaction.now_s)):
-            transaction.add(change)
+            late_s = (transaction.now_s - getattr(change, "since_s", transaction.now_s)) / (link.speed or 1.0)
+            transaction.add(change.model_copy(update={"late_s": round(late_s, 3)}) if late_s > 0 else change)
 
     def _link(self) -> Iterator[facts.EventChange]:
         link, is_active = self.plant.link_state, bool(self._register.active["link"])
@@ -74,11 +76,12 @@ class EventRecorder:
                 failed[str(reading.problem)].append(tag)
         for problem, tags in failed.items():
             first = plant.problems[tags[0]]
-            several = f"{len(tags):,} tags have failed ({Code(problem).words}): {_some(tags)}."
+            one = f"{tags[0]} failed ({Code(problem).words}). {first.message}"
+            several = f"{len(tags):,} tags failed ({Code(problem).words}): {_some(tags)}."
             yield facts.InstrumentFailed(
                 tags=tuple(tags),
                 problem=problem,
-                detail=first.message if len(tags) == 1 else several,
+                detail=one if len(tags) == 1 else several,
                 since_s=self._began_s(first.since_s, "instrument", tags, "failed", tags[0]),
                 repeats=self._repeats("instrument", tags),
             )
@@ -103,13 +106,15 @@ class EventRecorder:
                 yield from self._limit(name, reading, name in active)
 
     def _limit(self, name: str, reading: LimitReading, is_active: bool) -> Iterator[facts.EventChange]:
+        if not is_active or (name in self._worst and reading.excess > self._worst[name].excess):
+            self._worst[name] = reading
         if reading.excess > 0 and not is_active:
             yield facts.LimitCrossed(
                 limit=name,
                 value=reading.value,
                 bound=reading.bound,
                 read_by=reading.tag,
-                detail=f"{name} is past its limit of {reading.bound_shown}: {reading.shown}.",
+                detail=f"{name} passed its limit of {reading.bound_shown}: {reading.shown}.",
                 since_s=reading.since_s,
                 repeats=self._repeats("limit", [name]),
             )
@@ -118,7 +123,8 @@ class EventRecorder:
                 self._off_delay_s("limit", name, IN_DEADBAND_OFF_DELAY_S), "in", name
             )
             if has_stayed or (reading.excess <= -reading.deadband and self._is_over("limit", name)):
-                detail = f"{name} is back inside its limit, {self._after('limit', name)}: {reading.shown}."
+                worst = f" It reached {self._worst[name].figure}." if name in self._worst else ""
+                detail = f"{name} is back inside its limit, {self._after('limit', name)}.{worst}"
                 yield facts.LimitRegained(limit=name, detail=detail)
 
     def _tripping(self) -> Iterator[facts.EventChange]:

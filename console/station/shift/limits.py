@@ -30,11 +30,15 @@ class LimitReading(NamedTuple):
         return f"{self.bound:g} {self.unit}".rstrip()
 
     @property
-    def shown(self) -> str:
+    def figure(self) -> str:
         """With enough digits to tell it from the bound."""
         texts = (f"{float(f'{self.value:.{digits}g}'):.10g}" for digits in range(4, 11))
         figure = next((text for text in texts if float(text) != self.bound), f"{self.value:g}")
-        return f"{f'{self.tag} reads' if self.tag else 'the estimate is'} {figure} {self.unit}".rstrip()
+        return f"{figure} {self.unit}".rstrip()
+
+    @property
+    def shown(self) -> str:
+        return f"{self.tag} read {self.figure}" if self.tag else f"the estimate was {self.figure}"
 
 
 def tags_reading(profile: Profile, quantity: Expression) -> list[str]:

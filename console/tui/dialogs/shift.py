@@ -115,7 +115,7 @@ class AcceptHandover(Form[int]):
         super().__init__(desk, desk.link, "Accept the handover")
         self._head = handover.now.head
         counts = (
-            (title, sum(each.level != "plain" for each in lines)) for title, lines in sections(handover)
+            (title, sum(each.level != "plain" for each in lines)) for title, _, lines in sections(handover)
         )
         self._open = ", ".join(f"{title.lower()} ({count:,})" for title, count in counts if count)
 

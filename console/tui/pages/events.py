@@ -8,7 +8,8 @@ from textual.content import Content
 from textual.widget import Widget
 
 from console.client.client import StationError
-from console.client.events import LoggedEvent, bursts, logged_events
+from console.client.events import LoggedEvent, logged_events
+from console.records.events import bursts
 from console.records.facts import EVENT_KINDS, LOG_KINDS
 from console.records.views import FactView
 from console.tui.desk import Desk
@@ -18,7 +19,7 @@ from console.tui.pages.page import Page
 from console.tui.text import ALARM, CAUTION, QUIET, STRONG, line, paragraph, plain, spread
 from console.tui.widgets.lines import Lines
 from console.tui.widgets.rows import Rows
-from console.tui.wording.facts import clock
+from console.tui.wording.facts import clock, said
 from profiles.durations import spoken
 
 MOST_FACTS = 300  # of events, and again of the log. The journal has the rest
@@ -34,7 +35,7 @@ class EventRow(NamedTuple):
         about = self.about
         when = plain(f"{clock(about.wall_time, '%d %b %H:%M:%S' if width >= 110 else '%H:%M:%S')} ", QUIET)
         if isinstance(about, FactView):
-            return line("  ", when, " " * 10, about.summary)
+            return line("  ", when, " " * 10, f"#{about.proposal} " if about.proposal else "", said(about))
         tone = (ALARM if about.topic == "trip" else CAUTION) if about.active else ""
         place = plain(f"{self.place:<10}", STRONG if self.place == "first out" else QUIET)
         start = line(plain("  " if about.acknowledged else "● ", CAUTION), when, place)
@@ -79,7 +80,7 @@ class EventsPage(Page):
                 for kinds in (EVENT_KINDS, (*LOG_KINDS, "hazard_changed", "instructed"))
             ]
             self._read_to = overview.head
-            self._rows.show(event_rows(logged_events(events[::-1], overview.events, overview.speed), log))
+            self._rows.show(event_rows(logged_events(events[::-1], overview.events), log))
 
     def draw_body(self) -> None:
         self._rows.empty = "No event and no note so far." if self._read_to else self.not_read("the events")

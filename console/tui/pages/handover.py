@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from console.client.handover import MAX_ITEMS, Handover, fetch_handover
-from console.client.handover_sections import WAITING, HandoverLine, sections
+from console.client.handover_sections import WAITING, HandoverLine, HandoverSection, sections
 from console.tui.desk import Desk
 from console.tui.dialogs.shift import AcceptHandover
 from console.tui.keys import bind
@@ -26,32 +26,27 @@ from profiles.durations import spoken
 SPANS_S = (None, 24 * 3600.0, 3600.0, 8 * 3600.0)
 TONES = {"alarm": ALARM, "caution": CAUTION, "plain": ""}
 MOST_DETAIL_LINES = 4
+WIDE = 110
 
 
-class Listed(NamedTuple):
-    section: str
-    size: int
-    line: HandoverLine | None = None  # None for the section's heading
-
-    @property
-    def key(self) -> object:
-        return self.section, self.line and self.line.key
+class HandoverRow(NamedTuple):
+    section: HandoverSection
+    line: HandoverLine
 
     @property
     def texts(self) -> list[tuple[str, str]]:
-        if self.line is None:
-            return [] if self.size else [("", self.section)]
         whole = " · ".join(filter(None, (self.line.what, self.line.state)))
         return [("", whole), *((label, text) for label, text in self.line.details if text)]
 
-    def row(self, width: int) -> Content:
-        if (entry := self.line) is None:
-            return plain(self.section, STRONG if self.size else QUIET)
-        when = plain(f" {clock(entry.wall_time, '%H:%M') if entry.wall_time else 'now':>5} ", QUIET)
+    def draw(self, width: int, *, with_title: bool) -> Content:
+        entry = self.line
+        title = f"{self.section.title:<27}" if width >= WIDE else f"{self.section.label:<11}"
+        when = f"{clock(entry.wall_time, '%H:%M')} " if entry.wall_time else ""
+        lead = line(plain(title if with_title else " " * len(title), STRONG), plain(when, QUIET))
         what = line(f"#{entry.proposal} " if entry.proposal else "", entry.what.removesuffix("."))
         state = plain(entry.state, TONES[entry.level])
-        room = max(width - when.cell_length - state.cell_length - 3, width // 2)
-        return line(when, joined([fitted(what, min(room, what.cell_length)) if state else what, state]))
+        room = max(width - lead.cell_length - state.cell_length - 3, width // 3)
+        return line(lead, joined([fitted(what, min(room, what.cell_length)) if state else what, state]))
 
 
 class HandoverPage(Page):
@@ -62,7 +57,9 @@ class HandoverPage(Page):
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        self._rows = Rows[Listed](lambda listed: listed.key, Listed.row, holds_order=False)
+        self._rows = Rows[HandoverRow](
+            lambda row: (row.section.title, row.line.key), self._row, holds_order=False
+        )
         self._heading, self._more = Lines(), Lines()
         self._handover: Handover | None = None
         self._span = 0
@@ -71,19 +68,24 @@ class HandoverPage(Page):
         return self._heading, self._rows, self._more
 
     def showing(self) -> Sequence[Entry]:
-        waiting = (each.line.proposal for each in self._rows.in_view if each.line and each.section == WAITING)
+        waiting = (each.line.proposal for each in self._rows.in_view if each.section.title == WAITING)
         return [entry for fact in waiting if fact and (entry := self.desk.find(self.desk.link, fact))]
 
     async def fetch(self) -> None:
         self._handover = await fetch_handover(self.desk.link.client, SPANS_S[self._span])
-        found, listed = sections(self._handover), []
-        for title, lines in (section for section in found if section.lines):
-            listed += [Listed(title, len(lines), each) for each in (None, *lines)]
-        if empty := ", ".join(section.title.lower() for section in found if not section.lines):
-            listed.append(Listed(f"Nothing under: {empty}", 0))
-        self._rows.show(listed)
+        self._rows.show(
+            [HandoverRow(each, entry) for each in sections(self._handover) for entry in each.lines]
+        )
+
+    def _row(self, row: HandoverRow, width: int) -> Content:
+        """A section's title stands beside its first line in view."""
+        first = next(each for each in self._rows.in_view if each.section is row.section)
+        return row.draw(width, with_title=first is row)
 
     def draw_body(self) -> None:
+        self._rows.empty = (
+            "Nothing to hand over: the plant is calm, and nothing was done." if self._handover else ""
+        )
         self._rows.set_grey(self.desk.link.lost)
         self._heading.show(self._heading_lines)
         self._more.show(self._more_lines, grey=self.desk.link.lost)
@@ -104,7 +106,7 @@ class HandoverPage(Page):
         rows = [
             row
             for label, text in texts
-            if label or plain(text).cell_length > width - 16
+            if label or plain(text).cell_length > width - (42 if width >= WIDE else 24)
             for row in _labelled(label, text, width, 2)
         ]
         return rows[:MOST_DETAIL_LINES]
@@ -150,11 +152,11 @@ class HandoverPage(Page):
 
     async def action_open(self) -> None:
         listed = self._rows.selected
-        if listed and listed.line and listed.line.proposal:
+        if listed and listed.line.proposal:
             await open_proposal(self, listed.line.proposal)
-        elif listed and listed.line and listed.line.tag:
+        elif listed and listed.line.tag:
             await self.open(InstrumentPage(self.desk, listed.line.tag))
-        elif listed and listed.texts:
+        elif listed:
             await self.open(ReadingPage(self.desk, listed.texts))
 
 

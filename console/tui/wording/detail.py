@@ -136,7 +136,7 @@ def _words(view: ProposalView, width: int, brief: bool) -> Iterator[Block]:
             0, paragraph(plain("Asks ", CAUTION), _text(view, "question"), width, 5 if brief else None)
         )
     if (told := view.instruction) and not told.counter_proposal:
-        lead = plain(f"{told.by:.20} instructs ", CAUTION if view.state == "open" else STRONG)
+        lead = plain(f"{told.by:.20} instructs: ", CAUTION if view.state == "open" else STRONG)
         yield Block(0, paragraph(lead, told.text, width, 4 if brief else None))
     if view.answer:
         yield Block(2, paragraph(plain("Answer ", STRONG), view.answer, width, 2 if brief else None))

@@ -4,12 +4,25 @@ from collections.abc import Iterator
 
 from textual.content import Content
 
-from console.client.events import bursts, subject
-from console.records.views import EventView, Overview
-from console.tui.text import ALARM, CAUTION, QUIET, STRONG, Block, figure, joined, line, plain, spread
+from console.records.events import EventView
+from console.records.views import Overview
+from console.tui.text import (
+    ALARM,
+    CAUTION,
+    QUIET,
+    STRONG,
+    Block,
+    countdown,
+    figure,
+    joined,
+    line,
+    plain,
+    spread,
+)
 from console.tui.wording.facts import clock
 from profiles.durations import spoken
 
+WIDE = 120
 _GRAVEST_FIRST = ("trip", "limit", "link", "instrument")
 
 
@@ -17,13 +30,10 @@ def event_line(overview: Overview, width: int) -> Iterator[Block]:
     """A burst is one line: its gravest event, and which came first."""
     if calling := [event for event in overview.events if _needs_a_line(event, overview)]:
         gravest = min(calling, key=lambda e: (_GRAVEST_FIRST.index(e.topic), not e.active, -e.since_s))
-        burst = next(burst for burst in bursts(overview.events) if gravest in burst)
         new = sum(not event.acknowledged for event in overview.events)
         count = plain(f"● {new} new" if new else "", CAUTION)
-        alone = len(burst) == 1 and gravest.active
-        first = (
-            None if len(burst) == 1 else "first out" if burst[0] is gravest else f"first: {subject(burst[0])}"
-        )
+        first = gravest.first_out and f"first: {gravest.first_out}"
+        alone = not first or width >= WIDE
         yield Block(0, [spread(joined([_headline(gravest, alone), first]), count, width)])
 
 
@@ -40,7 +50,7 @@ def _needs_a_line(event: EventView, overview: Overview) -> bool:
 def _headline(event: EventView, in_full: bool) -> Content:
     when = plain(f"{clock(event.wall_time)} ", QUIET)
     if not event.active:
-        return line(plain("▲ EARLIER ", CAUTION), when, f"{subject(event)}, now over")
+        return line(plain("▲ EARLIER ", CAUTION), when, f"{event.subject}, now over")
     if event.topic == "trip":
         what = event.summary.removesuffix(" tripped.") if in_full else event.names[0]
         return line(plain("▲ TRIPPED ", ALARM), when, plain(what, STRONG))
@@ -57,4 +67,5 @@ def target_line(overview: Overview) -> Iterator[Block]:
 
 
 def _left(seconds: float) -> str:
-    return f"another {spoken(round(seconds) if seconds < 120 else seconds // 60 * 60)}"
+    """In whole minutes, so that the line does not flicker."""
+    return f"another {countdown(seconds) if seconds >= 3600 else spoken(seconds // 60 * 60 or seconds)}"

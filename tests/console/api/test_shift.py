@@ -93,15 +93,27 @@ async def test_the_handover_of_a_trip_leads_with_it_and_leaves_out_trifles(tmp_p
         await reactor.operator.note("The cooling water pump is noisy.")
         await reactor.advisor.propose({"decision": "act"})
         reactor.plant.inject(COOLING_LOSS)
+        while reactor.plant.truth()["T"] < 70:
+            await reactor.run(4, every_s=4)
+        grounds = {
+            "hazard": "overheating",
+            "cause": "cooling_loss",
+            "evidence": ["TI101"],
+            "reason": "Cool it.",
+        }
+        same = await reactor.advisor.propose(
+            {"decision": "act", "action": "open_bypass", "set": {"HV105": 100}, **grounds}
+        )
         while not reactor.plant.tripped:
             await reactor.run(4, every_s=4)
         await reactor.run(4)
         assert (await reactor.advisor.context()).tripped == ("XS109",)
+        assert (await reactor.operator.proposal(same)).state == "superseded"
         found = sections(await fetch_handover(reactor.operator))
-    titles = [title for title, lines in found if lines]
+    titles = [title for title, _, lines in found if lines]
     assert titles[:3] == ["Trips", "Hazards", "Limits"]
     assert "Notes" in titles
-    assert not {"Done", "Not done", "Still waiting"} & set(titles)
+    assert not {"Done", "Still waiting"} & set(titles)
     [trip] = found[0].lines
     assert trip.state == "STILL ACTIVE, not acknowledged"
     assert dict(trip.details)["First out"].startswith("product_decay crossed")

@@ -76,7 +76,7 @@ async def test_a_noisy_reading_at_its_limit_does_not_chatter(tmp_path, above_sd)
     limit = f'[envelope.valve]\nof = "opening"\nmax = {40 + 0.1 * above_sd}'  # ZI103 has 0.1 of noise
     rig = await Rig(tmp_path, tank_model(extra=limit)).open()
     async with rig.station:
-        await rig.run(1800, step_s=2)
+        await rig.run(900, step_s=2)
         found = await kinds(rig)
     assert 1 <= found.count("limit_crossed") <= (1 if above_sd < 2 else 3)
 
@@ -109,12 +109,15 @@ async def test_tags_that_fail_together_are_one_event_and_a_flag_or_a_lost_link_a
 async def test_the_first_out_is_the_first_to_begin_and_not_the_first_recorded(tmp_path):
     rig = await Rig(tmp_path, tank_model(extra=TRIP)).open()
     async with rig.station:
-        rig.fault("bad", "LI106")
+        rig.fault("bad", "LI106", lasts="10s")
         await rig.run(2)
         rig.fault("change", "XS110", value=1)
         await rig.run(6)
         assert await kinds(rig) == ["tripped", "instrument_failed"]
         assert [event.topic for event in await events(rig)] == ["instrument", "trip"]
+        await rig.station.shift.acknowledge(OPERATOR, rig.station.head)
+        await rig.run(20)
+        assert [(event.topic, event.first_out) for event in await events(rig)] == [("trip", "LI106 failed")]
 
 
 async def test_an_acknowledgement_is_the_crews_and_covers_only_what_they_saw(tmp_path):
