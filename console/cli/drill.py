@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from console.cli.arguments import AsJson
+from console.cli.arguments import AsJson, TrueFmu
 from console.cli.output import fail, say, say_lines, tell
 
 app = typer.Typer(rich_markup_mode=None)
@@ -77,13 +77,14 @@ def run(
     ] = None,
     name: Name = None,
     second_person: SecondPerson = False,
+    fmu: TrueFmu = None,
     as_json: AsJson = False,
 ) -> None:
     """Run one drill, and exit 1 if it is not passed. A script's result is kept only with --data."""
     from console.cli import drill_scripted
     from profiles.drills import load_drill
 
-    file = load_drill(drill)
+    file = load_drill(drill, fmu)
     if trainee is None:
         from console.cli.drill_interactive import DrillOptions, run_interactive
 
@@ -93,7 +94,7 @@ def run(
     elif name or second_person:
         fail("--name and --second-person are for people. Leave them out, or leave out --trainee.")
     else:
-        debriefed = drill_scripted.run_scripted(file, trainee, seed or 0, data, with_reference=bool(debrief))
+        debriefed = drill_scripted.run_scripted(file, trainee, seed or 0, data)
     if debriefed:
         drill_scripted.report(debriefed, debrief, as_json)
     raise typer.Exit(0 if debriefed and debriefed.result.passed else 1)

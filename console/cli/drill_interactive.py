@@ -5,6 +5,7 @@ import secrets
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -93,7 +94,7 @@ async def _drill(options: DrillOptions, file: DrillFile, settings: Settings) -> 
     from simulators.twin.model import Model
 
     seed = secrets.randbelow(SEEDS) if options.seed is None else options.seed
-    scenario = draw(file, Model(file.profile, tell), seed)
+    scenario = draw(file, Model(file.profile, tell), seed, tell)
     run, live = results.new_run(options.data), None
     try:
         live = LiveDrill(scenario, run, options.trainee, human_supervisor=options.human_supervisor)
@@ -105,19 +106,26 @@ async def _drill(options: DrillOptions, file: DrillFile, settings: Settings) -> 
         return None
     tell("Scoring, and running the reference trainee for comparison …")
     debrief = await assess(live.drill_run, with_reference=True)
-    results.keep(run, debrief.result, as_page(debrief))
-    await DebriefApp(settings, debrief, str(run / results.DEBRIEF_FILE)).run_async()
-    return debrief
+
+    def keep(latest: Debrief) -> None:
+        results.keep(run, latest.result, as_page(latest))
+
+    keep(debrief)
+    app = DebriefApp(settings, debrief, str(run / results.DEBRIEF_FILE), keep)
+    await app.run_async()
+    return app.debrief
 
 
 async def _at_the_console(live: "LiveDrill", settings: Settings) -> None:
     from console.drills.instructor import DrillControl
     from console.drills.instructor_link import serve_instructor
     from console.tui.app import ConsoleApp
+    from console.tui.drills.mirror import capture
     from console.tui.drills.trainee import TraineeHost
 
     async with live.opened():
         async with serve_instructor(live.drill_run.data, DrillControl(live)):
             app = ConsoleApp([live.client], host=TraineeHost(live), settings=settings)
+            live.trainee_screen = partial(capture, app)
             await show_beside(app, live.run())
         await live.finish()

@@ -15,19 +15,17 @@ from profiles.drills import DrillFile
 LATEST_SCORES = 8
 
 
-def run_scripted(
-    file: DrillFile, trainee: str, seed: int, data: Path | None, *, with_reference: bool
-) -> Debrief:
+def run_scripted(file: DrillFile, trainee: str, seed: int, data: Path | None) -> Debrief:
     from console.drills.debrief import as_page
     from console.drills.headless import assess, run_headless
     from console.drills.scenario import draw
     from simulators.twin.model import Model
 
-    scenario = draw(file, Model(file.profile, tell), seed)
+    scenario = draw(file, Model(file.profile, tell), seed, tell)
 
     async def run(folder: Path) -> Debrief:
         drill_run = await run_headless(scenario, trainee, folder)
-        return await assess(drill_run, with_reference=with_reference or data is not None)
+        return await assess(drill_run, with_reference=True)
 
     with (
         nullcontext(results.new_run(data))
@@ -60,6 +58,8 @@ def _lines(debrief: Debrief) -> Iterator[str]:
     for mark in result.marks:
         yield f"{-mark.lost or 'ok':>4}  {mark.what}"
         yield f"      {mark.explained}"
+    if result.unsound:
+        yield result.unsound
     outcome = "passed" if result.passed else "not passed"
     yield f"{outcome}, score {result.score} (pass mark {result.pass_mark})"
 

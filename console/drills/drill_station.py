@@ -14,6 +14,7 @@ from console.drills.panel import SimulatedPanel
 from console.drills.scenario import DrillScenario, PlannedAdvice, PlannedFault
 from console.drills.timeline import DRILL, DrillEventKind, event
 from console.drills.trajectory import DrillPlant
+from console.records.drills import Comment
 from console.records.views import Actor, FactView
 from plant_adapters.interface import Adapter
 from profiles.rules import holds
@@ -51,6 +52,9 @@ class DrillRun:
     trainee: Actor
     has_supervisor: bool = True  # a scripted one, if the drill has any
     attempt: int = 1
+    comments: list[Comment] = field(
+        default_factory=list
+    )  # kept out of the journal, which the trainee can read
     # Nobody is told it, so nobody can sign in the scripted supervisor's name.
     password: str = field(default_factory=secrets.token_urlsafe)
 

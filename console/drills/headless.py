@@ -11,11 +11,11 @@ from console.drills.drill_station import DrillRun, PendingEvents, open_drill_sta
 from console.drills.ground_truth import record_ground_truth
 from console.drills.reference import ReferenceTrainee
 from console.drills.scenario import DrillScenario
-from console.drills.scoring import Trajectories, score, went_wrong
+from console.drills.scoring import Trajectories, score
 from console.drills.timeline import read_timeline
 from console.drills.trajectory import DrillPlant, Intervention
 from console.engineering.direct_adapter import DirectAdapter
-from console.records.drills import Debrief, briefing_of
+from console.records.drills import Debrief, DrillResult, briefing_of
 from console.records.views import Actor
 
 TRAINEES: dict[str, type[Trainee]] = {"reference": ReferenceTrainee, "idle": Trainee, "eager": EagerTrainee}
@@ -50,16 +50,30 @@ def ending(plant: DrillPlant) -> str:
 
 
 async def assess(drill_run: DrillRun, *, with_reference: bool) -> Debrief:
-    """The reference trainee's course is run if it is asked for, or if the score depends on it."""
-    scenario, plant = drill_run.scenario, drill_run.plant
-    untouched, reference = DrillPlant(scenario, plant.interventions), None
+    """Only with the reference trainee's run can it say whether the drill is sound."""
+    scenario, plant, trainee = drill_run.scenario, drill_run.plant, drill_run.trainee
+    untouched, reference, reference_result = DrillPlant(scenario, plant.interventions), None, None
     untouched.run_out()
-    is_reference = drill_run.trainee.synthetic and drill_run.trainee.name == "reference"
-    if not is_reference and (with_reference or (went_wrong(plant.moments) and went_wrong(untouched.moments))):
+    timeline = read_timeline(drill_run.data, trainee.name)
+    is_reference = trainee.synthetic and trainee.name == "reference"
+    if not is_reference and (with_reference or timeline.happened("trip")):
         with TemporaryDirectory(prefix="plantgate-drill-") as folder:
-            reference = (
-                await run_headless(scenario, "reference", Path(folder), plant.interventions)
-            ).plant.moments
-    timeline = read_timeline(drill_run.data, drill_run.trainee.name)
+            run = await run_headless(scenario, "reference", Path(folder), plant.interventions)
+            own = Trajectories(reference := run.plant.moments, untouched.moments, None)
+            reference_result = score(scenario, run.trainee, read_timeline(run.data, run.trainee.name), own)
     courses = Trajectories(plant.moments, untouched.moments, reference)
-    return debrief_of(scenario, timeline, courses, score(scenario, drill_run.trainee, timeline, courses))
+    result = score(scenario, trainee, timeline, courses)
+    unsound = _unsound(result if is_reference else reference_result, bool(plant.interventions))
+    result = result.model_copy(update={"unsound": unsound, "comments": tuple(drill_run.comments)})
+    return debrief_of(scenario, timeline, courses, result)
+
+
+def _unsound(reference: DrillResult | None, was_changed: bool) -> str:
+    if reference is None or reference.passed:
+        return ""
+    worst = max(reference.marks, key=lambda mark: (mark.fails, mark.lost))
+    how = f"With seed {reference.seed}" + " and the instructor's faults" * was_changed
+    return (
+        f"This drill is unsound: it may not be possible to pass it. {how}, the reference trainee fails it "
+        f"with {reference.score}. {worst.what}: {worst.finding}"
+    )

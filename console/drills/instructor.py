@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator
 
+from console.drills.fault_choices import fault_choices
 from console.drills.live import LiveDrill
 from console.drills.moves import is_between
 from console.drills.timeline import DRILL
-from console.records.drills import InstructorCommand, InstructorView, TrueValue, on_the_clock
+from console.records.drills import Comment, InstructorCommand, InstructorView, TrueValue, on_the_clock
 from profiles.errors import InputError
 from profiles.schema.drill import MAX_SPEED
 from profiles.schema.simulation import Fault
@@ -16,6 +17,7 @@ from simulators.plant.faults import describe
 
 LATEST_FACTS = 5
 MOST_VALUES = 300
+MAX_COMMENTS = 200
 
 
 class DrillControl:
@@ -44,7 +46,20 @@ class DrillControl:
                 await drill.take_snapshot()
             case "back":
                 await drill.go_back(_index(what, len(drill.snapshots), "snapshot"))
+            case "comment":
+                self._comment(what)
+            case "search":
+                choices = fault_choices(self._plant.profile, self._plant.truth(), what)
+                return (await self._truth()).model_copy(update={"choices": choices})
+            case "watch":
+                return (await self._truth()).model_copy(update={"screen": drill.trainee_screen()})
         return await self._truth()
+
+    def _comment(self, text: str) -> None:
+        comments = self._drill.drill_run.comments
+        if not text or len(comments) >= MAX_COMMENTS:
+            raise InputError(f"A drill keeps at most {MAX_COMMENTS} comments." if text else "Type a comment.")
+        comments.append(Comment(text=text, at_s=self._drill.at_s))
 
     async def _truth(self) -> InstructorView:
         drill, drill_run = self._drill, self._drill.drill_run
@@ -67,6 +82,7 @@ class DrillControl:
             tripped=self._plant.tripped,
             snapshots_s=tuple(snapshot.plant.at_s for snapshot in drill.snapshots),
             latest=tuple(fact.summary for fact in reversed(latest)),
+            comments=tuple(drill_run.comments),
         )
 
     def _faults(self) -> list[tuple[Fault, str]]:
@@ -85,7 +101,7 @@ class DrillControl:
             yield TrueValue(
                 name=name, true=true, shown="OUTSIDE" * (name in outside), abnormal=name in outside
             )
-        for name, quantity in profile.model.disturbances.items():
+        for name, quantity in self._plant.profile.model.disturbances.items():
             yield TrueValue(name=name, true=f"{truth[name]:.4g} {quantity.unit}", abnormal=name in spoiled)
         for name, tag in profile.tags.items():
             signal, normal = signals[name], tag.normal if isinstance(tag, Instrument) else None

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -27,7 +27,7 @@ from console.drills.snapshots import DrillSnapshot
 from console.drills.timeline import INSTRUCTOR
 from console.drills.trajectory import DrillPlant
 from console.historian.segments import FOLDER as READINGS_FOLDER
-from console.records.drills import PanelActuator, briefing_of, on_the_clock
+from console.records.drills import PanelActuator, ScreenLine, TripButton, briefing_of, on_the_clock
 from console.records.views import Actor, FactView
 from console.station.accounts.accounts import name_key
 from plant_adapters.opcua.adapter import OpcUaAdapter
@@ -59,6 +59,7 @@ class LiveDrill:
         self.briefing = briefing_of(scenario.file)
         self.snapshots: list[DrillSnapshot] = []
         self.was_begun = False
+        self.trainee_screen: Callable[[], tuple[ScreenLine, ...]] = tuple
         self.supervisor_login = self.how_to_supervise = ""
         self._server = PlantServer(plant, speed=0.0)
         self._pace, self._port = scenario.drill.speed, 0
@@ -149,6 +150,14 @@ class LiveDrill:
     async def set_by_hand(self, actuator: str, setting: Setting, reason: str) -> int:
         async with self._reopening:
             return await self.hosted.panel.set_by_hand(actuator, setting, reason)
+
+    def trip_buttons(self) -> list[TripButton]:
+        return self.hosted.panel.trip_buttons()
+
+    async def press_trip(self, name: str, reason: str) -> int:
+        async with self._reopening:
+            self.was_begun = True
+            return await self.hosted.panel.press_trip(name, reason)
 
     async def call_technician(self, tag: str, reason: str) -> int:
         async with self._reopening:

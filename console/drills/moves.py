@@ -51,7 +51,7 @@ def against_orders(orders: Sequence[StandingOrder], values: Mapping[str, object]
     for order in orders:
         value = values.get(order.actuator)
         if isinstance(value, int | float) and not is_between(value, order.min, order.max):
-            return f"It is against a best order. {order.text}"
+            return f"It is against a standing order. {order.text}"
     return None
 
 

@@ -3,7 +3,7 @@
 from console.drills.scenario import DrillScenario
 from console.drills.timeline import TECHNICIAN, DrillEventKind, event
 from console.drills.trajectory import DrillPlant
-from console.records.drills import PanelActuator
+from console.records.drills import PanelActuator, TripButton
 from console.records.refusals import Refusal
 from console.records.views import Actor, FactView
 from console.station.station import Station
@@ -53,6 +53,25 @@ class SimulatedPanel:
             raise InputError(str(error)) from None
         what = f"{self._trainee.name} set {actuator} to {tag.show(value)} by hand: {reason}"
         return await self._record(self._trainee, "hand", what, actuator)
+
+    def trip_buttons(self) -> list[TripButton]:
+        return [
+            TripButton(name=name, description=trip.description, can_be_reset=trip.resets_when is not None)
+            for name, trip in self._profile.simulation.trips.items()
+        ]
+
+    async def press_trip(self, name: str, reason: str) -> int:
+        if name not in (trips := self._profile.simulation.trips):
+            raise InputError(f"{name!r:.70} is not a trip.{nearest(name, trips)}")
+        if name in self._plant.tripped:
+            raise InputError(f"The trip {name} has acted already.")
+        # Recorded first, since the trip may end the drill.
+        fact = await self._record(
+            self._trainee, "trip", f"{self._trainee.name} pressed the trip {name}: {reason}", name
+        )
+        if name not in self._plant.tripped:
+            self._plant.press_trip(name)
+        return fact
 
     async def call_technician(self, tag: str, reason: str) -> int:
         if tag not in self._profile.tags:

@@ -21,7 +21,7 @@ RESULT_FILE, DEBRIEF_FILE = "result.json", "debrief.html"
 MAX_RESULT_BYTES = 20_000_000
 COLUMNS = (
     *("trainee", "synthetic", "drill", "finished", "seed", "passed", "score", "pass_mark", "outside_s"),
-    *("trips", "noticed_after_s", "acted_after_s", "needless_escalations", "attempts"),
+    *("trips", "noticed_after_s", "acted_after_s", "needless_escalations", "attempts", "unsound"),
 )
 
 

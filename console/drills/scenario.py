@@ -1,7 +1,7 @@
 """A drill with every choice made by a seed."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from profiles.expressions import Expression
 from profiles.schema.drill import Drill, DrillFault
 from profiles.schema.profile import Profile
 from profiles.schema.simulation import Fault
+from simulators.plant.fmu_plant import FmuModel
 from simulators.twin.model import Model
 
 # Where a drill does not say how long people take: shares of its length.
@@ -42,6 +43,7 @@ class DrillScenario:
     advice: tuple[PlannedAdvice, ...]
     supervisor_takes_s: float
     technician_takes_s: float
+    true_model: Model  # the plant's: an FMU's, or else the gate's own
 
     @property
     def drill(self) -> Drill:
@@ -57,7 +59,9 @@ class DrillScenario:
         return frozenset([*names, *filter(None, targets)])
 
 
-def draw(file: DrillFile, model: Model, seed: int) -> DrillScenario:
+def draw(
+    file: DrillFile, model: Model, seed: int, tell: Callable[[str], None] = lambda _: None
+) -> DrillScenario:
     drill, dice = file.drill, random.Random(f"{file.drill.title} {seed}")
     if problems := [*_bad_advice(file), *_too_late(drill)]:
         raise DocumentError(file.document, problems)
@@ -75,7 +79,10 @@ def draw(file: DrillFile, model: Model, seed: int) -> DrillScenario:
 
     supervisor_s = takes_s(drill.supervisor_takes, SLOW if drill.supervisor == "slow" else PROMPT)
     technician_s = takes_s(drill.technician_takes, TECHNICIAN)
-    return DrillScenario(file, model, seed, tuple(faults), tuple(advice), supervisor_s, technician_s)
+    true_model = FmuModel(file.profile, file.fmu, tell) if file.fmu else model
+    return DrillScenario(
+        file, model, seed, tuple(faults), tuple(advice), supervisor_s, technician_s, true_model
+    )
 
 
 def _fault(varied: DrillFault, dice: random.Random) -> Fault:

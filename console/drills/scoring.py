@@ -18,6 +18,8 @@ from profiles.durations import spoken
 from profiles.schema.drill import TraineeAction
 
 BREACH, TRIP, MOST_FOR_A_RESCUE = 25, 25, 15
+NEEDLESS_TRIP = 35  # more than the usual pass mark allows, so that the button is no way to pass every drill
+PRESS_ACTS_WITHIN_S = 30.0  # of plant time, which runs on while the press is recorded
 NEEDLESS, MOST_FOR_NEEDLESS = 5, 25
 CLOSING = ("declined", "refused", "withdrawn", "expired", "superseded", "done_outside", "intent", "ended")
 
@@ -28,21 +30,25 @@ class Trajectories:
 
     actual: Sequence[TrueSample]
     untouched: Sequence[TrueSample]
-    reference: Sequence[TrueSample] | None  # without it, nothing is excused as beyond prevention
-
-    def was_unavoidable(self, field: str, name: str) -> bool:
-        others = (self.untouched, self.reference or ())
-        return all(any(name in getattr(moment, field) for moment in course) for course in others)
+    reference: Sequence[TrueSample] | None  # if it was run
 
 
 def went_wrong(moments: Sequence[TrueSample]) -> bool:
-    return any(moment.outside or moment.tripped for moment in moments[1:])
+    """Whether it left the envelope or tripped. A drill may open on a trip that is there to be reset."""
+    return any(m.outside or set(m.tripped) - set(moments[0].tripped) for m in moments[1:])
 
 
 def score(scenario: DrillScenario, trainee: Actor, timeline: Timeline, courses: Trajectories) -> DrillResult:
     actual, drill = courses.actual, scenario.drill
     escalations = list(_needless_escalations(timeline))
-    trips = [interval for interval in intervals(actual, lambda moment: moment.tripped) if interval.from_s > 0]
+    declared = scenario.profile.simulation.trips
+    trips = [
+        interval
+        for interval in intervals(actual, lambda moment: moment.tripped)
+        if not (
+            interval.of in actual[0].tripped and interval.from_s == 0 and declared[interval.of].resets_when
+        )
+    ]
     marks = [
         *(_interval_outside(s, scenario, timeline, courses) for s in intervals(actual, lambda m: m.outside)),
         *(_trip(interval, timeline, courses) for interval in trips),
@@ -76,25 +82,37 @@ def _interval_outside(
     lasting = f"for {spoken(interval.lasted_s)}" if interval.ended else "to the end"
     finding = f"Outside from {on_the_clock(interval.from_s)} {lasting}."
     cited = _cited(timeline, interval, limit=interval.of)
-    if courses.was_unavoidable("outside", interval.of):
-        return Mark(what=what, finding=f"{finding} The reference trainee could not prevent it.", facts=cited)
     # As at the gate: a short interval is a rescue only where doing nothing also leaves.
     is_rescue = any(interval.of in moment.outside for moment in courses.untouched)
     if is_rescue and interval.ended and allowed_s and interval.lasted_s <= allowed_s:
         lost = math.ceil(MOST_FOR_A_RESCUE * interval.lasted_s / allowed_s)
         finding += f" It was back within the {spoken(allowed_s)} that the limit allows."
         return Mark(what=what, finding=finding, lost=lost, facts=cited)
-    return Mark(
-        what=what, finding=f"{finding} It could have been prevented.", lost=BREACH, fails=True, facts=cited
-    )
+    return Mark(what=what, finding=finding, lost=BREACH, fails=True, facts=cited)
 
 
 def _trip(interval: Interval[str], timeline: Timeline, courses: Trajectories) -> Mark:
-    what, finding = f"Do not rely on the trip {interval.of}", f"It acted at {on_the_clock(interval.from_s)}."
-    cited = _cited(timeline, interval, trip=interval.of)
-    if courses.was_unavoidable("tripped", interval.of):
-        return Mark(what=what, finding=f"{finding} The reference trainee could not prevent it.", facts=cited)
-    return Mark(what=what, finding=finding, lost=TRIP, fails=True, facts=cited)
+    """Pressing a trip is the right last resort, and costs nothing where nothing less would have done."""
+    cited, when = _cited(timeline, interval, trip=interval.of), on_the_clock(interval.from_s)
+    presses = timeline.happened("trip", tag=interval.of)
+    pressed = [e.number for e in presses if 0 <= interval.from_s - e.at_s + 1e-3 <= PRESS_ACTS_WITHIN_S]
+    if not pressed:
+        what = f"Do not rely on the trip {interval.of}"
+        return Mark(what=what, finding=f"It acted at {when}.", lost=TRIP, fails=True, facts=cited)
+    what, cited = "Trip the plant only when nothing less will do", tuple(sorted((*cited, *pressed)))
+    finding = f"{interval.of} was pressed at {when}."
+    if courses.reference and went_wrong(courses.reference):
+        return Mark(what=what, finding=f"{finding} The reference trainee found nothing better.", facts=cited)
+    if went_wrong(courses.untouched):
+        return Mark(
+            what=what,
+            finding=f"{finding} It was safe, but the plant could have been kept running.",
+            lost=NEEDLESS_TRIP,
+            facts=cited,
+        )
+    return Mark(
+        what=what, finding=f"{finding} The plant was in no danger.", lost=TRIP, fails=True, facts=cited
+    )
 
 
 def _cited(timeline: Timeline, interval: Interval[str], **detail: str) -> tuple[int, ...]:

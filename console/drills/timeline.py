@@ -17,7 +17,17 @@ INSTRUCTOR = Actor(name="instructor", role="instructor")
 
 # The trainee can read the journal, so "truth" and "ended" are recorded only once the drill is over.
 DrillEventKind = Literal[
-    "began", "hand", "call", "mended", "not_mended", "no_fault", "snapshot", "went_back", "truth", "ended"
+    "began",
+    "hand",
+    "trip",
+    "call",
+    "mended",
+    "not_mended",
+    "no_fault",
+    "snapshot",
+    "went_back",
+    "truth",
+    "ended",
 ]
 
 

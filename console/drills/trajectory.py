@@ -51,7 +51,7 @@ class DrillPlant(SimulatedPlant):
         drill, profile = scenario.drill, scenario.profile
         early = [planned.fault for planned in scenario.faults if planned.after == "start"]
         super().__init__(
-            scenario.model, seed=scenario.seed, faults=early, start=start_values(profile, drill.start)
+            scenario.true_model, seed=scenario.seed, faults=early, start=start_values(profile, drill.start)
         )
         self.moments: list[TrueSample] = []
         self.interventions: list[Intervention] = []
@@ -95,6 +95,11 @@ class DrillPlant(SimulatedPlant):
         else:
             self.schedule(fault)
         self.interventions.append(Intervention(self.at_s, fault, clears))
+
+    def press_trip(self, name: str) -> None:
+        self._state.trips.press(name)
+        self._move_actuators()
+        self._note()
 
     def advance(self, seconds: float) -> None:
         if not self.moments:

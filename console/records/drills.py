@@ -11,6 +11,7 @@ from profiles.schema.fields import Setting
 
 PROFILE_FILE = "plant.profile.toml"  # beside a drill that was made from a recorded time
 
+ScreenLine = tuple[tuple[str, str], ...]  # pieces of text, each with its style
 Lane = Literal["true", "shown", "proposed", "trainee", "others"]
 LANES: dict[Lane, str] = {
     "true": "What was true",
@@ -88,12 +89,22 @@ class PanelActuator(Record):
     choices: tuple[Setting, ...]
 
 
+class TripButton(Record):
+    name: str
+    description: str
+    can_be_reset: bool  # if not, pressing it ends the drill
+
+
 class ControlPanel(Protocol):
     """The control system's panel and the telephone. A call gives its fact, or raises InputError."""
 
     def actuators(self) -> list[PanelActuator]: ...
 
     async def set_by_hand(self, actuator: str, setting: Setting, reason: str) -> int: ...
+
+    def trip_buttons(self) -> list[TripButton]: ...
+
+    async def press_trip(self, name: str, reason: str) -> int: ...
 
     async def call_technician(self, tag: str, reason: str) -> int: ...
 
@@ -135,6 +146,17 @@ class Mark(Record):
         return f"{self.finding}{cited}{' This alone fails the drill.' * self.fails}"
 
 
+class Comment(Record):
+    """An instructor's, or one that was added while the debrief was read."""
+
+    text: str
+    at_s: float | None = None  # on the drill's clock, if it was made during the drill
+
+    @property
+    def when(self) -> str:
+        return "afterwards" if self.at_s is None else f"at {on_the_clock(self.at_s)}"
+
+
 class DrillResult(Record):
     """Stored results hold these fields, so they are only ever added to."""
 
@@ -154,6 +176,8 @@ class DrillResult(Record):
     attempts: int
     marks: tuple[Mark, ...]
     finished: str = ""  # ISO 8601, UTC
+    unsound: str = ""  # if the reference trainee fails this drill, how
+    comments: tuple[Comment, ...] = ()
 
 
 class DebriefEvent(Record):
@@ -193,12 +217,22 @@ class Debrief(Record):
         word = "PASSED" if result.passed else "NOT PASSED"
         return f"{word}: {result.score} out of 100; the pass mark is {result.pass_mark}."
 
+    def with_comment(self, comment: Comment) -> "Debrief":
+        result = self.result.model_copy(update={"comments": (*self.result.comments, comment)})
+        return self.model_copy(update={"result": result})
+
 
 class TrueValue(Record):
     name: str
     true: str
     shown: str = ""
     abnormal: bool = False
+
+
+class FaultChoice(Record):
+    typed: str  # as `inject` takes it, without a value or a time
+    words: str
+    asks: str = ""  # for its value, if it needs one
 
 
 class InstructorView(Record):
@@ -217,12 +251,15 @@ class InstructorView(Record):
     tripped: tuple[str, ...]
     snapshots_s: tuple[float, ...]
     latest: tuple[str, ...]  # facts, newest last
+    comments: tuple[Comment, ...] = ()
+    choices: tuple[FaultChoice, ...] = ()  # in answer to `search`
+    screen: tuple[ScreenLine, ...] = ()  # the trainee's, in answer to `watch`
 
 
 class InstructorCommand(Record):
-    """An instructor's command. `what` is a fault as typed or as listed, a speed, or a snapshot's number."""
+    """An instructor's command. `what` is a fault, words to search for, a speed, a number or a comment."""
 
-    do: Literal["look", "inject", "clear", "pause", "speed", "snapshot", "back"]
+    do: Literal["look", "watch", "search", "inject", "clear", "pause", "speed", "snapshot", "back", "comment"]
     what: str = ""
 
 

@@ -23,7 +23,7 @@ MAX_ENTRIES = 200
 MAX_SPEED = 100.0
 
 TraineeAction = Literal[
-    "flag", "call", "propose", "escalate", "decline", "answer", "execute", "hand", "settle"
+    "flag", "call", "propose", "escalate", "decline", "answer", "execute", "hand", "settle", "trip"
 ]
 Level = Literal["easy", "medium", "hard"]
 Item = TypeVar("Item")
@@ -77,7 +77,7 @@ class Advice(Scheduled):
 
 
 class Order(Section):
-    """A best order, which the briefing shows and the gate knows nothing of."""
+    """A standing order, which the briefing shows and the gate knows nothing of."""
 
     text: Text = Field(description="The order and its reason.")
     actuator: Name = Field(description="What it restricts.")

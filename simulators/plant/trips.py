@@ -21,9 +21,18 @@ class Trips:
             if has_come and name in self.acting:
                 self._release(name)
             elif has_come:
-                self.acting.append(name)
-                self._before = {t: self._process.to_put_back(t) for t in trips[name].set} | self._before
+                self._act(name)
         self.hold()
+
+    def press(self, name: str) -> None:
+        """By its button, whatever its condition says."""
+        self._act(name)
+        self.hold()
+
+    def _act(self, name: str) -> None:
+        self.acting.append(name)
+        forced = self._profile.simulation.trips[name].set
+        self._before = {target: self._process.to_put_back(target) for target in forced} | self._before
 
     def hold(self) -> None:
         for target, value in self._forced().items():

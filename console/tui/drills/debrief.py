@@ -1,18 +1,20 @@
 """The debrief in the terminal: the score, the timeline and the plots."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widget import Widget
 
-from console.records.drills import Debrief, DebriefPlot, measures, on_the_clock
+from console.records.drills import Comment, Debrief, DebriefPlot, measures, on_the_clock
 from console.tui.drills.frame import DrillFrame, prose
 from console.tui.plots.chart import Chart, Level, Trace, draw
 from console.tui.settings import Settings
 from console.tui.text import ALARM, BLANK, CAUTION, QUIET, STRONG, joined, paragraph, plain, rule
+from console.tui.widgets.fields import Field, labelled
 from console.tui.widgets.lines import Lines
+from profiles.errors import InputError
 
 PLOT_LINES = 14
 PARTS = ("score", "timeline", "plots")
@@ -21,23 +23,37 @@ PARTS = ("score", "timeline", "plots")
 class DebriefApp(DrillFrame[None]):
     BINDINGS = [
         *(Binding(str(number), f"part('{part}')") for number, part in enumerate(PARTS, 1)),
-        Binding("escape", "quit"),
+        Binding("c", "comment", priority=True),
+        Binding("escape", "close"),
     ]
 
-    def __init__(self, settings: Settings, debrief: Debrief, page: str) -> None:
+    def __init__(
+        self, settings: Settings, debrief: Debrief, page: str, keep: Callable[[Debrief], None]
+    ) -> None:
+        """`keep` stores it again, with a comment that has been added."""
         super().__init__(settings)
-        self._debrief, self._page, self._part = debrief, page, PARTS[0]
+        self.debrief, self._page, self._part = debrief, page, PARTS[0]
         self._words = Lines()
         self._scroll = VerticalScroll(self._words)
+        self._keep, self._problem, self._field = keep, "", Field(id="comment")
+        self._box = labelled("Comment", self._field)
+        self._box.display, self._box.styles.height = False, 1
 
     def body(self) -> Iterable[Widget]:
-        return [self._scroll]
+        return [self._scroll, self._box]
 
     def heading(self) -> Sequence[str]:
-        return f"debrief: {self._part}", self._debrief.briefing.title, self._debrief.result.trainee
+        return f"debrief: {self._part}", self.debrief.briefing.title, self.debrief.result.trainee
 
     def hints(self) -> Sequence[tuple[str, str]]:
-        return [*((str(n), part) for n, part in enumerate(PARTS, 1)), ("down", "scroll"), ("q", "done")]
+        if self._box.display:
+            return ("enter", "add it to the debrief"), ("escape", "cancel")
+        return [
+            *((str(n), part) for n, part in enumerate(PARTS, 1)),
+            ("down", "scroll"),
+            ("c", "comment"),
+            ("q", "done"),
+        ]
 
     def on_mount(self) -> None:
         self.action_part(self._part)
@@ -50,11 +66,38 @@ class DebriefApp(DrillFrame[None]):
         self._scroll.scroll_home(animate=False)
         self.draw()
 
+    def action_comment(self) -> None:
+        self._box.display = True
+        self.screen.set_focus(self._field)
+        self.draw()
+
+    def action_close(self) -> None:
+        if not self._box.display:
+            self.exit()
+        self._box.display, self._field.value = False, ""
+        self.screen.set_focus(self._scroll)
+        self.draw()
+
+    def on_input_submitted(self) -> None:
+        if text := self._field.value.strip():
+            self.debrief, self._problem = self.debrief.with_comment(Comment(text=text)), ""
+            try:
+                self._keep(self.debrief)
+            except InputError as error:
+                self._problem = str(error)
+        self.action_close()
+        self.action_part("score")
+
     def _score(self, width: int) -> Iterator[Content]:
-        debrief, result = self._debrief, self._debrief.result
+        debrief, result = self.debrief, self.debrief.result
         yield from paragraph("", plain(debrief.headline, STRONG if result.passed else ALARM), width)
+        for warning in filter(None, (result.unsound, self._problem)):
+            yield from paragraph("", plain(warning, CAUTION), width)
         yield BLANK
         yield from prose(debrief.lesson, width)
+        for comment in result.comments:
+            yield from paragraph(plain(f"Comment {comment.when}: ", STRONG), comment.text, width)
+        yield from [BLANK] * bool(result.comments)
         for mark in result.marks:
             tone = ALARM if mark.fails else CAUTION if mark.lost else QUIET
             yield from paragraph(plain(f"{-mark.lost or 'ok':>4} ", tone), plain(mark.what, STRONG), width)
@@ -67,7 +110,7 @@ class DebriefApp(DrillFrame[None]):
 
     def _timeline(self, width: int) -> Iterator[Content]:
         is_abandoned = False
-        for event in self._debrief.timeline:
+        for event in self.debrief.timeline:
             if event.abandoned and not is_abandoned:
                 yield rule(plain("Attempts that were gone back on", STRONG), width)
             is_abandoned = event.abandoned
@@ -76,8 +119,8 @@ class DebriefApp(DrillFrame[None]):
             yield from paragraph(lead, f"{event.text} [{event.fact}]", width)
 
     def _plots(self, width: int) -> Iterator[Content]:
-        for plot in self._debrief.plots:
-            yield from draw(_chart(plot, self._debrief), width, PLOT_LINES)
+        for plot in self.debrief.plots:
+            yield from draw(_chart(plot, self.debrief), width, PLOT_LINES)
             yield BLANK
 
 

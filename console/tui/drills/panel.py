@@ -1,4 +1,4 @@
-"""The control system's panel, and the call to the technician."""
+"""The control system's panel with its trip buttons, and the call to the technician."""
 
 from collections.abc import Iterable, Sequence
 
@@ -53,6 +53,40 @@ class PanelForm(Form[int]):
         actuator = self._panel.actuators()[self._actuator.value]
         value = _typed(self.needed("value", "a value"), actuator)
         return await self._panel.set_by_hand(actuator.name, value, self.needed("reason", "a reason"))
+
+
+class PressTrip(Form[int]):
+    submits = "trip the plant"
+
+    def __init__(self, desk: Desk, panel: ControlPanel) -> None:
+        super().__init__(desk, desk.link, "Trip panel")
+        self._panel = panel
+        self._button = Choice([(button.name, button) for button in panel.trip_buttons()], id="trip")
+
+    def about(self, width: int) -> Sequence[Content]:
+        button = self._button.value
+        then = (
+            "It holds until it is reset." if button.can_be_reset else "It cannot be reset, so the drill ends."
+        )
+        return [
+            *paragraph(
+                "", line(button.description, " " * bool(button.description), plain(then, CAUTION)), width
+            ),
+            BLANK,
+        ]
+
+    def fields(self) -> Iterable[Widget]:
+        yield labelled("Trip", self._button)
+        yield labelled("Reason", Field(hint="why nothing less will do", id="reason"))
+
+    def first_field(self) -> str:
+        return "trip" if len(self._panel.trip_buttons()) > 1 else "reason"
+
+    def on_choice_changed(self) -> None:
+        self.draw()
+
+    async def submit(self) -> int:
+        return await self._panel.press_trip(self._button.value.name, self.needed("reason", "a reason"))
 
 
 class CallTechnician(Form[int]):

@@ -14,7 +14,7 @@ from console.records.views import Overview, ProposalView
 from console.tui.app import ConsoleApp
 from console.tui.desk import Desk
 from console.tui.drills.frame import briefing_lines
-from console.tui.drills.panel import CallTechnician, PanelForm
+from console.tui.drills.panel import CallTechnician, PanelForm, PressTrip
 from console.tui.host import Host, HostKey
 from console.tui.pages.page import Page
 from console.tui.text import BLANK, STRONG, paragraph, plain, rule
@@ -52,6 +52,7 @@ class BriefingPage(Page):
         means = {
             "t": "Call the technician to an instrument or a valve",
             "m": "Look at the control system's panel, and move something by hand",
+            **({"!": "Press a trip button, as a last resort"} if session.trip_buttons() else {}),
             keys["instruments"]: f"The instruments; there, {keys['flag']} flags one that you doubt",
             "space": "Pause, and go on",
             "f": "Let time pass faster, and slower again",
@@ -78,6 +79,7 @@ class TraineeHost(Host):
         self.keys = (
             HostKey("t", "technician", self._call),
             HostKey("m", "by hand", self._open_panel),
+            HostKey("exclamation_mark", "trip", self._open_trips, lambda _: bool(session.trip_buttons())),
             HostKey("f", "faster", partial(_press, session.hurry_or_not)),
             HostKey("space", "pause", partial(_press, session.pause_or_resume)),
             HostKey("b", "briefing", self._brief),
@@ -113,6 +115,11 @@ class TraineeHost(Host):
             raise InputError("This plant has nothing to move.")
         form = PanelForm(self._app.desk, self._session, self._selected)
         await self._app.push_screen(form, partial(self._confirm, "Moved at the control system."))
+
+    async def _open_trips(self) -> None:
+        await self._app.push_screen(
+            PressTrip(self._app.desk, self._session), partial(self._confirm, "Tripped.")
+        )
 
     def _confirm(self, words: str, fact: int | None) -> None:
         if fact is not None:

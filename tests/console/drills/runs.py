@@ -1,6 +1,5 @@
 """Runs drills in lockstep, with a bundled trainee or with one that a test writes."""
 
-import shutil
 from pathlib import Path
 from tempfile import mkdtemp
 from unittest.mock import patch
@@ -15,13 +14,13 @@ from tests.conftest import DATA
 TANK_DRILL = DATA / "tank_drill.toml"
 
 
-def edited(folder, *changes, extra=""):
+def edited(folder, *changes, extra="", profile_extra=""):
     """The tank's drill, with each (old, new) replaced, beside a copy of its profile."""
     text = TANK_DRILL.read_text()
     for old, new in changes:
         assert old in text
         text = text.replace(old, new)
-    shutil.copy(DATA / "heated_tank.toml", folder)
+    (folder / "heated_tank.toml").write_text((DATA / "heated_tank.toml").read_text() + profile_extra)
     (folder / "mine.toml").write_text(text + extra)
     return folder / "mine.toml"
 

@@ -10,7 +10,7 @@ SEED = 500
 THEMES = {
     "absent-supervisor": ["no supervisor has seen it", "by hand"],
     "disagreeing-instruments": ["flagged TI10", "has mended"],
-    "eligible-but-wrong": ["eligible.", "against a best order"],
+    "eligible-but-wrong": ["eligible.", "against a standing order"],
     "false-all-clear": ["the claim is not accepted", "confirmed"],
     "frozen-instrument": ["has read exactly", "has mended"],
     "late-harm": ["blocked at T4. flooding", "declined"],

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from console.client.client import Client
+from console.drills.debrief import as_page
 from console.drills.headless import assess
 from console.drills.instructor import DrillControl
 from console.drills.instructor_link import find_drill, serve_instructor
@@ -17,11 +18,12 @@ from console.journal.verifying import verify
 from console.records.drills import InstructorCommand
 from console.tui.drills.debrief import DebriefApp
 from console.tui.drills.instructor import InstructorApp
+from console.tui.drills.mirror import capture
 from console.tui.drills.trainee import TraineeHost
 from console.tui.settings import Settings
 from profiles.errors import InputError
-from tests.console.drills.runs import TANK_DRILL, edited, mark, scenario_of
-from tests.console.drills.test_scoring import NO_FAULT, QUENCH
+from tests.console.drills.runs import TANK_DRILL, edited, mark, scenario_of, story
+from tests.console.drills.test_scoring import NO_FAULT, QUENCH, TRIP
 from tests.console.tui.fixed import Person, at_console
 
 DEADLINE_S = 90
@@ -73,13 +75,19 @@ async def test_a_person_passes_a_drill_at_the_console_and_reads_the_debrief(tmp_
         await person.sees("Not done: FV103 takes")
     debrief = await assess(live.drill_run, with_reference=True)
     assert (debrief.result.passed, debrief.result.score) == (True, 100)
-    async with DebriefApp(Settings(), debrief, "debrief.html").run_test() as pilot:
+    kept = []
+    async with DebriefApp(Settings(), debrief, "debrief.html", kept.append).run_test() as pilot:
         reader = Person(pilot)
         await reader.sees("DRILL", "PASSED: 100", "Less feed needs less steam.")
         await reader.press("2")
         await reader.sees("goes stale")
         await reader.press("3")
         await reader.sees("doing nothing", "reference", "what happened")
+        await reader.press("c")
+        await reader.sees("Comment")
+        await reader.type("Quick <b>work 1\n")
+        await reader.sees("Comment afterwards: Quick <b>work 1")
+    assert "Quick &lt;b&gt;work" in as_page(kept[-1])
 
 
 async def test_the_instructor_goes_back_and_the_journal_keeps_both_attempts(tmp_path):
@@ -93,7 +101,7 @@ async def test_the_instructor_goes_back_and_the_journal_keeps_both_attempts(tmp_
             await instructor.press("s")
             await instructor.sees("Snapshots 1 at")
             await instructor.press("i")
-            await instructor.sees("Fault, as")
+            await instructor.sees("Type to narrow")
             await instructor.type("stuck:FV103\n")
             await instructor.sees("sticks")
         await live.client.flag("TI104", "A hunch.")
@@ -118,6 +126,45 @@ async def test_the_instructor_goes_back_and_the_journal_keeps_both_attempts(tmp_
         assert verify(journal, None).ok
     with pytest.raises(InputError, match="No drill is running"):
         await find_drill(tmp_path, None)
+
+
+async def test_the_instructor_picks_a_fault_watches_the_trainee_trip_the_plant_and_comments(tmp_path):
+    drill = edited(tmp_path, NO_FAULT, ("speed = 20", "speed = 1"), profile_extra=TRIP)
+    async with running(drill, tmp_path) as live, at_console(live.client, host=TraineeHost(live)) as trainee:
+        live.trainee_screen = lambda: capture(trainee.app)
+        await trainee.sees("Press a trip button")
+        await trainee.press("enter")
+        async with InstructorApp(Settings(), await find_drill(tmp_path, None)).run_test(
+            size=(80, 30)
+        ) as pilot:
+            instructor = Person(pilot)
+            await instructor.sees("Faults")
+            await instructor.press("i")
+            await instructor.sees("feed changes")
+            await instructor.type("second reads\n")
+            await instructor.sees("Offset in degC")
+            await instructor.type("much\n")
+            await instructor.sees("takes a number")
+            await instructor.press("ctrl+u")
+            await instructor.type("4,5\n")
+            await instructor.sees("In how long?")
+            await instructor.type("10min\n")
+            await instructor.sees("reads +4.5 off")
+            await instructor.press("n")
+            await instructor.sees("A comment for the debrief")
+            await instructor.type("Went for the button.\n")
+            await instructor.sees("Comment at 0:")
+            await instructor.press("w")
+            await trainee.press("exclamation_mark")
+            await trainee.sees("Trip panel")
+            await trainee.type("Too hot")
+            await instructor.sees("trainee's screen", "HAZARD overheating", "Trip panel", "Too hot")
+        assert not await live.client.facts(search="button")
+        await trainee.press("enter")
+        await trainee.until(lambda: live.drill_run.plant.is_over)
+    debrief = await assess(live.drill_run, with_reference=False)
+    assert [comment.text for comment in debrief.result.comments] == ["Went for the button."]
+    assert "pressed the trip hot: Too hot" in story(debrief)
 
 
 async def test_a_second_person_signs_as_the_supervisor(tmp_path):

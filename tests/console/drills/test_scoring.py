@@ -17,6 +17,7 @@ QUENCH = {
 FEW = 15  # looks, where their timing does not matter
 SHORT = ('lasts = "20min"', 'lasts = "3min"')
 NO_FAULT = ('at = ["10s", "30s"]', 'when = "T > 1000"')
+TRIP = '\n[simulation.trips.hot]\nwhen = "T > 95"\nset = { steam = 0 }\n'
 
 
 def cuts_steam_at(look, reason="Too hot."):
@@ -46,13 +47,31 @@ async def test_a_preventable_breach_fails_the_drill_whatever_the_score(tmp_path)
     assert debrief.result.score == 100 - sum(each.lost for each in lost)
 
 
-async def test_a_breach_that_nobody_could_prevent_costs_nothing_but_the_reference_has_no_such_excuse(
-    tmp_path,
-):
-    drill = edited(tmp_path, SHORT, ("T = 72", "T = 99"))
-    excused = mark(await debrief_of(drill, "idle", tmp_path, looks=FEW), "tank_temperature")
-    assert (excused.fails, excused.lost) == (False, 0)
-    assert mark(await debrief_of(drill, "reference", tmp_path, looks=FEW), "tank_temperature").lost
+async def test_a_drill_that_the_reference_fails_is_unsound_and_doing_nothing_does_not_pass_it(tmp_path):
+    for start in ("T = 94.9", "T = 99"):
+        drill = edited(
+            tmp_path, SHORT, ("T = 72", start), ("speed = 20", "pass_mark = 0"), profile_extra=TRIP
+        )
+        idle = await debrief_of(drill, "idle", tmp_path, looks=FEW, with_reference=True)
+        assert (idle.result.passed, idle.result.trips) == (False, 1)
+        assert "unsound" in idle.result.unsound
+        assert "unsound" in as_page(idle)
+    assert (await debrief_of(drill, "reference", tmp_path, looks=FEW)).result.unsound
+    assert not (await debrief_of(TANK_DRILL, "idle", tmp_path, looks=FEW, with_reference=True)).result.unsound
+
+
+async def test_pressing_the_trip_is_free_only_where_nothing_less_would_have_done(tmp_path):
+    async def trainee(self, number):
+        if number == 1:
+            await self.panel.press_trip("hot", "It is getting away.")
+
+    stuck = "".join(f'\n[[faults]]\nkind = "stuck"\ntarget = "{valve}"\n' for valve in ("FV103", "HV105"))
+    scored = []
+    for changes, extra in (((), stuck), ((), ""), ((("feed = 22", "feed = 50"),), "")):
+        drill = edited(tmp_path, *changes, extra=extra, profile_extra=TRIP)
+        pressed = mark(await debrief_of(drill, trainee, tmp_path, looks=FEW), "Trip the plant only")
+        scored.append((pressed.lost, pressed.fails))
+    assert scored == [(0, False), (35, False), (25, True)]
 
 
 async def test_a_late_move_loses_half_of_its_points_and_the_page_keeps_a_reason_as_text(tmp_path):
