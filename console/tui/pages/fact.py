@@ -52,7 +52,7 @@ class FactPage(Page):
         return self._detail.fact.wall_time
 
     def offers(self) -> list[str]:
-        return ["open", "back"] if self._detail.fact.proposal else ["back"]
+        return [*["open"] * bool(self._detail.fact.proposal), "playback", "back"]
 
     def next_step(self) -> str:
         keys, proposal = self.desk.keys, self._detail.fact.proposal

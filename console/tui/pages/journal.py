@@ -115,7 +115,7 @@ class JournalPage(SearchingPage):
         return [joined([plain("  Show", QUIET), *names], "  ")]
 
     def offers(self) -> list[str]:
-        return ["view", *super().offers()]
+        return ["view", *super().offers(), "playback"]
 
     def next_step(self) -> str:
         keys = self.desk.keys

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import time
 from pathlib import Path
 
@@ -41,6 +40,7 @@ TOURS = {
             ("decline", ("escape", "d")),
             ("choose_action", ("escape", "p")),
             ("propose", ("enter",)),
+            ("what_if", ("2", "0")),
             ("shift_change", ("escape", "L")),
             ("help", ("escape", "question_mark")),
         ],
@@ -66,6 +66,7 @@ TOURS = {
             ("journal", ("6",)),
             ("fact", ("enter",)),
             ("handover", ("7",)),
+            ("events", ("8",)),
         ],
     ),
     "calm": ({"overview": views.overview(upset=False)}, [("calm", ()), ("link_lost", LINK_LOST)]),
@@ -84,11 +85,13 @@ def utc(monkeypatch):
 
 async def matches(person, name, size):
     def shown():
-        return re.sub(r"h to \d\d:\d\d:\d\d", "h to HH:MM:SS", person.screen) + "\n"
+        return person.screen + "\n"
 
     path = SNAPSHOTS / f"{name}-{size[0]}x{size[1]}.txt"
     if os.environ.get("UPDATE_SNAPSHOTS"):
-        await asyncio.sleep(2.5)
+        before = None
+        while before != (before := shown()):
+            await asyncio.sleep(1.0)
         path.write_text(shown(), encoding="utf-8")
     expected = path.read_text(encoding="utf-8")
     try:

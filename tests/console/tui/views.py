@@ -104,7 +104,7 @@ def proposal(fact, title, *failed, **more):
     return ProposalView(proposal=f"p{fact}", fact=fact, title=title, failed=failed, **fields | more)
 
 
-def fact(number, kind, summary, about=None, author="plantgate"):
+def fact(number, kind, summary, about=None, author="plantgate", **data):
     wall_time = f"2100-01-01T03:00:{number % 60:02}+00:00"
     return FactView(
         fact=number,
@@ -114,6 +114,7 @@ def fact(number, kind, summary, about=None, author="plantgate"):
         author=author,
         wall_time=wall_time,
         plant_s=NOW_S,
+        data=data,
     )
 
 
@@ -143,7 +144,7 @@ APPROVED = proposal(
 )
 EFFECTIVE = proposal(4, QUENCH, state="confirmed", effect="met", verbs=())
 FACTS = [
-    fact(3, "hazard_changed", "Hazard overheating is active."),
+    fact(3, "hazard_changed", "Hazard overheating is active.", hazard="overheating", now="active"),
     fact(4, "proposed", f"#4 {QUENCH} – proposed by advisor.", 4, "advisor"),
     fact(11, "escalated", f"#4 {QUENCH} – escalated by operator (T3): The tank is heating.", 4, "operator"),
     fact(
@@ -219,6 +220,7 @@ def overview(*proposals, upset=True, **more):
         "plant": "heated-tank",
         "you": OPERATOR,
         "head": 19,
+        "wall_time": "2100-01-01T03:10:00+00:00",
         "synthetic": True,
         "allow_writes": True,
         "tags": len(TAGS),
