@@ -22,6 +22,18 @@ _CLOSES: dict[type[facts.Body], views.State] = {
     facts.Answered: "answered",
     facts.Ended: "ended",
 }
+# A proposal is over after one of these, unless it also has one of those below. A search of the journal relies
+# on that to pass over it, so each of those comes with its test in SQL.
+FINISHING: list[type[facts.Body]] = [
+    facts.Effect,
+    *(body for body in _CLOSES if body is not facts.DoneOutside),
+]
+LEAVING_WORK: tuple[tuple[type[facts.Body], str], ...] = (
+    *((body, "true") for body in (facts.StepOffered, facts.NotConfirmed, facts.Settled)),
+    (facts.Effect, "json_extract(data, '$.effect') = 'not_met'"),
+    (facts.Intent, "json_extract(data, '$.undo_at_s') NOT NULL"),
+    (facts.Receipt, "json_extract(data, '$.look_again.until_s') >= :now_s"),
+)
 
 
 class Approval(NamedTuple):

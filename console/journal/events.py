@@ -19,7 +19,6 @@ class EventRegister:
         self.ended: dict[tuple[EventTopic, str], Fact] = {}
         self.active: dict[EventTopic, dict[str, Onset]] = {topic: {} for topic in get_args(EventTopic)}
         self.acknowledged_through = 0
-        self._acknowledged: Fact | None = None
         self._views: list[EventView] | None = None
 
     def apply(self, fact: Fact) -> None:
@@ -33,12 +32,7 @@ class EventRegister:
                     self.ended[body.topic, name] = fact
                     self.active[body.topic].pop(name, None)
             case facts.Acknowledged():
-                self._acknowledged, self.acknowledged_through = fact, body.through
-
-    def sources(self) -> Iterator[Fact]:
-        yield from (onset.fact for onset in self.began.values())
-        yield from self.ended.values()
-        yield from filter(None, [self._acknowledged])
+                self.acknowledged_through = body.through
 
     def views(self, most: int) -> list[EventView]:
         """Those that are active or not yet acknowledged, in the order that they began.

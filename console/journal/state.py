@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from console.journal.cases import Case
 from console.journal.events import EventRegister
+from console.journal.retention import MAX_RECENT, RetainedFacts
 from console.records import facts
 from console.records.facts import Fact
 from console.records.snapshot import Move
@@ -13,7 +14,7 @@ from console.records.views import TemporaryTarget
 RECENT_S = 3600.0
 MAX_RECENT_CASES = 500
 MAX_WATCHED_CASES = 200
-MAX_MOVEMENTS = 20_000
+MAX_MOVEMENTS = MAX_RECENT
 # An actuator that the control system keeps moving makes one fact in this time, not one a scan.
 OUTSIDE_CHANGES_APART_S = 10.0
 
@@ -51,7 +52,6 @@ class State:
         self.flags: dict[str, tuple[Fact, facts.Flagged]] = {}
         self.doubts: dict[tuple[str, str], tuple[Fact, facts.Doubted]] = {}  # by tag and kind
         self.normal_changes: dict[str, tuple[Fact, facts.OffNormal | facts.BackToNormal]] = {}  # by actuator
-        self.leaps: list[Fact] = []  # starts after an unproved time, while they still bear on something
         self.hazards: dict[str, tuple[Fact, facts.HazardChanged]] = {}
         self.events = EventRegister()
         self.target_changes: dict[str, Fact] = {}  # the latest of each target, which may be its end
@@ -59,9 +59,11 @@ class State:
         self.movements: deque[Movement] = deque(maxlen=MAX_MOVEMENTS)
         self.spending: dict[tuple[str, str], list[tuple[float, int]]] = {}  # by advisor and kind of fact
         self.distrusted_signers: dict[str, Fact] = {}  # their earlier signatures no longer stand
+        self._retained = RetainedFacts()
 
     def apply(self, fact: Fact) -> None:
         self.head, self.latest_s = fact.number, fact.plant_s
+        self._retained.apply(fact)
         if isinstance(fact.body, _CHANGES_VERDICTS):
             self.last_change = fact.number
         if fact.role == "advisor" and isinstance(fact.body, facts.Proposed | facts.DryRun):
@@ -80,7 +82,7 @@ class State:
             case facts.StationStarted():
                 self.started = fact
                 if body.unproved_s:
-                    self._allow_for_leap(fact, body.unproved_s)
+                    self._allow_for_leap(body.unproved_s)
                 for actuator, value in body.positions.items():
                     self._moved(Movement(fact, actuator, None, value, fact.plant_s, fact.plant_s))
             case facts.ProfileActivated():
@@ -114,9 +116,8 @@ class State:
                 since_s = fact.plant_s - OUTSIDE_CHANGES_APART_S if body.since_s is None else body.since_s
                 self._moved(Movement(fact, body.actuator, body.before, body.after, since_s, fact.plant_s))
 
-    def _allow_for_leap(self, start: Fact, by_s: float) -> None:
+    def _allow_for_leap(self, by_s: float) -> None:
         """The clock may only have been set forward, so that time ends no window of travel and no flag."""
-        self.leaps.append(start)
         self.movements = deque(
             (m._replace(latest_s=m.latest_s + by_s) for m in self.movements), MAX_MOVEMENTS
         )
@@ -214,11 +215,7 @@ class State:
         """Drop what nothing depends on any more. It can still be read from the journal."""
         since_s = now_s - memory_s
         self.movements = deque((m for m in self.movements if m.latest_s >= since_s), MAX_MOVEMENTS)
-        timed = [m.source for m in self.movements] + [
-            fact for fact, flag in self.flags.values() if flag.until_s
-        ]
-        oldest = min((fact.number for fact in timed), default=self.head)
-        self.leaps = [start for start in self.leaps if start.number > oldest]
+        self._retained.forget(now_s, memory_s)
         self.spending = {key: [s for s in spent if s[0] >= since_s] for key, spent in self.spending.items()}
         recent = [case for case in self.cases.values() if case.touched_s >= since_s][-MAX_RECENT_CASES:]
         kept = {*self.unfinished, *self.failed, *self.to_undo}
@@ -229,18 +226,5 @@ class State:
 
     def needs(self) -> tuple[list[int], list[int]]:
         """The proposals, and the other facts, from which this state can be folded again."""
-        sources = [
-            *(fact for fact in (self.started, self.profile, self.recovered) if fact),
-            *(fact for fact, _ in (*self.flags.values(), *self.hazards.values(), *self.doubts.values())),
-            *(fact for fact, _ in (*self.normal_changes.values(), *self.widenings.values())),
-            *self.leaps,
-            *self.events.sources(),
-            *self.target_changes.values(),
-            *(movement.source for movement in (*self.movements, *self.positions.values())),
-            *self.distrusted_signers.values(),
-        ]
-        proposals = {*self.cases, *(fact.proposal for fact in sources if fact.proposal)}
-        others = {fact.number for fact in sources if not fact.proposal}
-        for (_, kind), spent in self.spending.items():
-            (proposals if kind == facts.Proposed.kind else others).update(number for _, number in spent)
-        return sorted(proposals), sorted(others)
+        proposals = {*self.cases, *(each.proposal for each in self._retained if each.proposal)}
+        return sorted(proposals), sorted({each.number for each in self._retained if not each.proposal})

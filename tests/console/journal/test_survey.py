@@ -2,7 +2,8 @@
 
 from dataclasses import asdict
 
-from console.journal.checkpoint import fold
+from console.journal.checkpoint import Checkpoint, fold
+from console.journal.layout import to_fact
 from console.journal.state import State
 from console.journal.store import Journal
 from console.journal.survey import survey
@@ -17,6 +18,8 @@ def remembered(state):
         "unfinished, failed": (set(state.unfinished), set(state.failed)),
         "unit": (state.head, state.latest_s, state.started, state.profile, state.flags, state.hazards),
         "moves": (state.positions, list(state.movements), state.distrusted_signers),
+        "plant": (state.doubts, state.normal_changes, state.widenings, state.target_changes),
+        "events": (state.events.began, state.events.ended, state.events.acknowledged_through),
     }
 
 
@@ -28,6 +31,11 @@ def check_every_memory(data):
                 whole.apply(fact)
             whole.forget(whole.latest_s, memory_s)
             assert remembered(fold(journal, memory_s)) == remembered(whole)
+            listed = State()
+            for row in journal.numbered(Checkpoint.of(whole, journal).numbers(journal)):
+                listed.apply(to_fact(row))
+            listed.forget(listed.latest_s, memory_s)
+            assert remembered(listed) == remembered(whole)
         return survey(journal, 0.0)[0]
 
 
