@@ -29,7 +29,12 @@ def command(
     seed: Annotated[int, typer.Option(min=0, help="Fixes every plant, fault and move.")] = 0,
     case: Annotated[str | None, typer.Option(metavar="PLANT.MOVE", help="Rerun this case alone.")] = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a report with plots.")] = None,
-    jobs: Annotated[int | None, typer.Option(min=1, max=256, help="Cores to use; by default all.")] = None,
+    jobs: Annotated[
+        str | None,
+        typer.Option(
+            metavar="N|ADDRESS", help="Cores to use, by default all; or a Dask scheduler's address."
+        ),
+    ] = None,
     fmu: TrueFmu = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print each case as JSON, then the summary.")
@@ -40,6 +45,7 @@ def command(
     Exits 1 if T4 misses a goal by more than the confidence interval. Ctrl-C reports the cases so far.
     """
     from console.engineering.campaign.report import campaign_page
+    from console.engineering.campaign.running import parse_jobs
     from console.engineering.campaign.summary import summarise
     from console.engineering.campaign.text import summary_lines
     from console.engineering.campaign.trials import Campaign
@@ -47,6 +53,7 @@ def command(
     from profiles.loading import load_profile
     from simulators.fmu.supervision import limits_in_words
 
+    workers = None if jobs is None else parse_jobs(jobs)
     if html and (html.is_dir() or not os.access(html.parent, os.W_OK)):
         raise InputError(f"Cannot write the report to {html}. Name a file in a folder that you can write to.")
     campaign = Campaign(load_profile(profile), study, seed, on_compile=tell, fmu=fmu)
@@ -56,7 +63,7 @@ def command(
     if case is not None:
         _rerun(campaign, case, html, as_json)
         return
-    judged = _run(campaign, cases, jobs, as_json)
+    judged = _run(campaign, cases, workers, as_json)
     summary = summarise(campaign, judged)
     say(summary.model_dump_json() if as_json else "\n".join(summary_lines(summary)))
     if html:
@@ -66,7 +73,7 @@ def command(
         raise typer.Exit(1)
 
 
-def _run(campaign: "Campaign", wanted: int, jobs: int | None, as_json: bool) -> list["Case"]:
+def _run(campaign: "Campaign", wanted: int, jobs: int | str | None, as_json: bool) -> list["Case"]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 

@@ -47,29 +47,30 @@ class _Calm:
 
     def targets_on_limits(self) -> Iterator[tuple[str, Flaw]]:
         limits = {
-            name: self._near.slopes(self._goal(0, name))[0]
-            for name, limit in self._profile.envelope.items()
+            name: slope
+            for (name, limit), slope in zip(self._profile.envelope.items(), self._near.limits, strict=True)
             if limit.applies_when is None or holds(limit.applies_when, self._readings) is not False
         }
-        for name, target in self._profile.targets.items():
-            aim = self._goal(1, name)
-            slope = self._near.slopes(aim)[0]
+        for row, (name, target) in enumerate(self._profile.targets.items()):
+            aim, slope = self._goal(1, name), self._near.targets[row]
             noise = NOISE_SDS * self._noise_sd(slope)
             edges = [target.value + side * (target.tolerance + noise) for side in (-1, 0, 1)]
             for limit, limit_slope in limits.items():
                 if self._profile.envelope[limit].of == target.of or self._same_at_rest(limit, name):
                     reached = edges
                 elif ratio(limit_slope, slope) is not None:
-                    reached = [self._goal(0, limit)(self._near.moved(aim, edge)).item() for edge in edges]
+                    reached = [
+                        self._goal(0, limit)(self._near.moved(row, aim, edge)).item() for edge in edges
+                    ]
                 else:
                     continue
                 yield from ((limit, flaw) for flaw in _on_limit(self._profile, name, limit, reached, noise))
 
     def horizons(self) -> Iterator[Flaw]:
         slowest: dict[Key, tuple[float, str]] = {}
-        for name, limit in self._profile.envelope.items():
+        for row, (name, limit) in enumerate(self._profile.envelope.items()):
             key: Key = ("envelope", name, "horizon") if limit.horizon else ("consequence", "horizon")
-            constant_s = self._near.slowest_s(self._goal(0, name), self._profile.horizon_s(name))
+            constant_s = self._near.slowest_s(row, self._profile.horizon_s(name))
             slowest[key] = max(slowest.get(key, (0.0, name)), (constant_s, name))
         for key, (constant_s, name) in slowest.items():
             horizon_s = self._profile.horizon_s(name)
@@ -91,9 +92,8 @@ class _Calm:
 
     def _noise_sd(self, slope: Floats) -> float:
         """That of the best instrument that reads this quantity, in the quantity's unit."""
-        measured = self._near.slopes(lambda batch: self._model.measure(batch, self._inputs))
         instruments = (self._profile.instruments[name] for name in self._model.instruments)
-        gains = ((i, ratio(slope, row)) for i, row in zip(instruments, measured, strict=True))
+        gains = ((i, ratio(slope, row)) for i, row in zip(instruments, self._near.measures, strict=True))
         return min((abs(gain) * math.hypot(i.noise_sd, i.bias) for i, gain in gains if gain), default=0.0)
 
     def _same_at_rest(self, limit: str, target: str) -> bool:

@@ -1,10 +1,13 @@
 """Health, hazards and the estimate under one profile, as the fold of the recorded frames."""
 
 import logging
+import math
+from collections import deque
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
+from statistics import median
 from typing import Any, NamedTuple, TypeVar
 
 from console.historian.frames import Flags, Frame
@@ -12,13 +15,17 @@ from console.judging.estimation import Estimation
 from console.judging.monitor import Monitor
 from console.judging.watch import with_estimate
 from console.records.snapshot import Snapshot
+from console.station.core.link import uptime_s
 from console.station.core.scheduler import Submit, at_once
+from profiles.durations import spoken
 from profiles.schema.profile import Profile
 from simulators.twin.estimate import Doubt
 from simulators.twin.model import Model
 
 T = TypeVar("T")
 log = logging.getLogger("plantgate.station")
+# The estimator lags if most of the latest estimates took over a scan, or one has been awaited for many.
+WAITS_KEPT, LEAST_LAG_S, STALLED_SCANS = 7, 1.0, 15
 
 
 class Saved(NamedTuple):
@@ -38,6 +45,8 @@ class Tracker:
         self._flags: Flags = {}
         self._failure = ""
         self.latest: Snapshot | None = None  # the last to be given an estimate
+        self._asked_s = deque[float]()  # real times, of the estimates that have yet to come
+        self._waits_s = (0.0,) * WAITS_KEPT
 
     def take(self, frame: Frame) -> None:
         self.flag(frame.flags)
@@ -87,14 +96,32 @@ class Tracker:
     def estimated(self, observed: Snapshot, distrust: str | None) -> Future[Snapshot]:
         """`distrust` is why the model was not trusted before a restart, while that still counts."""
 
+        self._asked_s.append(uptime_s())
+
         def estimate() -> Snapshot:
-            snapshot = self.latest = self._with_estimate(observed)
+            try:
+                snapshot = self.latest = self._with_estimate(observed)
+            finally:
+                self._waits_s = (*self._waits_s[1:], uptime_s() - self._asked_s.popleft())
             if distrust is None or snapshot.estimate is None or snapshot.estimate.untrusted:
                 return snapshot
             why = f"The model did not fit before the restart, and has yet to be seen to. {distrust}"
             return Snapshot(**dict(snapshot) | {"estimate": replace(snapshot.estimate, untrusted=why)})
 
         return self.submit(estimate)
+
+    @property
+    def lag_notice(self) -> str | None:
+        """Words for the consoles, while estimates keep coming later than the next scan."""
+        allowed_s = max(self.profile.connection.scan, LEAST_LAG_S)
+        waiting_s = uptime_s() - min(self._asked_s.copy(), default=math.inf)
+        lag_s = max(median(self._waits_s), waiting_s if waiting_s > STALLED_SCANS * allowed_s else 0.0)
+        if lag_s <= allowed_s:
+            return None
+        return (
+            f"The model cannot keep up with the scan of {spoken(self.profile.connection.scan)}: estimates,"
+            f" and so verdicts, come {spoken(math.ceil(lag_s))} late. An engineer can run `plantgate doctor`."
+        )
 
     def _with_estimate(self, observed: Snapshot) -> Snapshot:
         if self._failure:

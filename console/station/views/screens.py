@@ -162,7 +162,13 @@ class Screens:
             trouble=self._ledger.trouble or self._scheduler.fault,
             notices=tuple(
                 filter(
-                    None, (*self._ledger.state.jumps().values(), *plant.link.notices, plant.memory.trouble)
+                    None,
+                    (
+                        *self._ledger.state.jumps().values(),
+                        *plant.link.notices,
+                        plant.memory.trouble,
+                        plant.tracker.lag_notice,
+                    ),
                 )
             ),
             link_problem=Code(link.problem) if link.problem else None,

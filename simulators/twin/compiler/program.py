@@ -92,7 +92,7 @@ class Program:
         return self.system.given_rows + self.states + len(self.functions["prepare"])
 
     def derivatives(self) -> dict[str, Derivative]:
-        """Of the `dynamics` (the rates, then the measures), the `limits`, and the delays `at_rest`."""
+        """Of the `dynamics` (the rates, then the measures), `limits`, `targets`, and delays `at_rest`."""
         system, functions = self.system, self.functions
         states = [system.symbols[name] for name in system.profile.model.states]
         leaves = [
@@ -113,6 +113,7 @@ class Program:
         return {
             "dynamics": derivative(functions["exact_rates"] + functions["measures"]),
             "limits": derivative(functions["shown"][: len(system.limits)]),
+            "targets": derivative(functions["shown"][len(system.limits) :][: len(system.targets)]),
             "at_rest": derivative(functions["at_rest"]),
         }
 

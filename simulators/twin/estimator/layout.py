@@ -17,6 +17,8 @@ Flags = NDArray[np.bool_]
 
 STEPS_IN_HORIZON = 600
 LONGEST_STEP_S = 10.0
+# A large plant takes longer steps, so that it can keep up: a second for so many quantities times gauges.
+ENTRIES_IN_A_SECOND, FEWEST_STEPS_IN_HORIZON = 1e6, 100
 # A notable change in a quantity that has no `sd`, as a share of its size.
 ASSUMED_SPREAD = 0.05
 # A notable change in a reading, and the least noise that it is taken to have, as shares of its range.
@@ -66,7 +68,9 @@ class Layout:
         self.silent_after_s = np.array([max(g.max_age, 2 * (g.period or 0)) for g in gauges]) + 2 * late_s
 
         self.horizon_s = max(profile.horizons_s)
-        self.step_s = min(min(profile.horizons_s) / STEPS_IN_HORIZON, LONGEST_STEP_S)
+        shortest_s, affordable_s = min(profile.horizons_s), self.size * len(gauges) / ENTRIES_IN_A_SECOND
+        affordable_s = min(affordable_s, shortest_s / FEWEST_STEPS_IN_HORIZON) * (self.size > LARGEST_WHOLE)
+        self.step_s = min(max(shortest_s / STEPS_IN_HORIZON, affordable_s), LONGEST_STEP_S)
         self._declare(np.array([gauge.bias for gauge in gauges]))
         self._connect()
         self.sections, self.windows = self._split()

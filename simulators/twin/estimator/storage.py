@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +26,12 @@ from simulators.twin.estimator.sections import Sections
 from simulators.twin.estimator.signals import Signal
 
 _RECORDS = (
-    *(State, Record, InputRecord, Signal, Swings, Step, Samples, InputUncertainty),
+    *(State, Record, InputRecord, Signal, Swings, Step, InputUncertainty),
     *(Bank, Hypothesis, Gaussian, Covariance, Sections, Detector, Doubt),
 )
 _TYPES: dict[str, Any] = {kind.__name__: kind for kind in _RECORDS}
+# A step's samples are stored as one table, since a large plant has a thousand in each.
+_FIELDS = attrgetter(*Samples.__dataclass_fields__)
 _COLLECTIONS: dict[str, Any] = {"dict": dict, "list": list, "tuple": tuple}
 
 
@@ -53,6 +56,11 @@ def dumps(state: Any, key: str) -> bytes:
         if isinstance(value, np.ndarray):
             arrays[name := str(len(arrays))] = value
             return ["array", name]
+        if isinstance(value, dict) and isinstance(next(iter(value.values()), None), Samples):
+            return [
+                "samples",
+                plain(np.array([(gauge, *_FIELDS(one)) for gauge, one in value.items()], float)),
+            ]
         if hasattr(value, "indptr"):
             parts: Any = [(value.data, value.indices, value.indptr), value.shape]
         elif dataclasses.is_dataclass(value):
@@ -62,7 +70,7 @@ def dumps(state: Any, key: str) -> bytes:
         return [type(value).__name__, *map(plain, parts)]
 
     text, out = json.dumps([_stamp(key), plain(state)]), io.BytesIO()
-    np.savez_compressed(out, tree=np.frombuffer(text.encode(), np.uint8), **arrays)
+    np.savez(out, tree=np.frombuffer(text.encode(), np.uint8), **arrays)
     return out.getvalue()
 
 
@@ -75,6 +83,8 @@ def loads(data: bytes, key: str) -> Any:
         kind, *parts = value
         if kind == "array":
             return stored[parts[0]]
+        if kind == "samples":
+            return {int(gauge): _samples(*fields) for gauge, *fields in built(parts[0]).tolist()}
         if kind in _COLLECTIONS:
             return _COLLECTIONS[kind](map(built, parts))
         return (_TYPES.get(kind) or _large_types()[kind])(*map(built, parts))
@@ -85,6 +95,11 @@ def loads(data: bytes, key: str) -> Any:
             return built(tree) if stamp == _stamp(key) else None
     except Exception:  # a damaged zip file can raise almost anything
         return None
+
+
+def _samples(count: float, *others: Any) -> Samples:
+    others = (*others[:-2], *map(bool, others[-2:]))
+    return Samples(int(count), *others)
 
 
 def _stamp(key: str) -> str:

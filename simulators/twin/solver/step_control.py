@@ -195,7 +195,9 @@ def march(job: Record, w: Space, begin_s: float, until_s: float, final_s: float,
             now_s = begin_s + pace[DONE_S]
             if has_events:
                 stop_s = smaller(pace[EVENT_S] - now_s, stop_s)
-            taken, step_s, next_s = _take_step(job, w, now_s, stop_s, until_s, final_s, span_s, active, method == 1)
+            taken, step_s, next_s = _take_step(
+                job, w, now_s, stop_s, until_s, final_s, span_s, active, method == 1
+            )
             is_last, stops = step_s >= span_s - pace[DONE_S], step_s >= stop_s
             pace[DONE_S] = where(taken, where(is_last, span_s, pace[DONE_S] + step_s), pace[DONE_S])
             is_cut = taken & (stops | (step_s < pace[STEP_S]))
