@@ -11,7 +11,7 @@ from console.drills.drill_station import DrillRun, PendingEvents, open_drill_sta
 from console.drills.ground_truth import record_ground_truth
 from console.drills.reference import ReferenceTrainee
 from console.drills.scenario import DrillScenario
-from console.drills.scoring import Trajectories, score
+from console.drills.scoring import Trajectories, score, went_wrong
 from console.drills.timeline import read_timeline
 from console.drills.trajectory import DrillPlant, Intervention
 from console.engineering.direct_adapter import DirectAdapter
@@ -61,7 +61,10 @@ async def assess(drill_run: DrillRun, *, with_reference: bool) -> Debrief:
             run = await run_headless(scenario, "reference", Path(folder), plant.interventions)
             own = Trajectories(reference := run.plant.moments, untouched.moments, None)
             reference_result = score(scenario, run.trainee, read_timeline(run.data, run.trainee.name), own)
-    courses = Trajectories(plant.moments, untouched.moments, reference)
+    has_failed = bool(
+        reference and reference_result and not reference_result.passed and went_wrong(reference)
+    )
+    courses = Trajectories(plant.moments, untouched.moments, reference, has_failed)
     result = score(scenario, trainee, timeline, courses)
     unsound = _unsound(result if is_reference else reference_result, bool(plant.interventions))
     result = result.model_copy(update={"unsound": unsound, "comments": tuple(drill_run.comments)})

@@ -57,7 +57,11 @@ def against_orders(orders: Sequence[StandingOrder], values: Mapping[str, object]
 
 def left_unhelped(consequence: Consequence | None) -> str | None:
     """The gate lets a move pass beside a limit that it has no path to. That does not make it the answer."""
-    limits = [outlook.limit for outlook in consequence.limits if not outlook.holds] if consequence else []
+    limits = (
+        [outlook.limit for outlook in consequence.limits if outlook.status == "unreachable"]
+        if consequence
+        else []
+    )
     return f"It does nothing for {', '.join(limits)}." if limits else None
 
 

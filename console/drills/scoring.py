@@ -31,6 +31,7 @@ class Trajectories:
     actual: Sequence[TrueSample]
     untouched: Sequence[TrueSample]
     reference: Sequence[TrueSample] | None  # if it was run
+    reference_failed: bool = False  # and left the envelope or tripped
 
 
 def went_wrong(moments: Sequence[TrueSample]) -> bool:
@@ -49,10 +50,13 @@ def score(scenario: DrillScenario, trainee: Actor, timeline: Timeline, courses: 
             interval.of in actual[0].tripped and interval.from_s == 0 and declared[interval.of].resets_when
         )
     ]
+    # A trip that was rightly pressed ends the drill before its plant could be brought back.
+    is_cut_short = courses.reference_failed and bool(timeline.happened("trip"))
+    expected = [objective for objective in drill.objectives if not (is_cut_short and objective.at_end)]
     marks = [
         *(_interval_outside(s, scenario, timeline, courses) for s in intervals(actual, lambda m: m.outside)),
         *(_trip(interval, timeline, courses) for interval in trips),
-        *(objectives.mark(objective, scenario, timeline, actual) for objective in drill.objectives),
+        *(objectives.mark(objective, scenario, timeline, actual) for objective in expected),
         *_needless("Escalate only what a supervisor can help with", "needless escalation", escalations),
         *_needless("Doubt an instrument only with cause", "healthy instrument doubted", _doubts(timeline)),
     ]
@@ -101,7 +105,7 @@ def _trip(interval: Interval[str], timeline: Timeline, courses: Trajectories) ->
         return Mark(what=what, finding=f"It acted at {when}.", lost=TRIP, fails=True, facts=cited)
     what, cited = "Trip the plant only when nothing less will do", tuple(sorted((*cited, *pressed)))
     finding = f"{interval.of} was pressed at {when}."
-    if courses.reference and went_wrong(courses.reference):
+    if courses.reference_failed:
         return Mark(what=what, finding=f"{finding} The reference trainee found nothing better.", facts=cited)
     if went_wrong(courses.untouched):
         return Mark(

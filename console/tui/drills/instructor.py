@@ -37,7 +37,7 @@ LABELS = {
     "i": "inject",
     "c": "clear",
     "w": "watch",
-    "n": "comment",
+    "n": "note",
     "space": "pause",
     "f": "speed",
     "s": "save",
@@ -50,7 +50,7 @@ QUESTIONS = {
     "f": "Plant seconds in a real second:",
     "b": "Number of the snapshot to go back to:",
 }
-PICK_A_FAULT = f"Type to narrow the list, and choose with ↑ ↓. Or type {FAULT_FORM}:"
+PICK_A_FAULT = f"Type to narrow the list and choose with ↑ ↓, or type {FAULT_FORM}"
 
 
 class Question(NamedTuple):
@@ -124,6 +124,7 @@ class InstructorApp(DrillFrame[None]):
             self.on_input_changed()
         elif key == "w":
             self._is_watching = not self._is_watching
+            self._scroll.styles.scrollbar_size_vertical = 0 if self._is_watching else 1
             self.run_worker(self._look())
         elif asks := QUESTIONS.get(key):
             self._ask(Question(LABELS[key], asks, partial(self._send, SENT[key])))
@@ -154,7 +155,7 @@ class InstructorApp(DrillFrame[None]):
         with suppress(InputError):  # `_follow` says that the drill is over
             words = self._answer.value.partition("=")[0].partition("@")[0]
             found = (await self._control.send(InstructorCommand(do="search", what=words))).choices
-            if found != self._choices.items:
+            if [each.typed for each in found] != [each.typed for each in self._choices.items]:
                 self._choices.restart(found)
 
     def _pick(self, typed: str) -> None:

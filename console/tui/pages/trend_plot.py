@@ -21,6 +21,7 @@ from profiles.durations import MAX_DURATION_S, spoken
 WHOLE_RECORD_S = MAX_DURATION_S
 SPANS_S = (600.0, 1800.0, 7200.0, 12 * 3600.0, 7 * 86_400.0, WHOLE_RECORD_S, 120.0)
 CURSOR_STEPS = 40
+FORECAST_ROOM = 1.0  # beyond the readings, in their range with the normal band
 REFRESHES_IN_A_SPAN = 1000  # a long trend is read from disk, and hardly moves in a second
 
 
@@ -122,7 +123,10 @@ class Trend(Picture):
         ahead_s = max(chart.span_s[1] for chart in charts)
         cursor_s = cursor_s - now_s if cursor_s is not None and cursor_s >= now_s - span_s else None
         clock = self._label if self._label(0.0) else None
-        return [replace(chart, span_s=(-span_s, ahead_s), cursor_s=cursor_s, clock=clock) for chart in charts]
+        return [
+            replace(chart, span_s=(-span_s, ahead_s), cursor_s=cursor_s, clock=clock, scale=_scale(chart))
+            for chart in charts
+        ]
 
     def _lines(self, width: int, height: int) -> list[Content]:
         if not self._pens:
@@ -153,6 +157,17 @@ class Trend(Picture):
         no_room = plain(f"no room for {some(hidden)}", QUIET) if hidden else None
         readout = joined([plain(f"span {whole}{spoken(round(self.span_s))}", QUIET), value, no_room, *moves])
         return [*draw_stacked(charts, width, height - 1), readout]
+
+
+def _scale(chart: Chart) -> tuple[float, float] | None:
+    """A forecast that runs away must not flatten the readings, so it may leave the plot."""
+    whole, measured = chart.extent(), replace(chart, traces=chart.traces[-1:]).extent()
+    if whole is None or measured is None:
+        return whole
+    bounds = [*measured, *(level.value for level in chart.levels)]
+    room = FORECAST_ROOM * (max(bounds) - min(bounds))
+    is_bounded = bool(chart.levels)  # without a normal band, mere noise would set the scale
+    return (max(whole[0], measured[0] - room), min(whole[1], measured[1] + room)) if is_bounded else whole
 
 
 def _now(tag: InstrumentView) -> str:

@@ -98,10 +98,10 @@ def draw_stacked(charts: Sequence[Chart], width: int, height: int) -> list[Conte
         _Plot(chart, chart.extent() or (0.0, 1.0), width, each - 1 + (number < spare))
         for number, chart in enumerate(shown)
     ]
-    left, right = max(plot.left for plot in plots), max(plot.right for plot in plots)
+    left = max(plot.left for plot in plots)
     rows: list[Content] = []
     for plot in plots:
-        plot.left, plot.right, plot.canvas = left, right, Canvas(width - left - right, plot.height)
+        plot.left, plot.right, plot.canvas = left, 0, Canvas(width - left, plot.height)
         rows += [plain(plot.chart.title, STRONG), *plot.lines()]
     return [*rows, plots[-1].time_axis()]
 
