@@ -44,11 +44,11 @@ async def serve(
         retention=retention,
     ) as host:
         writes = "Writes are allowed." if allow_writes else "Read-only: nothing is written to equipment."
-        say(f"{profile.name} {host.station.profile.version} is served at {host.url}")
+        say(f"{host.station.profile.name} {host.station.profile.version} is served at {host.url}")
         tell(writes)
         if not host.accounts.listed():
             tell(f"Nobody can log in yet. Run: plantgate user add NAME --role operator --data {data}")
-        if (variable := profile.escalation.notify_env) and not os.environ.get(variable):
+        if (variable := host.station.profile.escalation.notify_env) and not os.environ.get(variable):
             tell(f"{variable} is not set, so notices of unseen escalations will fail.")
         reporting = asyncio.create_task(_report_link(host, adapter))
         try:

@@ -185,7 +185,7 @@ class DecidingPage(Page):
         if dossier is None or dossier.nearest is None or self._proposing:
             return
         link, view = dossier.entry
-        kept = ("decision", "action", "hazard", "cause", "objective", "evidence")
+        kept = ("decision", "action", "hazard", "cause", "objective", "restore", "evidence")
         record = {key: view.record[key] for key in kept if key in view.record}
         reason = f"The nearest value to #{view.fact} that passes: {settings(dossier.nearest, dossier.units)}."
         record |= {"id": new_id(), "set": dossier.nearest, "reason": reason}

@@ -94,7 +94,10 @@ async def test_a_move_that_was_executed_has_no_rank():
         assert "rank" not in person.screen
 
 
-@pytest.mark.parametrize(("key", "what"), [("4", "the tags"), ("6", "the journal"), ("7", "the journal")])
+@pytest.mark.parametrize(
+    ("key", "what"),
+    [("4", "the tags"), ("5", "the tags"), ("6", "the journal"), ("7", "the journal"), ("8", "the events")],
+)
 async def test_a_page_that_cannot_be_read_while_the_station_is_lost_says_so(key, what):
     station = FixedStation(views.overview())
     async with at_console(station.client()) as person:

@@ -9,7 +9,8 @@ from console.records.views import ActuatorBounds
 from console.tui.polling import LatestAnswer
 from console.tui.typed import nudged
 from profiles.schema.simulation import Fault
-from tests.console.tui.fixed import at_console
+from tests.console.tui import views
+from tests.console.tui.fixed import FixedStation, at_console
 from tests.stations import HALVE_STEAM, QUENCH, TANK, overheating_tank
 
 BOTH = """
@@ -111,6 +112,16 @@ async def test_with_two_actuators_each_range_follows_the_others_value(tmp_path):
         await person.press("shift+tab", "4", "0")
         await person.sees("What if FV103 40 %, HV105 0 %: blocked at T4")
         await person.stops_seeing("; HV105 0 to")
+
+
+async def test_the_nearest_value_to_a_return_to_normal_keeps_its_grounds():
+    record = {"decision": "act", "action": "adjust_steam", "set": {"FV103": 38}, "restore": "overheating"}
+    station = FixedStation(views.overview(views.TOO_WEAK.model_copy(update={"record": record})))
+    async with at_console(station.client()) as person:
+        await person.sees("n nearest")
+        await person.press("n")
+        await person.until(lambda: station.sent("/proposals"))
+    assert station.sent("/proposals")[0][1]["restore"] == "overheating"
 
 
 async def test_an_advisor_cannot_try_moves_off_the_record(tank):
