@@ -28,7 +28,7 @@ INSTRUCTIONS = (
     "with `act`, with the alternatives that you considered. `follow` it until it is finished. If the cause "
     "is unclear or an instrument is out, `observe` or `ask_human`. Where one move is not enough, send a "
     "`plan`. Once the hazard has cleared, send `stop_success` naming it, and put back what is `off_normal` "
-    "with `act` and `restore`."
+    "with `act` and `restore`. Do not repeat what is `declined`, and heed a supervisor's `instruction`."
 )
 MAX_EVENTS = 50
 MAX_RECEIPTS = 20

@@ -58,12 +58,11 @@ def survey(journal: Journal, memory_s: float) -> tuple[list[int], list[int]]:
     """The proposals, and the other facts, from which the state can be folded."""
     now_s = journal.value("SELECT plant_s FROM facts ORDER BY number DESC LIMIT 1") or 0.0
     values = {"now_s": now_s, "since_s": recent_since_s(now_s, memory_s, journal.rows(_LEAPS))}
-    retained = f"{_RECENT} SELECT number, proposal FROM facts WHERE number IN ({_union(_FACTS)})"
-    found = journal.rows(retained, **values)
-    proposals = {number for (number,) in journal.rows(f"{_RECENT} {_union(_PROPOSALS)}", **values) if number}
-    proposals |= {proposal for _, proposal in found if proposal}
+    retained = f"SELECT number, proposal FROM facts WHERE number IN ({_union(_FACTS)})"
+    found = journal.rows(f"{_RECENT} {retained} UNION ALL SELECT 0, * FROM ({_union(_PROPOSALS)})", **values)
+    proposals = {proposal for _, proposal in found if proposal}
     proposals |= {first for (first,) in journal.rows(_FIRSTS, json.dumps(list(proposals)))}
-    others = {number for number, proposal in found if not proposal}
+    others = {number for number, proposal in found if number and not proposal}
     others |= {number for (number,) in journal.rows(_UNKNOWN, json.dumps(list(BODIES)))}
     return sorted(proposals), sorted(others)
 

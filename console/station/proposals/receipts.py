@@ -19,6 +19,7 @@ from profiles.durations import parse_duration, spoken
 from profiles.schema.profile import Profile
 
 WATCH_FOR_S = 12 * 3600.0
+SAME_ADVICE_UP_TO = 1.5  # times the size of a declined move. One that goes further is new advice
 MAX_RETURNS = 5  # of one proposal, so that a flapping condition cannot bring it back for ever
 
 # No change in the plant cures these.
@@ -47,9 +48,17 @@ def first_turned_down(state: State, case: Case, verdict: Verdict, stood: dict[st
         return same
     if not _is_routine_advice(proposed) or _averts_a_breach(verdict):
         return None
-    directions = _directions(proposed, stood)
-    alike = (c for c in declined_advice(state, case.at_s) if directions & _directions(c.proposed, c.stood))
-    return next(alike, None)
+    steps = _steps(proposed, stood)
+
+    def is_alike(declined: Case) -> bool:
+        same = (
+            (steps[key], step)
+            for key, step in _steps(declined.proposed, declined.stood).items()
+            if key in steps
+        )
+        return any(0 < step / declined_step <= SAME_ADVICE_UP_TO for step, declined_step in same)
+
+    return next(filter(is_alike, declined_advice(state, case.at_s)), None)
 
 
 def declined_advice(state: State, now_s: float) -> list[Case]:
@@ -65,10 +74,10 @@ def _is_routine_advice(proposed: facts.Proposed) -> bool:
     return proposed.proposer.role == "advisor" and bool(proposed.moves) and not proposed.hazard
 
 
-def _directions(proposed: facts.Proposed, stood: dict[str, float]) -> set[tuple[str | None, str, bool]]:
-    """What it is for, with each actuator that it moves and whether that goes up."""
+def _steps(proposed: facts.Proposed, stood: dict[str, float]) -> dict[tuple[str | None, str], float]:
+    """How far its first move goes, by what that is for and the actuator."""
     values, purpose = proposed.moves[0].values, proposed.objective or proposed.restore
-    return {(purpose, n, value > stood.get(n, 0.0)) for n, value in values.items() if value != stood.get(n)}
+    return {(purpose, n): step for n, value in values.items() if (step := value - stood.get(n, 0.0))}
 
 
 def _averts_a_breach(verdict: Verdict) -> bool:

@@ -114,7 +114,7 @@ async def test_it_ends_early_by_hand_or_under_a_profile_that_rules_it_out(calm):
     assert (await band(calm))[TARGET] == (57, 63)
 
 
-async def test_declined_advice_stays_away_in_any_size_until_the_target_changes(warm):
+async def test_declined_advice_stays_away_at_a_like_size_until_the_target_changes(warm):
     first = await warm.propose((await warm.station.way_forward(ADVISOR)).proposal)
     await warm.do("decline", first)
     await warm.run(3900, step_s=30)
