@@ -120,7 +120,7 @@ class Station(StationViews):
         sender = CommandSender(adapter, plant, ledger, scheduler)
         self._rejudging = Rejudging(plant, ledger, verdicts, self._attendance, scheduler)
         self._readback = Readback(plant, ledger, transitions)
-        limits, targets = LimitReadings(plant), TemporaryTargets(plant, ledger)
+        targets = TemporaryTargets(plant, ledger)
         self._declined = DeclinedAdvice(plant, ledger, self._forecasts)
         self._cycle = cycle = ScanCycle(
             plant,
@@ -138,11 +138,10 @@ class Station(StationViews):
                 OffNormal(plant, state).check,
             ),
             jobs={
-                "events": partial(ledger.commit, EventRecorder(plant, ledger, limits).check),
+                "events": partial(ledger.commit, EventRecorder(plant, ledger, LimitReadings(plant)).check),
                 "read-back": self._readback.run,
                 "judging": self._rejudging.run,
                 "estimating": log.check_estimate,
-                "estimating limits": limits.estimate,
                 "declined advice": self._declined.run,
                 "scoring forecasts": partial(score_forecasts, plant, ledger, scheduler),
                 "alternatives": Alternatives(plant, ledger, verdicts, arrivals).run,

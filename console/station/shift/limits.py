@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from console.judging.hearing import Hearing
 from console.station.core.plant import Plant
 from profiles.expressions import Expression
 from profiles.schema.goals import Limit
@@ -14,6 +13,7 @@ from profiles.schema.tags import Instrument
 DEADBAND_SDS = 4.0  # of an instrument's noise
 DEADBAND_SHARE = 0.01  # of the bound, for an estimate
 ESTIMATE_STANDS_FOR = 3  # refreshes
+LEAST_STANDS_FOR_S = 10.0  # a large model's estimator may lag several scans
 
 
 class LimitReading(NamedTuple):
@@ -62,30 +62,31 @@ class LimitReadings:
 
     def reading(self, name: str) -> LimitReading | None:
         """None if it is not known. An analyser's result is old, so it counts only without an estimate."""
-        is_fresh = self.plant.seen_s - self._estimated_s <= ESTIMATE_STANDS_FOR * self.plant.refresh_s
         return (
-            self._measured(name, late=False)
-            or (self._estimated.get(name) if is_fresh else None)
-            or self._measured(name, late=True)
+            self._measured(name, late=False) or self._estimates().get(name) or self._measured(name, late=True)
         )
 
-    async def estimate(self) -> None:
-        """It costs nothing while every limit has a healthy instrument of its own."""
-        plant, profile, now_s = self.plant, self.plant.profile, self.plant.seen_s
-        if now_s - self._estimated_s < plant.refresh_s or plant.link_state.problem:
-            return
-        if not all(self._measured(name, late=False) for name in profile.envelope):
-            values = await plant.predict("arrivals", Hearing.limits_now)
-            if profile is plant.profile:
-                self._estimated = {n: self._by_estimate(n, value, now_s) for n, value in values.items()}
-                self._estimated_s = now_s
+    def _estimates(self) -> dict[str, LimitReading]:
+        """From the latest estimate that the station has made anyway, while that is fresh and trusted."""
+        plant, snapshot = self.plant, self.plant.tracker.latest
+        if snapshot is None or plant.distrust or plant.seen_s - snapshot.at_s > self._stands_for_s:
+            return {}
+        if snapshot.at_s != self._estimated_s:
+            values = plant.judge.hear(snapshot).limits_now()
+            self._estimated = {n: self._by_estimate(n, value, snapshot.at_s) for n, value in values.items()}
+            self._estimated_s = snapshot.at_s
+        return self._estimated
+
+    @property
+    def _stands_for_s(self) -> float:
+        return max(ESTIMATE_STANDS_FOR * self.plant.refresh_s, LEAST_STANDS_FOR_S)
 
     def _by_estimate(self, name: str, value: float, now_s: float) -> LimitReading:
         limit, last = self.plant.profile.envelope[name], self._estimated.get(name)
         bound, excess = _nearer_bound(limit, value)
         since_s, apart_s = now_s, now_s - self._estimated_s
         # Estimates come less often than scans, which would put a crossing after the trip that it led to.
-        if last and last.excess <= 0 < excess and apart_s <= ESTIMATE_STANDS_FOR * self.plant.refresh_s:
+        if last and last.excess <= 0 < excess and 0 < apart_s <= self._stands_for_s:
             since_s -= apart_s * excess / (excess - last.excess)
         return LimitReading(value, bound, excess, DEADBAND_SHARE * abs(bound), since_s, None, limit.unit)
 
