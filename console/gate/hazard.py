@@ -58,7 +58,10 @@ def check_response(
     """One action, or a plan's together. A plan may answer further causes, if they too are supported."""
     hazard, state = profile.hazards[name], state_of(snapshot, name)
     if cause is None:
-        yield Finding.of(Code.RESPONSE_UNSUITED, actions[0], f"The profile lists no response to {name}.")
+        lack = (
+            f"It names no cause of {name}." if hazard.causes else f"The profile lists no response to {name}."
+        )
+        yield Finding.of(Code.RESPONSE_UNSUITED, actions[0], lack)
         return
     suited = set(hazard.causes[cause].responses)
     if suited.intersection(actions):

@@ -1,6 +1,7 @@
 """Climbs the tiers and gives the verdict. Nothing compensates for a failed tier."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 from console.gate.authority import check_authority
@@ -14,7 +15,7 @@ from console.gate.hazard import (
     state_of,
     unanswered_rivals,
 )
-from console.gate.plans import as_each_step_finds_it
+from console.gate.plans import as_each_step_finds_it, left_alone_s
 from console.gate.record import Submission
 from console.records.codes import CURED_BY_APPROVAL, Code, Tier
 from console.records.decisions import Decision, Plan, RunProcedure
@@ -43,7 +44,8 @@ def check_steps(
         return
     in_procedure, (moves, after_s) = isinstance(decision, RunProcedure), submission.remaining(standing)
     found: dict[tuple[Code, str], Finding] = {}
-    steps = zip(moves, as_each_step_finds_it(profile, snapshot, moves, after_s), strict=True)
+    still_s = partial(left_alone_s, submission, standing)
+    steps = zip(moves, as_each_step_finds_it(profile, snapshot, moves, after_s, still_s), strict=True)
     for ahead, (move, then) in enumerate(islice(steps, 1 if in_procedure else None)):
         own = [
             *check_evidence(profile, snapshot, decision, move, standing.on_arrival),

@@ -179,8 +179,18 @@ def _check_purpose(profile: Profile, decision: Decision) -> Iterator[Finding]:
         yield Finding.of(Code.MALFORMED, "hazard", f'Say what it is for: give {wanted}, or an "objective".')
     elif moves and decision.hazard and decision.objective:
         yield Finding.of(Code.MALFORMED, "objective", 'Give "hazard" and "cause", or "objective", not both.')
-    elif moves and hazard and hazard.causes and not decision.cause:
+    elif (
+        moves and hazard and hazard.causes and not (decision.cause or _goes_to_safe_state(profile, decision))
+    ):
         yield Finding.of(Code.MALFORMED, "cause", f'"cause" is missing.{nearest("", hazard.causes)}')
+
+
+def _goes_to_safe_state(profile: Profile, decision: Decision) -> bool:
+    """Such a move need name no cause, since the cause may be just what nobody knows."""
+    steps = [decision] if isinstance(decision, Act) else decision.steps if isinstance(decision, Plan) else ()
+    actions = (profile.actions.get(step.action) for step in steps)
+    declared = [action.safe_state.set if action and action.safe_state else None for action in actions]
+    return bool(steps) and declared == [step.set for step in steps]
 
 
 def _check_move(profile: Profile, move: Act | PlanStep | Alternative) -> Iterator[Finding]:

@@ -16,7 +16,7 @@ from console.gate.hazard import (
 from console.gate.ladder import lacks_only_approval
 from console.gate.moves import reading_of, slack
 from console.gate.record import move_of
-from console.gate.safe_state import check_safe_state, is_safe_state
+from console.gate.safe_state import check_safe_state
 from console.gate.scope import check_modelled
 from console.judging.moves import MoveJudge
 from console.records.base import Role
@@ -55,7 +55,11 @@ def capabilities(profile: Profile, snapshot: Snapshot, role: Role, judge: MoveJu
             *(check_modelled(profile, actuators[0]) if profile.unmodelled.keys() >= set(actuators) else ()),
             *(obstacle.findings if obstacle else ()),
         ]
-        if findings and offer.safe_state and _offers_its_safe_state(profile, snapshot, role, action, offer):
+        if (
+            findings
+            and offer.safe_state
+            and _offers_its_safe_state(profile, snapshot, judge, role, action, offer)
+        ):
             usable.append(offer.model_copy(update={"needs_approval": True, "only_safe_state": True}))
         elif findings:
             blocked.append(Unavailable(**dict(offer), code=findings[0].code, message=findings[0].message))
@@ -117,13 +121,11 @@ def _undoing(profile: Profile, snapshot: Snapshot, action: str, hazard: str) -> 
 
 
 def _offers_its_safe_state(
-    profile: Profile, snapshot: Snapshot, role: Role, action: str, offer: Capability
+    profile: Profile, snapshot: Snapshot, judge: MoveJudge, role: Role, action: str, offer: Capability
 ) -> bool:
     move = move_of(profile, action, offer.safe_state or {})
     findings = list(check_safe_state(profile, snapshot, Standing(role=role), move, in_procedure=False))
-    return lacks_only_approval(findings) and any(
-        is_safe_state(profile, snapshot, move, h) for h in offer.responds_to
-    )
+    return lacks_only_approval(findings) and any(judge.is_safe_state(move, h) for h in offer.responds_to)
 
 
 def _lack_of_grounds(

@@ -1,7 +1,8 @@
 """Predicts what the tags of a hazard's rule will read, and so whether it comes, clears or stays away."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from console.judging.questions import Question
 from console.judging.worlds import World
 from console.records.snapshot import Snapshot
 from simulators.twin.ensemble import Ensemble
-from simulators.twin.rollout import Floats
+from simulators.twin.rollout import Floats, Traces
 
 CLEARING_POINTS, RETURNING_POINTS = 25, 121  # times at which a hazard's rule is tried
 
@@ -44,18 +45,22 @@ def hazard_course(
     writes: Sequence[Write],
     points: int,
     beyond_s: float = 0.0,
+    traces: Callable[[], Traces] | None = None,
 ) -> HazardCourse:
-    """An instrument that the model does not know keeps its reading if nothing is written, else is unknown."""
+    """An instrument that the model does not know keeps its reading if nothing is written, else is unknown.
+
+    `traces` gives the same paths, for a caller that needs them for several hazards.
+    """
     model = world.plants.model
     profile, hazard = model.profile, model.profile.hazards[name]
     rules = (hazard.when, hazard.applies_when, hazard.clears_when)
     tags = {tag: None for rule in rules if rule for tag in rule.names}
     length_s = model.longest_s + beyond_s
-    times_s, measured = np.linspace(0.0, length_s, points), {}
-    if any(tag in model.instruments for tag in tags):
-        measured = dict(
-            ensemble.trace(world.plan(writes), points, length_s, rough=world.plants.is_thin).instruments
-        )
+    traces = traces or partial(
+        ensemble.trace, world.plan(writes), points, length_s, rough=world.plants.is_thin
+    )
+    times_s = np.linspace(0.0, length_s, points)
+    measured = traces().instruments if any(tag in model.instruments for tag in tags) else {}
 
     def course(tag: str) -> Floats:
         now, instrument = reading_of(snapshot, tag).trusted, profile.instruments.get(tag)

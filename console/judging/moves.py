@@ -8,6 +8,7 @@ from typing import NamedTuple
 from console.gate.consequence import Assessment
 from console.gate.evidence import stand_ins_in_words
 from console.gate.hazard import may_be_foreseen
+from console.gate.hazard_course import FORESEEN_SHARE
 from console.gate.ladder import check_steps, lacks_only_approval, left_to_simulation
 from console.gate.moves import truth_of
 from console.gate.record import Submission
@@ -97,13 +98,15 @@ class MoveJudge:
             check_steps(self._profile, self._snapshot, submission, standing, is_foreseen=is_foreseen)
         )
 
+    def is_safe_state(self, move: Move, hazard: str | None) -> bool:
+        is_foreseen = bool(hazard and self.foreseen_in_s(hazard) is not None)
+        return is_safe_state(self._profile, self._snapshot, move, hazard, is_foreseen=is_foreseen)
+
     def _check_safe_state(self, submission: Submission, standing: Standing) -> tuple[Finding, ...] | None:
         """None unless every move that is left goes to a safe state."""
         profile, snapshot, decision = self._profile, self._snapshot, submission.decision
         moves, in_procedure = submission.moves[standing.step :], isinstance(decision, RunProcedure)
-        if not all(
-            is_safe_state(profile, snapshot, move, decision.hazard if decision else None) for move in moves
-        ):
+        if not all(self.is_safe_state(move, decision.hazard if decision else None) for move in moves):
             return None
         checked = (check_safe_state(profile, snapshot, standing, m, in_procedure=in_procedure) for m in moves)
         return tuple(dict.fromkeys(finding for each in checked for finding in each))
@@ -111,7 +114,10 @@ class MoveJudge:
     def _remarks(self, hazard: str) -> Iterator[str]:
         yield from stand_ins_in_words(self._profile, self._snapshot)
         if hazard and (in_s := self.foreseen_in_s(hazard)) is not None:
-            yield f"{hazard} is not active yet. With no action it begins or a limit breaks in {spoken(in_s)}."
+            limits, when = self.prediction.limits_in_force, f"in {spoken(in_s)}" if in_s else "at any moment"
+            broken = (name for name in limits if self.prediction.leaves_in_s(name, FORESEEN_SHARE) == in_s)
+            what = next((f"{name} may pass its limit" for name in broken), "it may begin")
+            yield f"{hazard} is not active yet. With no action {what} {when}."
 
 
 def _attempt(submission: Submission, standing: Standing) -> Attempt:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from console.gate.consequence import Assessment, Risks, Run, Trial, assess
-from console.gate.rescue import RescueRule, no_worse_than_no_action
+from console.gate.rescue import Flags, RescueRule
 from console.gate.running_on import RunningOn
+from console.gate.safe_state import is_no_worse
 from console.gate.trips import armed_trips
 from console.judging.attempts import Write
 from console.judging.questions import Question
@@ -27,7 +28,6 @@ class Examination:
         self._profile, self._sides = self._model.profile, self._model.sides
         self._in_force = [row for row, side in enumerate(self._sides) if side.limit in question.in_force]
         self._own = [row for row in self._in_force if self._sides[row].limit in question.reached]
-        self._no_worse = partial(no_worse_than_no_action, self._profile)
 
     def assess(self) -> Assessment:
         question = self._question
@@ -54,7 +54,7 @@ class Examination:
         world, question = self._world, self._question
         plan, beyond_s = world.plan(question.writes), question.beyond_s
         rows = self._in_force if question.effort is Effort.ESTIMATE else self._own
-        excuse = self._no_worse if question.only_no_worse else lambda *runs: self._rule.rescued(*runs)
+        excuse = self._excuse
         whole, no_action = world.roll(plan, beyond_s, excuse, rows), self._no_action
         if not whole.sound:
             raise Diverges("some members")
@@ -91,12 +91,23 @@ class Examination:
 
     @cached_property
     def _rule(self) -> RescueRule:
-        trips = armed_trips(self._profile, self._world.plants.inputs, self._question.moved)
-        return RescueRule(self._profile, self._sides, self._no_action.rollout.start, trips)
+        return RescueRule(self._profile, self._sides, self._no_action.rollout.start, self._trips)
+
+    @cached_property
+    def _trips(self) -> list[int]:
+        return list(armed_trips(self._profile, self._world.plants.inputs, self._question.moved))
+
+    def _excuse(self, run: Rollout, no_action: Rollout) -> Flags:
+        """Which members may be outside with the whole move made."""
+        return (self._no_worse if self._question.only_no_worse else self._rule.rescued)(run, no_action)
+
+    def _no_worse(self, run: Rollout, no_action: Rollout) -> Flags:
+        trips = self._trips if self._question.only_no_worse else ()
+        return is_no_worse(self._profile, trips, run, no_action)
 
     def _worse_than_no_action(self, world: World, plan: Plan, beyond_s: float, rows: Sequence[int]) -> Risks:
         effort = self._question.effort
-        key = repr((plan, beyond_s, rows, effort))
+        key = repr((plan, beyond_s, rows, effort, self._question.only_no_worse and self._trips))
         if key not in world.stages:
             run = world.roll(plan, beyond_s, self._no_worse, rows).rollout
             world.stages[key] = world.risks(plan, beyond_s, run, self._no_worse, rows, effort)[0]
@@ -132,7 +143,9 @@ class Examination:
         # Undoing a rescue brings back what it rescued from, which is no reason to do without the rescue.
         is_rescued = (self._no_action.rollout.peak > 0).mean(axis=1) >= 0.5
         held = [row for row in self._own if row in later.brought_on or not is_rescued[row]]
-        found = self._worse_than_no_action(world, undone, beyond_s + horizon_s, held)
+        # A safe state passes whatever comes later, so it does not wait for this risk to be estimated.
+        is_estimated = not self._question.only_no_worse
+        found = self._worse_than_no_action(world, undone, beyond_s + horizon_s, held) if is_estimated else {}
         return later.undone(
             within, found, typical.roll([undone], far_s)[0], world.no_action(typical, far_s).rollout
         )

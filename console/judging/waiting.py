@@ -7,7 +7,7 @@ from functools import partial
 from console.gate.authority import check_permission, reach
 from console.gate.consequence import Assessment
 from console.gate.evidence import check_health, tags_needed
-from console.gate.hazard import check_grounds, check_response, check_routine, state_of
+from console.gate.hazard import check_grounds, check_response, check_routine, may_be_foreseen, state_of
 from console.gate.moves import reading_of, same_move
 from console.gate.record import move_of
 from console.gate.safe_state import check_safe_state, is_safe_state
@@ -64,15 +64,22 @@ def time_left(profile: Profile, snapshot: Snapshot, prediction: Prediction) -> t
     lead = f"With no action, {limit} passes its limit in {spoken(crossing_s)}."
     if not crossing_s:
         return 0.0, f"{limit} is past its limit now."
-    responses = list(_responses(profile, snapshot))
+    # So that asking is not held up, a risk near the edge counts as too high, which brings the deadline in.
+    permitted, surely = list(_responses(profile, snapshot)), partial(rescues, effort=Effort.SCREEN)
+    responses = [move for move in permitted if surely(move, 0.0)]
     if any(rescues(move, crossing_s) for move in responses):
         return crossing_s, f"{lead} Respond before then."
-    if not (responses := [move for move in responses if rescues(move, 0.0)]):
-        return crossing_s, f"{lead} No response that is permitted now would prevent that."
+    if not responses:
+        if any(rescues(move, 0.0) for move in permitted):
+            return 0.0, f"{lead} Respond now."
+        return crossing_s, f"{lead} No single response that is permitted now would prevent that."
     good_s, bad_s = 0.0, crossing_s
     for _ in range(HALVINGS):
         middle_s = (good_s + bad_s) / 2
-        in_time = [move for move in responses if rescues(move, middle_s)]
+        first = next(
+            (place for place, move in enumerate(responses) if surely(move, middle_s)), len(responses)
+        )
+        in_time = responses[first:]
         good_s, bad_s, responses = (middle_s, bad_s, in_time) if in_time else (good_s, middle_s, responses)
     return good_s, f"{lead} The last safe moment for a response is in {spoken(good_s)}."
 
@@ -115,7 +122,11 @@ def _safe_state(profile: Profile, snapshot: Snapshot, name: str) -> Iterator[Mov
             move_of(profile, name, action.safe_state.set),
             Standing(role=action.proposers[0], approved=True),
         )
-        is_offered = any(is_safe_state(profile, snapshot, move, hazard) for hazard in profile.hazards)
+        # Responses are sought only while the plant is heading out, so a hazard that has a cause is coming.
+        is_offered = any(
+            is_safe_state(profile, snapshot, move, h, is_foreseen=may_be_foreseen(profile, snapshot, h))
+            for h in profile.hazards
+        )
         if is_offered and not any(check_safe_state(profile, snapshot, signed, move, in_procedure=False)):
             yield move
 

@@ -159,3 +159,20 @@ def test_an_empty_plan_and_too_long_a_wait_are_refused_in_plain_words(tank):
     assert (
         findings(tank, plan(steam(30, "8d")))[0].message == '"steps.0.after" is over the longest wait, 7 d.'
     )
+
+
+@pytest.mark.parametrize(("waited_s", "passes"), [(0, True), (300, True), (659, True), (660, False)])
+def test_a_step_that_waits_out_a_travel_window_passes_until_it_is_due_and_then_on_the_real_travel(
+    tank, waited_s, passes
+):
+    record, plant = plan(steam(40), steam(70, "11min")), snapshot(origins={"adjust_steam": {"FV103": 10.0}})
+    assert (not grounds(tank, record, plant, step=1, waited_s=waited_s)) == passes
+
+
+def test_the_waits_of_other_actuators_steps_count_towards_a_travel_window(tank):
+    plant = snapshot(origins={"adjust_steam": {"FV103": 10.0}})
+    found = [
+        grounds(tank, plan(steam(40), QUENCH | {"after": wait}, steam(70, "2min")), plant, step=2)
+        for wait in ("9min", "7min")
+    ]
+    assert found == [[], [("TRAVEL_EXCEEDED", "FV103")]]

@@ -1,5 +1,7 @@
 """Stand-ins, foreseen hazards, modelled rivals, safe states and the return to normal, at T0 to T3."""
 
+import math
+
 import pytest
 
 from console.gate.consequence import Assessment
@@ -7,12 +9,13 @@ from console.gate.evidence import stand_ins_in_words
 from console.gate.hazard import is_back, may_be_foreseen
 from console.gate.ladder import check_steps, left_to_simulation
 from console.gate.record import read_record
-from console.gate.safe_state import check_safe_state, is_safe_state, on_its_basis
+from console.gate.safe_state import check_safe_state, is_no_worse, is_safe_state, on_its_basis
 from console.records.codes import Code
 from console.records.snapshot import Move, Standing
 from console.records.verdicts import Finding
 from profiles.documents import DocumentError
 from tests.console.gate.cases import HALVE, findings, grounds, overheating, snapshot, tank_with
+from tests.console.gate.runs import RUNAWAY, rollout
 
 TWIN = {"instruments.TI101.stand_in": "TI104"}
 BAD = {"TI101": "INSTRUMENT_BAD"}
@@ -118,6 +121,7 @@ def test_a_safe_state_is_exactly_its_values_against_a_hazard_that_lists_it_and_i
         profile, unknown, Move(action="adjust_steam", values={"FV103": 0.1}), "overheating"
     )
     assert not is_safe_state(profile, snapshot(hazards=CLEARED), SHUT, "overheating")
+    assert is_safe_state(profile, snapshot(hazards=CLEARED), SHUT, "overheating", is_foreseen=True)
     assert not is_safe_state(profile, unknown, SHUT, None)
     assert not is_safe_state(unlisted, unknown, SHUT, "overheating")
     assert not is_safe_state(tank, unknown, SHUT, "overheating")
@@ -243,3 +247,34 @@ def test_an_actuator_is_back_near_where_it_stood_or_near_its_calm_value(changes,
 def test_a_switch_is_back_only_at_its_own_value():
     tag = tank_with({"actuators.ON": {"type": "boolean", "readback": {"tolerance": 1}}}).actuators["ON"]
     assert [is_back(tag, value, 0.0) for value in (0.0, 1.0)] == [True, False]
+
+
+def test_only_a_move_to_the_safe_state_may_leave_out_the_cause(tank):
+    profile, shut = tank_with(SAFE), HALVE | {"cause": None, "set": {"FV103": 0}}
+    steps = {"decision": "plan", "steps": [{"action": "adjust_steam", "set": {"FV103": 0}}]}
+    as_plan = {key: value for key, value in shut.items() if key not in ("action", "set")} | steps
+    assert read_record(profile, shut, "r").findings == read_record(profile, as_plan, "r").findings == ()
+    assert grounds(profile, shut | {"set": {"FV103": 1}}) == grounds(tank, shut) == [("MALFORMED", "cause")]
+    assert ("RESPONSE_UNSUITED", "adjust_steam") in grounds(profile, shut)  # it is no ordinary move
+
+
+@pytest.mark.parametrize(
+    ("moved", "unmoved", "trips", "passes"),
+    [
+        ({"peak": 9}, {}, [], True),
+        ({}, {}, [0], True),
+        ({}, {}, [], False),
+        ({"trip_s": 1499}, {}, [0], False),
+        ({"left_s": 1199}, {}, [0], False),
+        ({"trip_s": math.inf}, {}, [0], False),
+        ({}, {"trip_s": math.inf}, [0], False),
+        ({}, {"trip_s": 0}, [0], False),
+        ({}, {"peak": 0}, [0], False),
+    ],
+)
+def test_where_the_plant_trips_either_way_a_safe_state_need_only_bring_that_no_sooner(
+    tank, moved, unmoved, trips, passes
+):
+    tripping = RUNAWAY | {"trip_s": 1500}
+    run, no_action = rollout(tripping | {"peak": 12} | moved), rollout(tripping | unmoved)
+    assert is_no_worse(tank, trips, run, no_action).tolist() == [[passes]]

@@ -189,7 +189,7 @@ COASTING = {
     [
         ({"envelope.hot.recover_within": "5min"}, (1, 1), "Respond before then."),
         (COASTING, (0.6, 0.95), "The last safe moment for a response is in"),
-        ({"actions.HC.permitted_when": "false"}, (1, 1), "No response that is permitted now"),
+        ({"actions.HC.permitted_when": "false"}, (1, 1), "No single response that is permitted now"),
     ],
 )
 def test_a_question_or_a_look_carries_the_deadline_when_time_is_short(changes, share_of_crossing, words):
