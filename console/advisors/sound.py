@@ -4,13 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from console.advisors.advisor import Advisor, in_words, plainest
-from console.client.client import Client
+from console.client.client import Client, StationError
 from console.records.codes import WHOLE_PLANT
 from console.records.context import Context, HazardBrief
 from console.records.ways import WayForward
 
-# Plant time between searches while nothing changes.
-SEARCH_EVERY_S = 30.0
 # A hazard that has only just cleared may come back with the next reading.
 CLEAR_FOR_S = 20.0
 WAIT_S = 300.0
@@ -35,7 +33,8 @@ class SoundAdvisor(Advisor):
         self._episode = _Episode()
         self._open: dict[str, int] = {}  # its latest "move", "wait" and "question"
         self._was_calm = True
-        self._searched: tuple[object, float] | None = None
+        self._searched: tuple[object, float] | None = None  # the situation, and when to search it again
+        self._targets: object = None  # as they stood when it last proposed a move
 
     async def _decide(self, context: Context, made: list[int]) -> None:
         is_calm = not (context.hazards or context.foreseen or self._episode.hazards)
@@ -54,8 +53,10 @@ class SoundAdvisor(Advisor):
             await self._clear_hazards(context, made)
         elif self._episode.hazards and not context.foreseen:
             await self._stop(context, made)
-        elif context.foreseen or context.off_normal or self._missed_targets(context):
-            await self._propose(await self.client.way_forward(self._episode.spent), made)
+        elif context.foreseen or (
+            not context.tripped and (context.off_normal or self._missed_targets(context))
+        ):
+            await self._propose(await self._search(context), made)
 
     async def _move_is_under_way(self, context: Context) -> bool:
         # A move from before a restart, or an alternative that the station has offered for this advisor.
@@ -68,15 +69,23 @@ class SoundAdvisor(Advisor):
             return False
         view = await self.client.proposal(self._open["move"])
         if not view.finished:
+            if view.live and view.record.get("objective") and self._targets not in (None, _targets(context)):
+                await self._withdraw("move", "A target has changed.")
+                return False
             if view.live:
                 return view.outcome != "blocked"
             # While its effect is awaited, a second fault may call for a second move.
             return view.state != "confirmed" or _is_holding(context) or bool(context.problem)
+        counter_proposal = view.instruction and view.instruction.counter_proposal
+        if counter_proposal and await self._is_live(counter_proposal):
+            return True
         del self._open["move"]
         self._searched = None
         # An action's `expect` describes it as a response, so missing it while undoing one is no failure.
         has_failed = view.effect == "not_met" and not view.record.get("restore")
-        if has_failed or view.state in ("declined", "refused", "not_confirmed"):
+        # The station itself keeps declined routine advice away, for as long as its grounds stand.
+        is_turned_down = view.state in ("declined", "refused") and view.record.get("hazard")
+        if has_failed or is_turned_down or view.state == "not_confirmed":
             record = (
                 view.record["steps"][view.step[0] - 1 if view.step else 0]
                 if view.decision == "plan"
@@ -90,6 +99,14 @@ class SoundAdvisor(Advisor):
             return True
         return False
 
+    async def _is_live(self, fact: int) -> bool:
+        try:
+            return (await self.client.proposal(fact)).live
+        except StationError as error:
+            if error.status != 403:  # a move that advisors may not use is not shown to them
+                raise
+            return False
+
     async def _is_waiting(self) -> bool:
         if "wait" not in self._open:
             return False
@@ -101,20 +118,24 @@ class SoundAdvisor(Advisor):
         return False
 
     def _is_due(self, context: Context) -> bool:
-        situation = _situation(context)
-        searched, at_s = self._searched or (None, 0.0)
-        if searched == situation and context.now_s - at_s < SEARCH_EVERY_S:
-            return False
-        self._searched = situation, context.now_s
-        return True
+        searched, again_s = self._searched or (None, 0.0)
+        return searched != _situation(context) or context.now_s >= again_s
+
+    async def _search(self, context: Context) -> WayForward:
+        way = await self.client.way_forward(self._episode.spent)
+        self._searched, self._targets = (
+            (_situation(context), context.now_s + way.search_again_s),
+            _targets(context),
+        )
+        return way
 
     async def _clear_hazards(self, context: Context, made: list[int]) -> None:
         name, hazard = _foremost(context)
         if _is_holding(context) and self._episode.moved and hazard.state == "active":
             return await self._wait(name, hazard, "The move has been made, and needs time to work.", made)
-        way = await self.client.way_forward(self._episode.spent)
+        way = await self._search(context)
         # A safe state buys time. What blocks the other responses still has to be put right.
-        if await self._propose(way, made) and way.purpose != "safe_state":
+        if await self._propose(way, made) and (way.purpose != "safe_state" or _is_clear(context)):
             return None
         if way.purpose is None and hazard.state == "active":
             return await self._wait(name, hazard, "No move does better than the present settings.", made)
@@ -195,7 +216,19 @@ def _situation(context: Context) -> object:
         (name, hazard.state, *(cause.support for cause in hazard.causes.values()))
         for name, hazard in (context.hazards | context.foreseen).items()
     )
-    return diagnoses, tuple(context.actions)
+    unhealthy = tuple(name for name, reading in context.readings.items() if reading.problem)
+    return (
+        diagnoses,
+        tuple(context.actions),
+        unhealthy,
+        _targets(context),
+        len(context.declined),
+        context.tripped,
+    )
+
+
+def _targets(context: Context) -> object:
+    return tuple((name, target.min, target.max) for name, target in context.targets.items())
 
 
 def _link_is_down(context: Context) -> bool:
@@ -207,6 +240,12 @@ def _is_diagnosed(hazard: HazardBrief) -> bool:
     return [cause.support for cause in hazard.causes.values() if cause.support != "ruled_out"] == [
         "supported"
     ]
+
+
+def _is_clear(context: Context) -> bool:
+    """Nothing is left for a person to find out or to mend."""
+    is_healthy = not context.problem and not any(each.problem for each in context.readings.values())
+    return is_healthy and all(map(_is_diagnosed, context.hazards.values()))
 
 
 def _suiting_every_cause(hazard: HazardBrief) -> list[str]:

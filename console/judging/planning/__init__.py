@@ -1,6 +1,6 @@
 """Finds the best way forward from one snapshot: a rescue, the return to normal, or a move to a target."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from console.gate.evidence import check_health
@@ -9,7 +9,8 @@ from console.gate.record import Submission
 from console.judging.attempts import Attempt
 from console.judging.hearing import OPERATORS_OWN, Hearing
 from console.judging.planning.candidates import Candidate, Candidates
-from console.judging.planning.rescue import Rescue
+from console.judging.planning.declared import best_safe_state, passing_procedure
+from console.judging.planning.rescue import AS_LITTLE_HARM, Rescue
 from console.judging.planning.routine import Approach, Restoration
 from console.records.codes import Code
 from console.records.snapshot import Standing
@@ -20,6 +21,7 @@ from profiles.schema.profile import Profile
 
 MAX_OBSTACLES = 8
 MAX_ALTERNATIVES = 3
+URGENT_RETRY = 1 / 12  # of the time that a person may be late
 
 
 def way_forward(
@@ -31,7 +33,9 @@ def way_forward(
     procedures: bool = False,
 ) -> WayForward:
     """Among the actions that the standing's role may propose, but for those `without`."""
-    return _Search(profile, hearing, standing, without).run(procedures)
+    way = _Search(profile, hearing, standing, without).run(procedures)
+    share = URGENT_RETRY if way.purpose in ("rescue", "safe_state") else 1.0
+    return way.model_copy(update={"search_again_s": share * profile.consequence.late_s})
 
 
 class _Search:
@@ -44,18 +48,23 @@ class _Search:
     def run(self, procedures: bool) -> WayForward:
         rescue = Rescue(self._candidates)
         troubles = _listed(self._trouble(name) for name in rescue.hazards)
-        if rescue.hazards and (record := rescue.response()):
-            others = list(self._alternatives(record, rescue.runners_up))[:MAX_ALTERNATIVES]
-            reason = f"{troubles}. Of the responses to {_words(record['cause'])}, this does least harm."
-            return self._found("rescue", record | ({"alternatives": others} if others else {}), reason)
+        if rescue.hazards and (chosen := rescue.response()):
+            if record := self._less_harmful_safe_state(chosen, rescue.hazards):
+                reason = f"{troubles}. The safe state does less harm than any other response."
+                return self._found("safe_state", record, reason)
+            others = list(_alternatives(self._profile, chosen, rescue.runners_up))[:MAX_ALTERNATIVES]
+            reason = (
+                f"{troubles}. Of the responses to {_words(chosen.record['cause'])}, this does least harm."
+            )
+            return self._found("rescue", chosen.record | ({"alternatives": others} if others else {}), reason)
         if rescue.is_needed:
-            if procedures and (record := rescue.procedure()):
+            if procedures and (record := passing_procedure(self._candidates, rescue.grounds)):
                 return self._found(
                     "rescue", record, f"{troubles}. This procedure passes, and no plain move does."
                 )
-            if record := rescue.safe_state():
+            if safe := best_safe_state(self._candidates, rescue.hazards):
                 reason = f"{troubles}. No other response can be shown to be right, so go to the safe state."
-                return self._found("safe_state", record, reason)
+                return self._found("safe_state", safe.record, reason)
             return self._none(
                 "rescue", f"{troubles}, and no permitted response passes and helps.", rescue.hazards
             )
@@ -65,20 +74,30 @@ class _Search:
         calm = self._on_a_calm_plant()
         if calm.proposal or not rescue.hazards:
             return calm
-        summary = f"{troubles}, but with no action the plant stays within its limits and comes clear."
-        return WayForward(summary=summary, obstacles=tuple(self._unread(rescue.hazards)))
+        unread = tuple(self._unread(rescue.hazards))
+        outlook = "The model expects the plant to stay within its limits with no action"
+        summary = f"{troubles}. {outlook}{', but the readings cannot confirm that' * bool(unread)}."
+        return WayForward(summary=summary, obstacles=unread)
+
+    def _less_harmful_safe_state(self, chosen: Candidate, hazards: Sequence[str]) -> dict[str, Any] | None:
+        """A safe state may go further in one step than any other move can."""
+        if not chosen.preview.excursion or not (safe := best_safe_state(self._candidates, hazards)):
+            return None
+        _, assessment = self._hearing.moves.judge(chosen.submission, self._candidates.standing)
+        excursion = assessment.consequence.harm[0] if assessment and assessment.consequence else 0.0
+        return safe.record if safe.is_predicted and AS_LITTLE_HARM * safe.excursion < excursion else None
 
     def _on_a_calm_plant(self) -> WayForward:
         self._candidates.refusals.clear()
         restoration, approach = Restoration(self._candidates), Approach(self._candidates)
-        if record := restoration.best():
-            reason = f"{_listed([_words(record['restore'])])} has cleared, and stays away with this move."
-            return self._found("restore", record, reason)
-        if record := approach.best():
-            name = _listed([_words(record["objective"])])
+        if chosen := restoration.best():
+            reason = self._why_restore(chosen.record["restore"], restoration.left_over(chosen))
+            return self._found("restore", chosen.record, reason)
+        if chosen := approach.best():
+            name = _listed([_words(chosen.record["objective"])])
             lead = "With no action a limit is broken" if approach.is_unsafe else f"{name} is off target"
             return self._found(
-                "target", record, f"{lead}. Of the moves that pass, this serves the targets best."
+                "target", chosen.record, f"{lead}. Of the moves that pass, this serves the targets best."
             )
         if approach.is_unsafe:
             [idle] = self._hearing.moves.prediction.assess([Attempt(())])
@@ -96,6 +115,12 @@ class _Search:
         return WayForward(
             summary="No move is needed: the plant keeps its limits, and no target calls for one."
         )
+
+    def _why_restore(self, hazard: str, left_over: Collection[str]) -> str:
+        lead = f"{_listed([_words(hazard)])} has cleared, and stays away with this move."
+        causes = [_words(c) for c, is_so in state_of(self._snapshot, hazard).causes.items() if is_so]
+        since = f", since the readings still show {' and '.join(causes)}" if causes else ""
+        return f"{lead} {', '.join(left_over)} cannot go all the way back yet{since}." if left_over else lead
 
     def _found(self, purpose: Purpose, record: dict[str, Any], reason: str) -> WayForward:
         record = {**record, "reason": reason}
@@ -144,19 +169,30 @@ class _Search:
         state = {True: "is active", None: "cannot be ruled out", False: "is coming"}[active]
         return f"{_words(hazard)} {state}"
 
-    def _alternatives(self, chosen: dict[str, Any], others: Iterable[Candidate]) -> Iterator[dict[str, Any]]:
-        """The best single move of each other action, which the station may offer if the chosen one fails."""
-        seen = {step["action"] for step in chosen.get("steps", [chosen])}
-        for each in others:
-            if (action := each.steps[0].action) not in seen:
-                seen.add(action)
-                is_reversible = self._profile.actions[action].reversible
-                why = (
-                    "It does more harm, leaves less margin or costs more."
-                    if is_reversible
-                    else "It cannot be undone."
-                )
-                yield {"action": action, "set": each.record["set"], "why_not": why}
+
+def _alternatives(
+    profile: Profile, chosen: Candidate, others: Iterable[Candidate]
+) -> Iterator[dict[str, Any]]:
+    """The best single move of each other action, which the station may offer if the chosen one fails."""
+    for each in others:
+        if (action := each.steps[0].action) not in {step.action for step in chosen.steps}:
+            yield {"action": action, "set": each.record["set"], "why_not": _why_not(profile, each, chosen)}
+
+
+def _why_not(profile: Profile, loser: Candidate, chosen: Candidate) -> str:
+    own, best = loser.preview, chosen.preview
+    if (own.failing, own.excursion) > (best.failing, best.excursion):
+        return "It lets the plant go further past a limit, or for longer."
+    if not profile.actions[loser.steps[0].action].reversible:
+        return "It cannot be undone."
+    own_s, best_s = (each.course(chosen.record["hazard"]).clears_in_s() for each in (own, best))
+    if best_s is not None and (own_s is None or own_s > best_s):
+        return "It does not clear the hazard." if own_s is None else "It clears the hazard later."
+    if best.has_margin and not own.has_margin:
+        return "It may not hold if it is made late."
+    if loser.needs_approval and not chosen.needs_approval:
+        return "It needs a signature."
+    return "It serves the targets less well." if own.score < best.score else "It leaves less margin."
 
 
 def _words(name: str) -> str:

@@ -1,15 +1,19 @@
 """Makes proposals out of goals, and puts them to the gate. Every kind of search works through this."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import islice
 from typing import Any
 
+from console.gate.consequence import Assessment
 from console.gate.ladder import lacks_only_approval
 from console.gate.record import Submission, read_record
 from console.judging.attempts import Attempt, Step
 from console.judging.moves import MoveJudge
-from console.judging.planning.previews import Preview
-from console.judging.planning.staging import Goals, position, rounded, staged
+from console.judging.planning.screening import RoughRuns, Screening
+from console.judging.planning.staging import Goals, goals_of, position, rounded, staged
 from console.records.snapshot import Snapshot, Standing
 from console.records.verdicts import Finding
 from profiles.schema.profile import Profile
@@ -17,7 +21,13 @@ from simulators.twin.risk.mixture import Effort
 
 # Counts and not a time, so that the same readings give the same answer on any machine.
 MAX_CANDIDATES = 600
-MAX_JUDGED = 10  # for one purpose
+MAX_SCREENED = 60  # on unlikely plants, for one purpose
+MAX_STEPS_JUDGED, MAX_STEPS_UNSCREENED = (
+    14,
+    4,
+)  # of all the candidates that are put to the gate for one purpose
+# As the screening puts it, over the accepted risk. Below the first, a refusal must have had another reason.
+DOUBTFUL_RISK, HOPELESS_RISK = 0.02, 30.0
 
 GROUNDS = ("hazard", "cause", "objective", "restore")
 Grounds = Mapping[str, str]  # a hazard and a cause, an objective, or a hazard to restore from
@@ -32,8 +42,12 @@ class Candidate:
     record: dict[str, Any]
     submission: Submission
     needs_approval: bool
-    preview: Preview
-    no_action: Preview  # on the same plants
+    preview: Screening
+    no_action: Screening  # on the same plants
+
+    @property
+    def grounds(self) -> list[Grounds]:
+        return [{key: self.record[key] for key in GROUNDS if key in self.record}]
 
 
 class Candidates:
@@ -54,17 +68,17 @@ class Candidates:
         }
         self.refusals: dict[tuple[str, ...], tuple[Finding, ...]] = {}  # the first, for each set of actions
         self._made: dict[object, Candidate | None] = {}
-        self._no_action: dict[object, Preview] = {}
+        self._runs = cache(RoughRuns)
+        self._no_action = cache(lambda runs: Screening(runs, snapshot, Attempt(())))
 
-    def no_action(self, submission: Submission | None = None) -> Preview:
-        prediction = self.judge.prediction_for(submission) if submission else self.judge.prediction
-        if prediction not in self._no_action:
-            self._no_action[prediction] = Preview(prediction, self.snapshot, Attempt(()))
-        return self._no_action[prediction]
+    def no_action(self) -> Screening:
+        return self._no_action(self._runs(self.judge.prediction))
 
-    def make(self, goals: Goals, grounds: Sequence[Grounds]) -> Candidate | None:
-        """On whichever grounds suit it best. None if it moves nothing, or is blocked before T4."""
+    def make(self, goals: Goals, grounds: Sequence[Grounds], within_s: float = math.inf) -> Candidate | None:
+        """On whichever grounds suit it best. None if it moves nothing, takes too long or fails T1 to T3."""
         steps = staged(self.profile, self.snapshot, goals)
+        if sum(step.after_s for step in steps) > within_s:
+            return None
         key = steps, repr(grounds)
         if key not in self._made and steps and len(self._made) < MAX_CANDIDATES:
             self._made[key] = self._candidate(goals, steps, grounds)
@@ -78,27 +92,62 @@ class Candidates:
             return value if tag.choices else rounded(tag, now + share * (value - now))
 
         goals = (g._replace(values=tuple((n, part(n, v)) for n, v in g.values)) for g in candidate.goals)
-        return self.make(
-            tuple(goals), [{key: candidate.record[key] for key in GROUNDS if key in candidate.record}]
-        )
+        return self.make(tuple(goals), candidate.grounds)
 
-    def first_to_pass(self, ranked: Iterable[Candidate]) -> Candidate | None:
-        """One that would have to be undone later is taken only if no other passes."""
-        temporary = None
-        for _, candidate in zip(range(MAX_JUDGED), ranked, strict=False):
-            # The quicker judgement errs only towards failing.
-            for effort in (Effort.DECIDE, Effort.ESTIMATE):
-                judgement = self.judge.judge(candidate.submission, self.standing, effort=effort)
-                if not judgement.passes:
-                    self.refuse(
-                        candidate.steps, judgement.assessment.findings if judgement.assessment else ()
-                    )
-                    break
+    def shortened(
+        self, ranked: Iterable[Candidate], is_as_good: Callable[[Candidate, Candidate], bool]
+    ) -> Iterator[Candidate]:
+        """Each one, preceded by itself without the steps that it can do without."""
+        for whole in ranked:
+            short = whole
+            while shorter := next((e for e in self._less_a_step(short) if is_as_good(e, whole)), None):
+                short = shorter
+            yield from dict.fromkeys((short, whole))
+
+    def _less_a_step(self, candidate: Candidate) -> Iterator[Candidate]:
+        """The other steps keep their times."""
+        steps = candidate.steps
+        for place in reversed(range(len(steps))) if len(steps) > 1 else ():
+            wait_s = steps[place].after_s if place else -steps[1].after_s
+            following = [s._replace(after_s=s.after_s + wait_s) for s in steps[place + 1 : place + 2]]
+            made = self.make(goals_of([*steps[:place], *following, *steps[place + 2 :]]), candidate.grounds)
+            if made and len(made.steps) < len(steps):
+                yield made
+
+    def first_to_pass(self, ranked: Iterable[Candidate], *, screened: bool = True) -> Candidate | None:
+        """One that would have to be undone later is taken only if no other passes.
+
+        A judgement near the accepted risk is slow. So if `screened`, the gate is not asked about a move that
+        looks hopeless, or no safer than one that it has refused.
+        """
+        temporary, refused_risk, steps_left = (
+            None,
+            HOPELESS_RISK,
+            MAX_STEPS_JUDGED if screened else MAX_STEPS_UNSCREENED,
+        )
+        for candidate in islice(ranked, MAX_SCREENED):
+            if screened and not (candidate.preview.risk < refused_risk and candidate.preview.can_stop_early):
+                continue
+            if (assessment := self._assessment(candidate)).findings:
+                self.refuse(candidate.steps, assessment.findings)
+                if screened and candidate.preview.risk >= DOUBTFUL_RISK:
+                    refused_risk = candidate.preview.risk
+            elif not assessment.undo_by_s:
+                return candidate
             else:
-                if not (judgement.assessment and judgement.assessment.undo_by_s):
-                    return candidate
                 temporary = temporary or candidate
+            if (steps_left := steps_left - len(candidate.steps)) <= 0:
+                break
         return temporary
+
+    def _assessment(self, candidate: Candidate) -> Assessment:
+        """A doubtful move gets the quicker judgement first, which errs only towards failing."""
+        is_hopeful = candidate.preview.holds_its_limits and candidate.preview.risk < 1
+        for effort in (Effort.ESTIMATE,) if is_hopeful else (Effort.DECIDE, Effort.ESTIMATE):
+            findings, found = self.judge.judge(candidate.submission, self.standing, effort=effort)
+            if (assessment := found or Assessment(findings)).findings:
+                break
+        return assessment
 
     def refuse(self, steps: Sequence[Step], findings: Iterable[Finding]) -> None:
         blocking = tuple(finding for finding in findings if not lacks_only_approval([finding]))
@@ -136,7 +185,6 @@ class Candidates:
         if not lacks_only_approval(findings) or prediction.obstacle:
             self.refuse(steps, (*findings, *(prediction.obstacle.findings if prediction.obstacle else ())))
             return None
-        preview = Preview(prediction, self.snapshot, Attempt.of_steps(submission.moves, submission.after_s))
-        return Candidate(
-            goals, steps, record, submission, bool(findings), preview, self.no_action(submission)
-        )
+        runs = self._runs(prediction)
+        preview = Screening(runs, self.snapshot, Attempt.of_steps(submission.moves, submission.after_s))
+        return Candidate(goals, steps, record, submission, bool(findings), preview, self._no_action(runs))

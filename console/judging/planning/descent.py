@@ -1,5 +1,6 @@
 """Looks for good values one actuator at a time, and adds further moves while they help."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -15,8 +16,10 @@ INTERVALS = 8  # of an actuator's range, on the first look
 REFINEMENTS = 3  # each divides the spacing by three
 MAX_ROUNDS = 4  # each adds one actuator's move, or revises one
 STARTS = 2  # how many of the best single moves are built on
+HELD_FOR = (1 / 24, 1 / 12, 1 / 6, 1 / 3)  # shares of the horizon after which a move is taken back
 
 Cost = tuple[float, ...]
+HARM_TERMS = 3  # a cost's first terms say what is still wrong, and the rest only choose among equals
 
 
 def declared_goals(profile: Profile, name: str) -> list[Goal]:
@@ -36,22 +39,45 @@ class Descent:
     will_do: Callable[[Sequence[Candidate]], bool]  # one of these needs no further move beside it
     pause_s: float = 0.0  # between the steps of one actuator
     always_refines: bool = False
+    within_s: float = math.inf  # by when the last step must be made
     tried: dict[Candidate, Cost] = field(default_factory=dict)
 
     def run(self) -> list[Candidate]:
         """Everything that was tried, least cost first."""
+        self._descend()
+        is_stuck = self.always_refines or all(each.preview.failing for each in self.tried)
+        if is_stuck and not self.will_do(list(self.tried)):
+            self._made(list(self._out_and_back()))
+        return self._ranked(self.tried)
+
+    def _descend(self) -> None:
         singles = self._extended(())
         actions = self.candidates.profile.actions
         reversible = [each for each in singles if actions[each.steps[0].action].reversible]
         for best in dict.fromkeys([*reversible[:1], *singles[:STARTS]]):
             for _ in range(MAX_ROUNDS - 1):
                 if self.will_do(list(self.tried)):
-                    return self._ranked(self.tried)
+                    return
                 better = self._extended(best.goals)
                 if not better or self.tried[better[0]] >= self.tried[best]:
                     break
                 best = better[0]
-        return self._ranked(self.tried)
+
+    def _out_and_back(self) -> Iterator[Goals]:
+        """The gate asks that the way out alone be no worse than no action, so only such moves are tried."""
+        profile, snapshot = self.candidates.profile, self.candidates.snapshot
+        ways_out: dict[tuple[str, str], list[Goal]] = {}
+        for each in self.tried:
+            goal, is_no_worse = each.goals[0], each.preview.excursion <= each.no_action.excursion
+            name, is_single = goal.values[0][0], len(each.goals) == len(goal.values) == 1
+            if is_single and is_no_worse and not profile.actuators[name].momentary:
+                ways_out.setdefault((goal.action, name), []).append(goal)
+        for (action, name), goals in ways_out.items():
+            goals.sort(key=lambda goal: goal.values)
+            back = Goal(action, ((name, position(snapshot, name)),), pause_s=self.pause_s)
+            for out in dict.fromkeys((goals[0], goals[len(goals) // 2], goals[-1])):
+                for share in HELD_FOR if profile.actions[action].reversible else ():
+                    yield out, back._replace(after_s=float(f"{share * profile.consequence.horizon:.2g}"))
 
     def _extended(self, goals: Goals) -> list[Candidate]:
         """The best way to add each actuator's move to these, best first."""
@@ -69,7 +95,8 @@ class Descent:
         ]
         spacing = 0.0 if tag.choices else tag.span / INTERVALS
         for digits in range(2, 2 + REFINEMENTS) if spacing and found else ():
-            if not self.always_refines and (goals or self.will_do(found)):
+            is_harmless = not any(self.tried[self._ranked(found)[0]][:HARM_TERMS])
+            if not self.always_refines and (goals or is_harmless):
                 break
             ends = {n: v for goal in self._ranked(found)[0].goals for n, v in goal.values}
             centre, spacing = ends.get(name, position(self.candidates.snapshot, name)), spacing / 3
@@ -103,7 +130,9 @@ class Descent:
         return self._made(_joined(goals, goal._replace(pause_s=self.pause_s)) for goal in additions)
 
     def _made(self, options: Iterable[Goals]) -> list[Candidate]:
-        made = [each for goals in options if (each := self.candidates.make(goals, self.grounds))]
+        made = [
+            each for goals in options if (each := self.candidates.make(goals, self.grounds, self.within_s))
+        ]
         self.tried |= {each: self.cost(each) for each in made if each not in self.tried}
         return made
 

@@ -2,23 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import groupby
-from typing import Any
+from itertools import groupby, islice
 
 from console.gate.hazard import not_ruled_out, state_of
-from console.gate.moves import reading_of, same_move, slack
+from console.gate.moves import reading_of, same_move
 from console.gate.record import move_of
 from console.judging.attempts import Attempt, Step
 from console.judging.planning.candidates import Candidate, Candidates, Grounds
 from console.judging.planning.descent import Cost, Descent, declared_goals
-from console.judging.planning.previews import Preview
+from console.judging.planning.screening import Screening
 from console.judging.planning.staging import moves_of, position
 from simulators.twin.risk.mixture import Effort
 
 AS_LITTLE_HARM = 1.25  # an excursion within this factor of the least is not worth a further step
 PROMPTLY = 1 / 3  # of the horizon: a hazard that clears by then is dealt with
+LAST_STEP_BY = 0.4  # of the horizon
 SPARE = 1 / 3  # a move has room to spare if it would do as well without this share of its size
 CLEARS_PROMPTLY, CLEARS, STAYS = 0, 1, 2
+SAFE_RISK = 0.1  # as the quick look puts it, over the accepted risk
 JUDGED_IN_CLASS = 4  # of moves that are as good as each other, before lesser ones get a turn
 
 
@@ -35,77 +36,35 @@ class Rescue:
         """False if the plant is seen to be safe and to be getting clear by itself."""
         if not self.hazards:
             return False
-        [outcome] = self._candidates.judge.prediction.assess([Attempt(())])
+        [outcome] = self._candidates.judge.prediction.assess([Attempt((), effort=Effort.DECIDE)])
         watching = (name for name, tag in self._profile.instruments.items() if tag.measures)
         if outcome.findings or all(reading_of(self._snapshot, name).problem for name in watching):
             return True
         idle = self._candidates.no_action()
         return any(self._outcome(hazard, idle, ()) == STAYS for hazard in self.hazards)
 
-    def response(self) -> dict[str, Any] | None:
+    def response(self) -> Candidate | None:
         """The best that passes as an ordinary move or plan, and does better than no action."""
-        causes = [self._profile.hazards[g["hazard"]].causes[g["cause"]] for g in self._grounds]
+        candidates = self._candidates
+        causes = [self._profile.hazards[g["hazard"]].causes[g["cause"]] for g in self.grounds]
         actions = [a for a in self._candidates.actions if any(a in cause.responses for cause in causes)]
-        tried = Descent(self._candidates, actions, self._grounds, self._cost, self._will_do).run()
+        within_s = LAST_STEP_BY * self._profile.consequence.horizon
+        tried = Descent(candidates, actions, self.grounds, self._cost, self._will_do, within_s=within_s).run()
         useful = [each for each in tried if each.preview.holds_its_limits and self._helps(each)]
-        chosen = self._candidates.first_to_pass(self._in_order(useful))
+        chosen = candidates.first_to_pass(candidates.shortened(self._in_order(useful), self._is_as_good))
         if not chosen and self.is_needed:  # the gate has the last word on the nearest misses, and says why
-            nearest = {
-                each.steps[0].action: each for each in reversed(tried) if not each.preview.holds_its_limits
-            }
-            chosen = self._candidates.first_to_pass(e for e in tried if e in nearest.values())
+            misses = (e for e in reversed(tried) if not e.preview.holds_its_limits or self._helps(e))
+            nearest = {each.steps[0].action: each for each in misses}
+            fewest_steps = sorted((e for e in tried if e in nearest.values()), key=lambda e: len(e.steps))
+            chosen = candidates.first_to_pass(fewest_steps, screened=False)
         singles = [each for each in useful if len(each.steps) == 1]
         kinds = dict.fromkeys(each.steps[0].action for each in singles)
-        self.runners_up = (
-            next(self._in_order([e for e in singles if e.steps[0].action == a])) for a in kinds
-        )
-        return chosen.record if chosen else None
-
-    def procedure(self) -> dict[str, Any] | None:
-        candidates = self._candidates
-        for name, procedure in self._profile.procedures.items():
-            actions = [step.action for step in procedure.steps]
-            for grounds in (
-                self._grounds
-                if candidates.actions.keys() >= set(actions) and name not in candidates.without
-                else ()
-            ):
-                record = {"decision": "run_procedure", "procedure": name, **grounds}
-                submission = candidates.read(cited := {**record, "evidence": candidates.evidence(actions)})
-                steps = Attempt.of_steps(submission.moves, submission.after_s).steps
-                if (
-                    any(map(self._moves_anything, steps))
-                    and candidates.judge.judge(submission, candidates.standing).passes
-                ):
-                    return cited
-        return None
-
-    def safe_state(self) -> dict[str, Any] | None:
-        """Each hazard's safe states, singly or together: whichever does least harm."""
-        candidates, found = self._candidates, []
-        for grounds in {each["hazard"]: each for each in reversed(self._grounds)}.values():
-            causes = self._profile.hazards[grounds["hazard"]].causes.values()
-            steps = [
-                Step(tuple(move_of(self._profile, name, action.safe_state.set).values.items()), name, 0.0)
-                for name, action in candidates.actions.items()
-                if action.safe_state and any(name in cause.responses for cause in causes)
-            ]
-            steps = [step for step in steps if self._moves_anything(step)]
-            for some in [[step] for step in steps] + [steps] * (len(steps) > 1):
-                record = candidates.record(some, grounds)
-                if not (submission := candidates.read(record)).moves:
-                    continue
-                findings, assessment = candidates.judge.judge(submission, candidates.standing)
-                if assessment is None or assessment.findings:
-                    candidates.refuse(some, (*findings, *(assessment.findings if assessment else ())))
-                elif consequence := assessment.consequence:
-                    found.append(((*consequence.harm, len(some)), record))
-                else:  # with nothing known, all of them
-                    found.append(((0.0, True, -len(some)), record))
-        return min(found, key=lambda each: each[0])[1] if found else None
+        by_action = ([each for each in singles if each.steps[0].action == action] for action in kinds)
+        self.runners_up = (each for some in by_action for each in islice(self._in_order(some), 1))
+        return chosen
 
     @cached_property
-    def _grounds(self) -> list[Grounds]:
+    def grounds(self) -> list[Grounds]:
         """The supported causes. A hazard with none is tried on the others, which shows what blocks it."""
         found: list[Grounds] = []
         for name in self.hazards:
@@ -157,9 +116,24 @@ class Rescue:
             for is_wide in (True, False):
                 holding = (each for each in ranked if each.preview.has_margin)
                 yield from (e for e in holding if is_wide == (is_usual(e) or self._has_room(e)))
-        # None can wait, so the strongest is the likeliest to pass.
+        # None can wait, so the strongest that looks safe is the likeliest to pass.
         urgent = (each for each in as_good if not (each in offered and each.preview.has_margin))
-        yield from sorted(urgent, key=lambda each: (effort(each), -self._size(each)))
+        strongest_first = sorted(urgent, key=lambda each: (effort(each), -self._size(each)))
+        yield from (each for each in strongest_first if each.preview.risk <= SAFE_RISK)
+        yield from sorted(
+            (each for each in strongest_first if each.preview.risk > SAFE_RISK),
+            key=lambda each: each.preview.risk,
+        )
+
+    def _is_as_good(self, one: Candidate, other: Candidate) -> bool:
+        own, others = one.preview, other.preview
+        return (
+            own.failing <= others.failing
+            and own.excursion <= others.excursion
+            and self._outcomes(one) <= self._outcomes(other)
+            and (own.has_margin if others.has_margin else own.risk <= others.risk)
+            and self._helps(one)
+        )
 
     def _passes_late(self, candidate: Candidate) -> bool:
         candidates, late_s = self._candidates, self._profile.consequence.late_s
@@ -174,13 +148,16 @@ class Rescue:
         )
 
     def _size(self, candidate: Candidate) -> float:
-        tags, ends = self._profile.actuators, {n: v for step in candidate.steps for n, v in step.values}
-        return sum(abs(v - position(self._snapshot, n)) / (tags[n].span or 1) for n, v in ends.items())
+        tags = self._profile.actuators
+        moved = [
+            (n, abs(v - position(self._snapshot, n))) for step in candidate.steps for n, v in step.values
+        ]
+        return sum(distance / (tags[name].span or 1) for name, distance in dict(sorted(moved)).items())
 
     def _cost(self, candidate: Candidate) -> Cost:
         preview = candidate.preview
         outcomes = len(self.hazards) * STAYS if preview.failing else self._outcomes(candidate)
-        return preview.failing, preview.excursion, outcomes, -preview.score
+        return preview.failing, preview.excursion, outcomes, len(candidate.steps), -preview.score
 
     def _will_do(self, tried: Sequence[Candidate]) -> bool:
         harmless = (e for e in tried if not (e.preview.failing or e.preview.excursion or self._outcomes(e)))
@@ -213,7 +190,7 @@ class Rescue:
     def _outcomes(self, candidate: Candidate) -> int:
         return sum(self._outcome(hazard, candidate.preview, candidate.steps) for hazard in self.hazards)
 
-    def _outcome(self, hazard: str, preview: Preview, steps: Sequence[Step]) -> int:
+    def _outcome(self, hazard: str, preview: Screening, steps: Sequence[Step]) -> int:
         """Where the model says nothing of a hazard's rule, the profile's word on the responses must do."""
         profile, tags = self._profile, set(self._profile.hazards[hazard].when.names)
         if any(tag in profile.actuators or profile.instruments[tag].measures for tag in tags):
@@ -240,9 +217,3 @@ class Rescue:
     def _is_typical(self, step: Step) -> bool:
         typical = move_of(self._profile, step.action, self._profile.actions[step.action].typical)
         return same_move(self._profile, typical, moves_of([step])[0])
-
-    def _moves_anything(self, step: Step) -> bool:
-        tags = self._profile.actuators
-        return any(
-            tags[n].momentary or abs(v - position(self._snapshot, n)) > slack(tags[n]) for n, v in step.values
-        )

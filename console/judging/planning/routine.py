@@ -1,18 +1,18 @@
 """The searches on a calm plant: the return to normal, and the move to a target."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from console.gate.hazard import normal_values, response_actuators, state_of
 from console.gate.moves import slack
 from console.judging.planning.candidates import Candidate, Candidates, Grounds
 from console.judging.planning.descent import Cost, Descent
-from console.judging.planning.previews import Preview
-from console.judging.planning.staging import Goal, Goals, position, rounded
+from console.judging.planning.screening import Screening
+from console.judging.planning.staging import Goal, Goals, ends_of, position, rounded
 
 STAGINGS = ((1, 0.0), (2, 1 / 6), (4, 1 / 6), (6, 1 / 4))  # steps, and the pause as a share of the horizon
 PARTS_OF_THE_WAY = (0.875, 0.75, 0.625, 0.5, 0.375, 0.25)
-TRIFLE = 0.03  # a part of the way back that is under this share of range is not worth anyone's attention
+KEPT = (1.2, 1.5, 2.0, 3.0)  # of the least response that would do, each tried if the one before is refused
+TRIFLE = 0.02  # a part of the way back that is under this share of range is not worth anyone's attention
 LEAST_GAIN = 0.25  # in tolerances, for a move that leaves its target missed
 
 
@@ -24,12 +24,28 @@ class Restoration:
         self._ways_back = {hazard: self._goals(hazard) for hazard in self._profile.hazards}
         self.off_normal = list(dict.fromkeys(name for each in self._ways_back.values() for name in each))
 
-    def best(self) -> dict[str, Any] | None:
+    def best(self) -> Candidate | None:
+        candidates = self._candidates
         for search in (self._whole, self._in_part):
             for hazard in self._ways_back:
-                if chosen := self._candidates.first_to_pass(search(hazard)):
-                    return chosen.record
-        return None
+                if chosen := candidates.first_to_pass(candidates.shortened(search(hazard), self._is_as_good)):
+                    return chosen
+        # Nothing passed the screening. The gate has the last word on the whole way back, and says why not.
+        whole = (
+            candidates.make((goal,), [{"restore": h}]) for h in self._ways_back for goal in self._usable(h)
+        )
+        distinct = {each.steps: each for each in whole if each}
+        return candidates.first_to_pass(distinct.values(), screened=False)
+
+    def left_over(self, chosen: Candidate) -> list[str]:
+        """The actuators that are still off-normal after it."""
+        goals = (goal for ways in self._ways_back.values() for each in ways.values() for goal in each)
+        ends, normals = ends_of(chosen.steps), dict(goal.values[0] for goal in goals)
+        return [name for name in self.off_normal if name not in ends or ends[name] != normals.get(name)]
+
+    def _is_as_good(self, one: Candidate, other: Candidate) -> bool:
+        goes_as_far = ends_of(one.steps) == ends_of(other.steps)
+        return goes_as_far and self._staying_clear(one.record["restore"], one.goals) is not None
 
     def _goals(self, hazard: str) -> dict[str, list[Goal]]:
         """For each actuator that is off-normal, the actions that could put it back."""
@@ -77,21 +93,31 @@ class Restoration:
                     yield candidate
 
     def _in_part(self, hazard: str) -> Iterator[Candidate]:
-        """It stops one notch short of the furthest that would do, which leaves a margin."""
+        """It keeps somewhat more of the response than the least that would do."""
         for goal in self._usable(hazard):
             [(name, normal)] = goal.values
             tag, now = self._profile.actuators[name], position(self._snapshot, name)
-            further = None
-            for share in () if tag.choices else PARTS_OF_THE_WAY:
-                value = rounded(tag, now + share * (normal - now))
-                part = goal._replace(values=((name, value),), pause_s=self._profile.consequence.late_s)
-                candidate = self._staying_clear(hazard, (part,))
-                if candidate and further and abs(value - now) >= TRIFLE * tag.span:
+            least = now if tag.choices else self._least_response(hazard, goal)
+            for kept in () if tag.choices else KEPT:
+                value = rounded(tag, normal + kept * (least - normal))
+                is_worth_it = abs(now - normal) - abs(value - normal) >= TRIFLE * tag.span
+                if is_worth_it and (candidate := self._staying_clear(hazard, self._as_far_as(goal, value))):
                     yield candidate
-                further = candidate
-        # Nothing passed on a quick look. The gate has the last word on the whole way back, and says why not.
-        grounds = [{"restore": hazard}]
-        yield from filter(None, (self._candidates.make((goal,), grounds) for goal in self._usable(hazard)))
+
+    def _least_response(self, hazard: str, goal: Goal) -> float:
+        """By bisection: the value nearest to normal at which the hazard stays away."""
+        [(name, too_far)] = goal.values
+        tag, enough = self._profile.actuators[name], position(self._snapshot, name)
+        while abs(too_far - enough) > TRIFLE * tag.span:
+            middle = (enough + too_far) / 2
+            stays_clear = self._staying_clear(hazard, self._as_far_as(goal, rounded(tag, middle)))
+            enough, too_far = (middle, too_far) if stays_clear else (enough, middle)
+        return enough
+
+    def _as_far_as(self, goal: Goal, value: float) -> Goals:
+        return (
+            goal._replace(values=((goal.values[0][0], value),), pause_s=self._profile.consequence.late_s),
+        )
 
     def _staying_clear(self, hazard: str, goals: Goals) -> Candidate | None:
         candidate = self._candidates.make(goals, [{"restore": hazard}])
@@ -114,7 +140,7 @@ class Approach:
         self.missed = [n for n in targets if targets[n].responses and self._idle.misses[n] > 1]
         self.is_unsafe = bool(self._idle.failing)
 
-    def best(self) -> dict[str, Any] | None:
+    def best(self) -> Candidate | None:
         useful: list[Candidate] = []
         nearest = []
         for name in self._profile.targets if self.is_unsafe else self.missed:
@@ -132,7 +158,8 @@ class Approach:
             nearest += sorted(
                 (e for e in tried if not e.preview.holds_its_limits), key=lambda e: e.preview.misses[name]
             )[:1]
-        chosen = self._candidates.first_to_pass(self._in_order(useful))
+        ranked = self._candidates.shortened(self._in_order(useful), self._is_as_good)
+        chosen = self._candidates.first_to_pass(ranked)
         # A doubt too rare for the quick look can block the whole way, and still leave part of it open.
         parts = (
             self._candidates.scaled(e, s)
@@ -140,8 +167,13 @@ class Approach:
             for s in PARTS_OF_THE_WAY
         )
         chosen = chosen or self._candidates.first_to_pass(filter(self._helps, filter(None, parts)))
-        chosen = chosen or self._candidates.first_to_pass(filter(self._helps, nearest))
-        return chosen.record if chosen else None
+        return chosen or self._candidates.first_to_pass(filter(self._helps, nearest), screened=False)
+
+    def _is_as_good(self, one: Candidate, other: Candidate) -> bool:
+        (*own, distance), (*others, least) = self._cost(one), self._cost(other)
+        is_as_near = distance <= least + LEAST_GAIN * min(t.weight for t in self._profile.targets.values())
+        has_margin = one.preview.has_margin or not other.preview.has_margin
+        return own <= others and is_as_near and has_margin and self._helps(one)
 
     def _in_order(self, useful: Sequence[Candidate]) -> Iterator[Candidate]:
         """Most targets met, then few steps, then the nearest. Those with no margin come last."""
@@ -173,5 +205,5 @@ class Approach:
         return sum(self._profile.targets[name].weight * miss for name, miss in misses.items())
 
 
-def _missed(preview: Preview) -> int:
+def _missed(preview: Screening) -> int:
     return sum(miss > 1 for miss in preview.misses.values())

@@ -1,7 +1,8 @@
 """Turns goals for actuators into steps that keep within the step and travel limits."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from console.gate.authority import reach
@@ -13,6 +14,7 @@ from console.records.snapshot import Move, Snapshot
 from profiles.schema.profile import Profile
 from profiles.schema.tags import Actuator
 
+SHORTEST_PAUSE = 1 / 6  # between two steps of one actuator, as a share of the time that a person may be late
 WINDOW_ALLOWANCE = 1.05  # a step that waits for a travel window waits this much longer than the window
 
 
@@ -30,18 +32,32 @@ Goals = tuple[Goal, ...]
 
 
 def staged(profile: Profile, snapshot: Snapshot, goals: Goals) -> tuple[Step, ...]:
-    """In order of time, each goal's steps going on beside the others'. Empty if that takes too many."""
+    """In order of time. Empty if that takes too many steps.
+
+    Goals for different actuators go on side by side. A second goal for an actuator follows its first.
+    """
     timed: list[tuple[float, Move]] = []
     begins_s = 0.0
     for goal in goals:
-        begins_s += goal.after_s
-        timed += [(begins_s + at_s, move) for at_s, move in _stages(profile, snapshot, goal)]
+        earlier = [(at_s, move) for at_s, move in timed if move.values.keys() & dict(goal.values).keys()]
+        begins_s = max([begins_s, *(at_s for at_s, _ in earlier)]) + goal.after_s
+        timed += _stages(profile, snapshot, goal, earlier, begins_s)
     timed.sort(key=lambda each: each[0])
     before_s = [0.0, *(at_s for at_s, _ in timed)]
     steps = [
-        Step(tuple(m.values.items()), m.action, s - b) for (s, m), b in zip(timed, before_s, strict=False)
+        Step(tuple(m.values.items()), m.action, round(s - b, 6))
+        for (s, m), b in zip(timed, before_s, strict=False)
     ]
     return tuple(steps) if len(steps) <= MAX_STEPS else ()
+
+
+def goals_of(steps: Sequence[Step]) -> Goals:
+    return tuple(Goal(step.action, step.values, step.after_s) for step in steps)
+
+
+def ends_of(steps: Sequence[Step]) -> dict[str, float]:
+    """Where the steps leave each actuator."""
+    return {name: value for step in steps for name, value in step.values}
 
 
 def moves_of(steps: Sequence[Step]) -> list[Move]:
@@ -59,20 +75,25 @@ def rounded(actuator: Actuator, value: float, digits: int = 2) -> float:
     return min(max(round(value, places), low), high) + 0.0
 
 
-def _stages(profile: Profile, snapshot: Snapshot, goal: Goal) -> Iterator[tuple[float, Move]]:
+def _stages(
+    profile: Profile, snapshot: Snapshot, goal: Goal, earlier: Sequence[tuple[float, Move]], begins_s: float
+) -> list[tuple[float, Move]]:
+    """Each with its time from now. `earlier` are the moves that its actuators make before it."""
     tags, travel = profile.actuators, profile.actions[goal.action].max_travel
-    at = {name: 0.0 if tags[name].momentary else position(snapshot, name) for name, _ in goal.values}
-    moves: list[Move] = []
-    waits_s: list[float] = []
+    moved = {name: value for _, move in earlier for name, value in move.values.items()}
+    at = {n: 0.0 if tags[n].momentary else moved.get(n, position(snapshot, n)) for n, _ in goal.values}
+    pause_s = goal.pause_s or float(f"{SHORTEST_PAUSE * profile.consequence.late_s:.2g}")
+    stages: list[tuple[float, Move]] = []
 
-    def towards(wait_s: float) -> dict[str, float]:
-        """The actuators that can move after this wait, and how far."""
-        probe = Move(action=goal.action, values=at)
-        *_, then = as_each_step_finds_it(profile, snapshot, [*moves, probe], [*waits_s, wait_s])
+    def towards(at_s: float) -> dict[str, float]:
+        """The actuators that can move at this time, and how far."""
+        times_s, moves = zip(*earlier, *stages, (at_s, Move(action=goal.action, values=at)), strict=True)
+        waits_s = [later_s - sooner_s for sooner_s, later_s in pairwise((0.0, *times_s))]
+        *_, then = as_each_step_finds_it(profile, snapshot, moves, waits_s)
         values = {}
         for name, value in goal.values:
             if not tags[name].choices:
-                if (left := goal.stages - len(moves)) > 1:
+                if (left := goal.stages - len(stages)) > 1:
                     value = rounded(tags[name], at[name] + (value - at[name]) / left)
                 low, high = reach(profile, then, goal.action, name)
                 value = value if low <= value <= high else float(f"{min(max(value, low), high):.7g}")
@@ -80,13 +101,14 @@ def _stages(profile: Profile, snapshot: Snapshot, goal: Goal) -> Iterator[tuple[
                 values[name] = value
         return values
 
-    while len(moves) <= MAX_STEPS and any(abs(v - at[n]) > slack(tags[n]) for n, v in goal.values):
-        wait_s = goal.pause_s if moves else 0.0
-        if not (values := towards(wait_s)) and travel and moves:
-            values = towards(wait_s := max(wait_s, math.ceil(WINDOW_ALLOWANCE * travel.within)))
+    while len(stages) <= MAX_STEPS and any(abs(v - at[n]) > slack(tags[n]) for n, v in goal.values):
+        at_s = stages[-1][0] + pause_s if stages else begins_s
+        if not (values := towards(at_s)) and travel and stages:
+            values = towards(
+                at_s := stages[-1][0] + max(pause_s, math.ceil(WINDOW_ALLOWANCE * travel.within))
+            )
         if not values:
-            return
-        moves.append(Move(action=goal.action, values=values))
-        waits_s.append(wait_s)
+            break
+        stages.append((at_s, Move(action=goal.action, values=values)))
         at = at | values
-        yield sum(waits_s), moves[-1]
+    return stages

@@ -140,3 +140,52 @@ def test_a_tidied_value_stays_in_bounds_and_close(numbers):
     low, value, high = numbers
     assert low <= tidy(value, low, high) <= high
     assert abs(tidy(value, low, high) - value) <= (high - low) / 200
+
+
+async def test_the_bundled_procedure_goes_on_after_its_first_step_has_cleared_the_hazard(tmp_path):
+    async with overheating_reactor(tmp_path) as hot:
+        grounds = {"hazard": "overheating", "cause": "cooling_loss", "evidence": ["TI101", "FI102", "FI103"]}
+        record = {"decision": "run_procedure", "procedure": "emergency_cooling", "reason": "By the book."}
+        fact = await hot.operator.propose(record | grounds)
+        await hot.sign_and_execute(fact)
+
+        async def is_at_step_2():
+            is_clear = not (await hot.operator.overview()).hazards
+            return is_clear and (await hot.operator.proposal(fact)).step == (2, 2)
+
+        await hot.run_until(is_at_step_2, within_s=1200, every_s=8)
+        await hot.sign_and_execute(fact)
+        await hot.run(20, every_s=4)
+        view, off_normal = await hot.operator.proposal(fact), (await hot.operator.overview()).off_normal
+        assert (view.finished, view.effect) == (True, "met")
+        assert {each.name: each.now for each in off_normal} == {"HV105": "80 %", "FIC103": "85 L/min"}
+
+
+@pytest.mark.parametrize(
+    "decision",
+    [{"decision": "ask_human", "question": "Now what?"}, {"decision": "observe", "instruments": ["TI101"]}],
+    ids=["asking", "observing"],
+)
+async def test_asking_or_observing_carries_the_deadline_only_when_time_is_short(tmp_path, decision):
+    async def verdict(station):
+        return (await station.advisor.dry_run(decision | {"reason": "Unsure."})).verdict
+
+    async with rig("reactor", tmp_path / "calm") as calm:
+        assert (await verdict(calm)).get("last_safe_moment_s") is None
+    async with overheating_reactor(tmp_path / "hot") as hot:
+        found, limits = await verdict(hot), (await hot.advisor.context()).limits
+        view = await hot.operator.proposal(await hot.advisor.propose(decision | {"reason": "Unsure."}))
+        assert 0 < found["last_safe_moment_s"] <= min(each.leaves_in_s for each in limits.values()) + 1
+        assert (view.outcome, view.warnings) == ("eligible", tuple(found["warnings"]))
+        assert view.warnings[0].startswith("With no action, product_decay passes its limit in")
+
+
+async def test_it_withdraws_a_routine_move_when_its_target_changes(tank, tmp_path):
+    async with rig(tank, tmp_path, start={"feed": 62, "T": 52}) as cool:
+        advisor = SoundAdvisor(cool.advisor)
+        (fact,) = await cool.run_until(advisor.step, within_s=60, every_s=8)
+        body = {"value": 52, "lasts": "2h", "reason": "Another grade."}
+        (await cool.call("operator", "POST", "/targets/product_temperature", json=body)).raise_for_status()
+        await cool.run(12)
+        await advisor.step()
+        assert (await cool.operator.proposal(fact)).state == "withdrawn"

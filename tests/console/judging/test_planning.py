@@ -1,5 +1,6 @@
 """The search, on the bundled plants and the starter. Whatever it finds must pass the gate."""
 
+import math
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from console.judging.planning import way_forward
 from console.records.snapshot import Standing
 from profiles.loading import load_profile
 from simulators.twin.model import Model
+from tests.console.judging.small import KILN, bench_of
 
 OVEN = Path(console.engineering.__file__).parent / "starter" / "profile.toml"
 
@@ -97,7 +99,18 @@ def test_the_valves_are_closed_once_the_cause_has_gone():
 def test_the_bypass_stays_open_while_the_cause_remains():
     way = search("reactor", "10min", COOLING_LOSS, change("HV105", 80, "3min"))
     assert way.purpose == "restore"
-    assert 20 <= settings(way)[-1]["HV105"] < 80
+    assert 12 <= settings(way)[-1]["HV105"] < 40
+    assert "cannot go all the way back yet, since the readings still show cooling loss" in way.summary
+
+
+def test_nobody_is_asked_to_take_back_a_trifle():
+    way = search("reactor", "10min", COOLING_LOSS, change("HV105", 10))
+    assert (way.proposal, way.summary) == (None, "HV105 cannot go back to normal yet.")
+
+
+def test_a_safe_state_asserts_no_cause_that_the_readings_do_not_support():
+    way = search("reactor", "6min", COOLING_LOSS, *map(stale, ("TI101", "TI104", "FI102")))
+    assert (way.purpose, "cause" in way.proposal) == ("safe_state", False)
 
 
 def test_a_response_is_not_whittled_down_until_its_cause_shows_again():
@@ -109,6 +122,58 @@ def test_a_far_target_is_reached_in_stages_within_step_and_travel():
     way = search("reactor", "1min", start={"FIC103": 50})
     assert way.purpose == "target"
     assert settings(way) == [{"FIC103": 70}, {"FIC103": 80}, {"FIC103": 100}]
+
+
+def test_a_step_that_gains_nothing_is_left_out():
+    way = search("reactor", "1min", start={"FIC103": 60})
+    assert settings(way) == [{"FIC103": 80}, {"FIC103": 100}]
+
+
+def test_steps_of_one_actuator_are_apart_in_time():
+    hot = {"hazards.hot.when": "TI > 70", "actions.HC.max_step": 15, "actuators.HC.initial": 90}
+    bench = bench_of(KILN, hot | {"model.states.T.rate": "(room + power - T) / 600"})
+    for second in range(20):
+        bench.hold({"TI": 71 + 0.065 * second, "HC": 90}, 1)
+    first, *later = way_forward(bench.profile, bench.hearing()).proposal["steps"]
+    assert ("after" in first, {"after" in step for step in later}) == (False, {True})
+
+
+def test_a_fault_that_is_still_growing_gets_the_safe_state_before_the_hazard_is_active():
+    growing = {"over": "90s"}
+    way = search("reactor", "80s", change("supply", 0.12) | growing, change("preheat_error", 16) | growing)
+    assert (way.purpose, settings(way)[0]) == ("safe_state", {"HV105": 100})
+    assert way.summary.startswith("Overheating is coming")
+
+
+def test_a_valve_is_opened_and_shut_again_where_holding_it_open_would_overfill():
+    """Heat makes the vessel foam up. Water cools it, and fills it too."""
+    vessel = {
+        "instruments": {n: {"range": [0, 200], "measures": n[0], "noise": 0.01} for n in ("TI", "LI")},
+        "actuators": {"HV": {"range": [0, 100], "drives": "water", "initial": 0}},
+        "model": {
+            "time_unit": "min",
+            "states": {
+                "T": {"value": 72, "sd": 1, "rate": "0.3 * max(T - 65, 0) - 0.003 * water * (T - 20)"},
+                "L": {"value": 45, "sd": 1, "rate": "30 * clip(T - 68, 0, 1) + 0.1 * water"},
+            },
+        },
+        "consequence": {"horizon": "10min"},
+        "envelope": {"hot": {"of": "T", "max": 90}, "full": {"of": "L", "max": 80}},
+        "hazards": {"runaway": {"when": "TI > 70"}},
+    }
+    bench = bench_of(vessel)
+    for second in range(1, 11):
+        bench.hold({"TI": 65 + 7 * math.exp(0.005 * (second - 10)), "LI": 45 + 0.5 * second, "HV": 0}, 1)
+    way = way_forward(bench.profile, bench.hearing())
+    opened, shut = settings(way)
+    assert (opened["HV"] > 0, shut["HV"], way.verdict.outcome) == (True, 0, "eligible")
+
+
+def test_an_alternative_says_why_it_lost():
+    way = search("reactor", "6min", COOLING_LOSS)
+    assert {each["action"]: each["why_not"] for each in way.proposal["alternatives"]}["open_quench"] == (
+        "It cannot be undone."
+    )
 
 
 def test_a_stopped_robot_is_slowed_and_then_reset():
