@@ -63,7 +63,8 @@ def summary(profile: Profile, snapshot: Snapshot, verdicts: Sequence[Verdict]) -
         f"{outcomes.count('eligible')} eligible, {outcomes.count('needs_approval')} awaiting approval,"
         f" {outcomes.count('blocked')} blocked.{f' Best: {best}.' if best else ''}"
     )
-    for name in [] if best else not_ruled_out(profile, snapshot):
+    has_way = best or "needs_approval" in outcomes
+    for name in [] if has_way else not_ruled_out(profile, snapshot):
         if fallback := profile.hazards[name].fallback:
             yield f"No move is eligible. The fallback for {name}: {fallback}"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from console.engineering.lint.behaviour import check_behaviour
-from console.engineering.lint.dead_ends import check_dead_ends
+from console.engineering.lint.dead_ends import check_dead_ends, check_ways_forward
 from console.engineering.lint.flaws import Flaw, Lint
 from console.engineering.lint.rules import check_rules
 from console.engineering.lint.structure import check_structure
@@ -56,6 +56,7 @@ def _flaws(document: Document, folder: Path, on_compile: Callable[[str], None] |
 def _check(profile: Profile, model: Callable[[], Model]) -> Iterator[Flaw]:
     yield from check_structure(profile)
     yield from check_dead_ends(profile)
+    yield from check_ways_forward(profile)
     yield from check_units(profile)
     yield from check_rules(profile)
     if profile.envelope:

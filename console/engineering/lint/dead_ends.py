@@ -1,12 +1,14 @@
-"""Finds the hazards that one bad instrument would leave with no response that can pass."""
+"""Finds hazards that one bad instrument would leave with no response, and ways forward that do not hold."""
 
 from collections.abc import Iterable, Iterator
 
 from console.engineering.lint.flaws import Flaw, Lint
 from console.gate.evidence import tags_needed
+from profiles.dependencies import behind_limits, sources
 from profiles.expressions import Expression
 from profiles.schema.goals import Cause, Condition, Hazard
 from profiles.schema.profile import Profile
+from profiles.schema.tags import Instrument
 
 
 def check_dead_ends(profile: Profile) -> Iterator[Flaw]:
@@ -22,6 +24,41 @@ def check_dead_ends(profile: Profile) -> Iterator[Flaw]:
                 f"If {which} fails, {name} can be left with no way forward: every response is blocked.",
                 "Give a response a `safe_state`, the instrument a `stand_in`, or a rival `modelled_by`.",
             )
+
+
+def check_ways_forward(profile: Profile) -> Iterator[Flaw]:
+    for name, tag in profile.instruments.items():
+        if tag.stand_in and (problem := _why_unlike(profile, name, tag.stand_in)):
+            fix = "Name an instrument on the same quantity, and compare the two with `agrees_with`."
+            yield Flaw(Lint.STAND_IN_UNLIKE, ("instruments", name, "stand_in"), problem, fix)
+    for name, hazard in profile.hazards.items():
+        for cause_name, cause in hazard.causes.items():
+            if cause.modelled_by and _behind(profile, cause).isdisjoint(cause.modelled_by):
+                yield Flaw(
+                    Lint.CAUSE_UNMODELLED,
+                    ("hazards", name, "causes", cause_name, "modelled_by"),
+                    f"In the model, {', '.join(cause.modelled_by)} cannot bring on {cause_name}, so T4 does"
+                    " not cover that cause.",
+                    "Name the quantity or input through which the cause acts, or remove `modelled_by`.",
+                )
+
+
+def _why_unlike(profile: Profile, name: str, other: str) -> str | None:
+    pair = {tag: profile.instruments[tag] for tag in (name, other)}
+    own, others = (each.measures for each in pair.values())
+    if own and others and str(own) != str(others):
+        return f"{other} measures {others}, so it may rule out a hazard that {name}, on {own}, would show."
+    if not any(each.agrees_with and each.agrees_with.instrument in pair for each in pair.values()):
+        return f"Nothing compares {other} with {name}, so it would stand in although it read wrong."
+    return None
+
+
+def _behind(profile: Profile, cause: Cause) -> set[str]:
+    """What moves its rule in the model. Where the model does not know that rule, what moves any limit."""
+    tags = [profile.tags[name] for name in cause.when.names]
+    measured = [tag.measures for tag in tags if isinstance(tag, Instrument) and tag.measures]
+    driven = {tag.drives for tag in tags if tag.drives}
+    return sources(profile, measured) | driven or behind_limits(profile, profile.envelope)
 
 
 def _is_vital(profile: Profile, hazard: Hazard, tag: str) -> bool:

@@ -24,6 +24,8 @@ class Lint(StrEnum):
     NO_RECOVERY_PATH = auto()
     HAZARD_UNANSWERED = auto()
     NO_WAY_FORWARD = auto()
+    STAND_IN_UNLIKE = auto()
+    CAUSE_UNMODELLED = auto()
     CAUSES_ALIKE = auto()
     RULE_NEVER_TRUE = auto()
     UNITS_DISAGREE = auto()
