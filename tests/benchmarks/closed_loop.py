@@ -3,160 +3,138 @@
     python -m tests.benchmarks.closed_loop PLANT [UPSETS [FIRST_SEED]]
 
 Each upset has one or two plant faults, and every other one a failed instrument too. All are mended after a
-while. People sign and execute whatever passes, each step after a delay. The file also runs in a checkout of
-release 0.2.0. The plant is the simulated one: it has hidden parameters, but the twin's equations.
+while. People sign and execute whatever passes, each after a delay. The plant shares no code with the twin.
 """
 
 import asyncio
-import random
 import sys
 import tempfile
+import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
+from unittest.mock import AsyncMock, patch
 
 from console.advisors.sound import SoundAdvisor
-from profiles.errors import InputError
-from profiles.schema.simulation import Fault
-from simulators.plant.plant import SimulatedPlant
-from tests.stations import PASSWORD, rig
+from console.api.hosting import hosted
+from console.engineering.direct_adapter import DirectAdapter
+from console.records.refusals import Refusal
+from console.records.views import Actor
+from console.station.views.forecast_cache import ForecastCache
+from profiles.loading import load_profile
+from simulators.twin.model import Model
+from tests.benchmarks.true_plant import TruePlant
+from tests.benchmarks.upsets import can_be_held, upset
 
-BEGINS_S = 30.0
 NORMAL_WITHIN = 0.03  # of an actuator's range
+OPERATOR, SUPERVISOR = (Actor(name=role, role=role, synthetic=True) for role in ("operator", "supervisor"))
 
 
-class Study(NamedTuple):
-    faults: dict  # the range of each quantity's new value
-    instruments: tuple
-    strongest: tuple  # what a planner that knows the plant would try, within one step of each action
-    reaction_s: tuple  # a person's time to execute a step; a signature takes as long again
-    mended_s: float
-    lasts_s: float
-    every_s: float
+@cache
+def model_of(name):
+    return Model(load_profile(name))
 
 
-STUDIES = {
-    "reactor": Study(
-        {"supply": (0.15, 0.33), "preheat_error": (10, 22), "fouling": (0.2, 0.45)},
-        ("TI101", "TI104", "FI102", "ZI102", "TI106", "FI103", "TI107"),
-        ({"HV105": 100, "TIC107": 47}, {"HV105": 100, "TIC107": 47, "HV108": 100}),
-        (20, 60),
-        900,
-        3000,
-        5,
-    ),
-    "column": Study(
-        {"steam": (5.2, 6.2), "feed_error": (0.25, 0.4)},
-        ("TI210", "FI200", "PI203", "PDI204", "TI230"),
-        ({"FIC200": 0.6}, {"FIC200": 0.6, "HV203": 100}),
-        (30, 90),
-        1800,
-        5400,
-        8,
-    ),
-}
+class People:
+    """They take each move that passes one stage further, once they have had time to."""
 
+    def __init__(self, host, reaction_s):
+        self._station, self._reaction_s, self._since_s = host.station, reaction_s, {}
+        self.is_busy = False
 
-def upset(study, seed):
-    chance = random.Random(seed)
-    timing = {"at": f"{BEGINS_S}s", "lasts": f"{study.mended_s}s"}
-    names = chance.sample(sorted(study.faults), chance.choice((1, 2)))
-    faults = [Fault(kind="change", target=n, value=chance.uniform(*study.faults[n]), **timing) for n in names]
-    if seed % 2:
-        faults.append(Fault(kind="stale", target=chance.choice(study.instruments), **timing))
-    return faults, chance.uniform(*study.reaction_s)
-
-
-class Envelope:
-    """Held: no trip, and no limit broken for longer than its `recover_within`."""
-
-    def __init__(self, plant):
-        self._plant, self._outside_s, self.is_held = plant, {}, True
-
-    def follow(self, seconds):
-        for name, value in self._plant.goals()[0].items():
-            limit = self._plant.profile.envelope[name]
-            if (limit.max is not None and value > limit.max) or (limit.min is not None and value < limit.min):
-                self._outside_s[name] = self._outside_s.get(name, 0.0) + seconds
-                self.is_held &= self._outside_s[name] <= (limit.recover_within or 0.0)
-        self.is_held &= not self._plant.tripped
-
-
-def holds(model, study, seed, settings):
-    """With these settings made as soon after the fault as people can sign and execute them."""
-    faults, reaction_s = upset(study, seed)
-    plant = SimulatedPlant(model, seed=seed, faults=faults)
-    envelope = Envelope(plant)
-    plant.advance(BEGINS_S + 2 * reaction_s)
-    for name, value in settings.items():
-        plant.write(name, value)
-    while envelope.is_held and plant.now_s < 1.5 * study.mended_s:
-        plant.advance(10)
-        envelope.follow(10)
-    return envelope.is_held
-
-
-async def attend(station, waiting, reaction_s):
-    """Take each move that passes one stage further, once a person has had time to."""
-    now_s = station.plant.now_s
-    for view in (await station.operator.overview()).proposals:
-        if (
-            not view.live
-            or view.outcome == "blocked"
-            or view.decision not in ("act", "plan", "run_procedure")
-        ):
-            continue
-        is_signed = view.outcome == "eligible"
-        if now_s - waiting.setdefault((view.fact, view.step, is_signed), now_s) >= reaction_s:
-            with suppress(InputError):  # the plant may overtake a step
+    async def attend(self, now_s):
+        views = (await self._station.overview(OPERATOR)).proposals
+        moves = [view for view in views if view.live and view.decision in ("act", "plan", "run_procedure")]
+        self.is_busy = bool(moves)
+        for view in (view for view in moves if view.outcome != "blocked"):
+            is_signed = view.outcome == "eligible"
+            stage = view.fact, view.step, is_signed
+            if now_s - self._since_s.setdefault(stage, now_s) < self._reaction_s:
+                continue
+            with suppress(Refusal):  # a step may not be due, or the plant may overtake it
                 if is_signed:
-                    await station.operator.verb(view.fact, "execute", "It passes.")
+                    await self._station.verb(OPERATOR, view.fact, "execute", "It passes.")
                     continue
                 if view.state == "open":
-                    await station.operator.verb(view.fact, "escalate", "It needs a signature.")
-                await station.supervisor.verb(view.fact, "approve", "Agreed.", password=PASSWORD)
+                    await self._station.verb(OPERATOR, view.fact, "escalate", "It needs a signature.")
+                await self._station.verb(SUPERVISOR, view.fact, "approve", "Agreed.")
+                del self._since_s[stage]  # a signature that lapses takes as long again
+                self._since_s[view.fact, view.step, True] = now_s
 
 
-async def run(name, seed):
-    """Whether the upset needs a move, can be held, was held, and ended with the plant back to normal."""
-    study = STUDIES[name]
-    faults, reaction_s = upset(study, seed)
-    with tempfile.TemporaryDirectory() as data:
-        async with rig(name, Path(data), faults=faults, seed=seed) as station:
-            plant, advisor, waiting = station.plant, SoundAdvisor(station.advisor), {}
-            envelope, is_normal = Envelope(plant), False
-            while envelope.is_held and plant.now_s < study.lasts_s and not is_normal:
-                await station.run(3 * study.every_s, study.every_s)
-                envelope.follow(3 * study.every_s)
-                await advisor.step()
-                await attend(station, waiting, reaction_s)
-                if plant.now_s > 1.5 * study.mended_s:
-                    truth, tags = plant.truth(), plant.profile.actuators
-                    is_back = all(abs(truth[n] - t.start) <= NORMAL_WITHIN * t.span for n, t in tags.items())
-                    is_normal = is_back and not (await station.operator.overview()).hazards
-    can_hold = envelope.is_held or any(holds(plant.model, study, seed, each) for each in study.strongest)
-    return not holds(plant.model, study, seed, {}), can_hold, envelope.is_held, envelope.is_held and is_normal
+def is_at_normal(plant):
+    true, tags = plant.true(), plant.profile.actuators
+    is_back = all(abs(true[name] - tag.start) <= NORMAL_WITHIN * tag.span for name, tag in tags.items())
+    return is_back and not plant.process.plants.batch.acting.any()
+
+
+class TimedClient:
+    """The advisor's client, with the CPU time of each search for a rescue."""
+
+    def __init__(self, client):
+        self._client, self.rescue_s = client, []
+
+    def __getattr__(self, name):
+        return getattr(self._client, name)
+
+    async def way_forward(self, without):
+        began_s, way = time.process_time(), await self._client.way_forward(without)
+        if way.purpose in ("rescue", "safe_state"):
+            self.rescue_s.append(time.process_time() - began_s)
+        return way
+
+
+class Result(NamedTuple):
+    is_held: bool
+    is_normal: bool  # held, and in the end with every actuator back, no hazard and no trip
+    rescue_s: list
+
+
+async def run(model, drawn, seed):
+    setup, plant = drawn.setup, TruePlant(drawn.process.copies(1), drawn.failures, seed)
+    options = {"model": model, "lockstep": True, "throwaway": True, "allow_writes": True}
+    # The countdown on a screen costs more than all else, and these people do not read it.
+    with tempfile.TemporaryDirectory() as data, patch.object(ForecastCache, "count_down", AsyncMock()):
+        async with hosted(model.profile, Path(data), DirectAdapter(plant), **options) as host:
+            client, people = (
+                TimedClient(host.client("advisor", "advisor", None)),
+                People(host, drawn.reaction_s),
+            )
+            advisor, head, looked_s, is_normal = SoundAdvisor(client), 0, 0.0, False
+            while plant.process.is_held[0] and plant.now_s < setup.lasts_s and not is_normal:
+                plant.advance(setup.scan_s)
+                await host.station.step()
+                if is_due := host.station.head != head or plant.now_s - looked_s >= setup.look_s:
+                    head, looked_s = host.station.head, plant.now_s
+                    await advisor.step()
+                if is_due or people.is_busy:
+                    await people.attend(plant.now_s)
+                if plant.now_s > drawn.followed_s and is_at_normal(plant):
+                    is_normal = not (await host.station.overview(OPERATOR)).hazards
+    is_held = bool(plant.process.is_held[0])
+    return Result(is_held, is_held and is_normal, client.rescue_s)
 
 
 def main(name, count=20, first=0):
-    rows = []
+    holdable, times_s = [], []
     for seed in range(int(first), int(first) + int(count)):
-        rows.append(asyncio.run(run(name, seed)))
-        what = ", ".join(
-            f"{f.target} {f.kind if f.value is None else round(f.value, 2)}"
-            for f in upset(STUDIES[name], seed)[0]
-        )
-        print(
-            seed,
-            what,
-            dict(zip(("needs a move", "holdable", "held", "normal"), rows[-1], strict=True)),
-            flush=True,
-        )
-    needs, holdable, held, normal = map(sum, zip(*rows, strict=True))
+        drawn = upset(name, seed)
+        result, is_holdable = asyncio.run(run(model_of(name), drawn, seed)), can_be_held(drawn)
+        holdable += [result] * is_holdable
+        times_s += result.rescue_s
+        outcome = "back to normal" if result.is_normal else "held" if result.is_held else "lost"
+        print(f"{seed}: {drawn}: {outcome}{'' if is_holdable else ' (not holdable)'}", flush=True)
     print(
-        f"{name}: {len(rows)} upsets, {needs} lost with no action, {holdable} holdable,"
-        f" {held} held, {normal} back to normal"
+        f"{name}: of {count} upsets, a planner that knows the plant holds {len(holdable)}."
+        f" Of those, {sum(each.is_held for each in holdable)} are held"
+        f" and {sum(each.is_normal for each in holdable)} are back to normal."
     )
+    if times_s:
+        print(
+            f"CPU time of a search for a rescue: median {median(times_s):.2f} s, most {max(times_s):.2f} s."
+        )
 
 
 if __name__ == "__main__":
