@@ -1,7 +1,9 @@
 import json
+import re
 
 from tests.conftest import DATA
 from tests.stations import TANK, plantgate
+from tests.test_manual import BLOCK, DOCS, wording
 
 
 def test_the_last_line_is_a_proposal_that_check_accepts(tmp_path):
@@ -18,3 +20,10 @@ def test_with_no_way_forward_it_says_what_stands_in_the_way_and_who_can_remove_i
     assert done.returncode == 1
     for words in ("INSTRUMENT_STALE: FI102", "Owner: instrument technician", "Fallback: Shut the steam"):
         assert words in done.stdout
+
+
+def test_the_manuals_example_prints_what_it_shows():
+    page = (DOCS / "ways-forward.md").read_text()
+    shown = next(text for language, text in BLOCK.findall(page) if language == "text")
+    printed = plantgate("plan", "reactor", "--readings", DOCS / "tutorial" / "reactor_upset.csv").stdout
+    assert re.search(wording(shown), " ".join(printed.split()))
