@@ -95,8 +95,12 @@ class Result(NamedTuple):
 async def run(model, drawn, seed):
     setup, plant = drawn.setup, TruePlant(drawn.process.copies(1), drawn.failures, seed)
     options = {"model": model, "lockstep": True, "throwaway": True, "allow_writes": True}
-    # The countdown on a screen costs more than all else, and these people do not read it.
-    with tempfile.TemporaryDirectory() as data, patch.object(ForecastCache, "count_down", AsyncMock()):
+    with (
+        tempfile.TemporaryDirectory() as data,
+        # These cost more than all else. Any change of conditions, and any execution, is still judged at once.
+        patch.object(ForecastCache, "count_down", AsyncMock()),
+        patch("console.station.core.plant.LOCKSTEP_REFRESH_S", setup.look_s),
+    ):
         async with hosted(model.profile, Path(data), DirectAdapter(plant), **options) as host:
             client, people = (
                 TimedClient(host.client("advisor", "advisor", None)),

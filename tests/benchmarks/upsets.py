@@ -62,7 +62,7 @@ SETUPS = {
     "column": Setup(
         disturbed(steam=(10, 4.5, 6.2), feed_error=(0, 0.25, 0.45)),
         ("TI210", "FI200", "PI203", "PDI204", "TI230", "FI202"),
-        *((30, 90), 15, 60, 900, 5400),
+        *((30, 90), 15, 60, 900, 7200),
     ),
     "robot": Setup(
         person_enters,

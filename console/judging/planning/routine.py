@@ -1,13 +1,16 @@
 """The searches on a calm plant: the return to normal, and the move to a target."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+import numpy as np
 
 from console.gate.hazard import normal_values, response_actuators, state_of
 from console.gate.moves import slack
 from console.judging.planning.candidates import Candidate, Candidates, Grounds
 from console.judging.planning.descent import Cost, Descent
 from console.judging.planning.screening import Screening
-from console.judging.planning.staging import Goal, Goals, ends_of, position, rounded
+from console.judging.planning.staging import Goal, Goals, ends_of, goals_of, position, rounded
 
 STAGINGS = ((1, 0.0), (2, 1 / 6), (4, 1 / 6), (6, 1 / 4))  # steps, and the pause as a share of the horizon
 PARTS_OF_THE_WAY = (0.875, 0.75, 0.625, 0.5, 0.375, 0.25)
@@ -90,7 +93,24 @@ class Restoration:
                 pause_s = round(pause * consequence.horizon, 3) or consequence.late_s
                 paced = tuple(goal._replace(stages=stages, pause_s=pause_s) for goal in some)
                 if candidate := self._staying_clear(hazard, paced):
+                    yield from self._without_waiting(hazard, candidate, pause_s)
                     yield candidate
+
+    def _without_waiting(self, hazard: str, whole: Candidate, pause_s: float) -> Iterator[Candidate]:
+        """Its first steps alone, if the rest waits out a travel window that a recent response has used.
+
+        A step back over that travel is free when it is made. A plan cannot count on that for a later step.
+        """
+        origins, tags = self._snapshot.origins, self._profile.actuators
+        is_recent = any(
+            abs(np.mean(origins.get(step.action, {}).get(name, now)) - now) > slack(tags[name])
+            for step in whole.steps
+            if step.after_s > pause_s
+            for name, now in ((name, position(self._snapshot, name)) for name, _ in step.values)
+        )
+        first = list(takewhile(lambda step: not step.after_s, whole.steps))
+        if is_recent and (candidate := self._staying_clear(hazard, goals_of(first))):
+            yield candidate
 
     def _in_part(self, hazard: str) -> Iterator[Candidate]:
         """It keeps somewhat more of the response than the least that would do."""

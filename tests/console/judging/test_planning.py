@@ -124,6 +124,14 @@ def test_a_far_target_is_reached_in_stages_within_step_and_travel():
     assert settings(way) == [{"FIC103": 70}, {"FIC103": 80}, {"FIC103": 100}]
 
 
+def test_a_recent_response_is_taken_back_without_waiting_out_its_travel_window():
+    judge = judge_of("reactor")
+    cut = Situation.model_validate({"faults": [change("FIC103", 62)], "after": "4min"})
+    snapshot = simulate(judge.model, cut).model_copy(update={"normal": {"FIC103": 100.0}})
+    way = way_forward(judge.profile, judge.hear(snapshot))
+    assert (way.purpose, settings(way)) == ("restore", [{"FIC103": 82}])
+
+
 def test_a_step_that_gains_nothing_is_left_out():
     way = search("reactor", "1min", start={"FIC103": 60})
     assert settings(way) == [{"FIC103": 80}, {"FIC103": 100}]
