@@ -209,12 +209,18 @@ class Approach:
 
     def _cost(self, candidate: Candidate) -> Cost:
         preview = candidate.preview
-        hazards = (h for h in self._profile.hazards if state_of(self._candidates.snapshot, h).active is False)
-        comes_on = preview.failing > 0 or any(preview.course(h).foreseen_s() is not None for h in hazards)
+        comes_on = preview.failing > 0 or bool(self._coming(preview))
         return preview.failing, comes_on, _missed(preview), self._distance(preview.misses)
 
+    def _coming(self, preview: Screening) -> set[str]:
+        hazards = (h for h in self._profile.hazards if state_of(self._candidates.snapshot, h).active is False)
+        return {hazard for hazard in hazards if preview.course(hazard).foreseen_s() is not None}
+
     def _helps(self, candidate: Candidate) -> bool:
+        """No target is worth bringing on a hazard, although the gate asks only that the limits hold."""
         preview, idle = candidate.preview, self._idle
+        if preview.failing >= idle.failing and self._coming(preview) - self._coming(idle):
+            return False
         gain = self._distance(idle.misses) - self._distance(preview.misses)
         least = LEAST_GAIN * min(target.weight for target in self._profile.targets.values())
         return (

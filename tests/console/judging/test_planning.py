@@ -184,6 +184,11 @@ def test_an_alternative_says_why_it_lost():
     )
 
 
+def test_a_robot_is_not_sped_up_for_its_target_while_a_person_is_in_the_cell():
+    way = search("robot", "3s", start={"PersonDistance": 3.2, "SpeedOverride": 15, "scaling": 15})
+    assert way.proposal is None
+
+
 def test_a_stopped_robot_is_slowed_and_then_reset():
     person = change("PersonDistance", 1.6, "0.5s"), change("PersonDistance", 2.7, "3s")
     way = search("robot", "6s", change("Base", -180, "0s"), *person, start={"SpeedOverride": 100})
