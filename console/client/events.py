@@ -8,6 +8,7 @@ from console.records.views import FactView
 
 
 class LoggedEvent(EventView):
+    recorded: str | None = None  # when; unless that is before the facts that were read
     ended: FactView | None = None
     acknowledgement: FactView | None = None
 
@@ -20,7 +21,8 @@ def logged_events(found: Iterable[FactView], current: Sequence[EventView]) -> li
     for fact in found:
         match body := facts.BODIES[fact.kind].model_validate(fact.data):
             case facts.EventBegan():
-                events[fact.fact] = LoggedEvent(**dict(body.view(fact, active=False, acknowledged=False)))
+                view = body.view(fact, active=False, acknowledged=False)
+                events[fact.fact] = LoggedEvent(**dict(view), recorded=fact.wall_time)
                 latest |= {(body.topic, name): fact.fact for name in body.names}
                 unacknowledged.append(fact.fact)
             case facts.EventEnded():

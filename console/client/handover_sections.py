@@ -66,8 +66,8 @@ def _events(handover: Handover, *topics: EventTopic) -> Iterator[tuple[LoggedEve
     chosen = (event for burst in grouped for event in burst if event.topic in topics)
     for group in sorted(_grouped(chosen, lambda event: event.names), key=lambda group: not group[-1].active):
         event, first = group[-1], first_out.get(group[-1].fact)
-        ended = "reset" if event.topic == "trip" else "back to normal"
-        unseen = None if event.acknowledged else "not acknowledged"
+        ended = "reset" if event.topic == "trip" else "over"
+        unseen = None if event.acknowledged else "unacknowledged"
         line = HandoverLine(
             event.fact,
             event.summary,

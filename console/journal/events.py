@@ -37,13 +37,17 @@ class EventRegister:
     def views(self, most: int) -> list[EventView]:
         """Those that are active or not yet acknowledged, in the order that they began.
 
-        Past `most`, it keeps the trips, the first that is not acknowledged, and the latest.
+        Past `most`, it keeps the trips and limits, the first that is not acknowledged, and the latest.
         """
         if self._views is None:
             self._views = list(self._listed())
         first = next((view for view in self._views if not view.acknowledged), None)
         latest = len(self._views) - most
-        return [v for at, v in enumerate(self._views) if at >= latest or v is first or v.topic == "trip"]
+        return [
+            v
+            for at, v in enumerate(self._views)
+            if at >= latest or v is first or v.topic in ("trip", "limit")
+        ]
 
     def _listed(self) -> Iterator[EventView]:
         active = {onset.fact.number for onsets in self.active.values() for onset in onsets.values()}

@@ -113,7 +113,11 @@ class EventsPage(Page):
         return f"Press {keys['note']} to write a note, or {keys['target']} to set a temporary target."
 
     def selected_time(self) -> str | None:
-        return self._rows.selected.about.wall_time if self._rows.selected else None
+        """At the time that an event began, it was not yet on the screen."""
+        if self._rows.selected is None:
+            return None
+        about = self._rows.selected.about
+        return (about.recorded if isinstance(about, LoggedEvent) else None) or about.wall_time
 
     def on_rows_moved(self) -> None:
         self.draw()

@@ -35,7 +35,7 @@ class HandoverRow(NamedTuple):
 
     @property
     def texts(self) -> list[tuple[str, str]]:
-        whole = " · ".join(filter(None, (self.line.what, self.line.state)))
+        whole = " · ".join(filter(None, (self.line.what.removesuffix("."), self.line.state)))
         return [("", whole), *((label, text) for label, text in self.line.details if text)]
 
     def draw(self, width: int, *, with_title: bool) -> Content:
@@ -102,13 +102,11 @@ class HandoverPage(Page):
 
     def _more_lines(self, width: int) -> list[Content]:
         """The selected line's details, and its own words if the list had to cut them."""
-        texts = self._rows.selected.texts if self._rows.selected else []
-        rows = [
-            row
-            for label, text in texts
-            if label or plain(text).cell_length > width - (42 if width >= WIDE else 24)
-            for row in _labelled(label, text, width, 2)
-        ]
+        if (selected := self._rows.selected) is None:
+            return []
+        texts, whole = selected.texts, selected.texts[0][1]
+        is_cut = whole not in selected.draw(width - 2, with_title=False).plain[: width - 2]
+        rows = [row for label, text in texts if label or is_cut for row in _labelled(label, text, width, 2)]
         return rows[:MOST_DETAIL_LINES]
 
     @property

@@ -2,6 +2,7 @@
 
 import pytest
 
+from console.advisors.sound import SoundAdvisor
 from console.client.client import StationError
 from console.client.handover import fetch_handover
 from console.client.handover_sections import sections
@@ -115,5 +116,37 @@ async def test_the_handover_of_a_trip_leads_with_it_and_leaves_out_trifles(tmp_p
     assert "Notes" in titles
     assert not {"Done", "Still waiting"} & set(titles)
     [trip] = found[0].lines
-    assert trip.state == "STILL ACTIVE, not acknowledged"
+    assert trip.state == "STILL ACTIVE, unacknowledged"
     assert dict(trip.details)["First out"].startswith("product_decay crossed")
+
+
+async def advice_over(plant, advisor, seconds):
+    made = []
+    for _ in range(seconds // 10):
+        await plant.run(10, every_s=5)
+        made += await advisor.step()
+    return made
+
+
+async def test_the_advisor_leaves_a_raised_feed_alone_once_declined_or_once_it_is_the_target(tmp_path):
+    async with rig("reactor", tmp_path) as reactor:
+        reactor.plant.write("FIC103", 120)
+        [undo] = await advice_over(reactor, SoundAdvisor(reactor.advisor), 90)
+        await reactor.operator.verb(undo, "decline", "We want 120 today.")
+        restarted = SoundAdvisor(reactor.advisor)
+        assert await advice_over(reactor, restarted, 120) == []
+        await reactor.operator.set_target("production", 120, "2min", "An order is late.")
+        assert await advice_over(reactor, restarted, 110) == []
+        [again] = await advice_over(reactor, restarted, 90)
+        assert again in [view.fact for view in (await reactor.operator.overview()).proposals]
+        await reactor.operator.set_target("production", 120, "2h", "It is still late.")
+        assert await advice_over(reactor, restarted, 20) == []
+        assert (await reactor.operator.proposal(again)).state == "withdrawn"
+
+
+async def test_the_advisor_does_not_compete_with_a_counter_proposal(hot):
+    advisor = SoundAdvisor(hot.advisor)
+    [fact] = await advisor.step()
+    await hot.operator.verb(fact, "escalate", "Please look.")
+    await hot.supervisor.verb(fact, "instruct", "This way.", action="adjust_steam", set={"FV103": 21.5})
+    assert await advice_over(hot, advisor, 40) == []
