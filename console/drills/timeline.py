@@ -120,11 +120,15 @@ def _entries(recorded: list[Fact], trainee: str) -> Iterator[TimelineEntry]:
     opened_s = next(fact.plant_s for fact in recorded if _detail(fact).get("happening") == "began")
     proposals: dict[int | None, frozenset[str]] = {}
     for fact in recorded:
+        if isinstance(body := fact.body, facts.Proposed):
+            proposals[fact.number] = _subjects(body) | proposals.get(body.returns, frozenset())
+        elif isinstance(body, facts.Repeated):
+            # A repeat may never be shown, so turning the first down counts for both.
+            proposals[body.first] |= proposals[fact.proposal]
+    for fact in recorded:
         body, detail = fact.body, _detail(fact)
         if detail.get("happening") == "began":
             opened_s = fact.plant_s - detail["at_s"]
-        if isinstance(body, facts.Proposed):
-            proposals[fact.number] = _subjects(body) | proposals.get(body.returns, frozenset())
         tag = body.tag if isinstance(body, facts.Flagged | facts.Unflagged) else detail.get("tag")
         subjects = proposals.get(fact.proposal or fact.number, frozenset([tag] if tag else []))
         action = cast(TraineeAction, detail["happening"]) if detail else TRAINEE_ACTIONS.get(body.kind)

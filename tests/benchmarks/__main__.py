@@ -6,7 +6,7 @@ import time
 
 # The other modules here that can be run are longer studies.
 USUAL = (
-    *("commands", "routes", "screens", "consoles", "journal", "record", "files", "fitting"),
+    *("commands", "routes", "screens", "consoles", "journal", "record", "playback", "files", "fitting"),
     *("plant", "estimator", "verdicts", "exploring", "rollouts"),
 )
 

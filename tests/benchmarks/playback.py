@@ -9,6 +9,7 @@ stands for a plant with that many tags.
 
 import argparse
 import asyncio
+import gc
 import random
 import shutil
 import statistics
@@ -18,6 +19,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from console.cli.main import OBJECTS_BETWEEN_COLLECTIONS
 from console.historian.frames import Frame
 from console.historian.segments import EXTREMES, recorded_tags, segments
 from console.historian.trends import EXTREMES_EVERY_S, Extremes
@@ -103,6 +105,7 @@ def main():
     parser.add_argument("--plants", nargs="+", default=["reactor", "column", "5000"])
     parser.add_argument("--facts", type=int, default=100_000)
     options = parser.parse_args()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)  # as in `plantgate serve`
 
     async def rows():
         return [row async for row in run(options.plants, options.facts)]

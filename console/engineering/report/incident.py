@@ -27,7 +27,6 @@ async def incident_page(
     since = time - timedelta(seconds=min(before_s, (time - first).total_seconds()))
     until = time + timedelta(seconds=max(min(after_s, (now - time).total_seconds()), 0.0))
     readings = await client.at(time).instruments()
-    proposals = [await client.at(time).proposal(view.fact) for view in then.proposals]
     start, at_end = await client.at(since).overview(), client.at(until)
     end = await at_end.overview()
     # If there are too many, those nearest to the time are kept.
@@ -47,7 +46,6 @@ async def incident_page(
         made=present,
         since=since,
         until=until,
-        proposals=proposals,
         readings=ordered[:MAX_READINGS],
         unlisted=max(len(ordered) - MAX_READINGS, 0),
         facts=[fact for fact in facts if datetime.fromisoformat(fact.wall_time) >= since],

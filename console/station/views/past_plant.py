@@ -18,8 +18,9 @@ from simulators.twin.estimate import Estimate
 from simulators.twin.model import Model
 
 NOT_RECORDED = "No readings are on record for this time."
-STOPPED = "The station was not running at this time, or could not record."
-GAP_AFTER_S, GAP_AFTER_SCANS = 1.0, 2  # without a frame, where the record breaks off
+LOST = "The readings of this time were not recorded, or their file is damaged."
+STOPPED = "The station was not running at this time."
+GAP_AFTER_S, GAP_AFTER_SCANS = 1.0, 2  # without a frame, before a stop
 
 
 class PastLink(Link):
@@ -126,7 +127,7 @@ def _fold(
     last = (key.heading["number"], key.heading["at_s"], key.heading["wall_ms"]) if key else None
     for segment, number, stored in following:
         if segment.wall_ms(stored) > wall_ms:
-            next_s, next_number = stored.at_s, None if stored.is_stop else number
+            next_s, next_number, stops = stored.at_s, number, stored.is_stop
             break
         if segment is not current and segment.heading:
             current, wanted = segment, np.array([name in profile.tags for name in segment.heading.tags])
@@ -135,13 +136,15 @@ def _fold(
         found.tracker.take(stored.frame(wanted))
         last = number + 1, stored.at_s, segment.wall_ms(stored)
     else:
-        next_s, next_number = np.inf, frames
+        next_s, next_number, stops = np.inf, frames, False
     if last is None:
         found.gap = NOT_RECORDED
         return
     since_s, scan_s = (wall_ms - last[2]) / 1000, profile.connection.scan
     found.now_s = last[1] + since_s * found.status.speed
-    if next_number == last[0]:
+    if next_number != last[0]:
+        found.gap = LOST
+    elif not stops:
         found.now_s = min(found.now_s, next_s)
     elif since_s > GAP_AFTER_S + GAP_AFTER_SCANS * scan_s / max(found.status.speed, 1.0):
         found.gap = STOPPED

@@ -26,7 +26,7 @@ from console.station.proposals.live_verdicts import LiveVerdicts
 from console.station.proposals.transitions import Transitions
 from console.station.views.archive import Archive
 from console.station.views.drill_files import drill_files
-from console.station.views.past_plant import NOT_RECORDED, PastLink, RecordedPlant, replay
+from console.station.views.past_plant import LOST, NOT_RECORDED, PastLink, RecordedPlant, replay
 from console.station.views.station_views import StationViews, Turn
 from profiles.durations import spoken
 from profiles.loading import restore_profile
@@ -187,7 +187,7 @@ class PastViews(StationViews):
             "notices": tuple(notices),
             "proposals": tuple(map(_taking_no_command, shown.proposals)),
             "hazards": tuple(self._journalled(shown.hazards))
-            if recorded.gap == NOT_RECORDED
+            if recorded.gap in (NOT_RECORDED, LOST)
             else shown.hazards,
         }
         return shown.model_copy(update=changes)

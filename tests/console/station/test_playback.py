@@ -1,6 +1,7 @@
 """The past is checked against what the same station showed while it was the present."""
 
 import asyncio
+import random
 import shutil
 from datetime import UTC, datetime, timedelta
 
@@ -9,6 +10,7 @@ import pytest
 from console.historian import recorder
 from console.records.refusals import Forbidden, NotFound, Unusable
 from console.station.views import playback_recording
+from tests.conftest import DATA
 from tests.console.station.rig import (
     ADVISOR,
     ENGINEER,
@@ -199,3 +201,37 @@ async def test_a_trend_older_than_memory_keeps_its_spike_and_its_gap(rig, monkey
         assert None in history.values[5:]
         assert history.times_s == sorted(history.times_s)
         assert len(history.wall_times_s) == len(history.times_s)
+
+
+async def test_a_journal_of_release_0_2_0_plays_back_at_each_of_its_facts(tmp_path):
+    rig = Rig(shutil.copytree(DATA / "release_0_2_0", tmp_path / "data"), tank_model())
+    rig.plant.advance(70)
+    async with (await rig.open()).station as station:
+        stored = await station.facts(OPERATOR, before=21)
+        first = next(fact.fact for fact in stored if fact.kind == "profile_activated")
+        shown = []
+        for fact in stored[first - 1 :]:
+            past = await station.playback.at(OPERATOR, datetime.fromisoformat(fact.wall_time))
+            shown.append(await past.overview(OPERATOR))
+            assert (shown[-1].head >= fact.fact, shown[-1].playback.has_readings) == (True, False)
+    assert {overview.profile_version for overview in shown} == {"1.0.0", "1.1.0"}
+    assert {view.fact: view.state for view in shown[-1].proposals}[13] == "unknown"
+
+
+@pytest.mark.parametrize("seed", range(6))
+async def test_a_damaged_record_gives_the_true_reading_or_says_that_it_has_none(rig, seed):
+    dice, seen = random.Random(seed), []
+    for _ in range(8):
+        await rig.run(25)
+        seen.append(((await rig.station.instruments(OPERATOR, ["TI101"]))[0].value, await mark()))
+    await rig.run(5)
+    for path in dice.sample(sorted((rig.data / "readings").glob("0*")), 3):
+        content = path.read_bytes()
+        cut = dice.randrange(len(content))
+        path.write_bytes(content[:cut] + dice.choice([b"", dice.randbytes(40) + content[cut + 40 :]]))
+    for value, time in seen:
+        past = await rig.station.playback.at(OPERATOR, time)
+        (shown,) = await past.instruments(OPERATOR, ["TI101"])
+        assert shown.value == value or shown.problem
+        assert (await past.overview(OPERATOR)).playback
+        assert (await past.history(OPERATOR, "TI101", 1e7)).model_dump_json()

@@ -12,8 +12,10 @@ from console.tui.playback.times import typed_time
 from profiles.drills import load_drill
 from profiles.errors import InputError
 from simulators.twin.model import Model
+from tests.console.drills.runs import debrief_of
 from tests.console.tui.fixed import LARGE, at_console
-from tests.stations import HALVE_STEAM, TANK, overheating_tank, rig
+from tests.console.tui.test_browser import browser, needs_chromium, web  # noqa: F401
+from tests.stations import HALVE_STEAM, PASSWORD, TANK, overheating_tank, plantgate, rig
 
 
 @pytest.fixture
@@ -178,3 +180,37 @@ async def test_a_time_is_read_as_people_type_it(typed, meant):
 async def test_what_is_no_time_is_refused(typed):
     with pytest.raises(InputError):
         await typed_time(typed, None, datetime.now(UTC))
+
+
+@needs_chromium
+async def test_in_a_browser_the_incident_page_is_downloaded(web, tmp_path):  # noqa: F811
+    async with browser(tmp_path / "browser") as tab:
+        await tab.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(tmp_path))
+        await tab.sign_in(web[1], "operator")
+        await tab.call("Input.insertText", text="H")
+        await tab.click("E export")
+        await tab.sees("Export an incident page")
+        await tab.enter("")
+        await tab.enter("")
+        await tab.sees("Your browser is saving")
+        async with asyncio.timeout(30):
+            while not (saved := list(tmp_path.glob("incident-*.html"))):
+                await asyncio.sleep(0.1)
+    assert "Hazard overheating was active" in saved[0].read_text(encoding="utf-8")
+
+
+async def test_the_commands_write_an_incident_page_and_a_drill_that_runs(hot, tmp_path):
+    fact = await declined(hot)
+
+    async def run(*arguments):
+        flags = hot.url, "--user", "instructor", "--password-stdin"
+        return await asyncio.to_thread(plantgate, "playback", *arguments, *flags, stdin=PASSWORD)
+
+    assert (await run("export", f"#{fact}", "--html", "page.html", "--tag", "LI106")).returncode == 0
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert page.index("<figcaption>LI106") < page.index("<figcaption>TI101")
+    assert (await run("drill", f"#{fact}", "--folder", "mine")).returncode == 0
+    again = await run("drill", f"#{fact}", "--folder", "mine")
+    assert (again.returncode, "Cannot make the folder" in again.stderr) == (2, True)
+    result = (await debrief_of(tmp_path / "mine" / "mine.toml", "idle", tmp_path, looks=5)).result
+    assert (result.passed, result.outside_s > 0) == (False, True)
