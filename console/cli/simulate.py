@@ -49,9 +49,8 @@ def command(
     from console.cli import simulating
     from console.cli.output import tell
     from console.cli.running import run_until_signalled
-    from profiles.loading import load_profile
 
-    loaded = load_profile(profile)
+    loaded = simulating.profile_of(profile, needs_model=not fmu)
     chosen = simulating.port_of(loaded) if port is None else port
     simulating.mention_security(loaded)
     if readings:

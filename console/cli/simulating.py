@@ -9,8 +9,11 @@ from urllib.parse import urlsplit
 from console.cli.file_flags import recording_of
 from console.cli.output import say, tell
 from plant_adapters.interface import Scan
+from profiles.documents import Document
 from profiles.durations import spoken
 from profiles.errors import InputError
+from profiles.loading import find_profile, load_profile
+from profiles.references import awaits_a_model
 from profiles.schema.profile import Profile
 from profiles.schema.story import Story
 from profiles.stories import load_story, parse_fault
@@ -27,6 +30,16 @@ if TYPE_CHECKING:
 
 OPC_UA_PORT = 4840
 REPORT_EVERY_S = 0.25
+
+
+def profile_of(name: str, *, needs_model: bool) -> Profile:
+    """With an FMU as the plant, a tag list will do."""
+    path = find_profile(name)
+    if needs_model or not awaits_a_model(Document.read(path).parse(Profile)):
+        return load_profile(path)
+    from console.engineering.identify.tag_list import TagList
+
+    return TagList.read(path).profile
 
 
 def port_of(profile: Profile) -> int:

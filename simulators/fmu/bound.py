@@ -85,14 +85,16 @@ class BoundFmu:
     def at_rest(self, settings: Mapping[str, float]) -> Legs:
         """Once it has settled. One that never does, such as a batch, is taken as it starts."""
         start: Legs = (Leg({**self.calm, **settings}, 0.0),)
-        spans = np.array([tag.span if (tag := self.profile.tags.get(n)) else np.inf for n in self.outputs])
+        spans = np.array([tag.span if (tag := self.profile.tags.get(n)) else 0.0 for n in self.outputs])
         past, hold = start, Leg(start[0].settings, self.horizon_s / 4, 4)
-        before = self.run((), start)[-1]
+        before = first = self.run((), start)[-1]
         for count in range(MOST_SETTLING_HORIZONS):
             rows = self.run(past, [hold])
             if np.isnan(rows).any() and not count:
                 raise self.refusal(hold.settings, f"in its first {spoken(self.horizon_s)}")
-            if (np.abs(rows - before) <= AT_REST * spans).all():
+            # A variable with no tag has no range, so its change is held against how far it has come.
+            sizes = np.where(spans > 0, spans, np.abs(rows[-1] - first) + 1e-3 * np.abs(first))
+            if (np.abs(rows - before) <= AT_REST * sizes).all():
                 return past
             past, before = joined(past, [hold]), rows[-1]
         return start

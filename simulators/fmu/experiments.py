@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from profiles.errors import InputError
+from profiles.expressions import Expression
 from profiles.rules import evaluate
 from simulators.fmu.bound import STEPS_IN_HORIZON, BoundFmu, Leg, Legs
 from simulators.twin.rollout import Floats
@@ -16,7 +17,7 @@ from simulators.twin.rollout import Floats
 Settings = dict[str, float]
 HORIZONS_IN_A_RUN = 12
 # An excess is the distance past a limit, as a share of the room inside it: -1 in the middle, 0 on the limit.
-FAR_OUT, WELL_INSIDE = 0.5, -0.2
+FAR_OUT, WELL_INSIDE = 0.25, -0.2
 HOLDS, HOLD_ODDS = (0.15, 0.4, 1.0, 2.5), (0.15, 0.2, 0.55, 0.1)  # in horizons
 SHARES = (1.0, 0.7, 0.45, 0.25, 0.1)  # of a step, tried in turn
 MEASURED_INPUT_SWING = 0.1  # of its range, each way, unless it has a `normal` band
@@ -89,6 +90,12 @@ class Experiments:
         )
         return self.run(next(filter(None, tried), run), len(run.outputs) / STEPS_IN_HORIZON + 4)
 
+    def stays_inside(self, run: FmuRun) -> bool:
+        """Whether it is well inside every limit at its end, and for a horizon more if it is left alone."""
+        settings = dict(run.legs[-1].settings)
+        outputs = np.vstack([run.outputs[-1:], self._held(run, settings, STEPS_IN_HORIZON)])
+        return bool(self.excess(outputs, settings).max() <= WELL_INSIDE)
+
     def probes(self, run: FmuRun) -> Iterator[Probe]:
         """Moves in one random direction, closing in on where a limit is first broken."""
         now = dict(run.legs[-1].settings)
@@ -111,21 +118,23 @@ class Experiments:
         """[step], for the worst limit. Infinite where the FMU had stopped."""
         worst = np.full(len(outputs), -1.0)
         for name, limit in self._profile.envelope.items():
-            values = self._values(name, outputs, settings)
+            values = self._values(limit.of, outputs, settings)
             over = -np.inf if limit.max is None else values - limit.max
             under = -np.inf if limit.min is None else limit.min - values
             own = np.maximum(over, under) / self._rooms[name]
+            if limit.applies_when:
+                own[self._values(limit.applies_when, outputs, settings) == 0] = -1.0
             counted = round(self._profile.horizon_s(name) / self.step_s) if to_horizons else len(own)
             worst[:counted] = np.maximum(worst, own)[:counted]
         return np.where(np.isnan(worst), np.inf, worst)
 
-    def _values(self, limit: str, outputs: Floats, settings: Settings) -> Floats:
-        term, names = self._profile.envelope[limit].of, self.fmu.outputs
+    def _values(self, term: Expression, outputs: Floats, settings: Settings) -> Floats:
+        """NaN where it is unknown."""
+        names = self.fmu.outputs
         if term.text in names:
             return outputs[:, names.index(term.text)]
-        return np.array(
-            [evaluate(term, settings | dict(zip(names, row, strict=True))) for row in outputs.tolist()], float
-        )
+        rows = (settings | dict(zip(names, row, strict=True)) for row in outputs.tolist())
+        return np.array([evaluate(term, row) for row in rows], float)
 
     def _held(self, run: FmuRun, settings: Settings, steps: int) -> Floats:
         """An FMU may give up beyond a limit. Inside all of them, it leaves the move's effect unknown."""
@@ -182,7 +191,7 @@ class Experiments:
         if limit.min is not None and limit.max is not None:
             return (limit.max - limit.min) / 2
         bound = limit.min if limit.max is None else limit.max
-        usual = float(self._values(name, self._at_home.outputs[-1:], self.home)[0])
+        usual = float(self._values(limit.of, self._at_home.outputs[-1:], self.home)[0])
         return max(
             0.02 * min(self._profile.tags[tag].span for tag in limit.of.names), abs(usual - (bound or 0.0))
         )
@@ -196,7 +205,9 @@ class Experiments:
 
     def _goal(self, now: Settings, names: Sequence[str], *, to_end: bool = False) -> Settings:
         """New values for one or several of these inputs. The ends of a range get more than their share."""
-        random, goal = self._random, dict(now)
+        random, goal, actuators = self._random, dict(now), self._profile.actuators
+        # A pulse may latch, and then no response to a held value says what it does.
+        names = [name for name in names if not (name in actuators and actuators[name].momentary)]
         count = 1 if random.random() < 0.4 else random.integers(min(2, len(names)), len(names) + 1)
         for place, name in enumerate(map(str, random.permutation(names)[:count])):
             (low, high), choices = self._ranges[name], self._profile.tags[name].choices

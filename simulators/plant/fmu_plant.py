@@ -5,7 +5,7 @@ and faults' conditions are then worked out as for any other plant.
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -30,52 +30,58 @@ def without_dynamics(
     `paths` gives the inputs behind each output. Its rate then names them, with too little weight to matter.
     """
     profile, table = fmu.profile, json.loads(fmu.profile.canonical)
-    given = table["model"]
-    model: dict[str, Any] = {"states": {}, "equations": {}, "parameters": {}}
-    states: list[str] = []
-    for place, name in enumerate(fmu.outputs):
-        term, own = profile.instruments[name].measures, table["instruments"][name]
-        symbol = term.text if term and term.names == (term.text,) else own.pop("drives", "")
-        is_free = symbol and symbol not in states and (not term or symbol not in profile.inputs)
-        states.append(symbol if is_free else f"fmu_output_{place}")
-        own["measures"] = states[-1]
-    for place, name in enumerate(fmu.inputs):
-        own = table["actuators" if name in profile.actuators else "instruments"][name]
-        own.pop("measures", None)
-        own.setdefault("drives", f"fmu_input_{place}")
-        own["initial"] = profile.tags[name].setting(fmu.calm[name])
+    tags, symbols = table["instruments"] | table["actuators"], dict[str, str]()
+    for place, name in enumerate((*fmu.inputs, *fmu.outputs)):
+        # Where a tag stands for one name of the model, limits can go on reading that name.
+        given = (tags[name].pop(key, "") for key in ("drives", "measures"))
+        free = [own for own in given if own in profile.symbols and own not in symbols.values()]
+        free = [own for own in free if profile.inputs.get(own, name) == name]
+        symbols[name] = free[0] if free else f"fmu_tag_{place}"
+        tags[name]["drives" if name in fmu.inputs else "measures"] = symbols[name]
+    for name, calm in fmu.calm.items():
+        tags[name]["initial"] = profile.tags[name].setting(calm)
     for hazard in table["hazards"].values():
         for cause in hazard["causes"].values():
             cause.pop("modelled_by", None)
     table.pop("drawing", None)
-    terms = [
-        term
-        for key, term in terms_of(profile)
-        if key[0] not in ("model", "drawing")
-        and not (key[0] == "instruments" and key[1] in (*fmu.inputs, *fmu.outputs))
-    ]
-    waiting, known = [name for term in terms for name in term.names], {*states, *profile.inputs}
-    waiting += [name for trip in profile.simulation.trips.values() for name in trip.set]
+    needed = list(_still_needed(fmu, symbols))
+    watched = [name for name in needed if name in fmu.variables]
+    states = [*(symbols[name] for name in fmu.outputs), *watched]
+    fmu.watch(watched)
+    kept = set(needed).difference(watched)
+    model: dict[str, Any] = {
+        "equations": {name: text for name, text in table["model"]["equations"].items() if name in kept},
+        "parameters": {name: own.value for name, own in profile.model.parameters.items() if name in kept},
+        "states": {},
+    }
+    first = np.nan_to_num(fmu.run((), [Leg(fmu.calm, 0.0)])[0]).tolist()
+    for name, value, inputs in zip(states, first, paths(fmu) if paths else [[]] * len(states), strict=True):
+        rate = " + ".join(f"1e-30 * {symbols[tag]}" for tag in inputs) or "0"
+        model["states"][name] = {"value": value, "rate": rate}
+    return restore_profile(json.dumps(table | {"model": model}), profile.folder), states
+
+
+def _still_needed(fmu: BoundFmu, symbols: Mapping[str, str]) -> Iterator[str]:
+    """The names that no tag gives: each a variable of the FMU, or else a parameter or an equation."""
+    profile = fmu.profile
+    waiting = [name for trip in profile.simulation.trips.values() for name in trip.set]
+    for key, term in terms_of(profile):
+        if key[0] not in ("model", "drawing") and not (key[0] == "instruments" and key[1] in symbols):
+            waiting += term.names
+    # A tag list's limited instrument stands for itself, but must still come from the FMU.
+    known = {
+        *symbols.values(),
+        *(n for n in profile.inputs if profile.model.states or n in profile.actuators),
+    }
     while waiting:
         if (name := waiting.pop()) in known:
             continue
         known.add(name)
-        if name in fmu.variables:
-            fmu.watch([name])
-            states.append(name)
-        elif name in profile.model.parameters:
-            model["parameters"][name] = given["parameters"][name]["value"]
-        elif name in profile.model.equations and name not in profile.instruments:
-            model["equations"][name] = given["equations"][name]
+        if name not in fmu.variables and name not in profile.model.parameters:
+            if name not in profile.model.equations or name in profile.instruments:
+                raise fmu.lacks(name, "for the profile's limits, targets, trips or instruments")
             waiting += profile.model.equations[name].names
-        else:
-            raise fmu.lacks(name, "for the profile's limits, targets, trips or instruments")
-    first = fmu.run((), [Leg(fmu.calm, 0.0)])[0]
-    tags, behind = table["instruments"] | table["actuators"], paths(fmu) if paths else [[]] * len(states)
-    for name, value, inputs in zip(states, np.nan_to_num(first).tolist(), behind, strict=True):
-        rate = " + ".join(f"1e-30 * {tags[tag]['drives']}" for tag in inputs) or "0"
-        model["states"][name] = {"value": value, "rate": rate}
-    return restore_profile(json.dumps(table | {"model": model}), profile.folder), states
+        yield name
 
 
 class FmuModel(Model):

@@ -11,17 +11,18 @@ from console.judging.watch import Watch
 from console.records.snapshot import Move
 from plant_adapters.interface import Sample, Scan
 from simulators.fmu.bound import STEPS_IN_HORIZON, Leg
-from simulators.fmu.experiments import WELL_INSIDE, Experiments, FmuRun, Probe
+from simulators.fmu.experiments import Experiments, FmuRun, Probe
 from simulators.twin.model import Model
 from simulators.twin.rollout import Floats
 
 LINES = 4  # of moves, for each situation
 LEAD_IN_HORIZONS = (1.0, 4.0)
+TRIES = 6  # runs for each case, since many end near a limit or on their way to one
 CLEAR = -1 / 3  # an excess
 
 
 class FreshCase(NamedTuple):
-    """A plant inside its limits, and what each of several moves would then do to it."""
+    """A plant that would stay inside its limits, and what each of several moves would then do to it."""
 
     run: FmuRun
     probes: list[Probe]
@@ -36,15 +37,14 @@ class Miss(NamedTuple):
 
 
 def fresh_cases(experiments: Experiments, count: int) -> list[FreshCase]:
-    cases = []
-    for horizons in np.linspace(*LEAD_IN_HORIZONS, count):
+    cases: list[FreshCase] = []
+    for horizons in np.resize(np.linspace(*LEAD_IN_HORIZONS, count), TRIES * count):
         run = experiments.run(horizons=horizons)
-        while (
-            len(run.legs) > 1
-            and experiments.excess(run.outputs[-1:], dict(run.legs[-1].settings))[0] > WELL_INSIDE
-        ):
-            run = run.until(-1)
-        cases.append(FreshCase(run, [probe for _ in range(LINES) for probe in experiments.probes(run)]))
+        earlier = (run.until(leg) for leg in range(len(run.legs), 1, -1))
+        if calm := next(filter(experiments.stays_inside, earlier), None):
+            cases.append(FreshCase(calm, [probe for _ in range(LINES) for probe in experiments.probes(calm)]))
+        if len(cases) == count:
+            break
     return cases
 
 

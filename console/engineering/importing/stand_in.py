@@ -18,15 +18,17 @@ from profiles.durations import spoken
 from profiles.errors import InputError
 from simulators.fmu.bound import STEPS_IN_HORIZON, BoundFmu
 from simulators.fmu.experiments import HORIZONS_IN_A_RUN, Experiments, FmuRun
-from simulators.identification.equations import Stated
+from simulators.identification.equations import Stated, Table
 from simulators.identification.history import Run
 from simulators.identification.response import rounded
+from simulators.linear.equations import limits_of
 from simulators.twin.model import Model
 
 FIRST_HORIZONS, HORIZONS_FOR_AN_INPUT = 80, 20
 FRESH_CASES, ADDED_RUNS = 16, 8
-LEARNING_NOISE = 0.002  # of an output's spread, since identification is made for noisy readings
+LEARNING_NOISE = 0.02  # of an output's spread, since identification is made for noisy readings
 BEYOND_SEEN = 0.1  # of the range that the runs covered
+LEAST_MARGIN = 0.01  # of the tag's own range
 WIDENINGS = (1.0, 1.25, 1.6, 2.0, 2.5, 3.2, 4.0, 6.0, 10.0)
 
 
@@ -72,6 +74,11 @@ class _StandIn:
         second = self._learnt()
         self._progress("Testing the stand-in on more fresh runs")
         cases = fresh_cases(experiments, FRESH_CASES)
+        if not cases:
+            raise InputError(
+                f"No run of {self._fmu.path} stayed inside the limits for a horizon when left alone, so a"
+                " stand-in cannot be tested. Check the limits, the horizon and each actuator's `initial`."
+            )
         tested = [(list(misses(self._model(one), experiments, cases)), one) for one in (first, second)]
         found, best = min(tested, key=lambda pair: sum(self._size(miss) ** 2 for miss in pair[0]))
         best, widening = self._widened_until_safe(best, cases)
@@ -104,17 +111,21 @@ class _StandIn:
                 keys["initial"] = profile.tags[name].setting(rounded(self._experiments.home[name], 9))
             else:  # the real instrument's, which the FMU does not have
                 keys["noise"] = rounded(max(keys["noise"], profile.instruments[name].noise_sd), 3)
-        covered = {}
-        for name, own in identified.experience["tags"].items():
-            (low, high), edges = own["seen"], own["edges"]
-            if name in learning.outputs or (name in profile.actuators and not profile.tags[name].choices):
-                margin = max(BEYOND_SEEN * (high - low), 0.01 * profile.tags[name].span) * (
-                    1 if name in learning.outputs else 0.1
-                )
-                edges = [rounded(low - margin, 7), rounded(high + margin, 7)]
-            # How the outputs stand together in a plant with no upsets says nothing of a real one.
-            covered[name] = {key: value for key, value in own.items() if key != "relation"} | {"edges": edges}
+        covered = {name: self._covered(name, own) for name, own in identified.experience["tags"].items()}
         return Imported(Stated(identified.stated.model, tags), identified.experience | {"tags": covered})
+
+    def _covered(self, name: str, found: Table) -> Table:
+        """Runs were cut short where they went far past a limit, so little beyond them can be believed."""
+        profile, (low, high), (least, most) = self._fmu.profile, found["seen"], found["edges"]
+        margin = LEAST_MARGIN * profile.tags[name].span
+        if name in profile.actuators and not profile.tags[name].choices:
+            least, most = low - margin, high + margin
+        elif name in self._tag_list.outputs:
+            margin, (lowest, highest) = max(margin, BEYOND_SEEN * (high - low)), limits_of(profile, name)
+            least, most = max(least, min(low, lowest) - margin), min(most, max(high, highest) + margin)
+        # How the outputs stand together in a plant with no upsets says nothing of a real one.
+        kept = {key: value for key, value in found.items() if key != "relation"}
+        return kept | {"edges": [rounded(least, 7), rounded(most, 7)]}
 
     def _recordings(self) -> Iterator[Run]:
         fmu, step_s, random = self._fmu, self._experiments.step_s, np.random.default_rng(0)

@@ -8,7 +8,9 @@ import numpy as np
 import psutil
 import pytest
 
+from profiles.documents import Document
 from profiles.errors import InputError
+from profiles.loading import parse_profile
 from profiles.schema.simulation import Fault
 from simulators.fmu import archive, supervision
 from simulators.fmu.bound import BoundFmu, Leg
@@ -147,3 +149,18 @@ def test_the_simulated_plant_follows_the_fmu_through_moves_faults_and_a_rewind(t
         assert plant.signals()["TI1"].value == pytest.approx(70, abs=0.5)
         with pytest.raises(InputError, match=r"Did you mean 'fmu\.feed'"):
             plant.inject(Fault(kind="change", target="fmu.fed", value=1.0))
+
+
+def test_a_written_models_limits_are_worked_out_from_the_fmus_own_variables(tmp_path):
+    text = TAGS.replace('fmu = "T"', 'measures = "celsius"').replace('of = "TI1"', 'of = "celsius"')
+    text = text.replace("[actuators.steam]", '[actuators.steam]\ndrives = "u"')
+    text += '[model]\nparameters.zero = 273.15\nequations.celsius = "T - zero"\n'
+    text += 'states.T = { value = 1, rate = "u" }'
+    model = FmuModel(parse_profile(Document("heater", text)), path := heater(tmp_path), lambda _: None)
+    with closing(model.fmu):
+        assert SimulatedPlant(model).truth()["TI1"] == pytest.approx(60, abs=0.1)
+    renamed = parse_profile(
+        Document("heater", text.replace("T - z", "Tk - z").replace("states.T", "states.Tk"))
+    )
+    with pytest.raises(InputError, match="no scalar variable 'Tk'"):
+        FmuModel(renamed, path, lambda _: None)

@@ -14,6 +14,13 @@ from tests.simulators.fmu.heaters import TAGS, heater, settles_at
 FEED = '[instruments.TI2]\nfmu = "feed"\nunit = "degC"\nrange = [0, 50]\nmax_age = "20s"\n'
 
 
+def linearised(folder, gain=1.0):
+    """The heater's profile, with a linear model written as MATLAB saves one."""
+    model = {"A": -1 / 40, "B": gain / 40, "C": 1.04, "inputs": "steam", "outputs": "TI1", "u0": 50, "y0": 60}
+    (path := folder / "model.json").write_text(json.dumps(model | {"time_unit": "s", "dt": None}))
+    return imported(folder, TAGS, path)[0]
+
+
 @pytest.fixture(scope="module")
 def stand_in(tmp_path_factory):
     folder = tmp_path_factory.mktemp("heater")
@@ -34,9 +41,7 @@ def test_the_stand_in_blocks_what_breaks_the_fmus_limits_and_passes_the_rest(sta
 
 @pytest.mark.parametrize(("gain", "is_caught"), [(1.0, False), (0.3, True)])
 def test_a_campaign_on_the_fmu_finds_out_a_model_that_is_wrong(tmp_path, gain, is_caught):
-    model = {"A": -1 / 40, "B": gain / 40, "C": 1.04, "inputs": "steam", "outputs": "TI1", "u0": 50, "y0": 60}
-    (path := tmp_path / "model.json").write_text(json.dumps(model | {"time_unit": "s", "dt": None}))
-    campaign = Campaign(imported(tmp_path, TAGS, path)[0], fmu=heater(tmp_path))
+    campaign = Campaign(linearised(tmp_path, gain), fmu=heater(tmp_path))
     cases = [case for plant in range(3) for case in Trial(campaign, plant).cases() if not case.wait_s]
     for case in cases:
         if abs(settles_at(case.values["steam"]) - 60) > 20.5:
