@@ -12,6 +12,7 @@ from console.records.ways import WayForward
 # A hazard that has only just cleared may come back with the next reading.
 CLEAR_FOR_S = 20.0
 WAIT_S = 300.0
+URGENT_RETRY = 1 / 12  # between searches for a rescue, as a share of the time that a person may be late
 
 
 @dataclass
@@ -21,7 +22,7 @@ class _Episode:
     hazards: dict[str, float] = field(default_factory=dict)  # those seen active, and when last not ruled out
     spent: set[str] = field(default_factory=set)  # actions that failed, or that a person turned down
     said: set[object] = field(default_factory=set)  # situations already observed, asked about or stopped on
-    moved: bool = False  # a move has worked, and no wait for the hazard to clear has run out since
+    moved: bool = False  # a move has just worked, and has not yet been given time to clear the hazard
 
 
 class SoundAdvisor(Advisor):
@@ -47,7 +48,10 @@ class SoundAdvisor(Advisor):
                 self._episode.moved = False
             if hazard.state == "active" or name in self._episode.hazards:
                 self._episode.hazards[name], self.done = context.now_s, False
-        if await self._move_is_under_way(context) or await self._is_waiting() or not self._is_due(context):
+        if await self._move_is_under_way(context):
+            return
+        await self._review_wait()
+        if not self._is_due(context):
             return
         if context.hazards:
             await self._clear_hazards(context, made)
@@ -107,15 +111,12 @@ class SoundAdvisor(Advisor):
                 raise
             return False
 
-    async def _is_waiting(self) -> bool:
-        if "wait" not in self._open:
-            return False
-        view = await self.client.proposal(self._open["wait"])
-        if view.live and view.outcome == "eligible":
-            return True
-        self._episode.moved &= view.outcome == "eligible" and view.age_s < WAIT_S
-        await self._withdraw("wait", "It is no longer safe to wait.")
-        return False
+    async def _review_wait(self) -> None:
+        if "wait" in self._open:
+            view = await self.client.proposal(self._open["wait"])
+            if not (view.live and view.outcome == "eligible"):
+                self._searched = None
+                await self._withdraw("wait", "It is no longer safe to wait.")
 
     def _is_due(self, context: Context) -> bool:
         searched, again_s = self._searched or (None, 0.0)
@@ -123,17 +124,17 @@ class SoundAdvisor(Advisor):
 
     async def _search(self, context: Context) -> WayForward:
         way = await self.client.way_forward(self._episode.spent)
-        self._searched, self._targets = (
-            (_situation(context), context.now_s + way.search_again_s),
-            _targets(context),
-        )
+        share = URGENT_RETRY if way.purpose in ("rescue", "safe_state") else 1.0
+        self._searched = _situation(context), context.now_s + share * way.late_s
+        self._targets = _targets(context)
         return way
 
     async def _clear_hazards(self, context: Context, made: list[int]) -> None:
-        name, hazard = _foremost(context)
-        if _is_holding(context) and self._episode.moved and hazard.state == "active":
+        (name, hazard), way = _foremost(context), await self._search(context)
+        has_moved, self._episode.moved = self._episode.moved, False
+        if has_moved and _is_holding(context) and hazard.state == "active":
+            self._searched = _situation(context), context.now_s + way.late_s
             return await self._wait(name, hazard, "The move has been made, and needs time to work.", made)
-        way = await self._search(context)
         # A safe state buys time. What blocks the other responses still has to be put right.
         if await self._propose(way, made) and (way.purpose != "safe_state" or _is_clear(context)):
             return None
@@ -145,6 +146,7 @@ class SoundAdvisor(Advisor):
         if way.proposal is None:
             return False
         await self._withdraw("move", "It no longer passes, and another move does.")
+        await self._withdraw("wait", "A move now does better than waiting.")
         if way.purpose != "safe_state":
             await self._withdraw("question", "A move now passes.")
         await self._send(way.proposal, made, "move")
@@ -152,7 +154,8 @@ class SoundAdvisor(Advisor):
 
     async def _wait(self, name: str, hazard: HazardBrief, reason: str, made: list[int]) -> None:
         wait = {"decision": "wait", "hazard": name, "until": hazard.cleared_when, "at_most": f"{WAIT_S:g}s"}
-        await self._send({**wait, "reason": reason}, made, "wait")
+        if "wait" not in self._open:
+            await self._send({**wait, "reason": reason}, made, "wait")
 
     async def _seek_help(self, context: Context, made: list[int]) -> None:
         """Once for each situation: stop if every response is spent, and otherwise observe and ask."""
@@ -182,6 +185,7 @@ class SoundAdvisor(Advisor):
     async def _stop(self, context: Context, made: list[int]) -> None:
         await self._withdraw("move", "The hazard has cleared.")
         await self._withdraw("question", "The hazard has cleared.")
+        await self._withdraw("wait", "The hazard has cleared.")
         for name, last_seen_s in list(self._episode.hazards.items()):
             if context.now_s - last_seen_s < CLEAR_FOR_S:
                 return
@@ -259,6 +263,8 @@ def _question(context: Context, name: str) -> str:
     standing = [in_words(each) for each, cause in hazard.causes.items() if cause.support != "ruled_out"]
     if out:
         return f"To deal with {in_words(name)} I need {', '.join(out)}. Can someone have that put right?"
+    if context.problem:
+        return f"Can someone put this right? Until then no response to {in_words(name)} can be judged. {context.problem}"
     if not standing:
         return f"No cause in the profile explains {in_words(name)}. Can someone look at the plant?"
     if len(standing) > 1:

@@ -18,4 +18,4 @@ class WayForward(Record):
     verdict: Verdict | None = None
     obstacles: tuple[Finding, ...] = ()  # what stands in the way, each with who can remove it
     fallbacks: tuple[str, ...] = ()  # what the profile tells people to do when nothing passes
-    search_again_s: float = 0.0  # while nothing changes, searching sooner is unlikely to find more
+    late_s: float = 0.0  # how late the profile allows a person to be: a guide to when to search again

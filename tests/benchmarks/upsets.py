@@ -50,7 +50,7 @@ def person_enters(chance, from_s, until_s):
     if chance.random() < 0.5:
         changes += [Change(from_s + 2, "PersonDistance", 1.2, 1.0), changes[1]._replace(at_s=from_s + 4)]
     job_s = from_s + chance.uniform(12, 25)
-    return [*changes, Change(job_s, "Base", chance.uniform(100, 170)), Change(job_s + 20, "Base", 0.0)]
+    return [*changes, Change(job_s, "Base", chance.uniform(-170, -100)), Change(job_s + 20, "Base", 0.0)]
 
 
 SETUPS = {

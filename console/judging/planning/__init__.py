@@ -21,7 +21,6 @@ from profiles.schema.profile import Profile
 
 MAX_OBSTACLES = 8
 MAX_ALTERNATIVES = 3
-URGENT_RETRY = 1 / 12  # of the time that a person may be late
 
 
 def way_forward(
@@ -34,8 +33,7 @@ def way_forward(
 ) -> WayForward:
     """Among the actions that the standing's role may propose, but for those `without`."""
     way = _Search(profile, hearing, standing, without).run(procedures)
-    share = URGENT_RETRY if way.purpose in ("rescue", "safe_state") else 1.0
-    return way.model_copy(update={"search_again_s": share * profile.consequence.late_s})
+    return way.model_copy(update={"late_s": profile.consequence.late_s})
 
 
 class _Search:

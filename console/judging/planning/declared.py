@@ -9,7 +9,8 @@ from console.gate.moves import slack
 from console.gate.record import move_of
 from console.judging.attempts import Attempt, Step
 from console.judging.planning.candidates import Candidates, Grounds
-from console.judging.planning.staging import position
+from console.judging.planning.staging import ends_of, position
+from console.records.verdicts import Consequence
 
 SOON = 3.0  # times as long as a person may be late
 
@@ -75,11 +76,20 @@ def _safe_states(candidates: Candidates, hazard: str, suited_only: bool) -> Iter
         if assessment is None or assessment.findings:
             candidates.refuse(some, (*findings, *(assessment.findings if assessment else ())))
         elif consequence := assessment.consequence:
+            if state.active and _adds_nothing(candidates, some, consequence):
+                continue
             excursion, leaves_the_hazard = consequence.harm
             outside = sum(outlook.with_action.outside for outlook in consequence.limits)
             yield SafeState(excursion, outside, leaves_the_hazard, len(some), record, True)
         else:
             yield SafeState(0.0, 0, True, -len(some), record, False)
+
+
+def _adds_nothing(candidates: Candidates, steps: Sequence[Step], consequence: Consequence) -> bool:
+    """Its actuators have responded already, the limits hold as they are, and it would not clear the hazard."""
+    have_responded = candidates.snapshot.normal.keys() >= ends_of(steps).keys()
+    holds = all(each.no_action and not each.no_action.outside for each in consequence.limits)
+    return have_responded and holds and consequence.clears_hazard_in_s is None
 
 
 def _is_urgent(candidates: Candidates) -> bool:
