@@ -264,7 +264,7 @@ def _question(context: Context, name: str) -> str:
     if out:
         return f"To deal with {in_words(name)} I need {', '.join(out)}. Can someone have that put right?"
     if context.problem:
-        return f"Can someone put this right? Until then no response to {in_words(name)} can be judged. {context.problem}"
+        return f"No response to {in_words(name)} can be judged. Can someone see to this? {context.problem}"
     if not standing:
         return f"No cause in the profile explains {in_words(name)}. Can someone look at the plant?"
     if len(standing) > 1:

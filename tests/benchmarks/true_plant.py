@@ -143,6 +143,6 @@ class TruePlant:
         late = round(instrument.sampled_at.ago / self.process.scan_s) if instrument.sampled_at else 0
         value = self._earlier[max(-1 - late, -len(self._earlier))][name]
         value += self._bias[name] + instrument.noise_sd * self._random.normal()
-        is_timed = late or getattr(instrument, "timed_within", None)  # release 0.2.0 has no such key
+        is_timed = late or instrument.timed_within
         sampled_s = self.now_s - late * self.process.scan_s if is_timed else None
         return Signal(float(np.clip(value, *instrument.bounds)), self.now_s, "good", sampled_s)

@@ -86,7 +86,7 @@ def _safe_states(candidates: Candidates, hazard: str, suited_only: bool) -> Iter
 
 
 def _adds_nothing(candidates: Candidates, steps: Sequence[Step], consequence: Consequence) -> bool:
-    """Its actuators have responded already, the limits hold as they are, and it would not clear the hazard."""
+    """Its actuators have responded already, the limits hold as it is, and it would not clear the hazard."""
     have_responded = candidates.snapshot.normal.keys() >= ends_of(steps).keys()
     holds = all(each.no_action and not each.no_action.outside for each in consequence.limits)
     return have_responded and holds and consequence.clears_hazard_in_s is None
