@@ -1,6 +1,7 @@
-"""Plants from PC-Gym, and EPANET's network Net1 from WNTR, as black boxes (`pip install pcgym wntr six`).
+"""Plants from PC-Gym, EPANET's network Net1 from WNTR, and the BSM1 wastewater plant, as black boxes.
 
-The operating ranges, the disturbances, the noise and the operators are ours.
+They need `pip install pcgym wntr six bsm2-python`. The operating ranges, the slow disturbances, the noise and
+the operators are ours.
 """
 
 import importlib.util
@@ -47,6 +48,9 @@ class BlackBox:
             c = rates(x + h / 2 * b)
             x = x + h / 6 * (a + 2 * b + 2 * c + rates(x + h * c))
         return x
+
+    def load(self, x, d):
+        return d[0]
 
     def wandered(self, d, random):
         """Slow drift about the mean, with a step now and then."""
@@ -95,7 +99,57 @@ class WaterNetwork(BlackBox):
         return np.transpose(later)
 
 
+class Wastewater(BlackBox):
+    """BSM1 in open loop on its dry-weather influent, whose flow and strength the disturbances scale.
+
+    The state is the hour, the influent's flow, five reactors, the two recycles and the settler.
+    """
+
+    PARTS = ("reactor1", "reactor2", "reactor3", "reactor4", "reactor5")
+
+    @cached_property
+    def _bsm1(self):
+        import bsm2_python
+
+        influent = np.loadtxt(Path(bsm2_python.__file__).parent / "data" / "dryinfluent.csv", delimiter=",")
+        return bsm2_python.BSM1OL(data_in=influent, timestep=self.step / 24, endtime=1.0), influent
+
+    def started(self):
+        """The package starts with empty tanks, and the sludge takes some weeks to grow."""
+        plant, influent = self._bsm1
+        plant.y_in, plant.timesteps[0] = influent[:, 1:].mean(axis=0)[None], 1 / 48
+        for _ in range(100 * 48):
+            plant.step(0, np.array([0, 0, 230.0, 230.0, 115.0]))
+        plant.timesteps[0] = self.step / 24
+        self.start = self._state(0.0, 0.0).tolist()
+        return self
+
+    def load(self, x, d):
+        return x[1]
+
+    def advance(self, x, u, d):
+        plant, influent = self._bsm1
+        later = []
+        for own, (air, recycle), (flow, strength) in zip(x.T, u.T, np.broadcast_to(d, u.shape).T, strict=True):
+            *tanks, plant.y_out5_r, plant.ys_out, plant.settler.ys0 = np.split(own[2:].copy(), 21 * np.arange(1, 8))
+            for part, tank in zip(self.PARTS, tanks, strict=True):
+                getattr(plant, part).y0 = tank
+            row = np.array([np.interp(own[0] / 24, influent[:, 0], c, period=14) for c in influent[:, 1:].T])
+            row[:14] *= strength
+            row[14] *= flow
+            plant.y_in, plant.qintr = row[None], recycle
+            plant.step(0, np.array([0, 0, air, air, air / 2]))
+            later.append(self._state(own[0] + self.step, row[14] / 18446))
+        return np.transpose(later)
+
+    def _state(self, hour, flow):
+        plant = self._bsm1[0]
+        tanks = [getattr(plant, part).y0 for part in self.PARTS]
+        return np.concatenate([[hour, flow], *tanks, plant.y_out5_r, plant.ys_out, plant.settler.ys0])
+
+
 def plants():
+    """By name, a function that makes it."""
     models = _models()
 
     def with_parameters(model, *names):
@@ -110,29 +164,33 @@ def plants():
 
     plain = {"int_method": "casadi"}  # this branch of each model is written in numpy
     return {
-        "four_tank": BlackBox(
+        "four_tank": lambda: BlackBox(
             with_parameters(models.four_tank(**plain), "k1", "k2"),
             [0.12, 0.15, 0.2, 0.1], {"v1": (4, 9), "v2": (4, 9)}, [(8.5e-4, 2e-5), (9.5e-4, 2e-5)],
             {"h1": 0, "h2": 1, "h3": 2}, 20.0, 1.0, 1,
         ),
-        "cstr": BlackBox(
+        "cstr": lambda: BlackBox(
             with_inputs(models.cstr(**plain)),
             [0.9, 320.0], {"Tc": (290, 300)}, [(350, 0.8), (1.0, 0.008)], {"T": 1, "Ca": 0}, 0.2, 60.0,
         ),
-        "extraction": BlackBox(
+        "extraction": lambda: BlackBox(
             with_inputs(models.multistage_extraction(**plain)),
             [0.3, 0.3] * 5, {"L": (5, 15), "G": (10, 30)}, [(0.6, 0.015), (0.05, 0.004)],
             {"X5": 8, "Y1": 1}, 0.2, 3600.0, 4,
         ),
-        "distillation": BlackBox(
+        "distillation": lambda: BlackBox(
             with_parameters(models.distillation_column(), "X_feed", "alpha"),
             [0.5, 0.3, 0.2, 0.2, 0.2, 0.1, 0.1, 0.05, 0.02], {"R": (1, 3), "F": (250, 400)},
             [(0.2, 0.005), (5.0, 0.1)], {"top": 0, "tray": 5}, 6.0, 3600.0, 5,
         ),
-        "water": WaterNetwork(
+        "water": lambda: WaterNetwork(
             None, [125.0, 110.0, 0.0], {"speed": (0.78, 0.86)}, [(1.0, 0.04)], {"level": 0, "pressure": 1},
             0.25, 3600.0, clock=2,
         ),
+        "wastewater": lambda: Wastewater(
+            None, [], {"air": (170, 290), "recycle": (30_000, 80_000)}, [(1.0, 0.04), (1.0, 0.04)],
+            {"ammonia": 2 + 4 * 21 + 9, "nitrate": 2 + 21 + 8}, 0.125, 3600.0, clock=0,
+        ).started(),
     }  # fmt: skip
 
 
@@ -160,7 +218,7 @@ def operate(plant, steps, seed, runs=1):
     )
     noise = 0.005 * np.ptp(ends[rows], axis=1)[:, None]
     if plant.clock is not None:
-        x[plant.clock] = plant.step * random.integers(96, size=runs)
+        x[plant.clock] = plant.step * random.integers(round(24 / plant.step), size=runs)
         x = plant.advance(x, u, d)
     kept = []
     for _ in range(steps):
@@ -170,7 +228,7 @@ def operate(plant, steps, seed, runs=1):
         small = np.clip(u + (high - low) * move, low, high)
         chance = random.random(u.shape) * STEPS_IN_HORIZON * len(u)
         u = np.where(chance < 0.5, random.uniform(low, high, u.shape), np.where(chance < 2, small, u))
-        load = d[0] + 0.05 * plant.disturbances[0][1] * random.normal(size=runs)
+        load = plant.load(x, d) + 0.05 * plant.disturbances[0][1] * random.normal(size=runs)
         kept.append((x, u, d, np.vstack([read, load])))
         x, d = plant.advance(x, u, d), plant.wandered(d, random)
     return [np.array(each) for each in zip(*kept, strict=True)]
