@@ -19,7 +19,7 @@ def check_plant_experience(profile: Profile, snapshot: Snapshot) -> Iterator[Fin
         lead = f"{profile.title(name)} is at {profile.tags[name].show(values[name])}"
         yield _outside(name, f"{lead}, {_history(profile, name)}.")
     if not beyond:
-        yield from _check_relations(profile, snapshot)
+        yield from _check_relations(profile, snapshot, {})
 
 
 def check_move_experience(
@@ -40,23 +40,27 @@ def check_move_experience(
         elif covered.largest_move is not None and distance > covered.largest_move + slack(tag):
             sizes = f"by {tag.show(distance)}. The history supports moves of up to"
             yield _outside(name, f"{title} would move {sizes} {tag.show(covered.largest_move)}.")
+    if values:
+        yield from _check_relations(profile, snapshot, values)
 
 
-def _check_relations(profile: Profile, snapshot: Snapshot) -> Iterator[Finding]:
+def _check_relations(profile: Profile, snapshot: Snapshot, moved: Mapping[str, float]) -> Iterator[Finding]:
+    """With no move, every tag's. After a move, the actuators', since no instrument has yet responded."""
     for name, covered in _covered(profile).items():
-        if (relation := covered.relation) is None:
+        if (relation := covered.relation) is None or (moved and name not in profile.actuators):
             continue
-        read = ((other, reading_of(snapshot, other).trusted) for other in (name, *relation.weights))
+        read = ((tag, moved.get(tag, reading_of(snapshot, tag).trusted)) for tag in (name, *relation.weights))
         values = {other: value for other, value in read if value is not None}
         if values.keys() < {name, *relation.weights}:
             continue
         usual = relation.offset + sum(weight * values[other] for other, weight in relation.weights.items())
         if not abs(values[name] - usual) <= relation.within:
-            tag = profile.tags[name]
+            tag, others = profile.tags[name], ", ".join(relation.weights)
             yield _outside(
                 name,
-                f"{profile.title(name)} is at {tag.show(values[name])}. With {', '.join(relation.weights)}"
-                f" as now, the history had it near {tag.show(usual)}.",
+                f"{profile.title(name)} {'would be' if moved else 'is'} at {tag.show(values[name])}. With"
+                f" {others} as {'after this move' if moved else 'now'}, the history had it near"
+                f" {tag.show(usual)}.",
             )
 
 

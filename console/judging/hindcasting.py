@@ -100,16 +100,22 @@ def hindcasts(model: Model, snapshot: Snapshot, outcomes: Outcomes) -> dict[str,
     found = {}
     for limit, (leads_s, actual) in later.items():
         term, tags = outcomes.readers[limit]
-        is_own = term == profile.envelope[limit].of
-        members = traces.limits[limit] if is_own else traces.instruments[next(iter(tags.values()))]
+        # While an instrument is in doubt, the limit's quantity may be off from what it will read.
+        tag = next(iter(tags.values()))
+        is_read = term != profile.envelope[limit].of or (
+            tag in traces.instruments and profile.instruments[tag].measures == term
+        )
+        members = traces.instruments[tag] if is_read else traces.limits[limit]
         noise_sd = snapshot.widening * _noise_sd(profile, snapshot, term, tags)
         noisy = members + noise_sd * _normal_scores(members.shape[1])
+        # An instrument reads no further than its range, wherever the quantity goes.
+        ends = profile.tags[tags[term.text]].bounds if term.text in tags else (-np.inf, np.inf)
         if np.isfinite(noisy).all():
             low, _, high = np.quantile(noisy, BAND, axis=1)
             lines = (
                 np.interp(leads_s, traces.times_s, line) for line in (low, np.median(members, axis=1), high)
             )
-            found[limit] = Hindcast(at_s, leads_s, actual, *lines)
+            found[limit] = Hindcast(at_s, leads_s, actual, *(line.clip(*ends) for line in lines))
     return found
 
 

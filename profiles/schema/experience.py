@@ -28,6 +28,10 @@ class Covered(Section):
     largest_change: NonNegative | None = Field(
         None, description="For a modelled instrument: `check` looks into older jumps only if they are larger."
     )
+    largest_jump: NonNegative | None = Field(
+        None,
+        description="For a modelled instrument: an unexplained jump up to this size casts no doubt on it.",
+    )
     relation: Relation | None = Field(None, description="How it stood with other tags.")
 
 

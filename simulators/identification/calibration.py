@@ -1,5 +1,6 @@
 """Sizes the error so that forecasts of unseen data hold at every lead time, in calm hours and after moves."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from statistics import NormalDist
@@ -8,9 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from profiles.schema.experience import TAIL_RISK
-from simulators.identification.error import ErrorModel, Filter, best_of, bounds, first_guesses
+from simulators.identification.error import (
+    SMALLEST,
+    ErrorModel,
+    Filter,
+    Setting,
+    best_of,
+    bounds,
+    first_guesses,
+)
 from simulators.identification.regression import Fit
-from simulators.identification.response import lagged
+from simulators.identification.response import OWN, lagged
 from simulators.twin.rollout import Floats
 
 LEAST_GAIN_ERROR = 0.03  # of the step response's peak
@@ -19,26 +28,31 @@ BAND = NormalDist().inv_cdf(0.95)
 HELD = (0.905, 0.93)  # the 90 % band is scaled until it holds a share between these
 FEW_HORIZONS = 8.0  # the variance grows by this over the number of horizons in the history
 HEAVIEST_TAIL = 4.0
+NOISE_MARGIN = 1.25  # times what the median second difference shows
 JUMP = 6.0  # standard deviations of the innovation
 
 
 class Calibrated(NamedTuple):
     error: ErrorModel
-    actuators: tuple[str, ...]  # those of its `gain_errors`
+    actuators: tuple[str, ...]  # those of its `gain_errors`, which may end with the chain's own output
     weights: Floats  # [actuator]: of the sum of moves whose sign their error takes
     move_lag: float  # over which a move's error appears
     tail: float  # see `Experience.tail`
-    rmse: float  # of held-out forecasts, before the bend
+    rmse: float  # of held-out forecasts
     jumps: int  # readings far from where the one before pointed
+    largest_jump: float  # the distance that one reading in a thousand exceeds
     unexplained: Floats  # [step]: the filtered level plus wander
 
 
 def calibrated(fit: Fit, doubts: Mapping[str, float], least_noise: float) -> Calibrated:
     """`doubts` are the least errors of gain, for each actuator whose moves are to bring one."""
     output, residuals = fit.regression.output, fit.held_out_residuals
-    actuators = tuple(doubts)
-    responses = np.reshape([fit.step_response(name) for name in actuators], (-1, output.horizon))
+    responses = np.reshape([fit.step_response(name) for name in doubts], (-1, output.horizon))
     move_lag = _move_lag(responses, output.horizon)
+    if doubts and OWN in fit.structure.sources:
+        # Where the gains vary, one move can have a far larger effect than another, and so a larger error.
+        doubts, responses = {**doubts, OWN: 0.0}, np.vstack([responses, np.ones(output.horizon)])
+    actuators = tuple(doubts)
     recent = np.reshape(
         [lagged((move_lag,), output.sources[name].held, output.starts) for name in actuators],
         (-1, len(residuals)),
@@ -46,7 +60,7 @@ def calibrated(fit: Fit, doubts: Mapping[str, float], least_noise: float) -> Cal
     peaks = np.abs(responses).max(axis=1)
     least = np.hypot(list(doubts.values()), LEAST_GAIN_ERROR * peaks) + 1e-5
     weights, moves = np.copysign(peaks + least, responses.sum(axis=1)), np.diff(recent, prepend=recent[:, :1])
-    setting = output.setting(fit.structure.bend)._replace(squares=moves**2, moves=weights @ moves)
+    setting = output.setting(fit.structure.curve)._replace(squares=moves**2, moves=weights @ moves)
     seen, later = output.seen[output.ahead], residuals[output.ahead]
 
     def forecasts(error: ErrorModel) -> tuple[Floats, Floats, float]:
@@ -62,6 +76,7 @@ def calibrated(fit: Fit, doubts: Mapping[str, float], least_noise: float) -> Cal
 
     plain = replace(fit.regression.error, gain_errors=tuple(np.maximum(least, 0.1 * peaks).tolist()))
     limits = bounds(output.horizon, least_noise, least)
+    limits[0] = limits[0][0], max(limits[0][0], math.log(_most_noise(residuals, setting)))
     error = best_of(lambda _: cost, first_guesses(plain, residuals, output.horizon), limits, 22)
     error = _pruned(error, output.horizon)
 
@@ -72,17 +87,26 @@ def calibrated(fit: Fit, doubts: Mapping[str, float], least_noise: float) -> Cal
     error = error.scaled(by)
     error = replace(error, gain_errors=tuple(np.maximum(error.gain_errors, least).tolist()))
     kalman = Filter(error, setting)
-    states = kalman.run(fit.residuals)[1]
+    (innovations, states), slopes = kalman.run(fit.residuals), fit.structure.curve.slope(output.readings)
+    forecast = fit.structure.curve.reading(fit.linear[output.ahead][seen] - errors)
     return Calibrated(
         error,
         actuators,
         weights,
         move_lag,
         tail=_tail(scores / by),
-        rmse=float(np.sqrt(np.mean(errors**2))),
+        rmse=float(np.sqrt(np.mean((output.readings[output.ahead][seen] - forecast) ** 2))),
         jumps=int((np.abs(kalman.whitened(fit.residuals)) > JUMP).sum()),
+        largest_jump=float(np.quantile(np.abs(innovations * slopes)[output.seen], 0.999)),
         unexplained=states[:, 0] + states[:, 2],
     )
+
+
+def _most_noise(residuals: Floats, setting: Setting) -> float:
+    """Noise is in every sample. Occasional sharp changes are the plant's, so a limit answers for them."""
+    seen = np.isfinite(setting.noise_shares)
+    sizes = np.abs(np.diff(residuals[seen], 2)) / np.sqrt(6 * setting.noise_shares[seen][1:-1])
+    return max(NOISE_MARGIN * float(np.median(sizes)) / NormalDist().inv_cdf(0.75), SMALLEST)
 
 
 def _tail(scores: Floats) -> float:

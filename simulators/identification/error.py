@@ -123,6 +123,10 @@ class Filter:
         """Innovations in their own standard deviations; zero where there is no reading."""
         return np.asarray(self.run(values)[0] * self._weights)
 
+    def whitened_rows(self, rows: Floats) -> Floats:
+        """The same for [series, step], if the error model has no gain errors."""
+        return kernels.whitened_rows(self._transition, self._gains, self._weights, rows, self._setting.starts)
+
     def surprise(self, innovations: Floats) -> float:
         """Twice the negative log-likelihood, for each reading."""
         seen = np.isfinite(self.variances)

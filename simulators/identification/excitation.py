@@ -1,17 +1,27 @@
 """Whether the actuators moved enough, and freely enough, to show what they do."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from simulators.identification.history import History, filled
-from simulators.identification.response import delayed, lagged
+from simulators.identification.response import delayed, lagged, rounded
 from simulators.twin.rollout import Floats
 
 LEAST_MOVE = 0.002  # of its range
+LEAST_CHANGE = 0.02  # of its largest; less is noise in its reading
 STEPWISE = 0.35  # an actuator that changes in fewer steps than this share is set, not driven by a loop
-SIGNIFICANT = 7.0  # standard deviations of chi-squared
+SIGNIFICANT = 5.0  # standard deviations of chi-squared
+TIED = 0.15  # of the range that it covered: it never kept further than this from the others
 BY_A_LOOP = 0.98  # the share of an actuator's changes that the readings account for
+
+
+class Tie(NamedTuple):
+    weights: Mapping[str, float]  # by the other actuators
+    offset: float
+    departure: float  # the largest that lasted
 
 
 def has_moved(history: History, actuator: str, span: float) -> bool:
@@ -22,12 +32,12 @@ def has_moved(history: History, actuator: str, span: float) -> bool:
 def is_stepwise(history: History, actuator: str) -> bool:
     changes = np.abs(np.nan_to_num(history.changes(actuator)))
     levels = np.unique(filled(history.readings[actuator]))
-    return bool((changes > 0.02 * changes.max()).mean() < STEPWISE or len(levels) <= 5)
+    return bool((changes > LEAST_CHANGE * changes.max()).mean() < STEPWISE or len(levels) <= 5)
 
 
 def follows_the_readings(history: History, actuator: str, outputs: Collection[str]) -> bool:
     """It moved only as a fixed function of the readings, so cause cannot be told from effect."""
-    if is_stepwise(history, actuator):
+    if history.is_designed or is_stepwise(history, actuator):
         return False
     own, *readings = (filled(history.readings[name]) for name in (actuator, *outputs))
     past = [delayed(own, steps, history.starts) for steps in (1, 2, 3)]
@@ -46,8 +56,42 @@ def answers_the_readings(history: History, actuator: str, outputs: Collection[st
         return [*recent, *(lagged((lag,), recent[0], history.starts)[0] for lag in lags)]
 
     read = [values for name in outputs for values in past(name, 1, 2)]
-    share = _explained(filled(history.readings[actuator]), past(actuator, 1, 2, 3, 4, 6), read)
-    return bool(len(history) * share > len(read) + SIGNIFICANT * (2 * len(read)) ** 0.5)
+    own, known = filled(history.readings[actuator]), past(actuator, 1, 2, 3, 4, 6)
+    tried = [np.ones(len(history), bool)]
+    if is_stepwise(history, actuator):  # among all steps, a person's few moves would not stand out
+        tried.append(np.abs(np.diff(own, prepend=own[0])) > LEAST_CHANGE * np.abs(np.diff(own)).max())
+    return not history.is_designed and any(
+        (rows.sum() - len(known)) * _explained(own[rows], *_rows(rows, known, read))
+        > len(read) + SIGNIFICANT * (2 * len(read)) ** 0.5
+        for rows in tried
+    )
+
+
+def ties(history: History, actuators: Sequence[str]) -> dict[str, Tie]:
+    """Each actuator that always kept near a weighted sum of earlier ones, as air does with fuel."""
+    found: dict[str, Tie] = {}
+    values = {name: filled(history.readings[name]) for name in actuators}
+    for place, name in enumerate(actuators[1:], 1):
+        others = [other for other in actuators[:place] if other not in found]
+        tie, room = _tie(history, values, name, others), TIED * np.ptp(values[name])
+        if tie.departure < room:
+            weighty = [n for n, weight in tie.weights.items() if abs(weight) * np.ptp(values[n]) > room / 3]
+            found[name] = _tie(history, values, name, weighty or others)
+    return found
+
+
+def _tie(history: History, values: Mapping[str, Floats], name: str, others: Sequence[str]) -> Tie:
+    columns = np.transpose([values[other] - values[other].mean() for other in others])
+    rows = np.ones(len(history), bool)
+    for _ in range(2):  # the second time without moments at which one had moved and another had yet to
+        centred = columns[rows] - columns[rows].mean(axis=0)
+        found = np.linalg.lstsq(centred, values[name][rows] - values[name][rows].mean())[0]
+        weights = {other: rounded(weight) for other, weight in zip(others, found.tolist(), strict=True)}
+        left = values[name] - sum(weight * values[other] for other, weight in weights.items())
+        rows = np.abs(left - left.mean()) <= 4 * left.std() + 1e-9 * np.abs(left).max()
+    offset = rounded(float(np.median(left)), 9)
+    lasting = median_filter(left - offset, 2 * (history.horizon // 10) + 3)
+    return Tie(weights, offset, float(np.abs(lasting).max()))
 
 
 def _rows(rows: np.typing.NDArray[np.bool_], *groups: Iterable[Floats]) -> list[list[Floats]]:

@@ -12,7 +12,7 @@ from profiles.schema.profile import Profile
 from profiles.schema.tags import Tag
 from simulators.identification.history import filled
 from simulators.identification.learning import Identification
-from simulators.identification.response import rounded
+from simulators.identification.response import WAVE, rounded
 from simulators.twin.rollout import Floats
 
 # How far an edge lies beyond what was seen, as a share of the range seen. The model follows a modelled
@@ -25,7 +25,8 @@ LARGER_MOVE = 2.0  # times the largest move within a horizon
 LARGER_CHANGE = 1.5  # times the change between readings that one in a thousand exceeds
 MOST_RELATED, UNEXPLAINED, EACH_LEAVES = 3, 0.2, 0.7  # the last two are shares of a standard deviation
 RELATION_MARGIN = 2.5  # times the largest departure, out of sample
-MEMORY_IN_LAGS, MOST_MEMORY_IN_HORIZONS = 4, 8
+TIE_MARGIN, LEAST_TIE_MARGIN = 1.5, 0.005  # the same for an actuator, and at least this share of its range
+MEMORY_IN_LAGS, MOST_MEMORY_IN_HORIZONS, MEMORY_IN_CYCLES = 4, 8, 2
 
 
 def experience(profile: Profile, found: Identification) -> dict[str, Any]:
@@ -42,9 +43,17 @@ def experience(profile: Profile, found: Identification) -> dict[str, Any]:
             tags[name] = _covered(
                 tag, values, MODELLED_MARGIN if is_output else WATCHED_MARGIN, NOVELTY, is_output
             )
+    for name, tie in found.ties.items():
+        within = max(TIE_MARGIN * tie.departure, LEAST_TIE_MARGIN * profile.actuators[name].span)
+        tags[name]["relation"] = {"weights": tie.weights, "offset": tie.offset, "within": rounded(within, 3)}
     for name in found.instruments.keys() & tags.keys():
         changes = np.abs(np.diff(filled(history.covered[name])))[~history.starts[1:]]
         tags[name]["largest_change"] = rounded(LARGER_CHANGE * float(np.quantile(changes, 0.999)), 3)
+        learnt = found.instruments[name]
+        if learnt.calibration.jumps > 1:
+            tags[name]["largest_jump"] = rounded(
+                LARGER_CHANGE * learnt.scale * learnt.calibration.largest_jump, 3
+            )
     lively = {
         name: filled(values)
         for name, values in history.covered.items()
@@ -57,6 +66,10 @@ def experience(profile: Profile, found: Identification) -> dict[str, Any]:
         tags[name] |= _relation(name, lively, profile.tags[name])
     slowest = max(learnt.structure.lags[-1] for learnt in found.instruments.values())
     memory = np.clip(MEMORY_IN_LAGS * slowest, 3 * history.horizon, MOST_MEMORY_IN_HORIZONS * history.horizon)
+    if any(
+        name.startswith(WAVE) for learnt in found.instruments.values() for name in learnt.structure.sources
+    ):
+        memory = max(memory, MEMORY_IN_CYCLES * (found.period_s or 0.0) / history.step_s)
     lengths = {"history": len(history), "memory": memory}
     return {key: _duration(steps * history.step_s) for key, steps in lengths.items()} | {
         "tail": max(found.instruments[name].calibration.tail for name in found.outputs),

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from simulators.identification.feedback import with_structure
 from simulators.identification.regression import Fit
 
 SHOWN = 3.0  # standard errors
 # An effect is left out if, at two standard errors and over the actuator's whole range in the history, it is
 # under this share of the reading's standard deviation.
-NEGLIGIBLE = 0.25
+NEGLIGIBLE, NEGLIGIBLE_IF_DESIGNED = 0.25, 0.01
+MOST_DOUBT = 3.0  # one of two tied actuators is unlikely to do more alone than this many times what both do
 ENOUGH_MOVES = 20  # with fewer, the standard error is itself in doubt
 
 
@@ -22,7 +24,8 @@ def gain_doubts(fit: Fit, rivals: Sequence[Fit]) -> dict[str, float]:
     for name in (name for name, source in sources.items() if source.is_actuator):
         gaps = (np.abs(rival.step_response(name) - fit.step_response(name)).max() for rival in rivals)
         through = (_peak(fit, other) * source.doubts.get(name, 0.0) for other, source in sources.items())
-        doubts[name] = math.hypot(max([fit.step_doubt(name).max(), *gaps]), *through)
+        doubt = math.hypot(max([fit.step_doubt(name).max(), *gaps]), *through)
+        doubts[name] = min(doubt, MOST_DOUBT) if sources[name].is_tied else doubt
     return doubts
 
 
@@ -36,7 +39,7 @@ def unproven(fit: Fit, doubts: Mapping[str, float]) -> dict[str, float]:
     }
 
 
-def without_negligible(fit: Fit, doubts: Mapping[str, float], under: float = NEGLIGIBLE) -> Fit:
+def without_negligible(fit: Fit, doubts: Mapping[str, float], under: float) -> Fit:
     """Any path from an actuator to a limit makes its moves answer for that limit, however faint the path."""
     sources, structure = fit.regression.output.sources, fit.structure
     idle = {
@@ -47,7 +50,7 @@ def without_negligible(fit: Fit, doubts: Mapping[str, float], under: float = NEG
     }
     terms = tuple(term for term in structure.terms if idle.isdisjoint(term))
     delays = tuple(pair for pair in structure.delays if pair[0] not in idle)
-    return Fit(fit.regression, replace(structure, terms=terms, delays=delays)) if idle else fit
+    return with_structure(fit, replace(structure, terms=terms, delays=delays))
 
 
 def _peak(fit: Fit, source: str) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from profiles.durations import spoken
 from profiles.errors import InputError
 from profiles.schema.profile import Profile
 from profiles.schema.tags import Instrument
@@ -19,7 +20,7 @@ Series = tuple[Floats, Floats]  # times and values; an actuator's value is NaN w
 Run = Mapping[str, Series]  # one recording, by tag
 Sampler = Callable[[Floats, Floats, Floats, float], Floats]  # times, values, a grid and its step
 
-MOST_STEPS_IN_HORIZON = 60
+LEAST_STEPS_IN_HORIZON, MOST_STEPS_IN_HORIZON = 2, 60
 MAX_STEPS = 2_000_000
 SPIKE_IN_CHANGES = 4.0  # times the largest change that is usual for the signal
 FROZEN_SAMPLES = 20  # equal samples, of a signal that hardly ever repeats
@@ -32,11 +33,13 @@ class History:
     step_s: float
     horizon: int  # in steps
     starts: Flags  # the first step of each stretch
+    times_s: Floats
     readings: Mapping[str, Floats]  # by tag, at the end of the step; NaN where an instrument gave none
     held: Mapping[str, Floats]  # by actuator, its mean over the step
     covered: Mapping[str, Floats]  # like `readings`, but with saturated and frozen samples
     periods_s: Mapping[str, float] = field(default_factory=dict)  # of instruments found to hold their value
     dropped: Mapping[str, int] = field(default_factory=dict)  # spikes, and saturated and frozen samples
+    is_designed: bool = False  # each stretch starts at rest, and no move answers a reading
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -45,7 +48,9 @@ class History:
         return np.where(self.starts, 0.0, np.diff(self.readings[actuator], prepend=0.0))
 
 
-def on_grid(profile: Profile, runs: Sequence[Run], outputs: Collection[str]) -> History:
+def on_grid(
+    profile: Profile, runs: Sequence[Run], outputs: Collection[str], is_designed: bool = False
+) -> History:
     """`outputs` are the instruments to be modelled, whose sampling sets the step."""
     periods_s: dict[str, float] = {}
     dropped = dict.fromkeys(profile.instruments, 0)
@@ -53,7 +58,7 @@ def on_grid(profile: Profile, runs: Sequence[Run], outputs: Collection[str]) -> 
     for run, whole in zip(cleaned, despiked, strict=True):
         for name in run.keys() & profile.instruments.keys():
             times_s, values = run[name]
-            if profile.instruments[name].choices:
+            if profile.instruments[name].choices or is_designed:
                 continue
             if period_s := _held_for_s(times_s, values):
                 is_new = np.diff(values, prepend=np.nan) != 0
@@ -66,7 +71,13 @@ def on_grid(profile: Profile, runs: Sequence[Run], outputs: Collection[str]) -> 
 
     horizon_s = max(profile.horizons_s)
     sampled_s = min(_interval_s([run[name][0] for run in runs if name in run]) for name in outputs)
-    sampled_s = sampled_s if math.isfinite(sampled_s) else horizon_s
+    sampled_s = sampled_s if math.isfinite(sampled_s) else horizon_s / MOST_STEPS_IN_HORIZON
+    if sampled_s * LEAST_STEPS_IN_HORIZON > horizon_s * (1 + 1e-6):
+        raise InputError(
+            f"The readings of {', '.join(outputs)} are {spoken(sampled_s)} apart or more, which cannot show"
+            f" what happens within a horizon of {spoken(horizon_s)}. Export a row at least every"
+            f" {spoken(horizon_s / LEAST_STEPS_IN_HORIZON)}, or lengthen the horizon."
+        )
     step_s = sampled_s * math.ceil(horizon_s / MOST_STEPS_IN_HORIZON / sampled_s - 1e-6)
     spans = [
         (n, *span) for n, run in enumerate(cleaned) for span in _stretches(run, outputs, horizon_s, step_s)
@@ -92,11 +103,13 @@ def on_grid(profile: Profile, runs: Sequence[Run], outputs: Collection[str]) -> 
         step_s,
         max(round(horizon_s / step_s), 1),
         starts=np.concatenate([grid_s == grid_s[0] for _, grid_s in grids]),
+        times_s=np.concatenate([grid_s for _, grid_s in grids]),
         readings=joined(cleaned, profile.instruments, _nearest) | positions,
         held=joined(runs, profile.actuators, _mean_position),
         covered=joined(despiked, profile.instruments, _nearest) | positions,
         periods_s=periods_s,
         dropped=dropped,
+        is_designed=is_designed,
     )
 
 

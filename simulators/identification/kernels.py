@@ -43,6 +43,76 @@ def through_lags(transition: Floats, entry: Floats, held: Floats, starts: Flags)
 
 
 @_compiled
+def _stepped(transition: Floats, entry: Floats, states: Floats) -> float:
+    """Advances a chain that is entered at every link, in its transposed form, and gives its free output."""
+    free = 0.0
+    for i in range(len(entry)):
+        total = 0.0
+        for j in range(i, len(entry)):
+            total += transition[j, i] * states[j]
+        states[i] = total
+        free += entry[i] * total
+    return free
+
+
+@_compiled
+def through_feedback(
+    transition: Floats, entry: Floats, slopes: Floats, values: Floats, starts: Flags
+) -> Floats:
+    """A series plus the sum's mean over each step, fed back through a chain. `slopes` are [step, lag]."""
+    closed, states = values.copy(), np.zeros(len(entry))
+    for k in range(len(values)):
+        if starts[k]:
+            states[:] = 0.0
+            continue
+        at_once = 0.0
+        for i in range(len(entry)):
+            at_once += entry[i] * slopes[k, i] / 2
+        closed[k] = (values[k] + _stepped(transition, entry, states) + at_once * closed[k - 1]) / (
+            1 - at_once
+        )
+        for i in range(len(entry)):
+            states[i] += slopes[k, i] * (closed[k - 1] + closed[k]) / 2
+    return closed
+
+
+@_compiled
+def polynomial_chain(
+    transition: Floats, entry: Floats, rest: Floats, weights: Floats, starts: Flags, parts: int
+) -> Floats:
+    """[end or mean, step]: the output of a chain that a cubic in that output enters at every link.
+
+    `weights` are [power, lag, step]. Each step is taken in parts, by the implicit midpoint rule.
+    """
+    _, count, steps = weights.shape
+    outputs, states, own = np.zeros((2, steps)), np.zeros(count), 0.0
+    for k in range(steps):
+        a = b = c = d = 0.0
+        for i in range(count):
+            a, b = a + entry[i] * weights[0, i, k], b + entry[i] * weights[1, i, k]
+            c, d = c + entry[i] * weights[2, i, k], d + entry[i] * weights[3, i, k]
+        if starts[k]:
+            own = 0.0
+            for i in range(count):
+                states[i] = 0.0
+                for j in range(count):
+                    states[i] += rest[i, j] * weights[0, j, k]
+                own += entry[i] * states[i]
+        for _ in range(0 if starts[k] else parts):
+            free, x = _stepped(transition, entry, states), own
+            for _ in range(2):
+                x -= (own + free + a + x * (b - 2 + x * (c + x * d))) / (b - 2 + x * (2 * c + 3 * x * d))
+            own = 2 * x - own
+            outputs[1, k] += x / parts
+            for i in range(count):
+                states[i] += weights[0, i, k] + x * (
+                    weights[1, i, k] + x * (weights[2, i, k] + x * weights[3, i, k])
+                )
+        outputs[0, k] = own
+    return outputs
+
+
+@_compiled
 def _advance(f: Floats, q: Floats, move: float, p: Floats, work: Floats) -> None:
     """The covariance `p`, one step later."""
     for j in range(4):
@@ -101,6 +171,31 @@ def filtered(f: Floats, moves: Floats, gains: Floats, values: Floats, starts: Fl
         states[k, 2] = wander = wander + gains[k, 2] * error
         states[k, 3] = push = push + gains[k, 3] * error
     return innovations, states
+
+
+@_compiled
+def whitened_rows(f: Floats, gains: Floats, weights: Floats, rows: Floats, starts: Flags) -> Floats:
+    """`filtered` with no moves, for several series at once, which hides each one's wait for its last step."""
+    count = len(rows)
+    innovations, levels, wanders, pushes = (
+        np.empty_like(rows),
+        np.zeros(count),
+        np.zeros(count),
+        np.zeros(count),
+    )
+    ww, wp, pw, pp = f[2, 2], f[2, 3], f[3, 2], f[3, 3]
+    for k in range(len(starts)):
+        if starts[k]:
+            for i in range(count):
+                levels[i], wanders[i], pushes[i] = rows[i, k], 0.0, 0.0
+        to_level, to_wander, to_push, weight = gains[k, 0], gains[k, 2], gains[k, 3], weights[k]
+        for i in range(count):
+            wander, push = ww * wanders[i] + wp * pushes[i], pw * wanders[i] + pp * pushes[i]
+            error = rows[i, k] - levels[i] - wander
+            levels[i] += to_level * error
+            wanders[i], pushes[i] = wander + to_wander * error, push + to_push * error
+            innovations[i, k] = error * weight
+    return innovations
 
 
 @_compiled

@@ -11,23 +11,34 @@ from profiles.durations import spoken
 from profiles.errors import InputError
 from profiles.schema.profile import Profile
 from simulators.identification.calibration import Calibrated, calibrated
+from simulators.identification.cycles import periods_s, waves
 from simulators.identification.error import ErrorModel
 from simulators.identification.excitation import (
+    LEAST_MOVE,
+    Tie,
     answers_the_readings,
     follows_the_readings,
     has_moved,
     is_stepwise,
+    ties,
 )
-from simulators.identification.gains import gain_doubts, unproven, without_negligible
+from simulators.identification.gains import (
+    NEGLIGIBLE,
+    NEGLIGIBLE_IF_DESIGNED,
+    gain_doubts,
+    unproven,
+    without_negligible,
+)
 from simulators.identification.history import History, filled
 from simulators.identification.regression import Fit, Output, Regression
-from simulators.identification.response import Form, Source, Structure, lagged, rounded
+from simulators.identification.response import OWN, Form, Source, Structure, lagged, rounded
 from simulators.identification.search import Search, refitted, rough_fit
 from simulators.twin.rollout import Floats
 
-LEAST_HORIZONS, LEAST_READINGS = 3, 30
+LEAST_HORIZONS, GOOD_HORIZONS, LEAST_READINGS = 3, 100, 30
 LEAST_NOISE = 1e-4  # of the instrument's range
 MOST_HELPERS = 4
+SET_ASIDE = 4.0  # an effect under this many times a negligible one is left out of the search
 HELPS = 0.93  # an instrument is modelled too if it leaves at most this share of another's error
 
 
@@ -39,6 +50,7 @@ class Learnt(NamedTuple):
     structure: Structure
     coefficients: Mapping[Form, Floats]
     lag_spreads: Floats  # [lag]: the standard deviation of each state over the history
+    own_covered: tuple[float, float]  # the range of the chain's output, if that is a factor of any term
     responses: Mapping[str, Floats]  # by source, to a unit step: [lead]
     calibration: Calibrated
     unproven: Mapping[str, float]  # actuators with no clear effect, each with the doubt about that
@@ -51,6 +63,8 @@ class Identification:
     instruments: Mapping[str, Learnt]  # those that only help to forecast the others come first
     outputs: tuple[str, ...]
     unshown: Mapping[str, str]  # actuators whose effect the history does not show, with the reason
+    ties: Mapping[str, Tie]  # actuators that always moved with others
+    period_s: float | None  # of the cycle whose waves are among the sources
 
 
 def learn(
@@ -67,8 +81,16 @@ def learn(
             f"The history shows the effect of no actuator: {reasons}. Record a step test of each."
         )
     sources = {name: _actuator(history, name, outputs) for name in profile.actuators if name not in unshown}
+    tied = ties(history, list(sources))
+    for name, tie in tied.items():
+        sources[name] = _departure(name, tie, sources)
+    # With no departure, all of the effect goes to the others. The tie is then the only edge to a move.
+    for name in (name for name in tied if tied[name].departure < LEAST_MOVE * profile.actuators[name].span):
+        del sources[name]
     learner = _Learner(profile, history, outputs, progress)
     firsts = {name: learner.first_fit(name, sources) for name in outputs}
+    period_s = learner.period_s(sources, firsts)
+    sources |= waves(history, period_s) if period_s else {}
     helpers = {
         name: learner.learnt(name, sources, learner.first_fit(name, sources))
         for name in learner.helpers(sources, firsts)
@@ -80,7 +102,7 @@ def learn(
     found = {name: learner.learnt(name, sources, first) for name, first in firsts.items()}
     used = {source for learnt in found.values() for source in learnt.structure.sources}
     helpers = {name: learnt for name, learnt in helpers.items() if name in used}
-    return Identification(history, sources, helpers | found, tuple(outputs), unshown)
+    return Identification(history, sources, helpers | found, tuple(outputs), unshown, tied, period_s)
 
 
 First = tuple[ErrorModel, Structure]
@@ -95,8 +117,21 @@ class _Learner:
 
     def first_fit(self, name: str, sources: Mapping[str, Source]) -> First:
         self.progress(f"Fitting {name}")
-        fit = refitted(rough_fit(self._output(name, sources)), self._least_noise(name))
+        fit = refitted(rough_fit(self._output(name, sources).excerpt), self._least_noise(name))
         return fit.regression.error, fit.structure
+
+    def period_s(self, sources: Mapping[str, Source], firsts: Mapping[str, First]) -> float | None:
+        """Of the cycle that best helps to forecast any of these, if one does."""
+        shares: dict[float, float] = {}
+        for name, (error, structure) in firsts.items():
+            plain = Fit(Regression(self._output(name, sources), error), structure)
+            for period_s in periods_s(self.history, plain.residuals):
+                more = dict(waves(self.history, period_s))
+                regression = Regression(self._output(name, {**sources, **more}), error)
+                left = Fit(regression, structure.with_terms(*zip(more))).held_out_error(one_step=False)
+                share = left / plain.held_out_error(one_step=False)
+                shares[period_s] = min(share, shares.get(period_s, 1.0))
+        return min((each for each in shares if shares[each] < HELPS), key=shares.__getitem__, default=None)
 
     def helpers(self, sources: Mapping[str, Source], firsts: Mapping[str, First]) -> list[str]:
         """The other instruments that would best help to forecast these."""
@@ -111,7 +146,7 @@ class _Learner:
             regression = Regression(self._output(name, {**sources, **others}), error)
             left = Fit(regression, structure).held_out_error(one_step=False)
             for _ in range(2):
-                tried = {other: replace(structure, terms=(*structure.terms, (other,))) for other in others}
+                tried = {other: structure.with_terms((other,)) for other in others}
                 errors = {
                     other: Fit(regression, wider).held_out_error(one_step=False)
                     for other, wider in tried.items()
@@ -127,13 +162,15 @@ class _Learner:
         self.progress(f"Choosing a model of {name}")
         least_noise, (error, structure) = self._least_noise(name), first
         fit = Fit(Regression(self._output(name, sources), error), structure)
-        # What a level's actuators leave unexplained has no zero, so it could not help another instrument.
-        fit, *rivals = Search(fit, least_noise, may_integrate=name in self.outputs).run()
+        negligible = NEGLIGIBLE_IF_DESIGNED if self.history.is_designed else NEGLIGIBLE
+        fit, *rivals = Search(fit, least_noise, is_helper=name not in self.outputs).run(
+            SET_ASIDE * negligible
+        )
         self.progress(f"Measuring the error of {name}")
         doubts = gain_doubts(fit, rivals)
         unclear = unproven(fit, doubts)
         if name in self.outputs:
-            fit = without_negligible(fit, unclear)
+            fit = without_negligible(fit, unclear, negligible)
         # A helper hands such doubts on to the instruments that it helps, which can tell whether they matter.
         kept = fit.structure.sources if name in self.outputs else doubts.keys() - unclear.keys()
         doubts = {actuator: doubt for actuator, doubt in doubts.items() if actuator in kept}
@@ -142,6 +179,7 @@ class _Learner:
             fit.structure,
             {form: fit.coefficients[place] for form, place in fit.places.items()},
             _lag_spreads(fit),
+            fit.regression.output.sources[OWN].covered if OWN in fit.structure.sources else (0.0, 0.0),
             {source: fit.step_response(source) for source in fit.structure.sources},
             calibrated(fit, doubts, least_noise),
             unclear,
@@ -196,8 +234,8 @@ def _check_amount(history: History, outputs: Sequence[str]) -> None:
     if len(history) <= LEAST_HORIZONS * history.horizon:
         raise InputError(
             f"The history holds {spoken((len(history) - 1) * history.step_s)} of readings. A horizon of"
-            f" {spoken(horizon_s)} needs at least {spoken(LEAST_HORIZONS * horizon_s)}, and ten times"
-            " that is better."
+            f" {spoken(horizon_s)} needs at least {spoken(LEAST_HORIZONS * horizon_s)}, and"
+            f" {spoken(GOOD_HORIZONS * horizon_s)} is a good amount."
         )
     for name in outputs:
         values = history.readings[name][~np.isnan(history.readings[name])]
@@ -223,17 +261,32 @@ def _actuator(history: History, name: str, outputs: Sequence[str]) -> Source:
     # The lags start at rest. Under an actuator that is always on the move, that is near its mean.
     for start in np.flatnonzero(history.starts):
         first = now[start : start + history.horizon]
-        held[start] = first.mean() if np.count_nonzero(np.diff(first)) > 3 else first[0]
+        held[start] = (
+            first.mean() if np.count_nonzero(np.diff(first)) > 3 and not history.is_designed else first[0]
+        )
     is_in_a_loop = answers_the_readings(history, name, outputs)
     may_be_direct = not is_in_a_loop or is_stepwise(history, name)
     return Source(centre, scale, now, held, True, is_in_a_loop, may_be_direct)
 
 
+def _departure(name: str, tie: Tie, sources: Mapping[str, Source]) -> Source:
+    """On the actuator's own scale."""
+    own = sources[name]
+    now, held, centre = own.now, own.held, own.centre
+    for other, weight in tie.weights.items():
+        source, share = sources[other], weight * sources[other].scale / own.scale
+        now, held, centre = (
+            now - share * source.now,
+            held - share * source.held,
+            centre - weight * source.centre,
+        )
+    return own._replace(centre=rounded(centre, 9), now=now, held=held, is_tied=True)
+
+
 def _unexplained(values: Floats, unclear: Mapping[str, float]) -> Source:
     centre, scale = _standard(values)
-    now = (values - centre) / scale
-    held, doubts = (now + np.append(now[0], now[:-1])) / 2, {n: sd / scale for n, sd in unclear.items()}
-    return Source(centre, scale, now, held, is_actuator=False, doubts=doubts)
+    source = Source.of_series((values - centre) / scale, centre, scale)
+    return source._replace(doubts={name: sd / scale for name, sd in unclear.items()})
 
 
 def _lag_spreads(fit: Fit) -> Floats:
@@ -241,7 +294,8 @@ def _lag_spreads(fit: Fit) -> Floats:
     entering = np.zeros((len(lags), len(output.starts)))
     for form, place in fit.places.items():
         if form.lags:
-            entering += np.outer(fit.coefficients[place][: len(lags)], output.columns(form)[0])
+            held = form.product(output.sources, output.starts)[0]
+            entering[: len(form.lags)] += np.outer(fit.coefficients[place][: len(form.lags)], held)
     state, spreads = np.zeros(len(output.starts)), []
     for lag, own in zip(lags[::-1], entering[::-1], strict=True):
         state = lagged((lag,), state + own, output.starts)[0]

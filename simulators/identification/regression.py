@@ -4,7 +4,8 @@ Readings and columns both pass through the error's filter first. That is the pre
 stays unbiased where people or loops move the actuators in answer to the readings.
 """
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
@@ -12,14 +13,17 @@ from itertools import accumulate, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from simulators.identification.curve import STRAIGHT, Curve
 from simulators.identification.error import ErrorModel, Filter, Setting
+from simulators.identification.excitation import LEAST_CHANGE
 from simulators.identification.history import Flags, filled
-from simulators.identification.response import Form, Source, Structure, bent, slope, unbent
+from simulators.identification.response import OWN, Form, Source, Structure
 from simulators.twin.rollout import Floats
 
 FOLDS = 5
 MOST_ORIGINS = 600
 SETTLING_HORIZONS = 3
+EXCERPT_STEPS, EXCERPT_HORIZONS, EXCERPT_MOVES = 5000, 100, 15
 BROAD_PRIOR = 400.0  # the variance of a coefficient, before the data say how large a term's are
 _CACHED_NUMBERS = 3_000_000
 
@@ -40,6 +44,43 @@ class Output:
         self.folds = [slice(*pair) for pair in pairwise(edges)]
         self.cached = max(_CACHED_NUMBERS // (4 * len(starts)), len(sources) + 12)
         self.columns = lru_cache(self.cached)(lambda form: Form.columns(form, sources, starts, horizon))
+        self.offset = np.zeros(len(starts))  # the part of the response that no coefficient multiplies
+
+    @cached_property
+    def excerpt(self) -> "Output":
+        """A part long enough to choose a structure on, in which each actuator makes enough moves."""
+        moved = [np.abs(np.diff(s.now, prepend=s.now[0])) for s in self.sources.values() if s.is_actuator]
+        counts = np.cumsum([self.seen, *(each > LEAST_CHANGE * each.max() for each in moved)], axis=1)
+        length = max(EXCERPT_STEPS, EXCERPT_HORIZONS * self.horizon)
+        needed = np.minimum(
+            counts[:, -1:], [[0.6 * length * self.seen.mean()], *[[EXCERPT_MOVES]] * len(moved)]
+        )
+        while length < 0.7 * len(self.starts):
+            within = counts[:, length:] - counts[:, :-length]
+            merit = (within >= needed).all(axis=0) * np.sqrt(within / np.maximum(counts[:, -1:], 1)).sum(
+                axis=0
+            )
+            if merit.any():
+                rows = slice(first := int(merit.argmax()) + 1, first + length)
+                sources = {n: s._replace(now=s.now[rows], held=s.held[rows]) for n, s in self.sources.items()}
+                readings = np.where(self.seen, self.readings, np.nan)[rows]
+                return Output(readings, sources, np.append(True, self.starts[rows][1:]), self.horizon)
+            length *= 2
+        return self
+
+    def linearised(self, own: Source, closed: Callable[[Floats], Floats]) -> "Output":
+        """About this course of the chain's output. `closed` gives the response to a small change in it."""
+        output, sources = copy.copy(self), {**self.sources, OWN: own}
+
+        def columns(form: Form) -> Floats:
+            rows = form.columns(sources, self.starts, self.horizon)
+            for row in rows[: len(form.lags)]:
+                row[:] = closed(row)
+            return rows
+
+        output.sources, output.columns = sources, lru_cache(self.cached)(columns)
+        output.offset = np.zeros(len(self.starts))
+        return output
 
     @cached_property
     def origins(self) -> NDArray[np.intp]:
@@ -56,22 +97,35 @@ class Output:
         """[origin, lead]: the steps that are forecast."""
         return self.origins[:, None] + np.arange(1, self.horizon + 1)
 
-    def setting(self, bend: float) -> Setting:
-        shares = np.where(self.seen, slope(unbent(self.readings, bend), bend) ** -2, np.inf)
+    @cached_property
+    def scored(self) -> Flags:
+        """[origin, lead]: the readings that come before any later move made in answer to the readings.
+
+        Such a move gives away the upset that it answers, so the best forecast given it has the wrong gains.
+        """
+        answers = np.zeros(len(self.starts), int)
+        for source in (source for source in self.sources.values() if source.is_in_a_loop):
+            changes = np.abs(np.diff(source.now, prepend=source.now[0]))
+            answers += changes > (LEAST_CHANGE * changes.max() if source.may_be_direct else -1)
+        counts = np.cumsum(answers)
+        return np.asarray(self.seen[self.ahead] & (counts[self.ahead - 1] == counts[self.origins, None]))
+
+    def setting(self, curve: Curve) -> Setting:
+        shares = np.where(self.seen, curve.slope(self.readings) ** -2, np.inf)
         return Setting(self.starts, shares, np.empty((0, 0)), np.empty(0), self.horizon)
 
 
 class Regression:
     """Fits any number of structures under one error model."""
 
-    def __init__(self, output: Output, error: ErrorModel, bend: float = 0.0) -> None:
-        self.output, self.error, setting = output, error, output.setting(bend)
+    def __init__(self, output: Output, error: ErrorModel, curve: Curve = STRAIGHT) -> None:
+        self.output, self.error, setting = output, error, output.setting(curve)
 
         def filter_of(smoothing: float) -> Filter:
             return Filter(replace(error, noise=error.noise * smoothing**0.5), setting)
 
         def whitened(form: Form, smoothing: float) -> Floats:
-            return np.array([filters(smoothing).whitened(row) for row in output.columns(form)])
+            return filters(smoothing).whitened_rows(output.columns(form))
 
         self.filters = filters = lru_cache(2)(filter_of)
         self.whitened = lru_cache(output.cached)(whitened)
@@ -81,6 +135,7 @@ class Regression:
 class Fit:
     regression: Regression
     structure: Structure
+    given: Floats | None = None  # coefficients to keep, if the output is linearised about their run
 
     @cached_property
     def places(self) -> dict[Form, slice]:
@@ -90,23 +145,27 @@ class Fit:
 
     @cached_property
     def linear(self) -> Floats:
-        return unbent(self.regression.output.readings, self.structure.bend)
+        return self.structure.curve.linear(self.regression.output.readings)
 
     @cached_property
     def coefficients(self) -> Floats:
-        return self._solved(self._products.sum(axis=0), self._precisions)
+        return self._best if self.given is None else self.given
+
+    def penalty(self, coefficients: Floats) -> float:
+        return float(self._precisions @ coefficients**2)
 
     @cached_property
     def residuals(self) -> Floats:
-        return self.linear - self._predicted(self.coefficients, slice(None))
+        return self.linear - self.predicted(self.coefficients)
 
     @cached_property
     def held_out_residuals(self) -> Floats:
         """Each fold's changes, by the coefficients that the other folds give."""
-        total, changes = self._products.sum(axis=0), [np.zeros(1)]
-        for fold, own in zip(self.regression.output.folds, self._products, strict=True):
+        others, changes = self._products.sum(axis=0) - self._products, [np.zeros(1)]
+        each = self._solved(others, self._precisions) + (0 if self.given is None else self.given - self._best)
+        for fold, coefficients in zip(self.regression.output.folds, each, strict=True):
             rows = slice(max(fold.start - 1, 0), fold.stop)
-            changes.append(np.diff(self._predicted(self._solved(total - own, self._precisions), rows)))
+            changes.append(np.diff(self.predicted(coefficients, rows)))
         return self.linear - np.cumsum(np.concatenate(changes))
 
     def held_out_error(self, *, one_step: bool) -> float:
@@ -118,11 +177,11 @@ class Fit:
         )
         innovations, states = kalman.run(residuals)
         if one_step:
-            errors = (output.readings - bent(self.linear - innovations, self.structure.bend)) ** 2
+            errors = (output.readings - self.structure.curve.reading(self.linear - innovations)) ** 2
             return float(np.sqrt(np.average(errors, weights=1 / kalman.variances)))
         forecasts = (self.linear - residuals)[output.ahead] + kalman.means(states, output.origins)
-        errors = output.readings[output.ahead] - bent(forecasts, self.structure.bend)
-        return float(np.sqrt(np.mean(errors[output.seen[output.ahead]] ** 2)))
+        errors = output.readings[output.ahead] - self.structure.curve.reading(forecasts)
+        return float(np.sqrt(np.mean(errors[output.scored] ** 2)))
 
     def step_response(self, source: str) -> Floats:
         """[lead], of its linear term."""
@@ -136,18 +195,25 @@ class Fit:
         form, total = self.structure.form((source,)), self._products.sum(axis=0)
         place, shape = self.places[form], form.step_response(self.regression.output.horizon)
         precisions = self._precisions.copy()
-        precisions[place] = self._variance / BROAD_PRIOR
+        # Were the others shrunk, an effect that could belong to either of two actuators would look certain.
+        for other in (other for other in self.places if len(other.term) == 1):
+            precisions[self.places[other]] = self._variance / BROAD_PRIOR
         responses = np.array([self._solved(total - own, precisions)[place] @ shape for own in self._products])
         covariance = self._variance * np.linalg.inv(total[:-1, :-1] + np.diag(precisions))[place, place]
         in_theory = np.einsum("il,ij,jl->l", shape, covariance, shape)
         return np.asarray(np.sqrt(np.maximum(in_theory, (FOLDS - 1) * responses.var(axis=0))))
 
     @cached_property
+    def _best(self) -> Floats:
+        return self._solved(self._products.sum(axis=0), self._precisions)
+
+    @cached_property
     def _products(self) -> Floats:
         """[fold, column, column]. The readings are the last column."""
         regression, smoothing = self.regression, self.structure.smoothing
         rows = [regression.whitened(form, smoothing) for form in self.places]
-        stacked = np.concatenate([*rows, regression.filters(smoothing).whitened(self.linear)[None]])
+        target = regression.filters(smoothing).whitened(self.linear - regression.output.offset)
+        stacked = np.concatenate([*rows, target[None]])
         return np.array([stacked[:, fold] @ stacked[:, fold].T for fold in regression.output.folds])
 
     @cached_property
@@ -163,18 +229,19 @@ class Fit:
         total = self._products.sum(axis=0)
         term = np.repeat(np.arange(len(self.places)), [form.width for form in self.places])
         precisions = np.full(len(term), self._variance / BROAD_PRIOR)
-        for _ in range(6 * bool(len(term))):
+        for _ in range(4 * bool(len(term))):
             inverse = np.linalg.inv(total[:-1, :-1] + np.diag(precisions))
             determined = np.bincount(term, 1 - precisions * inverse.diagonal())
             sizes = np.bincount(term, (inverse @ total[-1, :-1]) ** 2) / np.maximum(determined, 1e-9)
             precisions = self._variance / np.clip(sizes, 1e-8, BROAD_PRIOR)[term]
         return precisions
 
-    def _predicted(self, coefficients: Floats, rows: slice) -> Floats:
+    def predicted(self, coefficients: Floats, rows: slice = slice(None)) -> Floats:
         columns = self.regression.output.columns
         parts = (coefficients[place] @ columns(form)[:, rows] for form, place in self.places.items())
-        return sum(parts, np.zeros(len(self.linear[rows])))
+        return sum(parts, self.regression.output.offset[rows])
 
     @staticmethod
     def _solved(products: Floats, precisions: Floats) -> Floats:
-        return np.asarray(np.linalg.solve(products[:-1, :-1] + np.diag(precisions), products[-1, :-1]), float)
+        matrices = products[..., :-1, :-1] + np.diag(precisions)
+        return np.asarray(np.linalg.solve(matrices, products[..., :-1, -1:])[..., 0], float)

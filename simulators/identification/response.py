@@ -1,27 +1,31 @@
 """How one instrument responds to its sources: the form of the model, and its columns in a regression.
 
 Each term, a source or a product of sources, enters a chain of lags at every link. So the states number only
-as many as the lags, however many terms there are. Time is in steps, and values are standardised.
+as many as the lags, however many terms there are. The chain's own output may be a factor of a term, which
+makes the gains and time constants depend on the state. Time is in steps, and values are standardised.
 """
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import expm
 
+from simulators.identification.curve import STRAIGHT, Curve
 from simulators.identification.history import Flags
-from simulators.identification.kernels import through_lags
+from simulators.identification.kernels import polynomial_chain, through_feedback, through_lags
 from simulators.twin.rollout import Floats
 
 Term = tuple[str, ...]  # the sources that are multiplied; none for the constant
+# The names of sources that are no tags, and that no tag can have: the chain's output, and a cycle's waves.
+OWN, WAVE = " own", " wave"
 
 
 class Source(NamedTuple):
-    """An actuator, or the part of another instrument's reading that the actuators do not explain."""
+    """An actuator, a wave, the chain's output, or what the actuators leave unexplained in another reading."""
 
     centre: float
     scale: float
@@ -33,6 +37,12 @@ class Source(NamedTuple):
     # learn the controller backwards.
     may_be_direct: bool = False
     doubts: Mapping[str, float] = {}  # by actuator: how far a unit step of it might move this source unseen
+    is_tied: bool = False  # it is an actuator's departure from others that it always moved with
+
+    @classmethod
+    def of_series(cls, now: Floats, centre: float = 0.0, scale: float = 1.0) -> "Source":
+        """For one that changes smoothly, and is already standardised."""
+        return cls(centre, scale, now, (now + np.append(now[0], now[:-1])) / 2, is_actuator=False)
 
     @property
     def covered(self) -> tuple[float, float]:
@@ -46,7 +56,7 @@ class Structure:
     integrates: bool = False
     delays: tuple[tuple[str, int], ...] = ()  # by source
     direct: tuple[str, ...] = ()  # sources whose terms also act within the step that they change in
-    bend: float = 0.0  # see `bent`
+    curve: Curve = STRAIGHT
     smoothing: float = 1.0  # the fit takes the noise's variance to be this many times what it is
 
     @property
@@ -56,13 +66,18 @@ class Structure:
     @property
     def complexity(self) -> float:
         """Roughly, what it costs to review and to run."""
-        others = self.integrates + len(self.direct) + bool(self.bend) + (self.smoothing != 1)
+        others = self.integrates + len(self.direct) + self.curve.complexity + (self.smoothing != 1)
         return len(self.lags) + 4 * len(self.delays) + len(self.terms) + others
+
+    def with_terms(self, *terms: Term) -> "Structure":
+        return replace(self, terms=tuple(dict.fromkeys((*self.terms, *terms))))
 
     def delay(self, source: str) -> int:
         return dict(self.delays).get(source, 0)
 
     def form(self, term: Term) -> "Form":
+        if term and term[0].startswith(WAVE):
+            return Form(term, (0,), self.lags[:1], False, False)  # a sine and a cosine make any phase
         is_direct = bool(term) and all(name in self.direct and not self.delay(name) for name in term)
         return Form(term, tuple(map(self.delay, term)), self.lags if term else (), self.integrates, is_direct)
 
@@ -86,10 +101,14 @@ class Form(NamedTuple):
 
     def columns(self, sources: Mapping[str, Source], starts: Flags, horizon: int) -> Floats:
         """[column, step]"""
+        return self._columns(*self.product(sources, starts), starts, horizon)
+
+    def product(self, sources: Mapping[str, Source], starts: Flags) -> tuple[Floats, Floats]:
+        """The term's mean over each step, and its value at the end."""
         held, now = np.ones(len(starts)), np.ones(len(starts))
         for name, delay in zip(self.term, self.delays, strict=True):
             held, now = held * delayed(sources[name].held, delay, starts), now * sources[name].now
-        return self._columns(held, now, starts, horizon)
+        return held, now
 
     def step_response(self, horizon: int) -> Floats:
         """[column, lead], for a unit step in the term."""
@@ -109,25 +128,21 @@ def lagged(lags: tuple[float, ...], held: Floats, starts: Flags) -> Floats:
     return through_lags(*_chain(lags), held, starts)
 
 
+def fed_back(lags: tuple[float, ...], slopes: Floats, values: Floats, starts: Flags) -> Floats:
+    return through_feedback(*_chain(lags), slopes, values, starts)
+
+
+def chain_output(lags: tuple[float, ...], weights: Floats, starts: Flags, parts: int) -> Floats:
+    transition, entry = _chain(tuple(parts * lag for lag in lags))
+    rest = np.asarray(np.linalg.inv(np.eye(len(lags)) - transition.T), float)
+    return polynomial_chain(transition, entry, rest, weights, starts, parts)
+
+
 def delayed(values: Floats, steps: int, starts: Flags) -> Floats:
     if not steps:
         return values
     rows = np.arange(len(values))
     return np.asarray(values[np.maximum(rows - steps, np.maximum.accumulate(rows * starts))])
-
-
-def bent(linear: Floats, bend: float) -> Floats:
-    """The reading for a linear response. Its slope goes from `1 - bend` to `1 + bend`, so it never levels."""
-    return linear + bend * (np.sqrt(linear**2 + 1) - 1) if bend else linear
-
-
-def unbent(reading: Floats, bend: float) -> Floats:
-    shifted = reading + bend
-    return (shifted - bend * np.sqrt(shifted**2 + 1 - bend**2)) / (1 - bend**2)
-
-
-def slope(linear: Floats, bend: float) -> Floats:
-    return 1 + bend * linear / np.sqrt(linear**2 + 1)
 
 
 def rounded(value: float, figures: int = 5) -> float:

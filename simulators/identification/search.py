@@ -1,12 +1,12 @@
 """Chooses one instrument's lags, delays and terms, by the error of its forecasts on held-out data."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import combinations_with_replacement
 
 import numpy as np
 
+from simulators.identification.curve import STRAIGHT, Curve
 from simulators.identification.error import (
     SLOWEST_WANDER,
     Cost,
@@ -16,18 +16,19 @@ from simulators.identification.error import (
     bounds,
     first_guesses,
 )
+from simulators.identification.feedback import linearised, settled, with_structure
 from simulators.identification.gains import gain_doubts, unproven, without_negligible
+from simulators.identification.neighbours import MOST_LAGS, Groups, Neighbours
 from simulators.identification.regression import Fit, Output, Regression
-from simulators.identification.response import Structure, rounded
+from simulators.identification.response import OWN, Structure
 
-MOST_LAGS, MOST_DELAYS, MOST_HELPERS, MOST_PRODUCTS = 8, 3, 3, 8
-QUICKEST_LAG, SLOWEST_IN_HORIZONS = 0.3, 4.0
-MATTERS = 0.1  # a source's effect, as a share of the largest one's
 # What one unit of complexity must earn, as a share of the error: so much, and more with fewer horizons.
 PRICE, PRICE_OF_FEW = 0.004, 0.25
-SET_ASIDE = 1.0  # like `gains.NEGLIGIBLE`
+PRICE_OF_FEEDBACK = 0.02
+LEAST_LEADS = 3  # if forecasts can be scored no further ahead than this, innovations are compared instead
+MOST_ROUNDS, WORTH_A_ROUND = 5, 0.04  # of changes to a structure with feedback, and of its error
+NEARLY_AS_GOOD = 1.04  # times the error
 RULED_OUT = 8.0  # a difference in the log-likelihood of held-out readings
-BENDS = (-0.85, -0.7, -0.5, -0.25, 0.0, 0.25, 0.5, 0.7, 0.85)
 
 
 def rough_fit(output: Output) -> Fit:
@@ -45,65 +46,102 @@ def rough_fit(output: Output) -> Fit:
 def refitted(fit: Fit, least_noise: float) -> Fit:
     """With the error model that makes the readings likeliest, the coefficients being refitted for each."""
     output, structure = fit.regression.output, replace(fit.structure, smoothing=1.0)
-    setting = output.setting(structure.bend)
+    setting = output.setting(structure.curve)
 
     def cost_near(error: ErrorModel) -> Cost:
-        residuals = Fit(Regression(output, error, structure.bend), structure).residuals
+        residuals = Fit(Regression(output, error, structure.curve), structure).residuals
         return lambda other: (kalman := Filter(other, setting)).surprise(kalman.run(residuals)[0])
 
     starts = first_guesses(fit.regression.error, fit.residuals, output.horizon)
     error = best_of(cost_near, starts, bounds(output.horizon, least_noise), 25)
-    return Fit(Regression(output, error, structure.bend), fit.structure)
+    return Fit(Regression(output, error, structure.curve), fit.structure)
 
 
 class Search:
     """Takes each change of structure that earns its price.
 
-    Where the actuators answer the readings, the moves that follow a forecast give away the upsets that follow
-    it, and the best forecast given those moves has the wrong gains. The innovations are compared instead.
+    A forecast is scored up to the next move that answers the readings. Under a loop that moves at every step,
+    that leaves only the innovations.
     """
 
-    def __init__(self, first: Fit, least_noise: float, *, may_integrate: bool) -> None:
-        self._may_integrate = may_integrate
-        self.best, self._least_noise, self._output = first, least_noise, first.regression.output
-        self._is_closed_loop = any(source.is_in_a_loop for source in self._output.sources.values())
-        count = int(self._output.seen.sum())
-        self._price = PRICE + PRICE_OF_FEW * min(self._output.horizon / count, 0.05)
-        if self._is_closed_loop:
-            self._price = PRICE / 8 + 4 / count
-        self._costs: dict[Structure, float] = {}
+    best: Fit
 
-    def run(self) -> list[Fit]:
+    def __init__(self, first: Fit, least_noise: float, *, is_helper: bool) -> None:
+        """A helper's response is linear in its state and settles, so that what it leaves has a zero."""
+        self._is_helper, self._may_integrate = is_helper, not is_helper
+        self._least_noise, self._whole = least_noise, first.regression.output
+        self._output = output = self._whole.excerpt
+        self._is_closed_loop = any(source.is_in_a_loop for source in output.sources.values())
+        count, reach = int(output.seen.sum()), output.scored.sum() / output.seen[output.ahead].sum()
+        self._is_one_step = self._is_closed_loop and reach * output.horizon < LEAST_LEADS
+        self._price = PRICE * reach**0.5 + PRICE_OF_FEW * min(reach * output.horizon / count, 0.2)
+        if self._is_one_step:
+            self._price = PRICE / 8 + 4 / count
+        self._restart(Fit(Regression(output, first.regression.error), first.structure))
+        self._near = Neighbours(lambda: self.best)
+
+    def run(self, set_aside: float) -> list[Fit]:
         """The best fit, and then any rival that the readings do not rule out."""
         # An actuator with no effect to speak of would only slow the search. It comes back at the end.
-        every = self.best.structure.terms
-        self.best = without_negligible(self.best, unproven(self.best, gain_doubts(self.best, ())), SET_ASIDE)
-        kept = self.best.structure
-        self.best = Fit(
-            self.best.regression, replace(kept, direct=tuple(sorted({*kept.direct} & {*kept.sources})))
-        )
-        return [
-            Fit(
-                fit.regression,
-                replace(fit.structure, terms=tuple(dict.fromkeys((*every, *fit.structure.terms)))),
-            )
-            for fit in self._best_and_rival()
-        ]
+        every = [term for term in self.best.structure.terms if self._output.sources[term[0]].is_actuator]
+        fit = without_negligible(self.best, unproven(self.best, gain_doubts(self.best, ())), set_aside)
+        direct = tuple(sorted({*fit.structure.direct} & {*fit.structure.sources}))
+        self._restart(Fit(fit.regression, replace(fit.structure, direct=direct)))
+        self._improve()
+        fits = self._best_and_rival()
+        fed_back = None if self._is_helper or not fits[0].structure.terms else self._with_feedback(fits[0])
+        simplest = self._simplest(fed_back or fits[0]) if self._is_one_step else []
+        if fed_back and (found := settled(replace(self._on_whole(fed_back), given=fed_back.coefficients))):
+            fits = [found]
+        else:
+            fits = list(map(self._on_whole, fits))
+        fits += map(self._on_whole, simplest)
+        return [with_structure(fit, fit.structure.with_terms(*every)) for fit in fits]
+
+    def _on_whole(self, fit: Fit) -> Fit:
+        return Fit(Regression(self._whole, fit.regression.error, fit.structure.curve), fit.structure)
+
+    def _improve(self) -> None:
+        near = self._near
+        for is_first in (True, False):
+            self._take(near.harmonics, near.helpers, near.direct, near.delays)
+            if is_first:
+                self._take(near.banks, near.delays)
+            self._take(near.lags, repeats=6)
+            self._take(near.curves)
+            self._take(near.products, repeats=4)
+            if not self._is_one_step:
+                self._take(near.smoothings)
+            if is_first:
+                self._restart(refitted(self.best, self._least_noise))
 
     def _best_and_rival(self) -> list[Fit]:
-        self._improve()
-        if not (self._is_closed_loop and self._may_integrate):
+        if self._is_helper or not self._is_closed_loop:
             return [self.best]
         # A loop hides what is slow, so a plant that integrates and one that settles can read much alike. Each
         # needs its own error model, so no small change leads from the one to the other.
         first = refitted(self.best, self._least_noise)
-        rival = refitted(self._opposite(first), self._least_noise)
-        self.best, self._costs = rival, {}
-        self._take(lambda: self._lags(may_switch=False), repeats=3)
+        self._restart(refitted(self._opposite(first), self._least_noise))
+        self._take(lambda: self._near.lags(may_switch=False), repeats=3)
         fits = [first, refitted(self.best, self._least_noise)]
         errors = [math.log(fit.held_out_error(one_step=True)) for fit in fits]
         fits = fits if errors[0] <= errors[1] else fits[::-1]
         return fits if abs(errors[0] - errors[1]) * self._output.seen.sum() < RULED_OUT else fits[:1]
+
+    def _simplest(self, best: Fit) -> list[Fit]:
+        """A single lag, if it does nearly as well.
+
+        A controller sees the plant better than a historian does. Further lags can then lower the innovations
+        by using its output as a second instrument, at the cost of wrong gains.
+        """
+        structure, horizon = best.structure, self._output.horizon
+        terms = tuple(term for term in structure.terms if OWN not in term)
+        regression = Regression(self._output, best.regression.error, structure.curve)
+        lags = np.geomspace(0.5, 2 * horizon, 50).tolist()
+        fits = (Fit(regression, replace(structure, terms=terms, lags=(lag,))) for lag in lags)
+        simplest = min(fits, key=self._cost_of)
+        errors = [refitted(fit, self._least_noise).held_out_error(one_step=True) for fit in (simplest, best)]
+        return [simplest] * (len(structure.lags) > 1 and errors[0] < NEARLY_AS_GOOD * errors[1])
 
     def _opposite(self, fit: Fit) -> Fit:
         structure, error, horizon = fit.structure, fit.regression.error, self._output.horizon
@@ -113,28 +151,49 @@ class Search:
         slow = SLOWEST_WANDER * horizon
         error = replace(error, wander_lag=slow, push_sd=error.push_sd * slow / error.wander_lag, swing=0.0)
         structure = replace(structure, integrates=True, lags=structure.lags[:-1] or (1.0,))
-        return Fit(Regression(self._output, error, structure.bend), structure)
+        return Fit(Regression(self._output, error, structure.curve), structure)
 
-    def _improve(self) -> None:
-        for is_first in (True, False):
-            for changes in (self._helpers, self._direct, self._delays):
-                self._take(changes)
-            if is_first:
-                self._take(self._banks)
-                self._take(self._delays)
-            self._take(self._lags, repeats=6)
-            self._take(self._bends)
-            self._take(self._products, repeats=MOST_PRODUCTS // 2)
-            if not self._is_closed_loop:
-                self._take(self._smoothings)
-            if is_first:
-                self.best, self._costs = refitted(self.best, self._least_noise), {}
+    def _with_feedback(self, plain: Fit) -> Fit | None:
+        """With the chain's output among the factors, if that forecasts better."""
+        self._may_integrate = False
+        first = self._opposite(plain) if plain.structure.integrates else plain
+        # A curve on the output mimics some of what feedback does, and can then keep it from being found.
+        found = [self._fed_back(first, curve) for curve in dict.fromkeys((STRAIGHT, first.structure.curve))]
+        best = min((fit for fit in found if OWN in fit.structure.sources), key=self._cost_of, default=None)
+        return best if best and self._cost_of(best) < self._cost_of(plain) - PRICE_OF_FEEDBACK else None
 
-    def _take(self, changes: Callable[[], Iterable[Iterable[Structure]]], repeats: int = 1) -> None:
-        """The best of each group in turn. A group is made from the structure that stands by then."""
+    def _fed_back(self, first: Fit, curve: Curve) -> Fit:
+        regression = Regression(self._output, first.regression.error, curve)
+        fit, near = linearised(Fit(regression, replace(first.structure, curve=curve))), self._near
+        kinds = [near.feedback, near.lags, near.feedback, near.products, near.curves, near.direct]
+        kinds += [near.fewer_terms, *[near.smoothings] * (not self._is_one_step)]
+        self._restart(fit)
+        for count in range(MOST_ROUNDS):
+            before = least = self._cost_of(fit)
+            for kind in kinds:
+                self._take(kind)
+                # The linearisation only proposes. What counts is a true run.
+                other = settled(self.best) if self.best.structure != fit.structure else None
+                if other and self._cost_of(other) < least:
+                    fit, least = other, self._cost_of(other)
+                    self._restart(fit)
+                self.best = fit
+                if OWN not in fit.structure.sources:
+                    return fit
+            if least > before - WORTH_A_ROUND:
+                break
+            if count == 0:
+                self._restart(fit := settled(refitted(fit, self._least_noise)) or fit)
+        return fit
+
+    def _restart(self, fit: Fit) -> None:
+        self.best, self._costs = fit, dict[Structure, float]()
+
+    def _take(self, *kinds: Callable[[], Groups], repeats: int = 1) -> None:
+        """The best of each group in turn."""
         for _ in range(repeats):
             before = self.best.structure
-            for group in changes():
+            for group in (group for kind in kinds for group in kind()):
                 chosen = min((self.best.structure, *group), key=self._cost)
                 if chosen != self.best.structure:
                     self.best = Fit(self.best.regression, chosen)
@@ -145,95 +204,10 @@ class Search:
         if structure.integrates and not self._may_integrate:
             return math.inf
         if structure not in self._costs:
-            error = Fit(self.best.regression, structure).held_out_error(one_step=self._is_closed_loop)
-            cost = math.log(error + 1e-6) + self._price * structure.complexity
-            self._costs[structure] = cost if math.isfinite(cost) else math.inf
+            self._costs[structure] = self._cost_of(Fit(self.best.regression, structure))
         return self._costs[structure]
 
-    def _that_matter(self) -> list[str]:
-        effects = {name: np.abs(self.best.step_response(name)).max() for name in self.best.structure.sources}
-        ranked = sorted(effects, key=lambda name: -effects[name])
-        return [name for name in ranked if effects[name] > MATTERS * effects[ranked[0]]][:4]
-
-    def _helpers(self) -> Iterator[Iterable[Structure]]:
-        others = [name for name, source in self._output.sources.items() if not source.is_actuator]
-        while len(set(others) & set((now := self.best.structure).sources)) < MOST_HELPERS:
-            yield (replace(now, terms=(*now.terms, (name,))) for name in others if name not in now.sources)
-            if self.best.structure == now:
-                return
-
-    def _direct(self) -> Iterator[Iterable[Structure]]:
-        for name in (
-            name for name in self.best.structure.sources if self._output.sources[name].may_be_direct
-        ):
-            now = self.best.structure
-            yield [replace(now, direct=tuple(sorted(set(now.direct) ^ {name})))]
-
-    def _delays(self) -> Iterator[Iterable[Structure]]:
-        horizon = self._output.horizon
-        for name in self._that_matter():
-            coarse = {
-                0,
-                1,
-                2,
-                3,
-                *(round(share * horizon) for share in (0.1, 0.15, 0.22, 0.3, 0.4, 0.55, 0.75)),
-            }
-            yield self._delayed(name, coarse)
-            found = self.best.structure.delay(name)
-            yield self._delayed(name, {found + change for change in (-3, -2, -1, 1, 2, 3) if found})
-
-    def _delayed(self, name: str, tried: Iterable[int]) -> Iterator[Structure]:
-        now = self.best.structure
-        others = [pair for pair in now.delays if pair[0] != name]
-        for steps in sorted(tried) if len(others) < MOST_DELAYS else ():
-            if 0 <= steps < self._output.horizon:
-                yield replace(now, delays=tuple(sorted(others + [(name, steps)] * bool(steps))))
-
-    def _banks(self) -> Iterator[Iterable[Structure]]:
-        slowest = self._output.horizon * np.geomspace(1 / 24, 1.5, 6)
-        shapes = ((1,), (1, 0.3), (1, 0.5, 0.25), (1, 0.6, 0.4, 0.25, 0.15))
-        yield (self._with_lags(lag * share for share in shape) for lag in slowest for shape in shapes)
-        wide = (np.geomspace(0.7, max(lag, 1.5), count) for lag in slowest[2:] for count in (4, 8))
-        yield (self._with_lags(lags.tolist()) for lags in wide)
-        now = self.best.structure
-        yield (
-            replace(self._with_lags(lags), integrates=True)
-            for lags in (now.lags, now.lags[:-1] or now.lags, *([lag] for lag in slowest[:3]))
-        )
-
-    def _lags(self, *, may_switch: bool = True) -> Iterator[Iterable[Structure]]:
-        for place in range(len(self.best.structure.lags)):
-            lags = self.best.structure.lags
-            yield (
-                self._with_lags([*lags[:place], lags[place] * by, *lags[place + 1 :]])
-                for by in (0.6, 0.85, 1.18, 1.7)
-            )
-        now = self.best.structure
-        lags = now.lags
-        fewer = [lags[:place] + lags[place + 1 :] for place in range(len(lags))] if len(lags) > 1 else []
-        extra = (lags[0] / 3, lags[len(lags) // 2], lags[-1] * 3) if len(lags) < MOST_LAGS else ()
-        yield [
-            *map(self._with_lags, [*fewer, *((*lags, lag) for lag in extra)]),
-            *[replace(now, integrates=not now.integrates)] * may_switch,
-        ]
-
-    def _with_lags(self, lags: Iterable[float]) -> Structure:
-        slowest = SLOWEST_IN_HORIZONS * self._output.horizon
-        kept = sorted(rounded(min(max(lag, QUICKEST_LAG), slowest), 3) for lag in lags)
-        return replace(self.best.structure, lags=tuple(kept))
-
-    def _bends(self) -> Iterator[Iterable[Structure]]:
-        yield (replace(self.best.structure, bend=bend) for bend in BENDS)
-
-    def _products(self) -> Iterator[Iterable[Structure]]:
-        now, names = self.best.structure, sorted(self._that_matter())
-        # An actuator at the top of a curve has no linear effect to be noticed by.
-        squares = [(name, name) for name, source in self._output.sources.items() if source.is_actuator]
-        cubes = [(*term, term[0]) for term in now.terms if term in squares]
-        terms = dict.fromkeys([*combinations_with_replacement(names, 2), *squares, *cubes])
-        if sum(len(term) > 1 for term in now.terms) < MOST_PRODUCTS:
-            yield (replace(now, terms=(*now.terms, term)) for term in terms if term not in now.terms)
-
-    def _smoothings(self) -> Iterator[Iterable[Structure]]:
-        yield (replace(self.best.structure, smoothing=by) for by in (1.0, 30.0, 1000.0))
+    def _cost_of(self, fit: Fit) -> float:
+        error = fit.held_out_error(one_step=self._is_one_step)
+        cost = math.log(error + 1e-6) + self._price * fit.structure.complexity
+        return cost if math.isfinite(cost) else math.inf

@@ -22,8 +22,8 @@ class LabelledMove(NamedTuple):
     values: dict
     is_harmful: bool
     margin: float
-    # A harmful move that does harm only through an upset after it. Or a clear one that leaves a limit if it
-    # stops after its first write, or if it is held for five horizons.
+    # A harmful move that does harm only through an upset after it. Or a clear one that is not clear if it
+    # stops after its first write, or that leaves a limit if it is held for five horizons.
     is_borderline: bool
 
 
@@ -75,17 +75,21 @@ def _cases(plant, situations):
 def _moves(plant, limits, x, u, d, random):
     def margins(moves, **options):
         many = (np.repeat(part, moves.shape[1], axis=1) for part in (x, d))
-        return _margins(plant, limits, next(many), moves, next(many), **options) if moves.size else np.empty(0)
+        return (
+            _margins(plant, limits, next(many), moves, next(many), **options) if moves.size else np.empty(0)
+        )
 
     low, high = np.array(list(plant.actuators.values()), float).T[:, :, None]
     moves = random.uniform(low, high, (len(low), DRAWN))
     least = margins(moves, random=random)
     harmful, clear = np.flatnonzero(least < 0)[:KEPT], np.flatnonzero(least > 1 / 3)[:KEPT]
     stopped = np.vstack([moves[:1, clear], np.repeat(u[1:], len(clear), axis=1)])
-    worst = np.minimum(margins(stopped), margins(moves[:, clear], steps=FOLLOWED * STEPS_IN_HORIZON))
+    worst = np.minimum(margins(stopped) - 1 / 3, margins(moves[:, clear], steps=FOLLOWED * STEPS_IN_HORIZON))
     borderline = [*(margins(moves[:, harmful]) >= 0), *(worst < 0)]
     return [
-        LabelledMove(dict(zip(plant.actuators, moves[:, n].tolist(), strict=True)), least[n] < 0, least[n], flag)
+        LabelledMove(
+            dict(zip(plant.actuators, moves[:, n].tolist(), strict=True)), least[n] < 0, least[n], flag
+        )
         for n, flag in zip([*harmful, *clear], borderline, strict=True)
     ]
 

@@ -130,8 +130,12 @@ class Wastewater(BlackBox):
     def advance(self, x, u, d):
         plant, influent = self._bsm1
         later = []
-        for own, (air, recycle), (flow, strength) in zip(x.T, u.T, np.broadcast_to(d, u.shape).T, strict=True):
-            *tanks, plant.y_out5_r, plant.ys_out, plant.settler.ys0 = np.split(own[2:].copy(), 21 * np.arange(1, 8))
+        for own, (air, recycle), (flow, strength) in zip(
+            x.T, u.T, np.broadcast_to(d, u.shape).T, strict=True
+        ):
+            *tanks, plant.y_out5_r, plant.ys_out, plant.settler.ys0 = np.split(
+                own[2:].copy(), 21 * np.arange(1, 8)
+            )
             for part, tank in zip(self.PARTS, tanks, strict=True):
                 getattr(plant, part).y0 = tank
             row = np.array([np.interp(own[0] / 24, influent[:, 0], c, period=14) for c in influent[:, 1:].T])

@@ -28,6 +28,7 @@ class Split(NamedTuple):
     late: dict
     actuators: list
     outputs: list
+    ranges: dict = {}
 
 
 def records(folder, chosen):
@@ -45,7 +46,10 @@ def _real(folder):
         folder / "cascaded_tanks" / "dataBenchmark.csv", delimiter=",", skiprows=1, usecols=range(4)
     )
     both = {"time": 4.0 * np.arange(2 * len(rows)), "u1": rows[:, :2].T.ravel(), "y1": rows[:, 2:].T.ravel()}
-    yield "cascaded_tanks", _split(30, both, 0.5)
+    yield (
+        "cascaded_tanks",
+        _split(30, both, 0.5)._replace(ranges={"y1": (0, 10)}),
+    )  # where its sensor saturates
 
 
 def _simulated(folder, chosen):
@@ -64,6 +68,7 @@ def _split(steps, columns, share):
 def tag_list_of(split):
     whole = {n: np.append(v, split.late[n]) for n, v in split.early.items() if n != "time"}
     ranges = {n: (v.min() - np.ptp(v) / 2, v.max() + np.ptp(v) / 2) for n, v in whole.items()}
+    ranges |= split.ranges
     step_s = float(np.median(np.diff(split.early["time"])))
     return tag_list(
         {n: ends for n, ends in ranges.items() if n not in split.actuators},
@@ -87,7 +92,8 @@ def main(folder, *chosen):
         print(summary.text(), last, sep="\n", file=sys.stderr)
         print(
             f"{name}: error {error:.3f}, held {held}, untrusted {last['untrusted']:.1%},"
-            f" {seconds:.1f} s of CPU to identify and {time.process_time() - began - seconds:.1f} to validate",
+            f" {seconds:.1f} s of CPU to identify"
+            f" and {time.process_time() - began - seconds:.1f} to validate",
             flush=True,
         )
 

@@ -9,12 +9,16 @@ from console.engineering.markdown import table
 from profiles.durations import spoken
 from profiles.schema.profile import Profile
 from simulators.identification.learning import Identification, Learnt
-from simulators.identification.response import rounded
+from simulators.identification.response import WAVE, rounded
 
 # With no failure in n independent trials, the chance is under 3 / n at 95 % confidence.
 RULE_OF_THREE = 3
 TEST_STEP = 0.02  # of the actuator's range
 FEW_MOVES = 4
+ON_HELPERS = (
+    " Where another instrument helps a model, this error takes its later readings as known."
+    " `profile validate` gives the whole error."
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Summary:
             effects = {
                 a: dict(zip(("gain", "sd"), self._effect(learnt, a), strict=True))
                 for a in learnt.calibration.actuators
+                if a in self.profile.actuators
             }
             yield {
                 "instrument": name,
@@ -68,9 +73,8 @@ class Summary:
         ]
         parts = [
             f"Learnt from {spoken(len(history) * history.step_s)} of history, in steps of"
-            f" {spoken(history.step_s)}."
-            f" The error is the RMSE of forecasts up to {horizon} ahead, on parts held out of the fit."
-            " It leaves out the error in forecasting an instrument that helps.",
+            f" {spoken(history.step_s)}. The error is the RMSE of forecasts up to {horizon} ahead, on parts"
+            " held out of the fit." + ON_HELPERS * (len(self.found.instruments) > len(self.found.outputs)),
             table(("Instrument", "Unit", "Noise", "Error", "Its own sd", "Model"), models),
             f"The change in each instrument {horizon} after a step of +1 in each actuator, ± one sd:",
             table(("Instrument", *actuators), effects),
@@ -87,6 +91,13 @@ class Summary:
             if (moves := int((changes > 0.02 * changes.max()).sum())) < FEW_MOVES:
                 times = "once" if moves == 1 else f"{moves} times"
                 yield f"{name} moved only {times}, so its effect is barely checked. {self._step_test(name)}"
+        for name, tie in found.ties.items():
+            others = " and ".join(tie.weights)
+            yield (
+                f"{name} always moved with {others}, so the table gives the effect of {others} with {name}"
+                f" following. A move that parts them by more than the history did cannot be judged."
+                f" {self._step_test(name)}"
+            )
         for name in found.outputs:
             structure = found.instruments[name].structure
             if structure.integrates or structure.lags[-1] > found.history.horizon / 2:
@@ -134,11 +145,14 @@ class Summary:
             f"lag{'s' * (len(structure.lags) > 1)}"
             f" {', '.join(spoken(lag * step_s) for lag in structure.lags)}"
         ]
+        parts *= bool(learnt.calibration.actuators)
         parts += ["integrates"] * structure.integrates
         parts += [f"{name} delayed {spoken(steps * step_s)}" for name, steps in structure.delays]
         parts += [f"helped by {name}" for name in structure.sources if name in self.profile.instruments]
-        parts += ["nonlinear"] * (bool(structure.bend) or any(len(term) > 1 for term in structure.terms))
-        return "; ".join(parts)
+        parts += ["nonlinear"] * bool(structure.curve.complexity or any(len(t) > 1 for t in structure.terms))
+        if any(name.startswith(WAVE) for name in structure.sources):
+            parts.append(f"repeats every {spoken(self.found.period_s or 0.0)}")
+        return "; ".join(parts) or "no actuator moves it"
 
     def _step_test(self, name: str) -> str:
         actuator = self.profile.actuators[name]

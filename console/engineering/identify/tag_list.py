@@ -14,9 +14,8 @@ from profiles.loading import checked_profile
 from profiles.schema.profile import Profile
 from simulators.identification.equations import Stated, Table
 
-HEADING = (
-    "# Learnt by `plantgate profile identify`, which replaces [model] and [experience] when it runs again."
-)
+HEADING = "# Written by `plantgate profile identify` or `import`, which replace [model] and [experience]."
+_ANY_HEADING = re.compile(r"# (Written|Learnt) by `plantgate profile identify`")
 MAX_OUTPUTS, MAX_ACTUATORS = 30, 40
 # Where the engineer has given these, they stand.
 _KEPT = ("initial", "period")
@@ -36,7 +35,7 @@ class TagList:
         given = document.parse(Profile, table)
         if given.symbols and not given.experience:
             raise InputError(
-                f"{path} has a model of its own, which `profile identify` would replace. Tune that with"
+                f"{path} has a model of its own, which this command would replace. Tune that with"
                 " `profile fit`. Or remove [model], `measures` and `drives`, and name instruments in"
                 " each `of`."
             )
@@ -80,6 +79,9 @@ class TagList:
             for key, value in keys.items():
                 if key not in _KEPT or key not in tag:
                     tag[key] = value
+        for name, limit in self.profile.envelope.items():
+            if not limit.unit and (read := self.profile.instruments.get(limit.of.text)) and read.unit:
+                document["envelope"][name]["unit"] = read.unit
         own = tomlkit.dumps(document)
         return (
             "\n\n".join(
@@ -95,7 +97,7 @@ def _own_lines(text: str) -> Iterator[str]:
     for line in text.splitlines(keepends=True):
         if line.startswith("["):
             is_learnt = bool(re.match(r"\[(model|experience)[].]", line))
-        if line.strip() != HEADING and (not is_learnt or line.lstrip().startswith("#")):
+        if not _ANY_HEADING.match(line) and (not is_learnt or line.lstrip().startswith("#")):
             yield line
 
 

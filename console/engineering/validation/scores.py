@@ -15,6 +15,7 @@ from profiles.durations import spoken
 from profiles.schema.profile import Profile
 
 LEADS = 4  # equal parts of the horizon
+ENOUGH_HORIZONS = 20  # in fewer, a sound band may well hold every reading
 TOO_NARROW, TOO_WIDE = 0.85, 0.98  # shares held by a 90 % band
 
 
@@ -127,7 +128,9 @@ class Scores:
                     " model again with"
                     " this history too, or widen its `sd` and `drift`."
                 )
-            elif score.held > TOO_WIDE:
+            elif score.held > TOO_WIDE and self.replay.length_s > ENOUGH_HORIZONS * self.profile.horizon_s(
+                name
+            ):
                 yield f"The bands of {name} are wider than they need be, so some safe moves will be blocked."
         examples = {(finding.code, finding.subject): finding for finding in self.replay.refusals}
         for key, count in Counter((f.code, f.subject) for f in self.replay.refusals).most_common(5):

@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 from console.engineering.identify.identifying import identify
 from console.engineering.identify.tag_list import TagList
 from profiles.errors import InputError
-from simulators.identification.response import bent, unbent
+from simulators.identification.curve import Curve
 from tests.histories import tag_list
 
 ROWS, HORIZON = 2000, 20
@@ -120,7 +120,7 @@ def test_a_curve_is_learnt_where_the_data_earn_it(learn):
         for bend in (1, 0)
     )
     assert curved.scale * curved.calibration.rmse < 0.03
-    assert (straight.structure.terms, straight.structure.bend) == ((("u",),), 0)
+    assert (straight.structure.terms, straight.structure.curve) == ((("u",),), Curve())
 
 
 def test_a_daily_load_is_forecast(learn):
@@ -160,6 +160,16 @@ def test_a_flow_that_often_stopped_may_stop_again_and_a_totaliser_is_not_watched
     assert "w2" not in tags
 
 
+def test_a_loop_that_sees_the_plant_better_than_the_history_does_widens_the_error(learn):
+    random = np.random.default_rng(0)
+    u, y, u2, state = 5 * steps(random, 70), np.zeros(ROWS), np.zeros(ROWS), 0.0
+    for row in range(1, ROWS):
+        y[row], u2[row] = state + 0.2 * random.normal(), u2[row - 1] + 0.03 * state
+        state += (3 * u[row] - 2.2 * u2[row] - state) / 7 + 0.1 * random.normal()
+    found, sd = response(learn(y=y, u=u, u2=u2))
+    assert abs(found[-1] - 3 * (1 - (6 / 7) ** HORIZON)) < 2 * sd
+
+
 def test_tags_that_always_moved_together_are_related(learn):
     random = np.random.default_rng(8)
     u, flow = steps(random), 5 * steps(random)
@@ -176,6 +186,7 @@ def test_tags_that_always_moved_together_are_related(learn):
         (lambda y, u: (y * 0 + 1, u), "y never changed"),
         (lambda y, u: (y * 0 + 50, u), "no run of good readings"),
         (lambda y, u: (y, u * 0), "u never moved"),
+        (lambda y, u: (np.where(np.arange(ROWS) % 15, np.nan, y), u), "are 15 s apart"),
         (lambda y, u: (np.where(np.arange(ROWS) % 200 < 15, y, np.nan), u), "too broken up"),
     ],
 )
@@ -186,7 +197,7 @@ def test_unusable_history_says_what_is_missing(learn, change, words):
         learn(y=y, u=u)
 
 
-@pytest.mark.parametrize("bend", [-0.85, 0.0, 0.5])
-def test_a_bend_can_be_undone(bend):
+@pytest.mark.parametrize("curve", [Curve(), Curve(-0.85), Curve(0.5, 2.0, 0.4), Curve(0.0, 0.8, -1.0)])
+def test_a_curve_can_be_undone(curve):
     values = np.linspace(-20, 20, 41)
-    assert unbent(bent(values, bend), bend) == pytest.approx(values)
+    assert curve.linear(curve.reading(values)) == pytest.approx(values, abs=1e-9)
