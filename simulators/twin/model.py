@@ -41,9 +41,12 @@ class Model:
     `history_rows` more rows, which hold it in detail from one call to the next.
     """
 
-    def __init__(self, profile: Profile, on_compile: Callable[[str], None] | None = None) -> None:
+    def __init__(
+        self, profile: Profile, on_compile: Callable[[str], None] | None = None, system: System | None = None
+    ) -> None:
+        """A `system` is the profile's, with some of its expressions replaced."""
         self.profile = profile
-        self._system = system = System(profile)
+        self._system = system = system or System(profile)
         program = Program(system)
         self.launcher = Launcher(program, on_compile or (lambda _: None))
         self._always, self._target_rows = program.always, program.target_rows
@@ -127,6 +130,7 @@ class Model:
         inputs: Floats,
         followed: Sequence[str] = (),
         steps: Floats | None = None,
+        function: str = "measures",
     ) -> Floats:
         """Like `simulate`, for the readings: [time, instrument, member].
 
@@ -139,7 +143,7 @@ class Model:
         rows = array("q", map(list(self.profile.model.disturbances).index, followed))
         noise = None if steps is None else np.ascontiguousarray(steps, float)
         walk = Walk(self.launcher.ramps, max(schedule[-1, 0], 1e-9), noise, rows)
-        return self.launcher.paths(self.launcher.start(batch), schedule, TOLERANCE, "measures", walk)
+        return self.launcher.paths(self.launcher.start(batch), schedule, TOLERANCE, function, walk)
 
     def measure(self, batch: Floats, inputs: Values) -> Floats:
         """[instrument, member]"""

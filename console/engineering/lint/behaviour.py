@@ -67,6 +67,8 @@ class _Calm:
                 yield from ((limit, flaw) for flaw in _on_limit(self._profile, name, limit, reached, noise))
 
     def horizons(self) -> Iterator[Flaw]:
+        if self._profile.experience and self._profile.experience.history:
+            return  # its slowest modes are its error's, and `identify` reports slow responses
         slowest: dict[Key, tuple[float, str]] = {}
         for row, (name, limit) in enumerate(self._profile.envelope.items()):
             key: Key = ("envelope", name, "horizon") if limit.horizon else ("consequence", "horizon")

@@ -41,6 +41,9 @@ class Jumps:
                     earlier._replace(size=earlier.size + jump.size * (at_s > earlier.at_s)),
                     *jumps[place + 1 :],
                 )
+        experience = self._layout.profile.experience
+        if experience and (covered := experience.tags.get(jump.instrument)):
+            is_abrupt &= abs(size) > (covered.largest_jump or 0.0)
         return (*jumps, jump) if is_abrupt and self.leverage[:, gauge].any() else jumps
 
     def shared(self, hypotheses: tuple[Hypothesis, ...], step: Step) -> tuple[Hypothesis, ...]:
