@@ -81,10 +81,9 @@ class _Writer:
         chain = [self._symbol(name, f"lag{place + 1}") for place in range(len(lags))]
         upset, at_rest = self._symbol(name, "upset"), 0.0
         # If the history has jumps, an upset may show at once. If not, a jump casts doubt on the instrument.
-        is_output = name in self._found.outputs
-        jump = [self._symbol(name, "jump")] * (learnt.calibration.jumps > 1 or not is_output)
-        for each in [upset] * is_output + jump:
-            self._disturbances[each] = {"value": 0.0, "sd": _short(scale * LEAST_UPSET)}
+        may_jump = learnt.calibration.jumps > 1 or name not in self._found.outputs
+        may_jump &= not self._found.history.is_designed
+        self._disturbances[upset] = {"value": 0.0, "sd": _short(scale * LEAST_UPSET)}
         terms = {form: self._term(form, name) for form in forms}
         for place in reversed(range(len(lags))):
             entering = [(row[place], form) for form, row in forms.items() if place < len(form.lags)]
@@ -92,13 +91,13 @@ class _Writer:
             parts = [(weight, terms[form]) for weight, form in entering]
             parts += [(1, later) for later in chain[place + 1 : place + 2]]
             # Through two lags, an upset starts smoothly, and so cannot pass for a jump.
-            parts += [(1, upset)] * (is_output and place == min(len(lags) - 1, 1))
+            parts += [(1, upset)] * (not may_jump and place == min(len(lags) - 1, 1))
             rate = f"({_sum([*parts, (-1, chain[place])])}) / {self._time(lags[place])}"
             self._state(chain[place], at_rest, scale * learnt.lag_spreads[place], rate)
 
         direct = [(row[-1], form) for form, row in forms.items() if form.is_direct]
         at_rest += sum(weight * self._calm_term(form) for weight, form in direct)
-        unexplained = _sum((1, part) for part in [*self._error(name, learnt, forms), *jump])
+        unexplained = _sum((1, part) for part in [*self._error(name, learnt, forms), *[upset] * may_jump])
         self._equations[self._symbol(name, "unexplained")] = unexplained
         parts = [(1, chain[0]), *((weight, terms[form]) for weight, form in direct)]
         parts.append((1, self._symbol(name, "unexplained")))

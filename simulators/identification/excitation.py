@@ -15,6 +15,7 @@ LEAST_CHANGE = 0.02  # of its largest; less is noise in its reading
 STEPWISE = 0.35  # an actuator that changes in fewer steps than this share is set, not driven by a loop
 SIGNIFICANT = 5.0  # standard deviations of chi-squared
 TIED = 0.15  # of the range that it covered: it never kept further than this from the others
+BY_AN_INTEGRAL = 0.9  # the share of an actuator's changes that is in proportion to the readings
 BY_A_LOOP = 0.98  # the share of an actuator's changes that the readings account for
 
 
@@ -30,9 +31,11 @@ def has_moved(history: History, actuator: str, span: float) -> bool:
 
 
 def is_stepwise(history: History, actuator: str) -> bool:
-    changes = np.abs(np.nan_to_num(history.changes(actuator)))
-    levels = np.unique(filled(history.readings[actuator]))
-    return bool((changes > LEAST_CHANGE * changes.max()).mean() < STEPWISE or len(levels) <= 5)
+    """It mostly stands still, or changes in jumps. A loop that is mostly quiet changes in smooth bursts."""
+    changes = np.nan_to_num(history.changes(actuator))
+    sizes, is_smooth = np.abs(changes), changes[1:] @ changes[:-1] > 0.5 * changes @ changes
+    least = (1e-4 if is_smooth else LEAST_CHANGE) * sizes.max()
+    return bool((sizes > least).mean() < STEPWISE or len(np.unique(filled(history.readings[actuator]))) <= 5)
 
 
 def follows_the_readings(history: History, actuator: str, outputs: Collection[str]) -> bool:
@@ -65,6 +68,15 @@ def answers_the_readings(history: History, actuator: str, outputs: Collection[st
         > len(read) + SIGNIFICANT * (2 * len(read)) ** 0.5
         for rows in tried
     )
+
+
+def integrates_the_readings(history: History, actuator: str, outputs: Collection[str]) -> bool:
+    """Its changes are in proportion to the readings, as an integral controller's are."""
+    changes, present = (
+        np.nan_to_num(history.changes(actuator)),
+        [filled(history.readings[n]) for n in outputs],
+    )
+    return not history.is_designed and _explained(changes, [np.zeros(len(history))], present) > BY_AN_INTEGRAL
 
 
 def ties(history: History, actuators: Sequence[str]) -> dict[str, Tie]:

@@ -13,6 +13,7 @@ SHOWN = 3.0  # standard errors
 # An effect is left out if, at two standard errors and over the actuator's whole range in the history, it is
 # under this share of the reading's standard deviation.
 NEGLIGIBLE, NEGLIGIBLE_IF_DESIGNED = 0.25, 0.01
+ONE_LAG_DOUBT = 0.2  # of an effect, if a single lag had to be assumed
 MOST_DOUBT = 3.0  # one of two tied actuators is unlikely to do more alone than this many times what both do
 ENOUGH_MOVES = 20  # with fewer, the standard error is itself in doubt
 
@@ -24,7 +25,8 @@ def gain_doubts(fit: Fit, rivals: Sequence[Fit]) -> dict[str, float]:
     for name in (name for name, source in sources.items() if source.is_actuator):
         gaps = (np.abs(rival.step_response(name) - fit.step_response(name)).max() for rival in rivals)
         through = (_peak(fit, other) * source.doubts.get(name, 0.0) for other, source in sources.items())
-        doubt = math.hypot(max([fit.step_doubt(name).max(), *gaps]), *through)
+        assumed = ONE_LAG_DOUBT * _peak(fit, name) * fit.regression.output.needs_one_lag
+        doubt = math.hypot(max([fit.step_doubt(name).max(), assumed, *gaps]), *through)
         doubts[name] = min(doubt, MOST_DOUBT) if sources[name].is_tied else doubt
     return doubts
 

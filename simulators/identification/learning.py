@@ -19,6 +19,7 @@ from simulators.identification.excitation import (
     answers_the_readings,
     follows_the_readings,
     has_moved,
+    integrates_the_readings,
     is_stepwise,
     ties,
 )
@@ -264,9 +265,10 @@ def _actuator(history: History, name: str, outputs: Sequence[str]) -> Source:
         held[start] = (
             first.mean() if np.count_nonzero(np.diff(first)) > 3 and not history.is_designed else first[0]
         )
-    is_in_a_loop = answers_the_readings(history, name, outputs)
-    may_be_direct = not is_in_a_loop or is_stepwise(history, name)
-    return Source(centre, scale, now, held, True, is_in_a_loop, may_be_direct)
+    is_integral = integrates_the_readings(history, name, outputs)
+    is_in_a_loop = is_integral or answers_the_readings(history, name, outputs)
+    may_be_direct = not is_in_a_loop or (is_stepwise(history, name) and not is_integral)
+    return Source(centre, scale, now, held, True, is_in_a_loop, may_be_direct, is_integral=is_integral)
 
 
 def _departure(name: str, tie: Tie, sources: Mapping[str, Source]) -> Source:

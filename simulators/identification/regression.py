@@ -47,6 +47,11 @@ class Output:
         self.offset = np.zeros(len(starts))  # the part of the response that no coefficient multiplies
 
     @cached_property
+    def needs_one_lag(self) -> bool:
+        """See `Source.is_integral`."""
+        return any(source.is_integral for source in self.sources.values())
+
+    @cached_property
     def excerpt(self) -> "Output":
         """A part long enough to choose a structure on, in which each actuator makes enough moves."""
         moved = [np.abs(np.diff(s.now, prepend=s.now[0])) for s in self.sources.values() if s.is_actuator]

@@ -37,6 +37,9 @@ class Source(NamedTuple):
     # learn the controller backwards.
     may_be_direct: bool = False
     doubts: Mapping[str, float] = {}  # by actuator: how far a unit step of it might move this source unseen
+    # An integral controller's output. Its changes show the plant better than the readings do, so a response
+    # of several lags would learn to differentiate it, and take that for a measurement.
+    is_integral: bool = False
     is_tied: bool = False  # it is an actuator's departure from others that it always moved with
 
     @classmethod

@@ -35,6 +35,7 @@ def rough_fit(output: Output) -> Fit:
     """Every actuator through a wide bank of lags, under a guess at the error."""
     actuators = [name for name, source in output.sources.items() if source.is_actuator]
     lags = np.geomspace(max(output.horizon / 40, 0.6), max(output.horizon / 1.5, 2.0), 4)
+    lags = lags[2:3] if output.needs_one_lag else lags
     direct = tuple(name for name in actuators if output.sources[name].may_be_direct)
     structure = Structure(tuple((name,) for name in actuators), tuple(lags.tolist()), direct=direct)
     change = max(float(np.std(np.diff(output.readings[output.seen]))), 1e-3)
@@ -68,7 +69,8 @@ class Search:
 
     def __init__(self, first: Fit, least_noise: float, *, is_helper: bool) -> None:
         """A helper's response is linear in its state and settles, so that what it leaves has a zero."""
-        self._is_helper, self._may_integrate = is_helper, not is_helper
+        self._is_plain = is_helper or first.regression.output.needs_one_lag
+        self._may_integrate = not self._is_plain
         self._least_noise, self._whole = least_noise, first.regression.output
         self._output = output = self._whole.excerpt
         self._is_closed_loop = any(source.is_in_a_loop for source in output.sources.values())
@@ -89,7 +91,7 @@ class Search:
         self._restart(Fit(fit.regression, replace(fit.structure, direct=direct)))
         self._improve()
         fits = self._best_and_rival()
-        fed_back = None if self._is_helper or not fits[0].structure.terms else self._with_feedback(fits[0])
+        fed_back = None if self._is_plain or not fits[0].structure.terms else self._with_feedback(fits[0])
         simplest = self._simplest(fed_back or fits[0]) if self._is_one_step else []
         if fed_back and (found := settled(replace(self._on_whole(fed_back), given=fed_back.coefficients))):
             fits = [found]
@@ -103,6 +105,8 @@ class Search:
 
     def _improve(self) -> None:
         near = self._near
+        if self._output.needs_one_lag:
+            self._take(near.banks, near.lags, repeats=3)
         for is_first in (True, False):
             self._take(near.harmonics, near.helpers, near.direct, near.delays)
             if is_first:
@@ -116,7 +120,7 @@ class Search:
                 self._restart(refitted(self.best, self._least_noise))
 
     def _best_and_rival(self) -> list[Fit]:
-        if self._is_helper or not self._is_closed_loop:
+        if self._is_plain or not self._is_closed_loop:
             return [self.best]
         # A loop hides what is slow, so a plant that integrates and one that settles can read much alike. Each
         # needs its own error model, so no small change leads from the one to the other.
@@ -146,7 +150,7 @@ class Search:
     def _opposite(self, fit: Fit) -> Fit:
         structure, error, horizon = fit.structure, fit.regression.error, self._output.horizon
         if structure.integrates:
-            lags = (*structure.lags[: MOST_LAGS - 1], float(horizon))
+            lags = (*structure.lags[: 0 if self._output.needs_one_lag else MOST_LAGS - 1], float(horizon))
             return Fit(fit.regression, replace(structure, integrates=False, lags=tuple(sorted(lags))))
         slow = SLOWEST_WANDER * horizon
         error = replace(error, wander_lag=slow, push_sd=error.push_sd * slow / error.wander_lag, swing=0.0)
@@ -201,7 +205,9 @@ class Search:
                 return
 
     def _cost(self, structure: Structure) -> float:
-        if structure.integrates and not self._may_integrate:
+        if (structure.integrates and not self._may_integrate) or (
+            len(structure.lags) > 1 and self._output.needs_one_lag
+        ):
             return math.inf
         if structure not in self._costs:
             self._costs[structure] = self._cost_of(Fit(self.best.regression, structure))

@@ -118,6 +118,11 @@ class Summary:
             )
         if answered := [name for name, source in found.sources.items() if source.is_in_a_loop]:
             yield f"{', '.join(answered)} moved in answer to the readings. The fit allows for that."
+        for name in (name for name, source in found.sources.items() if source.is_integral):
+            yield (
+                f"{name} moved as a controller's output does, so each response had to be taken for a single"
+                f" lag. Make that loop's setpoint the actuator, or test it. {self._step_test(name)}"
+            )
         yield (
             f"The history spans {self.horizons} horizons, which can check a risk down to about"
             f" {self.least_risk:g}."
