@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from profiles.expressions import Expression
+from profiles.model_error import SPEED_ERROR
 
 if TYPE_CHECKING:
     from profiles.schema.profile import Profile
@@ -78,7 +79,7 @@ def readers(profile: "Profile", term: Expression) -> tuple[Expression, dict[str,
     lagging = (
         name
         for name, state in profile.model.states.items()
-        if set(state.rate.names) - profile.model.parameters.keys() == {name, term.text}
+        if set(state.rate.names) - {*profile.model.parameters, SPEED_ERROR.format(name)} == {name, term.text}
         and f"({term.text} - {name})" in state.rate.text
     )
     tag = next((measuring[text] for text in (term.text, *lagging) if text in measuring), None)

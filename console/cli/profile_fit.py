@@ -40,16 +40,16 @@ def command(
     *,
     file_options: "FileOptions",
 ) -> None:
-    """Estimate parameters, their uncertainty and instrument noise from recordings.
+    """Estimate parameters, their uncertainty, instrument noise and the model's error from recordings.
 
     Exits 1 and writes nothing if the fit is poor, or if no parameter can be identified.
     """
-    from console.engineering.tuning import Tuning, chosen_parameters
-    from profiles.loading import BUNDLED, find_profile, load_profile
-    from simulators.twin.fitting.fit import fit, score_on, score_on_the_rest
+    from console.engineering.tuning import Tuning, chosen_parameters, without_error
+    from profiles.loading import BUNDLED, find_profile
+    from simulators.twin.fitting.fit import fit, score_on, score_on_the_rest, with_error
     from simulators.twin.model import Model
 
-    path, plant = find_profile(profile), load_profile(profile)
+    plant = without_error(path := find_profile(profile))
     if write and path.parent == BUNDLED:
         fail(f"A bundled profile is not changed. Copy {path} and fit the copy.")
     if test_column and not test:
@@ -65,6 +65,8 @@ def command(
     unseen = test and _experiment(model, test, test_options)
     progress = Progress()
     fitted = fit(experiments, chosen, lambda doing: progress.show(f"Fitting: {doing}"))
+    if not parameter:
+        fitted = with_error(experiments, fitted, lambda doing: progress.show(f"Fitting: {doing}"))
     if unseen:
         scores, scored_on = score_on(unseen, fitted), f"{test}, run freely from its first samples"
     else:

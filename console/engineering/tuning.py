@@ -10,15 +10,27 @@ import tomlkit
 
 from console.engineering.editing import edit_profile
 from console.engineering.markdown import table
+from profiles.documents import Document
 from profiles.errors import InputError, nearest
+from profiles.loading import checked_profile
 from profiles.schema.profile import Profile
 from simulators.twin.fitting.experiment import MIN_SAMPLES
-from simulators.twin.fitting.fit import Fit, Fitted
+from simulators.twin.fitting.fit import Fit, Fitted, HeldOut
+from simulators.twin.fitting.model_error import ModelError
 
 UNEXPLAINED_NOISES = 3  # an error this many times the noise is the model's own
 # A fit is poor if its error is this many times what the noise and the declared drift account for, or if it
 # is the model's own and over this share of the readings' spread.
 POOR_NOISES, POOR_SHARE = 5, 0.7
+
+
+def without_error(path: Path) -> Profile:
+    """The equations as they were written, without the `[model.error]` of an earlier fit."""
+    document = Document.read(path)
+    table = document.table()
+    if isinstance(table.get("model"), dict):
+        table["model"].pop("error", None)
+    return checked_profile(document, table, path.resolve().parent)
 
 
 def chosen_parameters(profile: Profile, names: Sequence[str]) -> list[str]:
@@ -43,7 +55,7 @@ def chosen_parameters(profile: Profile, names: Sequence[str]) -> list[str]:
 class Tuning:
     profile: Profile
     fit: Fit
-    held_out: Mapping[str, float]  # RMSE by instrument
+    held_out: Mapping[str, HeldOut]  # by instrument
     held_out_of: str
     sets_noise: bool = True  # not if only some parameters were asked for
 
@@ -52,43 +64,50 @@ class Tuning:
         """The instruments that the fitted model does not follow, each with a sentence that says so."""
         found = {}
         for name, residual in self.fit.residuals.items():
-            noise, held_out = self._noise(name), self.held_out.get(name, 0.0)
-            expected = math.hypot(max(noise, self.profile.instruments[name].noise_sd), residual.drift)
+            noise, (held_out, learnt) = self._noise(name), self.held_out.get(name, HeldOut(0.0))
+            declared = math.hypot(max(noise, self.profile.instruments[name].noise_sd), residual.drift)
+            # An error that is written into the profile is accounted for, if it foretold the held-out data.
+            worst, expected = (
+                (held_out, max(declared, learnt)) if self.error else (max(residual.rmse, held_out), declared)
+            )
             if self.profile.instruments[name].choices:
                 continue
             if not math.isfinite(held_out):
                 found[name] = f"The model of {name} diverges on the held-out data."
-            elif (worst := max(residual.rmse, held_out)) > POOR_NOISES * expected:
+            elif worst > POOR_NOISES * expected:
                 found[name] = (
                     f"The {'held-out' if worst == held_out else 'fitted'} error of {name} is {worst:.2g},"
                     f" where its noise and the model's `drift` account for {expected:.2g}."
                 )
-            elif residual.rmse > max(POOR_SHARE * residual.spread, UNEXPLAINED_NOISES * noise, 2 * expected):
+            elif residual.rmse > max(POOR_SHARE * residual.spread, UNEXPLAINED_NOISES * noise, 2 * declared):
                 found[name] = f"The model explains little of how {name} moves."
         return found
 
     @property
-    def drift_factor(self) -> float:
-        """The factor on every `drift` that accounts for the error. A calm test never narrows one."""
-        needed = [1.0]
-        for name, residual in self.fit.residuals.items():
-            error = max(residual.rmse, self.held_out.get(name, 0.0))
-            if (
-                residual.drift
-                and error > UNEXPLAINED_NOISES / 2 * self._noise(name)
-                and name not in self.poor
-            ):
-                needed.append(math.sqrt(error**2 - self._noise(name) ** 2) / residual.drift)
-        # More than that is not this instrument's drift: the declared ones hardly reach it.
-        return max(float(f"{factor:.2g}") for factor in needed if factor <= 2 * POOR_NOISES)
+    def error(self) -> ModelError | None:
+        return self.fit.error if self.sets_noise else None
+
+    def _error_rows(self) -> list[tuple[str, str, float, float]]:
+        """A name, the kind of error, and its size as declared and as estimated."""
+        if not self.error:
+            return []
+        quantities = self.profile.model.quantities
+        kinds = {"drift": self.error.drifts, "speed": self.error.speeds, "gain": self.error.gains}
+        return [
+            (name, kind, getattr(quantities.get(name), kind, 0.0), _short(size))
+            for kind, sizes in kinds.items()
+            for name, size in sizes.items()
+        ]
 
     def records(self) -> Iterator[dict[str, object]]:
         for name, fitted in self.fit.parameters.items():
             yield {"parameter": name, "identified": True, **vars(fitted)}
         for name, reason in self.fit.unidentified.items():
             yield {"parameter": name, "identified": False, "reason": reason}
+        for name, kind, _, size in self._error_rows():
+            yield {"error_of": name, kind: size}
         for name, residual in self.fit.residuals.items():
-            held_out = self.held_out.get(name, math.nan)
+            held_out = self.held_out.get(name, HeldOut(math.nan)).rmse
             figures = {"noise": self._noise(name), "rmse": residual.rmse}
             yield {
                 "instrument": name,
@@ -110,6 +129,11 @@ class Tuning:
             (
                 table(("Parameter", "Was", "Fitted", "sd"), parameters),
                 table(("Instrument", "Unit", "Noise", "RMSE, fitted", "RMSE, held out"), errors),
+                *[
+                    table(("Error of", "Kind", "Was", "Estimated"), rows)
+                    for rows in [self._error_rows()]
+                    if rows
+                ],
                 "\n".join((f"Held out: {self.held_out_of}.", *self.remarks())),
             )
         )
@@ -121,20 +145,23 @@ class Tuning:
             yield f"{name} cannot be identified: {reason}. The rest are fitted with it as declared."
         for name in (name for name, fitted in self.fit.parameters.items() if fitted.at_bound):
             yield f"{name} ended on its `min` or `max`. Check that bound, and the equations."
-        if self.drift_factor > 1:
-            yield f"The error needs {self.drift_factor:g} times the declared `drift`" + (
-                ", which --write sets." if self.sets_noise else ". Fit without --parameter to set that."
-            )
         for name, residual in self.fit.residuals.items():
             if residual.noise is None and not self.profile.instruments[name].choices:
                 yield (
                     f"The readings of {name} are too smooth to show its noise, as in an interpolated export."
                     " Its `noise` stays as declared; check that figure against raw samples."
                 )
-            if max(residual.rmse, self.held_out.get(name, 0.0)) > UNEXPLAINED_NOISES * self._noise(name):
+            held_out = self.held_out.get(name, HeldOut(0.0)).rmse
+            if (worst := max(residual.rmse, held_out)) > UNEXPLAINED_NOISES * self._noise(name):
+                allowed = (
+                    "The estimated error allows for that, with wider bands that block more moves."
+                    if self.error and name not in self.poor
+                    else "Without that or a larger `drift`, T4 may say MODEL_UNTRUSTED."
+                )
                 yield (
-                    f"The model misses {name} by more than its noise. Add what it leaves out, or allow for"
-                    " that with a `drift` on its states; without either, T4 may say MODEL_UNTRUSTED."
+                    f"Warning: the model misses {name} by more than its noise. The"
+                    f" {'held-out' if worst == held_out else 'fitted'} error is {worst:.2g} and the noise"
+                    f" {self._noise(name):.2g}. Add what the equations leave out. {allowed}"
                 )
 
     def _noise(self, name: str) -> float:
@@ -159,15 +186,40 @@ class Tuning:
             samples = sum(len(run.get(name, ())) for run in self.fit.solution.errors)
             if residual.noise and samples >= MIN_SAMPLES and not self.profile.instruments[name].choices:
                 document["instruments"][name]["noise"] = float(f"{residual.noise:.2g}")
-        for group in ("states", "disturbances") if self.sets_noise and self.drift_factor > 1 else ():
-            for name, quantity in document["model"].get(group, {}).items():
-                if drift := getattr(model, group)[name].drift:
-                    quantity["drift"] = float(f"{drift * self.drift_factor:.2g}")
+        if self.error:
+            self._set_error(document["model"], self.error)
         return tomlkit.dumps(document)
 
+    def _set_error(self, model: Any, error: ModelError) -> None:
+        for name, drift in error.drifts.items():
+            group = model.setdefault("states" if name in self.profile.model.states else "disturbances", {})
+            # A state that a model function adds has no line of its own yet.
+            known = (
+                {}
+                if name in self.profile.model.states
+                else {"value": self.profile.model.quantities[name].value}
+            )
+            _set(group, name, **({} if isinstance(group.get(name), Mapping) else known), drift=_short(drift))
+        model.pop("error", None)
+        if error.speeds or error.gains:
+            usual = {name: self.profile.tags[tag].start for name, tag in self.profile.inputs.items()}
+            speed = (f"{tomlkit.key(name).as_string()} = {_short(sd)}" for name, sd in error.speeds.items())
+            gain = (
+                f"{tomlkit.key(name).as_string()} = {{ sd = {_short(sd)}, usual = {usual[name]} }}"
+                for name, sd in error.gains.items()
+            )
+            lasts = error.lasts_s / self.profile.model.unit_s
+            model["error"] = tomlkit.value(
+                f"{{ lasts = {lasts:g}, speed = {{ {', '.join(speed)} }}, gain = {{ {', '.join(gain)} }} }}"
+            )
 
-def _score(rmse: float | None) -> str:
-    return "no samples" if rmse is None else f"{rmse:.3g}" if math.isfinite(rmse) else "diverged"
+
+def _score(score: HeldOut | None) -> str:
+    return "no samples" if score is None else f"{score.rmse:.3g}" if math.isfinite(score.rmse) else "diverged"
+
+
+def _short(size: float) -> float:
+    return float(f"{size:.2g}")
 
 
 def _rounded(fitted: Fitted) -> tuple[float, float]:
@@ -176,7 +228,7 @@ def _rounded(fitted: Fitted) -> tuple[float, float]:
 
 
 def _set(group: MutableMapping[str, Any], name: str, **figures: float) -> None:
-    if isinstance(group[name], Mapping):
+    if isinstance(group.get(name), Mapping):
         group[name].update(figures)
     else:
         group[name] = tomlkit.value("{ " + ", ".join(f"{key} = {x!r}" for key, x in figures.items()) + " }")

@@ -4,11 +4,23 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ModelWrapValidatorHandler, model_validator
 
 from profiles.durations import SECONDS_PER_UNIT
 from profiles.expressions import Expression
-from profiles.schema.fields import Count, Delay, Duration, NonNegative, Number, Risk, Section, Symbol, Text
+from profiles.model_error import with_error
+from profiles.schema.fields import (
+    Count,
+    Delay,
+    Duration,
+    NonNegative,
+    Number,
+    Positive,
+    Risk,
+    Section,
+    Symbol,
+    Text,
+)
 from profiles.tracing import expand
 
 USUAL_RISK = 0.001
@@ -55,6 +67,21 @@ class State(Quantity):
     drift: NonNegative = Field(0.0, description="Error of `rate` as a random walk, per root of `time_unit`.")
 
 
+class GainError(Section):
+    """How far an input's effect may differ from the equations'."""
+
+    sd: Positive = Field(description="As a share of each move.")
+    usual: Number = Field(description="The input's value before any reading.")
+
+
+class ErrorTerms(Section):
+    """The error of the equations that grows with a move. `profile fit` writes it."""
+
+    lasts: Positive = Field(description="The time in which an error is forgotten, in `time_unit`.")
+    speed: dict[Symbol, Positive] = Field({}, description="By state: the sd of the logarithm of its speed.")
+    gain: dict[Symbol, GainError] = Field({}, description="By the name that an actuator `drives`.")
+
+
 class Dynamics(Section):
     """The model. Its inputs are the names that tags give in `drives`."""
 
@@ -68,11 +95,20 @@ class Dynamics(Section):
         {}, max_length=20_000, description="Named terms, in any order."
     )
     states: dict[Symbol, State] = Field({}, max_length=5000, description="What evolves in time.")
+    error: ErrorTerms | None = Field(None, exclude=True, description="Adds states for the equations' error.")
 
     @model_validator(mode="before")
     @classmethod
     def _trace(cls, given: Any) -> Any:
         return expand(given) if isinstance(given, dict) and isinstance(given.get("function"), str) else given
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _add_error(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        if (error := (model := validate(given)).error) is None:
+            return model
+        gain = {name: (each.sd, each.usual) for name, each in error.gain.items()}
+        return validate(with_error(model.model_dump(mode="json"), error.lasts, error.speed, gain))
 
     @property
     def unit_s(self) -> float:

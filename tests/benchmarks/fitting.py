@@ -26,7 +26,7 @@ def step_test(path):
 def fitted_and_scored(name, fitted, unseen):
     model = Model(load_profile(DATA / name))
     found = fit([fitted(model)], [n for n, p in model.profile.model.parameters.items() if p.sd])
-    return found, score_on(unseen(model), found)
+    return found, {name: score.rmse for name, score in score_on(unseen(model), found).items()}
 
 
 def cascaded_tanks(path):

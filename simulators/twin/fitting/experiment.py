@@ -1,12 +1,13 @@
 """A recording laid on a grid of times, so that the model can run freely along it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from profiles.errors import InputError
+from simulators.twin.fitting.sensitivities import Sensitivities
 from simulators.twin.model import Model
 from simulators.twin.rollout import Floats
 from simulators.twin.solver.job import LANES
@@ -73,26 +74,47 @@ class Experiment:
 
         Given `random`, each member also wanders by the model's declared drifts.
         """
-        model, grid_s = self.model, self.grid_s
-        together = LANES * max(1, VALUES_AT_ONCE // (LANES * len(grid_s) * len(model.instruments)))
-        runs = [self._run(batch[:, i : i + together], random) for i in range(0, batch.shape[1], together)]
+        runs = [self.run(part, random) for part in self._parts(self.model, batch)]
         errors = {}
-        for name, (at_s, values) in self.measured.items():
-            path = np.hstack([run[:, model.instruments.index(name)] for run in runs])
-            if not np.array_equal(at_s, grid_s):
-                place = np.interp(at_s, grid_s, np.arange(len(grid_s)))
-                before, after = path[place.astype(int)], path[np.ceil(place).astype(int)]
-                path = before + (place % 1)[:, None] * (after - before)
-            error = path - values[:, None]
+        for name, (_, values) in self.measured.items():
+            error = self._at_samples(name, runs) - values[:, None]
             # A reading at the end of its range says only that the truth is there or beyond.
-            low, high = model.profile.instruments[name].bounds
+            low, high = self.model.profile.instruments[name].bounds
             error[values >= high] = np.minimum(error[values >= high], 0)
             error[values <= low] = np.maximum(error[values <= low], 0)
             errors[name] = error
         return errors
 
-    def _run(self, batch: Floats, random: np.random.Generator | None) -> Floats:
-        """The predicted readings, as [time, instrument, member]. Each sees the inputs of its own moment."""
+    def derivatives(self, twins: Sensitivities, start: Floats, rows: list[int]) -> dict[str, Floats] | None:
+        """Of `errors`, by these variables, as [sample, variable]. None where they cannot be had exactly."""
+        with_twins = replace(self, model=twins.model)
+        runs = [with_twins.run(part) for part in self._parts(twins.model, twins.batch(start, rows))]
+        if (found := twins.derivatives(np.concatenate(runs, axis=2), rows)) is None:
+            return None
+        errors = self.errors(start[:, None])
+        return {name: self._at_samples(name, [found]) * self._counts(name, errors[name]) for name in errors}
+
+    def _counts(self, name: str, errors: Floats) -> Floats:
+        low, high = self.model.profile.instruments[name].bounds
+        values = self.measured[name].values[:, None]
+        return np.asarray((errors != 0) | ((low < values) & (values < high)), float)
+
+    def _parts(self, model: Model, batch: Floats) -> list[Floats]:
+        together = LANES * max(1, VALUES_AT_ONCE // (LANES * len(self.grid_s) * len(model.instruments)))
+        return [batch[:, first : first + together] for first in range(0, batch.shape[1], together)]
+
+    def _at_samples(self, name: str, runs: list[Floats]) -> Floats:
+        path = np.hstack([run[:, self.model.instruments.index(name)] for run in runs])
+        if np.array_equal(at_s := self.measured[name].at_s, self.grid_s):
+            return path
+        place = np.interp(at_s, self.grid_s, np.arange(len(self.grid_s)))
+        before, after = path[place.astype(int)], path[np.ceil(place).astype(int)]
+        return np.asarray(before + (place % 1)[:, None] * (after - before))
+
+    def run(
+        self, batch: Floats, random: np.random.Generator | None = None, function: str = "measures"
+    ) -> Floats:
+        """The predicted readings, as [time, instrument, member]. With no function, the variables."""
         model, batch = self.model, batch.copy()
         for name, values in self.followed.items():
             batch[model.variables.index(name)] = values[0]
@@ -108,8 +130,9 @@ class Experiment:
             steps = random.standard_normal((DRIFT_INTERVALS, len(model.drifting), batch.shape[1]))
             steps[:, [name in self.followed for name in model.drifting]] = 0.0
         times_s = self.grid_s[rows] - self.grid_s[0]
-        predicted: Floats = model.predict(batch, times_s, given[held], list(self.followed), steps)[last]
-        return predicted
+        return np.asarray(
+            model.predict(batch, times_s, given[held], list(self.followed), steps, function)[last]
+        )
 
 
 def _take_disturbances(model: Model, measured: dict[str, Series]) -> dict[str, Series]:

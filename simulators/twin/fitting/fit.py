@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from simulators.twin.fitting.error_dynamics import ErrorDynamics, ErrorRows
 from simulators.twin.fitting.experiment import Experiment
 from simulators.twin.fitting.least_squares import Solution, Unknowns
+from simulators.twin.fitting.model_error import ModelError, model_error
 from simulators.twin.fitting.residuals import Residual, rms
 from simulators.twin.rollout import Floats
 
@@ -39,6 +42,27 @@ class Fit:
     unidentified: dict[str, str]  # each with the reason
     residuals: dict[str, Residual]
     solution: Solution
+    error: ModelError | None = None
+
+
+class HeldOut(NamedTuple):
+    rmse: float
+    expected: float = 0.0  # by the error that was learnt without this part of the data
+
+
+def with_error(experiments: Sequence[Experiment], fitted: Fit, progress: Progress = lambda _: None) -> Fit:
+    """With the drifts and other errors that account for what the fit leaves over."""
+    model, solution = experiments[0].model, fitted.solution
+    noise_sd = {n: max(i.noise_sd, LEAST_ERROR * i.span) for n, i in model.profile.instruments.items()}
+    noise_sd |= {name: residual.noise for name, residual in fitted.residuals.items() if residual.noise}
+    with np.errstate(all="ignore"):
+        try:
+            runs = list(map(ErrorDynamics.of, experiments, solution.starts, solution.errors))
+            error = model_error(ErrorRows(model), runs, noise_sd, lambda: progress("estimating the error"))
+        except np.linalg.LinAlgError:
+            return fitted
+    figures = [*error.drifts.values(), *error.speeds.values(), *error.gains.values()]
+    return replace(fitted, error=error) if np.isfinite(figures).all() else fitted
 
 
 def fit(experiments: Sequence[Experiment], chosen: Sequence[str], progress: Progress = lambda _: None) -> Fit:
@@ -104,14 +128,15 @@ def score_on_the_rest(
     chosen: Sequence[str],
     share: float,
     progress: Progress = lambda _: None,
-) -> dict[str, float]:
+) -> dict[str, HeldOut]:
     """Each instrument's RMSE over the last `share` of each experiment, for a fit of the part before it."""
     cuts_s = [experiment.time_at(1 - share) for experiment in experiments]
-    early = fit([run.until(cut_s) for run, cut_s in zip(experiments, cuts_s, strict=True)], chosen, progress)
-    return _rmse_after(experiments, early.solution.starts, cuts_s)
+    parts = [run.until(cut_s) for run, cut_s in zip(experiments, cuts_s, strict=True)]
+    early = with_error(parts, fit(parts, chosen, progress), progress)
+    return _held_out(experiments, early.solution.starts, cuts_s, early.error)
 
 
-def score_on(experiment: Experiment, fitted: Fit) -> dict[str, float]:
+def score_on(experiment: Experiment, fitted: Fit) -> dict[str, HeldOut]:
     """Each instrument's RMSE over a recording that was not fitted."""
     model = experiment.model
     start = model.mean.copy()
@@ -123,17 +148,18 @@ def score_on(experiment: Experiment, fitted: Fit) -> dict[str, float]:
         name: residual.rmse * residual.memory**0.5 or 1.0 for name, residual in fitted.residuals.items()
     }
     starts = Unknowns([experiment.until(cut_s)], (), [start]).solve(error_sd).starts
-    return _rmse_after([experiment], starts, [cut_s])
+    return _held_out([experiment], starts, [cut_s], fitted.error)
 
 
-def _rmse_after(
-    experiments: Sequence[Experiment], starts: Sequence[Floats], cuts_s: list[float]
-) -> dict[str, float]:
+def _held_out(
+    experiments: Sequence[Experiment], starts: Sequence[Floats], cuts_s: list[float], error: ModelError | None
+) -> dict[str, HeldOut]:
     unseen: dict[str, list[float]] = {}
     for experiment, start, cut_s in zip(experiments, starts, cuts_s, strict=True):
         for name, errors in experiment.errors(start[:, None]).items():
             unseen.setdefault(name, []).extend(errors[experiment.measured[name].at_s > cut_s, 0])
-    return {name: rms(np.array(errors)) for name, errors in unseen.items() if errors}
+    expected = error.free_run if error else {}
+    return {n: HeldOut(rms(np.array(errors)), expected.get(n, 0.0)) for n, errors in unseen.items() if errors}
 
 
 def _residuals(

@@ -1,7 +1,7 @@
 """Least squares on free runs. One launch of the model gives the whole Jacobian.
 
-It is taken by differences between members, which cost what sensitivity equations would. Unlike those, they
-also see a parameter that moves a jump in time, as a dead time or a switching threshold does.
+It is exact where the sensitivity equations hold. They cannot see a parameter that moves a jump in time, as a
+dead time, a switching threshold or a state's bound does, so there it is taken by central differences.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -13,6 +13,7 @@ from scipy.optimize import least_squares
 from profiles.errors import InputError
 from simulators.twin.fitting.experiment import Experiment
 from simulators.twin.fitting.residuals import rms
+from simulators.twin.fitting.sensitivities import sensitivities_of
 from simulators.twin.rollout import Floats
 
 NUDGE = 1e-3  # of a value's size: well above the solver's own error
@@ -43,7 +44,7 @@ class Unknowns:
         starts: Sequence[Floats],
         on_step: Callable[[], None] = lambda: None,
     ) -> None:
-        self._on_step = on_step
+        self._on_step, self._is_smooth = on_step, True
         self._experiments, self._starts = experiments, starts
         self._model = model = experiments[0].model
         declared = {**model.profile.model.states, **model.profile.model.disturbances}
@@ -170,6 +171,26 @@ class Unknowns:
         return np.vstack(parts)
 
     def _jacobian(self, values: Floats, error_sd: Mapping[str, float]) -> Floats:
+        exact = self._exact(values, error_sd) if self._is_smooth else None
+        self._is_smooth = exact is not None
+        return self._differences(values, error_sd) if exact is None else exact
+
+    def _exact(self, values: Floats, error_sd: Mapping[str, float]) -> Floats | None:
+        if (twins := sensitivities_of(self._model)) is None:
+            return None
+        self._on_step()
+        parts = []
+        for number, run in enumerate(self._experiments):
+            mine, start = np.isin(self._owner, (-1, number)), self._batch(number, values[:, None])[:, 0]
+            if (found := run.derivatives(twins, start, self._rows[mine].tolist())) is None:
+                return None
+            is_followed = np.isin(self._rows, [self._model.variables.index(name) for name in run.followed])
+            for name, derivatives in found.items():
+                parts.append(np.zeros((len(derivatives), len(values))))
+                parts[-1][:, mine] = derivatives / error_sd[name] * ~is_followed[mine]
+        return np.vstack([*parts, np.diag(1 / self._prior_sd)])
+
+    def _differences(self, values: Floats, error_sd: Mapping[str, float]) -> Floats:
         nudges = np.diag(NUDGE * np.clip(np.abs(values), 0.01 * self._size, 10 * self._size))
         above, below = self._bounded(values[:, None] + nudges), self._bounded(values[:, None] - nudges)
         ups, downs = np.hsplit(self._weighted(np.hstack([above, below]), error_sd), 2)

@@ -6,8 +6,9 @@ from profiles.errors import InputError
 from profiles.loading import parse_profile
 from simulators.twin.fitting import experiment as experiments
 from simulators.twin.fitting.experiment import Experiment
-from simulators.twin.fitting.fit import fit, score_on, score_on_the_rest
+from simulators.twin.fitting.fit import fit, score_on, score_on_the_rest, with_error
 from simulators.twin.fitting.residuals import Residual
+from simulators.twin.fitting.sensitivities import sensitivities_of
 from simulators.twin.model import Model
 from tests.benchmarks.fitting import STEP_TEST_REFERENCE, cascaded_tanks, step_test
 from tests.conftest import recording
@@ -42,7 +43,9 @@ def test_parameters_and_noise_are_recovered_from_recordings_with_different_start
     found = fit([run(model, 0), run(model, 1, start=60)], ["gain", "lag"])
     assert [p.value for p in found.parameters.values()] == pytest.approx([GAIN, LAG_S], rel=0.005)
     assert found.residuals["Y"].noise == pytest.approx(NOISE, rel=0.1)
-    assert score_on(run(model, 2, start=40, steps=(5, 40, 15)), found)["Y"] == pytest.approx(NOISE, rel=0.2)
+    assert score_on(run(model, 2, start=40, steps=(5, 40, 15)), found)["Y"].rmse == pytest.approx(
+        NOISE, rel=0.2
+    )
 
 
 def test_the_reported_sd_matches_the_scatter_over_many_recordings():
@@ -76,7 +79,7 @@ def test_a_recording_at_rest_gives_no_time_constant():
 def test_the_held_out_part_is_not_fitted():
     changed = run(model_of(), gains=(GAIN, GAIN, GAIN + 0.5))
     missed = 10 * (1 - np.exp(-np.arange(100) / LAG_S))
-    assert score_on_the_rest([changed], ["gain", "lag"], 1 / 3)["Y"] == pytest.approx(
+    assert score_on_the_rest([changed], ["gain", "lag"], 1 / 3)["Y"].rmse == pytest.approx(
         np.sqrt(np.mean(missed**2)), rel=0.02
     )
 
@@ -158,3 +161,53 @@ def test_an_interpolated_export_is_not_taken_for_a_quiet_instrument(stored_every
     readings = np.interp(np.floor(places) if held else places, np.arange(len(stored)), stored).round(decimals)
     noise = Residual.of(-readings, readings).noise
     assert (noise is None and stored_every > 1) or noise == pytest.approx(0.5, rel=0.35)
+
+
+def test_derivatives_are_those_of_the_closed_form():
+    model = model_of()
+    start, rows = model.mean.copy(), [model.variables.index(name) for name in ("gain", "lag", "y")]
+    found = run(model, steps=(30, 30, 30)).derivatives(sensitivities_of(model), start, rows)["Y"]
+    left = np.exp(-np.arange(300) / 10)
+    exact = [30 * (1 - left), (10 - 30) * left * np.arange(300) / 10**2, left]
+    assert found == pytest.approx(np.transpose(exact), abs=1e-5)
+
+
+@pytest.mark.parametrize("term", ["delay(u, idle)", "(u if y < idle else 0)"])
+def test_a_parameter_that_moves_a_jump_in_time_is_left_to_differences(term):
+    assert sensitivities_of(model_of(LAG.replace("boost * u", f"boost * {term}"))) is None
+
+
+def test_a_run_that_is_held_at_a_bound_is_left_to_differences():
+    model = model_of(LAG.replace("drift = 0,", "max = 25,"))
+    assert run(model).derivatives(sensitivities_of(model), model.mean, [0]) is None
+
+
+def learnt_error(declared=0.0, drift=0.0, lag_s=lambda level, settled: LAG_S, rows=4000):
+    text = LAG.replace("drift = 0,", f"drift = {declared},") + 'consequence.horizon = "100s"'
+    model, random = model_of(text), np.random.default_rng(0)
+    inputs, levels = np.repeat(random.uniform(10, 40, rows // 200), 200), [50.0]
+    for settled in GAIN * inputs[:-1]:
+        kept = np.exp(-1 / lag_s(levels[-1], settled))
+        levels.append(settled + (levels[-1] - settled) * kept + drift * random.normal())
+    values = levels + random.normal(0, NOISE, rows)
+    runs = [Experiment.of(model, lambda tag: (np.arange(rows) * 1.0, inputs if tag == "U" else values))]
+    return with_error(runs, fit(runs, ["gain", "lag"])).error
+
+
+def test_right_equations_get_no_error():
+    error = learnt_error()
+    assert not (error.drifts or error.speeds or error.gains)
+
+
+@pytest.mark.parametrize("declared", [0.0, 0.01, 3.0])
+def test_a_drift_is_estimated_whatever_was_guessed(declared):
+    assert learnt_error(declared, drift=0.3).drifts["y"] == pytest.approx(0.3, rel=0.3)
+
+
+def test_a_short_test_narrows_no_drift():
+    assert not learnt_error(3.0, drift=0.3, rows=1000).drifts
+
+
+def test_a_plant_that_rises_faster_than_it_falls_gets_an_error_of_speed():
+    error = learnt_error(lag_s=lambda level, settled: 20 if settled > level else 45)
+    assert error.speeds["y"] == pytest.approx(np.log(45 / 20) / 2, rel=0.3)
