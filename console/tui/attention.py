@@ -41,9 +41,6 @@ def need(view: ProposalView, role: Role) -> str | None:
     if view.undo_due:
         return "undo"
     if role == "supervisor":
-        is_counter_proposal = view.returns and view.author.role == "supervisor" and view.state == "open"
-        if is_counter_proposal and "approve" in view.verbs:
-            return "sign"
         return "review" if view.state == "escalated" else None
     if view.instruction and view.state == "open" and "decline" in view.verbs:
         return "act on"

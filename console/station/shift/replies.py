@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+from console.journal.cases import Case
 from console.records import facts
 from console.records.codes import CURED_BY_APPROVAL
 from console.records.facts import LookAgain
@@ -57,7 +58,7 @@ class CounterProposals:
     def _record(self, order: Order, arrival: Arrival, transaction: Transaction) -> int:
         actor, case = order.actor, order.case
         self._transitions.require(actor, case, "instruct", order.step)
-        instead = self._arrivals.admit(transaction, arrival.in_place_of(case), actor)
+        instead = self._file(order, arrival, transaction)
         number = transaction.add(facts.Instructed(reason=order.reason, counter_proposal=instead), case, actor)
         reason = f"Use proposal {instead} instead. {order.reason}"
         transaction.add(facts.Refused(reason=reason), case, actor)
@@ -66,4 +67,14 @@ class CounterProposals:
         )
         verdict = self._verdicts.verdict(case)
         receipts.for_rejection(transaction, case, verdict, "refused", reason, order.kind, look_again)
+        return number
+
+    def _file(self, order: Order, arrival: Arrival, transaction: Transaction) -> int:
+        """If it needs a signature it goes straight to the supervisors, since the operator has asked already."""
+        actor, case, first = order.actor, order.case, len(transaction.facts)
+        number = self._arrivals.admit(transaction, arrival.in_place_of(case), actor)
+        if (verdict := arrival.evaluation.verdict).outcome == "needs_approval":
+            failing, reason = f"failing {verdict.first_failed_tier}", f"It replaces #{case.number}."
+            escalated = facts.Escalated(reason=reason, failing=failing, asked=actor.name)
+            transaction.add(escalated, Case.opened_by(transaction.facts[first], arrival.proposed), actor)
         return number

@@ -99,7 +99,7 @@ class TemporaryTargets:
         target = self._target(name)
         if not 0 < lasts_s <= LONGEST_S:
             raise Unusable(
-                f"A temporary target lasts for more than no time, and at most {spoken(LONGEST_S)}. "
+                f"A temporary target needs an end in the next {LONGEST_S / 86400:g} days. "
                 "For longer, have an engineer change the profile."
             )
         if not abs(value) < 1e300:

@@ -1,6 +1,9 @@
 """Forms for the shift log: a note, a temporary target, and accepting the handover."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import partial
 
 from textual.content import Content
 from textual.widget import Widget
@@ -14,6 +17,7 @@ from console.tui.text import BLANK, CAUTION, QUIET, STRONG, figure, joined, line
 from console.tui.typed import seconds_until, typed_number
 from console.tui.widgets.fields import Choice, Field, labelled
 from profiles.durations import spoken
+from profiles.errors import InputError
 
 MOST_NOTE_LINES = 8
 
@@ -58,6 +62,7 @@ class SetTarget(Form[int]):
         changed = (at for at, target in enumerate(targets) if target.temporary)
         options = [(target.name, target) for target in targets]
         self._choice = Choice(options, next(missed, next(changed, 0)), id="target")
+        self._typed = "", ""
 
     def about(self, width: int) -> Sequence[Content]:
         target = self._choice.value
@@ -80,23 +85,42 @@ class SetTarget(Form[int]):
         return [
             *lines,
             *paragraph("", plain(f"{allowed}It changes ranking and advice, and no limit.", QUIET), width),
-            BLANK,
+            self._outcome(target),
         ]
 
     def fields(self) -> Iterable[Widget]:
         yield labelled("Target", self._choice)
-        yield labelled("Value", Field(hint="today's value", id="value"))
+        yield labelled("Value", Field(hint="today's value; ↑ to choose another target", id="value"))
         yield labelled("Until", Field(hint="such as 2h, or 14:30", id="lasts"))
         yield labelled("Reason", Field(hint="the next shift and the advisor read this", id="reason"))
+
+    def first_field(self) -> str:
+        return "value"
 
     def on_choice_changed(self) -> None:
         self.draw()
 
+    def on_input_changed(self) -> None:
+        self._typed = self.text("value"), self.text("lasts")
+        self.draw()
+
+    def _outcome(self, target: TargetView) -> Content:
+        """What has been typed so far, as it will be taken."""
+        parts = []
+        with suppress(InputError):
+            value = _typed_value(self._typed[0], target)
+            parts.append(f"Aim {target.name} at {figure(value, target.unit, 6)}")
+            lasts_s, now = seconds_until(self._typed[1]), datetime.now().astimezone()
+            end = (now + timedelta(seconds=lasts_s + 0.5)).astimezone()
+            day = {0: "today", 1: "TOMORROW"}.get((end.date() - now.date()).days, f"{end:%d %b}")
+            is_clock_true = self.link.overview is not None and self.link.overview.speed == 1
+            parts.append(f" for {spoken(lasts_s)}" + f", until {day} {end:%H:%M}" * is_clock_true)
+        return plain("".join(parts), STRONG)
+
     async def submit(self) -> int:
         target, client = self._choice.value, self.link.client
         self.needed("value", "a value")
-        bounds = ActuatorBounds(name=target.name, unit=target.unit, now=None)
-        value = self.parsed("value", lambda text: typed_number(text, bounds))
+        value = self.parsed("value", partial(_typed_value, target=target))
         if target.temporary and value == target.temporary.usual:
             return await client.end_target(target.name, self.needed("reason", "a reason"))
         self.needed("lasts", "an end, such as 2h or 14:30")
@@ -104,6 +128,10 @@ class SetTarget(Form[int]):
         return await client.set_target(
             target.name, value, f"{lasts_s:.3f}s", self.needed("reason", "a reason")
         )
+
+
+def _typed_value(text: str, target: TargetView) -> float:
+    return typed_number(text, ActuatorBounds(name=target.name, unit=target.unit, now=None))
 
 
 class AcceptHandover(Form[int]):

@@ -74,6 +74,7 @@ async def test_a_counter_proposal_is_judged_and_takes_two_people_like_any_other(
         "supervisor",
         "needs_approval",
     )
+    assert new.state == "escalated"
     await hot.supervisor.verb(new.fact, "approve", "Mine.", password=PASSWORD)
     with pytest.raises(StationError, match="two people"):
         await hot.supervisor.verb(new.fact, "execute", "Go.")

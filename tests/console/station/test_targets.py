@@ -79,8 +79,8 @@ async def test_a_move_that_breaches_a_limit_stays_blocked_whatever_the_target(ca
         (90, 60, "below 90"),
         (-5, 60, "range of TI101"),
         (float("nan"), 60, "finite"),
-        (62, 0, "lasts"),
-        (62, 8 * 86400, "at most 7 d"),
+        (62, 0, "needs an end"),
+        (62, 8 * 86400, "next 7 days"),
     ],
 )
 async def test_a_target_outside_the_envelope_or_without_an_end_is_refused(calm, value, lasts_s, words):

@@ -45,14 +45,15 @@ async def test_a_target_is_set_after_a_mistake_and_ended_with_the_profiles_value
         await person.sees("No hazard")
         await person.type("T")
         await person.sees("from 0 to 90")
-        await person.type("\n95\n2h\nGrade B\n")
+        await person.type("95\n2h\nGrade B\n")
+        await person.sees("Aim product_temperature at 95 for 2 h")
         await person.sees("not inside the limit tank_temperature")
         await person.press("up", "up", "end", "ctrl+u")
         await person.type("62,5\n\n\n")
         await person.sees("Temporary target: product_temperature 62.5 for another 2 h")
         await person.type("T")
         await person.sees("Set by operator", "Grade B")
-        await person.type("\n60\n\nIt is done\n")
+        await person.type("60\n\nIt is done\n")
         await person.stops_seeing("for another")
     assert [fact.author for fact in await tank.operator.facts(kinds=["target_ended"])] == ["operator"]
 
@@ -88,5 +89,5 @@ async def test_a_supervisor_instructs_and_then_counters_at_the_operators_termina
         await person.type("eIt has room\n")
         await person.sees("i instruct")
         await person.type(f"isupervisor\n{PASSWORD}\n30\nLess will do\n")
-        await person.until(lambda: person.line("▶", "HV105 0 → 30 %", "needs approval"))
+        await person.until(lambda: person.line("▶", "HV105 0 → 30 %", "escalated"))
         assert (await tank.operator.proposal(fact)).state == "refused"
