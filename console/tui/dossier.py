@@ -11,6 +11,7 @@ from console.tui.links import Entry
 
 # An exploration is many roll-outs, so it is asked for less often than a forecast.
 EXPLORE_EVERY_S = 4.0
+MAX_PREDECESSORS = 10
 
 
 def _stamp(view: ProposalView) -> Hashable:
@@ -27,6 +28,7 @@ class Dossier:
     def __init__(self, entry: Entry) -> None:
         self.entry = entry
         self.timeline: tuple[FactView, ...] = entry.view.timeline
+        self.earlier: list[FactView] | None = None  # the escalations of the proposals that it follows from
         self.obstacles = entry.view.obstacles or {}  # the station's reason for each step that it rules out
         self.forecast: Forecast | None = None
         self.exploration: Exploration | None = None
@@ -65,9 +67,21 @@ class Dossier:
     async def fetch_facts(self) -> None:
         link, view = self.entry
         full = await link.client.proposal(view.fact)
+        if self.earlier is None:
+            self.earlier = await self._earlier_escalations()
         self.timeline, self.obstacles = full.timeline, full.obstacles or {}
         if link.overview and all(listed.fact != view.fact for listed in link.overview.proposals):
             self.update(Entry(link, full))
+
+    async def _earlier_escalations(self) -> list[FactView]:
+        """A warning given about a move holds for the one that takes its place."""
+        (link, view), found = self.entry, list[FactView]()
+        for _ in range(MAX_PREDECESSORS):
+            if view.returns is None:
+                break
+            view = await link.client.proposal(view.returns)
+            found[:0] = (fact for fact in view.timeline if fact.kind == "escalated")
+        return found
 
     async def fetch_forecast(self) -> None:
         link, view = self.entry

@@ -178,7 +178,11 @@ def _people(dossier: Dossier, width: int, brief: bool) -> Iterator[Block]:
         notices = [fact for fact in dossier.timeline if fact.kind in ("notice_sent", "notice_failed")]
         if notices and notices[-1].kind == "notice_failed":
             yield Block(2, paragraph("", plain(said(notices[-1]), CAUTION), width, most))
-    if view.returns:
+    earlier = dossier.earlier or []
+    for fact in earlier[-1:] if brief else earlier:
+        lead = plain(f"From #{fact.proposal}: ", STRONG)
+        yield Block(2 if view.live else 4, paragraph(lead, said(fact), width, most))
+    if view.returns and all(fact.proposal != view.returns for fact in earlier):
         yield Block(4, [plain(f"Follows from #{view.returns}.")])
 
 
@@ -196,4 +200,7 @@ def _grounds(view: ProposalView, width: int, brief: bool) -> Iterator[Block]:
     sure = f" ({confidence:.0%} sure)" if isinstance(confidence, float) and 0 <= confidence <= 1 else ""
     if reason := _text(view, "reason"):
         text = line(f"{about:.64}: " if about else "", f"“{reason}”", plain(sure, QUIET))
-        yield Block(4, paragraph(plain("Says ", QUIET), text, width, 1 + (width < 70) if brief else None))
+        # A supervisor's own move is an order to the operator, and its reason is part of that.
+        priority = 2 if view.author.role == "supervisor" and view.live else 4
+        most = 1 + (width < 70) if brief else None
+        yield Block(priority, paragraph(plain("Says ", QUIET), text, width, most))

@@ -47,6 +47,8 @@ def _for_proposal(desk: Desk, dossier: Dossier) -> str | None:
         return f"Follow the instruction from {view.instruction.by:.20}. Then {then}."
     if "execute" in view.verbs and view.outcome == "eligible" and view.state != "escalated":
         return f"Press {keys['execute']} to execute #{view.fact}. You will be asked to confirm."
+    if "approve" in view.verbs and view.author.role == "supervisor":
+        return f"Press {keys['approve']} to sign #{view.fact}. Someone else then executes it."
     if view.outcome == "needs_approval" and view.state == "open" and "escalate" in view.verbs:
         sign = f", or {keys['approve']} to sign it yourself" if "approve" in view.verbs else ""
         return f"Press {keys['escalate']} to escalate #{view.fact} to a supervisor{sign}."

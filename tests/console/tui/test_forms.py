@@ -71,6 +71,18 @@ async def test_nobody_signs_or_executes_before_the_end_of_a_long_reason_has_been
         await person.sees("✓ sent")
 
 
+async def test_a_warning_in_an_escalation_stays_with_the_counter_proposal(tank):
+    fact = await tank.advisor.propose(QUENCH)
+    await tank.operator.verb(fact, "escalate", WARNING)
+    await tank.supervisor.verb(fact, "instruct", "Less is enough.", set={"HV105": 40})
+    async with at_console(tank.supervisor) as person:
+        await person.sees("HV105 0 → 40 %", f"From #{fact}", "DO NOT approve", "Less is enough.")
+        await person.sees("Press a to sign")
+        await person.type("a")
+        await person.sees("Approve and sign")
+        assert person.line("┃", "DO NOT approve")
+
+
 async def test_an_eligible_proposal_that_is_escalated_waits_for_the_supervisor(tank):
     fact = await tank.advisor.propose(HALVE_STEAM)
     await tank.operator.verb(fact, "escalate", "Is this wise?")
