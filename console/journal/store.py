@@ -19,8 +19,10 @@ from profiles.errors import InputError
 PAGE = 2000
 LARGEST_NUMBER = 2**63 - 1
 
+# From the table itself: through the view that `as_of` makes, SQLite would search back from that head.
 _PREVIOUS = (
-    "(SELECT hash FROM facts AS earlier WHERE earlier.number < facts.number ORDER BY number DESC LIMIT 1)"
+    "(SELECT hash FROM main.facts AS earlier"
+    " WHERE earlier.number < facts.number ORDER BY number DESC LIMIT 1)"
 )
 
 

@@ -78,7 +78,7 @@ async def measure(name, journal, folder):
     shutil.copytree(journal, folder / "data")
     rig = await Rig(folder / "data", Model(profile), allow_writes=False).open()
     # The record of a large plant reaches its bound of 2 GB in a little over a day.
-    times = await record(rig, *((60, 30) if is_large else (900, HOURS)))
+    times = await record(rig, *((60, 30) if is_large else (500, HOURS)))
     fill_extremes(rig)
     jumps = [await timed(jump(rig.station, at)) for at in random.Random(0).sample(times, JUMPS)]
     trend_s = await timed(rig.station.history(OPERATOR, next(iter(profile.tags)), 31 * 86_400))

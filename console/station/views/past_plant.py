@@ -62,7 +62,7 @@ class PastTracker(Tracker):
 
 
 @dataclass
-class RecordedPlant:
+class ReplayedPlant:
     tracker: PastTracker
     now_s: float
     key: KeyFrame | None = None
@@ -73,9 +73,9 @@ class RecordedPlant:
 
 def replay(
     data: Path, model: Model, wall_ms: int, between_s: tuple[float, float], frames: int
-) -> RecordedPlant:
+) -> ReplayedPlant:
     """The time lies between these plant times, as the journal shows. `frames` have been recorded in all."""
-    found = RecordedPlant(PastTracker(model.profile, model), between_s[0])
+    found = ReplayedPlant(PastTracker(model.profile, model), between_s[0])
     record = segments(data)
     begun = _begun_by(record, wall_ms, between_s)
     states = [entry for entry in states_before(record[:begun]) if entry.heading["wall_ms"] <= wall_ms]
@@ -117,7 +117,7 @@ def _begun_by(record: list[Segment], wall_ms: int, between_s: tuple[float, float
 
 
 def _fold(
-    found: RecordedPlant,
+    found: ReplayedPlant,
     following: Iterable[tuple[Segment, int, StoredFrame]],
     key: StateEntry | None,
     wall_ms: int,

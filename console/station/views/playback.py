@@ -26,7 +26,7 @@ from console.station.proposals.live_verdicts import LiveVerdicts
 from console.station.proposals.transitions import Transitions
 from console.station.views.archive import Archive
 from console.station.views.drill_files import drill_files
-from console.station.views.past_plant import LOST, NOT_RECORDED, PastLink, RecordedPlant, replay
+from console.station.views.past_plant import LOST, NOT_RECORDED, PastLink, ReplayedPlant, replay
 from console.station.views.station_views import StationViews, Turn
 from profiles.durations import spoken
 from profiles.loading import restore_profile
@@ -109,7 +109,7 @@ class Playback:
 
     def _read(
         self, journal: Journal, time: datetime, newest: int, now_s: float, frames: int, model: Model
-    ) -> tuple[State, RecordedPlant, str]:
+    ) -> tuple[State, ReplayedPlant, str]:
         activations = journal.facts(kinds=[facts.ProfileActivated.kind], limit=1)
         first = activations[0].wall_time if activations else wall_time()
         head = min(journal.head_at(wall_time(time)), newest)
@@ -153,7 +153,7 @@ class PastViews(StationViews):
         playback: Playback,
         present: Plant,
         ledger: LedgerReader,
-        recorded: RecordedPlant,
+        recorded: ReplayedPlant,
         time: datetime,
         view: PlaybackView,
     ) -> None:
@@ -210,7 +210,7 @@ class PastViews(StationViews):
         ]
 
 
-def _on_show(plant: Plant, state: State, recorded: RecordedPlant) -> LiveVerdicts:
+def _on_show(plant: Plant, state: State, recorded: ReplayedPlant) -> LiveVerdicts:
     """Each live proposal's verdict as the consoles had it, unless the journal has a later one."""
     verdicts, observed = LiveVerdicts(plant, state), plant.observed()
     for case in state.live():

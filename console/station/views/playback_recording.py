@@ -24,6 +24,7 @@ from simulators.twin.estimate import Estimate
 SAMPLES_BETWEEN_KEY_FRAMES, SAMPLES_PER_FRAME, SAMPLES_PER_TAG = 50_000, 100, 2
 # An estimate is recorded when it has moved by this many standard deviations, and at least this often.
 DEADBAND_SD, ESTIMATE_EVERY_S = 0.5, 60.0
+LEAST_CHANGE = 1e-4  # as a share of its value, for a variable that is known exactly
 VERDICTS_EVERY_S = 10.0  # and whenever a check passes or fails anew
 ESTIMATES_SHARE, VERDICTS_SHARE = 0.15, 0.05  # of the size that the record may have
 RESERVE_S = 4 * 3600.0  # so much of a share can be spent at once, in an upset
@@ -164,8 +165,10 @@ class EstimateDeadband:
             return True
         if last.estimate is None or now.estimate is None:
             return False
-        deadband = DEADBAND_SD / share**2 * np.linalg.norm(now.estimate.spread, axis=1)
-        return not np.all(np.isclose(now.estimate.mean, last.estimate.mean, 1e-3, deadband))
+        with np.errstate(all="ignore"):  # an estimate that has diverged counts as moved
+            deadband = DEADBAND_SD / share**2 * np.linalg.norm(now.estimate.spread, axis=1)
+            moved = np.abs(now.estimate.mean - last.estimate.mean)
+            return not np.all(moved <= deadband + LEAST_CHANGE / share**2 * np.abs(last.estimate.mean))
 
 
 def _gist(estimate: Estimate | None) -> object:

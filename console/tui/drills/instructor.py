@@ -53,7 +53,7 @@ QUESTIONS = {
 PICK_A_FAULT = f"Type to narrow the list and choose with ↑ ↓, or type {FAULT_FORM}"
 
 
-class Question(NamedTuple):
+class InstructorPrompt(NamedTuple):
     """What an answer that is being typed is for."""
 
     label: str
@@ -74,7 +74,7 @@ class InstructorApp(DrillFrame[None]):
         super().__init__(settings)
         self._control = control
         self._truth: InstructorView | None = None
-        self._asking: Question | None = None
+        self._asking: InstructorPrompt | None = None
         self._trouble = self._refusal = ""
         self._is_watching = False
         self._words, self._question, self._answer = Lines(), Lines(), Field(id="answer")
@@ -120,14 +120,14 @@ class InstructorApp(DrillFrame[None]):
     def action_command(self, key: str) -> None:
         self._refusal = ""
         if key == "i":
-            self._ask(Question("choose", PICK_A_FAULT, self._pick), picks=True)
+            self._ask(InstructorPrompt("choose", PICK_A_FAULT, self._pick), picks=True)
             self.on_input_changed()
         elif key == "w":
             self._is_watching = not self._is_watching
             self._scroll.styles.scrollbar_size_vertical = 0 if self._is_watching else 1
             self.run_worker(self._look())
         elif asks := QUESTIONS.get(key):
-            self._ask(Question(LABELS[key], asks, partial(self._send, SENT[key])))
+            self._ask(InstructorPrompt(LABELS[key], asks, partial(self._send, SENT[key])))
         else:
             self._send(SENT[key], "")
 
@@ -165,7 +165,9 @@ class InstructorApp(DrillFrame[None]):
         if choice is None or is_whole or "=" in typed or "@" in typed:
             self._send("inject", typed)
         elif choice.asks:
-            self._ask(Question("next", f"{choice.words}. {choice.asks}:", partial(self._take_value, choice)))
+            self._ask(
+                InstructorPrompt("next", f"{choice.words}. {choice.asks}:", partial(self._take_value, choice))
+            )
         else:
             self._ask_when(choice, choice.typed)
 
@@ -182,10 +184,12 @@ class InstructorApp(DrillFrame[None]):
         asks = f"{choice.words}. In how long? Such as 2min, or nothing for now:"
         self._refusal = ""
         self._ask(
-            Question("inject", asks, lambda wait: self._send("inject", f"{fault}@{wait}" if wait else fault))
+            InstructorPrompt(
+                "inject", asks, lambda wait: self._send("inject", f"{fault}@{wait}" if wait else fault)
+            )
         )
 
-    def _ask(self, question: Question | None, *, picks: bool = False) -> None:
+    def _ask(self, question: InstructorPrompt | None, *, picks: bool = False) -> None:
         self._asking, self._answer.value, self._answer.display = question, "", question is not None
         self._choices.display, self._scroll.display = picks, not picks
         self.screen.set_focus(self._answer if question else self._scroll)
