@@ -54,7 +54,7 @@ def test_a_move_teaches_the_shared_time_constant():
 def test_an_upset_in_any_section_is_followed_and_trusted(name):
     rig = rig_of(RECYCLE).run(90)
     rig.set(**{name: 4})
-    assert not rig.complaints(120)
+    assert not rig.complaints(144)
     assert rig.knows(name, 0.3)
 
 

@@ -1,0 +1,1 @@
+"""Models of thousands of states, in three families. Run one study with `python -m` on its module."""
