@@ -11,7 +11,7 @@ from plant_adapters.files import Recording
 from profiles.schema.profile import Profile
 from simulators.twin.estimate import Doubt
 from simulators.twin.estimator import Estimator
-from simulators.twin.estimator.signals import COARSEST_RESOLUTION, JUMP_IN_NOISES, MEDIAN_DIFFERENCE
+from simulators.twin.estimator.signals import COARSEST_RESOLUTION, MEDIAN_DIFFERENCE, jump_in_noises
 from simulators.twin.model import Model
 from simulators.twin.rollout import Floats
 
@@ -27,7 +27,7 @@ def earlier_doubts(profile: Profile, model: Model, recording: Recording, until_s
             continue
         times_s, values = recording.series(name)
         values = values[: np.searchsorted(times_s, until_s) + AROUND]
-        rows = _jumps(values, layout.noises[gauge], layout.spans[gauge])
+        rows = _jumps(values, layout.noises[gauge], layout.spans[gauge], len(layout.gauges))
         # A learnt model knows how sharply its plant moves in ordinary running.
         if profile.experience and (covered := profile.experience.tags.get(name)):
             rows = rows[np.abs(values[rows] - values[rows - 1]) > (covered.largest_change or 0.0)]
@@ -44,7 +44,7 @@ def earlier_doubts(profile: Profile, model: Model, recording: Recording, until_s
         yield from watch.estimation.doubts()
 
 
-def _jumps(values: Floats, noise: float, span: float) -> NDArray[np.intp]:
+def _jumps(values: Floats, noise: float, span: float, gauges: int) -> NDArray[np.intp]:
     """The rows that differ sharply from the one before, where those after them stay there."""
     if len(values) < 7:
         return np.zeros(0, int)
@@ -52,7 +52,7 @@ def _jumps(values: Floats, noise: float, span: float) -> NDArray[np.intp]:
     noise = max(noise, float(np.median(np.abs(np.diff(changes)))) / MEDIAN_DIFFERENCE)
     finest = np.abs(changes[changes != 0]).min(initial=np.inf)
     resolution = finest if (changes == 0).any() and finest <= COARSEST_RESOLUTION * span else 0.0
-    least = JUMP_IN_NOISES * noise + 1.5 * resolution
+    least = jump_in_noises(gauges) * noise + 1.5 * resolution
     rows = np.flatnonzero(np.abs(changes) > least)
     near = sliding_window_view(np.pad(values, (5, 3), "edge"), 9)[rows]  # the jump is after the sixth
     slope = np.median(np.diff(near[:, :6]), axis=1)

@@ -4,15 +4,16 @@ A walk is a straight line over each of some equal intervals. A real one also wan
 peaks higher. The allowance makes up for that, and is added to each side's excess. It has two parts: the
 continuity correction for a barrier that is watched only at intervals (Broadie, Glasserman and Kou,
 Mathematical Finance 7, 1997), and the variance that is lost where the plant is quicker than an interval.
-Both are worked out from the calm plant's response to a small kick in each drifting quantity.
+Both are worked out from the calm plant's response to a small impulse in each drifting quantity.
 """
 
 import math
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from simulators.twin.finite_differences import differences
 from simulators.twin.rollout import Floats
 from simulators.twin.solver.job import HIGH, LOW, TREND
 
@@ -28,8 +29,8 @@ _CONTINUITY = 0.5826  # times the walk's standard deviation over one interval
 _ROUGHEST = 1.3  # and no more than this many standard deviations of what is left out
 _TAIL = 3.5  # standard deviations: where in the tail the lost variance is made good
 _PAST_THE_USUAL_PEAK = 0.45  # standard deviations
-_KICK = 1e-3  # of the walk's standard deviation at the horizon
-_MOST_KICKED = 31  # members
+_IMPULSE = 1e-3  # of the walk's standard deviation at the horizon
+_MOST_RESPONSES = 31  # members
 _FAR_AWAY = 1e3  # times its declared values: a plant that has gone this far is not settling
 _BEGINNING = 1 / 32  # of the horizon
 _RISE = 0.25  # the allowance starts from nothing, and takes this share of an interval to grow
@@ -101,21 +102,21 @@ def _responses(model: "Model") -> tuple[Floats, Floats, Floats]:
     declared = model.start(model.calm_inputs)
     settled = model.advance(declared, model.calm_inputs, 2 * length_s)
     is_usable = abs(settled - declared).max() < _FAR_AWAY * (abs(declared).max() + 1.0)
-    # Only sums of squared responses are used. Kicks with random signs that share a member keep those sums.
-    members = np.arange(len(rows)) % _MOST_KICKED
+    # Only sums of squared responses are used. Impulses with random signs that share a member keep those sums.
+    members = np.arange(len(rows)) % _MOST_RESPONSES
     signs = np.where(members < np.arange(len(rows)), np.random.default_rng(0).choice([-1, 1], len(rows)), 1)
-    batch = np.repeat(settled if is_usable else declared, members.max() + 2, axis=1)
-    batch[rows, members] += signs * _KICK * math.sqrt(length_s) * model.drift_per_root_s[rows]
+    calm, impulses = settled if is_usable else declared, np.zeros((len(declared), members.max() + 1))
+    impulses[rows, members] = signs * _IMPULSE * math.sqrt(length_s) * model.drift_per_root_s[rows]
     inputs = np.tile(model.held(model.calm_inputs), (len(times_s), 1))
-    excesses = model.simulate(batch, times_s, inputs, function="excesses")
-    with np.errstate(invalid="ignore"):
-        responses = (excesses[..., :-1] - excesses[..., -1:]) / (_KICK * math.sqrt(length_s))
+    excesses = partial(model.simulate, times_s=times_s, inputs=inputs, function="excesses")
+    responses = differences(excesses, calm, impulses) / (_IMPULSE * math.sqrt(length_s))
     # A response that does not die away may be a cycle's shift in time, or an instability. The intervals give
     # those their due, so only its beginning counts.
     sizes, early = np.nan_to_num(abs(responses), nan=np.inf), times_s <= _BEGINNING * length_s
     lasts = sizes[times_s > 0.75 * length_s].max(axis=0) >= 0.5 * sizes.max(axis=0)
     responses[~early] = np.where(lasts, responses[early][-1], responses[~early])
-    return times_s, np.nan_to_num(responses, posinf=0.0, neginf=0.0), excesses[0, :, -1]
+    at_rest = model.simulate(calm, times_s[:1], inputs[:1], function="excesses")[0, :, 0]
+    return times_s, np.nan_to_num(responses, posinf=0.0, neginf=0.0), at_rest
 
 
 def _kept(times_s: Floats, responses: Floats, interval_s: float, phase: float) -> float:

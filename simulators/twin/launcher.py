@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from simulators.twin.compiler import native
 from simulators.twin.compiler.program import Derivative, Program, load
-from simulators.twin.helpers import first_slot
 from simulators.twin.rollout import Floats
 from simulators.twin.solver.job import HISTORY_ROWS, LANES, MARGINS, Entry, Job, rows_needed
+from simulators.twin.thread_pool import first_slot
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 MAX_STEPS = 200_000

@@ -202,10 +202,10 @@ def load(
 def _jacobian(rates: Sequence[Node]) -> tuple[Factors, list[Node | float]]:
     """The entries of minus the Jacobian, laid out for factoring. None at all if it is too dense."""
     largest = max(_LARGEST_JACOBIAN, _JACOBIAN_FOR_EACH_STATE * len(rates))
-    slopes = gradients(rates) if jacobian_size(rates) <= largest else []
-    factors = plan_factors(slopes, largest)
+    derivatives = gradients(rates) if jacobian_size(rates) <= largest else []
+    factors = plan_factors(derivatives, largest)
     return factors, [
-        finite(-slopes[row][column]) if column in slopes[row] else 0.0
+        finite(-derivatives[row][column]) if column in derivatives[row] else 0.0
         for row, (first, end) in zip(factors.order, pairwise(factors.starts), strict=True)
         for column in factors.columns[first:end]
     ]

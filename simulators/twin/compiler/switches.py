@@ -25,12 +25,14 @@ def soften(rates: Sequence[Node], blur: Callable[[int], Node]) -> list[Node]:
     ramp the state settles instead, into the average motion, and the stiff method takes long steps again.
     """
     found = switches(rates)
-    slopes = dict(zip(found, gradients(node.args[1] - node.args[0] for node in found), strict=True))
+    derivatives = dict(zip(found, gradients(node.args[1] - node.args[0] for node in found), strict=True))
     partial: set[Node] = set()  # rebuilt truth values that may lie between 0 and 1
 
     def rule(node: Node, args: list[Node]) -> Node | None:
-        if slopes.get(node):
-            width = node.graph.node(sum(abs(slope) * blur(row) for row, slope in slopes[node].items()))
+        if derivatives.get(node):
+            width = node.graph.node(
+                sum(abs(derivative) * blur(row) for row, derivative in derivatives[node].items())
+            )
             ramp = (args[1] - args[0]) / width.to("frozen") + float(node.op == "le")
             result = (width > 0.0).choose(ramp.max(0.0).min(1.0), args[0].to(node.op, args[1]))
             result = result.or_else(args[0].to(node.op, args[1]))

@@ -9,8 +9,9 @@ import numpy as np
 
 from simulators.twin.estimator import initial
 from simulators.twin.estimator.branching import Branching
-from simulators.twin.estimator.change_detection import Changes, Detector
-from simulators.twin.estimator.filter import FAILURES, Heard, taken
+from simulators.twin.estimator.change_detection import Detector
+from simulators.twin.estimator.changes import Changes
+from simulators.twin.estimator.filter import FAILURES, GaugeStatus, taken
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.hypothesis import Hypothesis, pruned
 from simulators.twin.estimator.jumps import Jumps
@@ -22,7 +23,7 @@ from simulators.twin.rollout import Floats
 
 class Bank(NamedTuple):
     hypotheses: tuple[Hypothesis, ...]  # the likeliest first
-    heard_s: Floats  # [gauge]: its latest reading; -inf if none
+    last_read_s: Floats  # [gauge]: its latest reading; -inf if none
     jacobian: Matrix  # [gauge, tracked], under the likeliest hypothesis
     has_failed: bool = False  # the model could not be run in the latest step, even from the profile's values
 
@@ -61,19 +62,19 @@ class Filter:
 
     def _take(self, bank: Bank, step: Step) -> Bank | None:
         layout, readings = self._layout, Readings.of(self._layout, step)
-        heard_s = bank.heard_s.copy()
-        heard_s[list(step.checked)] = -np.inf
-        is_new = ~layout.among_peers(np.isfinite(heard_s))
-        heard_s[readings.gauges] = step.end_s
-        is_live = step.end_s - heard_s <= layout.silent_after_s
-        heard = Heard(is_live, is_new & layout.among_peers(np.isfinite(heard_s)))
+        last_read_s = bank.last_read_s.copy()
+        last_read_s[list(step.checked)] = -np.inf
+        is_new = ~layout.among_peers(np.isfinite(last_read_s))
+        last_read_s[readings.gauges] = step.end_s
+        is_live = step.end_s - last_read_s <= layout.silent_after_s
+        status = GaugeStatus(is_live, is_new & layout.among_peers(np.isfinite(last_read_s)))
         outcomes = []
         for hypothesis in bank.hypotheses:
             with suppress(*FAILURES):
-                outcomes.append(taken(self._changes, hypothesis, step, readings, heard))
+                outcomes.append(taken(self._changes, hypothesis, step, readings, status))
         if not outcomes:
             return None
         outcomes = Branching(self._changes, self._jumps, self._trust, step, is_live).branched(outcomes)
         likeliest = max(outcomes, key=lambda outcome: outcome.log_weight)
         hypotheses = self._jumps.shared(pruned(layout, [outcome.ended() for outcome in outcomes]), step)
-        return Bank(hypotheses, heard_s, likeliest.update.linear.last)
+        return Bank(hypotheses, last_read_s, likeliest.update.linear.last)

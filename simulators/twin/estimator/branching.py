@@ -11,7 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from simulators.twin.estimator import kalman
-from simulators.twin.estimator.change_detection import RATES, SHARES, Changes, Evidence, Kind, log_sum
+from simulators.twin.estimator.change_detection import Evidence, log_sum
+from simulators.twin.estimator.changes import RATES, SHARES, Changes, Kind
 from simulators.twin.estimator.filter import FAILURES, Outcome
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.hypothesis import LEAST_WEIGHT, Hypothesis
@@ -25,7 +26,7 @@ SPLITTING_ODDS = 5.0
 MOST_SPLITS = 12  # in one step
 MOST_TRIED_PAST_A_STOP = 4
 # A quantity that changes twice within this many steps is still moving: its changes become process noise.
-RESTLESS_STEPS = 10
+STILL_MOVING_STEPS = 10
 
 
 class Branching:
@@ -136,13 +137,13 @@ class Branching:
         square = float((shares * (after.size**2 + after.variance)[:, change] * units**2).sum())
         least = abs(size) - 2 * math.sqrt(max(square - size**2, 0.0))
         row, onset = int(changes.rows[change]), int(shares.sum(axis=1).argmax())
-        is_again = before.last_change == change and before.steps_unchanged <= RESTLESS_STEPS
+        is_again = before.last_change == change and before.steps_unchanged <= STILL_MOVING_STEPS
         if is_again and not changes.is_jump[change]:
-            unrest = child.unrest.copy()
-            unrest[row] = size**2 / (
+            adaptive_noise = child.adaptive_noise.copy()
+            adaptive_noise[row] = size**2 / (
                 1 + (self._step.end_s - child.detector.onset_s[onset, change]) / layout.step_s
             )
-            child = child._replace(unrest=unrest)
+            child = child._replace(adaptive_noise=adaptive_noise)
         if changes.kinds[change] < Kind.SHIFT:
             child = child._replace(misfit=self._trust.with_change(child.misfit, row, least))
         elif not child.detector.is_start[onset, change]:
@@ -158,16 +159,16 @@ class Branching:
         is_abrupt = bool(jump) and size / jump > UNDONE
         if self._is_early(parent, gauge, size):
             return child
-        witnesses = np.flatnonzero(self._is_live & (layout.peer == layout.peer[gauge]))
-        is_witnessed = is_abrupt and self._changes.is_jump[change] and len(witnesses) > 1
-        if self._changes.is_jump[change] and witnesses.size:
-            size *= layout.ratios[witnesses[0]] / layout.ratios[gauge]
-            gauge = int(witnesses[0])
+        live_peers = np.flatnonzero(self._is_live & (layout.peer == layout.peer[gauge]))
+        is_confirmed = is_abrupt and self._changes.is_jump[change] and len(live_peers) > 1
+        if self._changes.is_jump[change] and live_peers.size:
+            size *= layout.ratios[live_peers[0]] / layout.ratios[gauge]
+            gauge = int(live_peers[0])
         row, onset_s = layout.biases.start + gauge, float(child.detector.onset_s[onset, change])
         child = child._replace(
-            misfit=self._trust.with_change(child.misfit, row, least, is_witnessed=is_witnessed)
+            misfit=self._trust.with_change(child.misfit, row, least, is_confirmed=is_confirmed)
         )
-        if len(witnesses) > 1:
+        if len(live_peers) > 1:
             return child
         return child._replace(jumps=self._jumps.added(child.jumps, gauge, onset_s, size, is_abrupt=is_abrupt))
 

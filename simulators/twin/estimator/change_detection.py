@@ -4,37 +4,20 @@ This is Willsky and Jones's generalised likelihood ratio. For a few past onsets 
 change would have left in a filter that expected none, and matches that against the innovations since.
 """
 
-import math
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simulators.twin.estimator.changes import RATES, SIZES, Changes, Kind
 from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.kalman import Update
 from simulators.twin.estimator.layout import Flags, Layout
 from simulators.twin.estimator.linearisation import Linear
-from simulators.twin.estimator.matrices import EVERY, Indices, Selection, dense, submatrix
+from simulators.twin.estimator.matrices import EVERY, Indices, submatrix
 from simulators.twin.rollout import Floats
 
-
-class Kind(IntEnum):
-    DISTURBANCE = 0  # a step in a disturbance or a watched input
-    PARAMETER = 1  # a step in a parameter
-    TREND = 2  # a change in the trend of a disturbance or a watched input
-    SHIFT = 3  # a step in a gauge's bias
-    JUMP = 4  # a step in the states behind a gauge, which the equations do not allow
-    SPIKE = 5  # one wrong sample
-
-
-# How often each quantity or gauge is expected to change in each way, in a horizon.
-RATES = np.array([1 / 20, 1 / 100, 1 / 100, 1 / 10_000, 1 / 5000, 1 / 4])
-# Most changes are modest and a few are huge: sizes in the quantity's scale, and the share of each.
-SIZES, SHARES = np.array([1.5, 6.0, 25.0, 100.0]), np.array([0.85, 0.12, 0.025, 0.005])
-# A huge change is far rarer in a trend, and in a constant that no gauge reads.
-HIDDEN_SHARES = np.array([0.88, 0.117, 0.003, 1e-5])
 # What has changed once is this many times likelier to change again, and by about as much.
 AGAIN = 10.0
 # A shift or a jump is this much rarer where the samples themselves show no jump.
@@ -45,54 +28,6 @@ AFTER_SILENCE = 300.0
 TELLING_FIT = 2.0
 # A declared state is only a guess, so a gauge's first reading is this likely to find it somewhere else.
 WRONG_START = 0.01
-# The fewest and the most onsets that are followed, and the size of signatures that sets the number between.
-ONSETS, SIGNATURE_ENTRIES = (9, 32), 60_000
-
-
-class Group(NamedTuple):
-    """Changes whose errors are followed through the same tracked rows. A small plant has one group."""
-
-    rows: Selection
-    changes: Indices
-    places: Indices  # [change]: where its own row lies among `rows`
-    is_near: Flags  # [gauge]: its readings count towards them
-
-
-class Changes:
-    """Every change that is weighed. `subjects` are tracked rows, or gauges for shifts and jumps."""
-
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-        rows, gauges = np.arange(layout.size), np.arange(len(layout.gauges))
-        # A shift in the gauge of a watched input is weighed only if another gauge could ever tell.
-        measuring = len(layout.model.instruments)
-        can_tell = np.append(np.ones(measuring, bool), layout.informs[:measuring, layout.inputs].any(axis=0))
-        shifting = gauges[~layout.is_switch & can_tell]
-        jumping = gauges[(layout.peer == gauges) & (gauges < measuring)]
-        groups = [rows[layout.varying], rows[layout.parameters], rows[layout.trends], shifting, jumping]
-        self.kinds = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
-        self.subjects = np.concatenate(groups)
-        self.is_jump = self.kinds == Kind.JUMP
-        # The row that each one changes, or for a jump the bias that would give the same reading.
-        self.rows = self.subjects + layout.biases.start * (self.kinds >= Kind.SHIFT)
-        self.onsets = int(np.clip(SIGNATURE_ENTRIES // max(layout.size * len(self), 1), *ONSETS))
-        is_read = np.asarray(layout.jacobian.any(axis=0))
-        self.log_shares = np.log(np.where(is_read[self.rows, None], SHARES, HIDDEN_SHARES))
-        self.groups = [
-            Group(
-                window.rows,
-                own,
-                np.searchsorted(rows[window.rows], self.rows[own]),
-                np.isin(rows[layout.biases], rows[window.rows]),
-            )
-            for window in layout.windows
-            if (own := np.flatnonzero(window.at_home[self.rows])).size
-        ]
-        self.shapes = [(len(rows[group.rows]), self.onsets, len(group.changes)) for group in self.groups]
-        self.bytes_in_detector = 8 * sum(map(math.prod, self.shapes))
-
-    def __len__(self) -> int:
-        return len(self.kinds)
 
 
 def log_sum(log_odds: Floats) -> Floats:
@@ -150,17 +85,19 @@ class Detector(NamedTuple):
         match, information, units, onset_s, log_prior, jumps, is_start = arrays
         place = np.full(len(changes), self.steps)
         if self.steps >= changes.onsets:
-            place, heir = self._least_needed(layout, step.end_s)
-            both = np.logaddexp(log_prior[heir, every], log_prior[place, every])
-            most = np.maximum(np.log(RATES[changes.kinds]), log_prior[heir, every])
-            log_prior[heir, every] = np.where(log_prior[heir, every] > -1e3, np.minimum(both, most), -1e3)
+            place, successor = self._least_needed(layout, step.end_s)
+            both = np.logaddexp(log_prior[successor, every], log_prior[place, every])
+            most = np.maximum(np.log(RATES[changes.kinds]), log_prior[successor, every])
+            log_prior[successor, every] = np.where(
+                log_prior[successor, every] > -1e3, np.minimum(both, most), -1e3
+            )
 
         displaced = np.abs(linear.point - layout.declared)[changes.rows] / (2 * SIZES[0])
         unit = np.maximum(layout.scale[changes.rows], displaced)
         unit[changes.kinds == Kind.PARAMETER] /= 2  # they are meant to be constant
         jumping, signatures, is_felt = changes.subjects[changes.is_jump], [], np.zeros(len(changes), bool)
         for group, older in zip(changes.groups, self.signatures, strict=True):
-            fresh = _fresh(changes, group, linear, len(older)) * unit[group.changes]
+            fresh = changes.first_errors(group, linear) * unit[group.changes]
             signatures.append(older.copy())
             signatures[-1][:, place[group.changes], np.arange(len(group.changes))] = fresh
             is_felt[group.changes] = fresh.any(axis=0)
@@ -274,13 +211,3 @@ class Detector(NamedTuple):
         at = order.index(onset) if onset in order and not self.jumps[onset, change] else -1
         near = order[max(at - 1, 0) : at + 2] if at >= 0 else []
         return np.asarray((signatures[:, near] * (units[onset] / units[near]) - signatures[:, [onset]]) / 3)
-
-
-def _fresh(changes: Changes, group: Group, linear: Linear, rows: int) -> Floats:
-    """[row, change]: the error that each of a group's changes makes at once, for each unit of its size."""
-    fresh, is_jump = np.zeros((rows, len(group.changes))), changes.is_jump[group.changes]
-    fresh[group.places, np.arange(len(group.changes))] = 1.0
-    gauges = changes.subjects[group.changes[is_jump]]
-    slopes = dense(submatrix(linear.last, gauges, group.rows))
-    fresh[:, is_jump] = changes.layout.movers(slopes, gauges, group.rows)
-    return fresh

@@ -8,7 +8,7 @@ import numpy as np
 
 from simulators.twin.estimate import Doubt, Estimate
 from simulators.twin.estimator.bank import Bank, Filter
-from simulators.twin.estimator.change_detection import Changes
+from simulators.twin.estimator.changes import Changes
 from simulators.twin.estimator.cycling import with_next_swings
 from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.gaussian_sum import GaussianSum
@@ -123,7 +123,7 @@ class Estimator:
             bank = self._filter.take(bank, step)
         if bank.has_failed:
             raise ArithmeticError("The model gives no finite value for the plant as it is read.")
-        is_live = now_s - bank.heard_s <= layout.silent_after_s
+        is_live = now_s - bank.last_read_s <= layout.silent_after_s
         strokes = inputs.strokes(now_s)
         masked_s = min((now_s - stroke.elapsed_s for stroke in strokes), default=math.inf)
         explanations, late = self._sum.explanations(bank, masked_s), self._lateness(bank, now_s)

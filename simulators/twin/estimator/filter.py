@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from simulators.twin.estimator import kalman, observations, switches, trust
-from simulators.twin.estimator.change_detection import Changes, Detector
+from simulators.twin.estimator.change_detection import Detector
+from simulators.twin.estimator.changes import Changes
 from simulators.twin.estimator.covariance import ProcessNoise
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.hypothesis import Hypothesis
@@ -20,8 +21,8 @@ from simulators.twin.rollout import Floats
 FORGETS_IN_HORIZONS = 40
 # In declared spreads. Parameters that cannot be told apart would otherwise widen with every change.
 WIDEST_PARAMETER = 1.5
-# Unrest follows the square of the latest correction, but keeps at least this share from step to step.
-UNREST_KEPT = 0.2
+# Adaptive noise follows the square of the latest correction, but keeps at least this share from step to step.
+ADAPTIVE_NOISE_KEPT = 0.2
 # A trend, or a shift in a gauge, has ended once it is within this many standard deviations of zero.
 SIGNIFICANT = 2.0
 TREND_LASTS_HORIZONS = 10  # it wanders by its own size in so many
@@ -29,7 +30,7 @@ FAR_OFF = 20.0  # standard deviations of the innovation
 FAILURES = (ArithmeticError, np.linalg.LinAlgError)
 
 
-class Heard(NamedTuple):
+class GaugeStatus(NamedTuple):
     """By gauge, at the end of a step."""
 
     is_live: Flags  # it has been read lately
@@ -78,23 +79,25 @@ class Outcome(NamedTuple):
             belief = belief if layout.sd[row] else belief.without([row])
         # Corrections are not movement, so a lagging sensor is taken to have followed them at once.
         corrected = final.run.last + final.last @ (belief.mean - final.run.end)
-        unrest, correction = self.before.unrest, self.update.end.mean - self.linear.run.end
+        adaptive_noise, correction = self.before.adaptive_noise, self.update.end.mean - self.linear.run.end
         behind = _behind(self.before, self.linear)
         return self.before._replace(
             log_weight=self.log_weight,
             belief=belief,
             detector=self.detector,
             history=final.run.history,
-            unrest=np.clip(correction**2, UNREST_KEPT * unrest, unrest),
+            adaptive_noise=np.clip(correction**2, ADAPTIVE_NOISE_KEPT * adaptive_noise, adaptive_noise),
             steps_unchanged=self.before.steps_unchanged + 1,
             shown=corrected - observations.trailing(layout, behind, self.linear, dynamics.seconds),
         )
 
 
-def taken(changes: Changes, hypothesis: Hypothesis, step: Step, readings: Readings, heard: Heard) -> Outcome:
+def taken(
+    changes: Changes, hypothesis: Hypothesis, step: Step, readings: Readings, status: GaugeStatus
+) -> Outcome:
     """With no further change. Raises one of `FAILURES` if the model cannot be run from this hypothesis."""
     layout = changes.layout
-    before = _aged(layout, hypothesis, step, layout.among_peers(heard.is_live))
+    before = _aged(layout, hypothesis, step, layout.among_peers(status.is_live))
     dynamics = Dynamics(layout, step.inputs, step.seconds, before.history).screened(before.belief)
     linear = dynamics.linearised(layout.bounded(before.belief.mean))
     directions, variance = _input_errors(dynamics, linear, step)
@@ -102,11 +105,11 @@ def taken(changes: Changes, hypothesis: Hypothesis, step: Step, readings: Readin
     late = observations.timing_variance(layout, readings, _behind(before, linear), linear, step.seconds)
     readings = readings._replace(variance=readings.variance + variance[readings.gauges] + late)
     linear, readings = switches.thresholds(dynamics, linear, readings)
-    before = before._replace(detector=before.detector.with_onset(changes, step, linear, heard.is_first))
+    before = before._replace(detector=before.detector.with_onset(changes, step, linear, status.is_first))
     problem = kalman.Problem(dynamics, readings, noise)
     update = kalman.update(problem, before.belief, linear)
     # Fitting readings that are far off would only take the Jacobians somewhere absurd, and hide the change.
-    if heard.is_first.any() or update.misfit < FAR_OFF**2 + len(readings.gauges):
+    if status.is_first.any() or update.misfit < FAR_OFF**2 + len(readings.gauges):
         update = kalman.refined(problem, before.belief, update)
     return Outcome.of(changes, before, problem, linear, update)
 
@@ -131,7 +134,7 @@ def _aged(layout: Layout, hypothesis: Hypothesis, step: Step, is_read: Flags) ->
     variances[layout.states], variances[checked] = 0, layout.sd[checked] ** 2
     variances[layout.trends] += belief.mean[layout.trends] ** 2 * min(horizons / TREND_LASTS_HORIZONS, 1.0)
     return hypothesis._replace(
-        belief=belief.loosened(variances + hypothesis.unrest),
+        belief=belief.loosened(variances + hypothesis.adaptive_noise),
         misfit=trust.faded(layout, hypothesis.misfit, step),
     )
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from simulators.twin.estimate import Component, Doubt
 from simulators.twin.estimator.bank import Bank
-from simulators.twin.estimator.change_detection import Changes, Kind, log_sum
+from simulators.twin.estimator.change_detection import log_sum
+from simulators.twin.estimator.changes import Changes, Kind
 from simulators.twin.estimator.filter import SIGNIFICANT
 from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.hypothesis import Hypothesis, pruned, weights_of
@@ -16,10 +17,10 @@ from simulators.twin.estimator.jumps import Jumps
 from simulators.twin.estimator.matrices import Matrix, dense
 
 # A change that the readings favour by less than this likelihood ratio is one that has yet to happen.
-SUSPECTED = 20.0
+CANDIDATE_RATIO = 20.0
 # Unless a stroke may be hiding it. A modest step in a disturbance then counts, at this many times its odds.
 MASKED = 30.0
-MOST_SUSPECTED = 4  # for each hypothesis
+MOST_CANDIDATES = 4  # for each hypothesis
 NEGLIGIBLE = 0.1  # a weight, as a share of the smallest risk that the profile accepts
 HIDDEN_SPREADS = 4.0  # the most that an error hidden by drift adds to a constant, in its own spreads
 FLOOR = 0.03  # of each constant's declared spread
@@ -36,11 +37,11 @@ class GaussianSum:
         self._negligible = NEGLIGIBLE * min(risk for risk in risks if risk)
 
     def explanations(self, bank: Bank, masked_s: float = math.inf) -> tuple[Hypothesis, ...]:
-        """The bank's hypotheses, with the changes that they suspect but have not split off.
+        """The bank's hypotheses, with the changes that the readings favour too little to split off.
 
         Since `masked_s`, a stroke of unknown speed could have accounted for whatever the readings did.
         """
-        found = [one for hypothesis in bank.hypotheses for one in self._with_suspected(hypothesis, masked_s)]
+        found = [one for hypothesis in bank.hypotheses for one in self._with_candidates(hypothesis, masked_s)]
         return pruned(self._layout, found, self._negligible)
 
     def components(
@@ -64,22 +65,22 @@ class GaussianSum:
         """Leaves out what a single scan rules out: long calm is no proof that a constant is known so well."""
         layout, constants = self._layout, self._layout.constants
         highest = np.minimum(HIGHEST_FLOOR_IN_NOISES * layout.noises, layout.scale[layout.biases])
-        slopes = dense(jacobian[:, constants])
-        effect = (np.abs(slopes) / highest[:, None]).max(axis=0, initial=1e-100)
+        part = dense(jacobian[:, constants])
+        effect = (np.abs(part) / highest[:, None]).max(axis=0, initial=1e-100)
         missing = np.zeros(layout.size)
         missing[constants] = (
             np.minimum(FLOOR * layout.sd[constants], 1 / effect) ** 2 - belief.variance[constants]
         )
         missing = np.maximum(missing, 0)
-        read = np.flatnonzero(slopes[is_live].any(axis=0) & (missing[constants] > 0))
+        read = np.flatnonzero(part[is_live].any(axis=0) & (missing[constants] > 0))
         sd, missing[read] = np.sqrt(missing[read]), 0
-        shown = slopes[is_live][:, read] * sd / layout.noises[is_live, None]
+        shown = part[is_live][:, read] * sd / layout.noises[is_live, None]
         root = np.linalg.inv(np.linalg.cholesky(shown.T @ shown + np.eye(len(sd)))).T
         return belief.loosened(missing).widened(sd[:, None] * root, read)
 
-    def _with_suspected(self, hypothesis: Hypothesis, masked_s: float) -> Iterator[Hypothesis]:
+    def _with_candidates(self, hypothesis: Hypothesis, masked_s: float) -> Iterator[Hypothesis]:
         evidence = hypothesis.detector.evidence(self._changes)
-        log_odds = np.where(evidence.log_ratio > math.log(SUSPECTED), evidence.log_odds, -1e3)
+        log_odds = np.where(evidence.log_ratio > math.log(CANDIDATE_RATIO), evidence.log_odds, -1e3)
         is_masked = (hypothesis.detector.onset_s >= masked_s) & (self._changes.kinds == Kind.DISTURBANCE)
         modest = np.where(is_masked, evidence.log_odds[..., 0] + math.log(MASKED), -1e3)
         log_odds[..., 0] = np.maximum(log_odds[..., 0], modest)
@@ -89,7 +90,7 @@ class GaussianSum:
         if self._layout.model.drift_per_root_s[: len(self._layout.model.states)].any():
             belief = hypothesis.detector.with_best_steps(self._changes, belief, HIDDEN_SPREADS)
         yield hypothesis._replace(belief=belief)
-        for change in np.argsort(-totals, kind="stable")[:MOST_SUSPECTED].tolist():
+        for change in np.argsort(-totals, kind="stable")[:MOST_CANDIDATES].tolist():
             if (log_weight := hypothesis.log_weight + totals[change]) > math.log(self._negligible):
                 shares = np.exp(log_odds[:, change] - totals[change])
                 belief = hypothesis.detector.supposing(self._changes, hypothesis.belief, change, shares)

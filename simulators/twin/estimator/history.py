@@ -84,7 +84,7 @@ class History:
             return []
         count = min(math.ceil(4 * seconds / self._layout.horizon_s), MOST_STEPS_IN_GAP)
         between = {start_s + seconds * piece / count for piece in range(1, count)}
-        times_s = [start_s, *sorted(between.union(self._inputs.breaks(start_s, until_s))), until_s]
+        times_s = [start_s, *sorted(between.union(self._inputs.event_times(start_s, until_s))), until_s]
         return [Step(*pair, *self._inputs.over(*pair)) for pair in pairwise(times_s)]
 
     def differ(self, before: Mapping[str, float], after: Mapping[str, float]) -> bool:

@@ -25,8 +25,9 @@ class Hypothesis(NamedTuple):
     detector: Detector  # the further changes that may have happened
     history: Floats  # what is in transit in the model's delays
     shown: Floats  # [gauge]: the predicted reading, as a lagging sensor would show it
-    unrest: Floats  # [tracked]: process noise for a change that may still be going on, per step
-    misfit: Floats  # [2, tracked]: recent changes, as shares of what is tolerated; then the witnessed jumps
+    adaptive_noise: Floats  # [tracked]: process noise for a change that may still be going on, per step
+    # [2, tracked]: recent changes, as shares of what is tolerated; then the jumps that two gauges agreed on.
+    misfit: Floats
     jumps: tuple[Doubt, ...] = ()  # of readings that nothing else vouches for
     last_change: int = -1  # its place among the `Changes`, if it has had one
     spike: int | None = None  # the gauge, if a spike has been split off since
@@ -81,6 +82,6 @@ def _merged(heavier: Hypothesis, lighter: Hypothesis, weights: Floats) -> Hypoth
     return heavier._replace(
         log_weight=math.log(weights.sum()),
         belief=merged((heavier.belief, lighter.belief), weights),
-        unrest=shares @ (heavier.unrest, lighter.unrest),
+        adaptive_noise=shares @ (heavier.adaptive_noise, lighter.adaptive_noise),
         misfit=shares[0] * heavier.misfit + shares[1] * lighter.misfit,
     )

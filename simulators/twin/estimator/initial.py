@@ -37,12 +37,12 @@ def _at_rest(layout: Layout, mean: Floats, directions: Floats, inputs: Mapping[s
     given, batch = layout.given(mean[:, None], inputs), layout.batch(mean[:, None])
     rested = model.start(given, batch)[layout.rows, 0]
     mean[layout.own] = np.where(np.isfinite(rested), rested, mean[layout.own])
-    rows, columns, [slopes] = model.derivatives("at_rest", batch, given)
+    rows, columns, [derivatives] = model.derivatives("at_rest", batch, given)
     is_tracked = layout.tracked_as[columns] >= 0
     sources, places = np.unique(layout.tracked_as[columns[is_tracked]], return_inverse=True)
     hidden = slice(layout.states.start + len(layout.profile.model.states), layout.states.stop)
     follows = np.zeros((hidden.stop - hidden.start, len(sources)))
-    follows[rows[is_tracked], places] = slopes[is_tracked]
+    follows[rows[is_tracked], places] = derivatives[is_tracked]
     variances, of_sources = layout.sd**2, np.zeros((layout.size, len(sources)))
     variances[sources], of_sources[sources, np.arange(len(sources))] = 0, layout.sd[sources]
     directions = np.hstack([directions, of_sources])

@@ -77,14 +77,14 @@ class Inputs:
         pulsing = {name: 1.0 for name, ends_s in self.record.pulse_ends_s.items() if at_s < ends_s[1]}
         return self.record.read | pulsing
 
-    def breaks(self, start_s: float, end_s: float) -> list[float]:
+    def event_times(self, start_s: float, end_s: float) -> list[float]:
         """The moments in between at which a pulse or a stroke ends."""
         ends_s = [end for pair in self.record.pulse_ends_s.values() for end in pair]
         ends_s += [self._arrives_s(name) for name in self.record.strokes]
         return [at_s for at_s in ends_s if start_s < at_s < end_s]
 
     def over(self, start_s: float, end_s: float) -> tuple[dict[str, float], tuple[InputUncertainty, ...]]:
-        """The likeliest inputs over a stretch that holds no break, and how they may be wrong."""
+        """The likeliest inputs over a stretch that holds no such event, and how they may be wrong."""
         record, middle_s = self.record, (start_s + end_s) / 2
         inputs, others = self.at(middle_s), []
         for name, (_, since_s) in record.strokes.items():

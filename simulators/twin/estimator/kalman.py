@@ -17,7 +17,7 @@ from simulators.twin.rollout import Floats
 
 MOST_ITERATIONS = 10
 MOST_HALVINGS = 6
-# A belief that lies across a bend is cut into slices at these distances, in standard deviations.
+# A belief that lies across a nonlinearity is cut into slices at these distances, in standard deviations.
 SLICES = np.arange(-3.0, 4.0)
 SHARES = np.exp(-(SLICES**2) / 1.5) / np.exp(-(SLICES**2) / 1.5).sum()
 BETWEEN_SLICES = float(SHARES @ SLICES**2)  # the share of the variance; the rest is within each
@@ -65,14 +65,14 @@ def filtered(problem: Problem, prior: Gaussian, linear: Linear) -> Update:
 
 
 def refined(problem: Problem, prior: Gaussian, first: Update) -> Update:
-    """Iterated, and as a Gaussian sum if the prior lies across a bend, such as a valve's stop.
+    """Iterated, and as a Gaussian sum if the prior lies across a kink, such as a valve's stop.
 
     A valve that stays wide open shows only that its loop asks for that much or more. A Jacobian from just
     short of the stop would take it for an exact reading of the integral term.
     """
     if problem.is_linearised:
         return first
-    direction = _most_bent(problem, prior, first.linear)
+    direction = _most_nonlinear(problem, prior, first.linear)
     if direction is None and first.fits:
         return first  # the correction stays where the Jacobians were just seen to hold
     if direction is not None and (slices := _slices(problem, prior, direction)):
@@ -150,7 +150,7 @@ def _downhill(problem: Problem, last: Update, share: float) -> Linear | None:
     return None
 
 
-def _most_bent(problem: Problem, prior: Gaussian, linear: Linear) -> Floats | None:
+def _most_nonlinear(problem: Problem, prior: Gaussian, linear: Linear) -> Floats | None:
     """One standard deviation of the quantity along which the Jacobians fail most, with what depends on it.
 
     None if they hold throughout, to within each reading's error.
@@ -166,8 +166,8 @@ def _most_bent(problem: Problem, prior: Gaussian, linear: Linear) -> Floats | No
     run = problem.dynamics.run(points)
     expected = linear.run.last[:, None] + linear.last @ (linear.transition @ (points - linear.point[:, None]))
     errors = np.nan_to_num(run.last - expected, posinf=0.0, neginf=0.0)[readings.gauges]
-    bends = (errors**2 / readings.variance[:, None]).max(axis=0)
-    return directions[bends.argmax() % len(directions)] if bends.max() > 1 else None
+    misfits = (errors**2 / readings.variance[:, None]).max(axis=0)
+    return directions[misfits.argmax() % len(directions)] if misfits.max() > 1 else None
 
 
 def _slices(problem: Problem, prior: Gaussian, direction: Floats) -> list[Update]:

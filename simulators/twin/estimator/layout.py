@@ -116,8 +116,8 @@ class Layout:
         self.is_shared[self.constants.stop :] = False
         self.shared_entries = np.flatnonzero((tracked >= 0) & self.is_shared[tracked])
         self._declared_rates, self.jacobian = (
-            self.rate_slopes(values),
-            self.readings.dense(self.reading_slopes(values)),
+            self.rate_entries(values),
+            self.readings.dense(self.reading_entries(values)),
         )
         limits = model.derivatives("limits", model.mean[:, None], model.calm_inputs)
         self.limit_jacobian = np.zeros((len(self.profile.envelope), self.size))
@@ -149,15 +149,15 @@ class Layout:
         ]
         return split(reads, self.scale, constants, np.isin(every, self.readings.columns))
 
-    def rate_slopes(self, derivatives: Floats) -> Floats:
+    def rate_entries(self, derivatives: Floats) -> Floats:
         """The values for `rates`, from those of the model's derivatives."""
         return derivatives[self._of_rates]
 
-    def reading_slopes(self, derivatives: Floats) -> Floats:
+    def reading_entries(self, derivatives: Floats) -> Floats:
         """Likewise for `readings`."""
-        slopes = np.ones(len(self.readings.rows))
-        slopes[: len(self._of_measures)] = derivatives[self._of_measures]
-        return slopes
+        entries = np.ones(len(self.readings.rows))
+        entries[: len(self._of_measures)] = derivatives[self._of_measures]
+        return entries
 
     def matrix(self, placement: Placement, values: Floats) -> Matrix:
         return placement.sparse(values) if self.sections else placement.dense(values)
@@ -170,8 +170,8 @@ class Layout:
         reads = self.rates.sparse(1.0 * (self._declared_rates != 0))
         reads.eliminate_zeros()
         informs = np.zeros(self.jacobian.shape, bool)
-        for gauge, slopes in enumerate(self.jacobian):
-            informs[gauge] = np.isfinite(dijkstra(reads, indices=np.flatnonzero(slopes), min_only=True))
+        for gauge, derivatives in enumerate(self.jacobian):
+            informs[gauge] = np.isfinite(dijkstra(reads, indices=np.flatnonzero(derivatives), min_only=True))
         return informs[:, self.variables]
 
     def among_peers(self, flags: Flags) -> Flags:
@@ -198,15 +198,15 @@ class Layout:
         bounded: Floats = np.minimum(np.maximum(tracked, self.low), self.high)
         return bounded
 
-    def movers(self, slopes: Floats, gauges: Selection = EVERY, rows: Selection = EVERY) -> Floats:
+    def movers(self, derivatives: Floats, gauges: Selection = EVERY, rows: Selection = EVERY) -> Floats:
         """[row, gauge]: the least change of the states that raises each gauge by one unit.
 
-        `slopes` is their part of a Jacobian: [gauge, row].
+        `derivatives` is their part of a Jacobian: [gauge, row].
         """
         weights = np.zeros(self.size)
         weights[self.states] = self.scale[self.states] ** 2
-        weighted = slopes * weights[rows]
-        power = (weighted * slopes).sum(axis=1)
+        weighted = derivatives * weights[rows]
+        power = (weighted * derivatives).sum(axis=1)
         # A gauge that they barely move would need an absurd change.
         return np.asarray(
             weighted.T / np.where(power > (LEAST_NOISE * self.spans[gauges]) ** 2, power, np.inf)

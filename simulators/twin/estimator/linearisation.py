@@ -12,7 +12,7 @@ from simulators.twin.estimator.matrices import Matrix, Placement, exponential, r
 from simulators.twin.risk.normal import standard_draws
 from simulators.twin.rollout import Floats
 
-# A slope's standard error is judged from this many draws, and it must be this many times that to count.
+# A derivative's standard error is judged from this many draws, and it must be this many times that to count.
 _PROBES, _SIGNIFICANT = 12, 3.0
 
 
@@ -40,13 +40,15 @@ class Dynamics(NamedTuple):
     inputs: Mapping[str, float]
     seconds: float
     history: Floats
-    least_slopes: Floats | None = None  # for each of the layout's `shared_entries`; any less counts as zero
+    least_derivatives: Floats | None = (
+        None  # for each of the layout's `shared_entries`; any less counts as zero
+    )
 
     def screened(self, belief: Gaussian) -> "Dynamics":
-        """Without those slopes by a shared constant that the errors of this belief could account for.
+        """Without those derivatives by a shared constant that the errors of this belief could account for.
 
-        At rest, a time constant has no effect, and its slopes at the estimate are only noise. Over hundreds
-        of equations that noise adds up to false evidence, which would take the constant far from its value.
+        At rest, a time constant has no effect, and its derivatives at the estimate are only noise. Over
+        hundreds of equations that adds up to false evidence, which would take it far from its value.
         """
         layout = self.layout
         if not layout.shared_entries.size:
@@ -55,13 +57,13 @@ class Dynamics(NamedTuple):
         errors = Component(1.0, belief.mean[layout.variables], spread, sections=sections, local=local)
         points = np.repeat(belief.mean[:, None], _PROBES + 1, axis=1)
         points[layout.variables, 1:] = errors.drawn(standard_draws(0, 2 * _PROBES, errors.directions)[:, ::2])
-        # A slope that scales with an uncertain constant is no less real for that.
+        # A derivative that scales with an uncertain constant is no less real for that.
         points[layout.is_shared] = belief.mean[layout.is_shared, None]
         points = layout.bounded(points.T).T
         batch, given = layout.batch(points, self.history), layout.given(points, self.inputs)
-        slopes = layout.model.derivatives("dynamics", batch, given).values[:, layout.shared_entries]
+        derivatives = layout.model.derivatives("dynamics", batch, given).values[:, layout.shared_entries]
         return self._replace(
-            least_slopes=_SIGNIFICANT * np.sqrt(((slopes[1:] - slopes[0]) ** 2).mean(axis=0))
+            least_derivatives=_SIGNIFICANT * np.sqrt(((derivatives[1:] - derivatives[0]) ** 2).mean(axis=0))
         )
 
     def run(self, points: Floats) -> Run:
@@ -94,17 +96,19 @@ class Dynamics(NamedTuple):
         batch = layout.batch(both, self.history)
         batch[len(layout.model.variables) :, 1] = run.history
         found = layout.model.derivatives("dynamics", batch, layout.given(both, self.inputs)).values
-        if self.least_slopes is not None:
-            found[:, layout.shared_entries] *= np.abs(found[:, layout.shared_entries]) >= self.least_slopes
-        first, last = (layout.matrix(layout.readings, layout.reading_slopes(values)) for values in found)
-        return Linear(point, run, self._transition(layout.rate_slopes(found.mean(axis=0))), first, last)
+        if self.least_derivatives is not None:
+            found[:, layout.shared_entries] *= (
+                np.abs(found[:, layout.shared_entries]) >= self.least_derivatives
+            )
+        first, last = (layout.matrix(layout.readings, layout.reading_entries(values)) for values in found)
+        return Linear(point, run, self._transition(layout.rate_entries(found.mean(axis=0))), first, last)
 
-    def _transition(self, slopes: Floats) -> Matrix:
+    def _transition(self, derivatives: Floats) -> Matrix:
         layout, scale = self.layout, self.layout.scale
         # A trend is the rate of its quantity.
         varying, (rows, columns, shape) = np.arange(layout.varying.stop), layout.rates
         moving = Placement(np.append(rows, varying), np.append(columns, layout.trends.start + varying), shape)
-        rates = np.append(slopes, np.ones(len(varying)))
+        rates = np.append(derivatives, np.ones(len(varying)))
         # Quantities of very different sizes would cost the exponential its accuracy.
         exponent = layout.matrix(moving, rates * self.seconds * scale[moving.columns] / scale[moving.rows])
         return rows_scaled(exponential(exponent) * (1 / scale), scale)

@@ -27,7 +27,7 @@ def dead_after_s(layout: Layout) -> Floats:
 def unobserved(
     layout: Layout, jumps: Jumps, bank: Bank, now_s: float, frozen: Collection[str]
 ) -> Iterator[Unobserved]:
-    silent_s, profile = now_s - bank.heard_s, layout.profile
+    silent_s, profile = now_s - bank.last_read_s, layout.profile
     is_live = silent_s <= layout.silent_after_s
     why: dict[int, str] = {}
     for gauge in (layout.gauges.index(name) for name in frozen):

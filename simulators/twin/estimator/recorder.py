@@ -9,7 +9,7 @@ from simulators.twin.estimator.cycling import Swings
 from simulators.twin.estimator.history import History, Samples, Step
 from simulators.twin.estimator.inputs import InputRecord, Inputs
 from simulators.twin.estimator.layout import ASSUMED_SPREAD, Layout
-from simulators.twin.estimator.signals import Signal
+from simulators.twin.estimator.signals import Signal, jump_in_noises
 
 # On a link, a changed input waits for the server's scan and then ours, and its effect may be heard first.
 UNSEEN_SCANS = 2
@@ -18,6 +18,7 @@ UNSEEN_SCANS = 2
 LATE_STEPS, LATE_SAMPLES_WAIT = 6, 0.125
 # While catching up, a step lasts up to this share of its age, and of the horizon.
 OLD_STEP_OF_AGE, OLD_STEP_OF_HORIZON = 0.02, 0.02
+OLD_STEP_IN_SECTIONS = 4  # times as long, in a large plant
 
 
 class Measurement(NamedTuple):
@@ -49,6 +50,7 @@ class Recorder:
     def __init__(self, layout: Layout, link_scan_s: float, record: Record | None = None) -> None:
         self._layout, self._link_scan_s = layout, link_scan_s
         self._gauges = {name: gauge for gauge, name in enumerate(layout.gauges)}
+        self._least_jump = jump_in_noises(len(layout.gauges))
         self.inputs = Inputs(layout, record.inputs if record else None)
         signals = [self._signal(gauge) for gauge in self._gauges.values()]
         swings = {self._gauges[layout.profile.inputs[name]]: Swings() for name in layout.watched}
@@ -122,6 +124,7 @@ class Recorder:
     def _extend(self, at_s: float, *, apart: bool) -> None:
         layout, record = self._layout, self.record
         old_s = min(OLD_STEP_OF_AGE * (record.caught_up_s - at_s), OLD_STEP_OF_HORIZON * layout.horizon_s)
+        old_s *= OLD_STEP_IN_SECTIONS if layout.sections else 1
         step_s = max(layout.step_s, old_s) if record.can_grow and not apart else 0.0
         if at_s > self.history.end_s:
             record.can_grow = self.history.extend(at_s, step_s) and not apart
@@ -136,7 +139,7 @@ class Recorder:
             float(measured.value),
             min(measured.taken_s, at_s),
         )
-        jump = 0.0 if self._layout.is_switch[gauge] else signal.take(value)
+        jump = 0.0 if self._layout.is_switch[gauge] else signal.take(value, self._least_jump)
         if swings := self.record.swings.get(gauge):
             swings.take(signal, taken_s)
         signal.is_timed = measured.is_timed

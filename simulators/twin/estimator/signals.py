@@ -7,13 +7,18 @@ from dataclasses import dataclass, field
 MOST_LEARNED_NOISE = 0.01
 COARSEST_RESOLUTION = 0.02
 
-JUMP_IN_NOISES = 5.0
+JUMP_IN_NOISES, FEW_GAUGES = 5.0, 20
 DIFFERENCES_KEPT = 41
 # A second difference of unit white noise has a median size of 1.65. The margin leaves a true `noise` alone.
 MEDIAN_DIFFERENCE = 1.65 * 1.2
 SLOPE_GAIN = 0.3
 SILENCE_IN_INTERVALS = 3.5
 UNDONE = 0.25  # a jump back that leaves less than this share cancels the first
+
+
+def jump_in_noises(gauges: int) -> float:
+    """The least jump. It is higher among many gauges, so that noise passes for one no more often in all."""
+    return math.sqrt(JUMP_IN_NOISES**2 + 6 * math.log(max(gauges / FEW_GAUGES, 1.0)))
 
 
 @dataclass(slots=True)
@@ -39,14 +44,14 @@ class Signal:
         usual_s, self.interval_s, self.last_s = self.interval_s, at_s - self.last_s, at_s
         return self.interval_s > SILENCE_IN_INTERVALS * usual_s
 
-    def take(self, value: float) -> float:
-        """How far this sample jumped; zero if it did not."""
+    def take(self, value: float, noises: float) -> float:
+        """How far this sample jumped; zero if it did not. `noises` is from `jump_in_noises`."""
         change, self.last = value - self.last, value
         self.count += 1
         if self.count == 1:
             return 0.0
         self._learn(change)
-        allowed = JUMP_IN_NOISES * self.noise + 1.5 * self.resolution + 2 * abs(self.slope)
+        allowed = noises * self.noise + 1.5 * self.resolution + 2 * abs(self.slope)
         self.slope += SLOPE_GAIN * (min(max(change, -allowed), allowed) - self.slope)
         is_back = abs(change + self.jump) < UNDONE * abs(self.jump)  # from a spike
         self.jump = change if abs(change) > allowed and not is_back else 0.0

@@ -17,7 +17,7 @@ PARAMETER_REACH, DISTURBANCE_REACH = 6.0, 25.0
 TOLERATED_BIAS, UNCHECKED_BIAS = 0.03, 0.005
 # Misfit over 1 is distrusted. It fades as readings fit, and sooner after a jump that two gauges agreed on.
 MOST_MISFIT = 4.0
-FADES_IN_STEPS, WITNESSED_FADES_IN_S = 15, 7.0
+FADES_IN_STEPS, CONFIRMED_FADES_IN_S = 15, 7.0
 FADES_IN_SAMPLES = 3.5  # at the least
 # The model is distrusted when the hypotheses that break one of these rules have this much weight.
 DISTRUSTED_WEIGHT = 0.75
@@ -28,7 +28,7 @@ def faded(layout: Layout, misfit: Floats, step: Step) -> Floats:
     if not misfit.any():
         return misfit
     samples = max((samples.count for samples in step.samples.values()), default=0)
-    by_time = step.seconds / np.array([[FADES_IN_STEPS * layout.step_s], [WITNESSED_FADES_IN_S]])
+    by_time = step.seconds / np.array([[FADES_IN_STEPS * layout.step_s], [CONFIRMED_FADES_IN_S]])
     return np.asarray(misfit * np.exp(-np.minimum(by_time, samples / FADES_IN_SAMPLES)))
 
 
@@ -52,10 +52,10 @@ class Trust:
         is_unchecked = layout.reads_a_limit | (layout.constants.stop == 0)
         self._unchecked = np.where(is_unchecked, np.maximum(UNCHECKED_BIAS * layout.spans, own), np.inf)
 
-    def with_change(self, misfit: Floats, row: int, size: float, *, is_witnessed: bool = False) -> Floats:
+    def with_change(self, misfit: Floats, row: int, size: float, *, is_confirmed: bool = False) -> Floats:
         """After a change of at least this size in a constant, or in the reading whose bias is in this row."""
         misfit, share = misfit.copy(), max(size, 0.0) / self._tolerated[row]
-        misfit[int(is_witnessed), row] += MOST_MISFIT if share > 1 else share
+        misfit[int(is_confirmed), row] += MOST_MISFIT if share > 1 else share
         return np.minimum(misfit, MOST_MISFIT)
 
     def why_not(self, hypotheses: Sequence[Hypothesis], is_live: NDArray[np.bool_]) -> str | None:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from simulators.twin.risk.gradients import HUGE, gradients
+from simulators.twin.finite_differences import HUGE, gradients
 from simulators.twin.risk.normal import Batch, LimitState
 from simulators.twin.rollout import Floats
 
@@ -50,10 +50,10 @@ class DesignPoints:
         edge = ray[:, (self._margins(ray).failure[event] > 0).argmax(), None]
         return self._follow(event, np.vstack([gradients(self._margins, event, edge, central=True), edge.T]))
 
-    def _follow(self, event: int, slopes: Floats) -> Floats:
+    def _follow(self, event: int, directions: Floats) -> Floats:
         """Where failure begins along each of these that differs from those before it: [direction, point]."""
-        sizes = np.linalg.norm(slopes, axis=1)
-        units = slopes[sizes > 0] / sizes[sizes > 0, None]
+        sizes = np.linalg.norm(directions, axis=1)
+        units = directions[sizes > 0] / sizes[sizes > 0, None]
         alike, kept = units @ units.T > ALIKE, list[int]()
         for row in range(len(units)):
             if not alike[row, kept].any():

@@ -34,7 +34,7 @@ def _stage(job: Record, w: Space, x: Rows, ahead_s: Lanes, rates: Rows) -> None:
 
 @compiled
 def explicit_step(job: Record, w: Space, h: Lanes) -> tuple[Lanes, Lanes]:
-    """Fills `new`, `new_rate` and `bends`. Gives the squares of the error and of h × its eigenvalue."""
+    """Fills `new`, `new_rate` and `curvature`. Gives the squares of the error and of h × its eigenvalue."""
     n, y, x, k1, k7 = job.states, w.y, w.trial, w.rate, w.new_rate
     k2, k3, k4 = w.stages, after(w.stages, n + 1), after(w.stages, 2 * (n + 1))
     k5, k6 = after(k4, n + 1), after(k4, 2 * (n + 1))
@@ -83,7 +83,7 @@ def explicit_step(job: Record, w: Space, h: Lanes) -> tuple[Lanes, Lanes]:
         change = w.new[i] - y[i]
         early = -1.0530884977290216 * k1[i] + 0.1017 * k2[i] + 2.490627285651253 * k3[i]
         middle = early - 16.548102889244902 * k4[i] + 47.37952196281928 * k5[i]
-        w.bends[3 * j] = h * k1[i] - change
-        w.bends[3 * j + 1] = 2.0 * change - h * (k1[i] + k7[i])
-        w.bends[3 * j + 2] = h * (middle - 34.87065786149661 * k6[i] + 2.5 * k7[i])
+        w.curvature[3 * j] = h * k1[i] - change
+        w.curvature[3 * j + 1] = 2.0 * change - h * (k1[i] + k7[i])
+        w.curvature[3 * j + 2] = h * (middle - 34.87065786149661 * k6[i] + 2.5 * k7[i])
     return h * h * error, error / spread

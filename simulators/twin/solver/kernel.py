@@ -31,7 +31,7 @@ from simulators.twin.solver.lanes import (
 from simulators.twin.solver.margins import mark_horizon, mark_present
 from simulators.twin.solver.sharing import await_offer, offer, report_done, withdraw
 from simulators.twin.solver.space import EVENT_S, REFUSALS, SPLITS, STEPS, STRAIN, Space, lay_out
-from simulators.twin.solver.step_control import catch_up, march, renew, restart
+from simulators.twin.solver.step_control import catch_up, integrate_span, renew, restart
 
 # A long schedule earns more steps than `max_steps`.
 _STEPS_PER_SEGMENT = 1000
@@ -111,7 +111,7 @@ def _integrate(job: Record, w: Space, plan: int, first: int, count: int) -> None
             if is_new:
                 restart(job, w, alive, every(final_s - now_s))
                 w.pace[STRAIN], is_new = every(0.0), False
-            march(job, w, now_s, until_s, final_s, budget)
+            integrate_span(job, w, now_s, until_s, final_s, budget)
             now_s, budget = until_s, budget + _STEPS_PER_SEGMENT
             catch_up(job, w, every(now_s), alive)
             if job.margins and now_s == line[UNTIL_S]:

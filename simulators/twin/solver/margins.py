@@ -90,7 +90,7 @@ def _five(samples: Rows, goal: int, goals: int) -> Five:
 @compiled
 def _interpolate(w: Space, i: int, j: int, at: Lanes) -> Lanes:
     """State `i`, the `j`th of those watched, at this share of the step."""
-    bend = w.bends[3 * j] + at * (w.bends[3 * j + 1] + (1.0 - at) * w.bends[3 * j + 2])
+    bend = w.curvature[3 * j] + at * (w.curvature[3 * j + 1] + (1.0 - at) * w.curvature[3 * j + 2])
     return w.y[i] + at * ((w.new[i] - w.y[i]) + (1.0 - at) * bend)
 
 

@@ -32,7 +32,7 @@ class Space(NamedTuple):
     rate: Rows  # [state, and the switches' signature]: at `y`
     new_rate: Rows  # likewise, at `new`
     stages: Rows  # [stage, state and signature]
-    bends: Rows  # [state, 3]: how the path bends away from the straight line to `new`
+    curvature: Rows  # [state, 3]: how the path bends away from the straight line to `new`
     matrix: Rows  # [entry]
     probes: Rows  # [sample, state]
     samples: Rows  # [sample, side or target]
@@ -58,8 +58,8 @@ def lay_out(job: Record, address: int) -> Space:
     rate = after(trial, n)
     new_rate = after(rate, n + 1)
     stages = after(new_rate, n + 1)
-    bends = after(stages, 6 * (n + 1))
-    matrix = after(bends, 3 * n)
+    curvature = after(stages, 6 * (n + 1))
+    matrix = after(curvature, 3 * n)
     probes = after(matrix, job.entries)
     samples = after(probes, SAMPLES * n)
     scratch = after(samples, SAMPLES * goals)
@@ -71,6 +71,6 @@ def lay_out(job: Record, address: int) -> Space:
     sources = after(pulse_ends_s, job.inputs)
     histories = after(sources, 2 * SOURCE_SAMPLES * job.delays)
     return Space(
-        y, given, blur, sizes, new, trial, rate, new_rate, stages, bends, matrix,
+        y, given, blur, sizes, new, trial, rate, new_rate, stages, curvature, matrix,
         probes, samples, scratch, margins, pace, ends, arrivals_s, pulse_ends_s, sources, histories
     )  # fmt: skip

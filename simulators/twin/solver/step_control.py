@@ -178,7 +178,9 @@ def _take_step(
 
 
 @compiled
-def march(job: Record, w: Space, begin_s: float, until_s: float, final_s: float, budget: float) -> None:
+def integrate_span(
+    job: Record, w: Space, begin_s: float, until_s: float, final_s: float, budget: float
+) -> None:
     """Take every member from `begin_s` to `until_s`, or fail it. Those that turn stiff wait for the rest."""
     pace, span_s = w.pace, until_s - begin_s
     has_events = job.delays or some(pace[EVENT_S] < until_s)

@@ -49,19 +49,19 @@ def _solve(job: Record, matrix: Rows, x: Rows) -> None:
 
 
 @compiled
-def _bend(job: Record, w: Space, k1: Rows, k2: Rows, k3: Rows, k4: Rows, k5: Rows) -> None:
+def _curvature(job: Record, w: Space, k1: Rows, k2: Rows, k3: Rows, k4: Rows, k5: Rows) -> None:
     for j in range(job.watched):
         i = ints_at(job.watched_states)[j]
         early = 10.12623508344586 * k1[i] - 7.487995877610167 * k2[i] - 34.80091861555747 * k3[i]
-        w.bends[3 * j] = early - 7.992771707568823 * k4[i] + 1.025137723295662 * k5[i]
+        w.curvature[3 * j] = early - 7.992771707568823 * k4[i] + 1.025137723295662 * k5[i]
         early = -0.6762803392801253 * k1[i] + 6.087714651680015 * k2[i] + 16.43084320892478 * k3[i]
-        w.bends[3 * j + 1] = early + 24.76722511418386 * k4[i] - 6.594389125716872 * k5[i]
-        w.bends[3 * j + 2] = every(0.0)
+        w.curvature[3 * j + 1] = early + 24.76722511418386 * k4[i] - 6.594389125716872 * k5[i]
+        w.curvature[3 * j + 2] = every(0.0)
 
 
 @compiled
 def stiff_step(job: Record, w: Space, h: Lanes) -> Lanes:
-    """Fills `new`, `new_rate` and `bends`, and gives the square of the error."""
+    """Fills `new`, `new_rate` and `curvature`, and gives the square of the error."""
     n, y, x, per_h = job.states, w.y, w.trial, 1.0 / h
     k1, k2, k3 = w.stages, after(w.stages, n + 1), after(w.stages, 2 * (n + 1))
     k4, k5, k6 = after(k3, n + 1), after(k3, 2 * (n + 1)), after(k3, 3 * (n + 1))
@@ -111,5 +111,5 @@ def stiff_step(job: Record, w: Space, h: Lanes) -> Lanes:
     for i in range(n):
         slip = k6[i] * weight(w, i) + 0.0 * w.new_rate[i]  # a step that ends where rates are NaN is refused
         error += slip * slip
-    _bend(job, w, k1, k2, k3, k4, k5)
+    _curvature(job, w, k1, k2, k3, k4, k5)
     return error

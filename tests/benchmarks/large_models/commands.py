@@ -36,7 +36,9 @@ def write_inputs(folder, table):
     for label, rows in (("minute", 60), ("day", 86_400 // 10)):
         values = 50 + 0.1 * np.random.default_rng(0).standard_normal((rows, len(names)))
         columns = np.column_stack([np.arange(rows) * (1 if rows == 60 else 10), np.full(rows, 50), values])
-        np.savetxt(folder / f"{label}.csv", columns, "%.7g", ",", header=",".join(["time", "U", *names]), comments="")
+        np.savetxt(
+            folder / f"{label}.csv", columns, "%.7g", ",", header=",".join(["time", "U", *names]), comments=""
+        )
 
 
 async def watch(station, tokens):
@@ -57,7 +59,10 @@ async def watch(station, tokens):
         await asyncio.sleep(SETTLING_S)
         used_s = sum(process.cpu_times()[:2])
         await look(WATCHED_S)
-        yield "The whole station, with no proposal", f"{(sum(process.cpu_times()[:2]) - used_s) / WATCHED_S:.0%} of a core"
+        yield (
+            "The whole station, with no proposal",
+            f"{(sum(process.cpu_times()[:2]) - used_s) / WATCHED_S:.0%} of a core",
+        )
         looking, began_s = asyncio.create_task(look(15)), time.perf_counter()
         view = await advisor.proposal(await advisor.propose(proposal(53)), wait_s=60)
         yield f"A proposal, until it is {view.outcome}", show_time(time.perf_counter() - began_s)
@@ -79,11 +84,15 @@ def measure(folder):
 
     yield timed("profile lint", f"profile lint {plant}")
     for label in ("minute", "day"):
-        yield timed(f"check, on a {label}", f"check {plant} {folder}/moves.jsonl --readings {folder}/{label}.csv")
+        yield timed(
+            f"check, on a {label}", f"check {plant} {folder}/moves.jsonl --readings {folder}/{label}.csv"
+        )
     line = [*PLANTGATE, "simulate", str(plant), "--port", "0"]
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as simulator:
         try:
-            endpoint = next(found[0] for text in simulator.stdout if (found := re.search(r"opc\.tcp://\S+", text)))
+            endpoint = next(
+                found[0] for text in simulator.stdout if (found := re.search(r"opc\.tcp://\S+", text))
+            )
             said = plantgate("doctor", plant, "--endpoint", endpoint).stdout
             yield "doctor", next(text for text in said.splitlines() if "model:" in text)
             tokens = tokens_for(data, 1)

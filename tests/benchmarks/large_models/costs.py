@@ -1,4 +1,4 @@
-"""What each stage costs at 1, 10 and 25 times the size. Each row is a process, with no equations in its cache.
+"""What each stage costs at 1, 10 and 25 times the size. Each row is a process, and compiles afresh.
 
 python -m tests.benchmarks.large_models.costs [STATES ...]
 """

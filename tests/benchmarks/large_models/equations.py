@@ -1,4 +1,4 @@
-"""The families' equations on whole vectors, written apart from their profiles: for peers, and as the truth."""
+"""The families' equations on whole vectors, written apart from their profiles: for peers and as truth."""
 
 import math
 

@@ -64,9 +64,16 @@ def casadi_solver(family, states, constants, limited):
 def row(family, count):
     table = FAMILIES[family](count, 1)
     model, limited = Model(profile_from(table)), limited_state(table)
-    batch = model.mean[:, None] + model.sd[:, None] * np.random.default_rng(0).standard_normal((len(model.mean), MEMBERS))
+    batch = model.mean[:, None] + model.sd[:, None] * np.random.default_rng(0).standard_normal(
+        (len(model.mean), MEMBERS)
+    )
     states, constants = np.split(batch, [len(model.states)])
-    truth = np.array([course(family, states[:, m], constants[:, m], MOVED_FEED, TIMES_S, 1e-11)[limited] for m in range(CHECKED)])
+    truth = np.array(
+        [
+            course(family, states[:, m], constants[:, m], MOVED_FEED, TIMES_S, 1e-11)[limited]
+            for m in range(CHECKED)
+        ]
+    )
 
     def error(samples):
         return np.abs(samples[:CHECKED] - truth).max() / 70

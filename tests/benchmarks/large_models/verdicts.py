@@ -36,7 +36,9 @@ def read_plant(family, model, seed):
     for now_s in range(1, READ_S + 1):
         feed = FEED + 4 * (now_s >= READ_S / 2)
         values = (states[read] + 0.1 * random.standard_normal(len(read))).tolist()
-        samples = [Sample(*pair, at_s=now_s) for pair in (*zip(model.instruments, values, strict=True), ("U", feed))]
+        samples = [
+            Sample(*pair, at_s=now_s) for pair in (*zip(model.instruments, values, strict=True), ("U", feed))
+        ]
         watch.feed(Scan(now_s, tuple(samples)))
         if now_s % LOOKS_EVERY_S == 0:
             snapshot = watch.snapshot(now_s)
@@ -69,7 +71,14 @@ def study(family, count, plants):
 
 def main():
     count, plants = map(int, [*sys.argv[1:], *("2000", "4")[len(sys.argv) - 1 :]])
-    headings = ("Family", "States", "Distrusted or in doubt", "Harmful admitted", "Clear blocked", "In the 90 % band")
+    headings = (
+        "Family",
+        "States",
+        "Distrusted or in doubt",
+        "Harmful admitted",
+        "Clear blocked",
+        "In the 90 % band",
+    )
     print_table("Against SciPy", headings, [study(family, count, plants) for family in FAMILIES])
 
 
