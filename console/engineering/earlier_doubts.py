@@ -57,7 +57,8 @@ def _jumps(values: Floats, noise: float, span: float, gauges: int) -> NDArray[np
     near = sliding_window_view(np.pad(values, (5, 3), "edge"), 9)[rows]  # the jump is after the sixth
     slope = np.median(np.diff(near[:, :6]), axis=1)
     lasting = np.median(near[:, 6:], axis=1) - np.median(near[:, 3:6], axis=1) - 3 * slope
-    return rows[(np.abs(changes[rows]) > 2 * np.abs(slope)) & (np.abs(lasting) > least / 2)] + 1
+    stays = np.abs(lasting) > least - (jump_in_noises(1) * noise + 1.5 * resolution) / 2
+    return rows[(np.abs(changes[rows]) > 2 * np.abs(slope)) & stays] + 1
 
 
 def _joined(stretches: list[tuple[float, float]]) -> list[tuple[float, float]]:

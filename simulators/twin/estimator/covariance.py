@@ -112,4 +112,8 @@ def square_root(covariance: Floats, variances: Floats | None = None) -> Floats:
             return np.asarray(np.linalg.cholesky(correlation) * sd[:, None], float)
         except np.linalg.LinAlgError:
             continue
-    raise ArithmeticError("The estimate's spread could not be worked out.")
+    if not np.isfinite(correlation).all():
+        raise ArithmeticError("The estimate's spread could not be worked out.")
+    # Absurd readings can take it much further. Its negative variances then count as positive.
+    sizes, axes = np.linalg.eigh(correlation)
+    return np.asarray(axes * np.sqrt(np.abs(sizes)) * sd[:, None])

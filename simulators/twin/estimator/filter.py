@@ -57,6 +57,8 @@ class Outcome(NamedTuple):
             update.log_likelihood + update.end.mean.sum() + update.end.covariance.values.sum()
         ):
             raise ArithmeticError("The estimate is no longer finite.")
+        if (update.end.covariance.diagonal() < -(changes.layout.scale**2)).any():
+            raise ArithmeticError("Rounding has spoilt the estimate's covariance.")
         return cls(
             before, problem, linear, update, before.detector.after(changes, update, problem.readings.gauges)
         )
@@ -74,8 +76,7 @@ class Outcome(NamedTuple):
         for row in loose[
             (np.abs(belief.mean[loose]) < SIGNIFICANT * sd) & (sd > 1.01 * layout.sd[loose])
         ].tolist():
-            if belief.variance[row] > layout.sd[row] ** 2:
-                belief = belief.drawn_to(row, 0.0, layout.sd[row] ** 2)
+            belief = belief.drawn_to(row, 0.0, layout.sd[row] ** 2)
             belief = belief if layout.sd[row] else belief.without([row])
         # Corrections are not movement, so a lagging sensor is taken to have followed them at once.
         corrected = final.run.last + final.last @ (belief.mean - final.run.end)
@@ -122,7 +123,7 @@ def _aged(layout: Layout, hypothesis: Hypothesis, step: Step, is_read: Flags) ->
     for row in (
         layout.parameters.start + np.flatnonzero((belief.variance > widest)[layout.parameters])
     ).tolist():
-        if belief.variance[row] > widest[row] and hypothesis.steps_unchanged > trust.FADES_IN_STEPS:
+        if hypothesis.steps_unchanged > trust.FADES_IN_STEPS:
             belief = belief.drawn_to(row, layout.declared[row], widest[row])
     horizons = step.seconds / layout.horizon_s
     lasts = np.full(layout.size, FORGETS_IN_HORIZONS, float)

@@ -39,11 +39,13 @@ class Gaussian(NamedTuple):
         return Gaussian(mean, self.covariance.without(rows))
 
     def drawn_to(self, row: int, value: float, variance: float) -> "Gaussian":
-        """As if one quantity had been read at this value, just well enough to leave it this variance."""
+        """As if one quantity had been read at this value, just well enough to leave it no more variance."""
         column = self.covariance.columns(np.array([row]))
-        share = (1 - variance / column[row, 0]) / column[row, 0]
-        mean = self.mean + share * column[:, 0] * (value - self.mean[row])
-        return Gaussian(mean, self.covariance.widened(column, weight=-share))
+        if not (own := column[row, 0]) > variance:
+            return self
+        share = 1 - variance / own
+        mean = self.mean + column[:, 0] / own * share * (value - self.mean[row])
+        return Gaussian(mean, self.covariance.widened(column / np.sqrt(own), weight=-share))
 
     def mean_within(self, layout: Layout) -> Floats:
         """The mean inside the declared bounds. What depends on a quantity moves back with it."""
