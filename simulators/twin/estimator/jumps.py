@@ -15,6 +15,7 @@ from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.hypothesis import Hypothesis, weights_of
 from simulators.twin.estimator.layout import ASSUMED_SPREAD, Layout
 from simulators.twin.estimator.signals import JUMP_IN_NOISES, UNDONE
+from simulators.twin.finite_differences import differences, single_steps
 from simulators.twin.rollout import Floats
 
 SAME_JUMP_IN_STEPS = 5  # a sensor's lag may spread one jump over this long
@@ -116,12 +117,13 @@ class Jumps:
         spans = [0.0 if tag.choices else ASSUMED_SPREAD * tag.span for tag in tags]
         nudges = 0.01 * np.concatenate([sizes, spans])
         rows = len(model.states) + np.flatnonzero(nudges[len(model.states) :])
-        points = np.repeat(start[:, None], len(rows) + 1, axis=1)
-        points[rows, np.arange(len(rows))] += nudges[rows]
-        inputs = dict(zip(model.inputs, points[len(model.mean) :], strict=True))
-        with np.errstate(all="ignore"):
+
+        def settled(points: Floats) -> Floats:
+            inputs = dict(zip(model.inputs, points[len(model.mean) :], strict=True))
             later = model.advance(model.start(inputs, points[: len(model.mean)]), inputs, layout.horizon_s)
-            read = np.vstack([model.measure(later, inputs), *(inputs[name] for name in layout.watched)])
             limits = model.shown(later, inputs)[: len(layout.profile.envelope)]
-            moved = [np.nan_to_num(a[:, :-1] - a[:, -1:], posinf=0, neginf=0) for a in (read, limits)]
-        return moved[0], moved[1], nudges[rows]
+            return np.vstack([model.measure(later, inputs), *map(inputs.__getitem__, layout.watched), limits])
+
+        moved = differences(settled, start[:, None], single_steps(len(start), rows, nudges[rows]))
+        readings, limits = np.split(np.nan_to_num(moved, posinf=0, neginf=0), [len(layout.gauges)])
+        return readings, limits, nudges[rows]
