@@ -19,7 +19,7 @@ class HandoverLine(NamedTuple):
     key: Hashable  # the same from one reading to the next
     what: str
     state: str = ""
-    wall_time: str | None = None  # None for what is simply so now
+    wall_time: str | None = None  # None for what has no one time
     level: Literal["alarm", "caution", "plain"] = "plain"
     details: tuple[tuple[str, str | None], ...] = ()  # each with its label
     proposal: int | None = None
@@ -119,6 +119,8 @@ def _hazards(handover: Handover) -> Iterator[HandoverLine]:
 
 
 def _outcome(view: ProposalView) -> str:
+    if view.live and view.outcome == "eligible" and view.decision in ("wait", "ask_human"):
+        return "waiting" if view.decision == "wait" else "unanswered"
     if view.live:
         return _listed(None if view.state == "open" else view.state, _words(view.outcome))
     return _listed(_words(view.state), view.effect and f"effect {_words(view.effect)}")
@@ -268,16 +270,11 @@ def _missed(handover: Handover) -> Iterator[HandoverLine]:
     """Only responses whose limit was then crossed. Any other is a small difference of estimates."""
     crossings = [event for event in handover.events if event.topic == "limit"]
 
-    routine = {receipt.proposal for receipt in handover.not_done if not receipt.hazard}
-
-    def matters(fact: FactView) -> bool:
-        own = (e for e in crossings if e.names == (fact.data["limit"],) and fact.proposal not in routine)
-        return any(not event.ended or event.ended.fact > fact.fact for event in own)
-
-    for fact in filter(matters, reversed(handover.of_kind("missed_opportunity"))):
-        state = f"{fact.data['cause']}, and {fact.data['limit']} passed its limit"
-        what = fact.summary.partition(" – ")[0]
-        yield HandoverLine(fact.fact, what, state, fact.wall_time, proposal=fact.proposal)
+    for fact in (fact for fact in reversed(handover.of_kind("missed_opportunity")) if fact.data["hazard"]):
+        own = (event for event in crossings if event.names == (fact.data["limit"],))
+        if crossing := next((e for e in own if not e.ended or e.ended.fact > fact.fact), None):
+            what, details = fact.summary.partition(" – ")[0], (("Then", crossing.summary),)
+            yield HandoverLine(fact.fact, what, fact.data["cause"], details=details, proposal=fact.proposal)
 
 
 def _failures(handover: Handover) -> Iterator[HandoverLine]:

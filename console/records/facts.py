@@ -507,6 +507,7 @@ class MissedOpportunity(Body, sentence="missed opportunity. {detail}"):
     limit: str
     predicted: float  # the worst that the move would have allowed
     reached: float
+    hazard: str | None = None  # if the move was a response to one
     cause: str
     detail: str
     synthetic: Literal[True] = True  # both figures are estimates

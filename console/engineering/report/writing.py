@@ -44,7 +44,7 @@ def _tables(handover: Handover) -> dict[str, list[Sequence[str]]]:
 
 def _row(line: HandoverLine) -> Sequence[str]:
     details = " · ".join(f"{label}: {text}" for label, text in line.details if text)
-    when = _time(line.wall_time) if line.wall_time else "now"
+    when = _time(line.wall_time) if line.wall_time else ""
     return when, str(line.proposal or ""), line.what, line.state, details
 
 

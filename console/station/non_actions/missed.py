@@ -36,6 +36,10 @@ class MissedOpportunities:
             return []
         if case.missed or case.repeat_of or case.returned_as not in (None, case.number):
             return []
+        # Routine advice promised nothing about an upset that came after it.
+        upsets = (fact.number for fact, _ in self._ledger.state.hazards.values())
+        if not case.proposed.hazard and max(upsets, default=0) > case.number:
+            return []
         made_s, consequence = case.prediction
         return [o for o in consequence.limits if now_s - made_s <= o.horizon_s and _gain(o) > 0]
 
@@ -51,21 +55,31 @@ class MissedOpportunities:
 
     def _fact(self, case: Case, outlook: LimitOutlook, value: float) -> facts.MissedOpportunity:
         verdict = self._verdicts.verdict(case)
-        if case.state in ("declined", "refused", "withdrawn", "superseded"):
+        if case.instruction and case.instruction.counter_proposal:
+            cause = f"it was replaced by #{case.instruction.counter_proposal}"
+        elif case.state in ("declined", "refused", "withdrawn", "superseded"):
             cause = f"it was {case.state}"
         elif verdict.outcome == "blocked":
             cause = f"the gate blocked it at {verdict.first_failed_tier} ({verdict.failed[0].code})"
-        elif case.escalation and verdict.outcome == "needs_approval":
-            cause = "its escalation was not answered"
+        elif verdict.outcome == "needs_approval" and case.instruction:
+            cause = "it was not escalated again after an instruction"
+        elif verdict.outcome == "needs_approval":
+            cause = "its escalation was not answered" if case.escalation else "nobody asked for its signature"
         else:
             cause = "nobody executed it"
         predicted, unit = outlook.with_action.worst, f" {outlook.unit}".rstrip()
         detail = (
-            f"{outlook.limit} reached an estimated {value:.4g}{unit}; with this move it was predicted to go "
-            f"no further than {predicted:.4g}{unit}. It was not made because {cause}."
+            f"{outlook.limit} reached an estimated {value:.4g}{unit} by then; with this move it was "
+            f"predicted to go no further than {predicted:.4g}{unit}. "
+            f"It was not made because {cause}."
         )
         return facts.MissedOpportunity(
-            limit=outlook.limit, predicted=predicted, reached=value, cause=cause, detail=detail
+            limit=outlook.limit,
+            predicted=predicted,
+            reached=value,
+            hazard=case.proposed.hazard,
+            cause=cause,
+            detail=detail,
         )
 
 

@@ -70,7 +70,7 @@ class CounterProposals:
         return number
 
     def _file(self, order: Order, arrival: Arrival, transaction: Transaction) -> int:
-        """If it needs a signature it goes straight to the supervisors, since the operator has asked already."""
+        """If it needs a signature it goes straight to the supervisors: the operator has asked already."""
         actor, case, first = order.actor, order.case, len(transaction.facts)
         number = self._arrivals.admit(transaction, arrival.in_place_of(case), actor)
         if (verdict := arrival.evaluation.verdict).outcome == "needs_approval":

@@ -94,6 +94,14 @@ async def test_the_handover_of_a_trip_leads_with_it_and_leaves_out_trifles(tmp_p
     async with rig("reactor", tmp_path) as reactor:
         await reactor.operator.note("The cooling water pump is noisy.")
         await reactor.advisor.propose({"decision": "act"})
+        reactor.plant.write("FIC103", 116)
+        await reactor.run(60, every_s=4)
+        routine = {"objective": "production", "evidence": ["TI101", "FI102", "FI103"], "reason": "Ease off."}
+        eased = await reactor.advisor.propose(
+            {"decision": "act", "action": "adjust_feed", "set": {"FIC103": 100}, **routine}
+        )
+        assert (await reactor.operator.proposal(eased)).outcome == "eligible"
+        await reactor.advisor.verb(eased, "withdraw", "No need.")
         reactor.plant.inject(COOLING_LOSS)
         while reactor.plant.truth()["T"] < 70:
             await reactor.run(4, every_s=4)
@@ -111,6 +119,7 @@ async def test_the_handover_of_a_trip_leads_with_it_and_leaves_out_trifles(tmp_p
         await reactor.run(4)
         assert (await reactor.advisor.context()).tripped == ("XS109",)
         assert (await reactor.operator.proposal(same)).state == "superseded"
+        assert await reactor.operator.facts(kinds=["missed_opportunity"], proposal=eased) == []
         found = sections(await fetch_handover(reactor.operator))
     titles = [title for title, _, lines in found if lines]
     assert titles[:3] == ["Trips", "Hazards", "Limits"]
