@@ -79,10 +79,7 @@ class OperatorCommands:
     def _record(self, order: Order, transaction: Transaction) -> int:
         actor, case, reason = order.actor, order.case, order.reason
         self._transitions.require(actor, case, order.verb, order.step)
-        # A verdict is journalled only when it changes, so its readings may be minutes older than these.
-        seen = transaction.store(
-            self._plant.observed(self._verdicts.submission(case).cited).model_dump_json()
-        )
+        seen = store_readings(transaction, self._plant, self._verdicts, case)
         match order.verb:
             case "escalate":
                 verdict = self._verdicts.verdict(case)
@@ -139,3 +136,8 @@ class OperatorCommands:
             transaction, order.case, verdict, how, order.reason, order.kind, order.look_again
         )
         return number
+
+
+def store_readings(transaction: Transaction, plant: Plant, verdicts: LiveVerdicts, case: Case) -> str:
+    """For a person's step. A verdict is journalled only when it changes, so its own may be minutes older."""
+    return transaction.store(plant.observed(verdicts.submission(case).cited).model_dump_json())

@@ -18,6 +18,12 @@ from profiles.schema.profile import Profile
 from profiles.schema.tags import Instrument
 
 MAX_TITLE_CHARACTERS = 160
+_ENDINGS = {
+    "replan": "starts again",
+    "stop_success": "reports success",
+    "stop_partial": "reports partial success",
+    "stop_blocked": "reports no way forward",
+}
 
 
 def given_words(text: str, what: str = "a reason") -> str:
@@ -63,7 +69,8 @@ def title_of(profile: Profile, submission: Submission, snapshot: Snapshot) -> st
         case decisions.Wait():
             title = f"wait until {decision.until}, at most {spoken(decision.at_most)}"
         case _:
-            title = f"{decision.decision} {decision.hazard or decision.objective or ''}".rstrip()
+            about = decision.hazard or decision.objective
+            title = _ENDINGS[decision.decision] + (f": {about}" if about else "")
     title = printable(title[: 2 * MAX_TITLE_CHARACTERS])
     return title if len(title) <= MAX_TITLE_CHARACTERS else title[: MAX_TITLE_CHARACTERS - 1] + "…"
 

@@ -10,7 +10,7 @@ from console.records.facts import LookAgain
 from console.records.refusals import Conflict, Unusable
 from console.station.core.ledger import Ledger, Transaction
 from console.station.core.plant import Plant
-from console.station.operator_commands import Order
+from console.station.operator_commands import Order, store_readings
 from console.station.proposals import receipts
 from console.station.proposals.arrivals import Arrival, Arrivals
 from console.station.proposals.live_verdicts import LiveVerdicts
@@ -59,9 +59,11 @@ class CounterProposals:
         actor, case = order.actor, order.case
         self._transitions.require(actor, case, "instruct", order.step)
         instead = self._file(order, arrival, transaction)
-        number = transaction.add(facts.Instructed(reason=order.reason, counter_proposal=instead), case, actor)
+        seen = store_readings(transaction, self._plant, self._verdicts, case)
+        reply = facts.Instructed(reason=order.reason, snapshot=seen, counter_proposal=instead)
+        number = transaction.add(reply, case, actor)
         reason = f"Use proposal {instead} instead. {order.reason}"
-        transaction.add(facts.Refused(reason=reason), case, actor)
+        transaction.add(facts.Refused(reason=reason, snapshot=seen), case, actor)
         look_again = LookAgain(
             words=f"Proposal {instead} takes its place.", until_s=transaction.now_s + receipts.WATCH_FOR_S
         )

@@ -138,7 +138,7 @@ def _words(view: ProposalView, width: int, brief: bool) -> Iterator[Block]:
     if (told := view.instruction) and not told.counter_proposal:
         lead = plain(f"{told.by:.20} instructs: ", CAUTION if view.state == "open" else STRONG)
         yield Block(0, paragraph(lead, told.text, width, 4 if brief else None))
-    if view.answer:
+    if view.answer and view.state != "ended":  # how it ended is on the line above
         yield Block(2, paragraph(plain("Answer ", STRONG), view.answer, width, 2 if brief else None))
     if view.readings:
         read = joined(f"{tag.name} {tag.shown} {problem_words(tag)}".rstrip() for tag in view.readings[:100])

@@ -65,7 +65,9 @@ async def test_a_counter_proposal_is_judged_and_takes_two_people_like_any_other(
             await hot.supervisor.verb(fact, "instruct", "Less.", set=values)
     assert (await hot.operator.proposal(fact)).state == "escalated"
 
-    await hot.supervisor.verb(fact, "instruct", "30 % will do.", set={"HV105": 30})
+    await hot.run(30)
+    reply = await hot.supervisor.verb(fact, "instruct", "30 % will do.", set={"HV105": 30})
+    assert [(await hot.operator.fact(reply + later)).readings_before_s for later in (0, 1)] == [0, 0]
     old = await hot.operator.proposal(fact)
     new = await hot.operator.proposal(old.instruction.counter_proposal)
     assert (old.state, new.returns, new.author.name, new.outcome) == (
