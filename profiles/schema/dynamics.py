@@ -4,7 +4,7 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import Any, Literal, Self
 
-from pydantic import Field, ModelWrapValidatorHandler, model_validator
+from pydantic import Field, ModelWrapValidatorHandler, field_validator, model_validator
 
 from profiles.durations import SECONDS_PER_UNIT
 from profiles.expressions import Expression
@@ -24,6 +24,7 @@ from profiles.schema.fields import (
 from profiles.tracing import expand
 
 USUAL_RISK = 0.001
+MAX_STATES = 5000
 
 
 class Quantity(Section):
@@ -94,7 +95,7 @@ class Dynamics(Section):
     equations: dict[Symbol, Expression] = Field(
         {}, max_length=20_000, description="Named terms, in any order."
     )
-    states: dict[Symbol, State] = Field({}, max_length=5000, description="What evolves in time.")
+    states: dict[Symbol, State] = Field({}, max_length=MAX_STATES, description="What evolves in time.")
     error: ErrorTerms | None = Field(None, exclude=True, description="Adds states for the equations' error.")
 
     @model_validator(mode="before")
@@ -109,6 +110,16 @@ class Dynamics(Section):
             return model
         gain = {name: (each.sd, each.usual) for name, each in error.gain.items()}
         return validate(with_error(model.model_dump(mode="json"), error.lasts, error.speed, gain))
+
+    @field_validator("states", mode="before")
+    @classmethod
+    def _few_enough(cls, given: Any) -> Any:
+        if isinstance(given, dict) and len(given) > MAX_STATES:
+            raise ValueError(
+                f"The model has {len(given):,} states; the limit is {MAX_STATES:,}. Lump some together, or"
+                " split the unit in two profiles."
+            )
+        return given
 
     @property
     def unit_s(self) -> float:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from simulators.twin.model import Model
 
 INTERVALS = (8, 16, 32, 64, 128)
+_MOST_NOISE_ROWS = 16_384  # where very many quantities drift there are fewer, and so a larger allowance
 # The fewest intervals are used whose allowance is under either of these, for every side.
 _OF_SPREAD, _OF_SIZE = 0.4, 0.002
 # Where a plant is too quick for even the most, it is enough to be under this share of the calm clearance.
@@ -43,7 +44,8 @@ class Drift:
         if model.drifting:
             self._times_s, self._responses, calm = _responses(model)
             needed = (self._needed(side, abs(excess)) for side, excess in enumerate(calm.tolist()))
-            self.intervals = max(needed, default=INTERVALS[0])
+            affordable = (n for n in INTERVALS if n * len(model.drifting) <= _MOST_NOISE_ROWS)
+            self.intervals = min(max(needed, default=INTERVALS[0]), max(affordable, default=INTERVALS[0]))
 
     def increments(self, noise: Floats | None, members: int) -> Floats | None:
         """From `Forcing.noise` to independent steps of unit variance: [interval, quantity, member]."""

@@ -7,6 +7,7 @@ import threading
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -87,10 +88,12 @@ class Launcher:
     def __init__(self, program: Program, on_compile: Callable[[str], None]) -> None:
         system, profile, motion = program.system, program.system.profile, program.motion
         self._program, self._lock = program, threading.Lock()
-        self._announce = lambda: on_compile(f"Compiling the equations of {profile.name}")
+        self._announce = lambda what: on_compile(f"Compiling the {what} of {profile.name}")
         self._entry = _load_solver(lambda: on_compile("Compiling the solver (first use only)"))
         self._work = Entry(self._entry)
-        address, spare_rows = load(program.functions, program.first_spare_row, self._announce)
+        address, spare_rows = load(
+            program.functions, program.first_spare_row, partial(self._announce, "equations")
+        )
         self._functions = {name: (address(name), len(rows)) for name, rows in program.functions.items()}
         self._variables = len(system.states) + len(system.constants)
         self.history_rows = HISTORY_ROWS * len(system.delays)
@@ -179,7 +182,7 @@ class Launcher:
         program, loaded = self._program, {}
         derivatives = program.derivatives()
         functions = {name: derivative.function for name, derivative in derivatives.items()}
-        address, spare_rows = load(functions, program.first_spare_row, self._announce)
+        address, spare_rows = load(functions, program.first_spare_row, partial(self._announce, "derivatives"))
         for name, derivative in derivatives.items():
             job = Job.from_buffer_copy(self._template)
             job.function, job.outputs = address(name), len(derivative.function)

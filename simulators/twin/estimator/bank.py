@@ -15,6 +15,7 @@ from simulators.twin.estimator.filter import FAILURES, GaugeStatus, taken
 from simulators.twin.estimator.history import Step
 from simulators.twin.estimator.hypothesis import Hypothesis, pruned
 from simulators.twin.estimator.jumps import Jumps
+from simulators.twin.estimator.linearisation import Dynamics
 from simulators.twin.estimator.matrices import Matrix
 from simulators.twin.estimator.observations import Readings
 from simulators.twin.estimator.trust import Trust
@@ -59,6 +60,23 @@ class Filter:
             fresh = fresh._replace(hypotheses=tuple(kept))
             instant = Step(step.end_s, step.end_s, step.inputs, (), step.samples)
             return self._take(fresh, instant) or fresh._replace(has_failed=True)
+
+    def ahead(self, bank: Bank, step: Step) -> Bank:
+        """Through a step with no readings, for one estimate only.
+
+        In a large plant a short one moves only the means, since the rest costs much and changes little.
+        """
+        layout = self._layout
+        if layout.sections is None or step.uncertainties or step.seconds > layout.step_s:
+            return self.take(bank, step)
+        moved = []
+        for one in bank.hypotheses:
+            run = Dynamics(layout, step.inputs, step.seconds, one.history).run(one.belief.mean[:, None])
+            if not np.isfinite(run.end).all():
+                return self.take(bank, step)
+            belief = one.belief._replace(mean=layout.bounded(run.end[:, 0]))
+            moved.append(one._replace(belief=belief, history=run.history[:, 0]))
+        return bank._replace(hypotheses=tuple(moved))
 
     def _take(self, bank: Bank, step: Step) -> Bank | None:
         layout, readings = self._layout, Readings.of(self._layout, step)

@@ -120,7 +120,7 @@ class Estimator:
         now_s = max(now_s, self._history.end_s)
         bank = self._bank_before(len(self._record.steps))
         for step in self._history.ahead(now_s):
-            bank = self._filter.take(bank, step)
+            bank = self._filter.ahead(bank, step)
         if bank.has_failed:
             raise ArithmeticError("The model gives no finite value for the plant as it is read.")
         is_live = now_s - bank.last_read_s <= layout.silent_after_s

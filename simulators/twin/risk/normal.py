@@ -10,6 +10,7 @@ import numpy as np
 from simulators.twin.rollout import Floats
 
 _NORMAL = NormalDist()
+_LARGEST_KEPT = 1_000_000  # numbers, in a set of draws that is remembered
 
 
 class Margins(NamedTuple):
@@ -37,11 +38,17 @@ def radius_of(chance: float) -> float:
     return -_NORMAL.inv_cdf(chance)
 
 
-@lru_cache(maxsize=32)
 def standard_draws(seed: int, count: int, directions: int, stream: int = 0) -> Floats:
     """[direction, draw], each followed by its mirror image. An odd one out is the origin."""
+    return (_kept_draws if count * directions <= _LARGEST_KEPT else _draws)(seed, count, directions, stream)
+
+
+def _draws(seed: int, count: int, directions: int, stream: int) -> Floats:
     half = np.random.default_rng([seed, stream]).standard_normal((directions, count // 2))
     draws = np.zeros((directions, count))
     draws[:, 0 : count - 1 : 2], draws[:, 1::2] = half, -half
     draws.flags.writeable = False
     return draws
+
+
+_kept_draws = lru_cache(maxsize=32)(_draws)

@@ -61,7 +61,7 @@ def test_no_row_has_two_columns_of_one_colour():
 
 def test_a_model_past_the_limits_is_refused_with_its_size():
     assert len(profile_from(chain(5000, 1000)).model.states) == 5000
-    with pytest.raises(InputError, match=r"model.states: This has 5,001 entries; the limit is 5,000\.$"):
+    with pytest.raises(InputError, match="The model has 5,001 states; the limit is 5,000"):
         profile_from(chain(5001, 1))
     crowded = chain(1, 1)
     crowded["instruments"] = {f"X{n}": {"range": [0, 100], "measures": "x0"} for n in range(1001)}

@@ -58,6 +58,16 @@ def test_an_upset_in_any_section_is_followed_and_trusted(name):
     assert rig.knows(name, 0.3)
 
 
+def test_an_estimate_between_scans_follows_the_plant_on():
+    rig = rig_of(CHAIN).run(60)
+    rig.set(u=70)
+    rig.run(12)
+    now = rig.estimate.mean
+    later = rig.model.advance(now[:, None], rig.inputs, 3.0)[:, 0]
+    assert later[0] - now[0] > 1
+    assert rig.estimator.estimate(rig.now_s + 3).mean == pytest.approx(later, abs=1e-3)
+
+
 def test_a_shifted_instrument_is_named():
     rig = rig_of(GRID).run(90)
     name = rig.model.instruments[20]
