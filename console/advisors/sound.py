@@ -4,8 +4,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from console.advisors.advisor import Advisor, in_words, plainest
+from console.advisors.appraisal import (
+    foremost,
+    is_diagnosed,
+    is_holding,
+    is_understood,
+    link_is_down,
+    question_about,
+    situation_of,
+    suiting_every_cause,
+    target_bands,
+)
 from console.client.client import Client, StationError
-from console.records.codes import WHOLE_PLANT
 from console.records.context import Context, HazardBrief
 from console.records.ways import WayForward
 
@@ -67,19 +77,29 @@ class SoundAdvisor(Advisor):
         for attempt in context.tried:
             is_new = "move" not in self._open and attempt.fact not in self._open.values()
             is_going = is_new and attempt.state in ("open", "escalated", "approved", "sent")
+            is_going |= is_new and attempt.effect == "pending" and await self._has_next_step(attempt.fact)
             if is_going and (attempt.action or (await self.client.proposal(attempt.fact)).steps):
                 self._open["move"] = attempt.fact
         if "move" not in self._open:
             return False
         view = await self.client.proposal(self._open["move"])
         if not view.finished:
-            if view.live and view.record.get("objective") and self._targets not in (None, _targets(context)):
+            if (
+                view.live
+                and view.record.get("objective")
+                and self._targets not in (None, target_bands(context))
+            ):
                 await self._withdraw("move", "A target has changed.")
                 return False
             if view.live:
                 return view.outcome != "blocked"
             # While its effect is awaited, a second fault may call for a second move.
-            return view.state != "confirmed" or _is_holding(context) or bool(context.problem)
+            return (
+                view.state != "confirmed"
+                or await self._has_next_step(view.fact)
+                or is_holding(context)
+                or bool(context.problem)
+            )
         counter_proposal = view.instruction and view.instruction.counter_proposal
         if counter_proposal and await self._is_live(counter_proposal):
             return True
@@ -103,6 +123,11 @@ class SoundAdvisor(Advisor):
             return True
         return False
 
+    async def _has_next_step(self, fact: int) -> bool:
+        """Of a plan, which does not wait for a step's effect."""
+        view = await self.client.proposal(fact)
+        return view.decision == "plan" and view.step is not None and view.step[0] < view.step[1]
+
     async def _is_live(self, fact: int) -> bool:
         try:
             return (await self.client.proposal(fact)).live
@@ -120,23 +145,23 @@ class SoundAdvisor(Advisor):
 
     def _is_due(self, context: Context) -> bool:
         searched, again_s = self._searched or (None, 0.0)
-        return searched != _situation(context) or context.now_s >= again_s
+        return searched != situation_of(context) or context.now_s >= again_s
 
     async def _search(self, context: Context) -> WayForward:
         way = await self.client.way_forward(self._episode.spent)
         share = URGENT_RETRY if way.purpose in ("rescue", "safe_state") else 1.0
-        self._searched = _situation(context), context.now_s + share * way.late_s
-        self._targets = _targets(context)
+        self._searched = situation_of(context), context.now_s + share * way.late_s
+        self._targets = target_bands(context)
         return way
 
     async def _clear_hazards(self, context: Context, made: list[int]) -> None:
-        (name, hazard), way = _foremost(context), await self._search(context)
+        (name, hazard), way = foremost(context), await self._search(context)
         has_moved, self._episode.moved = self._episode.moved, False
-        if has_moved and _is_holding(context) and hazard.state == "active":
-            self._searched = _situation(context), context.now_s + way.late_s
+        if has_moved and is_holding(context) and hazard.state == "active":
+            self._searched = situation_of(context), context.now_s + way.late_s
             return await self._wait(name, hazard, "The move has been made, and needs time to work.", made)
         # A safe state buys time. What blocks the other responses still has to be put right.
-        if await self._propose(way, made) and (way.purpose != "safe_state" or _is_clear(context)):
+        if await self._propose(way, made) and (way.purpose != "safe_state" or is_understood(context)):
             return None
         if way.purpose is None and hazard.state == "active":
             return await self._wait(name, hazard, "No move does better than the present settings.", made)
@@ -159,11 +184,11 @@ class SoundAdvisor(Advisor):
 
     async def _seek_help(self, context: Context, made: list[int]) -> None:
         """Once for each situation: stop if every response is spent, and otherwise observe and ask."""
-        situation = _situation(context), frozenset(self._episode.spent)
-        if situation in self._episode.said or _link_is_down(context):
+        situation = situation_of(context), frozenset(self._episode.spent)
+        if situation in self._episode.said or link_is_down(context):
             return
-        name, hazard = _foremost(context)
-        responses = plainest(_suiting_every_cause(hazard), context)
+        name, hazard = foremost(context)
+        responses = plainest(suiting_every_cause(hazard), context)
         if responses and self._episode.spent.issuperset(responses):
             reason = f"Every response to {in_words(name)} has failed or been turned down."
             await self._send({"decision": "stop_blocked", "hazard": name, "reason": reason}, made)
@@ -175,10 +200,10 @@ class SoundAdvisor(Advisor):
                 if tag in context.readings
             }
             reason = f"No response to {in_words(name)} can be shown to be right."
-            if read and not _is_diagnosed(hazard):
+            if read and not is_diagnosed(hazard):
                 await self._send({"decision": "observe", "instruments": sorted(read), "reason": reason}, made)
             await self._withdraw("question", "The situation has changed.")
-            question = {"decision": "ask_human", "hazard": name, "question": _question(context, name)}
+            question = {"decision": "ask_human", "hazard": name, "question": question_about(context, name)}
             await self._send({**question, "reason": reason}, made, "question")
         self._episode.said.add(situation)
 
@@ -205,70 +230,3 @@ class SoundAdvisor(Advisor):
             if "withdraw" in (await self.client.proposal(fact)).verbs:
                 await self.client.verb(fact, "withdraw", reason)
             del self._open[which]
-
-
-def _foremost(context: Context) -> tuple[str, HazardBrief]:
-    return min(context.hazards.items(), key=lambda each: each[1].state != "active")
-
-
-def _is_holding(context: Context) -> bool:
-    return all(limit.leaves_in_s is None for limit in context.limits.values()) and not context.problem
-
-
-def _situation(context: Context) -> object:
-    diagnoses = tuple(
-        (name, hazard.state, *(cause.support for cause in hazard.causes.values()))
-        for name, hazard in (context.hazards | context.foreseen).items()
-    )
-    unhealthy = tuple(name for name, reading in context.readings.items() if reading.problem)
-    return (
-        diagnoses,
-        tuple(context.actions),
-        unhealthy,
-        _targets(context),
-        len(context.declined),
-        context.tripped,
-    )
-
-
-def _targets(context: Context) -> object:
-    return tuple((name, target.min, target.max) for name, target in context.targets.items())
-
-
-def _link_is_down(context: Context) -> bool:
-    """Every console says so already."""
-    return any(each.problem in WHOLE_PLANT for each in context.readings.values())
-
-
-def _is_diagnosed(hazard: HazardBrief) -> bool:
-    return [cause.support for cause in hazard.causes.values() if cause.support != "ruled_out"] == [
-        "supported"
-    ]
-
-
-def _is_clear(context: Context) -> bool:
-    """Nothing is left for a person to find out or to mend."""
-    is_healthy = not context.problem and not any(each.problem for each in context.readings.values())
-    return is_healthy and all(map(_is_diagnosed, context.hazards.values()))
-
-
-def _suiting_every_cause(hazard: HazardBrief) -> list[str]:
-    lists = [cause.responses or () for cause in hazard.causes.values() if cause.support != "ruled_out"]
-    return [name for name in (lists[0] if lists else ()) if all(name in each for each in lists)]
-
-
-def _question(context: Context, name: str) -> str:
-    hazard = context.hazards[name]
-    out = [f"{tag} ({reading.problem.words})" for tag, reading in context.readings.items() if reading.problem]
-    standing = [in_words(each) for each, cause in hazard.causes.items() if cause.support != "ruled_out"]
-    if out:
-        return f"To deal with {in_words(name)} I need {', '.join(out)}. Can someone have that put right?"
-    if context.problem:
-        return f"No response to {in_words(name)} can be judged. Can someone see to this? {context.problem}"
-    if not standing:
-        return f"No cause in the profile explains {in_words(name)}. Can someone look at the plant?"
-    if len(standing) > 1:
-        return (
-            f"{in_words(name).capitalize()} may come from {' or '.join(standing)}. Can someone check which?"
-        )
-    return f"No response to {in_words(name)} passes. Can you act through the control system?"

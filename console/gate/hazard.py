@@ -29,11 +29,12 @@ def hazard_in_words(profile: Profile, snapshot: Snapshot, name: str) -> str:
 
 
 def may_be_foreseen(profile: Profile, snapshot: Snapshot, name: str) -> bool:
-    """Whether a forecast could stand for the hazard: it is not active, but can be read and has a cause."""
+    """Whether a forecast could stand for the hazard: it is inactive, can be read and may have a cause."""
     hazard, state = profile.hazards[name], state_of(snapshot, name)
     applies = hazard.applies_when is None or truth_of(hazard.applies_when, snapshot) is True
+    has_a_cause = any(supported is not False for supported in state.causes.values())
     is_readable = truth_of(hazard.when, snapshot) is not None
-    return state.active is not True and applies and is_readable and any(state.causes.values())
+    return state.active is not True and applies and is_readable and has_a_cause
 
 
 def check_grounds(

@@ -68,6 +68,7 @@ class Candidates:
         }
         self.refusals: dict[tuple[str, ...], tuple[Finding, ...]] = {}  # the first, for each set of actions
         self._made: dict[object, Candidate | None] = {}
+        self._unsafe: set[object] = set()
         self._runs = cache(RoughRuns)
         self._no_action = cache(lambda runs: Screening(runs, snapshot, Attempt(())))
 
@@ -118,7 +119,7 @@ class Candidates:
         """One that would have to be undone later is taken only if no other passes.
 
         A judgement near the accepted risk is slow. So if `screened`, the gate is not asked about a move that
-        looks hopeless, or no safer than one that it has refused.
+        looks hopeless, or not clearly safer than one that it has refused.
         """
         temporary, refused_risk, steps_left = (
             None,
@@ -126,12 +127,17 @@ class Candidates:
             MAX_STEPS_JUDGED if screened else MAX_STEPS_UNSCREENED,
         )
         for candidate in islice(ranked, MAX_SCREENED):
+            key = candidate.steps, candidate.no_action  # a limit is broken whatever grounds are given
+            if key in self._unsafe:
+                continue
             if screened and not (candidate.preview.risk < refused_risk and candidate.preview.can_stop_early):
                 continue
             if (assessment := self._assessment(candidate)).findings:
                 self.refuse(candidate.steps, assessment.findings)
+                if any(finding.subject in self.profile.envelope for finding in assessment.findings):
+                    self._unsafe.add(key)
                 if screened and candidate.preview.risk >= DOUBTFUL_RISK:
-                    refused_risk = candidate.preview.risk
+                    refused_risk = candidate.preview.risk / 2
             elif not assessment.undo_by_s:
                 return candidate
             else:

@@ -29,10 +29,9 @@ class Restoration:
 
     def best(self) -> Candidate | None:
         candidates = self._candidates
-        for search in (self._whole, self._in_part):
-            for hazard in self._ways_back:
-                if chosen := candidates.first_to_pass(candidates.shortened(search(hazard), self._is_as_good)):
-                    return chosen
+        ways = (e for search in (self._whole, self._in_part) for h in self._ways_back for e in search(h))
+        if chosen := candidates.first_to_pass(candidates.shortened(ways, self._is_as_good)):
+            return chosen
         # Nothing passed the screening. The gate has the last word on the whole way back, and says why not.
         whole = (
             candidates.make((goal,), [{"restore": h}]) for h in self._ways_back for goal in self._usable(h)

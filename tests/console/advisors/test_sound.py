@@ -189,3 +189,37 @@ async def test_it_withdraws_a_routine_move_when_its_target_changes(tank, tmp_pat
         await cool.run(12)
         await advisor.step()
         assert (await cool.operator.proposal(fact)).state == "withdrawn"
+
+
+async def test_it_does_not_compete_with_a_supervisors_counter_proposal(tmp_path):
+    async with overheating_reactor(tmp_path) as hot:
+        advisor = SoundAdvisor(hot.advisor)
+        (fact,) = await advisor.step()
+        await hot.operator.verb(fact, "escalate", "It needs a signature.")
+        reply = {"reason": "Open it fully.", "set": {"HV105": 100}}
+        await hot.supervisor.verb(fact, "instruct", **reply)
+        await hot.run(20, every_s=4)
+        assert await advisor.step() == []
+        counter_proposal = (await hot.operator.proposal(fact)).instruction.counter_proposal
+        await hot.operator.verb(counter_proposal, "decline", "The main is shut.")
+        assert await advisor.step() != []
+
+
+async def test_it_does_not_wait_for_a_protective_stop_to_clear_by_itself(tmp_path):
+    near, back = (
+        Fault(kind="change", target="PersonDistance", value=metres, at=at)
+        for metres, at in ((1.2, "11s"), (3, "20s"))
+    )
+    async with rig("robot", tmp_path, faults=[near, back]) as cell:
+        advisor = SoundAdvisor(cell.advisor)
+
+        async def is_reset():
+            await advisor.step()
+            for view in (await cell.operator.overview()).proposals:
+                if view.decision in ("act", "plan") and view.live and view.outcome != "blocked":
+                    await cell.sign_and_execute(view.fact)
+            return cell.plant.now_s > 20 and not cell.plant.tripped
+
+        await cell.run_until(is_reset, within_s=50, every_s=1)
+        assert cell.plant.truth()["SpeedOverride"] <= 15
+        assert await cell.operator.facts(kinds=["tripped"])

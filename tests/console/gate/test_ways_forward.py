@@ -87,7 +87,8 @@ def test_a_response_to_a_foreseen_hazard_that_escalates_needs_a_supervisor():
         ("LI106 < 5", overheating(active=False), {}, False),
         (None, overheating(), {}, False),
         (None, overheating(active=None), BAD, False),
-        (None, overheating(active=False, feed_loss=None), {}, False),
+        (None, overheating(active=False, feed_loss=None), {}, True),
+        (None, overheating(active=False, feed_loss=False), {}, False),
     ],
 )
 def test_only_a_hazard_that_can_be_read_and_has_a_cause_may_be_foreseen(applies_when, state, problems, may):

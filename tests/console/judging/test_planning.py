@@ -153,6 +153,15 @@ def test_a_fault_that_is_still_growing_gets_the_safe_state_before_the_hazard_is_
     assert way.summary.startswith("Overheating is coming")
 
 
+def test_a_hazard_stays_foreseen_when_the_instrument_that_showed_its_cause_fails():
+    judge = judge_of("reactor")
+    faults = [change("supply", 0.2), stale("FI102", "60s")]
+    hearing = judge.hear(simulate(judge.model, Situation.model_validate({"faults": faults, "after": "100s"})))
+    way = way_forward(judge.profile, hearing)
+    assert (list(hearing.foreseen()), way.purpose) == (["overheating"], "safe_state")
+    assert way.obstacles[0].subject == "FI102"
+
+
 def test_a_valve_is_opened_and_shut_again_where_holding_it_open_would_overfill():
     """Heat makes the vessel foam up. Water cools it, and fills it too."""
     vessel = {
