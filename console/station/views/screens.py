@@ -134,10 +134,14 @@ class Screens:
         )
 
     def _off_normal(self) -> Iterable[OffNormalView]:
-        for name, (fact, moved) in self._ledger.state.off_normal.items():
+        state = self._ledger.state
+        astray = self._plant.observed().astray if state.off_normal and state.failed else {}
+        for name, (fact, moved) in state.off_normal.items():
             if tag := self._plant.profile.actuators.get(name):
                 value = self._plant.reading(name).value
                 now = "unknown" if value is None else tag.show(value)
+                if name in astray:
+                    now += f" commanded, {tag.show(astray[name])} read back"
                 for_s = self._plant.now_s - fact.plant_s
                 yield OffNormalView(name=name, now=now, normal=moved.shown, hazard=moved.hazard, for_s=for_s)
 

@@ -7,6 +7,7 @@ from textual.content import Content
 from console.records.codes import TIERS, Code
 from console.records.forecasts import Gauge
 from console.records.views import HazardView, InstrumentView, Overview, ProposalView
+from console.tui.attention import is_move
 from console.tui.desk import Desk
 from console.tui.links import Link
 from console.tui.text import (
@@ -152,6 +153,9 @@ def _safety(overview: Overview, width: int, height: int) -> Iterator[Block]:
         which = f" for {hazard.name}" if len(hazards) > 1 else ""
         lead = "" if awaited and not which else f"Nothing is eligible{which}. "
         text = line(plain(lead, CAUTION), f"Fallback: {fallback}")
+        # Until a move has been tried, the fallback must not read as an order.
+        if not overview.link_problem and not any(is_move(view) for view in overview.proposals):
+            text = line(plain(f"No move{which} yet. ", CAUTION), f"Fallback if none passes: {fallback}")
         yield Block(5 if number else FALLBACK, paragraph("  ", text, width, 2))
 
 

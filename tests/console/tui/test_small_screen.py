@@ -1,10 +1,14 @@
 """What must stay in sight on an 80 by 24 screen, and what the Next line points to."""
 
+import re
+
 import pytest
 
 from console.records.views import AlternativeView, OffNormalView
+from profiles.schema.simulation import Fault
 from tests.console.tui import views
 from tests.console.tui.fixed import LARGE, FixedStation, at_console
+from tests.stations import overheating_reactor
 
 DECAY = views.GAUGE.model_copy(update={"name": "product_decay", "max": 80, "leaves_in_s": 330.0})
 RUNAWAY = views.GAUGE.model_copy(update={"name": "reactor_temperature", "leaves_in_s": 699.0})
@@ -84,6 +88,25 @@ async def test_after_a_failed_move_next_points_to_what_can_take_its_place():
         station.overview = views.overview(FAILED, upset=False)
         await person.press("up")
         await person.sees("press z to clear")
+
+
+async def test_the_fallback_is_no_order_until_a_move_has_been_tried():
+    station = FixedStation(views.with_stale_flow())
+    async with at_console(station.client()) as person:
+        await person.sees("No move yet. Fallback if none passes: Shut")
+        station.overview = views.with_stale_flow(views.BLOCKED)
+        await person.sees("Nothing is eligible. Fallback: Shut")
+
+
+async def test_a_valve_that_stuck_is_not_shown_as_open(tmp_path):
+    async with overheating_reactor(tmp_path) as reactor:
+        reactor.plant.inject(Fault(kind="stuck", target="HV105"))
+        move = {"decision": "act", "action": "open_bypass", "set": {"HV105": 70}, "reason": "It cools."}
+        grounds = {"hazard": "overheating", "cause": "cooling_loss", "evidence": ["TI101", "FI102"]}
+        await reactor.sign_and_execute(await reactor.advisor.propose(move | grounds))
+        await reactor.run(30)
+        [valve] = (await reactor.operator.overview()).off_normal
+        assert re.fullmatch(r"70 % commanded, -?0[.\d]* % read back", valve.now)
 
 
 async def test_a_move_that_was_executed_has_no_rank():
