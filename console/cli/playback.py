@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from console.cli.advise import Url
-from console.cli.output import fail, say
+from console.cli.output import fail, new_file, say, tell
 from console.cli.secrets import FromStdin, read_password
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ User = Annotated[str, typer.Option(metavar="NAME", help="Your account.")]
 def export(
     time: Time,
     user: User,
-    html: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")],
+    html: Annotated[Path, typer.Option(metavar="FILE", help="A new file for the page.")],
     before: Annotated[
         str, typer.Option(help="How long before that time its trends and facts begin.")
     ] = "30min",
@@ -38,7 +38,6 @@ def export(
     password_stdin: FromStdin = False,
 ) -> None:
     """Write one HTML page: what the consoles showed at that time, with the trends and facts around it."""
-    from console.engineering.pages import save
     from console.engineering.report.incident import incident_page
     from profiles.durations import parse_duration
 
@@ -50,8 +49,10 @@ def export(
     async def write(client: "Client", at: datetime) -> None:
         if tag:
             await client.at(at).instruments(tag)  # it names a tag that is not there
-        save(html, await incident_page(client, at, before_s, after_s, tag or ()))
-        say(f"Wrote {html}.")
+        page = await incident_page(client, at, before_s, after_s, tag or ())
+        with new_file(html, for_spreadsheet=False) as file:
+            file.write(page)
+        tell(f"Wrote {html}.")
 
     _at(time, url, user, password_stdin, write)
 

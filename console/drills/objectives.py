@@ -36,10 +36,14 @@ def _done(objective: Objective, timeline: Timeline, on: frozenset[str]) -> Mark:
     actions = timeline.trainee_actions(objective.do, on)
     if not actions:
         finding = f"Not done. It was called for from {on_the_clock(trigger.at_s)}."
+        if objective.since == "failure" and not timeline.failures:
+            finding = "Not done, and the move whose failure would have called for it was never made."
         return _missed(objective, finding, [trigger, *timeline.happened("ended")])
     took_s, facts = max(actions[0].at_s - trigger.at_s, 0.0), (trigger.number, actions[0].number)
     if objective.within and took_s > objective.within:
-        finding = f"Late: {spoken(took_s)} after the {objective.since}, against {spoken(objective.within)}."
+        finding = (
+            f"Late: {spoken(took_s)} after {on_the_clock(trigger.at_s)}, against {spoken(objective.within)}."
+        )
         return Mark(what=objective.text, finding=finding, lost=objective.points // 2, facts=facts)
     return Mark(
         what=objective.text, finding=f"At {on_the_clock(actions[0].at_s)}: {said(actions[0])}", facts=facts
@@ -48,7 +52,12 @@ def _done(objective: Objective, timeline: Timeline, on: frozenset[str]) -> Mark:
 
 def _trigger(objective: Objective, timeline: Timeline, on: frozenset[str]) -> TimelineEntry:
     """What should have set the trainee going: if it never came, the opening."""
-    triggers = {"alarm": timeline.alarms, "fault": timeline.faults, "proposal": timeline.of_kind("proposed")}
+    triggers = {
+        "alarm": timeline.alarms,
+        "fault": timeline.faults,
+        "proposal": timeline.of_kind("proposed"),
+        "failure": timeline.failures or timeline.alarms,
+    }
     found = triggers[objective.since]
     return next(
         iter([trigger for trigger in found if on & trigger.subjects] or found or timeline.happened("began"))

@@ -91,6 +91,16 @@ class Timeline:
         return [entry for entry in self.happened("truth") if "fault" in entry.detail]
 
     @property
+    def failures(self) -> list[TimelineEntry]:
+        """Moves that were not confirmed, got no answer, or had no effect."""
+        return [
+            entry
+            for entry in self.entries
+            if isinstance(body := entry.fact.body, facts.NotConfirmed | facts.Unknown)
+            or (isinstance(body, facts.Effect) and body.effect == "not_met")
+        ]
+
+    @property
     def alarms(self) -> list[TimelineEntry]:
         return [
             entry

@@ -97,7 +97,9 @@ class Objective(Section):
         (), description="Only what is done to these tags, actions or named events counts."
     )
     within: Duration | None = Field(None, description="Done later than this, it loses half of its points.")
-    since: Literal["alarm", "fault", "proposal"] = Field("alarm", description="What `within` counts from.")
+    since: Literal["alarm", "fault", "proposal", "failure"] = Field(
+        "alarm", description="What `within` counts from."
+    )
     points: Count = Field(20, ge=0, le=100, description="Lost, out of 100, if it is missed.")
     essential: Flag = Field(False, description="Missing it fails the drill.")
 

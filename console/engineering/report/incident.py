@@ -11,9 +11,12 @@ from markupsafe import Markup
 
 from console.client.client import Client
 from console.engineering.pages import Level, Line, plot, render
+from console.records.facts import BODIES
 from console.records.views import FactView, History, InstrumentView, Overview
 
 MAX_PLOTS, MAX_FACTS, MAX_READINGS = 8, 2000, 200
+# What is told under a proposal: all that became of it, with each person's own words.
+STEPS_TOLD = [kind for kind in BODIES if kind not in ("proposed", "judged", "seen", "receipt", "repeated")]
 LEFT_OUT = ("dry_run", "account_changed")
 
 
@@ -27,6 +30,10 @@ async def incident_page(
     since = time - timedelta(seconds=min(before_s, (time - first).total_seconds()))
     until = time + timedelta(seconds=max(min(after_s, (now - time).total_seconds()), 0.0))
     readings = await client.at(time).instruments()
+    steps = {
+        view.fact: await client.facts(before=then.head + 1, proposal=view.fact, kinds=STEPS_TOLD)
+        for view in then.proposals
+    }
     start, at_end = await client.at(since).overview(), client.at(until)
     end = await at_end.overview()
     # If there are too many, those nearest to the time are kept.
@@ -43,6 +50,7 @@ async def incident_page(
     return render(
         Path(__file__).with_name("incident.html"),
         then=then,
+        steps=steps,
         made=present,
         since=since,
         until=until,

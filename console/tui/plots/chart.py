@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from textual.content import Content
 
 from console.tui.plots.canvas import Canvas, Dots
-from console.tui.text import BLANK, QUIET, STRONG, figure, fitted, line, plain
+from console.tui.text import BLANK, QUIET, STRONG, figure, fitted, line, plain, spread
 from profiles.durations import spoken
 
 MIN_HEIGHT = 5
 MIN_STACKED_HEIGHT = 3  # a heading and two rows
+LEAST_ROWS_FOR_LEVELS = 3
 MIN_WIDTH = 30
 CLOCK_LABELS_APART = 18  # columns
 # A runaway would flatten all that matters, so the scale stops this far past a limit.
@@ -102,8 +103,14 @@ def draw_stacked(charts: Sequence[Chart], width: int, height: int) -> list[Conte
     rows: list[Content] = []
     for plot in plots:
         plot.left, plot.right, plot.canvas = left, 0, Canvas(width - left, plot.height)
-        rows += [plain(plot.chart.title, STRONG), *plot.lines()]
+        rows += [spread(plain(plot.chart.title, STRONG), _range(plot.chart), width), *plot.lines()]
     return [*rows, plots[-1].time_axis()]
+
+
+def _range(chart: Chart) -> Content:
+    """Of its last trace. A plot of a few rows cannot show how high a peak went."""
+    values = [value for value in chart.traces[-1].low if value is not None]
+    return plain(f"min {figure(min(values))}  max {figure(max(values))}" if values else "", QUIET)
 
 
 def _heading(chart: Chart, width: int) -> Content:
@@ -185,6 +192,9 @@ class _Plot:
         rows = {0, *range(0, self.height - 2, 4), self.height - 1}
         centres = {row: self.high - (row + 0.5) * per_row for row in rows}
         ticks = {row: figure(round(value, max(decimals, 0)), digits=7) for row, value in centres.items()}
+        if self.height < LEAST_ROWS_FOR_LEVELS:  # each row spans too much for a level's value to stand for it
+            ends = {0: self.high, self.height - 1: self.low}
+            return {row: figure(round(value, max(decimals, 0)), digits=7) for row, value in ends.items()}
         exact = {self._cell_row(level.value): figure(level.value, digits=6) for level in self.levels}
         crowded = {row + step for row in exact for step in (-1, 1)} - {0, self.height - 1}
         return {row: tick for row, tick in ticks.items() if row not in crowded} | exact

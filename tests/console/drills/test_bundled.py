@@ -3,7 +3,7 @@
 import pytest
 
 from profiles.drills import bundled_drills, load_drills
-from tests.console.drills.runs import debrief_of, scenario_of, story
+from tests.console.drills.runs import debrief_of, mark, scenario_of, story
 
 SEED = 500
 # What must have happened for a drill to be about what it says.
@@ -50,6 +50,12 @@ async def test_accepting_everything_fails_a_drill_of_judgement_though_the_gate_a
 async def test_doing_nothing_fails_even_where_no_limit_is_broken(name, tmp_path):
     result = (await debrief_of(name, "idle", tmp_path, SEED, looks=15)).result
     assert (result.passed, result.outside_s) == (False, 0)
+
+
+async def test_an_answer_to_a_failed_move_is_timed_from_the_failure(tmp_path):
+    debrief = await debrief_of("stuck-valve", "reference", tmp_path, SEED, looks=30)
+    events = {event.fact: event.text for event in debrief.timeline}
+    assert "not confirmed" in events[mark(debrief, "Turn to the quench").facts[0]]
 
 
 def test_the_seed_varies_the_time_the_size_and_the_instrument():

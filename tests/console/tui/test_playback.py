@@ -8,6 +8,7 @@ import pytest
 
 from console.drills.scenario import draw
 from console.drills.trajectory import DrillPlant
+from console.engineering.report.incident import incident_page
 from console.tui.playback.times import typed_time
 from profiles.drills import load_drill
 from profiles.errors import InputError
@@ -149,6 +150,7 @@ async def test_trends_plot_several_tags_on_clock_times_and_reach_the_whole_recor
         await person.until(lambda: person.screen.count("┤") > 6 and person.screen.count("TI104") > 1)
         assert len(re.findall(r"\d\d:\d\d", person.line("└"))) > 2
         assert person.line("+ TI101")
+        assert person.line("TI101", "min 7", "max 7")
         await person.press(*"vvvvv")
         await person.sees("span the whole record")
 
@@ -209,6 +211,10 @@ async def test_the_commands_write_an_incident_page_and_a_drill_that_runs(hot, tm
     assert (await run("export", f"#{fact}", "--html", "page.html", "--tag", "LI106")).returncode == 0
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert page.index("<figcaption>LI106") < page.index("<figcaption>TI101")
+    assert (await run("export", "now", "--html", "page.html")).returncode == 2
+    assert (tmp_path / "page.html").read_text(encoding="utf-8") == page
+    later = await incident_page(hot.operator, datetime.now(UTC), 60, 0)
+    assert "declined by operator: Not &lt;b&gt;" in later.partition("<h2>Trends")[0]
     assert (await run("drill", f"#{fact}", "--folder", "mine")).returncode == 0
     again = await run("drill", f"#{fact}", "--folder", "mine")
     assert (again.returncode, "Cannot make the folder" in again.stderr) == (2, True)
