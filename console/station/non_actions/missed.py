@@ -95,8 +95,8 @@ def _gain(outlook: LimitOutlook) -> float:
 
 
 def _is_worse(case: Case, outlook: LimitOutlook, value: float) -> bool:
-    """One that may yet be made, or gave way to another, is missed only once the limit is crossed."""
-    was_turned_down = case.state in ("declined", "refused", "expired")
+    """Only a response to a hazard that was turned down is missed before the limit is crossed."""
+    was_turned_down = bool(case.proposed.hazard) and case.state in ("declined", "refused", "expired")
     return _beyond(outlook, value, outlook.with_action.worst) > WORSE_BY_SHARE * _gain(outlook) and (
         was_turned_down or _beyond(outlook, value, outlook.bound) > 0
     )

@@ -114,7 +114,10 @@ class SetTarget(Form[int]):
             end = (now + timedelta(seconds=lasts_s + 0.5)).astimezone()
             day = {0: "today", 1: "TOMORROW"}.get((end.date() - now.date()).days, f"{end:%d %b}")
             is_clock_true = self.link.overview is not None and self.link.overview.speed == 1
-            parts.append(f" for {spoken(lasts_s)}" + f", until {day} {end:%H:%M}" * is_clock_true)
+            parts.append(
+                f" for {spoken(lasts_s)}"
+                + (f", until {day} {end:%H:%M}" if is_clock_true else " of plant time")
+            )
         return plain("".join(parts), STRONG)
 
     async def submit(self) -> int:

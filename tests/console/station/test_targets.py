@@ -145,6 +145,7 @@ async def test_declined_advice_may_return_once_the_plant_is_further_off(warm):
     await warm.run(1200, step_s=10)
     [changed] = await warm.facts("grounds_changed")
     assert "further off target" in changed.summary
+    assert await warm.facts("missed_opportunity") == []  # it is still 20 degC inside its limit
     assert warm.station.declined(ADVISOR) == []
 
 
