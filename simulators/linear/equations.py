@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.linalg import expm
+from scipy.linalg import expm, pinv
 
 from profiles.durations import SECONDS_PER_UNIT
 from profiles.expressions import CONSTANTS, FUNCTIONS
@@ -18,11 +18,13 @@ from simulators.linear.systems import LinearModel, StateSpace
 from simulators.twin.rollout import Floats
 
 GAIN_SD, SPEED_SD = 0.1, 0.15
+NEVER = 200  # horizons: a slower mode is an integrator
 # Shares of an output's band: the disturbance's size, its drift in a horizon, and what is still in motion
 # when the readings begin.
 DISTURBANCE_SD, DRIFT, IN_MOTION = 0.1, 0.015, 0.05
 DISTURBANCE_LAG = 0.1  # of the horizon
 UNKNOWN_LEVEL = 0.3  # of the instrument's range
+IMBALANCE = 0.4  # of what half of each input's range does to an integrating output
 TERMS_IN_A_SUM = 40
 _LOOKS = 40
 
@@ -96,44 +98,43 @@ class _LinearWriter:
         stem = f"{part.outputs[0]}_{part.inputs[0]}_" if is_pair else ""
         sds = [math.hypot(self._uncertainty.gain_sd.get(n, GAIN_SD), 2 * part.misfit) for n in part.inputs]
         speed = self._factor(f"{stem}speed", max(sds) * SPEED_SD / GAIN_SD)
-        # With several outputs, half of the variance goes on each input and half on each output.
-        share = 1.0 if len(part.outputs) == 1 else 0.5**0.5
         moves = []
         for name, sd in zip(part.inputs, sds, strict=True):
             move = f"({self._sum([(1, self._symbols[name]), (-self._usual[name], '')])})"
             if part.dead_time_s:
                 move = f"delay({move}, {rounded(part.dead_time_s / self._unit_s)!r} / {speed})"
             own = stem or f"{name}_"
-            moves.append(self._equation(f"{own}move", f"{self._factor(f'{own}gain', share * sd)} * {move}"))
+            gain = self._factor(f"{own}gain", sd)
+            moves.append(self._equation(f"{own}move", f"{gain} * {move}"))
         states = [self._fresh(f"{stem}x{row + 1}") for row in range(len(part.a))]
         self._add_states(part, states, moves, speed)
         for name, c, d in zip(part.outputs, part.c, part.d, strict=True):
             effect = self._sum(zip([*c, *d], [*states, *moves], strict=True))
-            gain = f"{self._factor(f'{name}_gain', share * min(sds))} * " if share < 1 else ""
-            self._effects[name].append(
-                (1, self._equation(f"{stem or f'{name}_'}effect", f"{gain}({effect})"))
-            )
+            self._effects[name].append((1, self._equation(f"{stem or f'{name}_'}effect", effect)))
 
     def _add_states(self, part: StateSpace, states: list[str], moves: list[str], speed: str) -> None:
         if not states:
             return
         tags = [self._profile.tags[name] for name in part.inputs]
         self._acting |= {name for name, column in zip(part.inputs, part.b.T, strict=True) if column.any()}
-        starts = [
-            0.0 if tag.initial is None else tag.start - self._usual[name]
-            for name, tag in zip(part.inputs, tags, strict=True)
-        ]
-        halves, rest = np.array([tag.span / 2 for tag in tags]), -np.linalg.pinv(part.a) @ part.b
+        starts = [self._start(name) - self._usual[name] for name in part.inputs]
+        halves = np.array([tag.span / 2 for tag in tags])
+        rest = -pinv(part.a, atol=1 / (NEVER * self._horizon_s), rtol=0) @ part.b
         sds = self._spreads(part, rest * halves)
         for state, a, b, value, sd in zip(states, part.a, part.b, rest @ starts, sds, strict=True):
             rate = self._sum(zip(np.append(a, b) * self._unit_s, [*states, *moves], strict=True))
             rate = f"{speed} * ({rate})"
             self.model["states"][state] = {"value": rounded(float(value), 9), "sd": _short(sd), "rate": rate}
-        far = part.step_responses(100 * self._horizon_s, 3)
-        with np.errstate(all="ignore"):
-            ramps = np.nan_to_num(np.abs(far[2] - far[1]) @ halves / 100, posinf=0.0)
+        if part.growth_per_s * self._horizon_s >= 1 / NEVER:
+            return
+        far = part.step_responses(NEVER / 2 * self._horizon_s, 3)
+        ramps = np.abs(far[2] - far[1]) @ halves / (NEVER / 2)
         for name, ramp in zip(part.outputs, ramps.tolist(), strict=True):
-            self._ramps[name] += ramp if part.growth_per_s * self._horizon_s < 1e-3 else 0.0
+            self._ramps[name] += ramp
+
+    def _start(self, name: str) -> float:
+        tag = self._profile.tags[name]
+        return self._usual[name] if tag.initial is None else tag.start
 
     def _spreads(self, part: StateSpace, rests: Floats) -> Floats:
         """[state]: a little motion, and for a slow state all that a horizon cannot show of earlier moves."""
@@ -145,7 +146,8 @@ class _LinearWriter:
         sizes *= max(self._profile.tags[name].span for name in part.inputs)
         sizes = np.where(sizes > 0, 0.1 * sizes, np.inf)
         moving = np.minimum(sizes, IN_MOTION / np.where(shown > 0, shown, IN_MOTION))
-        slow = np.linalg.norm(expm(part.a * step_s * _LOOKS) @ rests, axis=1) * (part.growth_per_s < 1e-12)
+        slow = np.linalg.norm(expm(part.a * step_s * _LOOKS) @ rests, axis=1)
+        slow *= part.growth_per_s * self._horizon_s < 1 / NEVER
         return np.asarray(np.hypot(moving, slow / 2))
 
     def add_output(self, name: str) -> None:
@@ -169,7 +171,7 @@ class _LinearWriter:
             return [shown]
         level, rate = self._fresh(f"{name}_level"), "0"
         if integrates:
-            sd = math.hypot(DISTURBANCE_SD * band, 0.0 if is_placed else self._ramps[name] / 2)
+            sd = math.hypot(DISTURBANCE_SD * band, IMBALANCE * self._ramps[name])
             rate = f"{self._walk(f'{name}_imbalance', sd, band)} / {self._horizon!r}"
         states[level] = {"value": 0.0, "sd": _short(UNKNOWN_LEVEL * tag.span), "rate": rate}
         return [shown, level]
@@ -177,7 +179,7 @@ class _LinearWriter:
     def add_idle_inputs(self) -> None:
         """One that moves no state of the model still drives one, or T4 would take it as not modelled."""
         for name in (name for name in self._linear.inputs if name not in self._acting):
-            state, span = self._fresh(f"{name}_past"), self._profile.tags[name].span
+            state, span = self._fresh(f"{name}_lagged"), self._profile.tags[name].span
             rate = f"({self._symbols[name]} - {state}) / {rounded(DISTURBANCE_LAG * self._horizon)!r}"
             self.model["states"][state] = {"value": self._usual[name], "sd": _short(span), "rate": rate}
 

@@ -167,27 +167,29 @@ def study(name, folder, count):
     judge, counts, verdicts_s = Judge(profile, Model(profile)), Counter(), []
     for columns, moves in situations:
         hearing = hear_recording(judge, recording(write_readings(folder / "now.csv", columns), profile), [])
-        for values, margin in moves:
+        for values, margin in (move for move in moves if not 0 <= move[1] <= 1 / 3):
             began = time.process_time()
             findings = hearing.assessment(Move(action="move", values=values)).findings
             verdicts_s.append(time.process_time() - began)
-            kind = "harmful" if margin < 0 else "clear" if margin > 1 / 3 else "marginal"
+            kind = "harmful" if margin < 0 else "clear"
             counts[kind] += 1
             counts[kind, bool(findings)] += 1
             if kind == ("clear" if findings else "harmful"):
-                counts["later"] += any("after the horizon" in finding.message for finding in findings)
+                counts["other"] += bool(findings) and all(
+                    "after the horizon" in f.message or "If it stops" in f.message for f in findings
+                )
                 print(f"  {kind} {margin:.2f}", *(f.message for f in findings[:1]), file=sys.stderr)
     print(
         f"{name}: admitted {counts['harmful', False]} of {counts['harmful']} harmful moves, and blocked"
-        f" {counts['clear', True]} of {counts['clear']} clear ones ({counts['later']} for a breach after the"
-        f" horizon). Import {import_s:.0f} s. Verdict"
+        f" {counts['clear', True]} of {counts['clear']} clear ones ({counts['other']} only for harm"
+        f" after the horizon or part-way). Import {import_s:.0f} s. Verdict"
         f" {1000 * np.mean(verdicts_s):.1f} ms, against {fmu_s:.2f} s"
         f" for the FMU's ensemble: {fmu_s / np.mean(verdicts_s):.0f} times as fast.",
         flush=True,
     )
 
 
-def main(folder, count="100", *chosen):
+def main(folder, count="25", *chosen):
     (folder := Path(folder).resolve()).mkdir(exist_ok=True)
     for name in chosen or sorted(path.stem for path in MODELS.glob("*.mo")):
         study(name, folder, int(count))

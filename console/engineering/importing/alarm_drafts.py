@@ -17,7 +17,7 @@ from profiles.references import awaits_a_model
 from profiles.schema.profile import Profile
 
 HEADING = "# Drafts from an alarm list. Review each, give each hazard its causes, then remove `draft = true`."
-MOST_NAMED = 12
+MOST_NAMED, MOST_FAULTS = 12, 100
 
 
 def parse_with_or_without_model(document: Document, folder: Path) -> Profile:
@@ -35,11 +35,15 @@ class AlarmDrafts:
     @classmethod
     def read(cls, listings: Sequence[Listing], profile: Profile, options: FileOptions) -> "AlarmDrafts":
         drafts, by_tag = cls(profile), dict[str, list[Alarm]]()
+        faults: list[str] = []
         for listing in listings:
             reader = AlarmReader(listing, profile, options)
-            reader.skipped = drafts.skipped
+            reader.skipped, reader.faults = drafts.skipped, faults
             for alarm in reader.alarms():
                 by_tag.setdefault(alarm.tag, []).append(alarm)
+        if faults := faults + [fault for alarms in by_tag.values() for fault in _crossed(alarms)]:
+            more = [f"And {len(faults) - MOST_FAULTS} more."] * (len(faults) > MOST_FAULTS)
+            raise FileError("\n  ".join(["Correct or remove these rows.", *faults[:MOST_FAULTS], *more]))
         if not by_tag:
             raise FileError(" ".join(["It has no alarm that this profile can use.", *drafts.remarks()]))
         rules = {hazard.when.text for hazard in profile.hazards.values()}
@@ -121,8 +125,6 @@ class AlarmDrafts:
             self.skipped.setdefault("the model cannot forecast it", []).append(f"a limit on {name}")
             return
         lows, highs = ([a.limit for a in alarms if a.kind.startswith(side)] for side in ("low", "high"))
-        if lows and highs and max(lows) >= min(highs):
-            raise FileError(f"A low alarm of {name} is not below its high alarm.", alarms[-1].line)
         limits = [limit for limit in self.profile.envelope.values() if limit.of.text == of]
         sides = {}
         if lows and not any(limit.min is not None and limit.min >= min(lows) for limit in limits):
@@ -139,6 +141,16 @@ class AlarmDrafts:
             "unit": instrument.unit,
         }
         self.envelope[_unused(f"{name[:48]}_alarms", self.envelope, self.profile.envelope)] = limit | sides
+
+
+def _crossed(alarms: list[Alarm]) -> Iterator[str]:
+    highs = [alarm for alarm in alarms if alarm.kind.startswith("high")]
+    if high := min(highs, key=lambda alarm: alarm.limit, default=None):
+        for low in (a for a in alarms if a.kind.startswith("low") and a.limit >= high.limit):
+            yield (
+                f"{low.place}: The low alarm of {low.tag}, {low.limit:g}, is not below"
+                f" its high alarm, {high.limit:g}."
+            )
 
 
 def _unused(stem: str, *groups: dict[str, Any]) -> str:

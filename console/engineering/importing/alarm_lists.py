@@ -15,6 +15,7 @@ from plant_adapters.files.vocabulary import BRACKETS
 from profiles.durations import parse_duration
 from profiles.schema.profile import Profile
 from profiles.schema.tags import Tag
+from profiles.units import conversion, units_differ
 
 # The likeliest heading first. Words have no case, spaces or punctuation, and may start with "alarm".
 HEADINGS = {
@@ -49,12 +50,13 @@ _TRUTHS = {
     "no": 0.0,
     "n": 0.0,
 }
+_NOTHING = ("", "none", "na", "tbd")
 _FIGURE = re.compile(r"([-+−]?[\d.,][\d.,'’ \xa0]*(?:[eE][-+]?\d+)?)\s*(.*)")
 _CLOCK = re.compile(r"(?:1899-12-3\d[ T])?(\d+):(\d\d):(\d\d(?:\.\d+)?)")
 
 
 class Alarm(NamedTuple):
-    line: int
+    place: str  # in the file
     tag: str
     kind: str  # a key of KINDS
     limit: float
@@ -71,7 +73,10 @@ def alarm_list_score(header: Sequence[str]) -> int:
 
 
 class AlarmReader:
-    """`skipped` gives each reason for leaving rows out, with the rows that it applies to."""
+    """`skipped` gives each reason for leaving rows out, with the rows that it applies to.
+
+    `faults` says what is wrong with each row that ought to be usable, so that all can be put right at once.
+    """
 
     def __init__(self, listing: Listing, profile: Profile, options: FileOptions) -> None:
         self._listing, self._profile, self._options = listing, profile, options
@@ -80,6 +85,7 @@ class AlarmReader:
         self._tags |= {tag.column: name for name, tag in profile.tags.items() if tag.column}
         self._tags |= {heading: name for name, heading in options.columns.items() if name in profile.tags}
         self.skipped: dict[str, list[str]] = {}
+        self.faults: list[str] = []
         places = [
             *self._levels,
             *(self._roles[r] for r in ("limit", "delay", "deadband") if r in self._roles),
@@ -103,12 +109,14 @@ class AlarmReader:
             )
             # A merged cell holds its tag only in its first row.
             above = cells["tag"] = cells["tag"] or above
-            try:
-                yield from filter(None, (self._alarm(line, cells, *setting) for setting in settings))
-            except FileError as error:
-                raise FileError(str(error), line) from None
+            place = f"{self._listing.sheet} row {line}" if self._listing.sheet else f"Line {line}"
+            for setting in settings:
+                try:
+                    yield from filter(None, [self._alarm(place, cells, *setting)])
+                except FileError as error:
+                    self.faults.append(f"{place}: {error}")
 
-    def _alarm(self, line: int, cells: dict[str, str], kind_text: str, limit: str) -> Alarm | None:
+    def _alarm(self, place: str, cells: dict[str, str], kind_text: str, limit: str) -> Alarm | None:
         given = cells["tag"]
         spellings = (given, _word(given), _word(re.sub(r"(?i)[./_](pv|value|meas)$", "", given)))
         name, kind = next((self._tags[s] for s in spellings if s in self._tags), ""), _kind(kind_text)
@@ -119,6 +127,8 @@ class AlarmReader:
             return self._skip("it is disabled", f"{given} {kind_text}")
         if not kind or (kind == "state") != bool(tag.choices):
             return self._skip("that kind of alarm must be written by hand", f"{given} {kind_text}")
+        if _word(limit) in _NOTHING and not tag.choices:
+            return self._skip("it has no limit", f"{given} {kind_text}")
         if not name.isidentifier():
             return self._skip("a rule cannot read that name, so rename the tag", given)
         value = (
@@ -128,9 +138,13 @@ class AlarmReader:
         )
         if not tag.accepts(value):
             raise FileError(f"The limit of {name}, {limit}, is outside its range of {tag.allowed}.")
-        deadband = self._deadband(name, cells["deadband"]) if cells["deadband"].strip("-–") else 0.0
+        deadband = (
+            0.0
+            if _word(cells["deadband"]) in _NOTHING
+            else self._deadband(name, cells["deadband"], cells["unit"])
+        )
         text, response = (_plain(cells[role]) for role in ("text", "response"))
-        return Alarm(line, name, kind, value, self._delay_s(cells["delay"]), deadband, text, response)
+        return Alarm(place, name, kind, value, self._delay_s(cells["delay"]), deadband, text, response)
 
     def _skip(self, reason: str, row: str) -> Alarm | None:
         self.skipped.setdefault(reason, []).append(row[:60])
@@ -146,21 +160,24 @@ class AlarmReader:
 
     def _number(self, name: str, cell: str, unit: str, role: str) -> float:
         value, own = self._split(cell, role)
-        if (stated := own or unit) and _word(stated) != "eu":
-            check_unit(name, self._profile.tags[name].unit, stated, role)
+        stated, wanted = own or unit, self._profile.tags[name].unit
+        if stated and wanted and units_differ(stated, wanted) and (scale := conversion(stated, wanted)):
+            return float(f"{value * scale[0] + scale[1] * (role == 'limit'):.6g}")
+        if stated and _word(stated) != "eu":
+            check_unit(name, wanted, stated, role)
         return value
 
-    def _deadband(self, name: str, cell: str) -> float:
-        value, unit = self._split(cell, "deadband")
-        is_share = unit == "%" != self._profile.tags[name].unit
+    def _deadband(self, name: str, cell: str, unit: str) -> float:
+        value, own = self._split(cell, "deadband")
+        is_share = own == "%" != self._profile.tags[name].unit
         return abs(
             value * self._profile.tags[name].span / 100
             if is_share
-            else self._number(name, cell, "", "deadband")
+            else self._number(name, cell, unit, "deadband")
         )
 
     def _delay_s(self, cell: str) -> float:
-        if _word(cell) in ("", "none", "na"):
+        if _word(cell) in _NOTHING:
             return 0.0
         if clock := _CLOCK.fullmatch(cell):
             return 3600 * float(clock[1]) + 60 * float(clock[2]) + float(clock[3])

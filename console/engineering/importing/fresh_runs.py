@@ -80,14 +80,14 @@ def admitted(model: Model, experiments: Experiments, cases: Sequence[FreshCase])
     judge, found = Judge(model.profile, model), []
     for case in (case for case in cases if case.probes):
         hearing = _at_its_end(judge, experiments, case.run)
-        found.append(case._replace(probes=[p for p in case.probes if _passes(hearing, model, case.run, p)]))
+        found.append(case._replace(probes=[p for p in case.probes if _passes(hearing, case.run, p)]))
     return found
 
 
-def _passes(hearing: Hearing, model: Model, run: FmuRun, probe: Probe) -> bool:
+def _passes(hearing: Hearing, run: FmuRun, probe: Probe) -> bool:
     now = run.legs[-1].settings
     values = {name: value for name, value in probe.settings.items() if value != now[name]}
-    return bool(values) and not hearing.assessment(Move(action="", values=values)).findings
+    return not hearing.assessment(Move(action="", values=values)).findings
 
 
 def _at_its_end(judge: Judge, experiments: Experiments, run: FmuRun) -> Hearing:

@@ -18,6 +18,7 @@ from simulators.linear.equations import (
     DISTURBANCE_SD,
     DRIFT,
     GAIN_SD,
+    NEVER,
     SPEED_SD,
     Uncertainty,
     stated_linear,
@@ -25,7 +26,7 @@ from simulators.linear.equations import (
 from simulators.linear.systems import LinearModel
 
 MEMORY_IN_HORIZONS = 4
-FASTEST_GROWTH = 30.0  # e-foldings in a horizon
+FASTEST_GROWTH = 6.0  # e-foldings in a horizon
 
 
 def import_linear(
@@ -37,7 +38,7 @@ def import_linear(
     ]
     model = on_its_tags(tag_list, model)
     growth = horizon_s * max((part.growth_per_s for part in model.parts), default=0.0)
-    if growth > (1e-3 if runs else FASTEST_GROWTH):
+    if growth > (1 / NEVER if runs else FASTEST_GROWTH):
         raise InputError(
             f"The model is unstable, and doubles every {spoken(0.693 * horizon_s / growth)}, so"
             " it cannot be run"
@@ -45,7 +46,7 @@ def import_linear(
             " or export it with"
             " the loop that stabilises it closed."
         )
-    remarks += ["The model is unstable: left alone, its outputs run away."] * (growth > 1e-3)
+    remarks += ["The model is unstable: left alone, its outputs run away."] * (growth > 1 / NEVER)
     stated = stated_linear(profile, model, Uncertainty())
     experience = {"memory": f"{MEMORY_IN_HORIZONS * horizon_s:g}s"}
     effects, uncertainty = _effects(profile, model), Uncertainty()
@@ -75,9 +76,9 @@ def on_its_tags(tag_list: TagList, model: LinearModel) -> LinearModel:
         if name in profile.actuators or name in model.inputs:
             raise InputError(f"{name} is an output of the model, so it cannot be an actuator or an input.")
     for name in (name for name in tag_list.outputs if name not in (*model.outputs, *model.inputs)):
-        raise InputError(
-            f"A limit or target names {name}, which the model lacks.{nearest(name, model.outputs)}"
-        )
+        spare = [output for output in model.outputs if output not in profile.tags]
+        hint = f" Its outputs that are no tags are {', '.join(spare):.200}." * bool(spare)
+        raise InputError(f"A limit or target names {name}, which the model lacks.{hint}")
     for name, actuator in profile.actuators.items():
         if name not in model.inputs and not actuator.affects_no_limit:
             raise InputError(
@@ -119,11 +120,25 @@ def _gain_sds(measured: MeasuredError, effects: dict[str, dict[str, float]]) -> 
         yield name, float(np.clip(max(hidden, default=0.0), LEAST_GAIN_ERROR, GAIN_SD))
 
 
+def _unsettled(profile: Profile, model: LinearModel) -> list[str]:
+    found: dict[str, None] = {}
+    for part in model.parts:
+        responses = part.step_responses(max(max(profile.horizons_s) - part.dead_time_s, 0.0) / 20, 41)
+        is_moving = np.ptp(responses[20:], axis=0) > 0.01 * np.abs(responses).max(axis=0)
+        found |= {name: None for name, own in zip(part.outputs, is_moving, strict=True) if own.any()}
+    return list(found)
+
+
 def _remarks(profile: Profile, model: LinearModel, uncertainty: Uncertainty) -> Iterator[str]:
     for part in (part for part in model.parts if part.misfit > 0.01):
         yield (
             f"The fit of {part.outputs[0]}/{part.inputs[0]} is off by {part.misfit:.1%} of"
             " its peak, which counts as error."
+        )
+    if slow := _unsettled(profile, model):
+        yield (
+            f"The horizon ends before {', '.join(slow)} can settle, so a move may pass with a time to undo it"
+            " by. `profile lint` says what horizon would do."
         )
     if usual := [name for name in model.inputs if name not in uncertainty.gain_sd]:
         yield (

@@ -96,8 +96,11 @@ def measure_error(
         " out of the fit)."
         for name, learnt in found.instruments.items()
     ]
-    moved = [name for name in moved if name not in found.unshown]
-    remarks += [f"The readings do not show the effect of {name}." for name in inputs if name not in moved]
+    together = {*found.ties, *(other for tie in found.ties.values() for other in tie.weights)}
+    moved = [name for name in moved if name not in (*found.unshown, *together)]
+    remarks += [
+        f"The readings do not show the effect of {name} by itself." for name in inputs if name not in moved
+    ]
     return MeasuredError(
         stated(learning, found),
         outputs,

@@ -1,35 +1,41 @@
-"""Learns a fast stand-in for an FMU from designed runs of it."""
+"""Learns a fast stand-in for an FMU from designed runs of it, and tests it on fresh ones."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from console.engineering.editing import edit_profile
-from console.engineering.identify.identifying import identify
 from console.engineering.identify.tag_list import TagList
+from console.engineering.importing.designed_runs import DesignedRuns, with_outputs_of
 from console.engineering.importing.fresh_runs import CLEAR, FreshCase, Miss, admitted, fresh_cases, misses
-from console.engineering.importing.imported import Imported, for_learning
+from console.engineering.importing.imported import Imported
 from console.engineering.importing.measured_error import measure_error
 from console.engineering.markdown import table
 from profiles.durations import spoken
 from profiles.errors import InputError
 from simulators.fmu.bound import STEPS_IN_HORIZON, BoundFmu
 from simulators.fmu.experiments import HORIZONS_IN_A_RUN, Experiments, FmuRun
-from simulators.identification.equations import Stated, Table
 from simulators.identification.history import Run
-from simulators.identification.response import rounded
-from simulators.linear.equations import limits_of
+from simulators.identification.learning import Identification
 from simulators.twin.model import Model
 
 FIRST_HORIZONS, HORIZONS_FOR_AN_INPUT = 80, 20
 FRESH_CASES, ADDED_RUNS = 16, 8
-LEARNING_NOISE = 0.02  # of an output's spread, since identification is made for noisy readings
-BEYOND_SEEN = 0.1  # of the range that the runs covered
-LEAST_MARGIN = 0.01  # of the tag's own range
+# The search for a structure can stop in a local minimum, and other noise sends it another way. These and
+# the error that is close enough are shares of an output's spread.
+NOISES, CLOSE_ENOUGH = (0.02, 0.05, 0.01), 0.015
 WIDENINGS = (1.0, 1.25, 1.6, 2.0, 2.5, 3.2, 4.0, 6.0, 10.0)
+
+
+class _Tested(NamedTuple):
+    runs: DesignedRuns
+    found: Identification
+    misses: list[Miss]
+    errors: dict[str, float]  # RMSE by limited output, as a share of its spread
 
 
 def import_fmu(
@@ -38,187 +44,147 @@ def import_fmu(
     with closing(BoundFmu(path, tag_list.profile)) as fmu:
         for name in (name for name in tag_list.outputs if name not in (*fmu.outputs, *fmu.inputs)):
             raise fmu.lacks(name, f"for the tag {name}")
-        if not (fmu.outputs and fmu.profile.actuators.keys() & fmu.inputs):
+        if not (fmu.profile.actuators.keys() & fmu.inputs and {*tag_list.outputs} & {*fmu.outputs}):
             raise InputError(
-                f"The profile needs an actuator that is an input of {path}, and an instrument on an output."
+                f"The profile needs an actuator on an input of {path}, and a limit on an output."
             )
         imported = _StandIn(tag_list, Experiments(fmu), progress).imported()
     if not recordings:
-        return imported
+        remark = "The FMU is taken to be the plant. Give --readings to add its error against the real one."
+        return replace(imported, remarks=[*imported.remarks, remark])
     measured = measure_error(tag_list, imported, recordings, progress)
     tail = max(imported.experience["tail"], measured.experience["tail"])
     return replace(
         imported,
         stated=measured.added_to(imported.stated),
         experience=imported.experience | {"tail": tail},
-        remarks=[*imported.remarks[:-1], *measured.remarks],
+        remarks=[*imported.remarks, *measured.remarks],
     )
 
 
 class _StandIn:
     def __init__(self, tag_list: TagList, experiments: Experiments, progress: Callable[[str], None]) -> None:
         self._tag_list, self._experiments, self._progress = tag_list, experiments, progress
-        self._fmu, self._runs = experiments.fmu, list[FmuRun]()
+        self._fmu = fmu = experiments.fmu
+        self._columns = {name: fmu.outputs.index(name) for name in tag_list.outputs if name in fmu.outputs}
 
     def imported(self) -> Imported:
-        experiments, wanted = (
-            self._experiments,
-            FIRST_HORIZONS + HORIZONS_FOR_AN_INPUT * len(self._fmu.inputs),
-        )
-        while self._horizons < wanted and len(self._runs) < 10 * wanted / HORIZONS_IN_A_RUN:
-            self._progress(f"Running the FMU: {self._horizons:.0f} of {wanted} horizons")
-            self._runs.append(experiments.run())
-        first, designed = self._learnt(), len(self._runs)
-        self._progress("Testing the stand-in on fresh runs")
-        self._add_runs(list(misses(self._model(first), experiments, fresh_cases(experiments, FRESH_CASES))))
-        second = self._learnt()
-        self._progress("Testing the stand-in on more fresh runs")
-        cases = fresh_cases(experiments, FRESH_CASES)
-        if not cases:
-            raise InputError(
-                f"No run of {self._fmu.path} stayed inside the limits for a horizon when left alone, so a"
-                " stand-in cannot be tested. Check the limits, the horizon and each actuator's `initial`."
-            )
-        tested = [(list(misses(self._model(one), experiments, cases)), one) for one in (first, second)]
-        found, best = min(tested, key=lambda pair: sum(self._size(miss) ** 2 for miss in pair[0]))
-        best, widening = self._widened_until_safe(best, cases)
-        figures = list(self._figures(found))
+        designed = DesignedRuns(self._tag_list, self._experiments, self._first_runs(), self._progress)
+        first = self._tested(designed, designed.learnt(list(self._columns), NOISES[0]), self._fresh_cases())
+        runs, cases = replace(designed, runs=(*designed.runs, *self._where_worst(first))), self._fresh_cases()
+        rivals = self._tested(designed, first.found, cases), self._best_of_several(runs, cases)
+        best = min(rivals, key=lambda tested: sum(error**2 for error in tested.errors.values()))
+        imported, widening = self._widened_until_safe(best, cases)
+        figures = list(self._figures(best.misses))
         rows = [
             (f["instrument"], f["unit"], f"{f['fresh_rmse']:.3g}", f"{f['fresh_worst']:.3g}") for f in figures
         ]
         text = (
-            f"Ran {self._fmu.path.name} ({self._fmu.standard}) for"
-            f" {self._horizons:.0f} horizons: {designed} designed"
-            f" runs, and {len(self._runs) - designed} more where the first stand-in was worst."
-            " Its error in the"
-            f" {spoken(self._fmu.horizon_s)} after each of {len(found)} moves, against fresh runs:"
+            f"Ran {self._fmu.path.name} ({self._fmu.standard}) for {_horizons(runs.runs):.0f} horizons:"
+            f" {len(designed.runs)} designed runs, and {len(runs.runs) - len(designed.runs)} more where the"
+            f" first stand-in was worst. Its error in the {spoken(self._fmu.horizon_s)} after each of"
+            f" {len(best.misses)} moves, against fresh runs:"
             f"\n\n{table(('Instrument', 'Unit', 'RMSE', 'Worst'), rows)}"
         )
-        return replace(best, tables=text, figures=figures, remarks=list(self._remarks(best, cases, widening)))
+        remarks = [self._verdicts(imported, cases, widening), *self._remarks(imported)]
+        return replace(imported, tables=text, figures=figures, remarks=remarks)
 
-    @property
-    def _horizons(self) -> float:
-        return sum(len(run.outputs) for run in self._runs) / STEPS_IN_HORIZON
+    def _first_runs(self) -> tuple[FmuRun, ...]:
+        runs: list[FmuRun] = []
+        wanted = FIRST_HORIZONS + HORIZONS_FOR_AN_INPUT * len(self._fmu.inputs)
+        while _horizons(runs) < wanted and len(runs) < 10 * wanted / HORIZONS_IN_A_RUN:
+            self._progress(f"Running the FMU: {_horizons(runs):.0f} of {wanted} horizons")
+            runs.append(self._experiments.run())
+        return tuple(runs)
 
-    def _learnt(self) -> Imported:
-        fmu, profile = self._fmu, self._fmu.profile
-        learning = for_learning(self._tag_list, fmu.inputs, fmu.outputs)
-        identified = identify(learning, list(self._recordings()), self._progress)
-        tags = {name: dict(keys) for name, keys in identified.stated.tags.items()}
-        for name, keys in tags.items():
-            keys.pop("period", None)
-            if name in fmu.inputs:
-                keys["initial"] = profile.tags[name].setting(rounded(self._experiments.home[name], 9))
-            else:  # the real instrument's, which the FMU does not have
-                keys["noise"] = rounded(max(keys["noise"], profile.instruments[name].noise_sd), 3)
-        covered = {name: self._covered(name, own) for name, own in identified.experience["tags"].items()}
-        return Imported(Stated(identified.stated.model, tags), identified.experience | {"tags": covered})
-
-    def _covered(self, name: str, found: Table) -> Table:
-        """Runs were cut short where they went far past a limit, so little beyond them can be believed."""
-        profile, (low, high), (least, most) = self._fmu.profile, found["seen"], found["edges"]
-        margin = LEAST_MARGIN * profile.tags[name].span
-        if name in profile.actuators and not profile.tags[name].choices:
-            least, most = low - margin, high + margin
-        elif name in self._tag_list.outputs:
-            margin, (lowest, highest) = max(margin, BEYOND_SEEN * (high - low)), limits_of(profile, name)
-            least, most = max(least, min(low, lowest) - margin), min(most, max(high, highest) + margin)
-        # How the outputs stand together in a plant with no upsets says nothing of a real one.
-        kept = {key: value for key, value in found.items() if key != "relation"}
-        return kept | {"edges": [rounded(least, 7), rounded(most, 7)]}
-
-    def _recordings(self) -> Iterator[Run]:
-        fmu, step_s, random = self._fmu, self._experiments.step_s, np.random.default_rng(0)
-        is_number = [not fmu.profile.tags[name].choices for name in fmu.outputs]
-        noise = LEARNING_NOISE * self._spreads * is_number
-        for run in self._runs:
-            times_s = step_s * np.arange(len(run.outputs), dtype=float)
-            read = run.outputs + noise * random.standard_normal(run.outputs.shape)
-            # An input changes just after a reading, so that reading does not show it.
-            moved = {name: (times_s + 1e-3 * step_s, run.inputs(name)) for name in fmu.inputs}
-            yield moved | {
-                name: (times_s + step_s, own) for name, own in zip(fmu.outputs, read.T, strict=True)
-            }
-
-    @property
-    def _spreads(self) -> np.typing.NDArray[np.float64]:
-        return np.asarray(np.vstack([run.outputs for run in self._runs]).std(axis=0))
-
-    def _size(self, miss: Miss) -> float:
-        limited = [name in self._tag_list.outputs for name in self._fmu.outputs]
-        return float((np.abs(miss.errors) / (self._spreads + 1e-300))[:, limited].max())
-
-    def _add_runs(self, found: list[Miss]) -> None:
-        """The worst move of each of the worst cases, and what may follow it."""
-        worst = {id(miss.case): miss for miss in sorted(found, key=self._size)}
-        for miss in sorted(worst.values(), key=self._size)[-ADDED_RUNS:]:
-            self._runs.append(self._experiments.again(miss.case.run, miss.probe.settings))
-
-    def _model(self, imported: Imported) -> Model:
-        return Model(
-            edit_profile(self._tag_list.path, lambda text: imported.edited(self._tag_list, text), write=False)
+    def _fresh_cases(self) -> list[FreshCase]:
+        self._progress("Making fresh runs of the FMU")
+        if cases := fresh_cases(self._experiments, FRESH_CASES):
+            return cases
+        raise InputError(
+            f"No run of {self._fmu.path} stayed inside the limits for a horizon when left alone, so a"
+            " stand-in cannot be tested. Check the limits, the horizon and each actuator's `initial`."
         )
 
-    def _widened_until_safe(self, imported: Imported, cases: Sequence[FreshCase]) -> tuple[Imported, float]:
+    def _tested(self, runs: DesignedRuns, found: Identification, cases: Sequence[FreshCase]) -> _Tested:
+        missed = list(misses(self._model(runs.imported(found)), self._experiments, cases))
+        squares = np.mean([miss.errors**2 for miss in missed] or np.zeros((1, 1, len(runs.spreads))), (0, 1))
+        errors = {name: float(squares[at] ** 0.5 / runs.spreads[at]) for name, at in self._columns.items()}
+        return _Tested(runs, found, missed, errors)
+
+    def _where_worst(self, tested: _Tested) -> Iterator[FmuRun]:
+        """The worst move of each of the worst cases, and what may follow it."""
+
+        def size(miss: Miss) -> float:
+            columns = list(self._columns.values())
+            return float(np.max(np.abs(miss.errors[:, columns]) / tested.runs.spreads[columns]))
+
+        worst = {id(miss.case): miss for miss in sorted(tested.misses, key=size)}
+        for miss in sorted(worst.values(), key=size)[-ADDED_RUNS:]:
+            yield self._experiments.again(miss.case.run, miss.probe.settings)
+
+    def _best_of_several(self, runs: DesignedRuns, cases: Sequence[FreshCase]) -> _Tested:
+        best = self._tested(runs, runs.learnt(list(self._columns), NOISES[0]), cases)
+        for noise in NOISES[1:]:
+            if poor := [name for name, error in best.errors.items() if error > CLOSE_ENOUGH]:
+                other = runs.learnt(poor, noise)
+                errors = self._tested(runs, with_outputs_of(best.found, other, poor), cases).errors
+                better = [name for name in poor if errors[name] < best.errors[name]]
+                best = (
+                    self._tested(runs, with_outputs_of(best.found, other, better), cases) if better else best
+                )
+        return best
+
+    def _model(self, imported: Imported) -> Model:
+        tag_list = self._tag_list
+        return Model(edit_profile(tag_list.path, lambda text: imported.edited(tag_list, text), write=False))
+
+    def _widened_until_safe(self, best: _Tested, cases: Sequence[FreshCase]) -> tuple[Imported, float]:
         """Until T4 blocks every fresh move that broke a limit, however narrowly."""
         harmful = [case._replace(probes=[p for p in case.probes if p.excess > 0]) for case in cases]
         for factor in WIDENINGS:
             self._progress("Judging fresh moves")
-            harmful = admitted(self._model(wider := _widened(imported, factor)), self._experiments, harmful)
+            imported = best.runs.imported(best.found, factor)
+            harmful = admitted(self._model(imported), self._experiments, harmful)
             if not any(case.probes for case in harmful):
-                return wider, factor
+                return imported, factor
         raise InputError(
-            f"No stand-in follows {self._fmu.path} closely enough: with its"
-            f" error widened {WIDENINGS[-1]:g} times,"
-            " T4 still passes moves that break a limit. Narrow the actuators' `range` to where"
-            " the plant is run."
+            f"No stand-in follows {self._fmu.path} closely enough: with its error widened {WIDENINGS[-1]:g}"
+            " times, T4 still passes moves that break a limit. Narrow the actuators' `range` to where the"
+            " plant is run."
         )
 
-    def _figures(self, found: list[Miss]) -> Iterator[dict[str, object]]:
-        errors = np.vstack([np.zeros((0, len(self._fmu.outputs))), *(miss.errors for miss in found)])
-        for name, own in zip(self._fmu.outputs, errors.T, strict=True):
-            if name in self._tag_list.outputs and len(own):
-                figures = {
-                    "fresh_rmse": float(np.sqrt(np.mean(own**2))),
-                    "fresh_worst": float(np.abs(own).max()),
-                }
-                yield {"instrument": name, "unit": self._fmu.profile.tags[name].unit, **figures}
+    def _figures(self, missed: list[Miss]) -> Iterator[dict[str, object]]:
+        for name, column in self._columns.items() if missed else ():
+            errors = np.abs([miss.errors[:, column] for miss in missed])
+            figures = {"fresh_rmse": float(np.sqrt(np.mean(errors**2))), "fresh_worst": float(errors.max())}
+            yield {"instrument": name, "unit": self._fmu.profile.tags[name].unit, **figures}
 
-    def _remarks(self, imported: Imported, cases: Sequence[FreshCase], widening: float) -> Iterator[str]:
-        fmu, tags = self._fmu, self._fmu.profile.tags
+    def _verdicts(self, imported: Imported, cases: Sequence[FreshCase], widening: float) -> str:
         clear = [case._replace(probes=[p for p in case.probes if p.excess < CLEAR]) for case in cases]
         passed = sum(len(case.probes) for case in admitted(self._model(imported), self._experiments, clear))
-        yield (
-            f"That error is in the model{f', widened {widening:g} times' * (widening > 1)}."
-            " T4 then blocks all"
-            f" {sum(p.excess > 0 for case in cases for p in case.probes)} fresh moves that broke a limit, and"
-            f" passes {passed} of {sum(len(case.probes) for case in clear)} that kept well clear."
+        return (
+            f"That error is in the model{f', widened {widening:g} times' * (widening > 1)}. T4 then blocks"
+            f" all {sum(p.excess > 0 for case in cases for p in case.probes)} fresh moves that broke a limit,"
+            f" and passes {passed} of {sum(len(case.probes) for case in clear)} that kept well clear."
         )
+
+    def _remarks(self, imported: Imported) -> Iterator[str]:
+        fmu, tags = self._fmu, self._fmu.profile.tags
         for name in fmu.inputs:
-            seen = imported.experience["tags"][name]["seen"]
-            if not imported.experience["tags"][name]["largest_move"]:
+            covered = imported.experience["tags"][name]
+            low, high = covered["seen"]
+            if not covered["largest_move"]:
                 yield f"The runs do not show the effect of {name}: a move of it cannot be judged."
-            elif seen[1] - seen[0] < 0.97 * tags[name].span:
-                yield (
-                    f"The runs covered {name} from {tags[name].show(seen[0])} to {tags[name].show(seen[1])}."
-                    " T4 judges little further."
-                )
+            elif high - low < 0.97 * tags[name].span:
+                seen = f"{tags[name].show(low)} to {tags[name].show(high)}"
+                yield f"The runs covered {name} from {seen}. T4 judges little further."
         for name in (name for name, scale in fmu.conversions.items() if scale != (1.0, 0.0)):
-            yield (
-                f"{name} is converted from the"
-                f" FMU's {fmu.variables[tags[name].fmu or name].unit} to {tags[name].unit}."
-            )
+            unit = fmu.variables[tags[name].fmu or name].unit
+            yield f"{name} is converted from the FMU's {unit} to {tags[name].unit}."
         if absent := [name for name in tags if name not in (*fmu.inputs, *fmu.outputs)]:
             yield f"The FMU has no variable for {', '.join(absent):.300}, so the model leaves that out."
-        yield "The FMU is taken to be the plant. Give --readings to add its error against the real one."
 
 
-def _widened(imported: Imported, factor: float) -> Imported:
-    """The states that drift are those of the error."""
-    states = {
-        name: state | {key: rounded(factor * state[key], 3) for key in ("sd", "drift") if "drift" in state}
-        for name, state in imported.stated.model["states"].items()
-    }
-    return replace(
-        imported, stated=imported.stated._replace(model=imported.stated.model | {"states": states})
-    )
+def _horizons(runs: Sequence[FmuRun]) -> float:
+    return sum(len(run.outputs) for run in runs) / STEPS_IN_HORIZON

@@ -36,7 +36,8 @@ SAVED = {
     "TI-1.PV;1;PVHH;90,5;0;Outlet very hot\r\nti1;2;High;80;1,5;Outlet"
     " hot, check steam\r\n;3;lo;40;-;Outlet cold\r\n",
     "units": "Text\tTag\tCondition\tLimit\tDelay\nOutlet very hot\tTI1\tHi-Hi\t90.5 °C\t0 s\n"
-    "Outlet hot, check steam\tTI1\t>\t80°C\t00:01:30\nOutlet cold\tTI1\tTAL\t40\tnone\n",
+    "Outlet hot, check steam\tTI1\t>\t80°C\t00:01:30\nOutlet cold\tTI1\tTAL\t104 degF\tnone\n"
+    "Not set\tTI1\tLL\tn/a\t\n",
 }
 
 
@@ -101,12 +102,13 @@ def test_drafts_in_a_profile_with_a_model_are_warnings_of_lint_and_outlast_a_new
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("TI1,H,hot,,", "alarms.csv:2: The limit 'hot' is not a number"),
+        ("TI1,H,hot,,", "Line 2: The limit 'hot' is not a number"),
         ("TI1,H,176,,", "outside its range"),
-        ("TI1,H,100 degF,,", "profile has it in degC"),
+        ("TI1,H,3 bar,,", "profile has it in degC"),
+        ("TI1,H,x,,\nTI1,L,40,,\nTI1,HH,999,,", "Line 2.*\n.*Line 4"),
         ("TI1,H,80,-5,", "delay"),
         ("TI1,H,80,5,0,text", "more than the header's 5 cells"),
-        ("TI1,H,50,,\nTI1,L,60,,", "not below"),
+        ("TI1,H,50,,\nTI1,L,60,,", "TI1, 60, is not below its high alarm, 50"),
         ("PI9,H,80,,", "no alarm that this profile can use.*PI9"),
     ],
 )

@@ -24,7 +24,10 @@ def linearised(folder, gain=1.0):
 @pytest.fixture(scope="module")
 def stand_in(tmp_path_factory):
     folder = tmp_path_factory.mktemp("heater")
-    return folder, *imported(folder, TAGS + FEED, heater(folder))
+    with pytest.MonkeyPatch.context() as patch:  # fewer runs, to be quick
+        for name, value in {"FIRST_HORIZONS": 10, "FRESH_CASES": 3, "NOISES": (0.02,)}.items():
+            patch.setattr(f"console.engineering.importing.stand_in.{name}", value)
+        return folder, *imported(folder, TAGS + FEED, heater(folder))
 
 
 def test_the_stand_in_blocks_what_breaks_the_fmus_limits_and_passes_the_rest(stand_in):

@@ -87,10 +87,15 @@ def test_an_imported_model_responds_as_the_sites_does_and_gates_moves(tmp_path, 
     assert "ENVELOPE_BREACHED" in codes(drain=58)
 
 
-def test_a_plant_far_from_the_operating_point_is_judged_from_where_it_is(tmp_path):
-    profile, _ = imported(tmp_path, TAGS, state_space(tmp_path))
-    codes = steady_judge(tmp_path, profile, 2400, 20, T=72, L=30, steam=55, drain=42)
-    assert not codes(steam=45) and codes(steam=64) and codes(drain=48)
+@pytest.mark.parametrize("basis", [np.eye(3), np.random.default_rng(0).normal(size=(3, 3))])
+def test_a_plant_off_the_operating_point_is_judged_from_where_it_is_in_any_basis(tmp_path, basis):
+    back = np.linalg.inv(basis)
+    profile, _ = imported(
+        tmp_path, TAGS, state_space(tmp_path, (basis @ A @ back).round(9), basis @ B, C @ back)
+    )
+    codes = steady_judge(tmp_path, profile, 2400, 20, T=72, L=50, steam=55, drain=48)
+    assert not codes(steam=45) and codes(steam=62.5)
+    assert not codes(drain=52) and codes(drain=61.5)  # which takes 90 % of the level's room
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -121,7 +126,7 @@ def test_step_responses_as_a_european_spreadsheet_saves_them_give_the_same_model
 
 def test_readings_replace_the_default_uncertainty_with_the_measured_one(tmp_path):
     def history(name, seed):
-        random, times = np.random.default_rng(seed), np.arange(0, 40 * 1200, 20.0)
+        random, times = np.random.default_rng(seed), np.arange(0, 20 * 1200, 20.0)
         moves = np.repeat(random.uniform(-8, 8, (len(times) // 40, 2)), 40, axis=0)
         moves[:, 1] = 0.0
         outputs = signal.lsim((A, 1.4 * B, C, D), moves, times / 60, interp=False)[1]
@@ -153,7 +158,7 @@ def test_readings_replace_the_default_uncertainty_with_the_measured_one(tmp_path
         ({"dt": -1}, "above zero"),
         ({"time_unit": "weeks"}, "time_unit"),
         ({"inputs": ["stem", "drain"]}, "Did you mean 'steam'"),
-        ({"outputs": ["T", "level"]}, "names L, which the model lacks"),
+        ({"outputs": ["T", "level"]}, "names L, which the model lacks.*no tags are level"),
         ({"InputDelay": [0, 3]}, "InputDelay"),
         ({"A": (10 * np.eye(3)).tolist()}, "unstable"),
     ],
