@@ -183,6 +183,14 @@ class ConsoleApp(App[None]):
             show = self.switch_screen if len(self.screen_stack) > 2 else self.push_screen
             await show(PAGES[name](self.shown))
 
+    async def action_waiting(self) -> None:
+        """From any page, to the most urgent proposal that waits and is not on screen already."""
+        page = self.screen
+        if isinstance(page, Page) and (waiting := page.waiting_elsewhere()):
+            await self.action_page("proposals")
+            if isinstance(self.screen, Board):
+                self.screen.select(waiting[0][0].key)
+
     async def action_playback(self) -> None:
         page = self.screen
         time, tab = (page.selected_time(), page.tab) if isinstance(page, Page) else (None, "")

@@ -127,7 +127,7 @@ class Board(DecidingPage):
 
     def offers(self) -> list[str]:
         here = self.dossier.entry.key if self.dossier else None
-        elsewhere = any(key != here for key in self.desk.needed)
+        elsewhere = bool(self.waiting_elsewhere())
         propose = ["propose", "way"] * (not self.desk.link.lost)
         compare = ["compare"] * (len(self.rows.items) > 1)
         return [*super().offers(), *["waiting"] * elsewhere, *propose, *["open"] * bool(here), *compare]
@@ -158,7 +158,11 @@ class Board(DecidingPage):
 
     def proposed(self, link: Link, fact: int) -> None:
         super().proposed(link, fact)
-        self._wanted = link, fact
+        self.select((link, fact))
+
+    def select(self, key: tuple[Link, int]) -> None:
+        """As soon as that proposal is listed."""
+        self._wanted = key
         self.draw()
 
     def action_back(self) -> None:

@@ -42,6 +42,7 @@ class Page(Screen[None]):
         bind("note", "app.note"),
         bind("target", "app.target"),
         bind("station", "app.next_station"),
+        bind("waiting", "app.waiting"),
         bind("shift", "app.change_shift"),
         bind("playback", "app.playback"),
         *(bind(name, f"app.play('{name}')") for name in PLAYBACK_KEYS if name != "playback"),
@@ -85,6 +86,12 @@ class Page(Screen[None]):
 
     def selected_proposal(self) -> ProposalView | None:
         return None
+
+    def waiting_elsewhere(self) -> list[tuple[Entry, str]]:
+        """The proposals that need this person, but for the selected one, each with the step that waits."""
+        own = self.selected_proposal()
+        here = (self.desk.link, own.fact) if own else None
+        return [(entry, step) for entry, step in self.desk.needs if entry.key != here]
 
     def showing(self) -> Sequence[Entry]:
         """The proposals that a person could read on it now."""
@@ -138,7 +145,8 @@ class Page(Screen[None]):
     def foot_lines(self, width: int) -> list[Content]:
         desk = self.desk
         notice = paragraph("", desk.notice, width, 2) if desk.notice else []
-        names = dict.fromkeys([*self.offers(), *["station"] * desk.several, "shift", "help", "quit"])
+        general = [*["waiting"] * bool(self.waiting_elsewhere()), *["station"] * desk.several]
+        names = dict.fromkeys([*self.offers(), *general, "shift", "help", "quit"])
         if desk.present:
             own = [
                 name for name in names if name in LOOKING_KEYS and name not in ("playback", "help", "quit")

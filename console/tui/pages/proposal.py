@@ -12,6 +12,7 @@ from console.tui.pages.deciding import DecidingPage
 from console.tui.pages.page import Page
 from console.tui.widgets.lines import Lines
 from console.tui.wording import detail
+from console.tui.wording.guidance import go_to
 from profiles.errors import InputError
 
 
@@ -45,6 +46,8 @@ class ProposalPage(DecidingPage):
         return ["back", *super().offers()]
 
     def next_step(self) -> str:
+        if self._own.entry.key not in self.desk.needed and (waiting := self.waiting_elsewhere()):
+            return go_to(self.desk, *waiting[0])
         return f"Scroll with the arrows for its plot and facts. Press {self.desk.keys['back']} to go back."
 
 

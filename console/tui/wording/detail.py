@@ -166,7 +166,9 @@ def _people(dossier: Dossier, width: int, brief: bool) -> Iterator[Block]:
     view, most = dossier.entry.view, 2 if brief else None
     if view.state == "escalated" or (view.signature and not brief):
         kinds = ("escalated", "approval_lapsed") if view.state == "escalated" else ("escalated",)
-        asked = [fact for fact in dossier.timeline if fact.kind in kinds]
+        # A counter-proposal is escalated as it is made, and its author's reason is shown already.
+        by_itself = view.author.name if view.returns and view.author.role == "supervisor" else None
+        asked = [fact for fact in dossier.timeline if fact.kind in kinds and fact.author != by_itself]
         lead = plain(f"To {view.asked or 'a supervisor':.20}: ", STRONG)
         for fact in asked[-1:] if brief else asked:
             yield Block(2, paragraph(lead, said(fact), width, most))

@@ -14,8 +14,7 @@ def next_step(desk: Desk, dossier: Dossier | None) -> str:
     if dossier and not called_away and (own := _for_proposal(desk, dossier)):
         return own
     if desk.needs:
-        entry, step = desk.needs[0]
-        return f"#{entry.view.fact} waits for you to {step} it. Press {keys['waiting']} to go to it."
+        return go_to(desk, *desk.needs[0])
     if desk.overview and desk.overview.link_problem:
         return "No move can pass until the plant can be read. Work from the control system."
     if desk.overview and any(event.topic == "trip" and event.active for event in desk.overview.events):
@@ -25,6 +24,10 @@ def next_step(desk: Desk, dossier: Dossier | None) -> str:
     if desk.overview and (desk.overview.hazards or desk.overview.foreseen):
         return f"Press {keys['way']} to find a way out of the hazard, or {keys['propose']} to propose a move."
     return f"Press {keys['propose']} to propose a move, or {keys['help']} for help."
+
+
+def go_to(desk: Desk, entry: Entry, step: str) -> str:
+    return f"#{entry.view.fact} waits for you to {step} it. Press {desk.keys['waiting']} to go to it."
 
 
 def _for_proposal(desk: Desk, dossier: Dossier) -> str | None:

@@ -77,6 +77,19 @@ async def test_an_urgent_arrival_is_in_sight_and_the_selection_stays(size):
         await person.until(lambda: person.line("▶", "#40"))
 
 
+@pytest.mark.parametrize("key", ["enter", "6"])
+async def test_one_key_goes_to_an_urgent_arrival_from_any_page(key):
+    station = FixedStation(views.overview(views.TOO_WEAK))
+    async with at_console(station.client()) as person:
+        await person.sees("adjust_steam")
+        await person.press(key)
+        await person.sees("esc back")
+        station.overview = views.overview(views.TOO_WEAK, views.NEEDS_APPROVAL)
+        await person.sees("Press j to go to it" if key == "enter" else "Waiting for you")
+        await person.press("j", "e")
+        await person.sees("Escalate to a supervisor", "┃ #4 open_quench")
+
+
 async def test_after_a_failed_move_next_points_to_what_can_take_its_place():
     station = FixedStation(views.overview(FAILED))
     async with at_console(station.client()) as person:
