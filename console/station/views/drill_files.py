@@ -17,6 +17,7 @@ from profiles.stories import on_loopback
 from simulators.twin.estimate import Estimate
 
 LASTS_FOR_A_PERSON_S, FASTEST = 600.0, 20
+SUPERVISOR_S, TECHNICIAN_S = 20, 120  # at the longest
 # A reading that was lost or held stays so. Which of two that disagreed was wrong is not known.
 FAULT_OF = {"INSTRUMENT_STALE": "stale", "INSTRUMENT_FROZEN": "freeze", "INSTRUMENT_BAD": "bad"}
 
@@ -25,7 +26,9 @@ def drill_files(plant: Plant, estimate: Estimate | None, overview: Overview) -> 
     if estimate is None or overview.link_problem:
         raise Conflict("The plant's state at this time is not on record, so no drill can start from it.")
     profile, when = plant.profile, overview.wall_time[:19].replace("T", " ")
-    lasts_s = math.ceil(min(profile.consequence.horizon, MAX_SCANS * profile.connection.scan / 2))
+    lasts_s = math.ceil(
+        min(_length_s(profile.consequence.horizon, overview), MAX_SCANS * profile.connection.scan / 2)
+    )
     faults = [
         {"kind": FAULT_OF[reading.problem], "target": name}
         for name, reading in plant.problems.items()
@@ -40,6 +43,8 @@ def drill_files(plant: Plant, estimate: Estimate | None, overview: Overview) -> 
         "briefing": f"This simulates {profile.name} as it stood at {when} UTC. Keep it inside its limits.",
         "lasts": f"{lasts_s}s",
         "speed": min(max(round(lasts_s / LASTS_FOR_A_PERSON_S), 1), FASTEST),
+        "supervisor_takes": f"{math.ceil(min(lasts_s / 50, SUPERVISOR_S))}s",
+        "technician_takes": f"{math.ceil(min(lasts_s / 20, TECHNICIAN_S))}s",
         "start": _start(plant, estimate),
         "faults": faults[:MAX_ENTRIES],
         "objectives": [
@@ -53,6 +58,16 @@ def drill_files(plant: Plant, estimate: Estimate | None, overview: Overview) -> 
     }
     table = json.loads(on_loopback(profile).model_dump_json(exclude_none=True))
     return DrillFiles(drill=tomlkit.dumps(drill), profile=tomlkit.dumps(table))
+
+
+def _length_s(horizon_s: float, overview: Overview) -> float:
+    """A fast upset makes a short drill, since the scripted people's pace goes by its length."""
+    left_s = [
+        gauge.leaves_in_s or 0.0
+        for gauge in overview.gauges
+        if gauge.kind == "limit" and (gauge.leaves_in_s is not None or not gauge.inside)
+    ]
+    return min(max(3 * min(left_s, default=horizon_s), horizon_s / 4), horizon_s)
 
 
 def _start(plant: Plant, estimate: Estimate) -> dict[str, Setting]:
