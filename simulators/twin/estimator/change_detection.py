@@ -28,12 +28,26 @@ AFTER_SILENCE = 300.0
 TELLING_FIT = 2.0
 # A declared state is only a guess, so a gauge's first reading is this likely to find it somewhere else.
 WRONG_START = 0.01
+# However many gauges show a change in a shared constant, they count as no more than this many.
+MOST_GAUGES_COUNTED = 4
 
 
 def log_sum(log_odds: Floats) -> Floats:
     """[change], from [onset, change, size]."""
     most = log_odds.max(axis=(0, 2), initial=-np.inf)
     return np.asarray(most + np.log(np.exp(log_odds - most[:, None]).sum(axis=(0, 2))))
+
+
+def _share_counted(information: Floats, is_shared: Flags) -> Floats | float:
+    """[onset, change], from the information that each reading gives: [reading, onset, change].
+
+    The first errors of hundreds of states are seldom as independent as the profile says. A slight error that
+    they have in common would otherwise add up to proof of an absurd change in a constant that they share.
+    """
+    if not is_shared.any():
+        return 1.0
+    gauges = information.sum(axis=0) ** 2 / ((information**2).sum(axis=0) + 1e-300)
+    return np.where(is_shared, MOST_GAUGES_COUNTED / np.maximum(gauges, MOST_GAUGES_COUNTED), 1.0)
 
 
 class Evidence(NamedTuple):
@@ -150,8 +164,10 @@ class Detector(NamedTuple):
             whitened = precision[near] @ shown
             taken = step.cross @ whitened if rows is EVERY else step.cross[rows] @ precision @ shown
             signatures.append((submatrix(step.transition, rows, rows) @ flat - taken).reshape(before.shape))
-            match[:, own] += (weighed[near] @ shown).reshape(-1, len(own))
-            information[:, own] += (shown * whitened).sum(axis=0).reshape(-1, len(own))
+            told = (shown * whitened).reshape(len(shown), changes.onsets, len(own))
+            share = _share_counted(told, changes.is_shared[own])
+            match[:, own] += share * (weighed[near] @ shown).reshape(-1, len(own))
+            information[:, own] += share * told.sum(axis=0)
         return self._replace(signatures=tuple(signatures), match=match, information=information)
 
     def cleared(self, changes: Changes) -> "Detector":

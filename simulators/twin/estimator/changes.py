@@ -57,6 +57,9 @@ class Changes:
         self.is_jump = self.kinds == Kind.JUMP
         # The row that each one changes, or for a jump the bias that would give the same reading.
         self.rows = self.subjects + layout.biases.start * (self.kinds >= Kind.SHIFT)
+        shared = layout.is_shared.copy()
+        shared[layout.trends] = shared[layout.varying]
+        self.is_shared = shared[self.rows]  # it is in a constant that very many equations share
         self.onsets = int(np.clip(SIGNATURE_ENTRIES // max(layout.size * len(self), 1), *ONSETS))
         is_read = np.asarray(layout.jacobian.any(axis=0))
         self.log_shares = np.log(np.where(is_read[self.rows, None], SHARES, HIDDEN_SHARES))

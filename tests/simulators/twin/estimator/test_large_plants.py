@@ -43,6 +43,21 @@ def test_a_calm_plant_is_trusted_and_teaches_nothing_of_its_time_constant():
     assert rig.error("lag") < 0.3 and rig.sd("lag") > 0.8
 
 
+def test_a_plant_that_has_settled_away_from_its_declared_states_is_trusted():
+    rig = Rig(tomlkit.dumps(recycle(600, 150)), scan_s=1.0)
+    rig.set(**{f"load{unit}": (-1.0) ** unit * 1.5 for unit in range(30)})
+    rig.values = rig.model.advance(rig.values, rig.inputs, 10_000)
+    assert not rig.complaints(24)
+    assert rig.knows("k", 0.003)
+
+
+def test_a_step_in_a_shared_disturbance_is_followed_and_trusted():
+    rig = rig_of(GRID).run(600)
+    rig.set(air=62)
+    assert not rig.complaints(240)
+    assert rig.knows("air", 1.0)
+
+
 def test_a_move_teaches_the_shared_time_constant():
     rig = rig_of(CHAIN, lag=11.5).run(60)
     rig.set(u=60)
