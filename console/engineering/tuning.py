@@ -22,6 +22,7 @@ UNEXPLAINED_NOISES = 3  # an error this many times the noise is the model's own
 # A fit is poor if its error is this many times what the noise and the declared drift account for, or if it
 # is the model's own and over this share of the readings' spread.
 POOR_NOISES, POOR_SHARE = 5, 0.7
+FAR_IN_SDS = 5
 
 
 def without_error(path: Path) -> Profile:
@@ -145,6 +146,13 @@ class Tuning:
             yield f"{name} cannot be identified: {reason}. The rest are fitted with it as declared."
         for name in (name for name, fitted in self.fit.parameters.items() if fitted.at_bound):
             yield f"{name} ended on its `min` or `max`. Check that bound, and the equations."
+        for name, fitted in self.fit.parameters.items():
+            declared = self.profile.model.quantities[name]
+            if declared.sd and abs(fitted.value - declared.value) > FAR_IN_SDS * math.hypot(declared.sd, fitted.sd):
+                yield (
+                    f"{name} moved by over {FAR_IN_SDS} times its `sd`. If its old value was no mere guess, the"
+                    " fit may be making up for an error in the equations."
+                )
         for name, residual in self.fit.residuals.items():
             if residual.noise is None and not self.profile.instruments[name].choices:
                 yield (

@@ -22,13 +22,13 @@ from simulators.identification.regression import Fit
 from simulators.identification.response import OWN, lagged
 from simulators.twin.rollout import Floats
 
-LEAST_GAIN_ERROR = 0.03  # of the step response's peak
+LEAST_GAIN_ERROR, MOST_GAIN_ERROR = 0.03, 0.3  # of the step response's peak
 ONE_STEP_WEIGHT = 0.3  # the estimator must also be able to follow the readings
 BAND = NormalDist().inv_cdf(0.95)
-HELD = (0.905, 0.93)  # the 90 % band is scaled until it holds a share between these
+HELD = (0.905, 0.915)  # the 90 % band is scaled until it holds a share between these
 FEW_HORIZONS = 8.0  # the variance grows by this over the number of horizons in the history
 HEAVIEST_TAIL = 4.0
-NOISE_MARGIN = 1.25  # times what the median second difference shows
+NOT_NOISE = 2.0  # times the white noise in the residuals
 JUMP = 6.0  # standard deviations of the innovation
 
 
@@ -75,16 +75,23 @@ def calibrated(fit: Fit, doubts: Mapping[str, float], least_noise: float) -> Cal
         return float(np.mean(errors**2 / variances + np.log(variances))) + ONE_STEP_WEIGHT * surprise
 
     plain = replace(fit.regression.error, gain_errors=tuple(np.maximum(least, 0.1 * peaks).tolist()))
-    limits = bounds(output.horizon, least_noise, least)
-    limits[0] = limits[0][0], max(limits[0][0], math.log(_most_noise(residuals, setting)))
+    # A larger error of gain could only serve to let the filter chase outliers.
+    limits = bounds(output.horizon, least_noise)
+    limits += zip(np.log(least).tolist(), np.log(2 * least + MOST_GAIN_ERROR * peaks + 0.1).tolist(), strict=True)
     error = best_of(lambda _: cost, first_guesses(plain, residuals, output.horizon), limits, 22)
+    noise, true_noise = error.noise, max(_white_noise(residuals, setting), least_noise, SMALLEST)
+    if noise > NOT_NOISE * true_noise:
+        # Sharp changes in the plant have passed for noise. A limit must answer for them, so the rest of the
+        # error is sized as if they had not. The estimator still takes them for noise, and not for a fault.
+        limits[0] = limits[0][0], math.log(true_noise)
+        error = best_of(lambda _: cost, [error], limits, 22)
     error = _pruned(error, output.horizon)
 
     errors, variances, _ = forecasts(error)
     scores = np.abs(errors) / np.sqrt(variances)
     by = float(np.clip(1.0, *np.quantile(scores, HELD) / BAND))
     by = max(by, 0.7) * (1 + FEW_HORIZONS * output.horizon / len(residuals)) ** 0.5
-    error = error.scaled(by)
+    error = replace(error, noise=noise).scaled(by)
     error = replace(error, gain_errors=tuple(np.maximum(error.gain_errors, least).tolist()))
     kalman = Filter(error, setting)
     (innovations, states), slopes = kalman.run(fit.residuals), fit.structure.curve.slope(output.readings)
@@ -102,11 +109,12 @@ def calibrated(fit: Fit, doubts: Mapping[str, float], least_noise: float) -> Cal
     )
 
 
-def _most_noise(residuals: Floats, setting: Setting) -> float:
-    """Noise is in every sample. Occasional sharp changes are the plant's, so a limit answers for them."""
+def _white_noise(residuals: Floats, setting: Setting) -> float:
+    """By the median second difference, or by how much of each change the next one takes back."""
     seen = np.isfinite(setting.noise_shares)
-    sizes = np.abs(np.diff(residuals[seen], 2)) / np.sqrt(6 * setting.noise_shares[seen][1:-1])
-    return max(NOISE_MARGIN * float(np.median(sizes)) / NormalDist().inv_cdf(0.75), SMALLEST)
+    changes = np.diff(residuals[seen]) / np.sqrt(setting.noise_shares[seen][1:])
+    by_median = float(np.median(np.abs(np.diff(changes)))) / NormalDist().inv_cdf(0.75) / 6**0.5
+    return max(by_median, math.sqrt(max(-float(np.mean(changes[1:] * changes[:-1])), 0.0)))
 
 
 def _tail(scores: Floats) -> float:

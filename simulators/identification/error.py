@@ -142,10 +142,8 @@ class Filter:
         )
 
 
-def bounds(
-    horizon: int, least_noise: float, least_gain_errors: Floats | None = None
-) -> list[tuple[float, float]]:
-    """For the logarithms. Without gain errors, the time that they are remembered has no effect."""
+def bounds(horizon: int, least_noise: float) -> list[tuple[float, float]]:
+    """For the logarithms, without those of the gain errors."""
     lag, size = (1.0, SLOWEST_WANDER * horizon), (SMALLEST / 10, LARGEST)
     push = size[0], SLOWEST_WANDER * LARGEST
     pairs = [
@@ -158,9 +156,6 @@ def bounds(
         (0.01 / horizon, 1.0),
     ]
     pairs.append((max(horizon / 4, 1.0), 2.0 * horizon))
-    pairs += [
-        (least, max(LARGEST, least)) for least in (() if least_gain_errors is None else least_gain_errors)
-    ]
     return [(math.log(low), math.log(max(low, high))) for low, high in pairs]
 
 

@@ -82,7 +82,7 @@ def learn(
             f"The history shows the effect of no actuator: {reasons}. Record a step test of each."
         )
     sources = {name: _actuator(history, name, outputs) for name in profile.actuators if name not in unshown}
-    tied = ties(history, list(sources))
+    tied = {} if history.is_designed else ties(history, list(sources))
     for name, tie in tied.items():
         sources[name] = _departure(name, tie, sources)
     # With no departure, all of the effect goes to the others. The tie is then the only edge to a move.
@@ -90,7 +90,7 @@ def learn(
         del sources[name]
     learner = _Learner(profile, history, outputs, progress)
     firsts = {name: learner.first_fit(name, sources) for name in outputs}
-    period_s = learner.period_s(sources, firsts)
+    period_s = None if history.is_designed else learner.period_s(sources, firsts)
     sources |= waves(history, period_s) if period_s else {}
     helpers = {
         name: learner.learnt(name, sources, learner.first_fit(name, sources))
@@ -169,6 +169,11 @@ class _Learner:
         )
         self.progress(f"Measuring the error of {name}")
         doubts = gain_doubts(fit, rivals)
+        if OWN in fit.structure.sources:
+            # An input and its product with the chain's output can stand in for each other. Their sum is sure.
+            regression = Regression(self._output(name, sources), fit.regression.error, fit.structure.curve)
+            plain = gain_doubts(Fit(regression, fit.structure.without_feedback), rivals)
+            doubts = {actuator: min(doubt, plain[actuator]) for actuator, doubt in doubts.items()}
         unclear = unproven(fit, doubts)
         if name in self.outputs:
             fit = without_negligible(fit, unclear, negligible)

@@ -72,6 +72,10 @@ class Structure:
         others = self.integrates + len(self.direct) + self.curve.complexity + (self.smoothing != 1)
         return len(self.lags) + 4 * len(self.delays) + len(self.terms) + others
 
+    @property
+    def without_feedback(self) -> "Structure":
+        return replace(self, terms=tuple(term for term in self.terms if OWN not in term))
+
     def with_terms(self, *terms: Term) -> "Structure":
         return replace(self, terms=tuple(dict.fromkeys((*self.terms, *terms))))
 

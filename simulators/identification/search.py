@@ -23,8 +23,8 @@ from simulators.identification.regression import Fit, Output, Regression
 from simulators.identification.response import OWN, Structure
 
 # What one unit of complexity must earn, as a share of the error: so much, and more with fewer horizons.
-PRICE, PRICE_OF_FEW = 0.004, 0.25
-PRICE_OF_FEEDBACK = 0.02
+PRICE, PRICE_OF_FEW = 0.004, 0.45
+PRICE_OF_FEEDBACK = 0.01
 LEAST_LEADS = 3  # if forecasts can be scored no further ahead than this, innovations are compared instead
 MOST_ROUNDS, WORTH_A_ROUND = 5, 0.04  # of changes to a structure with feedback, and of its error
 NEARLY_AS_GOOD = 1.04  # times the error
@@ -138,11 +138,10 @@ class Search:
         A controller sees the plant better than a historian does. Further lags can then lower the innovations
         by using its output as a second instrument, at the cost of wrong gains.
         """
-        structure, horizon = best.structure, self._output.horizon
-        terms = tuple(term for term in structure.terms if OWN not in term)
+        structure, horizon = best.structure.without_feedback, self._output.horizon
         regression = Regression(self._output, best.regression.error, structure.curve)
         lags = np.geomspace(0.5, 2 * horizon, 50).tolist()
-        fits = (Fit(regression, replace(structure, terms=terms, lags=(lag,))) for lag in lags)
+        fits = (Fit(regression, replace(structure, lags=(lag,))) for lag in lags)
         simplest = min(fits, key=self._cost_of)
         errors = [refitted(fit, self._least_noise).held_out_error(one_step=True) for fit in (simplest, best)]
         return [simplest] * (len(structure.lags) > 1 and errors[0] < NEARLY_AS_GOOD * errors[1])

@@ -27,10 +27,7 @@ class Identified:
         return self.tag_list.with_model(text, self.stated, self.experience)
 
 
-def identify(
-    tag_list: TagList, runs: Sequence[Run], progress: Callable[[str], None], designed: bool = False
-) -> Identified:
-    """`designed` runs are a simulator's: each starts at rest, with open-loop moves and no bad sample."""
+def identify(tag_list: TagList, runs: Sequence[Run], progress: Callable[[str], None]) -> Identified:
     profile = tag_list.profile
     if missing := [
         name for name in tag_list.outputs if not any(len(run[name][0]) for run in runs if name in run)
@@ -45,7 +42,7 @@ def identify(
             " model, so"
             " export its history too, or give its heading with --column TAG=HEADING."
         )
-    found = learn(profile, on_grid(profile, runs, tag_list.outputs, designed), tag_list.outputs, progress)
+    found = learn(profile, on_grid(profile, runs, tag_list.outputs), tag_list.outputs, progress)
     return Identified(tag_list, found, stated(profile, found), experience(profile, found))
 
 

@@ -1,7 +1,7 @@
 """How an error in the equations spreads along one recording: the model, linearised about its fitted run.
 
-The tracked vector is the states and disturbances, an error of speed for each declared state, an error of gain
-for each continuous actuator, and the instruments' biases. Noise enters each row apart from the others.
+The tracked vector is the states, disturbances and fitted parameters, an error of speed for each declared state,
+an error of gain for each continuous actuator, and the instruments' biases. Noise enters each row separately.
 """
 
 from dataclasses import dataclass
@@ -23,10 +23,15 @@ LASTS_IN_HORIZONS = 2.0  # an error of speed or gain is forgotten in this long
 @dataclass(frozen=True)
 class ErrorRows:
     model: Model
+    parameters: tuple[str, ...]  # those that were fitted
 
     @property
     def variables(self) -> tuple[str, ...]:
-        return (*self.model.states, *self.model.profile.model.disturbances)
+        return (*self.model.states, *self.model.profile.model.disturbances, *self.parameters)
+
+    @property
+    def columns(self) -> list[int]:
+        return list(map(self.model.variables.index, self.variables))
 
     @property
     def speeds(self) -> tuple[str, ...]:
@@ -57,9 +62,9 @@ class ErrorDynamics(NamedTuple):
     ahead: int  # steps in a horizon
 
     @classmethod
-    def of(cls, run: Experiment, start: Floats, errors: dict[str, Floats]) -> "ErrorDynamics":
+    def of(cls, rows: ErrorRows, run: Experiment, start: Floats, errors: dict[str, Floats]) -> "ErrorDynamics":
         """`errors` are the run's, by instrument."""
-        model, rows = run.model, ErrorRows(run.model)
+        model, columns = run.model, rows.columns
         variables, speeds, gains, biases = rows.parts
         length_s, size = run.grid_s[-1] - run.grid_s[0], biases.stop
         count = np.clip(STEPS_IN_HORIZON * length_s / model.longest_s, FEWEST_STEPS, MOST_STEPS)
@@ -73,7 +78,7 @@ class ErrorDynamics(NamedTuple):
             for at in (ends, middles)
         )
         changes = np.zeros((len(steps_s), size, size))  # rates, times the step
-        changes[:, : len(model.states), variables] = midway.rates[..., variables] * steps_s[:, None, None]
+        changes[:, : len(model.states), variables] = midway.rates[..., columns] * steps_s[:, None, None]
         declared = np.arange(len(rows.speeds))
         changes[:, declared, declared + speeds.start] = np.diff(path[ends][:, declared], axis=0)
         for row, name in enumerate(rows.gains, gains.start):
@@ -89,15 +94,14 @@ class ErrorDynamics(NamedTuple):
         weights = np.zeros((len(ends), size))
         weights[1:, variables] = (steps_s[:, None] * -np.expm1(-decays) / decays)[:, variables]
         weights[0, fading], weights[1:, fading] = 1.0, -np.expm1(-decays[:, fading])
-        weights[:, [rows.variables.index(name) for name in run.followed]] = 0.0
         first = np.zeros(size)
-        first[variables] = [
-            0.0 if name in run.followed else sd**2 for name, sd in zip(rows.variables, model.sd, strict=False)
-        ]
+        first[variables] = model.sd[columns] ** 2
+        known = [rows.variables.index(name) for name in (*run.followed, *rows.parameters)]
+        weights[:, known], first[known] = 0.0, 0.0
         first[biases] = [model.profile.instruments[name].bias ** 2 for name in model.instruments]
         shown = np.zeros((len(ends), len(model.instruments), size))
         shown[..., variables], shown[..., biases] = (
-            at_end.measures[..., variables],
+            at_end.measures[..., columns],
             np.eye(len(model.instruments)),
         )
         transitions = np.concatenate([np.eye(size)[None], expm(changes)])

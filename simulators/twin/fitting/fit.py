@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -55,14 +56,21 @@ def with_error(experiments: Sequence[Experiment], fitted: Fit, progress: Progres
     model, solution = experiments[0].model, fitted.solution
     noise_sd = {n: max(i.noise_sd, LEAST_ERROR * i.span) for n, i in model.profile.instruments.items()}
     noise_sd |= {name: residual.noise for name, residual in fitted.residuals.items() if residual.noise}
+    rows = ErrorRows(model, tuple(n for n in fitted.parameters if n in model.profile.model.parameters))
     with np.errstate(all="ignore"):
         try:
-            runs = list(map(ErrorDynamics.of, experiments, solution.starts, solution.errors))
-            error = model_error(ErrorRows(model), runs, noise_sd, lambda: progress("estimating the error"))
+            runs = list(map(partial(ErrorDynamics.of, rows), experiments, solution.starts, solution.errors))
+            error = model_error(rows, runs, noise_sd, lambda: progress("estimating the error"))
         except np.linalg.LinAlgError:
             return fitted
-    figures = [*error.drifts.values(), *error.speeds.values(), *error.gains.values()]
-    return replace(fitted, error=error) if np.isfinite(figures).all() else fitted
+    kinds = (error.drifts, error.speeds, error.gains, error.parameter_sd)
+    if not np.isfinite([size for sizes in kinds for size in sizes.values()]).all():
+        return fitted
+    parameters = {
+        name: replace(own, sd=max(own.sd, error.parameter_sd.get(name, 0.0)))
+        for name, own in fitted.parameters.items()
+    }
+    return replace(fitted, parameters=parameters, error=error)
 
 
 def fit(experiments: Sequence[Experiment], chosen: Sequence[str], progress: Progress = lambda _: None) -> Fit:

@@ -6,7 +6,7 @@ fixed-point rule turns that into a step. They are then widened until forecasts o
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -34,6 +34,7 @@ class ModelError:
     gains: dict[str, float]
     lasts_s: float
     free_run: dict[str, float]  # by instrument: the RMSE that all this would give a free run
+    parameter_sd: dict[str, float] = field(default_factory=dict)  # how far it could have misled each
 
 
 class _Filtered(NamedTuple):
@@ -50,7 +51,7 @@ def model_error(
     model, (variables, speeds, gains, biases) = rows.model, rows.parts
     noises = np.array([noise_sd[name] for name in model.instruments]) ** 2
     declared, most = np.zeros(biases.stop), np.full(biases.stop, np.inf)
-    declared[variables], most[speeds.start :] = model.drift_per_root_s[variables] ** 2, LARGEST_SHARE**2
+    declared[variables], most[speeds.start :] = model.drift_per_root_s[rows.columns] ** 2, LARGEST_SHARE**2
     is_free = np.asarray(np.concatenate([run.weights for run in runs]).any(axis=0))
     is_free[len(rows.speeds) : len(model.states)] = False  # a delay's hidden states
     is_long = sum(len(run.weights) / run.ahead for run in runs) >= NARROWS_AFTER
@@ -92,7 +93,27 @@ def model_error(
         {name: x for name, x in zip(rows.gains, sd[gains].tolist(), strict=True) if x},
         rows.lasts_s,
         dict(zip(model.instruments, spreads.tolist(), strict=True)),
+        _parameter_sd(rows, runs, variances, noises),
     )
+
+
+def _parameter_sd(
+    rows: ErrorRows, runs: Sequence[ErrorDynamics], variances: Floats, noises: Floats
+) -> dict[str, float]:
+    """The RMS distance from each fitted value, by a filter that allows for the error and estimates them too."""
+    own = [rows.variables.index(name) for name in rows.parameters]
+    sizes = np.maximum(rows.model.sd, np.abs(rows.model.mean))[rows.columns][own]
+    prior = np.where(sizes > 0, sizes, 1.0) ** 2
+    information, weighed = np.diag((1 - len(runs)) / prior), np.zeros(len(own))
+    for run in runs:
+        first = run.first.copy()
+        first[own] = prior
+        found = _filtered(run._replace(first=first), variances, noises)
+        precision = np.linalg.inv(found.covariances[-1][np.ix_(own, own)])
+        information, weighed = information + precision, weighed + precision @ found.means[-1, own]
+    covariance = np.linalg.inv(information)
+    distances = np.sqrt(np.abs(covariance.diagonal()) + (covariance @ weighed) ** 2)
+    return dict(zip(rows.parameters, distances.tolist(), strict=True))
 
 
 def _ratio(sd: Floats, declared: Floats, row: int) -> float:
