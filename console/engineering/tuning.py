@@ -148,10 +148,12 @@ class Tuning:
             yield f"{name} ended on its `min` or `max`. Check that bound, and the equations."
         for name, fitted in self.fit.parameters.items():
             declared = self.profile.model.quantities[name]
-            if declared.sd and abs(fitted.value - declared.value) > FAR_IN_SDS * math.hypot(declared.sd, fitted.sd):
+            if declared.sd and abs(fitted.value - declared.value) > FAR_IN_SDS * math.hypot(
+                declared.sd, fitted.sd
+            ):
                 yield (
-                    f"{name} moved by over {FAR_IN_SDS} times its `sd`. If its old value was no mere guess, the"
-                    " fit may be making up for an error in the equations."
+                    f"{name} moved by over {FAR_IN_SDS} times its `sd`. If its old value was no mere guess,"
+                    " the fit may be making up for an error in the equations."
                 )
         for name, residual in self.fit.residuals.items():
             if residual.noise is None and not self.profile.instruments[name].choices:

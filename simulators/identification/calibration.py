@@ -77,7 +77,9 @@ def calibrated(fit: Fit, doubts: Mapping[str, float], least_noise: float) -> Cal
     plain = replace(fit.regression.error, gain_errors=tuple(np.maximum(least, 0.1 * peaks).tolist()))
     # A larger error of gain could only serve to let the filter chase outliers.
     limits = bounds(output.horizon, least_noise)
-    limits += zip(np.log(least).tolist(), np.log(2 * least + MOST_GAIN_ERROR * peaks + 0.1).tolist(), strict=True)
+    limits += zip(
+        np.log(least).tolist(), np.log(2 * least + MOST_GAIN_ERROR * peaks + 0.1).tolist(), strict=True
+    )
     error = best_of(lambda _: cost, first_guesses(plain, residuals, output.horizon), limits, 22)
     noise, true_noise = error.noise, max(_white_noise(residuals, setting), least_noise, SMALLEST)
     if noise > NOT_NOISE * true_noise:

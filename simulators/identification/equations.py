@@ -1,18 +1,16 @@
 """States what was learnt as a profile's `[model]`, in the instruments' own units."""
 
-import keyword
 import math
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from profiles.durations import SECONDS_PER_UNIT
-from profiles.expressions import CONSTANTS, FUNCTIONS
 from profiles.schema.profile import Profile
 from simulators.identification.cycles import MOST_HARMONICS, wave_names
 from simulators.identification.learning import Identification, Learnt
+from simulators.identification.notation import SymbolTable, short, weighted_sum
 from simulators.identification.response import OWN, WAVE, Form, rounded
 
 Table = dict[str, Any]
@@ -50,8 +48,7 @@ class _Writer:
         self._disturbances: dict[str, Table] = {}
         self.model: Table = {"time_unit": unit, "equations": self._equations, "states": self._states}
         self.model["disturbances"] = self._disturbances
-        self._symbols: dict[tuple[str, str], str] = {}
-        self._taken = {*profile.tags, *FUNCTIONS, *CONSTANTS, "true", "false"}
+        self._symbol = SymbolTable(profile.tags).symbol
         self.tags: dict[str, Table] = {name: {"drives": self._symbol(name)} for name in profile.actuators}
         self._calm: dict[str, float] = {}
         usual = {
@@ -70,7 +67,7 @@ class _Writer:
                     (1, self._symbol(name)),
                     *((-w, self._symbol(other)) for other, w in weights.items()),
                 ]
-                scaled = f"({_sum([*parts, (-source.centre, '')], 12)}) / {source.scale!r}"
+                scaled = f"({weighted_sum([*parts, (-source.centre, '')], 12)}) / {source.scale!r}"
                 self._equations[self._symbol(name, "scaled")] = scaled
 
     def add(self, name: str, learnt: Learnt) -> None:
@@ -83,7 +80,7 @@ class _Writer:
         # If the history has jumps, an upset may show at once. If not, a jump casts doubt on the instrument.
         may_jump = learnt.calibration.jumps > 1 or name not in self._found.outputs
         may_jump &= not self._found.history.is_designed
-        self._disturbances[upset] = {"value": 0.0, "sd": _short(scale * LEAST_UPSET)}
+        self._disturbances[upset] = {"value": 0.0, "sd": short(scale * LEAST_UPSET)}
         terms = {form: self._term(form, name) for form in forms}
         for place in reversed(range(len(lags))):
             entering = [(row[place], form) for form, row in forms.items() if place < len(form.lags)]
@@ -92,27 +89,29 @@ class _Writer:
             parts += [(1, later) for later in chain[place + 1 : place + 2]]
             # Through two lags, an upset starts smoothly, and so cannot pass for a jump.
             parts += [(1, upset)] * (not may_jump and place == min(len(lags) - 1, 1))
-            rate = f"({_sum([*parts, (-1, chain[place])])}) / {self._time(lags[place])}"
+            rate = f"({weighted_sum([*parts, (-1, chain[place])])}) / {self._time(lags[place])}"
             self._state(chain[place], at_rest, scale * learnt.lag_spreads[place], rate)
 
         direct = [(row[-1], form) for form, row in forms.items() if form.is_direct]
         at_rest += sum(weight * self._calm_term(form) for weight, form in direct)
-        unexplained = _sum((1, part) for part in [*self._error(name, learnt, forms), *[upset] * may_jump])
+        unexplained = weighted_sum(
+            (1, part) for part in [*self._error(name, learnt, forms), *[upset] * may_jump]
+        )
         self._equations[self._symbol(name, "unexplained")] = unexplained
         parts = [(1, chain[0]), *((weight, terms[form]) for weight, form in direct)]
         parts.append((1, self._symbol(name, "unexplained")))
-        response, curve = _sum(parts), learnt.structure.curve
+        response, curve = weighted_sum(parts), learnt.structure.curve
         if is_curved := curve.bend or curve.flattening:
             linear, bent = self._symbol(name, "linear"), self._symbol(name, "bent")
             self._equations[linear] = response
             self._equations[bent], response = curve.equations((linear, bent), scale)
         centre = rounded(learnt.centre + curve.knee * scale * bool(is_curved), 10)
         self._equations[self._symbol(name)] = f"{centre!r} + {response}"
-        self.tags[name] = {"measures": self._symbol(name), "noise": _short(scale * error.noise)}
+        self.tags[name] = {"measures": self._symbol(name), "noise": short(scale * error.noise)}
         if period_s := self._found.history.periods_s.get(name):
             self.tags[name]["period"] = f"{rounded(period_s, 4):g}s"
         if source := self._found.sources.get(name):
-            offset = _sum([(1, self._symbol(name, "unexplained")), (-scale * source.centre, "")])
+            offset = weighted_sum([(1, self._symbol(name, "unexplained")), (-scale * source.centre, "")])
             self._equations[self._symbol(name, "scaled")] = f"({offset}) / {rounded(scale * source.scale)!r}"
 
     def add_idle_actuators(self) -> None:
@@ -136,7 +135,7 @@ class _Writer:
         parts = [(weight / (horizon * self._step), self._term(form, name)) for weight, form in ramps]
         if ramps:
             imbalance = self._symbol(name, "imbalance")
-            self._disturbances[imbalance] = {"value": 0.0, "sd": _short(scale * LEAST_IMBALANCE)}
+            self._disturbances[imbalance] = {"value": 0.0, "sd": short(scale * LEAST_IMBALANCE)}
             parts.append((1, f"{imbalance} / {self._time(horizon)}"))
         if calibration.actuators:
             moves = self._symbol(name, "moves")
@@ -146,28 +145,30 @@ class _Writer:
         shown = calibration.unexplained
         usual = 0.0 if learnt.structure.integrates else float(np.mean(shown))
         spread = 1.0 if learnt.structure.integrates else max(float(np.std(shown)), LEAST_LEVEL)
-        self._state(level, scale * usual, scale * spread, _sum(parts), scale * error.drift)
+        self._state(level, scale * usual, scale * spread, weighted_sum(parts), scale * error.drift)
         if not (error.wander_drift or error.push_sd):
             return [level]
         spreads = scale * np.sqrt(error.matrices[2].diagonal())
-        rate = (
-            f"({_sum([*[(1, push)] * bool(error.push_sd), (-1, wander)])}) / {self._time(error.wander_lag)}"
-        )
+        rate = f"({weighted_sum([*[(1, push)] * bool(error.push_sd), (-1, wander)])}) / {self._time(error.wander_lag)}"
         self._state(wander, 0.0, min(spreads[2], 2 * scale), rate, scale * error.wander_drift)
         if error.push_sd:
-            rate = f"({_sum([(-1, push), (-error.feedback, wander)], 3)}) / {self._time(error.push_lag)}"
+            rate = (
+                f"({weighted_sum([(-1, push), (-error.feedback, wander)], 3)}) / {self._time(error.push_lag)}"
+            )
             self._state(push, 0.0, spreads[3], rate, scale * error.push_drift)
         return [level, wander]
 
     def _moves(self, name: str, learnt: Learnt) -> str:
         """The error that recent moves bring for a gain error of 1: a root sum of squares, with a sign."""
-        calibration, tiny = learnt.calibration, _short(1e-10 * learnt.scale**2)
+        calibration, tiny = learnt.calibration, short(1e-10 * learnt.scale**2)
         recent = [self._recent(actuator, calibration.move_lag, name) for actuator in calibration.actuators]
-        sizes = [_short(learnt.scale * size) for size in calibration.error.gain_errors]
+        sizes = [short(learnt.scale * size) for size in calibration.error.gain_errors]
         if len(recent) == 1:
             return f"{sizes[0]!r} * {recent[0]}"
         way = self._symbol(name, "direction")
-        self._equations[way] = _sum(zip((learnt.scale * calibration.weights).tolist(), recent, strict=True))
+        self._equations[way] = weighted_sum(
+            zip((learnt.scale * calibration.weights).tolist(), recent, strict=True)
+        )
         squares = " + ".join(f"({size!r} * {move})**2" for size, move in zip(sizes, recent, strict=True))
         return f"{way} * sqrt(({squares} + {tiny}) / ({way}**2 + {tiny}))"
 
@@ -181,9 +182,7 @@ class _Writer:
             scaled, covered = self._symbol(tag, "scaled"), self._found.sources[tag].covered
         low, high = map(rounded, covered)
         self._state(past, self._calm.get(actuator, 0.0), 0.1, f"({scaled} - {past}) / {self._time(lag)}")
-        beyond = (
-            f"abs({scaled} - clip({scaled}, {low!r}, {high!r})) / {_short(DOUBLES_BEYOND * (high - low))}"
-        )
+        beyond = f"abs({scaled} - clip({scaled}, {low!r}, {high!r})) / {short(DOUBLES_BEYOND * (high - low))}"
         # A move of two tied actuators passes through a large departure between its writes.
         is_tied = actuator in self._found.ties
         self._equations[move] = f"({scaled} - {past})" + f" * (1 + {beyond})" * (not is_tied)
@@ -217,7 +216,10 @@ class _Writer:
         cosine, sine = (self._symbol(each, stem=each.strip()) for each in wave_names(harmonic))
         steps = (self._found.period_s or 0.0) / self._found.history.step_s
         speed = 2 * math.pi * harmonic / (steps * self._step)
-        for state, rate in ((cosine, _sum([(-speed, sine)], 7)), (sine, _sum([(speed, cosine)], 7))):
+        for state, rate in (
+            (cosine, weighted_sum([(-speed, sine)], 7)),
+            (sine, weighted_sum([(speed, cosine)], 7)),
+        ):
             self._state(state, 0.0, 0.5**0.5, rate, WAVE_DRIFT / steps**0.5)
         return cosine if name == wave_names(harmonic)[0] else sine
 
@@ -230,7 +232,7 @@ class _Writer:
         self._equations[first] = f"clip({own}, {', '.join(map(repr, ends))})"
         if power > 1:
             seen = f"clip({first}, {rounded(low, 3)!r}, {rounded(high, 3)!r})"
-            tangent = _sum([(power, first), (1 - power, seen)])
+            tangent = weighted_sum([(power, first), (1 - power, seen)])
             self._equations[self._symbol(instrument, f"power{power}")] = (
                 f"{seen}{'**2' * (power > 2)} * ({tangent})"
             )
@@ -250,44 +252,8 @@ class _Writer:
         return float(np.clip(usual, *actuator.bounds))
 
     def _state(self, name: str, value: float, sd: float, rate: str, drift_in_step: float = 0.0) -> None:
-        drift = {"drift": _short(drift_in_step / self._step**0.5)} if drift_in_step else {}
-        self._states[name] = {"value": rounded(value), "sd": _short(sd), **drift, "rate": rate}
+        drift = {"drift": short(drift_in_step / self._step**0.5)} if drift_in_step else {}
+        self._states[name] = {"value": rounded(value), "sd": short(sd), **drift, "rate": rate}
 
     def _time(self, steps: float) -> float:
         return rounded(steps * self._step)
-
-    def _symbol(self, tag: str, part: str = "", stem: str = "") -> str:
-        """A tag's own name where equations can read that, and otherwise a name that nothing else has."""
-        if (tag, part) not in self._symbols:
-            name = re.sub(r"\W", "_", stem or tag, flags=re.ASCII)[:44] + f"_{part}" * bool(part)
-            if (
-                tag.isidentifier()
-                and not part
-                and not keyword.iskeyword(tag)
-                and tag not in ("true", "false")
-            ):
-                name = tag
-            else:
-                name = first = name if name[0].isalpha() and not keyword.iskeyword(name) else f"tag_{name}"
-                count = 1
-                while name in self._taken:
-                    name = f"{first}_{(count := count + 1)}"
-            self._taken.add(name)
-            self._symbols[tag, part] = name
-        return self._symbols[tag, part]
-
-
-def _short(value: float) -> float:
-    return rounded(float(value), 3)
-
-
-def _sum(parts: Iterable[tuple[float, str]], figures: int = 5) -> str:
-    """Weights times names. A part with no name is a constant."""
-    text = ""
-    for weight, name in parts:
-        size = rounded(abs(float(weight)), figures)
-        if size:
-            text += f" {'-' if weight < 0 else '+'} " + (
-                name if size == 1 and name else f"{size!r}{f' * {name}' * bool(name)}"
-            )
-    return re.sub(r"^ - ", "-", text).removeprefix(" + ") or "0"

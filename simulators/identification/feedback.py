@@ -58,11 +58,18 @@ def settled(fit: Fit) -> Fit | None:
 
 
 def with_structure(fit: Fit, structure: Structure) -> Fit:
-    """Fitted in full. If that is unstable, the fit as it was."""
+    """Fitted in full. If that is unstable, no term is dropped, and any new one has no effect."""
     if structure == fit.structure:
         return fit
     other = Fit(fit.regression, structure)
-    return settled(other) or fit if OWN in fit.regression.output.sources else other
+    if OWN not in fit.regression.output.sources:
+        return other
+    if found := settled(other):
+        return found
+    wider = Fit(fit.regression, fit.structure.with_terms(*structure.terms))
+    return replace(
+        wider, given=np.append(fit.coefficients, np.zeros(len(wider.coefficients) - len(fit.coefficients)))
+    )
 
 
 def _is_tame(fit: Fit, run: _ChainRun) -> bool:

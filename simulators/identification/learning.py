@@ -1,8 +1,7 @@
 """From a history to a response and an error for each instrument that a limit or target names."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +15,6 @@ from simulators.identification.error import ErrorModel
 from simulators.identification.excitation import (
     LEAST_MOVE,
     Tie,
-    answers_the_readings,
-    follows_the_readings,
-    has_moved,
-    integrates_the_readings,
-    is_stepwise,
     ties,
 )
 from simulators.identification.gains import (
@@ -31,12 +25,22 @@ from simulators.identification.gains import (
     without_negligible,
 )
 from simulators.identification.history import History, filled
-from simulators.identification.regression import Fit, Output, Regression
-from simulators.identification.response import OWN, Form, Source, Structure, lagged, rounded
+from simulators.identification.output import Output
+from simulators.identification.regression import Fit, Regression
+from simulators.identification.response import OWN, Form, Source, Structure, lagged
 from simulators.identification.search import Search, refitted, rough_fit
+from simulators.identification.sources import (
+    LEAST_READINGS,
+    actuator_source,
+    centre_and_scale,
+    check_amount,
+    departure_source,
+    helper_source,
+    unshown_actuators,
+    while_actuators_are_known,
+)
 from simulators.twin.rollout import Floats
 
-LEAST_HORIZONS, GOOD_HORIZONS, LEAST_READINGS = 3, 100, 30
 LEAST_NOISE = 1e-4  # of the instrument's range
 MOST_HELPERS = 4
 SET_ASIDE = 4.0  # an effect under this many times a negligible one is left out of the search
@@ -72,19 +76,21 @@ def learn(
     profile: Profile, history: History, outputs: Sequence[str], progress: Callable[[str], None]
 ) -> Identification:
     """Raises InputError, saying what is missing, if the history will not do."""
-    _check_amount(history, outputs)
-    unshown = _unshown(profile, history, outputs)
-    history = _while_actuators_are_known(history, [name for name in profile.actuators if name not in unshown])
-    _check_amount(history, outputs)
+    check_amount(history, outputs)
+    unshown = unshown_actuators(profile, history, outputs)
+    history = while_actuators_are_known(history, [name for name in profile.actuators if name not in unshown])
+    check_amount(history, outputs)
     if profile.actuators and unshown.keys() == profile.actuators.keys():
         reasons = "; ".join(f"{name} {why}" for name, why in unshown.items())
         raise InputError(
             f"The history shows the effect of no actuator: {reasons}. Record a step test of each."
         )
-    sources = {name: _actuator(history, name, outputs) for name in profile.actuators if name not in unshown}
+    sources = {
+        name: actuator_source(history, name, outputs) for name in profile.actuators if name not in unshown
+    }
     tied = {} if history.is_designed else ties(history, list(sources))
     for name, tie in tied.items():
-        sources[name] = _departure(name, tie, sources)
+        sources[name] = departure_source(name, tie, sources)
     # With no departure, all of the effect goes to the others. The tie is then the only edge to a move.
     for name in (name for name in tied if tied[name].departure < LEAST_MOVE * profile.actuators[name].span):
         del sources[name]
@@ -97,7 +103,7 @@ def learn(
         for name in learner.helpers(sources, firsts)
     }
     sources |= {
-        name: _unexplained(learnt.calibration.unexplained, learnt.unproven)
+        name: helper_source(learnt.calibration.unexplained, learnt.unproven)
         for name, learnt in helpers.items()
     }
     found = {name: learner.learnt(name, sources, first) for name, first in firsts.items()}
@@ -138,7 +144,7 @@ class _Learner:
         """The other instruments that would best help to forecast these."""
         self.progress("Trying the other instruments")
         others = {
-            name: _unexplained(rough_fit(self._output(name, sources)).residuals, {})
+            name: helper_source(rough_fit(self._output(name, sources)).residuals, {})
             for name, instrument in self.profile.instruments.items()
             if name not in firsts and not instrument.choices and self._is_lively(name)
         }
@@ -181,7 +187,7 @@ class _Learner:
         kept = fit.structure.sources if name in self.outputs else doubts.keys() - unclear.keys()
         doubts = {actuator: doubt for actuator, doubt in doubts.items() if actuator in kept}
         return Learnt(
-            *_standard(self.history.readings[name]),
+            *centre_and_scale(self.history.readings[name]),
             fit.structure,
             {form: fit.coefficients[place] for form, place in fit.places.items()},
             _lag_spreads(fit),
@@ -192,7 +198,7 @@ class _Learner:
         )
 
     def _output(self, name: str, sources: Mapping[str, Source]) -> Output:
-        history, (centre, scale) = self.history, _standard(self.history.readings[name])
+        history, (centre, scale) = self.history, centre_and_scale(self.history.readings[name])
         output = Output((history.readings[name] - centre) / scale, sources, history.starts, history.horizon)
         if len(output.origins) < LEAST_READINGS / 3:
             length = spoken(history.horizon * history.step_s)
@@ -207,93 +213,7 @@ class _Learner:
         """Rounding to the signal's finest step is noise too."""
         levels = np.unique(filled(self.history.readings[name]))
         least = max(LEAST_NOISE * self.profile.instruments[name].span, np.diff(levels).min() / 12**0.5)
-        return float(least / _standard(self.history.readings[name])[1])
-
-
-def _unshown(profile: Profile, history: History, outputs: Sequence[str]) -> dict[str, str]:
-    found = {}
-    for name, actuator in profile.actuators.items():
-        if np.isnan(history.readings[name]).mean() > 0.8:
-            found[name] = "has hardly any good values"
-        elif not has_moved(history, name, actuator.span):
-            found[name] = "never moved"
-        elif follows_the_readings(history, name, outputs):
-            found[name] = "moved only in answer to the readings"
-    return found
-
-
-def _while_actuators_are_known(history: History, actuators: Sequence[str]) -> History:
-    """Readings say nothing of a response while an actuator is unknown, nor for a while after a long lapse."""
-    unknown = np.zeros(len(history), bool)
-    for name in actuators:
-        unknown |= np.isnan(history.readings[name])
-    unknown |= lagged((history.horizon / 3,), unknown.astype(float), history.starts)[0] > 0.3
-    readings = {
-        name: values if name in history.held else np.where(unknown, np.nan, values)
-        for name, values in history.readings.items()
-    }
-    return replace(history, readings=readings)
-
-
-def _check_amount(history: History, outputs: Sequence[str]) -> None:
-    horizon_s = history.horizon * history.step_s
-    if len(history) <= LEAST_HORIZONS * history.horizon:
-        raise InputError(
-            f"The history holds {spoken((len(history) - 1) * history.step_s)} of readings. A horizon of"
-            f" {spoken(horizon_s)} needs at least {spoken(LEAST_HORIZONS * horizon_s)}, and"
-            f" {spoken(GOOD_HORIZONS * horizon_s)} is a good amount."
-        )
-    for name in outputs:
-        values = history.readings[name][~np.isnan(history.readings[name])]
-        if len(values) < LEAST_READINGS:
-            raise InputError(
-                f"{name} has only {len(values)} usable readings, and needs at least {LEAST_READINGS}."
-                " Readings"
-                " that are bad, frozen or at the end of its `range` do not count."
-            )
-        if not np.ptp(values):
-            raise InputError(f"{name} never changed in the history, so nothing shows what moves it.")
-
-
-def _standard(values: Floats) -> tuple[float, float]:
-    """A centre and a scale that are short to write."""
-    scale = rounded(float(np.nanstd(values)), 3)
-    return round(float(np.nanmean(values)), 3 - math.floor(math.log10(scale))), scale
-
-
-def _actuator(history: History, name: str, outputs: Sequence[str]) -> Source:
-    centre, scale = _standard(history.readings[name])
-    now, held = ((filled(values) - centre) / scale for values in (history.readings[name], history.held[name]))
-    # The lags start at rest. Under an actuator that is always on the move, that is near its mean.
-    for start in np.flatnonzero(history.starts):
-        first = now[start : start + history.horizon]
-        held[start] = (
-            first.mean() if np.count_nonzero(np.diff(first)) > 3 and not history.is_designed else first[0]
-        )
-    is_integral = integrates_the_readings(history, name, outputs)
-    is_in_a_loop = is_integral or answers_the_readings(history, name, outputs)
-    may_be_direct = not is_in_a_loop or (is_stepwise(history, name) and not is_integral)
-    return Source(centre, scale, now, held, True, is_in_a_loop, may_be_direct, is_integral=is_integral)
-
-
-def _departure(name: str, tie: Tie, sources: Mapping[str, Source]) -> Source:
-    """On the actuator's own scale."""
-    own = sources[name]
-    now, held, centre = own.now, own.held, own.centre
-    for other, weight in tie.weights.items():
-        source, share = sources[other], weight * sources[other].scale / own.scale
-        now, held, centre = (
-            now - share * source.now,
-            held - share * source.held,
-            centre - weight * source.centre,
-        )
-    return own._replace(centre=rounded(centre, 9), now=now, held=held, is_tied=True)
-
-
-def _unexplained(values: Floats, unclear: Mapping[str, float]) -> Source:
-    centre, scale = _standard(values)
-    source = Source.of_series((values - centre) / scale, centre, scale)
-    return source._replace(doubts={name: sd / scale for name, sd in unclear.items()})
+        return float(least / centre_and_scale(self.history.readings[name])[1])
 
 
 def _lag_spreads(fit: Fit) -> Floats:

@@ -19,7 +19,8 @@ from simulators.identification.error import (
 from simulators.identification.feedback import linearised, settled, with_structure
 from simulators.identification.gains import gain_doubts, unproven, without_negligible
 from simulators.identification.neighbours import MOST_LAGS, Groups, Neighbours
-from simulators.identification.regression import Fit, Output, Regression
+from simulators.identification.output import Output
+from simulators.identification.regression import Fit, Regression
 from simulators.identification.response import OWN, Structure
 
 # What one unit of complexity must earn, as a share of the error: so much, and more with fewer horizons.

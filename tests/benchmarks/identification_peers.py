@@ -1,6 +1,7 @@
 """SIPPY's and jax-sysid's forecast errors and times, on the records of `identified_records`.
 
     python -m tests.benchmarks.identification_peers sippy|jax FOLDER [RECORD ...]
+    python -m tests.benchmarks.identification_peers speed ROWS
 
 They need `pip install sippy-unipi jax-sysid`. Each model starts its forecasts from a Kalman filter's
 estimate, and is given the later inputs. The order, the method and the filter's tuning are chosen by the error
@@ -15,8 +16,10 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.benchmarks.identification_speed import ACTUATORS, LIMITS, columns_of
 from tests.benchmarks.identified_records import records
 
+SPEED_TAGS = (("u", ACTUATORS), ("y", LIMITS))
 EPOCHS = 500  # of L-BFGS
 # The process noise of the states, and of an offset on each output, against a reading's variance of 0.01.
 TUNINGS = ((1e-6, 0.0), (1e-3, 0.0), (1e-1, 0.0), (1e-6, 1e-4), (1e-3, 1e-3), (1e-6, 1e-2))
@@ -114,7 +117,18 @@ def _rmse(errors):
         return float(np.nan_to_num(np.sqrt(np.mean(np.square(errors), axis=(0, 1))).mean(), nan=np.inf))
 
 
+def jax_speed(rows):
+    """One linear model of the limited instruments of `identification_speed`, with two states for each."""
+    from jax_sysid.models import LinearModel
+
+    columns = {n: (v - v.mean()) / v.std() for n, v in columns_of(rows).items()}
+    u, y = (np.transpose([columns[f"{kind}{n}"] for n in range(count)]) for kind, count in SPEED_TAGS)
+    print(f"{rows} rows: {jax_fit(LinearModel(2 * LIMITS, LIMITS, ACTUATORS), u, y):.1f} s of CPU")
+
+
 def main(peer, folder, *chosen):
+    if peer == "speed":
+        return jax_speed(int(folder))
     for name, split in records(Path(folder), chosen):
         arrays = [
             np.transpose([(part[n] - split.early[n].mean()) / split.early[n].std() for n in names])
@@ -128,6 +142,7 @@ def main(peer, folder, *chosen):
             f" {sum(each[2] for each in tried):.1f} s for all {len(tried)} models",
             flush=True,
         )
+    return None
 
 
 if __name__ == "__main__":

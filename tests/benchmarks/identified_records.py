@@ -22,7 +22,7 @@ from tests.histories import learnt, tag_list, validated, write_readings
 DAISY = {"dryer": 30, "evaporator": 30, "exchanger": 30, "hair_dryer": 20}
 
 
-class Split(NamedTuple):
+class SplitRecord(NamedTuple):
     steps: int  # in the horizon
     early: dict  # columns by name
     late: dict
@@ -56,13 +56,13 @@ def _simulated(folder, chosen):
     for name in chosen or plants():
         cases = cases_of(name, SITUATIONS, folder)
         actuators = [n for n in cases.history if n not in ("time", "load", *cases.outputs)]
-        yield name, Split(STEPS_IN_HORIZON, cases.history, cases.later, actuators, cases.outputs)
+        yield name, SplitRecord(STEPS_IN_HORIZON, cases.history, cases.later, actuators, cases.outputs)
 
 
 def _split(steps, columns, share):
     cut = round(share * len(columns["time"]))
     parts = ({n: v[rows] for n, v in columns.items()} for rows in (slice(cut), slice(cut, None)))
-    return Split(steps, *parts, *([n for n in columns if n[0] == kind] for kind in "uy"))
+    return SplitRecord(steps, *parts, *([n for n in columns if n[0] == kind] for kind in "uy"))
 
 
 def tag_list_of(split):

@@ -1,7 +1,7 @@
 """How an error in the equations spreads along one recording: the model, linearised about its fitted run.
 
-The tracked vector is the states, disturbances and fitted parameters, an error of speed for each declared state,
-an error of gain for each continuous actuator, and the instruments' biases. Noise enters each row separately.
+The tracked vector is the states, disturbances and fitted parameters, an error of speed for each declared
+state, an error of gain for each continuous actuator, and the instruments' biases.
 """
 
 from dataclasses import dataclass
@@ -62,7 +62,9 @@ class ErrorDynamics(NamedTuple):
     ahead: int  # steps in a horizon
 
     @classmethod
-    def of(cls, rows: ErrorRows, run: Experiment, start: Floats, errors: dict[str, Floats]) -> "ErrorDynamics":
+    def of(
+        cls, rows: ErrorRows, run: Experiment, start: Floats, errors: dict[str, Floats]
+    ) -> "ErrorDynamics":
         """`errors` are the run's, by instrument."""
         model, columns = run.model, rows.columns
         variables, speeds, gains, biases = rows.parts

@@ -100,7 +100,7 @@ def model_error(
 def _parameter_sd(
     rows: ErrorRows, runs: Sequence[ErrorDynamics], variances: Floats, noises: Floats
 ) -> dict[str, float]:
-    """The RMS distance from each fitted value, by a filter that allows for the error and estimates them too."""
+    """The RMS distance from each fitted value, by a filter that allows for the error and estimates it too."""
     own = [rows.variables.index(name) for name in rows.parameters]
     sizes = np.maximum(rows.model.sd, np.abs(rows.model.mean))[rows.columns][own]
     prior = np.where(sizes > 0, sizes, 1.0) ** 2
