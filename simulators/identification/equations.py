@@ -149,7 +149,8 @@ class _Writer:
         if not (error.wander_drift or error.push_sd):
             return [level]
         spreads = scale * np.sqrt(error.matrices[2].diagonal())
-        rate = f"({weighted_sum([*[(1, push)] * bool(error.push_sd), (-1, wander)])}) / {self._time(error.wander_lag)}"
+        pulls = weighted_sum([*[(1, push)] * bool(error.push_sd), (-1, wander)])
+        rate = f"({pulls}) / {self._time(error.wander_lag)}"
         self._state(wander, 0.0, min(spreads[2], 2 * scale), rate, scale * error.wander_drift)
         if error.push_sd:
             rate = (
