@@ -77,7 +77,7 @@ async def test_a_warning_in_an_escalation_stays_with_the_counter_proposal(tank):
     await tank.supervisor.verb(fact, "instruct", "Less is enough.", set={"HV105": 40})
     async with at_console(tank.supervisor) as person:
         await person.sees("HV105 0 → 40 %", f"From #{fact}", "DO NOT approve", "Less is enough.")
-        await person.sees("Press a to sign")
+        await person.sees("Press a to approve")
         await person.type("a")
         await person.sees("Approve and sign")
         assert person.line("┃", "DO NOT approve")
