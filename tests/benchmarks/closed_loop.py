@@ -110,7 +110,8 @@ async def run(model, drawn, seed):
             while plant.process.is_held[0] and plant.now_s < setup.lasts_s and not is_normal:
                 plant.advance(setup.scan_s)
                 await host.station.step()
-                if is_due := host.station.head != head or plant.now_s - looked_s >= setup.look_s:
+                look_s = setup.look_s * (plant.now_s > setup.alert_s)
+                if is_due := host.station.head != head or plant.now_s - looked_s >= look_s:
                     head, looked_s = host.station.head, plant.now_s
                     await advisor.step()
                 if is_due or people.is_busy:

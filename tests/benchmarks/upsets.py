@@ -24,6 +24,7 @@ class Setup(NamedTuple):
     look_s: float  # the advisor looks at each new fact, and otherwise this often
     mended_s: float  # how long the faults last
     lasts_s: float  # by when the plant must be back to normal
+    alert_s: float = 0.0  # until then it looks at every scan, where `look_s` would be too late for the onset
 
 
 def disturbed(**ranges):
@@ -62,7 +63,7 @@ SETUPS = {
     "column": Setup(
         disturbed(steam=(10, 4.5, 6.2), feed_error=(0, 0.25, 0.45)),
         ("TI210", "FI200", "PI203", "PDI204", "TI230", "FI202"),
-        *((30, 90), 15, 60, 900, 7200),
+        *((30, 90), 15, 60, 900, 7200, 300),
     ),
     "robot": Setup(
         person_enters,

@@ -1,5 +1,6 @@
 """The responses that a profile spells out, for when the search has none: procedures and safe states."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -64,25 +65,34 @@ def _safe_states(candidates: Candidates, hazard: str, suited_only: bool) -> Iter
         if action.safe_state and any(name in cause.responses for cause in causes.values())
     )
     steps = [step for step in declared if _moves_anything(candidates, step)]
-    for some in [[step] for step in steps] + [steps] * (len(steps) > 1):
-        supported = (
-            n for n, cause in causes.items() if state.causes.get(n) and some[0].action in cause.responses
-        )
-        cause = next(supported, None)
-        record = candidates.record(some, {"hazard": hazard} | ({"cause": cause} if cause else {}))
-        if not (submission := candidates.read(record)).moves:
-            continue
-        findings, assessment = candidates.judge.judge(submission, candidates.standing)
-        if assessment is None or assessment.findings:
-            candidates.refuse(some, (*findings, *(assessment.findings if assessment else ())))
-        elif consequence := assessment.consequence:
-            if state.active and _adds_nothing(candidates, some, consequence):
-                continue
-            excursion, leaves_the_hazard = consequence.harm
-            outside = sum(outlook.with_action.outside for outlook in consequence.limits)
-            yield SafeState(excursion, outside, leaves_the_hazard, len(some), record, True)
-        else:
-            yield SafeState(0.0, 0, True, -len(some), record, False)
+    singles = {step: _judged(candidates, hazard, [step]) for step in steps}
+    yield from filter(None, singles.values())
+    # Each step takes a person time, so the one that does most alone goes first.
+    steps.sort(key=lambda step: found[:3] if (found := singles[step]) else (math.inf,))
+    if len(steps) > 1 and (together := _judged(candidates, hazard, steps)):
+        yield together
+
+
+def _judged(candidates: Candidates, hazard: str, steps: Sequence[Step]) -> SafeState | None:
+    state, causes = state_of(candidates.snapshot, hazard), candidates.profile.hazards[hazard].causes
+    supported = (
+        n for n, cause in causes.items() if state.causes.get(n) and steps[0].action in cause.responses
+    )
+    cause = next(supported, None)
+    record = candidates.record(steps, {"hazard": hazard} | ({"cause": cause} if cause else {}))
+    if not (submission := candidates.read(record)).moves:
+        return None
+    findings, assessment = candidates.judge.judge(submission, candidates.standing)
+    if assessment is None or assessment.findings:
+        candidates.refuse(steps, (*findings, *(assessment.findings if assessment else ())))
+        return None
+    if (consequence := assessment.consequence) is None:
+        return SafeState(0.0, 0, True, -len(steps), record, False)
+    if state.active and _adds_nothing(candidates, steps, consequence):
+        return None
+    excursion, leaves_the_hazard = consequence.harm
+    outside = sum(outlook.with_action.outside for outlook in consequence.limits)
+    return SafeState(excursion, outside, leaves_the_hazard, len(steps), record, True)
 
 
 def _adds_nothing(candidates: Candidates, steps: Sequence[Step], consequence: Consequence) -> bool:
