@@ -18,6 +18,10 @@ from console.station.proposals.live_verdicts import LiveVerdicts
 T = TypeVar("T")
 MAX_KEPT = 256
 REFRESHES_PER_SEARCH = 6  # a search is many roll-outs, so its answer serves for longer
+# Real seconds. An outlook that takes over the first is not waited for, and others for up to the second.
+SLOW_OUTLOOK_S, LONGEST_WAIT_S = 0.5, 2.0
+SLOW_OUTLOOK_RESTS = 3  # times as long as it took, so that it leaves the cores to verdicts
+OLDEST_SHOWN_S = 60.0
 
 
 class Outlook(NamedTuple):
@@ -26,6 +30,13 @@ class Outlook(NamedTuple):
     gauges: tuple[Gauge, ...]
     foreseen: dict[str, float]
     model_problem: str | None  # why nothing can be predicted, if that is so
+
+
+class _Finished(NamedTuple):
+    outlook: Outlook
+    basis: tuple[object, int]  # the tracker and the conditions that it was worked out under
+    began_s: float  # real
+    took_s: float
 
 
 class _Kept(NamedTuple):
@@ -39,11 +50,42 @@ class ForecastCache:
         self._plant, self._state, self._verdicts, self._scheduler = plant, state, verdicts, scheduler
         self._kept: OrderedDict[Hashable, _Kept] = OrderedDict()
         self._deadlines_s: dict[int, float | None] = {}
+        self._finished: _Finished | None = None
 
     async def outlook(self) -> Outlook:
         return await self._shared(
             "outlook", "arrivals", 1, lambda h: Outlook(h.gauges(), h.foreseen(), h.model_problem)
         )
+
+    async def shown_outlook(self) -> Outlook:
+        """For the overview, which must not wait for a large model. It then gets the last one that came."""
+        scheduler, last = self._scheduler, self._finished
+        if scheduler.lockstep:
+            return await self.outlook()
+        if last is None or last.took_s <= SLOW_OUTLOOK_S:
+            await scheduler.start("outlook", self._renew_outlook)
+            await scheduler.wait_for("outlook", LONGEST_WAIT_S)
+        elif (
+            last.basis != self._basis
+            or scheduler.real_s() - last.began_s > (1 + SLOW_OUTLOOK_RESTS) * last.took_s
+        ):
+            await scheduler.start("outlook", self._renew_outlook)
+        last = self._finished
+        if last and last.basis == self._basis and scheduler.real_s() - last.began_s <= OLDEST_SHOWN_S:
+            return last.outlook
+        return Outlook((), {}, "It is still being worked out.")
+
+    @property
+    def _basis(self) -> tuple[object, int]:
+        return self._plant.tracker, self._plant.freshness.conditions
+
+    async def _renew_outlook(self) -> None:
+        """Again at once if the conditions change meanwhile."""
+        basis = None
+        while basis != self._basis:
+            basis, began_s = self._basis, self._scheduler.real_s()
+            outlook = await self.outlook()
+            self._finished = _Finished(outlook, basis, began_s, self._scheduler.real_s() - began_s)
 
     async def forecast(self, case: Case | None) -> Forecast | None:
         """A move that has been made is already in the no-action forecast."""

@@ -70,7 +70,7 @@ class StationViews:
 
     async def overview(self, actor: Actor, *, proposals: bool = True) -> views.Overview:
         self._attendance.hear(actor)
-        outlook, cases = await self._forecasts.outlook(), list[Case]()
+        outlook, cases = await self._forecasts.shown_outlook(), list[Case]()
         if proposals:
             for case in self._state.live():
                 await self._forecasts.count_down(case, wait_for_first=False)

@@ -64,7 +64,7 @@ async def watch(station, tokens):
             f"{(sum(process.cpu_times()[:2]) - used_s) / WATCHED_S:.0%} of a core",
         )
         looking, began_s = asyncio.create_task(look(15)), time.perf_counter()
-        view = await advisor.proposal(await advisor.propose(proposal(53)), wait_s=60)
+        view = await advisor.proposal(await advisor.propose(proposal(53)))
         yield f"A proposal, until it is {view.outcome}", show_time(time.perf_counter() - began_s)
         await looking
     yield "The overview: median, worst", f"{show_time(np.median(waits_s))}, {show_time(max(waits_s))}"
@@ -91,7 +91,7 @@ def measure(folder):
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as simulator:
         try:
             endpoint = next(
-                found[0] for text in simulator.stdout if (found := re.search(r"opc\.tcp://\S+", text))
+                found[0] for text in simulator.stdout if (found := re.search(r"opc\.tcp://[^\s,]+", text))
             )
             said = plantgate("doctor", plant, "--endpoint", endpoint).stdout
             yield "doctor", next(text for text in said.splitlines() if "model:" in text)

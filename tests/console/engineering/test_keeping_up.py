@@ -1,11 +1,14 @@
 """What `doctor` and the station say of a model that is too slow for its scan."""
 
+import asyncio
+import threading
 from concurrent.futures import Future
 
 import pytest
 
 from console.engineering import keeping_up
 from console.station.core import tracker
+from console.station.views import forecast_cache
 from simulators.twin.model import Model
 from tests.stations import TANK, rig
 
@@ -42,3 +45,19 @@ async def test_the_station_says_so_while_estimates_come_late_and_goes_on_answeri
         plant.tracker.submit = prompt
         await station.run(60, 10)
         assert not await is_told()
+
+
+async def test_the_overview_does_not_wait_for_a_stalled_estimator(tmp_path, monkeypatch):
+    monkeypatch.setattr(forecast_cache, "LONGEST_WAIT_S", 0.05)
+    async with rig(TANK, tmp_path, lockstep=False) as station:
+        released = threading.Event()
+        station.station._plant.tracker.submit(lambda: released.wait(60))
+        try:
+            await station.run(2)
+            held = await station.operator.overview()
+        finally:
+            released.set()
+        assert (held.gauges, held.model_problem) == ((), "It is still being worked out.")
+        async with asyncio.timeout(60):
+            while not (await station.operator.overview()).gauges:
+                await asyncio.sleep(0.05)
