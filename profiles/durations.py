@@ -34,6 +34,11 @@ def parse_duration(text: object) -> float:
     return seconds
 
 
+def time_unit_for(horizon_s: float) -> str:
+    """The `time_unit` of a model that is written for people to review."""
+    return "h" if horizon_s > 6 * 3600 else "min" if horizon_s > 600 else "s"
+
+
 def spoken(seconds: float) -> str:
     """A duration for a message or a screen, in the unit that a person would choose."""
     if seconds < 120:

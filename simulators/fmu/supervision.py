@@ -49,7 +49,9 @@ class FmuChild:
         self._path, self._timeout_s = path, simulation.fmu_timeout or TIMEOUT_S
         self._memory_mb = simulation.fmu_memory_mb or MEMORY_MB
         if not (find_spec("fmpy") and find_spec("psutil")):
-            raise FmuError("Running an FMU needs FMPy. Install it with: pip install 'plantgate[fmu]'")
+            raise FmuError(
+                "Running an FMU needs plantgate's extra `fmu`. Install the packages fmpy and psutil."
+            )
         self._folder = TemporaryDirectory(prefix="plantgate-fmu-", ignore_cleanup_errors=True)
         self._running: list[Any] = []
         self.close = weakref.finalize(self, _clear_up, self._running, self._folder)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.linalg import expm, pinv
 
-from profiles.durations import SECONDS_PER_UNIT
+from profiles.durations import SECONDS_PER_UNIT, time_unit_for
 from profiles.expressions import CONSTANTS, FUNCTIONS
 from profiles.schema.profile import Profile
 from simulators.identification.equations import Stated, Table
@@ -75,7 +75,7 @@ class _LinearWriter:
     def __init__(self, profile: Profile, model: LinearModel, uncertainty: Uncertainty) -> None:
         self._profile, self._linear, self._uncertainty = profile, model, uncertainty
         self._horizon_s = max(profile.horizons_s)
-        unit = "h" if self._horizon_s > 6 * 3600 else "min" if self._horizon_s > 600 else "s"
+        unit = time_unit_for(self._horizon_s)
         self._unit_s = SECONDS_PER_UNIT[unit]
         self._horizon = rounded(self._horizon_s / self._unit_s)
         groups = ("parameters", "disturbances", "equations", "states")

@@ -176,7 +176,7 @@ def study(name, folder, count):
             counts[kind, bool(findings)] += 1
             if kind == ("clear" if findings else "harmful"):
                 counts["other"] += bool(findings) and all(
-                    "after the horizon" in f.message or "If it stops" in f.message for f in findings
+                    "Past the horizon" in f.message or "If it stops" in f.message for f in findings
                 )
                 print(f"  {kind} {margin:.2f}", *(f.message for f in findings[:1]), file=sys.stderr)
     print(

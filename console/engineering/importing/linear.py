@@ -55,7 +55,7 @@ def import_linear(
         uncertainty = Uncertainty(dict(_gain_sds(measured, effects)), measured.outputs)
         stated = measured.added_to(stated_linear(profile, model, uncertainty))
         experience |= measured.experience
-        remarks += measured.remarks
+        remarks += [*measured.remarks, *_corrections(measured, effects)]
     remarks += _remarks(profile, model, uncertainty)
     rows = [(name, *(f"{effect:+.3g}" for effect in own.values())) for name, own in effects.items()]
     text = (
@@ -118,6 +118,18 @@ def _gain_sds(measured: MeasuredError, effects: dict[str, dict[str, float]]) -> 
             if own[name]
         ]
         yield name, float(np.clip(max(hidden, default=0.0), LEAST_GAIN_ERROR, GAIN_SD))
+
+
+def _corrections(measured: MeasuredError, effects: dict[str, dict[str, float]]) -> Iterator[str]:
+    """Those that are larger than the default uncertainty, and than the recordings could hide."""
+    for output, own in measured.corrections.items():
+        for name, correction in own.items():
+            given, least = effects[output][name], 4 * measured.unseen[output] / measured.moved_by[name]
+            if abs(correction) > max(GAIN_SD * abs(given), least):
+                yield (
+                    f"In the readings, the effect of {name} on {output} is {given + correction:+.3g}, and not"
+                    f" {given:+.3g}. The profile is corrected for that. Check the site's model."
+                )
 
 
 def _unsettled(profile: Profile, model: LinearModel) -> list[str]:

@@ -38,6 +38,7 @@ class MeasuredError:
     moved_by: dict[str, float]  # the inputs that showed their effect, each with the range that it covered
     unseen: dict[str, float]  # by output: the sd of an effect that is too small to have been kept
     wandering: dict[str, tuple[Table, float]]  # by measured input: a disturbance, and the instrument's noise
+    corrections: dict[str, dict[str, float]]  # by output and input: to the effect of +1, at the horizon
     experience: Table
     remarks: list[str]
 
@@ -110,6 +111,14 @@ def measure_error(
             name: _wandering(history, profile, name)
             for name in inputs
             if name in profile.instruments and not profile.tags[name].choices
+        },
+        {
+            output: {
+                name: float(learnt.responses[name][-1]) * learnt.scale / found.sources[name].scale
+                for name in moved
+                if name in learnt.responses
+            }
+            for output, learnt in found.instruments.items()
         },
         {key: value for key, value in experience(learning, found).items() if key in ("history", "tail")},
         remarks,

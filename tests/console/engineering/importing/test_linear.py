@@ -1,6 +1,7 @@
 """State space and step responses, against SciPy's simulation of the same system."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -140,6 +141,7 @@ def test_readings_replace_the_default_uncertainty_with_the_measured_one(tmp_path
 
     profile, report = imported(tmp_path, TAGS, state_space(tmp_path), history("a.csv", 1))
     assert profile.instruments["T"].noise == pytest.approx(0.1, rel=0.2)
+    assert re.search(r"effect of steam on T is \+1\.(39|4\d?), and not \+0\.99", report), report
     assert "Default uncertainty for drain: each gain" in report and "unmeasured disturbance" not in report
     codes = steady_judge(tmp_path, profile, 2400, 20, T=60, L=50, steam=50, drain=40)
     assert codes(steam=64.5) and not codes(steam=59)  # the plant's gain is 1.4, so the first reaches 80.3
