@@ -91,7 +91,7 @@ async def matches(person, name, size):
     if os.environ.get("UPDATE_SNAPSHOTS"):
         before = None
         while before != (before := shown()):
-            await asyncio.sleep(1.0)
+            await asyncio.sleep(1.5)
         path.write_text(shown(), encoding="utf-8")
     expected = path.read_text(encoding="utf-8")
     try:
