@@ -3,7 +3,7 @@
     python -m tests.benchmarks.identified_plants FOLDER [SITUATIONS [PLANT ...]]
 
 Each profile is learnt from 100 horizons of history, with a risk of 0.05. Moves are then judged as `check`
-does. FOLDER keeps the plants' own runs, which `black_box_cases` describes, from one study to the next.
+does, in the first SITUATIONS of 30. FOLDER keeps the plants' own runs, which `black_box_cases` describes.
 """
 
 import sys
@@ -53,7 +53,8 @@ def study(name, cases, work):
 def main(folder, situations=SITUATIONS, *chosen):
     for name in chosen or plants():
         with tempfile.TemporaryDirectory() as work:
-            study(name, cases_of(name, int(situations), Path(folder)), Path(work))
+            cases = cases_of(name, SITUATIONS, Path(folder))
+            study(name, cases._replace(situations=cases.situations[: int(situations)]), Path(work))
 
 
 if __name__ == "__main__":
