@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from profiles.durations import SECONDS_PER_UNIT
+from profiles.durations import SECONDS_PER_UNIT, time_unit_for
 from profiles.schema.profile import Profile
 from simulators.identification.cycles import MOST_HARMONICS, wave_names
 from simulators.identification.learning import Identification, Learnt
@@ -41,7 +41,7 @@ class _Writer:
     def __init__(self, profile: Profile, found: Identification) -> None:
         self._profile, self._found = profile, found
         horizon_s = max(profile.horizons_s)
-        unit = "h" if horizon_s > 6 * 3600 else "min" if horizon_s > 600 else "s"
+        unit = time_unit_for(horizon_s)
         self._step = found.history.step_s / SECONDS_PER_UNIT[unit]
         self._equations: dict[str, str] = {}
         self._states: dict[str, Table] = {}
