@@ -7,7 +7,7 @@ from typing import Any
 
 from plant_adapters.interface import Scan
 from plant_adapters.readings import Problem, Reading
-from plant_adapters.tracks import Track, TrackState
+from plant_adapters.tracks import HealthTrack, TrackState
 from profiles.durations import spoken
 from profiles.schema.profile import Profile
 from profiles.schema.tags import Instrument, Tag
@@ -30,7 +30,7 @@ class _Pair:
     """Two instruments that should agree."""
 
     names: tuple[str, str]
-    tracks: tuple[Track, Track]
+    tracks: tuple[HealthTrack, HealthTrack]
     within: float
     apart_since_s: float | None = None
     last_apart_s: float = -math.inf
@@ -70,7 +70,7 @@ class HealthMonitor:
         self._live = live
         self._heartbeat = profile.connection.heartbeat if live else None
         self._tracks = {
-            name: Track(
+            name: HealthTrack(
                 profile.title(name),
                 tag,
                 max_age_s(profile, tag) if live or isinstance(tag, Instrument) else math.inf,

@@ -37,7 +37,7 @@ def within_ends(tag: Tag) -> tuple[float, float]:
 
 
 @dataclass(slots=True)
-class Learnt:
+class LearntNoise:
     """Plain numbers, so that they can be stored. A hold is the time for which a value was seen to stay."""
 
     value: float
@@ -65,7 +65,7 @@ class Stillness:
 
     def __init__(self, tag: Instrument) -> None:
         self._ends = within_ends(tag)
-        self.learnt: Learnt | None = None
+        self.learnt: LearntNoise | None = None
         self._tag = tag
         self._max_age_s = tag.max_age
         self._least_s = max(LEAST_S, LONGEST_HOLDS * (tag.period or 0.0))
@@ -79,7 +79,7 @@ class Stillness:
     def take(self, value: float, at_s: float) -> None:
         learnt = self.learnt
         if learnt is None:
-            self.learnt = Learnt(value, at_s, at_s, value, value)
+            self.learnt = LearntNoise(value, at_s, at_s, value, value)
             return
         # Nobody saw what the value did during a gap in the readings.
         passed_s = at_s - learnt.heard_s
@@ -114,7 +114,7 @@ class Stillness:
         learnt = self.learnt
         return math.inf if learnt is None or self._may_rest(learnt) else self._limit_s(learnt)
 
-    def _limit_s(self, learnt: Learnt) -> float:
+    def _limit_s(self, learnt: LearntNoise) -> float:
         if learnt.zigzags < LEAST_ZIGZAGS or learnt.noisiness < NOISY:
             return math.inf
         holds_s = max(LONGEST_HOLDS * learnt.longest_hold_s, USUAL_HOLDS * learnt.usual_hold_s)
@@ -123,7 +123,7 @@ class Stillness:
     def _is_at_a_stop(self, value: float) -> bool:
         return value == 0 or not self._ends[0] < value < self._ends[1]
 
-    def _may_rest(self, learnt: Learnt) -> bool:
+    def _may_rest(self, learnt: LearntNoise) -> bool:
         """Whether the value is one at which a healthy instrument stops: zero, or where it saturates."""
         value, span = learnt.value, self._tag.span
         low, high = self._tag.bounds
@@ -135,7 +135,7 @@ class Stillness:
         is_near_an_end = min(abs(value), value - low, high - value) <= NEAR_AN_END * span
         return learnt.revisits_extreme or is_round or is_near_an_end
 
-    def _learn_hold(self, learnt: Learnt, passed_s: float) -> None:
+    def _learn_hold(self, learnt: LearntNoise, passed_s: float) -> None:
         held_s = learnt.held_s
         if held_s:
             if not learnt.changes or self._is_at_a_stop(learnt.value):
@@ -148,7 +148,7 @@ class Stillness:
         weight = RECENT if learnt.changes * RECENT >= 1 else 1 / (learnt.changes + 1)
         learnt.usual_hold_s += weight * (held_s + passed_s - learnt.usual_hold_s)
 
-    def _learn_step(self, learnt: Learnt, value: float) -> None:
+    def _learn_step(self, learnt: LearntNoise, value: float) -> None:
         step = value - learnt.value
         size, reverses = abs(step), step * learnt.step < 0
         if size < learnt.smallest_step or not learnt.smallest_step:

@@ -7,7 +7,7 @@ from typing import Any
 
 from plant_adapters.interface import Quality, Sample
 from plant_adapters.readings import Problem, Reading
-from plant_adapters.stillness import Learnt, Stillness, within_ends
+from plant_adapters.stillness import LearntNoise, Stillness, within_ends
 from profiles.durations import spoken
 from profiles.schema.tags import Instrument, Tag
 
@@ -23,7 +23,7 @@ def plausible(tag: Tag) -> tuple[float, float]:
     return low - RANGE_MARGIN * tag.span, high + RANGE_MARGIN * tag.span
 
 
-class Track:
+class HealthTrack:
     """`sound_until_s` is kept up to date, so that asking after a healthy tag is one comparison."""
 
     __slots__ = (
@@ -137,7 +137,7 @@ class Track:
         self._quality, self._quality_since_s = Quality(state["quality"]), state["quality_since_s"]
         self._unwatched_s, self._resumed_at = state["unwatched_s"], state["resumed_at"]
         if self._stillness:
-            self._stillness.learnt = Learnt(**state["learnt"]) if state["learnt"] else None
+            self._stillness.learnt = LearntNoise(**state["learnt"]) if state["learnt"] else None
         if self.value is not None and self._quality is not Quality.BAD:
             # Taking the last sample again holds it against this tag's range.
             self.take(Sample("", self.value, self._heard_s, self._quality, detail=self._detail))

@@ -4,7 +4,7 @@ import numpy as np
 
 from console.engineering.editing import edit_profile
 from console.engineering.identify.identifying import identify, run_of
-from console.engineering.identify.summary import Summary
+from console.engineering.identify.summary import IdentificationSummary
 from console.engineering.identify.tag_list import TagList
 from console.engineering.validation.replaying import replay
 from console.engineering.validation.scores import Scores
@@ -58,7 +58,7 @@ def learnt(folder, text, *files):
     identified = identify(
         tags, [run_of(tags.profile, recording(f, tags.profile)) for f in files], lambda _: None
     )
-    return path, Summary(edit_profile(path, identified.edited), identified.found)
+    return path, IdentificationSummary(edit_profile(path, identified.edited), identified.found)
 
 
 def validated(path, *files):

@@ -14,7 +14,7 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from console.api.calls import Call, Service, Unauthorised
+from console.api.calls import ApiCall, ApiService, Unauthorised
 from console.api.routes import facts, plant, proposals, sessions, shift
 from console.records.base import Record
 from console.records.decisions import decision_schema
@@ -27,7 +27,7 @@ PREFIX = "/v1"
 OPEN_PATHS = frozenset({f"{PREFIX}/login", "/openapi.json"})
 
 
-class Problem(Record):
+class ErrorBody(Record):
     """Why a call was refused. Nothing was recorded."""
 
     detail: str
@@ -36,7 +36,7 @@ class Problem(Record):
 class _Door:
     """Identifies the caller before routing or reading the body, so that no route can be left open."""
 
-    def __init__(self, app: ASGIApp, service: Service) -> None:
+    def __init__(self, app: ASGIApp, service: ApiService) -> None:
         self._app, self._service = app, service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -46,7 +46,7 @@ class _Door:
             scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
             token = token.strip() if scheme.casefold() == "bearer" else ""
             actor = self._service.identify(token)
-            scope.setdefault("state", {})["call"] = Call(self._service, actor, token)
+            scope.setdefault("state", {})["call"] = ApiCall(self._service, actor, token)
             with self._service.limits.call(actor.name):
                 await self._app(scope, receive, send)
         except Refusal as refusal:
@@ -91,7 +91,7 @@ def _describe(app: FastAPI) -> dict[str, Any]:
     return {**described, "security": [{"token": []}]}
 
 
-def create_app(service: Service) -> FastAPI:
+def create_app(service: ApiService) -> FastAPI:
     app = FastAPI(
         title="plantgate",
         summary="Propose moves on a plant, and read what the gate and its people made of them.",
@@ -99,7 +99,7 @@ def create_app(service: Service) -> FastAPI:
         # The interactive pages load scripts from the internet.
         docs_url=None,
         redoc_url=None,
-        responses={"4XX": {"model": Problem}},
+        responses={"4XX": {"model": ErrorBody}},
         exception_handlers={RequestValidationError: _invalid_parameter, 500: _crashed},
         generate_unique_id_function=lambda route: route.name,
     )

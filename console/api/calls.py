@@ -47,12 +47,12 @@ class Made(Record):
     fact: int
 
 
-class Reasoned(Record):
+class ReasonRequest(Record):
     reason: Words
 
 
 @dataclass
-class Service:
+class ApiService:
     """What the routes share."""
 
     station: Station
@@ -70,10 +70,10 @@ class Service:
 
 
 @dataclass(frozen=True)
-class Call:
+class ApiCall:
     """One request from someone who has been identified."""
 
-    service: Service
+    service: ApiService
     actor: Actor
     token: str
     past: StationViews | None = None  # the recorded time that was asked for
@@ -98,18 +98,18 @@ class Call:
             self.recheck()
 
 
-async def _call(request: Request) -> Call:
+async def _call(request: Request) -> ApiCall:
     if "at" in request.query_params:
         raise Unusable("This call is for the present only, so it takes no `at`. Nothing was done.")
-    call: Call = request.state.call
+    call: ApiCall = request.state.call
     return call
 
 
 async def _viewing(
     request: Request,
     at: Annotated[str | None, Query(max_length=64, description="An ISO 8601 time to play back.")] = None,
-) -> Call:
-    call: Call = request.state.call
+) -> ApiCall:
+    call: ApiCall = request.state.call
     if at is None:
         return call
     past = await call.station.playback.at(call.actor, _time(at))
@@ -129,8 +129,8 @@ def _time(text: str) -> datetime:
         ) from None
 
 
-Caller = Annotated[Call, Depends(_call)]
-Viewer = Annotated[Call, Depends(_viewing)]  # for a route that can also show the past, through `views`
+Caller = Annotated[ApiCall, Depends(_call)]
+Viewer = Annotated[ApiCall, Depends(_viewing)]  # for a route that can also show the past, through `views`
 FactNumber = Annotated[int, Path(ge=0, le=MAX_FACT)]
 
 

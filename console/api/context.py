@@ -7,7 +7,7 @@ from itertools import islice
 from console.api.directions import Directions
 from console.records.context import (
     ActionBrief,
-    Attempt,
+    AttemptBrief,
     BoundsBrief,
     CauseBrief,
     Context,
@@ -25,7 +25,7 @@ from console.records.views import (
     InstrumentView,
     Overview,
     ProposalView,
-    Unavailable,
+    UnavailableAction,
 )
 from console.station.station import Station
 from profiles.rules import Values, holds
@@ -95,9 +95,9 @@ def _terse(actions: dict[str, ActionBrief]) -> dict[str, ActionBrief]:
     }
 
 
-def _attempt(view: ProposalView) -> Attempt:
+def _attempt(view: ProposalView) -> AttemptBrief:
     action = view.record.get("action") if view.first_failed_tier != "T0" else None
-    return Attempt(
+    return AttemptBrief(
         fact=view.fact,
         what=_short(view.title, 60),
         action=action,
@@ -144,7 +144,7 @@ class _Briefing:
         )
 
     def action(self, action: Capability) -> ActionBrief:
-        blocked = action if isinstance(action, Unavailable) else None
+        blocked = action if isinstance(action, UnavailableAction) else None
         if blocked and not (self._aims(action) or action.restores):
             return ActionBrief(procedure=action.kind == "procedure" or None, blocked=blocked.code)
         return ActionBrief(

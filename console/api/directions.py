@@ -15,7 +15,7 @@ NUDGE = 0.02  # of the actuator's range
 SHARE_OF_HORIZON = 0.25
 
 
-class Effect(NamedTuple):
+class ActuatorEffect(NamedTuple):
     """What raising one actuator a little does to each tag and each target."""
 
     tags: Mapping[str, float]
@@ -39,9 +39,9 @@ class Directions:
 
     def __init__(self) -> None:
         self._model: Model | None = None
-        self._effects: dict[str, Effect] = {}
+        self._effects: dict[str, ActuatorEffect] = {}
 
-    def effect(self, model: Model, actuator: str) -> Effect:
+    def effect(self, model: Model, actuator: str) -> ActuatorEffect:
         if model is not self._model:
             self._model, self._effects = model, {}
         if actuator not in self._effects:
@@ -49,11 +49,11 @@ class Directions:
         return self._effects[actuator]
 
 
-def _effect(model: Model, actuator: str) -> Effect:
+def _effect(model: Model, actuator: str) -> ActuatorEffect:
     profile = model.profile
     moved = profile.actuators[actuator]
     if moved.drives is None:
-        return Effect({actuator: NUDGE * moved.span}, {})
+        return ActuatorEffect({actuator: NUDGE * moved.span}, {})
     calm = model.calm_inputs
     low = min(calm[moved.drives], moved.bounds[1] - NUDGE * moved.span)
     outcomes = []
@@ -63,7 +63,7 @@ def _effect(model: Model, actuator: str) -> Effect:
         targets = model.goals(batch, inputs)[1]
         outcomes.append([*model.measure(batch, inputs)[:, 0], *(targets[name][0] for name in model.targets)])
     changes = np.nan_to_num(np.subtract(outcomes[1], outcomes[0])).tolist()
-    return Effect(
+    return ActuatorEffect(
         {**dict(zip(model.instruments, changes, strict=False)), actuator: NUDGE * moved.span},
         dict(zip(model.targets, changes[len(model.instruments) :], strict=True)),
     )

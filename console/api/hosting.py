@@ -11,7 +11,7 @@ import uvicorn
 
 from console.api import notices
 from console.api.app import create_app
-from console.api.calls import Service
+from console.api.calls import ApiService
 from console.api.listener import Listener, listening
 from console.client.client import Client
 from console.engineering.lint import refuse_lint_errors
@@ -102,7 +102,7 @@ async def hosted(
         tasks = [await stack.enter_async_context(_running(notices.forward(station, unseen)))]
         if not lockstep:
             tasks.append(await stack.enter_async_context(_running(station.run())))
-        tasks.append(await stack.enter_async_context(_serving(Service(station, accounts), listener)))
+        tasks.append(await stack.enter_async_context(_serving(ApiService(station, accounts), listener)))
         yield Host(listener.url, station, accounts, tasks, stack)
 
 
@@ -118,7 +118,7 @@ async def _running(work: Coroutine[Any, Any, None]) -> AsyncIterator[asyncio.Tas
 
 
 @asynccontextmanager
-async def _serving(service: Service, listener: Listener) -> AsyncIterator[asyncio.Task[None]]:
+async def _serving(service: ApiService, listener: Listener) -> AsyncIterator[asyncio.Task[None]]:
     config = uvicorn.Config(
         create_app(service),
         lifespan="off",

@@ -62,7 +62,7 @@ Reply = dict[str, Any]
 class _Tools:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._offer: mcp_tools.Offer | None = None  # the latest that the station gave
+        self._offer: mcp_tools.ToolOffer | None = None  # the latest that the station gave
         self._listed: object = None  # the actions in the host's list of tools
         self.changes = InMemorySubscriptionBus()
 
@@ -73,7 +73,9 @@ class _Tools:
         actions = (*capabilities.actions, *capabilities.unavailable)
         cited = sorted({name for action in actions for name in action.evidence})
         is_few = 0 < len(cited) <= mcp_tools.MAX_NAMED_TAGS
-        self._offer = mcp_tools.Offer(capabilities, await self._client.instruments(cited) if is_few else ())
+        self._offer = mcp_tools.ToolOffer(
+            capabilities, await self._client.instruments(cited) if is_few else ()
+        )
 
     async def listed(self, _: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
         try:

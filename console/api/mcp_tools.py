@@ -12,7 +12,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 from console.api.mcp_schemas import Schema, plain_schema
 from console.records.base import Record
 from console.records.decisions import KINDS, Words
-from console.records.views import Capabilities, Capability, InstrumentView, Unavailable
+from console.records.views import Capabilities, Capability, InstrumentView, UnavailableAction
 from profiles.schema.fields import Setting
 
 # Hosts commonly give up on a call after a minute.
@@ -92,7 +92,7 @@ MAX_NAMED_TAGS = 24
 
 
 @dataclass(frozen=True)
-class Offer:
+class ToolOffer:
     """What the station lets this advisor use, and a reading of each instrument that it may have to cite."""
 
     capabilities: Capabilities
@@ -123,7 +123,7 @@ class Offer:
         }
 
 
-def tools(offer: Offer | None) -> list[Tool]:
+def tools(offer: ToolOffer | None) -> list[Tool]:
     """Without an offer, because the station has not answered yet, every tool is listed with no names."""
     return [
         _tool(name, offer)
@@ -132,7 +132,7 @@ def tools(offer: Offer | None) -> list[Tool]:
     ]
 
 
-def accepted(name: str, offer: Offer | None) -> Schema:
+def accepted(name: str, offer: ToolOffer | None) -> Schema:
     """The schema of all that a tool accepts, listed or not."""
     return _with_names(_schema(name), offer.names if offer else {})
 
@@ -144,7 +144,7 @@ def _schema(name: str) -> Schema:
     return plain_schema(full, full.get("$defs", {}))
 
 
-def _tool(name: str, offer: Offer | None) -> Tool:
+def _tool(name: str, offer: ToolOffer | None) -> Tool:
     names = offer.names if offer else {}
     few = {key: each for key, each in names.items() if len(each.get("properties", ())) <= MAX_NAMED_TAGS}
     schema = _with_names(_schema(name), few)
@@ -174,6 +174,8 @@ def _setting(example: Setting) -> Schema:
 
 
 def _availability(offered: Sequence[Capability]) -> str:
-    usable = ", ".join(each.name for each in offered if not isinstance(each, Unavailable))
-    blocked = ", ".join(f"{each.name} ({each.code})" for each in offered if isinstance(each, Unavailable))
+    usable = ", ".join(each.name for each in offered if not isinstance(each, UnavailableAction))
+    blocked = ", ".join(
+        f"{each.name} ({each.code})" for each in offered if isinstance(each, UnavailableAction)
+    )
     return f" Usable now: {usable or 'none'}." + (f" Blocked for now: {blocked}." if blocked else "")

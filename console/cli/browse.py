@@ -9,7 +9,7 @@ import typer
 
 if TYPE_CHECKING:
     from plant_adapters.opcua.access import Access
-    from plant_adapters.opcua.browsing import Listing, ServerTag
+    from plant_adapters.opcua.browsing import ServerTag, TagListing
 
 WIDEST_COLUMN = 60
 
@@ -82,7 +82,7 @@ def command(
         raise typer.Exit(1)
 
 
-async def _browse(access: "Access", under: str | None) -> "Listing":
+async def _browse(access: "Access", under: str | None) -> "TagListing":
     from plant_adapters.opcua.browsing import browse
     from plant_adapters.opcua.session import Session
 

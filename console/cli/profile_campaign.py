@@ -14,7 +14,7 @@ from console.engineering.campaign.studies import Study
 from profiles.errors import InputError
 
 if TYPE_CHECKING:
-    from console.engineering.campaign.cases import Case
+    from console.engineering.campaign.cases import CampaignCase
     from console.engineering.campaign.trials import Campaign
 
 MOST_CASES = 1_000_000
@@ -73,14 +73,14 @@ def command(
         raise typer.Exit(1)
 
 
-def _run(campaign: "Campaign", wanted: int, jobs: int | str | None, as_json: bool) -> list["Case"]:
+def _run(campaign: "Campaign", wanted: int, jobs: int | str | None, as_json: bool) -> list["CampaignCase"]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     from console.engineering.campaign.running import plants
     from simulators.twin.launcher import CORES
 
-    judged: list[Case] = []
+    judged: list[CampaignCase] = []
     errors = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     bar = Progress(
@@ -100,13 +100,13 @@ def _run(campaign: "Campaign", wanted: int, jobs: int | str | None, as_json: boo
 def _rerun(campaign: "Campaign", name: str, html: Path | None, as_json: bool) -> None:
     from console.engineering.campaign.report import case_page
     from console.engineering.campaign.text import case_lines
-    from console.engineering.campaign.trials import Trial
+    from console.engineering.campaign.trials import PlantTrial
     from console.engineering.pages import save
 
     if not re.fullmatch(r"[0-9]{1,9}\.[0-9]{1,9}", name):
         raise InputError(f"{name!r:.40} is not a case. Name one as a campaign does, such as 17.3.")
     plant, move = map(int, name.split("."))
-    trial = Trial(campaign, plant)
+    trial = PlantTrial(campaign, plant)
     if move >= len(trial.tried):
         raise InputError(f"There is no case {name}: plant {plant} has moves 0 to {len(trial.tried) - 1}.")
     case = trial.case(move)

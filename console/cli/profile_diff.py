@@ -12,7 +12,7 @@ from console.cli.file_flags import recording_of, with_file_flags
 from console.cli.output import fail, say, say_lines, tell
 
 if TYPE_CHECKING:
-    from console.engineering.past.changes import Change
+    from console.engineering.past.changes import ProfileChange
     from console.engineering.past.impact import Comparison
     from plant_adapters.files import FileOptions
 
@@ -70,7 +70,7 @@ def command(
             _print_impact(compare_journal(before, after, StoredVerdicts(journal)), as_json)
 
 
-def _print_changes(found: Sequence["Change"], as_json: bool) -> None:
+def _print_changes(found: Sequence["ProfileChange"], as_json: bool) -> None:
     if as_json:
         say_lines(json.dumps(vars(change)) for change in found)
     else:

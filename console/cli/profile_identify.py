@@ -31,7 +31,7 @@ def command(
     """
     from console.engineering.editing import edit_profile
     from console.engineering.identify.identifying import identify, run_of
-    from console.engineering.identify.summary import Summary
+    from console.engineering.identify.summary import IdentificationSummary
     from console.engineering.identify.tag_list import TagList
     from console.engineering.lint import refuse_lint_errors
     from profiles.errors import InputError
@@ -44,7 +44,7 @@ def command(
     identified = identify(tag_list, runs, progress.show)
     learnt = edit_profile(tag_list.path, identified.edited, write=False)
     model = Model(learnt, on_compile=tell)
-    summary = Summary(learnt, identified.found)
+    summary = IdentificationSummary(learnt, identified.found)
     say("\n".join(map(json.dumps, summary.records())) if as_json else summary.text())
     try:
         refuse_lint_errors(model)

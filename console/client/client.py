@@ -14,7 +14,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
-from console.client.connection import DEFAULT_URL, Connection, StationError
+from console.client.connection import DEFAULT_URL, StationConnection, StationError
 from console.records.context import Context
 from console.records.decisions import Decision, Grounds
 from console.records.drills import DrillFiles
@@ -24,14 +24,14 @@ from console.records.verdicts import Exploration
 from console.records.views import (
     Actor,
     Capabilities,
-    DryRun,
+    DryRunView,
     FactDetail,
     FactView,
-    History,
     InstrumentView,
     Overview,
     ProposalView,
-    Receipt,
+    ReceiptView,
+    TagHistory,
     TargetView,
     Verb,
 )
@@ -68,7 +68,7 @@ class Client:
         ca_file: Path | None = None,
         timeout_s: float = 15.0,
     ) -> None:
-        self._connection = Connection(url, transport, ca_file, timeout_s)
+        self._connection = StationConnection(url, transport, ca_file, timeout_s)
         self._connection.token = token
         self.url = self._connection.url
         self._options = transport, ca_file, timeout_s
@@ -151,8 +151,8 @@ class Client:
         }
         return await self._get(list[InstrumentView], "/instruments", **query)
 
-    async def history(self, name: str, span_s: float | None = None) -> History:
-        return await self._get(History, f"/instruments/{quote(name, safe='')}/history", span_s=span_s)
+    async def history(self, name: str, span_s: float | None = None) -> TagHistory:
+        return await self._get(TagHistory, f"/instruments/{quote(name, safe='')}/history", span_s=span_s)
 
     async def flag(self, name: str, reason: str, *, for_s: float | None = None) -> int:
         """Mark an instrument as not to be trusted."""
@@ -199,9 +199,9 @@ class Client:
         """Send any decision. One that is malformed is a fact too; its verdict says how to repair it."""
         return await self._fact("/proposals", _record(decision))
 
-    async def dry_run(self, decision: Proposal) -> DryRun:
+    async def dry_run(self, decision: Proposal) -> DryRunView:
         """A verdict and the safe range, without showing anyone a proposal."""
-        return await self._post(DryRun, "/dry-runs", _record(decision))
+        return await self._post(DryRunView, "/dry-runs", _record(decision))
 
     async def preview(self, decision: Proposal) -> Preview:
         """For a person: the verdict and the forecast that a move would get. Nothing is recorded."""
@@ -241,9 +241,9 @@ class Client:
         exploration: Exploration | None = self._parse(Exploration | None, reply)
         return exploration
 
-    async def non_actions(self, *, after: int = 0, limit: int | None = None) -> list[Receipt]:
+    async def non_actions(self, *, after: int = 0, limit: int | None = None) -> list[ReceiptView]:
         """Receipts, oldest first: the latest, or those after a fact."""
-        return await self._get(list[Receipt], "/non-actions", after=after, limit=limit)
+        return await self._get(list[ReceiptView], "/non-actions", after=after, limit=limit)
 
     async def facts(
         self,

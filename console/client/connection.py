@@ -70,7 +70,7 @@ def _trust(ca_file: Path | None) -> ssl.SSLContext:
         raise StationError(f"Cannot use {chosen} as a certificate to trust: {error.strerror}.") from None
 
 
-class Connection:
+class StationConnection:
     def __init__(
         self, url: str, transport: httpx.AsyncBaseTransport | None, ca_file: Path | None, timeout_s: float
     ) -> None:

@@ -7,7 +7,7 @@ from console.client.client import Client
 from console.client.events import LoggedEvent, logged_events
 from console.records.base import Record
 from console.records.facts import EVENT_KINDS
-from console.records.views import FactView, InstrumentView, Overview, ProposalView, Receipt
+from console.records.views import FactView, InstrumentView, Overview, ProposalView, ReceiptView
 
 SHIFT_S = 12 * 3600.0
 LONGEST_SHIFT_S = 7 * 86400.0
@@ -32,7 +32,7 @@ class Handover(Record):
     accepted: FactView | None  # the latest acceptance, however old
     events: tuple[LoggedEvent, ...]
     done: tuple[Done, ...]
-    not_done: tuple[Receipt, ...]
+    not_done: tuple[ReceiptView, ...]
     instruments_out: tuple[InstrumentView, ...]
     facts: tuple[FactView, ...]  # of the kinds in `_READ`
     cut: bool  # a list was longer than `MAX_ITEMS`
@@ -103,9 +103,9 @@ async def _facts_since(
     return found[::-1]
 
 
-async def _receipts(client: Client, facts: list[FactView]) -> list[Receipt]:
+async def _receipts(client: Client, facts: list[FactView]) -> list[ReceiptView]:
     """The receipts that these facts began, as they stand now."""
-    found: list[Receipt] = []
+    found: list[ReceiptView] = []
     # Zero would ask for the latest, but the first fact of a journal is never a receipt.
     after = facts[0].fact - 1 if facts else 0
     while facts and after < facts[-1].fact and (page := await client.non_actions(after=after, limit=PAGE)):

@@ -7,7 +7,7 @@ from console.client.events import LoggedEvent
 from console.client.handover import Handover
 from console.records.events import MOVED_BY_TRIP_WITHIN_S, EventTopic, bursts
 from console.records.facts import STATION
-from console.records.views import FactView, ProposalView, Receipt
+from console.records.views import FactView, ProposalView, ReceiptView
 from profiles.durations import spoken
 
 T = TypeVar("T")
@@ -202,7 +202,7 @@ def _notes(handover: Handover) -> Iterator[HandoverLine]:
             yield HandoverLine(fact.fact, what, wall_time=fact.wall_time, proposal=fact.proposal)
 
 
-def _action(receipt: Receipt) -> str:
+def _action(receipt: ReceiptView) -> str:
     return receipt.considered.partition(":")[0]
 
 

@@ -76,7 +76,7 @@ def _figure(plot: DebriefPlot, debrief: Debrief) -> str:
         )
         for course, colour in zip(plot.courses, COLOURS, strict=False)
     ]
-    levels = [pages.Level(label, value) for label, _, value in plot.limits]
+    levels = [pages.SvgLevel(label, value) for label, _, value in plot.limits]
     marks = [(at_s / per_s, "move") for at_s in debrief.moves_s]
     return pages.plot(plot.title, [*lines, *levels], x_label=unit, y_label=plot.unit, marks=marks)
 

@@ -44,7 +44,7 @@ class Expected(Section):
         )
 
 
-class Case(Section):
+class ProfileCase(Section):
     name: Text = Field(min_length=1)
     situation: Situation | None = Field(None, description="Simulated. The calm plant, if left out.")
     readings: Text | None = Field(None, description="A recording instead, relative to this file.")
@@ -62,7 +62,7 @@ class Case(Section):
 
 class Cases(Section):
     format: Literal[1]
-    cases: tuple[Case, ...] = Field(min_length=1, max_length=10_000)
+    cases: tuple[ProfileCase, ...] = Field(min_length=1, max_length=10_000)
 
 
 class Result(NamedTuple):
@@ -85,7 +85,7 @@ def run_cases(judge: Judge, path: Path, options: FileOptions) -> Iterator[Result
         yield Result(case.name, line, verdict, failure, time.perf_counter() - began)
 
 
-def _judge(judge: Judge, case: Case, folder: Path, options: FileOptions) -> Verdict:
+def _judge(judge: Judge, case: ProfileCase, folder: Path, options: FileOptions) -> Verdict:
     submission = judge.read(storable({"decision": "act", "reason": case.name, **case.proposal}), case.name)
     if case.readings:
         recording = read_recording(folder / case.readings, judge.profile, options)

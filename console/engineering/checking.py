@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from console.engineering.lookback import snapshot_at_end
-from console.engineering.proposal_files import Entry
+from console.engineering.proposal_files import ProposalEntry
 from console.gate.ranking import ranked
 from console.gate.record import Submission
 from console.judging.hearing import OPERATORS_OWN, Hearing
@@ -21,7 +21,7 @@ class Checked:
     cases: list[tuple[Submission, Verdict]]  # one for each entry, in order
 
 
-def check(judge: Judge, recording: Recording, entries: Sequence[Entry]) -> Checked:
+def check(judge: Judge, recording: Recording, entries: Sequence[ProposalEntry]) -> Checked:
     submissions, places = _distinct(judge, entries)
     hearing = hear_recording(judge, recording, submissions)
     verdicts = ranked(hearing.verdicts([(submission, OPERATORS_OWN) for submission in submissions]))
@@ -37,7 +37,7 @@ def hear_recording(judge: Judge, recording: Recording, submissions: Sequence[Sub
     )
 
 
-def _distinct(judge: Judge, entries: Sequence[Entry]) -> tuple[list[Submission], list[int]]:
+def _distinct(judge: Judge, entries: Sequence[ProposalEntry]) -> tuple[list[Submission], list[int]]:
     """The submissions, and each entry's place among them: an id and content given twice are one proposal."""
     submissions: list[Submission] = []
     places: list[int] = []

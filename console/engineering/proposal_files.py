@@ -25,13 +25,13 @@ _DECODER = json.JSONDecoder(parse_int=str)
 _ID = re.compile(r'"id"\s*:\s*"([^"\\]{1,128})"')
 
 
-class Entry(NamedTuple):
+class ProposalEntry(NamedTuple):
     name: str  # its id if it is broken and has one, or else its place in the file
     raw: object = None
     problem: str | None = None  # why it is not JSON
 
 
-def read_proposals(path: Path) -> list[Entry]:
+def read_proposals(path: Path) -> list[ProposalEntry]:
     """A record that is not JSON is an entry too, so that it spoils no other."""
     text = read_text(path, MAX_FILE_BYTES)
     if text.count("\n") > MAX_LINES:
@@ -52,7 +52,7 @@ def read_proposals(path: Path) -> list[Entry]:
     return entries
 
 
-def _entries(text: str) -> Iterator[Entry]:
+def _entries(text: str) -> Iterator[ProposalEntry]:
     text = "\n".join("" if _REMARK.match(line) else line for line in text.split("\n"))
     try:
         whole = parse_json(text, MAX_FILE_BYTES)
@@ -60,10 +60,10 @@ def _entries(text: str) -> Iterator[Entry]:
         yield from _one_after_another(text)
     else:
         items = whole if isinstance(whole, list) else [whole]
-        yield from (Entry(f"proposal {number}", item) for number, item in enumerate(items, 1))
+        yield from (ProposalEntry(f"proposal {number}", item) for number, item in enumerate(items, 1))
 
 
-def _one_after_another(text: str) -> Iterator[Entry]:
+def _one_after_another(text: str) -> Iterator[ProposalEntry]:
     """A broken record runs up to the next line that opens an object."""
     start = end = lines_above = 0
     while (between := _BETWEEN_RECORDS.match(text, end)) and between.end() < len(text):
@@ -85,11 +85,11 @@ def _length_of_value(text: str, start: int) -> int:
     return 0
 
 
-def _entry(text: str, lines_above: int) -> Entry:
+def _entry(text: str, lines_above: int) -> ProposalEntry:
     place = f"line {lines_above + 1}"
     try:
-        return Entry(place, parse_json(text.rstrip()))
+        return ProposalEntry(place, parse_json(text.rstrip()))
     except ValueError as error:
         problem = re.sub(r"\(line (\d+),", lambda found: f"(line {int(found[1]) + lines_above},", str(error))
         named = _ID.search(text)
-        return Entry(named[1] if named else place, problem=problem)
+        return ProposalEntry(named[1] if named else place, problem=problem)

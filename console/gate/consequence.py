@@ -73,7 +73,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Trial:
+class MoveRollouts:
     """What the roll-outs of one move showed."""
 
     no_action: Run
@@ -85,7 +85,7 @@ class Trial:
     beyond_s: float = 0.0  # how far past its horizon each limit was followed
 
 
-def assess(profile: Profile, trial: Trial, reached: Collection[str]) -> Assessment:
+def assess(profile: Profile, trial: MoveRollouts, reached: Collection[str]) -> Assessment:
     """`reached` are the limits that the move's actuators have a path to."""
     sides, run = trial.whole.sides, trial.whole.rollout
     too_risky = set(over_the_risk(profile, sides, trial.risks))
@@ -148,7 +148,9 @@ def _excursion(side: Side, run: Rollout, row: int) -> Excursion | None:
     )
 
 
-def _outlook(profile: Profile, trial: Trial, row: int, too_risky: bool, reached: bool) -> LimitOutlook | None:
+def _outlook(
+    profile: Profile, trial: MoveRollouts, row: int, too_risky: bool, reached: bool
+) -> LimitOutlook | None:
     side, excursion, risk = trial.whole.sides[row], trial.whole.excursions[row], trial.risks[row]
     if excursion is None:
         return None

@@ -36,7 +36,7 @@ LEAVING_WORK: tuple[tuple[type[facts.Body], str], ...] = (
 )
 
 
-class Approval(NamedTuple):
+class ApprovalState(NamedTuple):
     signed: Fact
     reason: str
     until_s: float
@@ -50,13 +50,13 @@ class Undo(NamedTuple):
     is_due: bool = False  # people have been called
 
 
-class Prediction(NamedTuple):
+class StoredPrediction(NamedTuple):
     made_s: float
     consequence: Consequence
 
 
 @dataclass(slots=True)
-class Write:
+class WriteState:
     """The latest intent, and what became of it."""
 
     intent: facts.Intent
@@ -99,10 +99,10 @@ class Case:
     asked: list[str | None] = field(default_factory=list)  # None stands for "no one is left"
     asked_s: float = 0.0
     supervisor_saw: bool = False
-    approval: Approval | None = None
+    approval: ApprovalState | None = None
     instruction: views.Instruction | None = None
 
-    write: Write | None = None
+    write: WriteState | None = None
     effect: views.Effect | None = None
     made_s: float = 0.0
     undo: Undo | None = None
@@ -113,7 +113,7 @@ class Case:
     receipt: facts.Receipt | None = None
     receipt_fact: int = 0
     receipt_s: float = 0.0
-    prediction: Prediction | None = None
+    prediction: StoredPrediction | None = None
     turned_down_by: str = ""
     grounds_changed: bool = False  # since a person turned it down
     repeat_of: int | None = None
@@ -208,7 +208,9 @@ class Case:
                 self.asked_s = fact.plant_s
             case facts.Approved():
                 self.state = "approved"
-                self.approval = Approval(fact, body.reason, fact.plant_s + body.valid_for_s, body.profile)
+                self.approval = ApprovalState(
+                    fact, body.reason, fact.plant_s + body.valid_for_s, body.profile
+                )
             case facts.Answered() | facts.Ended() | facts.ProcedureStopped():
                 self.answer = body
             case facts.StepOffered():
@@ -228,7 +230,7 @@ class Case:
             case facts.Intent():
                 self.state, self.write = (
                     "sent",
-                    Write(body, fact.plant_s, fact.plant_s, (self.state, self.undo)),
+                    WriteState(body, fact.plant_s, fact.plant_s, (self.state, self.undo)),
                 )
             case facts.ExecutionStopped() if self.state == "sent" and self.write:
                 (self.state, self.undo), self.write = self.write.undone, None
@@ -286,12 +288,12 @@ class Case:
     def _predicted(self, fact: Fact, consequence: Consequence | None) -> None:
         """The first prediction is kept, since the cost of delay is measured from it."""
         if self.prediction is None and consequence is not None:
-            self.prediction = Prediction(fact.plant_s, consequence)
+            self.prediction = StoredPrediction(fact.plant_s, consequence)
 
-    def receipt_view(self) -> views.Receipt | None:
+    def receipt_view(self) -> views.ReceiptView | None:
         if self.receipt is None:
             return None
-        return views.Receipt(
+        return views.ReceiptView(
             proposal=self.number,
             fact=self.receipt_fact,
             plant_s=self.receipt_s,

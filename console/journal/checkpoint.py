@@ -10,7 +10,7 @@ from pathlib import Path
 
 from console.journal import layout
 from console.journal.keys import repeat_key
-from console.journal.state import State
+from console.journal.state import JournalState
 from console.journal.store import PAGE, Journal
 from console.journal.survey import survey
 from console.records.base import Record
@@ -27,7 +27,7 @@ class Checkpoint(Record):
     checksum: str = ""
 
     @classmethod
-    def of(cls, state: State, journal: Journal) -> "Checkpoint":
+    def of(cls, state: JournalState, journal: Journal) -> "Checkpoint":
         proposals, others = state.needs()
         return cls(head=state.head, hash=journal.hash_at(state.head), proposals=proposals, others=others)
 
@@ -45,7 +45,7 @@ class Checkpoint(Record):
         return {*self.others, *(n for (n,) in journal.rows(query, json.dumps(self.proposals), self.head))}
 
 
-def fold(journal: Journal, memory_s: float, anchored: Collection[int] = ()) -> State:
+def fold(journal: Journal, memory_s: float, anchored: Collection[int] = ()) -> JournalState:
     """The state at the journal's head, from facts that were each checked against the hash chain.
 
     The facts that the anchor holds are always among them, so that a damaged index cannot hide one.
@@ -55,7 +55,7 @@ def fold(journal: Journal, memory_s: float, anchored: Collection[int] = ()) -> S
     return _folded(journal, memory_s, checkpoint, numbers)
 
 
-def fold_at(journal: Journal, head: int, memory_s: float, start: Checkpoint | None) -> State:
+def fold_at(journal: Journal, head: int, memory_s: float, start: Checkpoint | None) -> JournalState:
     """The state just after an earlier fact, for showing. `start` is a checkpoint from before it, if any."""
     with journal.as_of(head):
         if start is None or not 0 <= head - start.head <= MAX_FACTS_BEHIND:
@@ -68,8 +68,10 @@ def fold_at(journal: Journal, head: int, memory_s: float, start: Checkpoint | No
         return _folded(journal, memory_s, start, numbers)
 
 
-def _folded(journal: Journal, memory_s: float, checkpoint: Checkpoint, numbers: Collection[int]) -> State:
-    state = State()
+def _folded(
+    journal: Journal, memory_s: float, checkpoint: Checkpoint, numbers: Collection[int]
+) -> JournalState:
+    state = JournalState()
     for row in journal.numbered(numbers):
         state.apply(layout.to_fact(row))
     state.head = checkpoint.head

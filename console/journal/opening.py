@@ -9,7 +9,7 @@ from console.journal.anchor import Anchor
 from console.journal.checkpoint import Checkpoint, fold
 from console.journal.database import Damaged, DiskError
 from console.journal.recovery import awaits_review, rebuild
-from console.journal.state import State
+from console.journal.state import JournalState
 from console.journal.store import HeadMoved, Journal
 from console.journal.writer import Writer
 from console.records.facts import STATION, Ancillary, Body, Flagged
@@ -22,7 +22,7 @@ REVIEW = (
 
 def open_journal(
     data: Path, files: ExitStack, *, memory_s: float, actuators: Collection[str], durable: bool = True
-) -> tuple[Writer, State]:
+) -> tuple[Writer, JournalState]:
     """Take the folder for one station, check its journal and fold it. `files` closes what this opens."""
     files.enter_context(folder.claimed(data))
     with _advised(data), folder.opening(data):
@@ -65,7 +65,7 @@ def _create(data: Path, durable: bool = True) -> None:
     Journal.open(data, durable=durable).close()
 
 
-def _folded(data: Path, memory_s: float) -> tuple[State, Checkpoint]:
+def _folded(data: Path, memory_s: float) -> tuple[JournalState, Checkpoint]:
     anchored = folder.read_anchor(data)
     with Journal.open(data, read_only=True) as journal:
         state = fold(journal, memory_s, [row.number for row, _ in anchored.copies] if anchored else ())

@@ -16,7 +16,7 @@ from console.journal.checkpoint import Checkpoint, fold
 from console.journal.database import Damaged, explained, flush, with_logs
 from console.journal.layout import Row
 from console.journal.salvage import Salvage, first_of_each
-from console.journal.state import RECENT_S, State
+from console.journal.state import RECENT_S, JournalState
 from console.journal.store import Journal
 from console.records.facts import STATION, Expired, JournalRecovered, Judged, Proposed
 from profiles.errors import InputError
@@ -62,7 +62,7 @@ def rebuild(data: Path, author: str, reason: str, found: str = "") -> JournalRec
     return recovered
 
 
-def awaits_review(state: State) -> bool:
+def awaits_review(state: JournalState) -> bool:
     """No station has started since a recovery that could not tell what was lost."""
     recovered = state.recovered
     if recovered is None or (state.started and state.started.number > recovered.number):

@@ -35,7 +35,7 @@ class Movement(NamedTuple):
     latest_s: float
 
 
-class State:
+class JournalState:
     def __init__(self) -> None:
         self.head = 0
         self.last_change = 0  # the latest fact that changed what the gate is told

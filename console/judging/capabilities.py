@@ -23,7 +23,7 @@ from console.records.base import Role
 from console.records.codes import Code
 from console.records.snapshot import Move, Snapshot, Standing
 from console.records.verdicts import Finding
-from console.records.views import ActuatorBounds, Capabilities, Capability, Unavailable
+from console.records.views import ActuatorBounds, Capabilities, Capability, UnavailableAction
 from profiles.schema.profile import Profile
 
 
@@ -62,7 +62,9 @@ def capabilities(profile: Profile, snapshot: Snapshot, role: Role, judge: MoveJu
         ):
             usable.append(offer.model_copy(update={"needs_approval": True, "only_safe_state": True}))
         elif findings:
-            blocked.append(Unavailable(**dict(offer), code=findings[0].code, message=findings[0].message))
+            blocked.append(
+                UnavailableAction(**dict(offer), code=findings[0].code, message=findings[0].message)
+            )
         else:
             usable.append(offer)
     return Capabilities(actions=tuple(usable), unavailable=tuple(blocked))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from console.gate.consequence import Assessment, Risks, Run, Trial, assess
+from console.gate.consequence import Assessment, MoveRollouts, Risks, Run, assess
 from console.gate.rescue import Flags, RescueRule
 from console.gate.running_on import RunningOn
 from console.gate.safe_state import is_no_worse
@@ -50,7 +50,7 @@ class Examination:
             return replace(within, warnings=(*within.warnings, *(f.message for f in outcome.findings)))
         return outcome
 
-    def _trial(self) -> tuple[Trial, Floats]:
+    def _trial(self) -> tuple[MoveRollouts, Floats]:
         world, question = self._world, self._question
         plan, beyond_s = world.plan(question.writes), question.beyond_s
         rows = self._in_force if question.effort is Effort.ESTIMATE else self._own
@@ -78,7 +78,7 @@ class Examination:
             for row in self._own
             if counts[row]
         }
-        return Trial(no_action, whole, found, counts, stages, objections, beyond_s), failure
+        return MoveRollouts(no_action, whole, found, counts, stages, objections, beyond_s), failure
 
     def _name_of(self, place: int) -> str:
         writes = self._question.writes

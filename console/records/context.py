@@ -90,7 +90,7 @@ class ActionBrief(Record):
     why: str | None = absent_unless_set()
 
 
-class Attempt(Record):
+class AttemptBrief(Record):
     """An earlier decision, and what became of it."""
 
     fact: int
@@ -122,5 +122,5 @@ class Context(Record):
     actions: dict[str, ActionBrief] = {}
     unavailable: dict[str, ActionBrief] = {}  # blocked for now
     declined: tuple[DeclinedBrief, ...] = Field((), exclude_if=not_)
-    tried: tuple[Attempt, ...] = ()
+    tried: tuple[AttemptBrief, ...] = ()
     budget: Budget | None = absent_unless_set()  # people have none

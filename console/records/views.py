@@ -65,7 +65,7 @@ class InstrumentView(Record):
     synthetic: bool = False
 
 
-class History(Record):
+class TagHistory(Record):
     """Readings, for trends. A gap or an untrusted sample is None."""
 
     name: str
@@ -136,7 +136,7 @@ class AlternativeView(Record):
     offered_as: int | None = None
 
 
-class Signature(Record):
+class SignatureView(Record):
     name: str
     reason: str
     fact: int
@@ -175,7 +175,7 @@ class ProposalView(Record):
     verbs_then: tuple[Verb, ...] | None = absent_unless_set()  # in playback, where `verbs` is empty
     # Why each other step is closed to the caller. People get it, when they ask for this proposal alone.
     obstacles: dict[Verb, str] | None = absent_unless_set()
-    signature: Signature | None = None
+    signature: SignatureView | None = None
     instruction: Instruction | None = absent_unless_set()  # until it is escalated again
     asked: str | None = None  # the supervisor whose turn it is to see an escalation
     last_safe_moment_s: float | None = None  # the countdown of an escalated or approved move
@@ -202,7 +202,7 @@ class ProposalView(Record):
         return not self.live and self.state != "sent" and self.effect != "pending"
 
 
-class Receipt(Record):
+class ReceiptView(Record):
     """Something that was not done."""
 
     proposal: int
@@ -290,17 +290,17 @@ class Capability(Record):
     only_safe_state: bool = False  # every other value is blocked for now
 
 
-class Unavailable(Capability):
+class UnavailableAction(Capability):
     code: Code
     message: str
 
 
 class Capabilities(Record):
     actions: tuple[Capability, ...]
-    unavailable: tuple[Unavailable, ...]
+    unavailable: tuple[UnavailableAction, ...]
 
 
-class DryRun(Record):
+class DryRunView(Record):
     fact: int
     verdict: dict[str, Any]
     exploration: Exploration | None = None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from console.gate.record import read_record
-from console.journal.state import State
+from console.journal.state import JournalState
 from console.records import facts
 from console.records.refusals import Conflict
 from console.records.views import Actor
@@ -72,7 +72,7 @@ def _require_same_wiring(connected: Profile, profile: Profile) -> None:
 
 def record_activation(
     transaction: Transaction,
-    state: State,
+    state: JournalState,
     verdicts: LiveVerdicts,
     profile: Profile,
     by: Actor | str,

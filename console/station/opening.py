@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from console.historian.frames import Frame
-from console.journal.state import State
+from console.journal.state import JournalState
 from console.journal.store import Journal
 from console.judging import ENGINE
 from console.records import facts
@@ -13,7 +13,7 @@ from console.records.facts import STATION
 from console.station.activation import record_activation
 from console.station.core import recall
 from console.station.core.ledger import Ledger, Transaction
-from console.station.core.link import Link, Scan, uptime_s
+from console.station.core.link import PlantLink, Scan, uptime_s
 from console.station.core.memory import Memory
 from console.station.core.plant import Plant
 from console.station.core.scheduler import Scheduler
@@ -26,7 +26,7 @@ from simulators.twin.model import Model
 FIRST_SCAN_AWAITED_S = 2.5
 
 
-def profile_in_force(given: Profile, state: State, journal: Journal) -> Profile:
+def profile_in_force(given: Profile, state: JournalState, journal: Journal) -> Profile:
     """An engineer's activation outlasts a restart, unless the station is started with another file."""
     started, active = (fact.body if fact else None for fact in (state.started, state.profile))
     if not isinstance(started, facts.StationStarted) or not isinstance(active, facts.ProfileActivated):
@@ -43,7 +43,9 @@ def _is_stored_as(profile: Profile, digest: str, journal: Journal) -> bool:
     return digest == profile.digest or restore_profile(journal.blob(digest)).digest == profile.digest
 
 
-async def resume(link: Link, memory: Memory, model: Model, state: State, scheduler: Scheduler) -> Plant:
+async def resume(
+    link: PlantLink, memory: Memory, model: Model, state: JournalState, scheduler: Scheduler
+) -> Plant:
     """The plant as the last run left it and as the link now shows it."""
     rebuild = partial(memory.rebuild, model.profile, model, memory.checkpoint, memory.frames)
     tracker = await scheduler.run("spare", rebuild)
@@ -59,7 +61,7 @@ async def resume(link: Link, memory: Memory, model: Model, state: State, schedul
     return plant
 
 
-async def _first_scans(link: Link, profile: Profile, lockstep: bool) -> list[Scan]:
+async def _first_scans(link: PlantLink, profile: Profile, lockstep: bool) -> list[Scan]:
     """Judging before the link is up would block every proposal for nothing."""
     deadline_s, scan = uptime_s() + FIRST_SCAN_AWAITED_S, await link.poll()
     while not lockstep and uptime_s() < deadline_s:

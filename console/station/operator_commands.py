@@ -20,7 +20,7 @@ from console.station.scan_cycle import ScanCycle
 
 
 @dataclass(frozen=True)
-class Order:
+class OperatorCommand:
     actor: Actor
     case: Case
     verb: Verb
@@ -41,7 +41,7 @@ class OperatorCommands:
     _deadlines: Deadlines
     _cycle: ScanCycle
 
-    async def take(self, order: Order) -> int:
+    async def take(self, order: OperatorCommand) -> int:
         """Any step that sends nothing to the plant and asks nothing of it."""
         await self._plant.poll()
         await self._cycle.bring_up_to_date()
@@ -76,7 +76,7 @@ class OperatorCommands:
                 )
         return number
 
-    def _record(self, order: Order, transaction: Transaction) -> int:
+    def _record(self, order: OperatorCommand, transaction: Transaction) -> int:
         actor, case, reason = order.actor, order.case, order.reason
         self._transitions.require(actor, case, order.verb, order.step)
         seen = store_readings(transaction, self._plant, self._verdicts, case)
@@ -115,7 +115,7 @@ class OperatorCommands:
                 return transaction.add(facts.Answered(reason=reason, snapshot=seen), case, actor)
         return transaction.add(facts.Withdrawn(reason=reason, snapshot=seen), case, actor)
 
-    def _signature(self, order: Order, snapshot: str) -> facts.Approved:
+    def _signature(self, order: OperatorCommand, snapshot: str) -> facts.Approved:
         profile = self._plant.profile
         if order.profile != profile.digest:
             raise Conflict("The profile changed while you were signing. Look at the proposal again.")
@@ -129,7 +129,9 @@ class OperatorCommands:
             valid_for_s=profile.approval.valid_for + waits_s,
         )
 
-    def _turn_down(self, transaction: Transaction, order: Order, body: facts.Body, how: TurnedDown) -> int:
+    def _turn_down(
+        self, transaction: Transaction, order: OperatorCommand, body: facts.Body, how: TurnedDown
+    ) -> int:
         number = transaction.add(body, order.case, order.actor)
         verdict = self._verdicts.verdict(order.case)
         receipts.for_rejection(

@@ -27,7 +27,7 @@ from console.station.accounts import roles
 from console.station.accounts.presence import PRESENT_FOR_S, Attendance
 from console.station.activation import Activation, Vet
 from console.station.core.ledger import Ledger, Transaction
-from console.station.core.link import Link
+from console.station.core.link import PlantLink
 from console.station.core.memory import Memory
 from console.station.core.plant import Plant
 from console.station.core.recall import memory_s
@@ -37,11 +37,11 @@ from console.station.exclusion import claim_actuators
 from console.station.non_actions.alternatives import Alternatives
 from console.station.non_actions.missed import MissedOpportunities
 from console.station.non_actions.reproposal import Reproposal
-from console.station.operator_commands import OperatorCommands, Order
+from console.station.operator_commands import OperatorCommand, OperatorCommands
 from console.station.outcomes.effects import Effects
 from console.station.outcomes.forecasts import score_forecasts
-from console.station.outcomes.off_normal import OffNormal
-from console.station.outcomes.readback import Readback
+from console.station.outcomes.off_normal import OffNormalList
+from console.station.outcomes.readback import ReadbackChecks
 from console.station.outcomes.undoing import check_undoing
 from console.station.plant_log import PlantLog
 from console.station.proposals import receipts
@@ -119,7 +119,7 @@ class Station(StationViews):
         deadlines = Deadlines(plant, state, verdicts, transitions, options.supervisors, options.notify)
         sender = CommandSender(adapter, plant, ledger, scheduler)
         self._rejudging = Rejudging(plant, ledger, verdicts, self._attendance, scheduler)
-        self._readback = Readback(plant, ledger, transitions)
+        self._readback = ReadbackChecks(plant, ledger, transitions)
         targets = TemporaryTargets(plant, ledger)
         self._declined = DeclinedAdvice(plant, ledger, self._forecasts)
         self._cycle = cycle = ScanCycle(
@@ -135,7 +135,7 @@ class Station(StationViews):
                 targets.check,
                 Effects(plant, state, verdicts).check,
                 partial(check_undoing, plant, state),
-                OffNormal(plant, state).check,
+                OffNormalList(plant, state).check,
             ),
             jobs={
                 "events": partial(ledger.commit, EventRecorder(plant, ledger, LimitReadings(plant)).check),
@@ -172,7 +172,7 @@ class Station(StationViews):
             files, scheduler, link = (
                 held.enter_context(ExitStack()),
                 Scheduler(options.lockstep),
-                Link(adapter),
+                PlantLink(adapter),
             )
             held.push_async_callback(adapter.close)
             held.push_async_callback(scheduler.close)
@@ -242,7 +242,7 @@ class Station(StationViews):
         self.may(actor, "propose")
         return await self._intake.propose(actor, raw)
 
-    async def dry_run(self, actor: Actor, raw: object) -> views.DryRun:
+    async def dry_run(self, actor: Actor, raw: object) -> views.DryRunView:
         self.may(actor, "make a dry run")
         return await self._intake.dry_run(actor, raw)
 
@@ -298,7 +298,9 @@ class Station(StationViews):
             return await self._execution.execute(actor, case, given_words(reason), seen)
         if verb == "settle":
             return await self._readback.settle(actor, case, given_words(reason), landed)
-        order = Order(actor, case, verb, given_words(reason), seen, self.profile.digest, kind, condition)
+        order = OperatorCommand(
+            actor, case, verb, given_words(reason), seen, self.profile.digest, kind, condition
+        )
         if verb == "instruct" and (action or values):
             await self._cycle.bring_up_to_date()
             return await self._counter_proposals.make(order, action, values or {})

@@ -19,9 +19,9 @@ from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
 from console.tui.dialogs.login import Login
 from console.tui.dialogs.shift import SetTarget, WriteNote
-from console.tui.host import Host
+from console.tui.host import ConsoleHost
 from console.tui.keys import KEYS, LOOKING_KEYS, Keymap
-from console.tui.links import Link
+from console.tui.links import StationLink
 from console.tui.pages.board import Board, Queue
 from console.tui.pages.events import EventsPage
 from console.tui.pages.handover import HandoverPage
@@ -62,17 +62,19 @@ class ConsoleApp(App[None]):
         self,
         clients: Sequence[Client],
         *,
-        host: Host | None = None,
+        host: ConsoleHost | None = None,
         settings: Settings | None = None,
         user: str = "",
     ) -> None:
         super().__init__(ansi_color=colour_is_off() or None)
         self.settings, self._user = settings or Settings(), user
-        self.desk = Desk([Link(client) for client in clients], host or Host(), Keymap(self.settings.keys))
+        self.desk = Desk(
+            [StationLink(client) for client in clients], host or ConsoleHost(), Keymap(self.settings.keys)
+        )
         self.animation_level = "none"
         self.player: Player | None = None
         self._drawn_at = 0.0
-        self._asked_to_sign_in: set[Link] = set()
+        self._asked_to_sign_in: set[StationLink] = set()
         for theme in (*THEMES, NO_COLOUR):
             self.register_theme(theme)
         self.theme = NO_COLOUR.name if self.no_color else self.settings.theme
@@ -125,7 +127,7 @@ class ConsoleApp(App[None]):
         if time.monotonic() - self._drawn_at > 0.9:
             self.redraw()
 
-    def _showing(self, link: Link) -> set[int]:
+    def _showing(self, link: StationLink) -> set[int]:
         screen = self.screen_stack[-1] if self.screen_stack else None
         shown = screen.showing() if isinstance(screen, Page | Form) else ()
         return {entry.view.fact for entry in shown if entry.link is link}
@@ -256,7 +258,7 @@ class ConsoleApp(App[None]):
                 self.run_worker(self._acknowledge(link, max(events)))
         self._draw()
 
-    async def _acknowledge(self, link: Link, through: int) -> None:
+    async def _acknowledge(self, link: StationLink, through: int) -> None:
         try:
             await link.client.acknowledge(through)
         except StationError as error:

@@ -8,22 +8,22 @@ from textual.content import Content
 from console.records.base import Role
 from console.records.views import Overview
 from console.tui.attention import Bell, is_for_an_old_target, is_in_hand, is_move, need, purpose, urgency
-from console.tui.host import Host
+from console.tui.host import ConsoleHost
 from console.tui.keys import Keymap
-from console.tui.links import Entry, Link
+from console.tui.links import StationLink, StationProposal
 
 
 class Desk:
-    def __init__(self, links: Sequence[Link], host: Host, keys: Keymap) -> None:
+    def __init__(self, links: Sequence[StationLink], host: ConsoleHost, keys: Keymap) -> None:
         self.links = links
         self.link = links[0]  # the station whose unit, instruments and journal are shown
         self.host = host
         self.keys = keys
         self.bell = Bell()
         self.present: Desk | None = None  # in playback, the desk that follows the stations meanwhile
-        self.entries: list[Entry] = []  # every station's proposals, most urgent first
-        self.needs: list[tuple[Entry, str]] = []
-        self.needed: set[tuple[Link, int]] = set()  # the keys of those entries
+        self.entries: list[StationProposal] = []  # every station's proposals, most urgent first
+        self.needs: list[tuple[StationProposal, str]] = []
+        self.needed: set[tuple[StationLink, int]] = set()  # the keys of those entries
         self._notice: tuple[Content, float] | None = None
 
     @property
@@ -34,25 +34,27 @@ class Desk:
     def several(self) -> bool:
         return len(self.links) > 1
 
-    def label(self, link: Link) -> str:
+    def label(self, link: StationLink) -> str:
         """A short name that tells stations apart, also when they run the same profile."""
         name = f"{link.name:.14}" if link.overview else link.name.partition("//")[2]
         alike = sum(other.name[:14] == link.name[:14] for other in self.links) > 1
         return f"{name:.11}[{self.links.index(link) + 1}]" if alike and link.overview else name
 
-    def role(self, link: Link) -> Role:
+    def role(self, link: StationLink) -> Role:
         return link.overview.you.role if link.overview else "operator"
 
-    def is_crew(self, link: Link) -> bool:
+    def is_crew(self, link: StationLink) -> bool:
         return self.role(link) in ("operator", "supervisor")
 
-    def unacknowledged(self, link: Link) -> list[int]:
+    def unacknowledged(self, link: StationLink) -> list[int]:
         """The facts of those events."""
         return [e.fact for e in link.overview.events if not e.acknowledged] if link.overview else []
 
     def gather(self) -> None:
         """Take in the stations' latest overviews."""
-        entries = [Entry(k, view) for k in self.links if k.overview for view in k.overview.proposals]
+        entries = [
+            StationProposal(k, view) for k in self.links if k.overview for view in k.overview.proposals
+        ]
         self.entries = sorted(entries, key=lambda entry: urgency(entry.view, self.role(entry.link)))
         in_hand = {(link, purpose(view)) for link, view in entries if is_in_hand(view)}
         # Outdated advice stays listed but calls nobody. So do other responses, once one is in hand.
@@ -72,7 +74,7 @@ class Desk:
         )
         self.needed = {entry.key for entry, _ in self.needs}
 
-    def find(self, link: Link, fact: int) -> Entry | None:
+    def find(self, link: StationLink, fact: int) -> StationProposal | None:
         return next((e for e in self.entries if e.view.fact == fact and e.link is link), None)
 
     def alarms(self) -> set[Hashable]:

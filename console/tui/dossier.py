@@ -7,7 +7,7 @@ from console.records.forecasts import Forecast
 from console.records.verdicts import Exploration
 from console.records.views import FactView, ProposalView
 from console.tui.attention import is_move
-from console.tui.links import Entry
+from console.tui.links import StationProposal
 
 # An exploration is many roll-outs, so it is asked for less often than a forecast.
 EXPLORE_EVERY_S = 4.0
@@ -25,7 +25,7 @@ def has_outlook(view: ProposalView) -> bool:
 
 
 class Dossier:
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: StationProposal) -> None:
         self.entry = entry
         self.timeline: tuple[FactView, ...] = entry.view.timeline
         self.earlier: list[FactView] | None = None  # the escalations of the proposals that it follows from
@@ -36,7 +36,7 @@ class Dossier:
         self._explored_at = -EXPLORE_EVERY_S
         self._asked_s = 0.0  # on the plant's clock
 
-    def update(self, entry: Entry) -> bool:
+    def update(self, entry: StationProposal) -> bool:
         """Take a newer view. If its verdict or state is another, drop what belonged to the old one."""
         before, self.entry = self.entry.view, entry
         if _stamp(before) == _stamp(entry.view):
@@ -71,7 +71,7 @@ class Dossier:
             self.earlier = await self._earlier_escalations()
         self.timeline, self.obstacles = full.timeline, full.obstacles or {}
         if link.overview and all(listed.fact != view.fact for listed in link.overview.proposals):
-            self.update(Entry(link, full))
+            self.update(StationProposal(link, full))
 
     async def _earlier_escalations(self) -> list[FactView]:
         """A warning given about a move holds for the one that takes its place."""

@@ -19,7 +19,7 @@ class HostKey:
     offered: Callable[[Overview], bool] = lambda overview: True
 
 
-class Host:
+class ConsoleHost:
     """Override what you need. All text is shown as plain text."""
 
     keys: Sequence[HostKey] = ()

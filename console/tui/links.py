@@ -29,7 +29,7 @@ class TrendChoice:
     kept: list[str] = field(default_factory=list)  # tags that are plotted beside the selected one
 
 
-class Link:
+class StationLink:
     def __init__(self, client: Client) -> None:
         self.client = client
         self.overview: Overview | None = None
@@ -138,12 +138,12 @@ async def leave(client: Client) -> None:
     await client.close()
 
 
-class Entry(NamedTuple):
+class StationProposal(NamedTuple):
     """A proposal and the station that holds it."""
 
-    link: Link
+    link: StationLink
     view: ProposalView
 
     @property
-    def key(self) -> tuple[Link, int]:
+    def key(self) -> tuple[StationLink, int]:
         return self.link, self.view.fact

@@ -12,7 +12,7 @@ from plant_adapters.files.vocabulary import (
     BRACKETS,
     ROLES,
     SCOPE_TIME,
-    Kind,
+    ColumnKind,
     fold,
     kind_of,
     word_and_unit,
@@ -35,7 +35,7 @@ class Match(NamedTuple):
 
 
 @dataclass
-class Layout:
+class ColumnLayout:
     """Column numbers. A wide file has `tags`; a long one, with a row a sample, has the role `tag`."""
 
     headings: Sequence[str]
@@ -102,7 +102,7 @@ class Headings:
         if tags := self._exact.get(heading) or self._folded.get(text):
             return [Match(tag, "value", unit) for tag in tags]
         if bracketed:
-            if kind_of(word_of(unit)) not in (Kind.UNKNOWN, Kind.NOTHING):
+            if kind_of(word_of(unit)) not in (ColumnKind.UNKNOWN, ColumnKind.NOTHING):
                 return []
             text = fold(bracketed[1])
         if text in self._folded:
@@ -119,8 +119,8 @@ class Headings:
                 return tags, word_of(re.sub(r"[()\[\]]|\bof\b", " ", rest))
         return [], ""
 
-    def layout(self, headings: Sequence[str]) -> Layout:
-        layout = Layout([heading.strip()[:MAX_HEADING_CHARACTERS] for heading in headings])
+    def layout(self, headings: Sequence[str]) -> ColumnLayout:
+        layout = ColumnLayout([heading.strip()[:MAX_HEADING_CHARACTERS] for heading in headings])
         others: dict[str, list[int]] = defaultdict(list)
         for number, heading in enumerate(layout.headings):
             if fold(heading) != self._time_column and (found := self.matches(heading)):
@@ -164,7 +164,7 @@ def _namesakes(headings: Sequence[str], number: int) -> list[int]:
     ]
 
 
-def _claim(layout: Layout, matches: Sequence[Match], number: int) -> None:
+def _claim(layout: ColumnLayout, matches: Sequence[Match], number: int) -> None:
     for tag, part, unit in matches:
         if layout.tags.setdefault(tag, {}).setdefault(part, number) != number:
             layout.repeated = tag

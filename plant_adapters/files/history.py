@@ -6,7 +6,7 @@ import numpy as np
 
 from plant_adapters import tracks
 from plant_adapters.files.recording import Floats, Recording
-from plant_adapters.stillness import LEAST_S, Learnt, Stillness
+from plant_adapters.stillness import LEAST_S, LearntNoise, Stillness
 from profiles.schema.profile import Profile
 from profiles.schema.tags import Instrument
 
@@ -22,14 +22,14 @@ def states_before(profile: Profile, recording: Recording, since_s: float) -> dic
         column, (low, high) = recording.tracks[name], tracks.plausible(tag)
         good = (column.statuses == 0) & (low <= column.values) & (column.values <= high)
         if learnt := _learnt(tag, column.at_s[good], column.values[good], since_s):
-            track = tracks.Track(name, tag, tag.max_age)
+            track = tracks.HealthTrack(name, tag, tag.max_age)
             for sample in recording.samples({name: column.standing_at(since_s)}):
                 track.take(sample)
             states[name] = {**track.state(), "learnt": asdict(learnt)}
     return states
 
 
-def _learnt(tag: Instrument, at_s: Floats, values: Floats, since_s: float) -> Learnt | None:
+def _learnt(tag: Instrument, at_s: Floats, values: Floats, since_s: float) -> LearntNoise | None:
     """Plays only the changes of value, so that a hold costs the same however long it is."""
     count = int(np.searchsorted(at_s, since_s))
     if not count:
@@ -43,7 +43,7 @@ def _learnt(tag: Instrument, at_s: Floats, values: Floats, since_s: float) -> Le
     seen_s = np.cumsum(np.minimum(np.diff(at_s[:count], prepend=at_s[0]), tag.max_age))
     before, start_s = values[: firsts[0] + 1], float(at_s[firsts[0]])
     stillness = Stillness(tag)
-    stillness.learnt = learnt = Learnt(
+    stillness.learnt = learnt = LearntNoise(
         float(before[-1]), start_s, start_s, float(before.min()), float(before.max())
     )
     holds = (values[firsts], at_s[firsts], at_s[lasts], seen_s[lasts] - seen_s[firsts], lasts - firsts)

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from plant_adapters.files.options import FileError
-from plant_adapters.files.recording import Track
+from plant_adapters.files.recording import RecordedTrack
 from profiles.schema.profile import Profile
 
 MAX_REPEATS = 50_000_000
 FEW_REPEATS = 0.1  # of the samples: a historian also stores a value again now and then
 
 
-def held(profile: Profile, tracks: Mapping[str, Track], end_s: float) -> dict[str, Track]:
+def held(profile: Profile, tracks: Mapping[str, RecordedTrack], end_s: float) -> dict[str, RecordedTrack]:
     """Each instrument's samples, repeated with their qualities often enough that none goes stale."""
     steps_s = {name: tag.max_age / 2 for name, tag in profile.instruments.items() if name in tracks}
     if sum((end_s - tracks[name].at_s[0]) / step_s for name, step_s in steps_s.items()) > MAX_REPEATS:
@@ -30,11 +30,11 @@ def held(profile: Profile, tracks: Mapping[str, Track], end_s: float) -> dict[st
         is_result = bool(tag.period or tag.sampled_at) or track.sampled_s is not None
         is_new = np.where(at_s == track.at_s[rows], track.is_new[rows], not is_result)
         sampled_s = None if track.sampled_s is None else track.sampled_s[rows]
-        filled[name] = Track(at_s, track.values[rows], track.statuses[rows], is_new, sampled_s)
+        filled[name] = RecordedTrack(at_s, track.values[rows], track.statuses[rows], is_new, sampled_s)
     return filled
 
 
-def likely_stored_on_change(profile: Profile, tracks: Mapping[str, Track], end_s: float) -> list[str]:
+def likely_stored_on_change(profile: Profile, tracks: Mapping[str, RecordedTrack], end_s: float) -> list[str]:
     """Instruments that end stale and never came regularly, in a file where values hardly ever repeat."""
     own = {name: tracks[name] for name in profile.instruments if name in tracks}
     silent = [

@@ -11,7 +11,7 @@ from plant_adapters.files.headings import Headings, splits
 from plant_adapters.files.numbers import tidy
 from plant_adapters.files.qualities import DA_GOOD, Column, code, is_code, is_quality_word, not_understood
 from plant_adapters.files.tables import Table
-from plant_adapters.files.vocabulary import BRACKETS, Kind, fold, kind_of, word_of
+from plant_adapters.files.vocabulary import BRACKETS, ColumnKind, fold, kind_of, word_of
 from profiles.units import is_unit
 
 MAX_CODES = 32  # a column with more different values than this holds no codes
@@ -27,9 +27,9 @@ def column_of(heading: str, word: str | None = None) -> Column:
 def always_qualifies(word: str) -> bool:
     """Whether this word after a tag's name can be nothing else. FI102_alarm_status is another signal."""
     kind = kind_of(word)
-    if kind is Kind.STATUS:
+    if kind is ColumnKind.STATUS:
         return bool(re.fullmatch(STATUS_OF_A_SAMPLE, word))
-    return kind not in (Kind.UNKNOWN, Kind.NOTHING)
+    return kind not in (ColumnKind.UNKNOWN, ColumnKind.NOTHING)
 
 
 def of_long_file(table: Table, rows: pl.DataFrame) -> dict[int, Column]:
@@ -37,12 +37,12 @@ def of_long_file(table: Table, rows: pl.DataFrame) -> dict[int, Column]:
     layout, found = table.layout, {}
     for number, heading in enumerate(layout.headings):
         column = column_of(heading)
-        if number in layout.roles.values() or column.kind is Kind.NOTHING:
+        if number in layout.roles.values() or column.kind is ColumnKind.NOTHING:
             continue
         cells = rows[str(number)]
-        if column.kind is Kind.UNKNOWN:
+        if column.kind is ColumnKind.UNKNOWN:
             column = column._replace(kind=_kind_shown_by(cells))
-        if column.kind is not Kind.UNKNOWN:
+        if column.kind is not ColumnKind.UNKNOWN:
             found[number] = column
         elif not table.is_headed_by_flag and (example := _changing_code(rows, str(number))):
             raise not_understood(heading or f"number {number + 1}", example)
@@ -71,7 +71,7 @@ def of_wide_file(table: Table, headings: Headings) -> dict[str, dict[int, Column
                     found[tag][number] = column
         else:
             column = _under_subheading(column_of(heading), [cell.strip() for cell in top if cell])
-            if column.kind not in (Kind.UNKNOWN, Kind.NOTHING):
+            if column.kind not in (ColumnKind.UNKNOWN, ColumnKind.NOTHING):
                 bare[column.word][number] = column
     spare |= {
         *(layout.roles.get(role, -1) for role in ("time", "date")),
@@ -89,16 +89,16 @@ def _name_of_signal(heading: str) -> str:
     name = re.sub(r"[\W_](value|pv)$", "", fold(heading))
     if (bracketed := BRACKETS.fullmatch(heading)) and is_unit(bracketed[2]):
         name = fold(bracketed[1])
-    return name if kind_of(word_of(name)) is Kind.UNKNOWN else ""
+    return name if kind_of(word_of(name)) is ColumnKind.UNKNOWN else ""
 
 
 def _under_subheading(column: Column, top: list[str]) -> Column:
     """A column whose heading says nothing may be named on a second row, or plainly hold qualities."""
-    if column.kind is not Kind.UNKNOWN or not top:
+    if column.kind is not ColumnKind.UNKNOWN or not top:
         return column
-    if (below := column_of(top[0])).kind in (Kind.QUALITY, Kind.STATUS, Kind.UNIT):
+    if (below := column_of(top[0])).kind in (ColumnKind.QUALITY, ColumnKind.STATUS, ColumnKind.UNIT):
         return below
-    return column._replace(kind=Kind.STATUS) if "good" in map(fold, top) else column
+    return column._replace(kind=ColumnKind.STATUS) if "good" in map(fold, top) else column
 
 
 def _shared_out(columns: dict[int, Column], signals: list[int], table: Table) -> Iterator[tuple[str, int]]:
@@ -106,7 +106,7 @@ def _shared_out(columns: dict[int, Column], signals: list[int], table: Table) ->
     first, column = next(iter(columns.items()))
     if len(columns) == 1 and not _if_it_qualifies(column, table.column(first), is_attached=False):
         return
-    if len(columns) == 1 and column.kind is not Kind.UNIT:
+    if len(columns) == 1 and column.kind is not ColumnKind.UNIT:
         yield from ((tag, first) for tag in table.layout.tags)
         return
     leads = first < signals[0]
@@ -118,19 +118,19 @@ def _shared_out(columns: dict[int, Column], signals: list[int], table: Table) ->
 
 def _if_it_qualifies(column: Column, cells: pl.Series, *, is_attached: bool) -> Column | None:
     """Status, Error or Unit may name a signal or a part of the plant, so there the cells decide."""
-    if column.kind in (Kind.QUALITY, Kind.INTEGRITY, Kind.NOTHING):
-        return None if column.kind is Kind.NOTHING else column
+    if column.kind in (ColumnKind.QUALITY, ColumnKind.INTEGRITY, ColumnKind.NOTHING):
+        return None if column.kind is ColumnKind.NOTHING else column
     if is_attached and always_qualifies(column.word):
         return column
     cells = tidy(cells)
     shown = _kind_shown_by(cells)
-    if column.kind is Kind.UNIT:
-        return column if shown is Kind.UNIT else None
-    if shown is Kind.QUALITY:
-        return column._replace(kind=shown) if column.kind is Kind.UNKNOWN else column
+    if column.kind is ColumnKind.UNIT:
+        return column if shown is ColumnKind.UNIT else None
+    if shown is ColumnKind.QUALITY:
+        return column._replace(kind=shown) if column.kind is ColumnKind.UNKNOWN else column
     # A longer heading, such as robot_status, names what it is the status of.
-    if column.kind is Kind.UNKNOWN or (
-        column.kind is Kind.STATUS and not re.fullmatch("status|flags?|q[cf]", column.word)
+    if column.kind is ColumnKind.UNKNOWN or (
+        column.kind is ColumnKind.STATUS and not re.fullmatch("status|flags?|q[cf]", column.word)
     ):
         return None
     spellings = [text for text in _spellings(cells) if word_of(text) != column.word]
@@ -142,14 +142,14 @@ def _spellings(cells: pl.Series) -> list[str]:
     return distinct.sort().to_list() if len(distinct) <= MAX_CODES else []
 
 
-def _kind_shown_by(cells: pl.Series) -> Kind:
+def _kind_shown_by(cells: pl.Series) -> ColumnKind:
     spellings = _spellings(cells)
     codes = [number for text in spellings if (number := code(text)) is not None]
     are_da_codes = DA_GOOD in codes and all(number % 4 == 0 for number in codes)
     if are_da_codes or any(is_quality_word(text) and len(text.split()) <= 3 for text in spellings):
-        return Kind.QUALITY
+        return ColumnKind.QUALITY
     units = [text for text in spellings if is_unit(text) and (len(text) > 1 or text == "%")]
-    return Kind.UNIT if 2 * len(units) >= len(spellings) > 0 else Kind.UNKNOWN
+    return ColumnKind.UNIT if 2 * len(units) >= len(spellings) > 0 else ColumnKind.UNKNOWN
 
 
 def _changing_code(rows: pl.DataFrame, column: str) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from plant_adapters.files.options import FileError
-from plant_adapters.files.vocabulary import Kind, fold
+from plant_adapters.files.vocabulary import ColumnKind, fold
 from plant_adapters.interface import Quality, quality_of_status
 
 DA_GOOD = 0xC0
@@ -30,13 +30,17 @@ _TRUTHS = {
     **dict.fromkeys(("true", "t", "yes", "y", "wahr", "ja", "x"), True),
     **dict.fromkeys(("false", "f", "no", "n", "falsch", "nein", "none", "null", "{}", "[]"), False),
 }
-_WHEN_TRUE = {Kind.IS_BAD: Quality.BAD, Kind.IS_SUSPECT: Quality.SUSPECT, Kind.IS_STALE: Quality.STALE}
+_WHEN_TRUE = {
+    ColumnKind.IS_BAD: Quality.BAD,
+    ColumnKind.IS_SUSPECT: Quality.SUSPECT,
+    ColumnKind.IS_STALE: Quality.STALE,
+}
 
 
 class Column(NamedTuple):
     heading: str
     word: str  # columns with one word, such as each tag's quality, use one family of codes
-    kind: Kind
+    kind: ColumnKind
 
 
 def not_understood(heading: str, example: str) -> FileError:
@@ -73,7 +77,7 @@ def qualities(column: Column, spellings: Collection[str], codes: str | None) -> 
     for text in words:
         if _NUMBER.fullmatch(text):
             raise not_understood(column.heading, text)
-    if column.kind is Kind.STATUS and words == rest and all(_word(text) is None for text in words):
+    if column.kind is ColumnKind.STATUS and words == rest and all(_word(text) is None for text in words):
         for text in words:
             raise not_understood(column.heading, text)
     meanings |= {text: _word(text) or Quality.BAD for text in words}
@@ -83,19 +87,19 @@ def qualities(column: Column, spellings: Collection[str], codes: str | None) -> 
     return meanings
 
 
-def _flag(kind: Kind, text: str, number: int | None) -> Quality | None:
+def _flag(kind: ColumnKind, text: str, number: int | None) -> Quality | None:
     truth = _TRUTHS.get(fold(text)) if number is None else number != 0
     if kind in _WHEN_TRUE and truth is not None:
         return _WHEN_TRUE[kind] if truth else Quality.GOOD
-    if kind is Kind.IS_GOOD and truth is not None and number in (None, 0, 1, 0xFFFFFFFF):
+    if kind is ColumnKind.IS_GOOD and truth is not None and number in (None, 0, 1, 0xFFFFFFFF):
         return Quality.GOOD if truth else Quality.BAD
     return None
 
 
 def _family(column: Column, found: set[int], codes: str | None) -> Callable[[int], Quality]:
-    if column.kind is Kind.INTEGRITY or column.kind is Kind.IS_GOOD:
+    if column.kind is ColumnKind.INTEGRITY or column.kind is ColumnKind.IS_GOOD:
         return lambda number: Quality.GOOD if number == DA_GOOD else Quality.BAD
-    if column.kind is Kind.PERCENT_GOOD:
+    if column.kind is ColumnKind.PERCENT_GOOD:
         if found <= {0, 1} and 1 in found:  # it may be a share of one
             raise not_understood(column.heading, "1")
         return _percent_good

@@ -14,11 +14,11 @@ from plant_adapters.files.on_change import held, likely_stored_on_change
 from plant_adapters.files.options import FileError, FileOptions
 from plant_adapters.files.qualities import Column
 from plant_adapters.files.recording import Floats, Recording
-from plant_adapters.files.rows import RowReader, Rows
+from plant_adapters.files.rows import DataRows, RowReader
 from plant_adapters.files.samples import Cells, TrackBuilder, listed
 from plant_adapters.files.tables import read_table
 from plant_adapters.files.units import check_unit
-from plant_adapters.files.vocabulary import SCOPE_SCALING, Kind, kind_of, word_of
+from plant_adapters.files.vocabulary import SCOPE_SCALING, ColumnKind, kind_of, word_of
 from profiles.errors import InputError, nearest
 from profiles.schema.profile import Profile
 
@@ -73,7 +73,7 @@ class _Reader:
             float(start_s), float(end_s), tracks, builder.statuses, list(dict.fromkeys(self._notes))
         )
 
-    def _wide(self) -> tuple[dict[str, Cells], list[Rows]]:
+    def _wide(self) -> tuple[dict[str, Cells], list[DataRows]]:
         layout, columns = self._layout, qualifiers.of_wide_file(self._table, self._headings)
         by_time = defaultdict(list)
         for name in layout.tags:
@@ -98,7 +98,7 @@ class _Reader:
                 check_unit(name, declared, detail)
             return
         for label, detail in zip(above[str(time)].fill_null(""), details.fill_null(""), strict=True):
-            if kind_of(word := word_of(label)) is Kind.UNIT:
+            if kind_of(word := word_of(label)) is ColumnKind.UNIT:
                 check_unit(name, declared, detail, label)
             elif (
                 detail
@@ -110,7 +110,7 @@ class _Reader:
                     " without scaling, or delete that row if the values are in the profile's unit."
                 )
 
-    def _long(self) -> tuple[dict[str, Cells], list[Rows]]:
+    def _long(self) -> tuple[dict[str, Cells], list[DataRows]]:
         layout, roles = self._layout, self._layout.roles
         owners = self._owners()
         rows = self._rows.read(roles.get("time"), [roles["value"]], range(len(layout.headings)))
@@ -158,7 +158,7 @@ class _Reader:
     def _cells(
         self,
         name: str,
-        rows: Rows,
+        rows: DataRows,
         own: pl.DataFrame,
         at_s: Floats,
         parts: Mapping[str, int],
@@ -172,7 +172,7 @@ class _Reader:
                 message = f"'{given[int(row)]:.60}' is not a time of sampling before the row's own time."
                 raise FileError(message, own["line"][int(row)])
         for number, column in columns.items():
-            if column.kind is not Kind.UNIT:
+            if column.kind is not ColumnKind.UNIT:
                 marks.append((column, own[str(number)]))
                 continue
             for unit in own[str(number)].drop_nulls().unique().sort():

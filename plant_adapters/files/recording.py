@@ -23,7 +23,7 @@ class Status(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Track:
+class RecordedTrack:
     """One tag's samples, oldest first, with one for each moment."""
 
     at_s: Floats
@@ -49,7 +49,7 @@ class Track:
 class Recording:
     start_s: float
     end_s: float  # the latest time in the file: "now"
-    tracks: Mapping[str, Track]  # a tag that the file lacks has none
+    tracks: Mapping[str, RecordedTrack]  # a tag that the file lacks has none
     statuses: Sequence[Status]
     notes: Sequence[str] = ()  # what a person should know about how the file was read
 

@@ -10,7 +10,7 @@ from plant_adapters.files.numbers import tidy
 from plant_adapters.files.options import FileError, FileOptions
 from plant_adapters.files.recording import Floats
 from plant_adapters.files.tables import Table
-from plant_adapters.files.times import CLOCK, Clock
+from plant_adapters.files.times import CLOCK, TimeReader
 from plant_adapters.files.vocabulary import LOGGERS_OWN_ROW, fold, word_and_unit
 from profiles.errors import nearest
 
@@ -24,14 +24,14 @@ _NO_TIMES = (
 
 
 @dataclass(frozen=True)
-class Rows:
+class DataRows:
     """Tidy cells of the columns that share one column of times."""
 
     cells: pl.DataFrame
     above: pl.DataFrame  # the rows between the header and the readings, such as units
     at_s: Floats
     series: pl.Series  # what each row is a sample of, in a long file
-    clock: Clock
+    clock: TimeReader
 
 
 class RowReader:
@@ -39,7 +39,7 @@ class RowReader:
         self._table, self._headings, self._options, self._notes = table, headings, options, notes
         self._layout = table.layout
 
-    def read(self, time: int | None, values: Collection[int], others: Collection[int]) -> Rows:
+    def read(self, time: int | None, values: Collection[int], others: Collection[int]) -> DataRows:
         """The arguments are column numbers."""
         table, roles = self._table, self._layout.roles
         if self._options.period_s is not None:
@@ -56,13 +56,13 @@ class RowReader:
             self._refuse_other_header(cells.filter(~is_data)["line"])
             cells = cells.filter(is_data)
         series = cells[str(roles["tag"])] if self._layout.is_long else pl.zeros(cells.height, eager=True)
-        clock = Clock(self._options, "" if time is None else self._time_unit(time, above), self._notes)
+        clock = TimeReader(self._options, "" if time is None else self._time_unit(time, above), self._notes)
         if time is None:
             turns = pl.DataFrame({"series": series}).select(pl.int_range(pl.len()).over("series"))
             at_s = (turns.to_series() * float(self._options.period_s or 0)).to_numpy()
         else:
             at_s = clock.row_times(self._whole_times(cells, time), cells["line"], series)
-        return Rows(cells, above, at_s, series, clock)
+        return DataRows(cells, above, at_s, series, clock)
 
     def _are_readings(self, cells: pl.DataFrame, time: int | None, values: Collection[int]) -> pl.Series:
         has_number = pl.any_horizontal(pl.col(str(number)).str.contains(_NUMBER) for number in values)

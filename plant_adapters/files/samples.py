@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from plant_adapters.files.numbers import numbers
 from plant_adapters.files.options import FileOptions
 from plant_adapters.files.qualities import Column, qualities
-from plant_adapters.files.recording import Floats, Status, Track
+from plant_adapters.files.recording import Floats, RecordedTrack, Status
 from plant_adapters.interface import Quality
 from profiles.schema.profile import Profile
 from profiles.schema.tags import Instrument, Tag
@@ -48,7 +48,7 @@ class TrackBuilder:
     def statuses(self) -> list[Status]:
         return list(self._codes)
 
-    def build(self, cells: Mapping[str, Cells]) -> dict[str, Track]:
+    def build(self, cells: Mapping[str, Cells]) -> dict[str, RecordedTrack]:
         # One decimal mark holds for the whole file.
         text = pl.concat([own.values for own in cells.values()])
         figures, filled = numbers(text, self._options.decimal).to_numpy(), text.is_not_null().to_numpy()
@@ -101,7 +101,7 @@ class TrackBuilder:
 
     def _track(
         self, name: str, cells: Cells, figures: Floats, filled: NDArray[np.bool_], statuses: Codes | None
-    ) -> Track:
+    ) -> RecordedTrack:
         tag = self._profile.tags[name]
         values = _discrete(tag, cells.values, figures) if tag.choices else figures
         values = np.where(np.isfinite(values), values, np.nan)
@@ -118,7 +118,7 @@ class TrackBuilder:
             rows = self._one_for_each_moment(name, rows, cells.at_s, values, statuses)
         sampled_s = None if cells.sampled_s is None else cells.sampled_s[rows]
         at_s, values, statuses = cells.at_s[rows], values[rows], statuses[rows]
-        return Track(at_s, values, statuses, _is_new(tag, values, statuses, sampled_s), sampled_s)
+        return RecordedTrack(at_s, values, statuses, _is_new(tag, values, statuses, sampled_s), sampled_s)
 
     def _one_for_each_moment(
         self, name: str, rows: NDArray[np.intp], at_s: Floats, values: Floats, statuses: Codes

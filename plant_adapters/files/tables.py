@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from plant_adapters.files.headings import Headings, Layout
+from plant_adapters.files.headings import ColumnLayout, Headings
 from plant_adapters.files.options import FileError, FileOptions
 from plant_adapters.files.workbooks import WORKBOOKS, sheets
 
@@ -46,7 +46,7 @@ class Listing:
 class Table:
     """The rows below the header. Columns are named by their number, and `line` is the row's in the file."""
 
-    layout: Layout
+    layout: ColumnLayout
     rows: pl.DataFrame
     is_headed_by_flag: bool = False
 
@@ -123,7 +123,7 @@ def _decoded(content: bytes, encoding: str) -> str:
     return text
 
 
-def _best(candidates: Iterable[tuple[int, str, Layout]]) -> tuple[int, str, Layout] | None:
+def _best(candidates: Iterable[tuple[int, str, ColumnLayout]]) -> tuple[int, str, ColumnLayout] | None:
     """The header with the most recognised columns. Export details above it may name a tag too."""
     best = None
     for candidate in candidates:
@@ -158,7 +158,7 @@ def _delimited(text: str, headings: Headings, options: FileOptions) -> Table:
     return Table(layout, rows, bool(options.header))
 
 
-def _header(top: list[str], headings: Headings, options: FileOptions) -> tuple[int, str, Layout]:
+def _header(top: list[str], headings: Headings, options: FileOptions) -> tuple[int, str, ColumnLayout]:
     """Its line, the separator, and what its columns hold."""
     if options.header:
         separator = next((s for s in "\t;|, " if sum(s in line for line in top) * 2 >= len(top) - 1), ",")

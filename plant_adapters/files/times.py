@@ -23,7 +23,7 @@ _UNITS = {**SECONDS_PER_UNIT, "us": 1e-6, "μs": 1e-6, "ns": 1e-9}
 
 
 @dataclass
-class Clock:
+class TimeReader:
     """Reads a file's times. What its time column settles also holds for its times of sampling."""
 
     options: FileOptions

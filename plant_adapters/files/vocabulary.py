@@ -20,7 +20,7 @@ SCOPE_SCALING = {"scalefactor": 1, "offset": 0, "unitscalefactor": 1, "unitoffse
 LOGGERS_OWN_ROW = r"^\$RT_"  # WinCC's record of its own starts and stops
 
 
-class Kind(Enum):
+class ColumnKind(Enum):
     """What a column says about a sample."""
 
     QUALITY = auto()  # words or codes
@@ -38,21 +38,23 @@ class Kind(Enum):
 
 # The first that matches the whole word counts.
 _KINDS = {
-    Kind.INTEGRITY: r"(data)?integrity",
-    Kind.PERCENT_GOOD: r"confidence|(percent|pct)good|good(percent|pct)",
-    Kind.IS_GOOD: r"(is)?(data|value|quality|status)?(is)?(good|valid|validity|ok|healthy|g[uü]e?ltig)"
+    ColumnKind.INTEGRITY: r"(data)?integrity",
+    ColumnKind.PERCENT_GOOD: r"confidence|(percent|pct)good|good(percent|pct)",
+    ColumnKind.IS_GOOD: r"(is)?(data|value|quality|status)?(is)?(good|valid|validity|ok|healthy|g[uü]e?ltig)"
     r"(quality|flag)?",
-    Kind.IS_BAD: r"(is|has)?(data|value)?(bad|invalid|not(good|valid|ok)|errors?|err|faulty?|failed)"
+    ColumnKind.IS_BAD: r"(is|has)?(data|value)?(bad|invalid|not(good|valid|ok)|errors?|err|faulty?|failed)"
     r"(quality|flag|code)?",
-    Kind.IS_SUSPECT: r"(is)?(questionable|substituted|uncertain|suspect|doubtful|overridden|forced)(flag)?",
-    Kind.IS_STALE: r"(is)?stale(flag)?",
-    Kind.QUALITY: r"(opc|ua|da|data|value|tag|sample|signal)*"
+    ColumnKind.IS_SUSPECT: (
+        r"(is)?(questionable|substituted|uncertain|suspect|doubtful|overridden|forced)(flag)?"
+    ),
+    ColumnKind.IS_STALE: r"(is)?stale(flag)?",
+    ColumnKind.QUALITY: r"(opc|ua|da|data|value|tag|sample|signal)*"
     r"(qual(it(y|a|ä|ae|é|e|à)t?)?|qlty|calidad|g[uü]e?te|statuscode)(code|detail|string|text|name|flags?|id)?",
-    Kind.UNIT: r"(eng|engg|engineering|value|default|display)?(units?|uom|eg?u|einheit|unidad|unit[eé])"
+    ColumnKind.UNIT: r"(eng|engg|engineering|value|default|display)?(units?|uom|eg?u|einheit|unidad|unit[eé])"
     r"(abbreviation|abbr|name|symbol|ofmeasure|ofmeasurement)?",
-    Kind.STATUS: r"q|qc|qf|sts|stat|state"
+    ColumnKind.STATUS: r"q|qc|qf|sts|stat|state"
     r"|(?!.*(time|date|stamp)$).*(status|qual|valid|good|integrity|flag|health|confidence|zustand).*",
-    Kind.NOTHING: r".*(time|date|stamp)|comments?|notes?|remarks?|desc(ription)?|annotat(ed|ions?)"
+    ColumnKind.NOTHING: r".*(time|date|stamp)|comments?|notes?|remarks?|desc(ription)?|annotat(ed|ions?)"
     r"|batch(id|no)?|shift|operator|user|id|index|row|table|result|checksum",
 }
 _KIND_PATTERNS = {kind: re.compile(pattern) for kind, pattern in _KINDS.items()}
@@ -77,5 +79,7 @@ def word_of(heading: str) -> str:
     return word_and_unit(heading)[0].rstrip("0123456789")
 
 
-def kind_of(word: str) -> Kind:
-    return next((kind for kind, pattern in _KIND_PATTERNS.items() if pattern.fullmatch(word)), Kind.UNKNOWN)
+def kind_of(word: str) -> ColumnKind:
+    return next(
+        (kind for kind, pattern in _KIND_PATTERNS.items() if pattern.fullmatch(word)), ColumnKind.UNKNOWN
+    )

@@ -13,7 +13,7 @@ from plant_adapters.opcua.access import load_access
 from plant_adapters.opcua.binding import bind
 from plant_adapters.opcua.endpoints import identities_of, urls_of
 from plant_adapters.opcua.failures import LinkError, explain, silence
-from plant_adapters.opcua.link import Link
+from plant_adapters.opcua.link import ServerLink
 from plant_adapters.opcua.reader import Reader
 from plant_adapters.opcua.servers import Outage, Server, ServerSet
 from plant_adapters.opcua.session import Session
@@ -39,7 +39,7 @@ class OpcUaAdapter:
         self._server = self._servers.members[0]  # the one in use, or last used
         self._reader = Reader(wiring)
         self._first_seen: dict[int, str] = {}
-        self._link: Link | None = None
+        self._link: ServerLink | None = None
         self._links = 0
         self._kinds: Mapping[str, object] = {}
         self._waiting = "Not yet connected to the plant."  # said while there is a server but no link yet
@@ -132,7 +132,7 @@ class OpcUaAdapter:
             return sending.not_sent(why or "there is no link.")
         return await sending.send(command, link.session, link.binding, self._reader, objection)
 
-    def _objection(self, command: Command, link: Link | None) -> str | None:
+    def _objection(self, command: Command, link: ServerLink | None) -> str | None:
         if outage := self._outage():
             return outage.message if outage.not_ready else f"there is no link. {outage.message}"
         if self._link is not link or command.session not in (None, self._links):
@@ -200,7 +200,9 @@ class OpcUaAdapter:
 
     async def _use(self, server: Server, session: Session) -> None:
         self._server, self._waiting = server, f"Connected to {server.url}; looking up the profile's nodes."
-        link = Link(session, await bind(self.wiring, session), self._reader, partial(self._is_chosen, server))
+        link = ServerLink(
+            session, await bind(self.wiring, session), self._reader, partial(self._is_chosen, server)
+        )
         try:
             await link.subscribe()
             if self.wiring.connection.heartbeat:

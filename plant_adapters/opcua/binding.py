@@ -7,7 +7,7 @@ from typing import Any
 from asyncua import ua
 
 from plant_adapters.opcua.data_types import DataTypes
-from plant_adapters.opcua.methods import Call, MethodError, bind_call
+from plant_adapters.opcua.methods import MethodCall, MethodError, bind_call
 from plant_adapters.opcua.session import Session
 from plant_adapters.opcua.sources import Source, find_sources
 from plant_adapters.wiring import SIMULATION, Wiring
@@ -21,7 +21,7 @@ class Binding:
     heartbeat: Source
     clock: tuple[Any | None, Any | None]  # a simulated plant's time and speed
     kinds: dict[str, Any]  # the VariantType of each actuator for which it is known
-    calls: dict[str, Call]  # each actuator whose method was found and takes the profile's arguments
+    calls: dict[str, MethodCall]  # each actuator whose method was found and takes the profile's arguments
     uncallable: dict[str, str]  # why not, for the others that have a method
 
     @cached_property
@@ -62,7 +62,7 @@ async def bind(wiring: Wiring, session: Session) -> Binding:
     await _drop_argument_indexes(wiring, session, sources)
     written = {name: sources[each.point.address] for name, each in actuators.items() if not each.method}
     kinds = await _written_kinds(session, types, written)
-    calls: dict[str, Call] = {}
+    calls: dict[str, MethodCall] = {}
     uncallable: dict[str, str] = {}
     for callers in dict.fromkeys(actuator.callers for actuator in actuators.values() if actuator.method):
         try:

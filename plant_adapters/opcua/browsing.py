@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from asyncua import ua
 
-from plant_adapters.opcua.data_types import DataTypes, Layout, plain_id
+from plant_adapters.opcua.data_types import DataTypes, StructureLayout, plain_id
 from plant_adapters.opcua.failures import LinkError
 from plant_adapters.opcua.methods import Argument, signature_of
 from plant_adapters.opcua.properties import DESCRIBING, Description, Properties
@@ -48,7 +48,7 @@ class ServerTag:
         return Address(self.node, self.index, self.member, self.bit)
 
 
-class Listing(NamedTuple):
+class TagListing(NamedTuple):
     tags: list[ServerTag]  # in order of path, each node followed by its parts
     gaps: list[str]  # what could not be listed, as whole sentences
 
@@ -59,7 +59,7 @@ class _Place(NamedTuple):
     node_class: Any
 
 
-async def browse(session: Session, under: str | None = None) -> Listing:
+async def browse(session: Session, under: str | None = None) -> TagListing:
     """Every variable and method below a node, by default the Objects folder."""
     root = session.resolve(under) if under else ua.NodeId(ua.ObjectIds.ObjectsFolder)
     (found,) = await session.read([root], ua.AttributeIds.BrowseName)
@@ -69,7 +69,7 @@ async def browse(session: Session, under: str | None = None) -> Listing:
     places = sorted(await browser.walk(root), key=lambda place: place.path)
     tags = await browser.variables([place for place in places if place.node_class == _CLASSES.Variable])
     tags += [await browser.method(place) for place in places if place.node_class == _CLASSES.Method]
-    return Listing(tags, browser.gaps)
+    return TagListing(tags, browser.gaps)
 
 
 class _Browser:
@@ -142,16 +142,16 @@ class _Browser:
             place.path, self._session.name_of(place.node), "", None, None, "", None, {}, False, ""
         )
 
-    async def _describe_members(self, layout: Layout | None) -> None:
+    async def _describe_members(self, layout: StructureLayout | None) -> None:
         new = [
             member for member in (layout.members if layout else ()) if member.data_type not in self._of_types
         ]
         self._of_types |= await self._properties.describe_types([member.data_type for member in new])
         for member in new:
-            await self._describe_members(member.kind if isinstance(member.kind, Layout) else None)
+            await self._describe_members(member.kind if isinstance(member.kind, StructureLayout) else None)
 
     def _rows(
-        self, tag: ServerTag, at: Any, layout: Layout | None, stated: Description
+        self, tag: ServerTag, at: Any, layout: StructureLayout | None, stated: Description
     ) -> Iterator[ServerTag]:
         """A value, then its parts. `at` is a Leaf, or a structure's members or elements."""
         if isinstance(at, Leaf) and isinstance(at.value, list):
@@ -171,7 +171,7 @@ class _Browser:
             for member in layout.members if layout else ():
                 if member.name in at and (path := (*tag.path, member.name)) not in self._paths:
                     inner = replace(tag, path=path, member=".".join(filter(None, (tag.member, member.name))))
-                    kind = member.kind if isinstance(member.kind, Layout) else None
+                    kind = member.kind if isinstance(member.kind, StructureLayout) else None
                     yield from self._rows(inner, at[member.name], kind, self._of_types[member.data_type])
         else:
             yield _single(tag, at, stated)

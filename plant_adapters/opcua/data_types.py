@@ -27,7 +27,7 @@ class Member(NamedTuple):
 
 
 @dataclass(eq=False)
-class Layout:
+class StructureLayout:
     """A structure's members, in the order of their bytes."""
 
     encoding: Any  # the NodeId that its values carry
@@ -41,7 +41,7 @@ class DataTypes:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._kinds: dict[Any, Any | None] = dict(_BUILT_IN)
-        self._layouts: dict[Any, Layout | None] = {}
+        self._layouts: dict[Any, StructureLayout | None] = {}
 
     async def kind(self, data_type: Any | None, depth: int = 0) -> Any | None:
         """The VariantType of its values, or None if the server does not say."""
@@ -61,7 +61,7 @@ class DataTypes:
             kinds[i] = await self.kind(declared[i]) if held.to_python() is None else held.Value.VariantType
         return kinds
 
-    async def layout_of(self, data_type: Any | None, encoding: Any | None) -> Layout | None:
+    async def layout_of(self, data_type: Any | None, encoding: Any | None) -> StructureLayout | None:
         """For a variable of this declared type whose value has this encoding, which may be a subtype's."""
         layout = await self._layout(data_type, 0) if data_type else None
         if encoding is not None and (layout is None or layout.encoding != encoding):
@@ -72,7 +72,7 @@ class DataTypes:
         (found,) = await self._session.children([node], reference, inverse=True)
         return next((plain_id(each.NodeId) for each in found.references), None)
 
-    async def _layout(self, data_type: Any | None, depth: int) -> Layout | None:
+    async def _layout(self, data_type: Any | None, depth: int) -> StructureLayout | None:
         if data_type in self._layouts or depth > MAX_DEPTH:
             return self._layouts.get(data_type)
         (stated,) = await self._session.read([data_type], ua.AttributeIds.DataTypeDefinition)
@@ -80,7 +80,9 @@ class DataTypes:
         if not isinstance(definition := stated.to_python(), ua.StructureDefinition):
             return None
         form, own = definition.StructureType, definition.Fields or []
-        layout = Layout(definition.DefaultEncodingId, form in (_FORMS.Union, _FORMS.UnionWithSubtypedValues))
+        layout = StructureLayout(
+            definition.DefaultEncodingId, form in (_FORMS.Union, _FORMS.UnionWithSubtypedValues)
+        )
         # Some servers leave out the members that a structure inherits.
         base = await self._layout(definition.BaseDataType, depth + 1)
         names = {each.Name for each in own}

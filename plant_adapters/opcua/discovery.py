@@ -25,7 +25,7 @@ class NoDiscoveryError(LinkError):
     """The server answers, but will not say what it offers without a secure channel."""
 
 
-class Offer(NamedTuple):
+class SecurityOffer(NamedTuple):
     url: str  # for the session. Only its path is ever taken from the server.
     description: Any  # an EndpointDescription
 
@@ -43,13 +43,13 @@ def policy_class(connection: Connection) -> Any:
     return getattr(security_policies, f"SecurityPolicy{name}")
 
 
-async def discover(url: str, connection: Connection) -> Offer:
+async def discover(url: str, connection: Connection) -> SecurityOffer:
     """The server's endpoint that has the profile's security."""
     endpoints = await _endpoints(url, connection.timeout)
     wanted = (MODES[connection.security], policy_class(connection).URI)
     for endpoint in endpoints:
         if (endpoint.SecurityMode, endpoint.SecurityPolicyUri) == wanted:
-            return Offer(_session_url(url, endpoint.EndpointUrl or ""), endpoint)
+            return SecurityOffer(_session_url(url, endpoint.EndpointUrl or ""), endpoint)
     words = _WORDS.get(connection.security)
     asked = f"{words} with {connection.policy}" if words else "a connection without security"
     raise LinkError(f"The server at {url} does not offer {asked}. {_advice(endpoints)}")

@@ -13,7 +13,7 @@ from plant_adapters.opcua.clock import SKEW_READS
 from plant_adapters.opcua.endpoints import urls_of
 from plant_adapters.opcua.node_checks import Check, check_methods, check_nodes
 from plant_adapters.opcua.reader import HEARTBEAT_SAMPLING_S, Reader
-from plant_adapters.opcua.sampling import Pulse
+from plant_adapters.opcua.sampling import HeartbeatFeed
 from plant_adapters.opcua.session import Session
 from plant_adapters.opcua.subscription import Sampling, Subscription
 from plant_adapters.opcua.trust import RENEW_WITHIN_DAYS, weakness
@@ -111,7 +111,7 @@ def _server(session: Session) -> Iterator[Check]:
 
 
 async def _heartbeat(binding: Binding, session: Session) -> Check:
-    connection, source, pulse = binding.wiring.connection, binding.heartbeat, Pulse()
+    connection, source, pulse = binding.wiring.connection, binding.heartbeat, HeartbeatFeed()
     if (heartbeat := connection.heartbeat) is None:
         advice = "Name a counter that its program changes, as `heartbeat` in [connection]."
         return Check("warning", "heartbeat", f"A stopped controller would go unnoticed. {advice}")

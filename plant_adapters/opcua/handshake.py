@@ -11,15 +11,15 @@ from plant_adapters.opcua import channel as channels
 from plant_adapters.opcua.access import Access
 from plant_adapters.opcua.certificates import application_uri
 from plant_adapters.opcua.channel import Channel
-from plant_adapters.opcua.discovery import MODES, NoDiscoveryError, Offer, discover, policy_class
+from plant_adapters.opcua.discovery import MODES, NoDiscoveryError, SecurityOffer, discover, policy_class
 from plant_adapters.opcua.failures import TRUST_US, LinkError, explain
 from plant_adapters.opcua.server_certificate import ServerCertificate
-from plant_adapters.opcua.trust import Trust, check_trusted
+from plant_adapters.opcua.trust import ServerTrust, check_trusted
 
 
 class Connected(NamedTuple):
     channel: Channel
-    trust: Trust | None  # None without security
+    trust: ServerTrust | None  # None without security
 
 
 async def connect(access: Access) -> Connected:
@@ -37,7 +37,7 @@ async def connect(access: Access) -> Connected:
     return Connected(channel, trust)
 
 
-async def _offer(access: Access) -> Offer | None:
+async def _offer(access: Access) -> SecurityOffer | None:
     try:
         return await discover(access.url, access.connection)
     except NoDiscoveryError:
@@ -46,7 +46,7 @@ async def _offer(access: Access) -> Offer | None:
         return None  # the pin is all that a secure channel needs
 
 
-def _secure(client: Any, access: Access, offer: Offer | None) -> Trust:
+def _secure(client: Any, access: Access, offer: SecurityOffer | None) -> ServerTrust:
     assert access.ours is not None
     chain = offer.chain if offer else [pin for pin in (access.pinned,) if pin]
     trust = check_trusted(chain, offer.description.Server.ApplicationUri if offer else None, access)
@@ -70,7 +70,7 @@ async def _shielded(steps: Any) -> None:
         handshake.cancel()
 
 
-async def _begin(channel: Channel, access: Access, offer: Offer | None) -> None:
+async def _begin(channel: Channel, access: Access, offer: SecurityOffer | None) -> None:
     client = channel.client
     try:
         await channel.open()

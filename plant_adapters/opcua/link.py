@@ -19,7 +19,7 @@ SPEED_CHECK_S = 0.1
 REBIND_EVERY_S = 5.0
 
 
-class Link:
+class ServerLink:
     """Its methods raise whatever the session does."""
 
     def __init__(

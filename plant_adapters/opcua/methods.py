@@ -29,22 +29,22 @@ class Argument(NamedTuple):
     length: int  # 0 if it is not stated
 
 
-class Signature(NamedTuple):
+class MethodSignature(NamedTuple):
     inputs: list[Argument]
     outputs: list[Argument]
 
 
-class Input(NamedTuple):
+class MethodInput(NamedTuple):
     kind: Any | None
     actuators: tuple[str, ...]  # in the order of an array's elements
     is_array: bool
 
 
 @dataclass(frozen=True)
-class Call:
+class MethodCall:
     owner: Any
     node: Any
-    inputs: tuple[Input, ...]
+    inputs: tuple[MethodInput, ...]
     outputs: tuple[str, ...]  # their names
     success: tuple[tuple[int, tuple[Setting, ...]], ...]  # an output's place, and the values that mean it
     is_pulse: bool  # so no read-back will show whether it worked
@@ -72,7 +72,7 @@ class Call:
         return Delivery.ACCEPTED, ""
 
 
-async def signature_of(session: Session, types: DataTypes, method: Any | None) -> Signature | None:
+async def signature_of(session: Session, types: DataTypes, method: Any | None) -> MethodSignature | None:
     """None if there is no such method, or it cannot be read."""
     (node_class,) = await session.read([method], ua.AttributeIds.NodeClass)
     if node_class.to_python() != ua.NodeClass.Method:
@@ -95,10 +95,10 @@ async def signature_of(session: Session, types: DataTypes, method: Any | None) -
                 for n, a in enumerate(data.to_python() or [])
             ]
         )
-    return Signature(*lists)
+    return MethodSignature(*lists)
 
 
-async def bind_call(session: Session, types: DataTypes, callers: Mapping[str, ActuatorWiring]) -> Call:
+async def bind_call(session: Session, types: DataTypes, callers: Mapping[str, ActuatorWiring]) -> MethodCall:
     """`callers` are the actuators of one method, in the profile's order. Raises MethodError."""
     method = next(actuator.method for actuator in callers.values() if actuator.method)
     owner, node = session.resolve(method.object), session.resolve(method.node)
@@ -110,10 +110,10 @@ async def bind_call(session: Session, types: DataTypes, callers: Mapping[str, Ac
     stated = dict.fromkeys(actuator.success for actuator in callers.values() if actuator.success)
     success = tuple((_place(each.output, outputs), each.values) for each in stated)
     passed = {name: actuator.element for name, actuator in callers.items() if not actuator.momentary}
-    return Call(owner, node, _inputs(signature.inputs, passed), outputs, success, is_pulse=not passed)
+    return MethodCall(owner, node, _inputs(signature.inputs, passed), outputs, success, is_pulse=not passed)
 
 
-def _inputs(arguments: Sequence[Argument], passed: Mapping[str, int | None]) -> tuple[Input, ...]:
+def _inputs(arguments: Sequence[Argument], passed: Mapping[str, int | None]) -> tuple[MethodInput, ...]:
     """An array takes the next actuators: by their `index` if they have one, or else as they come."""
     left, inputs = list(passed), []
     takes = sum(argument.length or 1 for argument in arguments)
@@ -138,7 +138,7 @@ def _inputs(arguments: Sequence[Argument], passed: Mapping[str, int | None]) -> 
             and any(e.rank == 1 and not e.length for e in later)
         ):
             raise MethodError("It takes several arrays of unstated length. Give each element its `index`.")
-        inputs.append(Input(argument.kind, tuple(names), is_array))
+        inputs.append(MethodInput(argument.kind, tuple(names), is_array))
         left = left[len(names) :]
     if left:
         raise miscounted

@@ -17,7 +17,7 @@ from plant_adapters.opcua.session import Session, parse_node
 from plant_adapters.opcua.sources import Source
 from plant_adapters.opcua.structures import PartError
 from plant_adapters.opcua.values import SCALARS, TEXTS, WHOLE, decode, is_absent, may, quality_of, stored
-from plant_adapters.tracks import Track
+from plant_adapters.tracks import HealthTrack
 from plant_adapters.wiring import SIMULATION, Point
 from profiles.errors import nearest
 from profiles.schema.profile import Profile
@@ -206,7 +206,7 @@ def _doubts(use: _Use, found: _Found, binding: Binding) -> Iterator[str]:
     else:
         value, quality, detail = decode(found.data, use.point, found.source)
         sample = Sample(use.subject, value, 0.0, quality, detail=detail)
-    track = Track("It", use.tag, math.inf)
+    track = HealthTrack("It", use.tag, math.inf)
     if sample:
         track.take(sample)
     if (reading := track.reading(0.0)).problem:

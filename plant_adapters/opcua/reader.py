@@ -14,7 +14,7 @@ from plant_adapters.opcua.binding import Binding
 from plant_adapters.opcua.clock import PlantClock, Skew, SkewMeter
 from plant_adapters.opcua.meanings import Meanings
 from plant_adapters.opcua.parts import PartWriter, is_written_back
-from plant_adapters.opcua.sampling import Feed, Pulse
+from plant_adapters.opcua.sampling import Feed, HeartbeatFeed
 from plant_adapters.opcua.session import MAX_NODES_A_REQUEST, Session
 from plant_adapters.opcua.subscription import Sampling
 from plant_adapters.opcua.values import MEANING_CHANGED, good_value, status_code
@@ -30,7 +30,7 @@ class Reader:
 
     def __init__(self, wiring: Wiring) -> None:
         self.clock = PlantClock(wiring.period_s)
-        self.pulse = Pulse()
+        self.pulse = HeartbeatFeed()
         self.meanings = Meanings(wiring)
         self.parts = PartWriter()
         self.synthetic = False

@@ -108,7 +108,7 @@ class Feed:
         return sample._replace(is_new=True, sampled_s=sampled_s)
 
 
-class Pulse:
+class HeartbeatFeed:
     """Counts a heartbeat's changes, so that one that wraps or toggles always gives a new number."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ from asyncua import ua
 from plant_adapters.interface import Answer, Command, Delivery
 from plant_adapters.opcua.binding import Binding
 from plant_adapters.opcua.failures import explain, status_name, status_of
-from plant_adapters.opcua.methods import Call
+from plant_adapters.opcua.methods import MethodCall
 from plant_adapters.opcua.reader import Reader
 from plant_adapters.opcua.session import Session
 from plant_adapters.opcua.structures import PartError
@@ -65,7 +65,7 @@ async def send(
     return answer
 
 
-async def _ask(session: Session, request: Any, call: Call | None, deadline: float) -> Answer:
+async def _ask(session: Session, request: Any, call: MethodCall | None, deadline: float) -> Answer:
     service = session.client.uaclient
     try:
         async with asyncio.timeout_at(deadline):
@@ -88,7 +88,7 @@ async def _ask(session: Session, request: Any, call: Call | None, deadline: floa
     return Answer(delivery, "; ".join(filter(None, (name, call.describe(returned), why))))
 
 
-def _call_for(command: Command, binding: Binding) -> Call | None:
+def _call_for(command: Command, binding: Binding) -> MethodCall | None:
     calls = {binding.calls.get(name) for name in command.values}
     if len(calls) != 1 or (calls == {None} and len(command.values) > 1):
         raise _NotSentError("a command is one write or one method call.")

@@ -22,14 +22,14 @@ _OUT_OF_SERVICE = {0: "is in maintenance", 1: "is a standby or has no data"}
 _STATES = {state.value: state.name for state in ua.ServerState}
 
 
-class Service(NamedTuple):
+class ServiceState(NamedTuple):
     """What a server says of itself. One that does not say is taken to be running."""
 
     level: int | None = None
     state: int = 0
 
     @classmethod
-    def read(cls, level: Any, state: Any) -> "Service":
+    def read(cls, level: Any, state: Any) -> "ServiceState":
         """From the DataValues of SERVICE_NODES."""
         stated_level, stated_state = level.to_python(), state.to_python()
         return cls(

@@ -14,7 +14,7 @@ from asyncua import ua
 from plant_adapters.opcua.access import Access
 from plant_adapters.opcua.failures import explain, status_name, status_of
 from plant_adapters.opcua.handshake import Connected, connect
-from plant_adapters.opcua.servers import SERVICE_NODES, Service
+from plant_adapters.opcua.servers import SERVICE_NODES, ServiceState
 from plant_adapters.opcua.trust import security_notices
 
 MAX_NODES_A_REQUEST = 1000  # decoding a larger answer would hold up the event loop
@@ -61,7 +61,7 @@ class Session:
         self.trust = connected.trust
         self.client = connected.channel.client
         self.max_bytes = connected.channel.max_bytes
-        self.service = Service()  # as of the last `read_in_service`
+        self.service = ServiceState()  # as of the last `read_in_service`
         self.namespaces: list[str] = []
         self.answered_at = time.monotonic()
         self._first_seen = first_seen
@@ -150,7 +150,9 @@ class Session:
     async def read_in_service(self, nodes: Sequence[Any | None]) -> list[Any] | None:
         """Reads the server's own state with these. None if that shows it to be out of service."""
         *found, level, state = await self.read([*nodes, *SERVICE_NODES])
-        self.service = Service.read(NO_SUCH_NODE if self.access.connection.no_service_level else level, state)
+        self.service = ServiceState.read(
+            NO_SUCH_NODE if self.access.connection.no_service_level else level, state
+        )
         return None if self.service.problem(self.access.url) else found
 
     async def children(

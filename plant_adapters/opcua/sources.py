@@ -6,7 +6,7 @@ from typing import Any
 
 from asyncua import ua
 
-from plant_adapters.opcua.data_types import DataTypes, Layout, plain_id
+from plant_adapters.opcua.data_types import DataTypes, StructureLayout, plain_id
 from plant_adapters.opcua.session import Session
 from plant_adapters.opcua.structures import Leaf, PartError, members_of, raw
 from profiles.errors import nearest
@@ -22,7 +22,7 @@ class Source:
     node: Any | None  # None where the server lacks its namespace
     steps: tuple[str | int, ...] = ()  # members by name, and elements by number
     bit: int | None = None
-    layout: Layout | None = None
+    layout: StructureLayout | None = None
 
     @property
     def has_members(self) -> bool:
@@ -54,9 +54,9 @@ class Source:
             return _TYPES.Byte if self.steps and node_kind is _TYPES.ByteString else node_kind
         kind: Any = self.layout
         for name in (step for step in self.steps if isinstance(step, str)):
-            members = kind.members if isinstance(kind, Layout) else ()
+            members = kind.members if isinstance(kind, StructureLayout) else ()
             kind = next((member.kind for member in members if member.name == name), None)
-        return _TYPES.ExtensionObject if isinstance(kind, Layout) else kind
+        return _TYPES.ExtensionObject if isinstance(kind, StructureLayout) else kind
 
 
 def held_as(leaf: Leaf) -> str:
@@ -76,7 +76,7 @@ class _Finder:
     def __init__(self, session: Session, types: DataTypes) -> None:
         self._session, self._types = session, types
         self._children: dict[Any, dict[str, Any]] = {}
-        self._shapes: dict[Any, tuple[bool, Layout | None]] = {}
+        self._shapes: dict[Any, tuple[bool, StructureLayout | None]] = {}
 
     async def source(self, address: Address) -> Source:
         node, steps = self._session.resolve(address.node), steps_of(address.member)
@@ -97,7 +97,7 @@ class _Finder:
             self._children[node] = {each.BrowseName.Name: plain_id(each.NodeId) for each in found.references}
         return self._children[node].get(step)
 
-    async def _shape(self, node: Any) -> tuple[bool, Layout | None]:
+    async def _shape(self, node: Any) -> tuple[bool, StructureLayout | None]:
         """Whether it is an array, and the layout of the structures that it holds."""
         if node not in self._shapes:
             wanted = (ua.AttributeIds.Value, ua.AttributeIds.ValueRank, ua.AttributeIds.DataType)
@@ -109,7 +109,7 @@ class _Finder:
         return self._shapes[node]
 
 
-async def layout_for(types: DataTypes, data_type: Any | None, value: Any) -> Layout | None:
+async def layout_for(types: DataTypes, data_type: Any | None, value: Any) -> StructureLayout | None:
     whole = raw(value[0] if isinstance(value, list) and value else value)
     return await types.layout_of(data_type, whole.TypeId if whole else None)
 
@@ -127,7 +127,7 @@ def _element(at: Any, index: int) -> Any:
     return Leaf(elements[index], _TYPES.Byte if isinstance(elements, bytes) else at.kind)
 
 
-def _member(at: Any, name: str, layout: Layout | None) -> Any:
+def _member(at: Any, name: str, layout: StructureLayout | None) -> Any:
     if isinstance(at, list) or (isinstance(at, Leaf) and isinstance(at.value, list)):
         raise PartError(f"it is an array, so {name} needs an `index`")
     if isinstance(at, Leaf):

@@ -9,7 +9,7 @@ from asyncua import ua
 from asyncua.common.utils import Buffer
 from asyncua.ua.ua_binary import Primitives, extensionobject_to_binary, pack_uatype, unpack_uatype
 
-from plant_adapters.opcua.data_types import MAX_DEPTH, Layout, Member
+from plant_adapters.opcua.data_types import MAX_DEPTH, Member, StructureLayout
 
 
 class PartError(Exception):
@@ -34,7 +34,7 @@ def raw(value: Any) -> Any | None:
     return ua.ExtensionObject(encoding, Primitives.Bytes.unpack(data))
 
 
-def members_of(value: Any, layout: Layout) -> dict[str, Any]:
+def members_of(value: Any, layout: StructureLayout) -> dict[str, Any]:
     """Each member is a Leaf, a dict of further members, or a list of either."""
     whole = raw(value)
     if whole is None:
@@ -53,7 +53,7 @@ def with_member(value: Any, leaf: Leaf, new: Any) -> Any:
 
 
 @lru_cache(maxsize=256)  # many tags may be members of one value
-def _parsed(body: bytes, layout: Layout) -> dict[str, Any] | None:
+def _parsed(body: bytes, layout: StructureLayout) -> dict[str, Any] | None:
     data = Buffer(body)
     try:
         found = _structure(data, layout, 0)
@@ -62,7 +62,7 @@ def _parsed(body: bytes, layout: Layout) -> dict[str, Any] | None:
     return None if len(data) else found
 
 
-def _structure(data: Any, layout: Layout, depth: int) -> dict[str, Any]:
+def _structure(data: Any, layout: StructureLayout, depth: int) -> dict[str, Any]:
     if depth > MAX_DEPTH:
         raise ValueError("too deep")
     members = layout.members
@@ -78,7 +78,7 @@ def _structure(data: Any, layout: Layout, depth: int) -> dict[str, Any]:
 
 def _member(data: Any, member: Member, depth: int) -> Any:
     def one() -> Any:
-        if isinstance(member.kind, Layout):
+        if isinstance(member.kind, StructureLayout):
             return _structure(data, member.kind, depth + 1)
         start = data.cur_pos
         return Leaf(unpack_uatype(member.kind, data), member.kind, (start, data.cur_pos))

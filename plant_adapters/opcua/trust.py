@@ -14,13 +14,13 @@ from profiles.schema.connection import WEAK_POLICIES, Connection
 RENEW_WITHIN_DAYS = 30
 
 
-class Trust(NamedTuple):
+class ServerTrust(NamedTuple):
     certificate: ServerCertificate
     issuers: Sequence[ServerCertificate] = ()
     doubts: Sequence[str] = ()  # about the trust store, as whole sentences
 
 
-def check_trusted(chain: Sequence[ServerCertificate], uri: str | None, access: Access) -> Trust:
+def check_trusted(chain: Sequence[ServerCertificate], uri: str | None, access: Access) -> ServerTrust:
     """`chain` and the application `uri` are as the server gave them. Raises LinkError."""
     theirs, shown = chain[0], f"The server at {access.url} shows a certificate"
     if access.trust_store is None and theirs != access.pinned:
@@ -32,16 +32,16 @@ def check_trusted(chain: Sequence[ServerCertificate], uri: str | None, access: A
             f"If that cannot be done, {ACCEPT_WEAK}."
         )
     if access.trust_store is None:
-        return Trust(theirs)
+        return ServerTrust(theirs)
     store = TrustStore(access.trust_store)
     try:
         issuers = store.verify(chain, access.url, uri)
     except DistrustError as error:
         raise LinkError(f"{shown} {error.args[0] if error.args else _unknown(theirs)}") from None
-    return Trust(theirs, issuers, store.overdue_lists([theirs, *issuers]))
+    return ServerTrust(theirs, issuers, store.overdue_lists([theirs, *issuers]))
 
 
-def security_notices(access: Access, trust: Trust | None) -> list[str]:
+def security_notices(access: Access, trust: ServerTrust | None) -> list[str]:
     """Worked out at each call, since a certificate ages while its session lasts."""
     held = {
         "Our certificate": access.ours and access.ours.certificate,
@@ -62,7 +62,7 @@ def security_notices(access: Access, trust: Trust | None) -> list[str]:
     return [*filter(None, [weakness(access, trust)]), *notices, *trust.doubts]
 
 
-def weakness(access: Access, trust: Trust) -> str | None:
+def weakness(access: Access, trust: ServerTrust) -> str | None:
     """What the profile's `accept_weak_security` has let through, if anything."""
     connection = access.connection
     weak = [*_weak_settings(connection), *(f"its certificate {flaw}" for flaw in _flaws(trust.certificate))]

@@ -58,7 +58,7 @@ class Action(Section):
     safe_state: SafeState | None = Field(None, description="The way out when too little is known.")
 
 
-class Step(Section):
+class ProcedureStep(Section):
     """One move of a procedure. The next is offered once this one is confirmed and its `expect` is met."""
 
     action: Name = Field(description="The action.")
@@ -69,7 +69,7 @@ class Procedure(Section):
     """Moves in a fixed order. Each is gated on fresh readings and commanded by a person."""
 
     description: Text = Field("", description="What it achieves.")
-    steps: tuple[Step, ...] = Field(min_length=1, max_length=100, description="In order.")
+    steps: tuple[ProcedureStep, ...] = Field(min_length=1, max_length=100, description="In order.")
 
 
 class Approval(Section):

@@ -137,7 +137,7 @@ class Dynamics(Section):
         return tuple(TopologicalSorter(reads).static_order())
 
 
-class Consequence(Section):
+class ConsequenceSettings(Section):
     """How tier T4 looks ahead."""
 
     horizon: Duration = Field(3600.0, description="How far ahead the envelope must hold.")

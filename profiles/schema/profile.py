@@ -12,7 +12,7 @@ from profiles.expressions import Expression
 from profiles.schema.authority import Action, Advisors, Approval, Escalation, Procedure, Proposals
 from profiles.schema.connection import Connection
 from profiles.schema.drawing import Drawing
-from profiles.schema.dynamics import Consequence, Dynamics
+from profiles.schema.dynamics import ConsequenceSettings, Dynamics
 from profiles.schema.experience import Experience
 from profiles.schema.fields import Name, Section, Text
 from profiles.schema.goals import Hazard, Limit, Target
@@ -32,7 +32,7 @@ class Profile(Section):
     actuators: dict[Name, Actuator] = Field({}, max_length=5000, description="What is moved.")
     model: Dynamics = Field(Dynamics(), description="The equations.")
     experience: Experience | None = Field(None, description="What the history of a learnt model covered.")
-    consequence: Consequence = Field(Consequence(), description="How T4 looks ahead.")
+    consequence: ConsequenceSettings = Field(ConsequenceSettings(), description="How T4 looks ahead.")
     envelope: dict[Name, Limit] = Field({}, max_length=200, description="Safety limits.")
     targets: dict[Name, Target] = Field({}, max_length=200, description="Operating specifications.")
     hazards: dict[Name, Hazard] = Field({}, max_length=1000, description="Abnormal situations.")

@@ -23,7 +23,7 @@ MOST_SETTLING_HORIZONS = 8
 AT_REST = 1e-3  # the change in a horizon, as a share of an instrument's range
 
 
-class Variable(NamedTuple):
+class FmuVariable(NamedTuple):
     unit: str
     start: float | None
     is_settable: bool  # while the FMU runs
@@ -59,7 +59,7 @@ class BoundFmu:
         self.path, self.profile, self.horizon_s = path, profile, max(profile.horizons_s)
         self._child = child = FmuChild(path, profile.simulation)
         self.close = child.close
-        self.variables = {name: Variable(*own) for name, own in child.description["variables"].items()}
+        self.variables = {name: FmuVariable(*own) for name, own in child.description["variables"].items()}
         self._is_co_simulation = child.description["kind"] == "CoSimulation"
         kind = "co-simulation" if self._is_co_simulation else "model exchange"
         self.standard = f"FMI {child.description['version']} {kind}"

@@ -19,7 +19,7 @@ NOT_NUMBERS = ("String", "Binary", "Clock")
 ADDRESS_SPACE = 2  # times the limit on memory: libraries reserve more than they use
 
 
-class _Session:
+class _FmuSession:
     def __init__(self, folder: str) -> None:
         import fmpy
 
@@ -124,7 +124,7 @@ def main(folder: str, memory_bytes: str) -> None:
     requests: SimpleQueue[str] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     try:
-        session = _Session(folder)
+        session = _FmuSession(folder)
         print(json.dumps(session.described()), file=answers)
         while True:
             print(json.dumps(session.run(json.loads(requests.get()))), file=answers)

@@ -11,14 +11,14 @@ import numpy as np
 from profiles.schema.experience import TAIL_RISK
 from simulators.identification.error import (
     SMALLEST,
+    ErrorFilter,
     ErrorModel,
-    Filter,
     Setting,
     best_of,
     bounds,
     first_guesses,
 )
-from simulators.identification.regression import Fit
+from simulators.identification.regression import RegressionFit
 from simulators.identification.response import OWN, lagged
 from simulators.twin.rollout import Floats
 
@@ -44,7 +44,7 @@ class Calibrated(NamedTuple):
     unexplained: Floats  # [step]: the filtered level plus wander
 
 
-def calibrated(fit: Fit, doubts: Mapping[str, float], least_noise: float) -> Calibrated:
+def calibrated(fit: RegressionFit, doubts: Mapping[str, float], least_noise: float) -> Calibrated:
     """`doubts` are the least errors of gain, for each actuator whose moves are to bring one."""
     output, residuals = fit.regression.output, fit.held_out_residuals
     responses = np.reshape([fit.step_response(name) for name in doubts], (-1, output.horizon))
@@ -64,7 +64,7 @@ def calibrated(fit: Fit, doubts: Mapping[str, float], least_noise: float) -> Cal
     seen, later = output.seen[output.ahead], residuals[output.ahead]
 
     def forecasts(error: ErrorModel) -> tuple[Floats, Floats, float]:
-        kalman = Filter(error, setting)
+        kalman = ErrorFilter(error, setting)
         innovations, states = kalman.run(residuals)
         errors = later - kalman.means(states, output.origins)
         variances = kalman.spreads(output.origins) + kalman.reading_variances[output.ahead]
@@ -95,7 +95,7 @@ def calibrated(fit: Fit, doubts: Mapping[str, float], least_noise: float) -> Cal
     by = max(by, 0.7) * (1 + FEW_HORIZONS * output.horizon / len(residuals)) ** 0.5
     error = replace(error, noise=noise).scaled(by)
     error = replace(error, gain_errors=tuple(np.maximum(error.gain_errors, least).tolist()))
-    kalman = Filter(error, setting)
+    kalman = ErrorFilter(error, setting)
     (innovations, states), slopes = kalman.run(fit.residuals), fit.structure.curve.slope(output.readings)
     forecast = fit.structure.curve.reading(fit.linear[output.ahead][seen] - errors)
     return Calibrated(

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simulators.identification.history import History
-from simulators.identification.response import WAVE, Source
+from simulators.identification.history import GriddedHistory
+from simulators.identification.response import WAVE, ResponseSource
 from simulators.twin.rollout import Floats
 
 DAY_S = 86_400.0
@@ -19,7 +19,7 @@ STANDS_OUT = 30.0  # times the median power near it
 _PADDING = 16
 
 
-def periods_s(history: History, residuals: Floats) -> list[float]:
+def periods_s(history: GriddedHistory, residuals: Floats) -> list[float]:
     """Those worth trying: a day, and the one with most power, if any stands out."""
     longest_s = history.step_s * min(LONGEST_IN_HORIZONS * history.horizon, len(history) / LEAST_PERIODS)
     steps = np.round((history.times_s - history.times_s.min()) / history.step_s).astype(int)
@@ -38,13 +38,13 @@ def periods_s(history: History, residuals: Floats) -> list[float]:
     return found
 
 
-def waves(history: History, period_s: float) -> Iterator[tuple[str, Source]]:
+def waves(history: GriddedHistory, period_s: float) -> Iterator[tuple[str, ResponseSource]]:
     """The cosine and the sine of each harmonic in turn."""
     count = min(int(period_s / history.step_s / LEAST_STEPS), MOST_HARMONICS)
     for harmonic in range(1, count + 1):
         angles = 2 * np.pi * harmonic / period_s * history.times_s
         for name, wave in zip(wave_names(harmonic), (np.cos, np.sin), strict=True):
-            yield name, Source.of_series(wave(angles))
+            yield name, ResponseSource.of_series(wave(angles))
 
 
 def wave_names(harmonic: int) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from profiles.schema.profile import Profile
 from simulators.identification.cycles import MOST_HARMONICS, wave_names
 from simulators.identification.learning import Identification, Learnt
 from simulators.identification.notation import SymbolTable, short, weighted_sum
-from simulators.identification.response import OWN, WAVE, Form, rounded
+from simulators.identification.response import OWN, WAVE, ResponseForm, rounded
 
 Table = dict[str, Any]
 NEGLIGIBLE = 2e-4  # a term's largest coefficient, in standard deviations
@@ -126,7 +126,7 @@ class _Writer:
             rate = f"({self._symbol(name)} - {past}) / {self._time(self._found.history.horizon / 3)}"
             self._state(past, self._usual(name), 0.01 * actuator.span, rate)
 
-    def _error(self, name: str, learnt: Learnt, forms: Mapping[Form, Any]) -> list[str]:
+    def _error(self, name: str, learnt: Learnt, forms: Mapping[ResponseForm, Any]) -> list[str]:
         """Adds the error's states, and gives those that a reading shows."""
         calibration, scale = learnt.calibration, learnt.scale
         error, horizon = calibration.error, self._found.history.horizon
@@ -189,7 +189,7 @@ class _Writer:
         self._equations[move] = f"({scaled} - {past})" + f" * (1 + {beyond})" * (not is_tied)
         return move
 
-    def _term(self, form: Form, instrument: str) -> str:
+    def _term(self, form: ResponseForm, instrument: str) -> str:
         """A product is taken no further than the history went, so beyond it the model is linear."""
         if form.term and form.term[0].startswith(WAVE):
             return self._wave(form.term[0])
@@ -239,7 +239,7 @@ class _Writer:
             )
         return self._symbol(instrument, f"power{power}")
 
-    def _calm_term(self, form: Form) -> float:
+    def _calm_term(self, form: ResponseForm) -> float:
         return math.prod(self._calm.get(name, 0.0) for name in form.term)
 
     def _usual(self, name: str) -> float:

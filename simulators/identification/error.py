@@ -95,7 +95,7 @@ class Setting(NamedTuple):
     horizon: int
 
 
-class Filter:
+class ErrorFilter:
     """The Kalman filter of one error model. Its gains serve any series with the same readings missing."""
 
     def __init__(self, error: ErrorModel, setting: Setting) -> None:

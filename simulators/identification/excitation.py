@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import median_filter
 
-from simulators.identification.history import History, filled
+from simulators.identification.history import GriddedHistory, filled
 from simulators.identification.response import delayed, lagged, rounded
 from simulators.twin.rollout import Floats
 
@@ -25,12 +25,12 @@ class Tie(NamedTuple):
     departure: float  # the largest that lasted
 
 
-def has_moved(history: History, actuator: str, span: float) -> bool:
+def has_moved(history: GriddedHistory, actuator: str, span: float) -> bool:
     changes = np.nan_to_num(history.changes(actuator))
     return bool(np.ptp(np.cumsum(changes)) > LEAST_MOVE * span)
 
 
-def is_stepwise(history: History, actuator: str) -> bool:
+def is_stepwise(history: GriddedHistory, actuator: str) -> bool:
     """It mostly stands still, or changes in jumps. A loop that is mostly quiet changes in smooth bursts."""
     changes = np.nan_to_num(history.changes(actuator))
     sizes, is_smooth = np.abs(changes), changes[1:] @ changes[:-1] > 0.5 * changes @ changes
@@ -38,7 +38,7 @@ def is_stepwise(history: History, actuator: str) -> bool:
     return bool((sizes > least).mean() < STEPWISE or len(np.unique(filled(history.readings[actuator]))) <= 5)
 
 
-def follows_the_readings(history: History, actuator: str, outputs: Collection[str]) -> bool:
+def follows_the_readings(history: GriddedHistory, actuator: str, outputs: Collection[str]) -> bool:
     """It moved only as a fixed function of the readings, so cause cannot be told from effect."""
     if history.is_designed or is_stepwise(history, actuator):
         return False
@@ -49,7 +49,7 @@ def follows_the_readings(history: History, actuator: str, outputs: Collection[st
     return inside.sum() > 10 * len(read) and _explained(own[inside], *_rows(inside, past, read)) > BY_A_LOOP
 
 
-def answers_the_readings(history: History, actuator: str, outputs: Collection[str]) -> bool:
+def answers_the_readings(history: GriddedHistory, actuator: str, outputs: Collection[str]) -> bool:
     """Whether earlier readings tell more of its next value than its own past does (Granger's test)."""
 
     def past(name: str, *steps: int) -> list[Floats]:
@@ -70,7 +70,7 @@ def answers_the_readings(history: History, actuator: str, outputs: Collection[st
     )
 
 
-def integrates_the_readings(history: History, actuator: str, outputs: Collection[str]) -> bool:
+def integrates_the_readings(history: GriddedHistory, actuator: str, outputs: Collection[str]) -> bool:
     """Its changes are in proportion to the readings, as an integral controller's are."""
     changes, present = (
         np.nan_to_num(history.changes(actuator)),
@@ -79,7 +79,7 @@ def integrates_the_readings(history: History, actuator: str, outputs: Collection
     return not history.is_designed and _explained(changes, [np.zeros(len(history))], present) > BY_AN_INTEGRAL
 
 
-def ties(history: History, actuators: Sequence[str]) -> dict[str, Tie]:
+def ties(history: GriddedHistory, actuators: Sequence[str]) -> dict[str, Tie]:
     """Each actuator that always kept near a weighted sum of earlier ones, as air does with fuel."""
     found: dict[str, Tie] = {}
     values = {name: filled(history.readings[name]) for name in actuators}
@@ -92,7 +92,7 @@ def ties(history: History, actuators: Sequence[str]) -> dict[str, Tie]:
     return found
 
 
-def _tie(history: History, values: Mapping[str, Floats], name: str, others: Sequence[str]) -> Tie:
+def _tie(history: GriddedHistory, values: Mapping[str, Floats], name: str, others: Sequence[str]) -> Tie:
     columns = np.transpose([values[other] - values[other].mean() for other in others])
     rows = np.ones(len(history), bool)
     for _ in range(2):  # the second time without moments at which one had moved and another had yet to

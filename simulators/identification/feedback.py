@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulators.identification.regression import Fit, Regression
-from simulators.identification.response import OWN, Source, Structure, chain_output, fed_back
+from simulators.identification.regression import Regression, RegressionFit
+from simulators.identification.response import OWN, ResponseSource, Structure, chain_output, fed_back
 from simulators.twin.rollout import Floats
 
 MOST_STEPS = 8
@@ -25,19 +25,19 @@ PARTS_IN_LAG, MOST_PARTS = 6, 8  # into which a step is cut for a true run
 
 class _ChainRun(NamedTuple):
     coefficients: Floats
-    own: Source  # the chain's output
+    own: ResponseSource  # the chain's output
     response: Floats
     slopes: Floats  # [step, lag]: the derivative of what enters each link, by that output
     gain: Floats  # the same, of the whole response
     squares: float  # of the whitened residuals
 
 
-def linearised(fit: Fit) -> Fit:
+def linearised(fit: RegressionFit) -> RegressionFit:
     """About the run of a response that has no feedback yet."""
     return _about(fit, _run(fit, fit.coefficients))
 
 
-def settled(fit: Fit) -> Fit | None:
+def settled(fit: RegressionFit) -> RegressionFit | None:
     """With the coefficients whose true run fits best. None if that run is unstable."""
     with np.errstate(all="ignore"):
         run = _run(fit, fit.coefficients)
@@ -57,22 +57,22 @@ def settled(fit: Fit) -> Fit | None:
     return replace(fit, given=run.coefficients) if is_stable and _is_tame(fit, run) else None
 
 
-def with_structure(fit: Fit, structure: Structure) -> Fit:
+def with_structure(fit: RegressionFit, structure: Structure) -> RegressionFit:
     """Fitted in full. If that is unstable, no term is dropped, and any new one has no effect."""
     if structure == fit.structure:
         return fit
-    other = Fit(fit.regression, structure)
+    other = RegressionFit(fit.regression, structure)
     if OWN not in fit.regression.output.sources:
         return other
     if found := settled(other):
         return found
-    wider = Fit(fit.regression, fit.structure.with_terms(*structure.terms))
+    wider = RegressionFit(fit.regression, fit.structure.with_terms(*structure.terms))
     return replace(
         wider, given=np.append(fit.coefficients, np.zeros(len(wider.coefficients) - len(fit.coefficients)))
     )
 
 
-def _is_tame(fit: Fit, run: _ChainRun) -> bool:
+def _is_tame(fit: RegressionFit, run: _ChainRun) -> bool:
     """The feedback is neither too quick for the steps to follow, nor explosive."""
     lags, starts = fit.structure.lags, fit.regression.output.starts
     if not (np.isfinite(run.squares) and np.abs(run.slopes[:, 0]).max() < QUICKEST * lags[0]):
@@ -80,19 +80,19 @@ def _is_tame(fit: Fit, run: _ChainRun) -> bool:
     return bool(np.abs(fed_back(lags, run.slopes, np.ones(len(starts)), starts)).max() < MOST_AMPLIFIED)
 
 
-def _about(fit: Fit, run: _ChainRun) -> Fit:
+def _about(fit: RegressionFit, run: _ChainRun) -> RegressionFit:
     output, lags = fit.regression.output, fit.structure.lags
     output = output.linearised(run.own, lambda row: run.gain * fed_back(lags, run.slopes, row, output.starts))
-    about = Fit(Regression(output, fit.regression.error, fit.structure.curve), fit.structure)
+    about = RegressionFit(Regression(output, fit.regression.error, fit.structure.curve), fit.structure)
     output.offset = run.response - about.predicted(run.coefficients)
     return about
 
 
-def _run(fit: Fit, coefficients: Floats) -> _ChainRun:
+def _run(fit: RegressionFit, coefficients: Floats) -> _ChainRun:
     """What enters the chain, and what acts at once, are each a cubic in the chain's output."""
     output, lags, steps = fit.regression.output, fit.structure.lags, len(fit.linear)
     entering, direct = np.zeros((4, len(lags), steps)), np.zeros((4, steps))
-    sources = {**output.sources, OWN: Source.of_series(np.ones(steps))}
+    sources = {**output.sources, OWN: ResponseSource.of_series(np.ones(steps))}
     for form, place in fit.places.items():
         (held, now), row, power = (
             form.product(sources, output.starts),
@@ -109,5 +109,5 @@ def _run(fit: Fit, coefficients: Floats) -> _ChainRun:
     gain = 1 + direct[1] + now * (2 * direct[2] + 3 * now * direct[3])
     response = now + direct[0] + now * (direct[1] + now * (direct[2] + now * direct[3]))
     whitened = fit.regression.filters(fit.structure.smoothing).whitened(fit.linear - response)
-    own = Source(0.0, 1.0, now, held, is_actuator=False, may_be_direct=True)
+    own = ResponseSource(0.0, 1.0, now, held, is_actuator=False, may_be_direct=True)
     return _ChainRun(coefficients, own, response, slopes, gain, float(whitened @ whitened))

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from simulators.identification.feedback import with_structure
-from simulators.identification.regression import Fit
+from simulators.identification.regression import RegressionFit
 
 SHOWN = 3.0  # standard errors
 # An effect is left out if, at two standard errors and over the actuator's whole range in the history, it is
@@ -18,7 +18,7 @@ MOST_DOUBT = 3.0  # one of two tied actuators is unlikely to do more alone than 
 ENOUGH_MOVES = 20  # with fewer, the standard error is itself in doubt
 
 
-def gain_doubts(fit: Fit, rivals: Sequence[Fit]) -> dict[str, float]:
+def gain_doubts(fit: RegressionFit, rivals: Sequence[RegressionFit]) -> dict[str, float]:
     """By actuator: the regression's error or the gap to a rival, and what may act through a helper."""
     sources = {name: fit.regression.output.sources[name] for name in fit.structure.sources}
     doubts = {}
@@ -31,7 +31,7 @@ def gain_doubts(fit: Fit, rivals: Sequence[Fit]) -> dict[str, float]:
     return doubts
 
 
-def unproven(fit: Fit, doubts: Mapping[str, float]) -> dict[str, float]:
+def unproven(fit: RegressionFit, doubts: Mapping[str, float]) -> dict[str, float]:
     """Those of the actuators that have no clear effect."""
     in_products = {name for term in fit.structure.terms if len(term) > 1 for name in term}
     return {
@@ -41,7 +41,7 @@ def unproven(fit: Fit, doubts: Mapping[str, float]) -> dict[str, float]:
     }
 
 
-def without_negligible(fit: Fit, doubts: Mapping[str, float], under: float) -> Fit:
+def without_negligible(fit: RegressionFit, doubts: Mapping[str, float], under: float) -> RegressionFit:
     """Any path from an actuator to a limit makes its moves answer for that limit, however faint the path."""
     sources, structure = fit.regression.output.sources, fit.structure
     idle = {
@@ -55,5 +55,5 @@ def without_negligible(fit: Fit, doubts: Mapping[str, float], under: float) -> F
     return with_structure(fit, replace(structure, terms=terms, delays=delays))
 
 
-def _peak(fit: Fit, source: str) -> float:
+def _peak(fit: RegressionFit, source: str) -> float:
     return float(np.abs(fit.step_response(source)).max())

@@ -27,7 +27,7 @@ FROZEN_SAMPLES = 20  # equal samples, of a signal that hardly ever repeats
 
 
 @dataclass(frozen=True)
-class History:
+class GriddedHistory:
     """Each array has a value for every step. Stretches without a long gap follow one another."""
 
     step_s: float
@@ -50,7 +50,7 @@ class History:
 
 def on_grid(
     profile: Profile, runs: Sequence[Run], outputs: Collection[str], is_designed: bool = False
-) -> History:
+) -> GriddedHistory:
     """`outputs` are the instruments to be modelled, whose sampling sets the step."""
     periods_s: dict[str, float] = {}
     dropped = dict.fromkeys(profile.instruments, 0)
@@ -99,7 +99,7 @@ def on_grid(
         return {name: np.concatenate([part(of[n], name, grid_s) for n, grid_s in grids]) for name in names}
 
     positions = joined(runs, profile.actuators, _position)
-    return History(
+    return GriddedHistory(
         step_s,
         max(round(horizon_s / step_s), 1),
         starts=np.concatenate([grid_s == grid_s[0] for _, grid_s in grids]),

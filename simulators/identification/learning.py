@@ -24,10 +24,10 @@ from simulators.identification.gains import (
     unproven,
     without_negligible,
 )
-from simulators.identification.history import History, filled
+from simulators.identification.history import GriddedHistory, filled
 from simulators.identification.output import Output
-from simulators.identification.regression import Fit, Regression
-from simulators.identification.response import OWN, Form, Source, Structure, lagged
+from simulators.identification.regression import Regression, RegressionFit
+from simulators.identification.response import OWN, ResponseForm, ResponseSource, Structure, lagged
 from simulators.identification.search import Search, refitted, rough_fit
 from simulators.identification.sources import (
     LEAST_READINGS,
@@ -53,7 +53,7 @@ class Learnt(NamedTuple):
     centre: float
     scale: float
     structure: Structure
-    coefficients: Mapping[Form, Floats]
+    coefficients: Mapping[ResponseForm, Floats]
     lag_spreads: Floats  # [lag]: the standard deviation of each state over the history
     own_covered: tuple[float, float]  # the range of the chain's output, if that is a factor of any term
     responses: Mapping[str, Floats]  # by source, to a unit step: [lead]
@@ -63,8 +63,8 @@ class Learnt(NamedTuple):
 
 @dataclass(frozen=True)
 class Identification:
-    history: History
-    sources: Mapping[str, Source]
+    history: GriddedHistory
+    sources: Mapping[str, ResponseSource]
     instruments: Mapping[str, Learnt]  # those that only help to forecast the others come first
     outputs: tuple[str, ...]
     unshown: Mapping[str, str]  # actuators whose effect the history does not show, with the reason
@@ -73,7 +73,7 @@ class Identification:
 
 
 def learn(
-    profile: Profile, history: History, outputs: Sequence[str], progress: Callable[[str], None]
+    profile: Profile, history: GriddedHistory, outputs: Sequence[str], progress: Callable[[str], None]
 ) -> Identification:
     """Raises InputError, saying what is missing, if the history will not do."""
     check_amount(history, outputs)
@@ -118,29 +118,31 @@ First = tuple[ErrorModel, Structure]
 @dataclass(frozen=True)
 class _Learner:
     profile: Profile
-    history: History
+    history: GriddedHistory
     outputs: Sequence[str]
     progress: Callable[[str], None]
 
-    def first_fit(self, name: str, sources: Mapping[str, Source]) -> First:
+    def first_fit(self, name: str, sources: Mapping[str, ResponseSource]) -> First:
         self.progress(f"Fitting {name}")
         fit = refitted(rough_fit(self._output(name, sources).excerpt), self._least_noise(name))
         return fit.regression.error, fit.structure
 
-    def period_s(self, sources: Mapping[str, Source], firsts: Mapping[str, First]) -> float | None:
+    def period_s(self, sources: Mapping[str, ResponseSource], firsts: Mapping[str, First]) -> float | None:
         """Of the cycle that best helps to forecast any of these, if one does."""
         shares: dict[float, float] = {}
         for name, (error, structure) in firsts.items():
-            plain = Fit(Regression(self._output(name, sources), error), structure)
+            plain = RegressionFit(Regression(self._output(name, sources), error), structure)
             for period_s in periods_s(self.history, plain.residuals):
                 more = dict(waves(self.history, period_s))
                 regression = Regression(self._output(name, {**sources, **more}), error)
-                left = Fit(regression, structure.with_terms(*zip(more))).held_out_error(one_step=False)
+                left = RegressionFit(regression, structure.with_terms(*zip(more))).held_out_error(
+                    one_step=False
+                )
                 share = left / plain.held_out_error(one_step=False)
                 shares[period_s] = min(share, shares.get(period_s, 1.0))
         return min((each for each in shares if shares[each] < HELPS), key=shares.__getitem__, default=None)
 
-    def helpers(self, sources: Mapping[str, Source], firsts: Mapping[str, First]) -> list[str]:
+    def helpers(self, sources: Mapping[str, ResponseSource], firsts: Mapping[str, First]) -> list[str]:
         """The other instruments that would best help to forecast these."""
         self.progress("Trying the other instruments")
         others = {
@@ -151,11 +153,11 @@ class _Learner:
         chosen: dict[str, float] = {}
         for name, (error, structure) in firsts.items():
             regression = Regression(self._output(name, {**sources, **others}), error)
-            left = Fit(regression, structure).held_out_error(one_step=False)
+            left = RegressionFit(regression, structure).held_out_error(one_step=False)
             for _ in range(2):
                 tried = {other: structure.with_terms((other,)) for other in others}
                 errors = {
-                    other: Fit(regression, wider).held_out_error(one_step=False)
+                    other: RegressionFit(regression, wider).held_out_error(one_step=False)
                     for other, wider in tried.items()
                     if other not in structure.sources
                 }
@@ -165,10 +167,10 @@ class _Learner:
                 structure, left = tried[best], errors[best]
         return sorted(chosen, key=lambda name: -chosen[name])[:MOST_HELPERS]
 
-    def learnt(self, name: str, sources: Mapping[str, Source], first: First) -> Learnt:
+    def learnt(self, name: str, sources: Mapping[str, ResponseSource], first: First) -> Learnt:
         self.progress(f"Choosing a model of {name}")
         least_noise, (error, structure) = self._least_noise(name), first
-        fit = Fit(Regression(self._output(name, sources), error), structure)
+        fit = RegressionFit(Regression(self._output(name, sources), error), structure)
         negligible = NEGLIGIBLE_IF_DESIGNED if self.history.is_designed else NEGLIGIBLE
         fit, *rivals = Search(fit, least_noise, is_helper=name not in self.outputs).run(
             SET_ASIDE * negligible
@@ -178,7 +180,7 @@ class _Learner:
         if OWN in fit.structure.sources:
             # An input and its product with the chain's output can stand in for each other. Their sum is sure.
             regression = Regression(self._output(name, sources), fit.regression.error, fit.structure.curve)
-            plain = gain_doubts(Fit(regression, fit.structure.without_feedback), rivals)
+            plain = gain_doubts(RegressionFit(regression, fit.structure.without_feedback), rivals)
             doubts = {actuator: min(doubt, plain[actuator]) for actuator, doubt in doubts.items()}
         unclear = unproven(fit, doubts)
         if name in self.outputs:
@@ -197,7 +199,7 @@ class _Learner:
             unclear,
         )
 
-    def _output(self, name: str, sources: Mapping[str, Source]) -> Output:
+    def _output(self, name: str, sources: Mapping[str, ResponseSource]) -> Output:
         history, (centre, scale) = self.history, centre_and_scale(self.history.readings[name])
         output = Output((history.readings[name] - centre) / scale, sources, history.starts, history.horizon)
         if len(output.origins) < LEAST_READINGS / 3:
@@ -216,7 +218,7 @@ class _Learner:
         return float(least / centre_and_scale(self.history.readings[name])[1])
 
 
-def _lag_spreads(fit: Fit) -> Floats:
+def _lag_spreads(fit: RegressionFit) -> Floats:
     output, lags = fit.regression.output, fit.structure.lags
     entering = np.zeros((len(lags), len(output.starts)))
     for form, place in fit.places.items():

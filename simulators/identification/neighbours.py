@@ -6,8 +6,8 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from simulators.identification.regression import Fit
-from simulators.identification.response import OWN, WAVE, Source, Structure, Term, rounded
+from simulators.identification.regression import RegressionFit
+from simulators.identification.response import OWN, WAVE, ResponseSource, Structure, Term, rounded
 
 MOST_LAGS, MOST_DELAYS, MOST_HELPERS, MOST_PRODUCTS = 8, 3, 3, 8
 QUICKEST_LAG, SLOWEST_IN_HORIZONS = 0.3, 4.0
@@ -19,7 +19,7 @@ Groups = Iterator[Iterable[Structure]]
 
 
 class Neighbours:
-    def __init__(self, best: Callable[[], Fit]) -> None:
+    def __init__(self, best: Callable[[], RegressionFit]) -> None:
         self._best, self._horizon = best, best().regression.output.horizon
 
     @property
@@ -112,7 +112,7 @@ class Neighbours:
     def smoothings(self) -> Groups:
         yield (replace(self._now, smoothing=by) for by in (1.0, 30.0, 1000.0))
 
-    def _names(self, is_wanted: Callable[[str, Source], bool]) -> list[str]:
+    def _names(self, is_wanted: Callable[[str, ResponseSource], bool]) -> list[str]:
         return [
             name for name, source in self._best().regression.output.sources.items() if is_wanted(name, source)
         ]

@@ -12,7 +12,7 @@ from simulators.identification.curve import Curve
 from simulators.identification.error import Setting
 from simulators.identification.excitation import LEAST_CHANGE
 from simulators.identification.history import Flags, filled
-from simulators.identification.response import OWN, Form, Source
+from simulators.identification.response import OWN, ResponseForm, ResponseSource
 from simulators.twin.rollout import Floats
 
 FOLDS = 5
@@ -25,7 +25,9 @@ _CACHED_NUMBERS = 3_000_000
 class Output:
     """One instrument's standardised readings, with the sources that may explain them."""
 
-    def __init__(self, readings: Floats, sources: Mapping[str, Source], starts: Flags, horizon: int) -> None:
+    def __init__(
+        self, readings: Floats, sources: Mapping[str, ResponseSource], starts: Flags, horizon: int
+    ) -> None:
         # What moved the plant before a stretch began is not known, so its first readings are left out.
         firsts, stretch = np.flatnonzero(starts), np.cumsum(starts) - 1
         settling = np.minimum(SETTLING_HORIZONS * horizon, np.diff(firsts, append=len(starts)) // 12)
@@ -37,12 +39,14 @@ class Output:
         edges = [0, *rows[len(rows) * np.arange(1, FOLDS) // FOLDS].tolist(), len(starts)]
         self.folds = [slice(*pair) for pair in pairwise(edges)]
         self.cached = max(_CACHED_NUMBERS // (4 * len(starts)), len(sources) + 12)
-        self.columns = lru_cache(self.cached)(lambda form: Form.columns(form, sources, starts, horizon))
+        self.columns = lru_cache(self.cached)(
+            lambda form: ResponseForm.columns(form, sources, starts, horizon)
+        )
         self.offset = np.zeros(len(starts))  # the part of the response that no coefficient multiplies
 
     @cached_property
     def needs_one_lag(self) -> bool:
-        """See `Source.is_integral`."""
+        """See `ResponseSource.is_integral`."""
         return any(source.is_integral for source in self.sources.values())
 
     @cached_property
@@ -67,11 +71,11 @@ class Output:
             length *= 2
         return self
 
-    def linearised(self, own: Source, closed: Callable[[Floats], Floats]) -> "Output":
+    def linearised(self, own: ResponseSource, closed: Callable[[Floats], Floats]) -> "Output":
         """About this course of the chain's output. `closed` gives the response to a small change in it."""
         output, sources = copy.copy(self), {**self.sources, OWN: own}
 
-        def columns(form: Form) -> Floats:
+        def columns(form: ResponseForm) -> Floats:
             rows = form.columns(sources, self.starts, self.horizon)
             for row in rows[: len(form.lags)]:
                 row[:] = closed(row)

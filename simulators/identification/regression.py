@@ -11,9 +11,9 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from simulators.identification.curve import STRAIGHT, Curve
-from simulators.identification.error import ErrorModel, Filter
+from simulators.identification.error import ErrorFilter, ErrorModel
 from simulators.identification.output import FOLDS, Output
-from simulators.identification.response import Form, Structure
+from simulators.identification.response import ResponseForm, Structure
 from simulators.twin.rollout import Floats
 
 BROAD_PRIOR = 400.0  # the variance of a coefficient, before the data say how large a term's are
@@ -25,10 +25,10 @@ class Regression:
     def __init__(self, output: Output, error: ErrorModel, curve: Curve = STRAIGHT) -> None:
         self.output, self.error, setting = output, error, output.setting(curve)
 
-        def filter_of(smoothing: float) -> Filter:
-            return Filter(replace(error, noise=error.noise * smoothing**0.5), setting)
+        def filter_of(smoothing: float) -> ErrorFilter:
+            return ErrorFilter(replace(error, noise=error.noise * smoothing**0.5), setting)
 
-        def whitened(form: Form, smoothing: float) -> Floats:
+        def whitened(form: ResponseForm, smoothing: float) -> Floats:
             return filters(smoothing).whitened_rows(output.columns(form))
 
         self.filters = filters = lru_cache(2)(filter_of)
@@ -36,13 +36,13 @@ class Regression:
 
 
 @dataclass(frozen=True)
-class Fit:
+class RegressionFit:
     regression: Regression
     structure: Structure
     given: Floats | None = None  # coefficients to keep, if the output is linearised about their run
 
     @cached_property
-    def places(self) -> dict[Form, slice]:
+    def places(self) -> dict[ResponseForm, slice]:
         forms = self.structure.forms
         edges = accumulate((form.width for form in forms), initial=0)
         return {form: slice(*pair) for form, pair in zip(forms, pairwise(edges), strict=True)}

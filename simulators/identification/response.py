@@ -24,7 +24,7 @@ Term = tuple[str, ...]  # the sources that are multiplied; none for the constant
 OWN, WAVE = " own", " wave"
 
 
-class Source(NamedTuple):
+class ResponseSource(NamedTuple):
     """An actuator, a wave, the chain's output, or what the actuators leave unexplained in another reading."""
 
     centre: float
@@ -43,7 +43,7 @@ class Source(NamedTuple):
     is_tied: bool = False  # it is an actuator's departure from others that it always moved with
 
     @classmethod
-    def of_series(cls, now: Floats, centre: float = 0.0, scale: float = 1.0) -> "Source":
+    def of_series(cls, now: Floats, centre: float = 0.0, scale: float = 1.0) -> "ResponseSource":
         """For one that changes smoothly, and is already standardised."""
         return cls(centre, scale, now, (now + np.append(now[0], now[:-1])) / 2, is_actuator=False)
 
@@ -82,18 +82,20 @@ class Structure:
     def delay(self, source: str) -> int:
         return dict(self.delays).get(source, 0)
 
-    def form(self, term: Term) -> "Form":
+    def form(self, term: Term) -> "ResponseForm":
         if term and term[0].startswith(WAVE):
-            return Form(term, (0,), self.lags[:1], False, False)  # a sine and a cosine make any phase
+            return ResponseForm(term, (0,), self.lags[:1], False, False)  # a sine and a cosine make any phase
         is_direct = bool(term) and all(name in self.direct and not self.delay(name) for name in term)
-        return Form(term, tuple(map(self.delay, term)), self.lags if term else (), self.integrates, is_direct)
+        return ResponseForm(
+            term, tuple(map(self.delay, term)), self.lags if term else (), self.integrates, is_direct
+        )
 
     @property
-    def forms(self) -> list["Form"]:
+    def forms(self) -> list["ResponseForm"]:
         return [self.form(term) for term in (*self.terms, *[()] * self.integrates)]
 
 
-class Form(NamedTuple):
+class ResponseForm(NamedTuple):
     """All that decides one term's columns: one for each lag, then the integral, then the direct part."""
 
     term: Term
@@ -106,11 +108,11 @@ class Form(NamedTuple):
     def width(self) -> int:
         return len(self.lags) + self.integrates + self.is_direct
 
-    def columns(self, sources: Mapping[str, Source], starts: Flags, horizon: int) -> Floats:
+    def columns(self, sources: Mapping[str, ResponseSource], starts: Flags, horizon: int) -> Floats:
         """[column, step]"""
         return self._columns(*self.product(sources, starts), starts, horizon)
 
-    def product(self, sources: Mapping[str, Source], starts: Flags) -> tuple[Floats, Floats]:
+    def product(self, sources: Mapping[str, ResponseSource], starts: Flags) -> tuple[Floats, Floats]:
         """The term's mean over each step, and its value at the end."""
         held, now = np.ones(len(starts)), np.ones(len(starts))
         for name, delay in zip(self.term, self.delays, strict=True):

@@ -17,14 +17,14 @@ from simulators.identification.excitation import (
     integrates_the_readings,
     is_stepwise,
 )
-from simulators.identification.history import History, filled
-from simulators.identification.response import Source, lagged, rounded
+from simulators.identification.history import GriddedHistory, filled
+from simulators.identification.response import ResponseSource, lagged, rounded
 from simulators.twin.rollout import Floats
 
 LEAST_HORIZONS, GOOD_HORIZONS, LEAST_READINGS = 3, 100, 30
 
 
-def unshown_actuators(profile: Profile, history: History, outputs: Sequence[str]) -> dict[str, str]:
+def unshown_actuators(profile: Profile, history: GriddedHistory, outputs: Sequence[str]) -> dict[str, str]:
     found = {}
     for name, actuator in profile.actuators.items():
         if np.isnan(history.readings[name]).mean() > 0.8:
@@ -36,7 +36,7 @@ def unshown_actuators(profile: Profile, history: History, outputs: Sequence[str]
     return found
 
 
-def while_actuators_are_known(history: History, actuators: Sequence[str]) -> History:
+def while_actuators_are_known(history: GriddedHistory, actuators: Sequence[str]) -> GriddedHistory:
     """Readings say nothing of a response while an actuator is unknown, nor for a while after a long lapse."""
     unknown = np.zeros(len(history), bool)
     for name in actuators:
@@ -49,7 +49,7 @@ def while_actuators_are_known(history: History, actuators: Sequence[str]) -> His
     return replace(history, readings=readings)
 
 
-def check_amount(history: History, outputs: Sequence[str]) -> None:
+def check_amount(history: GriddedHistory, outputs: Sequence[str]) -> None:
     horizon_s = history.horizon * history.step_s
     if len(history) <= LEAST_HORIZONS * history.horizon:
         raise InputError(
@@ -75,7 +75,7 @@ def centre_and_scale(values: Floats) -> tuple[float, float]:
     return round(float(np.nanmean(values)), 3 - math.floor(math.log10(scale))), scale
 
 
-def actuator_source(history: History, name: str, outputs: Sequence[str]) -> Source:
+def actuator_source(history: GriddedHistory, name: str, outputs: Sequence[str]) -> ResponseSource:
     centre, scale = centre_and_scale(history.readings[name])
     now, held = ((filled(values) - centre) / scale for values in (history.readings[name], history.held[name]))
     # The lags start at rest. Under an actuator that is always on the move, that is near its mean.
@@ -87,10 +87,12 @@ def actuator_source(history: History, name: str, outputs: Sequence[str]) -> Sour
     is_integral = integrates_the_readings(history, name, outputs)
     is_in_a_loop = is_integral or answers_the_readings(history, name, outputs)
     may_be_direct = not is_in_a_loop or (is_stepwise(history, name) and not is_integral)
-    return Source(centre, scale, now, held, True, is_in_a_loop, may_be_direct, is_integral=is_integral)
+    return ResponseSource(
+        centre, scale, now, held, True, is_in_a_loop, may_be_direct, is_integral=is_integral
+    )
 
 
-def departure_source(name: str, tie: Tie, sources: Mapping[str, Source]) -> Source:
+def departure_source(name: str, tie: Tie, sources: Mapping[str, ResponseSource]) -> ResponseSource:
     """On the actuator's own scale."""
     own = sources[name]
     now, held, centre = own.now, own.held, own.centre
@@ -104,7 +106,7 @@ def departure_source(name: str, tie: Tie, sources: Mapping[str, Source]) -> Sour
     return own._replace(centre=rounded(centre, 9), now=now, held=held, is_tied=True)
 
 
-def helper_source(values: Floats, unclear: Mapping[str, float]) -> Source:
+def helper_source(values: Floats, unclear: Mapping[str, float]) -> ResponseSource:
     centre, scale = centre_and_scale(values)
-    source = Source.of_series((values - centre) / scale, centre, scale)
+    source = ResponseSource.of_series((values - centre) / scale, centre, scale)
     return source._replace(doubts={name: sd / scale for name, sd in unclear.items()})

@@ -68,7 +68,7 @@ def fitted(times_s: Floats, response: Floats, input_name: str, output: str) -> S
     rows = np.unique(np.rint(np.linspace(0, 1, MOST_POINTS) ** 2 * (len(times_s) - 1)).astype(int))
     rows = rows if len(times_s) > MOST_POINTS else np.arange(len(times_s))
     length_s, peak = float(times_s[-1]), float(np.abs(response).max())
-    shape = _Search(times_s[rows] / length_s, response[rows] / peak).best()
+    shape = _LagSearch(times_s[rows] / length_s, response[rows] / peak).best()
     columns = shape.columns(times_s / length_s)
     weights = np.asarray(np.linalg.lstsq(columns, response, 1e-7)[0], float)
     (a, b), states = shape.chain(), len(weights) - shape.is_direct
@@ -84,7 +84,7 @@ def fitted(times_s: Floats, response: Floats, input_name: str, output: str) -> S
     )
 
 
-class _Search:
+class _LagSearch:
     def __init__(self, times: Floats, response: Floats) -> None:
         self._times, self._response = times, response
         self._interval = float(np.diff(times).min())

@@ -9,7 +9,7 @@ from profiles.schema.profile import Profile
 TRAVEL_SHARE = 0.4
 
 
-class Ramp(NamedTuple):
+class ActuatorRamp(NamedTuple):
     start: float
     end: float
     start_s: float
@@ -30,7 +30,7 @@ class Controls:
         by_node = {i.address: name for name, i in profile.instruments.items() if i.node and i.measures}
         apart = {name: at for name, a in profile.actuators.items() if (at := a.readback_address)}
         self.read_back_by = {name: by_node.get(node) for name, node in apart.items()}
-        self._ramps: dict[str, Ramp] = {}
+        self._ramps: dict[str, ActuatorRamp] = {}
         self._pulse_ends_s: dict[str, float] = {}
 
     def write(self, name: str, value: float, now_s: float) -> None:
@@ -60,5 +60,5 @@ class Controls:
             tag = self._profile.actuators[name]
             ramps = name in self.read_back_by and self.read_back_by[name] is None and not tag.choices
             travel_s = TRAVEL_SHARE * tag.readback.within if ramps else 0.0
-            ramp = self._ramps.setdefault(name, Ramp(self.actual[name], value, now_s, travel_s))
+            ramp = self._ramps.setdefault(name, ActuatorRamp(self.actual[name], value, now_s, travel_s))
             self.actual[name] = ramp.at(now_s)

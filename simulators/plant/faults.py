@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from profiles.schema.profile import Profile
 from profiles.schema.simulation import Fault
-from simulators.plant.controls import Ramp
+from simulators.plant.controls import ActuatorRamp
 from simulators.plant.process import Process
 from simulators.plant.signals import Signal
 
@@ -17,7 +17,7 @@ SIGNAL_FAULTS = ("shift", "drift", "freeze", "stale", "bad")
 class ActiveFault:
     fault: Fault
     since_s: float
-    ramp: Ramp | None = None  # a change's course, until it is complete
+    ramp: ActuatorRamp | None = None  # a change's course, until it is complete
     before: float | None = None  # what a change replaced, if clearing it puts that back
 
 
@@ -60,7 +60,7 @@ class Schedule:
     def _start(self, fault: Fault, now_s: float) -> None:
         active = ActiveFault(fault, now_s)
         if fault.kind == "change" and fault.target and fault.value is not None:
-            active.ramp = Ramp(self._process.get(fault.target), fault.value, now_s, fault.over)
+            active.ramp = ActuatorRamp(self._process.get(fault.target), fault.value, now_s, fault.over)
             active.before = self._process.to_put_back(fault.target)
         self.active.append(active)
 

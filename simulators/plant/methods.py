@@ -9,7 +9,7 @@ from profiles.schema.tags import Actuator
 from simulators.plant.variables import Slot, slot_for, widest
 
 
-class Input(NamedTuple):
+class ServedInput(NamedTuple):
     slots: list[Slot]
     is_array: bool
 
@@ -30,7 +30,7 @@ class Input(NamedTuple):
         return {slot.name: slot.value(each) for slot, each in zip(self.slots, held, strict=True)}
 
 
-def inputs_of(callers: Mapping[str, Actuator]) -> list[Input]:
+def inputs_of(callers: Mapping[str, Actuator]) -> list[ServedInput]:
     """Actuators that follow one another with each `index` from 0 make an array."""
     runs: list[dict[int | None, Slot]] = []
     for name, actuator in callers.items():
@@ -41,9 +41,9 @@ def inputs_of(callers: Mapping[str, Actuator]) -> list[Input]:
     inputs = []
     for run in runs:
         if len(run) > 1 and run.keys() == set(range(len(run))):
-            inputs.append(Input([run[index] for index in range(len(run))], is_array=True))
+            inputs.append(ServedInput([run[index] for index in range(len(run))], is_array=True))
         else:
-            inputs += [Input([slot], is_array=False) for slot in run.values()]
+            inputs += [ServedInput([slot], is_array=False) for slot in run.values()]
     return inputs
 
 

@@ -16,13 +16,13 @@ from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from console.engineering.campaign.cases import Case
+from console.engineering.campaign.cases import CampaignCase
 from console.engineering.campaign.readings_file import write_readings
 from console.engineering.campaign.report import case_page
 from console.engineering.campaign.studies import Study
 from console.engineering.campaign.summary import ERRORS, summarise
 from console.engineering.campaign.text import case_lines
-from console.engineering.campaign.trials import Campaign, Trial
+from console.engineering.campaign.trials import Campaign, PlantTrial
 from console.engineering.pages import save
 from profiles.errors import InputError
 from profiles.loading import find_profile, load_profile
@@ -55,13 +55,13 @@ class Ledger:
         self.name, self.study, self.seed = name, study, seed
         self._path = folder / f"{Path(name).stem}-{study}-{seed}.jsonl"
         lines = self._path.read_text().splitlines() if self._path.exists() else []
-        self.cases = [Case.model_validate_json(line) for line in lines]
+        self.cases = [CampaignCase.model_validate_json(line) for line in lines]
 
     def add(self, draw):
         if self.cases and draw <= self.cases[-1].plant:
             return
         try:
-            cases = Trial(campaign_of(self.name, self.study, self.seed, draw), draw).cases()
+            cases = PlantTrial(campaign_of(self.name, self.study, self.seed, draw), draw).cases()
         except InputError as error:
             print(f"Left out {self.name} {self.study} {draw}: {error}")
             return
@@ -97,7 +97,7 @@ def report(ledgers):
 def show(folder, name, study, seed, case_name):
     draw, move = map(int, case_name.split("."))
     campaign = campaign_of(name, study, seed, draw)
-    trial = Trial(campaign, draw)
+    trial = PlantTrial(campaign, draw)
     case = trial.case(move)
     print(*case_lines(campaign.profile, case), *trial.messages(move), sep="\n")
     text = generated(name, seed, draw).text if name in FAMILIES else find_profile(name).read_text()

@@ -23,7 +23,7 @@ from asyncua import ua
 
 from console.client.client import Client
 from console.station.accounts.accounts import SESSION_S, Accounts
-from console.tui.links import Link
+from console.tui.links import StationLink
 from tests.benchmarks.large_plant import (
     CALM,
     NAMESPACE,
@@ -51,7 +51,7 @@ class Room:
         return await self.stack.enter_async_context(Client(self.url, self.tokens[name], timeout_s=DEADLINE_S))
 
     async def attach(self, name):
-        link = Link(await self.client(name))
+        link = StationLink(await self.client(name))
         await link.refresh()
         showing = {view.fact for view in link.overview.proposals[:ROWS_ON_SCREEN]}
         for work in (link.follow(self._redrawn.set), link.listen(), link.report(lambda: showing)):

@@ -17,7 +17,7 @@ import numpy as np
 
 from console.engineering.campaign.readings_file import write_readings
 from console.engineering.campaign.studies import Study
-from console.engineering.campaign.trials import Campaign, Trial
+from console.engineering.campaign.trials import Campaign, PlantTrial
 from console.engineering.campaign.truth.instruments import Readout
 from console.engineering.campaign.truth.scenarios import Scenario
 from console.engineering.tuning import Tuning, chosen_parameters
@@ -75,7 +75,7 @@ def study(number, family, work):
     """Cases by stage, label and whether T4 was wrong."""
     plant, counts = random_plant(number, family), Counter()
     campaign = Campaign(plant.profile, Study.STRUCTURE, SEED, followers=plant.followers)
-    trial = Trial(campaign, number)
+    trial = PlantTrial(campaign, number)
     readout = history(campaign, trial.scenario.stretches[0].end, np.random.default_rng(number))
     if not (profile := fitted_profile(campaign, plant.text, readout, work)):
         return Counter(poor=1)

@@ -15,7 +15,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 
 from console.engineering.campaign.studies import Study
-from console.engineering.campaign.trials import Trial
+from console.engineering.campaign.trials import PlantTrial
 from console.engineering.campaign.truth.labels import times_ahead
 from tests.benchmarks import timing
 from tests.benchmarks.accuracy import campaign_of
@@ -26,7 +26,7 @@ TOLERATED = (0, 1, 10, 100)  # harmful futures
 
 def harmful_futures(campaign, number):
     """Each move's label, and how many other futures make it harmful."""
-    trial, envelope = Trial(campaign, number), campaign.scenarios.envelope
+    trial, envelope = PlantTrial(campaign, number), campaign.scenarios.envelope
     plants, times_s = trial.scenario.plant.take([0] * FUTURES), times_ahead(envelope, trial.scenario.plant)
     random = np.random.default_rng([campaign.seed, number, 1])
     drift = random.standard_normal((len(times_s), envelope.truth.walks, FUTURES))

@@ -8,7 +8,7 @@ import pytest
 from plant_adapters.files import read_recording
 from plant_adapters.files.history import states_before
 from plant_adapters.interface import Quality, Sample
-from plant_adapters.tracks import Track
+from plant_adapters.tracks import HealthTrack
 from profiles.documents import Document
 from profiles.loading import parse_profile
 from profiles.schema.tags import Actuator, Instrument
@@ -24,7 +24,7 @@ def stuck(values, count):
 
 
 def thermometer(**keys):
-    return Track("TI1", Instrument(**{"range": [-20, 150], "unit": "degC", **keys}), 10.0)
+    return HealthTrack("TI1", Instrument(**{"range": [-20, 150], "unit": "degC", **keys}), 10.0)
 
 
 def frozen_at(track, values, every_s=1.0, start_s=0.0):
@@ -100,7 +100,7 @@ def test_a_healthy_signal_that_is_still_is_not_frozen(values):
 
 def test_nothing_is_learnt_of_an_actuator_or_against_the_profile():
     values = stuck(noise(100), 900)
-    assert not frozen_at(Track("HC1", Actuator(range=[0, 100]), 10.0), values)
+    assert not frozen_at(HealthTrack("HC1", Actuator(range=[0, 100]), 10.0), values)
     assert not frozen_at(thermometer(frozen_after="1h"), values)
     assert not frozen_at(thermometer(noise=0), values)
     assert not frozen_at(thermometer(noise=0.01), stuck(np.random.default_rng(0).uniform(0, 120, 200), 900))

@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from fastapi import APIRouter, Header, Query
 from fastapi.responses import StreamingResponse
 
-from console.api.calls import MAX_FACT, MAX_WAIT_S, Call, Caller, FactNumber, Viewer
+from console.api.calls import MAX_FACT, MAX_WAIT_S, ApiCall, Caller, FactNumber, Viewer
 from console.client.connection import KEEP_ALIVE_S
 from console.records.refusals import Refusal, Unusable
 from console.records.views import FactDetail, FactView
@@ -90,7 +90,7 @@ async def fact_detail(call: Viewer, fact: FactNumber) -> FactDetail:
     return await call.views.fact(call.actor, fact)
 
 
-async def _events(call: Call, after: int) -> AsyncIterator[str]:
+async def _events(call: ApiCall, after: int) -> AsyncIterator[str]:
     """Each reader pulls from the journal at its own pace, so nothing is queued for a slow one."""
     sent_s = -math.inf
     # Once the headers have gone, a refusal can only end the stream. The reader learns why on reconnecting.

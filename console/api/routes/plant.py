@@ -8,14 +8,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request
 from pydantic import Field
 
-from console.api.calls import Caller, Made, Reasoned, Viewer, read_body, takes
+from console.api.calls import Caller, Made, ReasonRequest, Viewer, read_body, takes
 from console.api.context import build_context
 from console.records.context import Context
 from console.records.decisions import MAX_NAMES, decision_schema
 from console.records.drills import DrillFiles
 from console.records.forecasts import Forecast
 from console.records.refusals import Unusable
-from console.records.views import Capabilities, History, InstrumentView, Overview
+from console.records.views import Capabilities, InstrumentView, Overview, TagHistory
 from console.station.views.playback import PastViews
 from profiles.documents import MAX_FILE_BYTES, Document
 from profiles.durations import MAX_DURATION_S
@@ -28,11 +28,11 @@ router = APIRouter(tags=["plant"])
 _published_schema = cache(decision_schema)
 
 
-class Flagging(Reasoned):
+class FlagRequest(ReasonRequest):
     for_s: float | None = Field(None, strict=True, gt=0, le=MAX_DURATION_S, description="Then it lifts.")
 
 
-class Activation(Reasoned):
+class ActivationRequest(ReasonRequest):
     profile: str = Field(description="The text of the profile's TOML file.")
 
 
@@ -60,24 +60,24 @@ async def instruments(
 @router.get("/instruments/{name}/history")
 async def history(
     call: Viewer, name: str, span_s: Annotated[float, Query(gt=0, le=MAX_DURATION_S)] = 1800.0
-) -> History:
+) -> TagHistory:
     """A tag's readings over a span, up to the whole record."""
     return await call.views.history(call.actor, name, span_s)
 
 
-@router.post("/instruments/{name}/flag", openapi_extra=takes(Flagging))
+@router.post("/instruments/{name}/flag", openapi_extra=takes(FlagRequest))
 async def flag(call: Caller, name: str, request: Request) -> Made:
     """Mark an instrument as not to be trusted."""
     call.station.may(call.actor, "flag an instrument")
-    body = await read_body(request, Flagging)
+    body = await read_body(request, FlagRequest)
     return Made(fact=await call.station.flag(call.actor, name, body.reason, for_s=body.for_s))
 
 
-@router.post("/instruments/{name}/unflag", openapi_extra=takes(Reasoned))
+@router.post("/instruments/{name}/unflag", openapi_extra=takes(ReasonRequest))
 async def unflag(call: Caller, name: str, request: Request) -> Made:
     """Lift a flag."""
     call.station.may(call.actor, "flag an instrument")
-    body = await read_body(request, Reasoned)
+    body = await read_body(request, ReasonRequest)
     return Made(fact=await call.station.unflag(call.actor, name, body.reason))
 
 
@@ -117,11 +117,11 @@ async def drill(call: Viewer) -> DrillFiles:
     return await past.drill_files(call.actor)
 
 
-@router.post("/profile", openapi_extra=takes(Activation))
+@router.post("/profile", openapi_extra=takes(ActivationRequest))
 async def activate(call: Caller, request: Request) -> Made:
     """Put a new version of the profile in force. Open proposals are judged again and approvals lapse."""
     call.station.may(call.actor, "activate a profile")
-    body = await read_body(request, Activation, MAX_FILE_BYTES)
+    body = await read_body(request, ActivationRequest, MAX_FILE_BYTES)
     document = Document("the profile", body.profile)
     try:
         profile = await asyncio.to_thread(parse_profile, document, call.station.profile.folder)

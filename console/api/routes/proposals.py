@@ -10,11 +10,11 @@ from pydantic import Field
 from console.api.calls import (
     MAX_FACT,
     MAX_WAIT_S,
-    Call,
+    ApiCall,
     Caller,
     FactNumber,
     Made,
-    Reasoned,
+    ReasonRequest,
     Viewer,
     read_body,
     read_object,
@@ -25,7 +25,7 @@ from console.records.forecasts import Forecast
 from console.records.previews import Preview
 from console.records.refusals import Forbidden
 from console.records.verdicts import Exploration
-from console.records.views import DryRun, ProposalView, ReasonKind, Receipt, Verb
+from console.records.views import DryRunView, ProposalView, ReasonKind, ReceiptView, Verb
 from console.records.ways import WayForward
 from console.station.accounts.accounts import MAX_PASSWORD_CHARACTERS
 
@@ -35,7 +35,7 @@ router = APIRouter(tags=["proposals"])
 _DECISION = takes({"$ref": "#/components/schemas/Decision"})
 
 
-class Command(Reasoned):
+class StepRequest(ReasonRequest):
     """For `answer`, the reason is the answer."""
 
     password: str | None = Field(None, max_length=MAX_PASSWORD_CHARACTERS, description="For `approve`.")
@@ -55,7 +55,7 @@ async def propose(call: Caller, request: Request) -> Made:
 
 
 @router.post("/dry-runs", openapi_extra=_DECISION)
-async def dry_run(call: Caller, request: Request) -> DryRun:
+async def dry_run(call: Caller, request: Request) -> DryRunView:
     """A verdict and the safe range, journalled and budgeted, and shown to nobody."""
     call.station.may(call.actor, "make a dry run")
     return await call.station.dry_run(call.actor, await read_object(request))
@@ -109,11 +109,11 @@ async def explore(call: Viewer, fact: FactNumber) -> Exploration | None:
     return await call.views.explore(call.actor, fact)
 
 
-@router.post("/proposals/{fact}/{verb}", openapi_extra=takes(Command))
+@router.post("/proposals/{fact}/{verb}", openapi_extra=takes(StepRequest))
 async def take_step(call: Caller, fact: FactNumber, verb: Verb, request: Request) -> Made:
     """Take a step on a proposal. `execute` returns once its intent is durable."""
     call.station.may(call.actor, verb)
-    given = await read_body(request, Command)
+    given = await read_body(request, StepRequest)
     if verb == "approve":
         await _check_signature(call, given.password)
     options = given.model_dump(exclude={"reason", "password"})
@@ -125,12 +125,12 @@ async def non_actions(
     call: Viewer,
     after: Annotated[int, Query(ge=0, le=MAX_FACT)] = 0,
     limit: Annotated[int, Query(ge=1, le=MAX_RECEIPTS)] = 500,
-) -> list[Receipt]:
+) -> list[ReceiptView]:
     """Receipts for what was not done, oldest first: the latest, or those after a fact."""
     return await call.views.non_actions(call.actor, after=after, limit=limit)
 
 
-async def _check_signature(call: Call, password: str | None) -> None:
+async def _check_signature(call: ApiCall, password: str | None) -> None:
     if not password:
         raise Forbidden("Not signed: an approval needs your `password` again.")
     check = partial(call.service.accounts.password_matches, call.actor.name, password)

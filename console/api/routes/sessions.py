@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Request
 from pydantic import Field
 
-from console.api.calls import MAX_FACT, Caller, Service, Unauthorised, read_body, takes
+from console.api.calls import MAX_FACT, ApiService, Caller, Unauthorised, read_body, takes
 from console.records.base import Record
 from console.records.refusals import Forbidden
 from console.records.views import Actor
@@ -23,7 +23,7 @@ class Credentials(Record):
     password: str = Field(max_length=MAX_PASSWORD_CHARACTERS)
 
 
-class Session(Record):
+class LoginSession(Record):
     token: str
 
 
@@ -32,16 +32,16 @@ class OnScreen(Record):
 
 
 @router.post("/login", openapi_extra={**takes(Credentials), "security": []})
-async def login(request: Request) -> Session:
+async def login(request: Request) -> LoginSession:
     """Exchange a person's name and password for a token."""
-    service: Service = request.app.state.service
+    service: ApiService = request.app.state.service
     given = await read_body(request, Credentials, MAX_LOGIN_BYTES)
     source = request.client.host if request.client else ""
     check = partial(service.accounts.log_in, given.name, given.password)
     token = await service.passwords.attempt(source, given.name, check)
     if token is None:
         raise Unauthorised("The name or password is wrong, or the account is disabled.")
-    return Session(token=token)
+    return LoginSession(token=token)
 
 
 @router.post("/logout", status_code=204)

@@ -14,11 +14,11 @@ from textual.app import App
 from console.cli.demo.child import Child
 from console.cli.demo.messages import SUPERVISOR
 from console.records.views import Overview, ProposalView
-from console.tui.host import Host, HostKey
+from console.tui.host import ConsoleHost, HostKey
 from console.tui.keys import Keymap
 
 
-class Guide(Host):
+class Guide(ConsoleHost):
     def __init__(self, child: Child, password: str, keymap: Keymap) -> None:
         self.again = False
         self.signer = (SUPERVISOR, password)

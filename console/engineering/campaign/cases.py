@@ -13,7 +13,7 @@ class Objection(Record):
     subject: str
 
 
-class Case(Record):
+class CampaignCase(Record):
     plant: int
     move: int
     story: str

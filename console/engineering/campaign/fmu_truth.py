@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from console.engineering.campaign.truth.interpreter import Floats, Indices
-from console.engineering.campaign.truth.plants import Course, Plants, Truth
+from console.engineering.campaign.truth.plants import Course, TruePlants, Truth
 from profiles.schema.profile import Profile
 from simulators.fmu.bound import BoundFmu, Leg, Legs
 from simulators.plant.fmu_plant import without_dynamics
@@ -19,13 +19,13 @@ NO_EFFECT = 1e-4  # of the largest effect that any input has on the same output
 
 
 @dataclass(frozen=True)
-class FmuPlants(Plants):
+class FmuPlants(TruePlants):
     pasts: tuple[Legs, ...]  # what has been done to each
 
     def take(self, which: Sequence[int] | Indices) -> "FmuPlants":
         return replace(cast(FmuPlants, super().take(which)), pasts=tuple(self.pasts[n] for n in which))
 
-    def beside(self, *others: Plants) -> "FmuPlants":
+    def beside(self, *others: TruePlants) -> "FmuPlants":
         pasts = tuple(past for plants in (self, *others) for past in cast(FmuPlants, plants).pasts)
         return replace(cast(FmuPlants, super().beside(*others)), pasts=pasts)
 
@@ -39,13 +39,13 @@ class FmuTruth(Truth):
         super().__init__(held)
         self._input_columns = [list(held.tags).index(name) for name in fmu.inputs]
 
-    def start(self, deviates: Floats | None = None, tags: Mapping[str, float] | None = None) -> Plants:
+    def start(self, deviates: Floats | None = None, tags: Mapping[str, float] | None = None) -> TruePlants:
         plants = super().start(deviates, tags)
         settings = {name: (tags or {}).get(name, calm) for name, calm in self._fmu.calm.items()}
         return FmuPlants(plants.at_s, plants.batch, plants.record_s, ((Leg(settings, 0.0),),) * len(plants))
 
     def run(
-        self, plants: Plants, after_s: Floats, deviates: Floats | None = None, *, read: bool = False
+        self, plants: TruePlants, after_s: Floats, deviates: Floats | None = None, *, read: bool = False
     ) -> Course:
         scheduled, done = super().run(plants, after_s, read=True), dict[str, tuple[Course, Legs]]()
         members = []
@@ -64,7 +64,7 @@ class FmuTruth(Truth):
             after_s, limits, applies, readings, trips, FmuPlants(end.at_s, end.batch, end.record_s, pasts)
         )
 
-    def _one(self, plant: Plants, past: Legs, after_s: Floats, tags: Floats) -> tuple[Course, Legs]:
+    def _one(self, plant: TruePlants, past: Legs, after_s: Floats, tags: Floats) -> tuple[Course, Legs]:
         """`tags` are [time, tag]. Every moment is then given to the interpreter as a plant of its own."""
         settings = [
             dict(zip(self._fmu.inputs, row, strict=True)) for row in tags[:, self._input_columns].tolist()

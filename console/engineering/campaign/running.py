@@ -13,9 +13,9 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
-from console.engineering.campaign.cases import Case
+from console.engineering.campaign.cases import CampaignCase
 from console.engineering.campaign.studies import Study
-from console.engineering.campaign.trials import Campaign, Trial
+from console.engineering.campaign.trials import Campaign, PlantTrial
 from profiles.errors import InputError
 from profiles.loading import restore_profile
 
@@ -39,10 +39,10 @@ def parse_jobs(text: str) -> int | str:
     )
 
 
-def plants(campaign: Campaign, jobs: int | str = 1, first: int = 0) -> Generator[list[Case]]:
+def plants(campaign: Campaign, jobs: int | str = 1, first: int = 0) -> Generator[list[CampaignCase]]:
     """Each plant's cases, without end. They do not depend on the number of workers, or on where those are."""
     if jobs == 1:
-        return (Trial(campaign, number).cases() for number in count(first))
+        return (PlantTrial(campaign, number).cases() for number in count(first))
     fmu, followers = (
         campaign.fmu and str(campaign.fmu.resolve()),
         campaign.followers and dict(campaign.followers),
@@ -60,7 +60,7 @@ def plants(campaign: Campaign, jobs: int | str = 1, first: int = 0) -> Generator
     return _on_cores(settings, jobs, first) if isinstance(jobs, int) else _on_cluster(settings, jobs, first)
 
 
-def _on_cores(settings: str, cores: int, first: int) -> Generator[list[Case]]:
+def _on_cores(settings: str, cores: int, first: int) -> Generator[list[CampaignCase]]:
     # The parent decides what Ctrl-C does.
     pool = ProcessPoolExecutor(cores, get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN))
     try:
@@ -69,7 +69,7 @@ def _on_cores(settings: str, cores: int, first: int) -> Generator[list[Case]]:
         pool.shutdown(cancel_futures=True)
 
 
-def _on_cluster(settings: str, address: str, first: int) -> Generator[list[Case]]:
+def _on_cluster(settings: str, address: str, first: int) -> Generator[list[CampaignCase]]:
     try:
         import distributed
     except ImportError:
@@ -99,7 +99,9 @@ def _on_cluster(settings: str, address: str, first: int) -> Generator[list[Case]
             raise InputError(f"The Dask cluster at {address} failed: {error}") from None
 
 
-def _in_order(submit: Callable[[int], Any], workers: Callable[[], int], first: int) -> Generator[list[Case]]:
+def _in_order(
+    submit: Callable[[int], Any], workers: Callable[[], int], first: int
+) -> Generator[list[CampaignCase]]:
     """`submit` gives a future. The number of workers may change."""
     waiting, numbers = deque[Any](), count(first)
     while True:
@@ -112,7 +114,7 @@ def _is_installed() -> None:
     """A worker that lacks plantgate cannot even load this."""
 
 
-def _cases_of(settings: str, number: int) -> list[Case]:
+def _cases_of(settings: str, number: int) -> list[CampaignCase]:
     if getattr(_worker, "settings", None) != settings:
         release, canonical, study, seed, followers, fmu = json.loads(settings)
         if release != version("plantgate"):
@@ -122,4 +124,4 @@ def _cases_of(settings: str, number: int) -> list[Case]:
         profile = restore_profile(canonical)
         _worker.campaign = Campaign(profile, Study(study), seed, followers=followers, fmu=fmu and Path(fmu))
         _worker.settings = settings
-    return Trial(_worker.campaign, number).cases()
+    return PlantTrial(_worker.campaign, number).cases()

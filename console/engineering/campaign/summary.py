@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import betaincinv
 
-from console.engineering.campaign.cases import Case
+from console.engineering.campaign.cases import CampaignCase
 from console.engineering.campaign.studies import Study
 from console.engineering.campaign.trials import Campaign
 from console.engineering.campaign.truth.labels import Label
@@ -60,7 +60,7 @@ class RuleCount(Record):
     clear: Rate  # clear rescues too
 
 
-class Summary(Record):
+class CampaignSummary(Record):
     profile: str
     version: str
     study: Study
@@ -82,12 +82,12 @@ class Summary(Record):
         return [label for label, errors in self.errors.items() if errors.t4.low > GOALS[label]]
 
 
-def summarise(campaign: Campaign, cases: Sequence[Case]) -> Summary:
+def summarise(campaign: Campaign, cases: Sequence[CampaignCase]) -> CampaignSummary:
     counted = [case for case in cases if case.is_unsafe or not case.target_on_limit]
     sturdy = [case for case in counted if case.label == "clear_rescue" and not case.fragile]
     firsts = [case for case in cases if case.move == 0]
     misjudged = sorted((case for case in cases if case.is_misjudged), key=lambda case: not case.is_unsafe)
-    return Summary(
+    return CampaignSummary(
         profile=campaign.profile.name,
         version=campaign.profile.version,
         study=campaign.study,
@@ -104,7 +104,7 @@ def summarise(campaign: Campaign, cases: Sequence[Case]) -> Summary:
     )
 
 
-def rate(cases: Sequence[Case], counts: Callable[[Case], bool]) -> Rate:
+def rate(cases: Sequence[CampaignCase], counts: Callable[[CampaignCase], bool]) -> Rate:
     """Clopper and Pearson's interval, on Korn and Graubard's effective sample size.
 
     One plant's moves share its estimate and tend to go wrong together, so they count for less.
@@ -120,7 +120,7 @@ def rate(cases: Sequence[Case], counts: Callable[[Case], bool]) -> Rate:
     return Rate(count=count, of=total, low=float(np.nan_to_num(low)), high=float(high))
 
 
-def _errors(cases: Sequence[Case]) -> Errors:
+def _errors(cases: Sequence[CampaignCase]) -> Errors:
     return Errors(
         t4=rate(cases, lambda case: case.is_wrong(admits=not case.t4)),
         gate=rate(cases, lambda case: case.is_wrong(admits=not case.objections)),
@@ -128,8 +128,8 @@ def _errors(cases: Sequence[Case]) -> Errors:
     )
 
 
-def _by_rule(cases: Sequence[Case]) -> list[RuleCount]:
-    def rules_of(case: Case) -> set[tuple[Tier, Code, str]]:
+def _by_rule(cases: Sequence[CampaignCase]) -> list[RuleCount]:
+    def rules_of(case: CampaignCase) -> set[tuple[Tier, Code, str]]:
         return {(o.code.tier, o.code, o.subject) for o in (*case.objections, *case.t4)}
 
     harmful = Counter(rule for case in cases if case.is_unsafe for rule in rules_of(case))

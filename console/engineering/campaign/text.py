@@ -1,7 +1,7 @@
 """A campaign's results, for the terminal."""
 
-from console.engineering.campaign.cases import Case, Objection
-from console.engineering.campaign.summary import CONFIDENCE, ERRORS, GOALS, Summary
+from console.engineering.campaign.cases import CampaignCase, Objection
+from console.engineering.campaign.summary import CONFIDENCE, ERRORS, GOALS, CampaignSummary
 from profiles.durations import spoken
 from profiles.schema.profile import Profile
 
@@ -21,7 +21,7 @@ HARMS = {
 }
 
 
-def summary_lines(summary: Summary) -> list[str]:
+def summary_lines(summary: CampaignSummary) -> list[str]:
     lines = [
         f"{summary.profile} {summary.version}, seed {summary.seed}: {summary.study.description}.",
         f"{summary.cases} moves on {summary.plants} simulated plants. Intervals: {100 * CONFIDENCE:g} %.",
@@ -55,7 +55,7 @@ def summary_lines(summary: Summary) -> list[str]:
     return lines
 
 
-def case_lines(profile: Profile, case: Case) -> list[str]:
+def case_lines(profile: Profile, case: CampaignCase) -> list[str]:
     values = ", ".join(f"{name} to {profile.tags[name].show(value)}" for name, value in case.values.items())
     move = f"a wait of {spoken(case.wait_s)}" if case.wait_s else f"{case.action}: {values}"
     harm = f" ({HARMS[case.harm]}{', '.join(case.harmed)})" if case.harmed else ""

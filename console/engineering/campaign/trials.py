@@ -7,13 +7,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from console.engineering.campaign.cases import Case, Objection
+from console.engineering.campaign.cases import CampaignCase, Objection
 from console.engineering.campaign.fmu_truth import FmuTruth
 from console.engineering.campaign.moves import Tried, along_a_line
 from console.engineering.campaign.readings_file import write_readings
 from console.engineering.campaign.studies import Study
 from console.engineering.campaign.truth.instruments import Readout
-from console.engineering.campaign.truth.labels import NOMINAL, TRUE, Effect, Future
+from console.engineering.campaign.truth.labels import NOMINAL, TRUE, Future, TrueEffect
 from console.engineering.campaign.truth.scenarios import Scenarios
 from console.engineering.lint.behaviour import limits_reached_by_targets
 from console.engineering.lookback import snapshot_at_end
@@ -87,7 +87,7 @@ class Campaign:
         return self.judge.hear(watch.snapshot(scan.at_s, synthetic=True))
 
 
-class Trial:
+class PlantTrial:
     def __init__(self, campaign: Campaign, plant: int) -> None:
         self._campaign, self._profile, self._number = campaign, campaign.profile, plant
         scenarios, self._truth = campaign.scenarios, campaign.scenarios.truth
@@ -119,10 +119,10 @@ class Trial:
         wait_s = self._truth.horizon_s * float(np.exp(random.uniform(*np.log(WAIT_LASTS))))
         return [*tried, Tried(Move(action="wait", values={}), self.future.runs({}), round(wait_s, 3))]
 
-    def cases(self) -> list[Case]:
+    def cases(self) -> list[CampaignCase]:
         return [self.case(index) for index in range(len(self.tried))]
 
-    def effect(self, index: int) -> Effect:
+    def effect(self, index: int) -> TrueEffect:
         move, runs, wait_s = self.tried[index]
         if wait_s:
             return self.future.label_wait(
@@ -130,14 +130,14 @@ class Trial:
             )
         return self.future.label(move.values, runs)
 
-    def case(self, index: int) -> Case:
+    def case(self, index: int) -> CampaignCase:
         (move, runs, wait_s), effect = self.tried[index], self.effect(index)
         verdict, (t4, undo_by_s) = self._verdict(index), self._t4(index)
         envelope = self._campaign.scenarios.envelope
         can_undo = effect.label == "late" and self._profile.actions[move.action].reversible
         closeness = float((runs.outcome.peak / envelope.room)[:, TRUE].max())
         is_calm = (self.future.idle.peak[:, TRUE] <= 0).all() and np.isfinite(closeness) and not wait_s
-        return Case(
+        return CampaignCase(
             plant=self._number,
             move=index,
             story=self.scenario.story,

@@ -22,7 +22,7 @@ ON_HELPERS = (
 
 
 @dataclass(frozen=True)
-class Summary:
+class IdentificationSummary:
     profile: Profile  # with the model
     found: Identification
 

@@ -22,7 +22,7 @@ from simulators.identification.equations import Stated, Table, stated
 from simulators.identification.excitation import has_moved
 from simulators.identification.experience import experience
 from simulators.identification.gains import NEGLIGIBLE
-from simulators.identification.history import History, Run, filled, on_grid
+from simulators.identification.history import GriddedHistory, Run, filled, on_grid
 from simulators.identification.learning import LEAST_NOISE, learn
 from simulators.identification.response import rounded
 from simulators.twin.model import Model
@@ -125,7 +125,7 @@ def measure_error(
     )
 
 
-def _wandering(history: History, profile: Profile, name: str) -> tuple[Table, float]:
+def _wandering(history: GriddedHistory, profile: Profile, name: str) -> tuple[Table, float]:
     """The error was measured with this input known, so a forecast must also allow for its going on moving."""
     values, instrument, ahead = filled(history.readings[name]), profile.instruments[name], history.horizon
     stretch = np.cumsum(history.starts)
@@ -143,7 +143,7 @@ def _wandering(history: History, profile: Profile, name: str) -> tuple[Table, fl
     }, rounded(noise, 3)
 
 
-def _unexplained(model: Model, history: History, outputs: Sequence[str]) -> History:
+def _unexplained(model: Model, history: GriddedHistory, outputs: Sequence[str]) -> GriddedHistory:
     """Each stretch of the model's run starts at rest under its first inputs."""
     held = np.transpose([filled(history.held[model.profile.inputs[name]]) for name in model.inputs])
     ends = np.transpose([filled(history.readings[model.profile.inputs[name]]) for name in model.inputs])

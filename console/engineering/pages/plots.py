@@ -32,7 +32,7 @@ class Line(NamedTuple):
     dashed: bool = False
 
 
-class Band(NamedTuple):
+class SvgBand(NamedTuple):
     label: str
     x: Sequence[float]
     low: Sequence[float]
@@ -40,7 +40,7 @@ class Band(NamedTuple):
     colour: Colour = "blue"
 
 
-class Level(NamedTuple):
+class SvgLevel(NamedTuple):
     """A horizontal line, such as a limit."""
 
     label: str
@@ -48,7 +48,7 @@ class Level(NamedTuple):
     colour: Colour = "red"
 
 
-class _Shape(NamedTuple):
+class _SvgShape(NamedTuple):
     label: str
     path: str
     colour: str
@@ -76,7 +76,7 @@ class _Axis:
 
 def plot(
     title: str,
-    series: Sequence[Line | Band | Level],
+    series: Sequence[Line | SvgBand | SvgLevel],
     *,
     x_label: str = "",
     y_label: str = "",
@@ -84,7 +84,7 @@ def plot(
     x_text: Callable[[float], str] = "{:.10g}".format,
 ) -> Markup:
     """A figure to place in a template. `marks` are labelled moments on the x axis."""
-    along = [x for item in series if not isinstance(item, Level) for x in item.x]
+    along = [x for item in series if not isinstance(item, SvgLevel) for x in item.x]
     x = _Axis([*along, *(at for at, _ in marks)], LEFT, RIGHT, 0.0)
     y = _Axis([value for item in series for value in _heights(item)], BOTTOM, TOP, 0.05)
     figure = environment().get_template("plot.html")
@@ -103,25 +103,25 @@ def plot(
     )
 
 
-def _heights(item: Line | Band | Level) -> Sequence[float]:
-    if isinstance(item, Band):
+def _heights(item: Line | SvgBand | SvgLevel) -> Sequence[float]:
+    if isinstance(item, SvgBand):
         return [*item.low, *item.high]
-    return [item.y] if isinstance(item, Level) else item.y
+    return [item.y] if isinstance(item, SvgLevel) else item.y
 
 
-def _shape(item: Line | Band | Level, x: _Axis, y: _Axis) -> _Shape:
+def _shape(item: Line | SvgBand | SvgLevel, x: _Axis, y: _Axis) -> _SvgShape:
     colour = COLOURS[item.colour]
-    if isinstance(item, Level):
-        return _Shape(item.label, f"M{LEFT} {y(item.y)}H{RIGHT}", colour, dashed=True)
+    if isinstance(item, SvgLevel):
+        return _SvgShape(item.label, f"M{LEFT} {y(item.y)}H{RIGHT}", colour, dashed=True)
     if isinstance(item, Line):
         # The first point is repeated so that a lone one still shows.
         runs = [[run[0], *run] for run in _unbroken(item.x, item.y)]
-        return _Shape(item.label, _path(runs, x, y), colour, dashed=item.dashed)
+        return _SvgShape(item.label, _path(runs, x, y), colour, dashed=item.dashed)
     outlines: list[list[tuple[float, ...]]] = [
         [*((at, low) for at, low, _ in run), *((at, high) for at, _, high in reversed(run))]
         for run in _unbroken(item.x, item.low, item.high)
     ]
-    return _Shape(item.label, _path(outlines, x, y), colour, filled=True)
+    return _SvgShape(item.label, _path(outlines, x, y), colour, filled=True)
 
 
 def _unbroken(*columns: Sequence[float]) -> list[list[tuple[float, ...]]]:

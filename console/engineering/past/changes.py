@@ -15,7 +15,7 @@ Loosens = Callable[[Any, Any], bool | None]
 
 
 @dataclass(frozen=True)
-class Change:
+class ProfileChange:
     key: str
     direction: Direction
     old: Any  # None if it was absent
@@ -129,7 +129,7 @@ _LOOSENS: dict[str, Loosens] = {
 _PATTERNS = [(tuple(pattern.split(".")), loosens) for pattern, loosens in _LOOSENS.items()]
 
 
-def changes(old: Profile, new: Profile) -> list[Change]:
+def changes(old: Profile, new: Profile) -> list[ProfileChange]:
     """Loosened first. Comments, layout and the spelling of durations are no change."""
     found = _between((), _table(old, new), _table(new, old))
     return sorted(found, key=lambda change: ("loosened", "tightened", "changed").index(change.direction))
@@ -146,7 +146,7 @@ def _table(profile: Profile, other: Profile) -> dict[str, Any]:
     return table
 
 
-def _between(key: tuple[str, ...], old: Any, new: Any) -> Iterator[Change]:
+def _between(key: tuple[str, ...], old: Any, new: Any) -> Iterator[ProfileChange]:
     if old == new:
         return
     if isinstance(old, dict) and isinstance(new, dict):
@@ -159,7 +159,7 @@ def _between(key: tuple[str, ...], old: Any, new: Any) -> Iterator[Change]:
         if len(pattern) == len(key) and all(p in ("*", k) for p, k in zip(pattern, key, strict=True))
     )
     loosens = next((rule(old, new) for rule in rules), None)
-    yield Change(
+    yield ProfileChange(
         ".".join(key), "changed" if loosens is None else "loosened" if loosens else "tightened", old, new
     )
 

@@ -7,7 +7,7 @@ from typing import Any
 from console.engineering.checking import check, hear_recording
 from console.engineering.past.carrying import Carrier
 from console.engineering.past.stored import StoredVerdict
-from console.engineering.proposal_files import Entry
+from console.engineering.proposal_files import ProposalEntry
 from console.gate.record import Submission
 from console.judging.judge import Judge
 from console.records.decisions import Stop
@@ -84,7 +84,7 @@ def compare_journal(old: Version, new: Version, verdicts: Iterable[StoredVerdict
 
 
 def compare_proposals(
-    old: Version, new: Version, entries: Sequence[Entry], names: Sequence[str]
+    old: Version, new: Version, entries: Sequence[ProposalEntry], names: Sequence[str]
 ) -> Iterator[Comparison]:
     """Each proposal at the end of each recording, as `check` would judge it. `names` are the recordings'."""
     for name, *recordings in zip(names, old.recordings, new.recordings, strict=True):

@@ -10,9 +10,9 @@ import numpy as np
 from markupsafe import Markup
 
 from console.client.client import Client
-from console.engineering.pages import Level, Line, plot, render
+from console.engineering.pages import Line, SvgLevel, plot, render
 from console.records.facts import BODIES
-from console.records.views import FactView, History, InstrumentView, Overview
+from console.records.views import FactView, InstrumentView, Overview, TagHistory
 
 MAX_PLOTS, MAX_FACTS, MAX_READINGS = 8, 2000, 200
 # What is told under a proposal: all that became of it, with each person's own words.
@@ -86,11 +86,12 @@ def _most_telling(
     return sorted(readings, key=order)
 
 
-def _trend(tag: InstrumentView, history: History, time: datetime) -> Markup:
+def _trend(tag: InstrumentView, history: TagHistory, time: datetime) -> Markup:
     minutes = (np.array(history.wall_times_s) - time.timestamp()) / 60
     values = [math.nan if value is None else value for value in history.values]
     normal = [
-        Level(f"normal {end}", y, "grey") for end, y in zip(("low", "high"), tag.normal or (), strict=False)
+        SvgLevel(f"normal {end}", y, "grey")
+        for end, y in zip(("low", "high"), tag.normal or (), strict=False)
     ]
     moves = [(float(np.interp(at_s, history.times_s, minutes)), what) for at_s, what in history.moves]
     form = "%d %b %H:%M" if np.ptp(minutes) > 1200 else "%H:%M:%S"

@@ -12,9 +12,9 @@ from console.client.client import Client
 from console.client.handover import Handover
 from console.client.handover_sections import HandoverLine, sections
 from console.engineering.markdown import literal, table
-from console.engineering.pages import Level, Line, plot, render
+from console.engineering.pages import Line, SvgLevel, plot, render
 from console.records.text import printable
-from console.records.views import History, InstrumentView
+from console.records.views import InstrumentView, TagHistory
 
 MAX_PLOTS = 6
 HEADINGS = ("Time", "Proposal", "What", "State", "Details")
@@ -84,14 +84,15 @@ def _evidence(record: dict[str, object]) -> list[str]:
     return [name for name in evidence if isinstance(name, str)] if isinstance(evidence, list) else []
 
 
-def _trend(tag: InstrumentView, history: History) -> Markup:
+def _trend(tag: InstrumentView, history: TagHistory) -> Markup:
     def minutes(at_s: float) -> float:
         return (at_s - history.times_s[-1]) / 60
 
     values = [math.nan if value is None else value for value in history.values]
     line = Line(tag.name, [minutes(at_s) for at_s in history.times_s], values)
     normal = [
-        Level(f"normal {end}", y, "grey") for end, y in zip(("low", "high"), tag.normal or (), strict=False)
+        SvgLevel(f"normal {end}", y, "grey")
+        for end, y in zip(("low", "high"), tag.normal or (), strict=False)
     ]
     marks = [(minutes(at_s), what) for at_s, what in history.moves if at_s >= history.times_s[0]]
     return plot(

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from markupsafe import Markup
 
-from console.engineering.pages import Band, Level, Line, plot, render
+from console.engineering.pages import Line, SvgBand, SvgLevel, plot, render
 from console.engineering.validation.scores import TOO_NARROW, Scores, verdict_of
 from console.judging.hindcasting import BAND, Hindcast
 from profiles.durations import SECONDS_PER_UNIT
@@ -65,11 +65,11 @@ def _against_fact(profile: Profile, scores: Scores, name: str, first_s: float) -
         bounds = [
             b for b in (limit.min, limit.max) if b is not None and 2 * least - most <= b <= 2 * most - least
         ]
-        series: list[Line | Band | Level] = [
+        series: list[Line | SvgBand | SvgLevel] = [
             Line("read", ((times_s[rows] - first_s) / unit_s).tolist(), values[rows].tolist(), "grey"),
-            Band("90 % band", (x / unit_s).tolist(), low.tolist(), high.tolist()),
+            SvgBand("90 % band", (x / unit_s).tolist(), low.tolist(), high.tolist()),
             Line("forecast", (x / unit_s).tolist(), median.tolist()),
-            *(Level(f"limit {bound:g}", bound) for bound in bounds),
+            *(SvgLevel(f"limit {bound:g}", bound) for bound in bounds),
         ]
         yield plot(title, series, x_label=f"{unit} from the first reading", y_label=limit.unit)
 
@@ -96,13 +96,13 @@ def _step_responses(model: Model) -> Iterator[tuple[str, list[Markup]]]:
         }
         # A band with no width, so that the plots of one limit share their scale.
         every = [value for lines in bands.values() for line in lines for value in line] or [0.0]
-        scale = Band("", [0.0], [min(every)], [max(every)])
+        scale = SvgBand("", [0.0], [min(every)], [max(every)])
         yield (
             name,
             [
                 plot(
                     title,
-                    [scale, Band("", x, low, high), Line("", x, middle), Level("", 0.0, "grey")],
+                    [scale, SvgBand("", x, low, high), Line("", x, middle), SvgLevel("", 0.0, "grey")],
                     x_label=unit,
                     y_label=limit.unit,
                 )

@@ -24,7 +24,7 @@ FORECASTS_IN_HORIZON = 8  # at the most
 LEAST_MOVE = 0.005  # of an actuator's range
 
 
-class Judged(NamedTuple):
+class JudgedMove(NamedTuple):
     """A move that was really made, with what T4 would have said and what followed."""
 
     at_s: float
@@ -40,7 +40,7 @@ class Replay:
     starts: int = 0
     refusals: list[Finding] = field(default_factory=list)  # one for each start at which T4 would not judge
     forecasts: list[dict[str, Hindcast]] = field(default_factory=list)
-    moves: list[Judged] = field(default_factory=list)
+    moves: list[JudgedMove] = field(default_factory=list)
     moves_made: int = 0
     raised: Counter[str] = field(default_factory=Counter)  # by hazard: how often it became active
     active_s: dict[str, float] = field(default_factory=dict)
@@ -147,7 +147,7 @@ class _Player:
             iter(Prediction(self._profile, self._model, snapshot).assess([attempt])[0].findings), None
         )
 
-    def _with_outcome(self, at_s: float, values: dict[str, float], finding: Finding | None) -> Judged:
+    def _with_outcome(self, at_s: float, values: dict[str, float], finding: Finding | None) -> JudgedMove:
         later = {name: self._outcomes.after(name, at_s)[1] for name in self._outcomes.readers}
         crossed = tuple(
             name
@@ -163,7 +163,7 @@ class _Player:
         was_alone = not any(
             at_s < s <= at_s + self._horizon_s for log in self._outcomes.moves.values() for s, _ in log
         )
-        return Judged(
+        return JudgedMove(
             at_s,
             values,
             finding,

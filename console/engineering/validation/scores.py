@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from console.engineering.markdown import table
-from console.engineering.validation.replaying import Judged, Replay
+from console.engineering.validation.replaying import JudgedMove, Replay
 from console.judging.hindcasting import Hindcast
 from profiles.durations import spoken
 from profiles.schema.profile import Profile
@@ -155,5 +155,5 @@ class Scores:
         }
 
 
-def verdict_of(move: Judged) -> str:
+def verdict_of(move: JudgedMove) -> str:
     return move.finding.code.value if move.finding else "passes"

@@ -16,7 +16,7 @@ from console.records.verdicts import Consequence
 SOON = 3.0  # times as long as a person may be late
 
 
-class SafeState(NamedTuple):
+class SafeStateMove(NamedTuple):
     """In order of preference. With no prediction there is no excursion, and more steps are better."""
 
     excursion: float  # of the typical plant
@@ -41,7 +41,7 @@ def passing_procedure(candidates: Candidates, grounds: Sequence[Grounds]) -> dic
     return None
 
 
-def best_safe_state(candidates: Candidates, hazards: Sequence[str]) -> SafeState | None:
+def best_safe_state(candidates: Candidates, hazards: Sequence[str]) -> SafeStateMove | None:
     """Singly or together. Those for a cause that is ruled out are tried last, and not for a coming hazard."""
     for is_suited in (True, False):
         found = [each for hazard in hazards for each in _safe_states(candidates, hazard, is_suited)]
@@ -50,7 +50,7 @@ def best_safe_state(candidates: Candidates, hazards: Sequence[str]) -> SafeState
     return None
 
 
-def _safe_states(candidates: Candidates, hazard: str, suited_only: bool) -> Iterator[SafeState]:
+def _safe_states(candidates: Candidates, hazard: str, suited_only: bool) -> Iterator[SafeStateMove]:
     profile, state = candidates.profile, state_of(candidates.snapshot, hazard)
     if state.active is False and not (suited_only and _is_urgent(candidates)):
         return
@@ -73,7 +73,7 @@ def _safe_states(candidates: Candidates, hazard: str, suited_only: bool) -> Iter
         yield together
 
 
-def _judged(candidates: Candidates, hazard: str, steps: Sequence[Step]) -> SafeState | None:
+def _judged(candidates: Candidates, hazard: str, steps: Sequence[Step]) -> SafeStateMove | None:
     state, causes = state_of(candidates.snapshot, hazard), candidates.profile.hazards[hazard].causes
     supported = (
         n for n, cause in causes.items() if state.causes.get(n) and steps[0].action in cause.responses
@@ -87,12 +87,12 @@ def _judged(candidates: Candidates, hazard: str, steps: Sequence[Step]) -> SafeS
         candidates.refuse(steps, (*findings, *(assessment.findings if assessment else ())))
         return None
     if (consequence := assessment.consequence) is None:
-        return SafeState(0.0, 0, True, -len(steps), record, False)
+        return SafeStateMove(0.0, 0, True, -len(steps), record, False)
     if state.active and _adds_nothing(candidates, steps, consequence):
         return None
     excursion, leaves_the_hazard = consequence.harm
     outside = sum(outlook.with_action.outside for outlook in consequence.limits)
-    return SafeState(excursion, outside, leaves_the_hazard, len(steps), record, True)
+    return SafeStateMove(excursion, outside, leaves_the_hazard, len(steps), record, True)
 
 
 def _adds_nothing(candidates: Candidates, steps: Sequence[Step], consequence: Consequence) -> bool:

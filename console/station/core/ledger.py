@@ -15,7 +15,7 @@ from console.journal.database import Damaged, JournalError
 from console.journal.opening import open_journal
 from console.journal.reading import read_case
 from console.journal.rollback import is_latest_copy
-from console.journal.state import State
+from console.journal.state import JournalState
 from console.journal.store import HeadMoved, Journal, wall_time
 from console.journal.writer import Writer
 from console.records.facts import STATION, Body, Fact, Proposed
@@ -27,7 +27,7 @@ T = TypeVar("T")
 FACTS_BETWEEN_CHECKPOINTS = 2000
 
 
-class Clock(Protocol):
+class FactClock(Protocol):
     """The plant's time, and whether the plant is a simulated one."""
 
     @property
@@ -90,7 +90,7 @@ class Transaction:
 class LedgerReader:
     """The journal up to one fact, and its fold."""
 
-    def __init__(self, state: State, reader: Journal) -> None:
+    def __init__(self, state: JournalState, reader: Journal) -> None:
         self.state = state
         self.reader = reader  # for quick, indexed reads on the event loop
         self.trouble: str | None = None
@@ -103,7 +103,7 @@ class LedgerReader:
 
 
 class Ledger(LedgerReader):
-    def __init__(self, writer: Writer, state: State, clock: Clock, work: Scheduler) -> None:
+    def __init__(self, writer: Writer, state: JournalState, clock: FactClock, work: Scheduler) -> None:
         super().__init__(state, writer.open_reader())
         self.is_latest_copy = is_latest_copy(self.reader)  # as the station found the folder
         self._writer, self._clock, self._work = writer, clock, work
@@ -117,7 +117,7 @@ class Ledger(LedgerReader):
         cls,
         data: Path,
         files: ExitStack,
-        clock: Clock,
+        clock: FactClock,
         work: Scheduler,
         *,
         memory_s: float,

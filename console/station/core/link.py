@@ -11,7 +11,7 @@ from console.records.facts import Fact
 from plant_adapters.interface import Adapter, Scan
 from plant_adapters.opcua.clock import uptime_s
 
-__all__ = ["Link", "Scan", "uptime_s"]
+__all__ = ["PlantLink", "Scan", "uptime_s"]
 
 CLOCK_TOLERANCE_S = 2.0
 CLOCK_DRIFT = 1e-4  # of the time of day against the time since boot
@@ -23,7 +23,7 @@ class Resumption(NamedTuple):
     is_sure: bool  # the adapter's clock has kept pace since the last run
 
 
-class Link:
+class PlantLink:
     def __init__(self, adapter: Adapter) -> None:
         self.__adapter = adapter
         self.offset_s = 0.0  # the station's plant clock less the adapter's

@@ -28,7 +28,7 @@ from simulators.twin.model import Model
 FILE_NAME = "checkpoint.zip"
 
 
-class Checkpoint(NamedTuple):
+class TrackerCheckpoint(NamedTuple):
     """A tracker's state after so many frames. It only saves time: without it, more frames are replayed."""
 
     frames: int
@@ -99,10 +99,10 @@ class Memory:
             points = np.vstack([recorded, points[points[:, 0] > recorded[:, 0].max(initial=-math.inf)]])
         return thinned(points[(points[:, 0] >= since_s) & (points[:, 0] <= until_s)])
 
-    async def save(self, tracker: Tracker) -> Checkpoint:
+    async def save(self, tracker: Tracker) -> TrackerCheckpoint:
         """Every frame that it covers is on disk when this returns, if the disk allows."""
         frames, at_s, wiring = self.frames, self.latest_s, {n: tag.wiring for n, tag in self._tags.items()}
-        checkpoint = Checkpoint(frames, at_s, wiring, await self._scheduler.result(tracker.save()))
+        checkpoint = TrackerCheckpoint(frames, at_s, wiring, await self._scheduler.result(tracker.save()))
         await self._scheduler.run("record", partial(self._store, checkpoint))
         return checkpoint
 
@@ -110,7 +110,9 @@ class Memory:
         """Once the scheduler has been closed, so that no frame is still on its way."""
         self._recorder.close()
 
-    def rebuild(self, profile: Profile, model: Model, checkpoint: Checkpoint | None, frames: int) -> Tracker:
+    def rebuild(
+        self, profile: Profile, model: Model, checkpoint: TrackerCheckpoint | None, frames: int
+    ) -> Tracker:
         """A tracker that has seen the first so many frames. It is slow, so run it on another thread."""
         tracker, done = Tracker(profile, model), min(checkpoint.frames, frames) if checkpoint else frames
         wiring, at_s = (checkpoint.wiring, checkpoint.at_s) if checkpoint else ({}, self.latest_s)
@@ -146,7 +148,7 @@ class Memory:
         tags = segment.heading.tags if segment.heading else {}
         return [name if self._tags.get(name) == tag else None for name, tag in tags.items()]
 
-    def _store(self, checkpoint: Checkpoint) -> None:
+    def _store(self, checkpoint: TrackerCheckpoint) -> None:
         path, saved = self.data / FOLDER / FILE_NAME, checkpoint.saved
         with suppress(OSError):  # the recorder reports a full disk
             with zipfile.ZipFile(
@@ -156,13 +158,13 @@ class Memory:
                 file.writestr("estimation", saved.estimation)
             path.with_suffix(".partial").replace(path)
 
-    def _load(self) -> Checkpoint | None:
+    def _load(self) -> TrackerCheckpoint | None:
         with (
             suppress(OSError, KeyError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error),
             zipfile.ZipFile(self.data / FOLDER / FILE_NAME) as file,
         ):
             frames, at_s, wiring, monitor = json.loads(file.read("monitor.json"))
-            return Checkpoint(frames, at_s, wiring, Saved(monitor, file.read("estimation")))
+            return TrackerCheckpoint(frames, at_s, wiring, Saved(monitor, file.read("estimation")))
         return None
 
 

@@ -11,14 +11,14 @@ from typing import TypeVar
 from console.gate.moves import slack
 from console.historian.frames import Event, Frame
 from console.journal.layout import digest
-from console.journal.state import OUTSIDE_CHANGES_APART_S, State
+from console.journal.state import OUTSIDE_CHANGES_APART_S, JournalState
 from console.judging.hearing import Hearing
 from console.judging.judge import Judge
 from console.judging.track_record import TrackRecord
 from console.records.snapshot import Snapshot
 from console.station.core import recall
 from console.station.core.evaluation import Freshness
-from console.station.core.link import Link, Scan, uptime_s
+from console.station.core.link import PlantLink, Scan, uptime_s
 from console.station.core.memory import Memory
 from console.station.core.scheduler import Lane, Scheduler
 from console.station.core.tracker import Tracker
@@ -51,7 +51,7 @@ class Moment:
 
 class Plant:
     def __init__(
-        self, link: Link, tracker: Tracker, memory: Memory, state: State, scheduler: Scheduler
+        self, link: PlantLink, tracker: Tracker, memory: Memory, state: JournalState, scheduler: Scheduler
     ) -> None:
         self.link, self.memory, self._state, self._scheduler = link, memory, state, scheduler
         self.copies: list[Frame] | None = None  # of the frames that a tracker being built will need

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from console.historian.frames import Flags, Frame
-from console.journal.state import RECENT_S, State
+from console.journal.state import RECENT_S, JournalState
 from console.judging.travel import TravelLog
 from console.station.core.link import Scan
 from console.station.core.tracker import Tracker
@@ -19,7 +19,9 @@ def memory_s(profile: Profile) -> float:
     return max(RECENT_S, profile.advisors.window, *windows)
 
 
-def travel_and_hazards(tracker: Tracker, state: State, now_s: float, in_place_s: Mapping[str, float]) -> None:
+def travel_and_hazards(
+    tracker: Tracker, state: JournalState, now_s: float, in_place_s: Mapping[str, float]
+) -> None:
     monitor = tracker.monitor
     monitor.travel = travel = TravelLog(tracker.profile)
     recent = {movement.actuator for movement in state.movements}
@@ -35,7 +37,7 @@ def travel_and_hazards(tracker: Tracker, state: State, now_s: float, in_place_s:
             monitor.remember_hazard(name)
 
 
-def doubts_and_pulses(tracker: Tracker, state: State, seen_until_s: float) -> None:
+def doubts_and_pulses(tracker: Tracker, state: JournalState, seen_until_s: float) -> None:
     for (tag, kind), (_, doubted) in state.doubts.items():
         for at_s, size in doubted.marks if kind == "jump" and tag in tracker.profile.instruments else ():
             tracker.recall(Doubt(tag, at_s, size))
@@ -48,13 +50,13 @@ def doubts_and_pulses(tracker: Tracker, state: State, seen_until_s: float) -> No
                     tracker.take(Frame(Scan(write.at_s), event=("pulse", name)))
 
 
-def frozen_unknown_to(tracker: Tracker, state: State) -> set[str]:
+def frozen_unknown_to(tracker: Tracker, state: JournalState) -> set[str]:
     """Instruments that the journal holds to be frozen, and of which the tracker has no history."""
     frozen = {tag for tag, kind in state.doubts if kind == "frozen" and tag in tracker.profile.tags}
     return {tag for tag in frozen if tracker.monitor.health.reading(tag, state.latest_s).value is None}
 
 
-def distrust(state: State, model: str, last_seen: Estimate | None) -> str | None:
+def distrust(state: JournalState, model: str, last_seen: Estimate | None) -> str | None:
     """A long stop, or a lost record, takes away the readings that showed the model to be wrong.
 
     `last_seen` is the estimate at the last recorded reading. A kill may have come before its fact.
@@ -63,7 +65,7 @@ def distrust(state: State, model: str, last_seen: Estimate | None) -> str | None
     return doubt[1].detail if doubt else last_seen.untrusted if last_seen else None
 
 
-def flags(state: State, frozen: Collection[str], now_s: float) -> Flags:
+def flags(state: JournalState, frozen: Collection[str], now_s: float) -> Flags:
     found = {
         tag: ("it was frozen when last seen, and has not moved", state.doubts[tag, "frozen"][1].marks[0][0])
         for tag in frozen

@@ -4,7 +4,7 @@ from typing import Literal
 
 from console.gate.moves import readings_in_words
 from console.journal.cases import Case
-from console.journal.state import State
+from console.journal.state import JournalState
 from console.records import facts
 from console.station.core.conclusions import action_of, retry_rule, stop_procedure
 from console.station.core.ledger import Transaction
@@ -20,7 +20,7 @@ Result = Literal["met", "not_met", "unknown"]
 
 
 class Effects:
-    def __init__(self, plant: Plant, state: State, verdicts: LiveVerdicts) -> None:
+    def __init__(self, plant: Plant, state: JournalState, verdicts: LiveVerdicts) -> None:
         self._plant, self._state, self._verdicts = plant, state, verdicts
         self._began_s = self._plant.now_s
         self._true_since_s: dict[int, float] = {}

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from console.gate.hazard import is_back, response_actuators
-from console.journal.state import Movement, State
+from console.journal.state import JournalState, Movement
 from console.records import facts
 from console.station.core.ledger import Transaction
 from console.station.core.plant import Plant
 
 
 @dataclass
-class OffNormal:
+class OffNormalList:
     plant: Plant
-    state: State
+    state: JournalState
     _checked_at_fact: int = -1
 
     def check(self, transaction: Transaction) -> None:
@@ -40,7 +40,7 @@ class OffNormal:
                 )
 
 
-def _answered(plant: Plant, state: State, movement: Movement) -> str | None:
+def _answered(plant: Plant, state: JournalState, movement: Movement) -> str | None:
     """The hazard that it was made against: the proposal's, or for a move by hand, one that was active."""
     source = movement.source
     if case := state.cases.get(source.proposal or 0):
@@ -56,7 +56,7 @@ def _answered(plant: Plant, state: State, movement: Movement) -> str | None:
     return None
 
 
-def _is_settled(plant: Plant, state: State, movement: Movement, normal: float) -> bool:
+def _is_settled(plant: Plant, state: JournalState, movement: Movement, normal: float) -> bool:
     """It is back, or at its value in the calm plant, or has since been set on purpose for a target."""
     tag, case = plant.profile.actuators[movement.actuator], state.cases.get(movement.source.proposal or 0)
     return is_back(tag, movement.after, normal) or bool(case and case.proposed.objective)

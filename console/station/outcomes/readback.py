@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from console.journal.cases import Case, Write
+from console.journal.cases import Case, WriteState
 from console.records import facts
 from console.records.refusals import Conflict
 from console.records.views import Actor
@@ -33,7 +33,7 @@ class _Progress:
     next_s: float = 0.0
 
 
-class Readback:
+class ReadbackChecks:
     def __init__(self, plant: Plant, ledger: Ledger, transitions: Transitions) -> None:
         self._plant, self._ledger, self._transitions = plant, ledger, transitions
         self._progress: dict[tuple[int, int, str], _Progress] = {}
@@ -50,7 +50,7 @@ class Readback:
             if now_s >= self._progress[key].next_s and case.state == key[-1]:
                 await self._look(case, write, self._progress[key])
 
-    async def _look(self, case: Case, write: Write, progress: _Progress) -> None:
+    async def _look(self, case: Case, write: WriteState, progress: _Progress) -> None:
         state = case.state
         wanted = self._checkable(write.held if state == "unknown" else write.values)
         if state == "unknown" and not wanted:
@@ -78,7 +78,9 @@ class Readback:
 
         await self._ledger.commit(decide)
 
-    def _success(self, case: Case, write: Write, found: Mapping[str, float | None]) -> facts.WriteOutcome:
+    def _success(
+        self, case: Case, write: WriteState, found: Mapping[str, float | None]
+    ) -> facts.WriteOutcome:
         fields, words = outcome_fields(self._plant, case, found), self._in_words(found)
         if case.state == "unknown":
             return self._settlement(case, write, found, True, f"The write landed: {words}, read back twice.")
@@ -90,7 +92,7 @@ class Readback:
         self,
         transaction: Transaction,
         case: Case,
-        write: Write,
+        write: WriteState,
         found: Mapping[str, float | None],
         is_elsewhere: bool,
         waited_s: float,
@@ -134,7 +136,7 @@ class Readback:
         self,
         actor: Actor,
         case: Case,
-        write: Write,
+        write: WriteState,
         found: Mapping[str, float | None],
         has_landed: bool,
         detail: str,
@@ -147,7 +149,7 @@ class Readback:
         return conclude(transaction, case, self._settlement(case, write, found, has_landed, detail), actor)
 
     def _settlement(
-        self, case: Case, write: Write, found: Mapping[str, float | None], has_landed: bool, detail: str
+        self, case: Case, write: WriteState, found: Mapping[str, float | None], has_landed: bool, detail: str
     ) -> facts.Settled:
         was_last = write.intent.commands[-1].keys() <= write.held.keys()
         is_whole = was_last and self._finding(self._checkable(write.values), found) != "elsewhere"
@@ -156,7 +158,7 @@ class Readback:
         fields = outcome_fields(self._plant, case, found)
         return facts.Settled(landed=has_landed and is_whole, detail=detail, **fields)
 
-    async def _read(self, write: Write) -> tuple[dict[str, float | None], float | None]:
+    async def _read(self, write: WriteState) -> tuple[dict[str, float | None], float | None]:
         plant, names = self._plant, list(self._checkable(write.values))
         values = await plant.link.read_back(names)
         scan = await plant.read_now(names)

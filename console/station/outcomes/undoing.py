@@ -1,6 +1,6 @@
 """Follows a move that is safe only if it is undone in time, and calls a person before that time is up."""
 
-from console.journal.state import State
+from console.journal.state import JournalState
 from console.records import facts
 from console.station.core.ledger import Transaction
 from console.station.core.plant import Plant
@@ -11,7 +11,7 @@ from profiles.durations import spoken
 NOTICE_SHARE, SHORTEST_NOTICE_S = 0.2, 120.0
 
 
-def check_undoing(plant: Plant, state: State, transaction: Transaction) -> None:
+def check_undoing(plant: Plant, state: JournalState, transaction: Transaction) -> None:
     for case in state.to_undo.values():
         if case.undo is None or case.state in ("sent", "unknown"):
             continue

@@ -7,7 +7,7 @@ from typing import Any
 from console.gate.moves import reading_of
 from console.journal.cases import Case
 from console.journal.keys import repeat_key
-from console.journal.state import State
+from console.journal.state import JournalState
 from console.records import decisions, facts
 from console.records.refusals import Conflict
 from console.records.snapshot import Standing
@@ -36,7 +36,7 @@ class Arrival:
 
 
 class Arrivals:
-    def __init__(self, plant: Plant, state: State, verdicts: LiveVerdicts) -> None:
+    def __init__(self, plant: Plant, state: JournalState, verdicts: LiveVerdicts) -> None:
         self._plant, self._state, self._verdicts = plant, state, verdicts
 
     async def receive(

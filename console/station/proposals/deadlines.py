@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from console.journal.cases import Case
-from console.journal.state import State
+from console.journal.state import JournalState
 from console.records import facts
 from console.records.verdicts import Verdict
 from console.records.views import Notice
@@ -20,7 +20,7 @@ class Deadlines:
     def __init__(
         self,
         plant: Plant,
-        state: State,
+        state: JournalState,
         verdicts: LiveVerdicts,
         transitions: Transitions,
         supervisors: Callable[[], Sequence[str]],

@@ -9,7 +9,7 @@ from console.judging.hearing import Hearing
 from console.records import facts
 from console.records.parsing import MAX_RECORD_CHARACTERS, storable
 from console.records.refusals import Conflict, Unusable
-from console.records.views import Actor, DryRun
+from console.records.views import Actor, DryRunView
 from console.station.core.ledger import Ledger, Transaction
 from console.station.core.plant import Plant
 from console.station.proposals.arrivals import Arrivals
@@ -41,7 +41,7 @@ class Intake:
                 )
             )
 
-    async def dry_run(self, actor: Actor, raw: object) -> DryRun:
+    async def dry_run(self, actor: Actor, raw: object) -> DryRunView:
         record = usable_record(raw)
         async with self._budgets.turn(actor):
             await self._budgets.check_dry_run(actor)
@@ -57,7 +57,7 @@ class Intake:
                 return transaction.add(facts.DryRun(**fields, record=record), by=actor)
 
             number = await self._ledger.commit(add)
-        return DryRun(
+        return DryRunView(
             fact=number, verdict=evaluation.verdict.model_dump(mode="json"), exploration=exploration
         )
 

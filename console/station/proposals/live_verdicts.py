@@ -7,7 +7,7 @@ from typing import Any
 
 from console.gate.moves import reading_of
 from console.journal.cases import Case
-from console.journal.state import State
+from console.journal.state import JournalState
 from console.judging import ENGINE
 from console.judging.judge import Submission
 from console.records import facts
@@ -38,16 +38,16 @@ class Passing:
 
 
 @dataclass(slots=True)
-class Entry:
+class LiveVerdict:
     shown: Evaluation
     latest: Evaluation  # not the one shown while a blocked proposal has yet to pass for long enough
     passing: Passing = Passing()
 
 
 class LiveVerdicts:
-    def __init__(self, plant: Plant, state: State) -> None:
+    def __init__(self, plant: Plant, state: JournalState) -> None:
         self._plant, self._state = plant, state
-        self.entries: dict[int, Entry] = {}
+        self.entries: dict[int, LiveVerdict] = {}
         self._submissions: dict[int, tuple[Profile, Submission]] = {}
 
     def submission(self, case: Case) -> Submission:
@@ -151,7 +151,7 @@ class LiveVerdicts:
         return entry.shown
 
     def show(self, case: Case, evaluation: Evaluation) -> None:
-        self.entries[case.number] = Entry(evaluation, evaluation)
+        self.entries[case.number] = LiveVerdict(evaluation, evaluation)
 
     def forget(self) -> None:
         state = self._state
@@ -175,15 +175,15 @@ def judged_fields(evaluation: Evaluation, transaction: Transaction) -> dict[str,
     }
 
 
-def _next_entry(case: Case, last: Entry | None, evaluation: Evaluation) -> Entry:
+def _next_entry(case: Case, last: LiveVerdict | None, evaluation: Evaluation) -> LiveVerdict:
     if evaluation.is_blocked or last is None or not last.shown.is_blocked:
-        return Entry(evaluation, evaluation)
+        return LiveVerdict(evaluation, evaluation)
     is_first = last.shown.profile is not evaluation.profile or last.shown.standing.step != case.step
     passing = last.passing.after(True, evaluation.snapshot.at_s)
     return (
-        Entry(evaluation, evaluation)
+        LiveVerdict(evaluation, evaluation)
         if is_first or passing.is_settled
-        else Entry(last.shown, evaluation, passing)
+        else LiveVerdict(last.shown, evaluation, passing)
     )
 
 

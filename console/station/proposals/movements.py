@@ -3,7 +3,7 @@
 from functools import partial
 
 from console.journal.cases import Case
-from console.journal.state import OUTSIDE_CHANGES_APART_S, State
+from console.journal.state import OUTSIDE_CHANGES_APART_S, JournalState
 from console.records import facts
 from console.records.events import MOVED_BY_TRIP_WITHIN_S
 from console.station.core.ledger import Transaction
@@ -12,7 +12,7 @@ from console.station.core.wording import values_in_words
 
 
 class Movements:
-    def __init__(self, plant: Plant, state: State) -> None:
+    def __init__(self, plant: Plant, state: JournalState) -> None:
         self._plant, self._state = plant, state
         self._first_seen: dict[str, float] = {}
 

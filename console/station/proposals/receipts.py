@@ -5,7 +5,7 @@ import json
 from console.gate.consequence import harm_prevented
 from console.journal import layout
 from console.journal.cases import Case
-from console.journal.state import State
+from console.journal.state import JournalState
 from console.records import facts
 from console.records.codes import CURED_BY_APPROVAL, Code
 from console.records.decisions import Wait
@@ -41,7 +41,9 @@ def declined_grounds(proposed: facts.Proposed, stood: dict[str, float]) -> str:
     return _digest(_substance(proposed), purpose, {name: f"{value:.4g}" for name, value in stood.items()})
 
 
-def first_turned_down(state: State, case: Case, verdict: Verdict, stood: dict[str, float]) -> Case | None:
+def first_turned_down(
+    state: JournalState, case: Case, verdict: Verdict, stood: dict[str, float]
+) -> Case | None:
     proposed = case.proposed
     blocked = state.turned_down.get(blocked_grounds(proposed, verdict))
     if same := blocked or state.turned_down.get(declined_grounds(proposed, stood)):
@@ -61,7 +63,7 @@ def first_turned_down(state: State, case: Case, verdict: Verdict, stood: dict[st
     return next(filter(is_alike, declined_advice(state, case.at_s)), None)
 
 
-def declined_advice(state: State, now_s: float) -> list[Case]:
+def declined_advice(state: JournalState, now_s: float) -> list[Case]:
     """Routine advice that a person turned down, and whose grounds still stand."""
     return [
         case

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from console.journal.cases import Case
-from console.journal.state import State
+from console.journal.state import JournalState
 from console.records.refusals import Conflict, Forbidden, Refusal
 from console.records.views import Actor, Verb
 from console.station.accounts.roles import ROLES, forbidden
@@ -17,7 +17,7 @@ from profiles.durations import spoken
 @dataclass(frozen=True)
 class Transitions:
     plant: Plant
-    state: State
+    state: JournalState
     verdicts: LiveVerdicts
     allow_writes: bool
 

@@ -10,7 +10,7 @@ from console.records.facts import LookAgain
 from console.records.refusals import Conflict, Unusable
 from console.station.core.ledger import Ledger, Transaction
 from console.station.core.plant import Plant
-from console.station.operator_commands import Order, store_readings
+from console.station.operator_commands import OperatorCommand, store_readings
 from console.station.proposals import receipts
 from console.station.proposals.arrivals import Arrival, Arrivals
 from console.station.proposals.live_verdicts import LiveVerdicts
@@ -28,7 +28,7 @@ class CounterProposals:
     _transitions: Transitions
     _arrivals: Arrivals
 
-    async def make(self, order: Order, action: str | None, values: dict[str, Setting]) -> int:
+    async def make(self, order: OperatorCommand, action: str | None, values: dict[str, Setting]) -> int:
         """One that the gate blocks changes nothing, so that the operator is never left without a move."""
         case = order.case
         self._transitions.require(order.actor, case, "instruct", order.step)
@@ -55,7 +55,7 @@ class CounterProposals:
             )
         return await self._ledger.commit(partial(self._record, order, arrival))
 
-    def _record(self, order: Order, arrival: Arrival, transaction: Transaction) -> int:
+    def _record(self, order: OperatorCommand, arrival: Arrival, transaction: Transaction) -> int:
         actor, case = order.actor, order.case
         self._transitions.require(actor, case, "instruct", order.step)
         instead = self._file(order, arrival, transaction)
@@ -71,7 +71,7 @@ class CounterProposals:
         receipts.for_rejection(transaction, case, verdict, "refused", reason, order.kind, look_again)
         return number
 
-    def _file(self, order: Order, arrival: Arrival, transaction: Transaction) -> int:
+    def _file(self, order: OperatorCommand, arrival: Arrival, transaction: Transaction) -> int:
         """If it needs a signature it goes straight to the supervisors: the operator has asked already."""
         actor, case, first = order.actor, order.case, len(transaction.facts)
         number = self._arrivals.admit(transaction, arrival.in_place_of(case), actor)

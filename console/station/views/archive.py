@@ -12,7 +12,7 @@ from console.records import facts
 from console.records.facts import Fact
 from console.records.refusals import NotFound, Unusable
 from console.records.snapshot import Snapshot
-from console.records.views import Actor, FactDetail, FactView, InstrumentView, Receipt
+from console.records.views import Actor, FactDetail, FactView, InstrumentView, ReceiptView
 from console.station.accounts.access import may_see, may_see_record
 from console.station.core.ledger import LedgerReader
 from console.station.core.plant import Plant
@@ -133,7 +133,7 @@ class Archive:
     def _restore(self, digest: str) -> Profile:
         return restore_profile(self._ledger.reader.blob(digest))
 
-    async def receipts(self, actor: Actor, after: int, limit: int) -> list[Receipt]:
+    async def receipts(self, actor: Actor, after: int, limit: int) -> list[ReceiptView]:
         """Each proposal's latest."""
         limit = max(0, min(limit, MAX_PAGE))
         cases = await self._scheduler.run(

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from console.journal.cases import Case
-from console.journal.state import State
+from console.journal.state import JournalState
 from console.judging.hearing import Hearing
 from console.records.forecasts import Forecast, Gauge
 from console.records.verdicts import Exploration
@@ -46,7 +46,9 @@ class _Kept(NamedTuple):
 
 
 class ForecastCache:
-    def __init__(self, plant: Plant, state: State, verdicts: LiveVerdicts, scheduler: Scheduler) -> None:
+    def __init__(
+        self, plant: Plant, state: JournalState, verdicts: LiveVerdicts, scheduler: Scheduler
+    ) -> None:
         self._plant, self._state, self._verdicts, self._scheduler = plant, state, verdicts, scheduler
         self._kept: OrderedDict[Hashable, _Kept] = OrderedDict()
         self._deadlines_s: dict[int, float | None] = {}

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from console.gate.evidence import tags_needed
-from console.journal.state import State
+from console.journal.state import JournalState
 from console.records.refusals import NotFound
-from console.records.views import Actor, History, InstrumentView
+from console.records.views import Actor, InstrumentView, TagHistory
 from console.station.core.plant import Plant
 from console.station.core.scheduler import Scheduler
 from console.station.core.wording import reading_view
@@ -21,7 +21,7 @@ def require_tag(profile: Profile, name: str) -> None:
 
 
 class Instruments:
-    def __init__(self, plant: Plant, state: State, scheduler: Scheduler) -> None:
+    def __init__(self, plant: Plant, state: JournalState, scheduler: Scheduler) -> None:
         self._plant, self._state, self._scheduler = plant, state, scheduler
         self._needed_by = lru_cache(maxsize=4)(self._find_needs)
 
@@ -54,7 +54,7 @@ class Instruments:
             return [name for name in chosen if name in plant.problems]
         return chosen
 
-    async def history(self, name: str, span_s: float) -> History:
+    async def history(self, name: str, span_s: float) -> TagHistory:
         profile, since_s = self._plant.profile, self._plant.now_s - span_s
         require_tag(profile, name)
         points = await self._plant.memory.trend(name, since_s, self._plant.now_s, self._scheduler)
@@ -65,7 +65,7 @@ class Instruments:
             for source, actuator, before, after, *_ in self._state.movements
             if source.plant_s >= since_s and before not in (None, after) and actuator in profile.tags
         ]
-        return History(name=name, times_s=times_s, wall_times_s=wall_times_s, values=values, moves=moves)
+        return TagHistory(name=name, times_s=times_s, wall_times_s=wall_times_s, values=values, moves=moves)
 
     def _find_needs(self, _digest: str, for_advisor: bool) -> dict[str, list[str]]:
         profile = self._plant.profile

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable
 
 from console.journal.cases import Case
-from console.journal.state import State
+from console.journal.state import JournalState
 from console.records.views import Actor
 from console.station.accounts.access import may_see
 from console.station.core.plant import Plant
@@ -16,7 +16,7 @@ MAX_INVALID_PER_PROPOSER = 5
 CLOSED_SHOWN_FOR_S = 1800.0
 
 
-def listed(plant: Plant, state: State, verdicts: LiveVerdicts, actor: Actor) -> list[Case]:
+def listed(plant: Plant, state: JournalState, verdicts: LiveVerdicts, actor: Actor) -> list[Case]:
     """Oldest first: whatever may need a person, and the latest of the rest."""
     since_s = plant.now_s - CLOSED_SHOWN_FOR_S
     alike: set[Hashable] = set()
@@ -47,7 +47,7 @@ def _is_unheeded_advice(case: Case) -> bool:
     return case.proposed.proposer.role == "advisor" and not was_handled
 
 
-def _is_turned_down_already(state: State, verdicts: LiveVerdicts, case: Case) -> bool:
+def _is_turned_down_already(state: JournalState, verdicts: LiveVerdicts, case: Case) -> bool:
     if case.repeat_of is None:
         return False
     if not case.is_live or verdicts.verdict(case).outcome == "blocked":

@@ -11,7 +11,7 @@ from console.historian.frames import Frame, StoredFrame
 from console.historian.key_frames import SEGMENTS_SEARCHED, StateEntry, frames_after, states_before
 from console.historian.segments import Segment, segments
 from console.records.snapshot import Snapshot
-from console.station.core.link import Link, Scan
+from console.station.core.link import PlantLink, Scan
 from console.station.core.tracker import Saved, Tracker
 from console.station.views.playback_recording import KeyFrame, ShownVerdicts, StationStatus
 from simulators.twin.estimate import Estimate
@@ -23,7 +23,7 @@ STOPPED = "The station was not running at this time."
 GAP_AFTER_S, GAP_AFTER_SCANS = 1.0, 2  # without a frame, before a stop
 
 
-class PastLink(Link):
+class PastLink(PlantLink):
     """A clock that stands still, and no equipment."""
 
     def __init__(self, now_s: float, synthetic: bool, status: StationStatus) -> None:

@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache, partial
 
 from console.journal.checkpoint import Checkpoint, fold_at
 from console.journal.database import JournalError
-from console.journal.state import State
+from console.journal.state import JournalState
 from console.journal.store import Journal, wall_time
 from console.records import facts
 from console.records.drills import DrillFiles
@@ -109,7 +109,7 @@ class Playback:
 
     def _read(
         self, journal: Journal, time: datetime, newest: int, now_s: float, frames: int, model: Model
-    ) -> tuple[State, ReplayedPlant, str]:
+    ) -> tuple[JournalState, ReplayedPlant, str]:
         activations = journal.facts(kinds=[facts.ProfileActivated.kind], limit=1)
         first = activations[0].wall_time if activations else wall_time()
         head = min(journal.head_at(wall_time(time)), newest)
@@ -210,7 +210,7 @@ class PastViews(StationViews):
         ]
 
 
-def _on_show(plant: Plant, state: State, recorded: ReplayedPlant) -> LiveVerdicts:
+def _on_show(plant: Plant, state: JournalState, recorded: ReplayedPlant) -> LiveVerdicts:
     """Each live proposal's verdict as the consoles had it, unless the journal has a later one."""
     verdicts, observed = LiveVerdicts(plant, state), plant.observed()
     for case in state.live():

@@ -15,7 +15,7 @@ from console.records.views import (
     OffNormalView,
     Overview,
     ProposalView,
-    Signature,
+    SignatureView,
 )
 from console.station.accounts.presence import Attendance
 from console.station.core.ledger import LedgerReader
@@ -215,12 +215,12 @@ class Screens:
             )
 
 
-def _signature(case: Case, now_s: float) -> Signature | None:
+def _signature(case: Case, now_s: float) -> SignatureView | None:
     if case.approval is None:
         return None
     signed, reason, until_s, _ = case.approval
     left_s = max(0.0, min(until_s, case.expires_s) - now_s) if case.is_live else 0.0
-    return Signature(name=signed.author, reason=reason, fact=signed.number, expires_in_s=left_s)
+    return SignatureView(name=signed.author, reason=reason, fact=signed.number, expires_in_s=left_s)
 
 
 def _alternatives(case: Case) -> tuple[AlternativeView, ...]:

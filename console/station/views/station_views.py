@@ -99,7 +99,7 @@ class StationViews:
             actor, self._instruments.select(names, text, problems_only)[offset:][:limit]
         )
 
-    async def history(self, actor: Actor, name: str, span_s: float = 1800.0) -> views.History:
+    async def history(self, actor: Actor, name: str, span_s: float = 1800.0) -> views.TagHistory:
         self._note(actor)
         return await self._instruments.history(name, span_s)
 
@@ -111,7 +111,7 @@ class StationViews:
         async with self._turn(actor):
             return await self._forecasts.explore(case)
 
-    async def non_actions(self, actor: Actor, *, after: int = 0, limit: int = 500) -> list[views.Receipt]:
+    async def non_actions(self, actor: Actor, *, after: int = 0, limit: int = 500) -> list[views.ReceiptView]:
         """Oldest first: those after a fact, or else the latest."""
         self._note(actor)
         return await self._archive.receipts(actor, after, limit)

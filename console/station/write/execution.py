@@ -15,7 +15,7 @@ from console.station.core.plant import Plant
 from console.station.core.scheduler import Scheduler
 from console.station.proposals.live_verdicts import UNBLOCK_AFTER_S, LiveVerdicts
 from console.station.proposals.transitions import Transitions
-from console.station.write.permit import Denial, Permit, Read, Signature, WriteCommand, authorise
+from console.station.write.permit import Denial, Permit, PermitSignature, Read, WriteCommand, authorise
 from console.station.write.sender import CommandSender
 
 ATTEMPTS = 3
@@ -103,7 +103,7 @@ class Execution:
         case, approval = order.case, order.case.approval
         if self.transitions.is_overtaken(case) or self.verdicts.is_superseded(case, evaluation):
             return Denial("The plant kept changing while it was being judged. Look again.", True)
-        signature = approval and Signature(approval.signed.author, approval.profile, approval.until_s)
+        signature = approval and PermitSignature(approval.signed.author, approval.profile, approval.until_s)
         permit = authorise(WriteCommand(order.actor, case.move), read, evaluation, signature)
         if isinstance(permit, Denial):
             return permit

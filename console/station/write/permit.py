@@ -46,7 +46,7 @@ class Read(NamedTuple):
     speed: float  # of the plant clock
 
 
-class Signature(NamedTuple):
+class PermitSignature(NamedTuple):
     signer: str
     profile: str  # the digest of the one that it was given under
     until_s: float
@@ -92,7 +92,7 @@ class Permit:
 
 
 def authorise(
-    command: WriteCommand, read: Read, evaluation: Evaluation, signature: Signature | None
+    command: WriteCommand, read: Read, evaluation: Evaluation, signature: PermitSignature | None
 ) -> Permit | Denial:
     profile, snapshot, move = evaluation.profile, evaluation.snapshot, evaluation.move
     if command.actor.role not in ("operator", "supervisor"):

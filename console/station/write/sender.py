@@ -5,7 +5,7 @@ import logging
 from collections.abc import Collection
 from functools import partial
 
-from console.journal.cases import Case, Write
+from console.journal.cases import Case, WriteState
 from console.records import facts
 from console.station.core.conclusions import conclude, outcome_fields
 from console.station.core.evaluation import Freshness
@@ -41,7 +41,7 @@ class CommandSender:
         """An intent has been recorded, and `send` will follow."""
         self._is_sending = True
 
-    async def send(self, case: Case, write: Write, permit: Permit) -> int | None:
+    async def send(self, case: Case, write: WriteState, permit: Permit) -> int | None:
         """Returns once the first command is on its way. If none went, gives the fact that says why."""
         stopped: asyncio.Queue[int | None] = asyncio.Queue()
         await self._scheduler.start("sending", partial(self._send_all, case, write, permit, stopped))
@@ -50,7 +50,7 @@ class CommandSender:
         return number
 
     async def _send_all(
-        self, case: Case, write: Write, permit: Permit, stopped: asyncio.Queue[int | None]
+        self, case: Case, write: WriteState, permit: Permit, stopped: asyncio.Queue[int | None]
     ) -> None:
         try:
             for _ in permit.commands:
@@ -98,7 +98,7 @@ class CommandSender:
             transaction.add(facts.Unknown(detail=detail, held=command), case)
 
     def _record(
-        self, case: Case, write: Write, result: Answer | Denial, transaction: Transaction
+        self, case: Case, write: WriteState, result: Answer | Denial, transaction: Transaction
     ) -> int | None:
         """Gives the number of the fact that says that nothing was sent, if that is so."""
         transaction.afterwards.append(partial(setattr, self, "_unrecorded", None))

@@ -14,7 +14,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from console.tui.desk import Desk
-from console.tui.links import Entry, Link
+from console.tui.links import StationLink, StationProposal
 from console.tui.text import ALARM, STRONG, joined, paragraph, plain
 from console.tui.widgets.fields import Choice, Field
 from console.tui.widgets.lines import Lines
@@ -40,7 +40,7 @@ class Form(ModalScreen[Result | None]):
     ]
     submits = "send"
 
-    def __init__(self, desk: Desk, link: Link, heading: str) -> None:
+    def __init__(self, desk: Desk, link: StationLink, heading: str) -> None:
         super().__init__()
         self.desk, self.link, self._heading = desk, link, heading
         self._problem, self.busy = "", False
@@ -58,7 +58,7 @@ class Form(ModalScreen[Result | None]):
     async def submit(self) -> Result:
         raise NotImplementedError
 
-    def showing(self) -> Sequence[Entry]:
+    def showing(self) -> Sequence[StationProposal]:
         return ()
 
     def hints(self) -> list[tuple[str, str]]:

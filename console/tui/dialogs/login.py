@@ -8,7 +8,7 @@ from textual.widget import Widget
 
 from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
-from console.tui.links import Link
+from console.tui.links import StationLink
 from console.tui.text import BLANK, paragraph
 from console.tui.widgets.fields import Field, labelled
 from profiles.errors import InputError
@@ -19,7 +19,9 @@ class Login(Form[bool]):
 
     submits = "sign in"
 
-    def __init__(self, desk: Desk, links: Sequence[Link], heading: str, note: str, name: str = "") -> None:
+    def __init__(
+        self, desk: Desk, links: Sequence[StationLink], heading: str, note: str, name: str = ""
+    ) -> None:
         super().__init__(desk, links[0], heading)
         self._left, self._note, self._typed_name = list(links), note, name
 
@@ -47,7 +49,7 @@ class Login(Form[bool]):
             raise InputError(" ".join(dict.fromkeys(filter(None, problems))))
         return True
 
-    async def _try(self, link: Link, name: str, password: str) -> str:
+    async def _try(self, link: StationLink, name: str, password: str) -> str:
         try:
             await link.sign_in(name, password)
         except InputError as error:

@@ -9,11 +9,11 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Input
 
-from console.records.views import ActuatorBounds, Capabilities, Capability, Overview, Unavailable
+from console.records.views import ActuatorBounds, Capabilities, Capability, Overview, UnavailableAction
 from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
 from console.tui.dialogs.what_if import WhatIf
-from console.tui.links import Link
+from console.tui.links import StationLink
 from console.tui.polling import Question
 from console.tui.text import CAUTION, QUIET, STRONG, figure, joined, plain
 from console.tui.typed import nudged, typed_number
@@ -48,7 +48,9 @@ def grounds(action: Capability, overview: Overview | None) -> list[tuple[str, di
 
 
 def _action_row(action: Capability, width: int) -> Content:
-    blocked = plain(f"blocked: {action.code.words}", CAUTION) if isinstance(action, Unavailable) else None
+    blocked = (
+        plain(f"blocked: {action.code.words}", CAUTION) if isinstance(action, UnavailableAction) else None
+    )
     marks = [
         "procedure" if action.kind == "procedure" else None,
         "safe state only" if action.only_safe_state else None,
@@ -58,7 +60,7 @@ def _action_row(action: Capability, width: int) -> Content:
 
 
 class ChooseAction(Form[Capability]):
-    def __init__(self, desk: Desk, link: Link, capabilities: Capabilities) -> None:
+    def __init__(self, desk: Desk, link: StationLink, capabilities: Capabilities) -> None:
         super().__init__(desk, link, "Propose a move")
         self._rows = Rows[Capability](lambda action: (action.kind, action.name), _action_row, id="actions")
         self._rows.show([*capabilities.actions, *capabilities.unavailable])
@@ -90,7 +92,7 @@ class Propose(Form[int]):
     ]
     submits = "propose"
 
-    def __init__(self, desk: Desk, link: Link, action: Capability) -> None:
+    def __init__(self, desk: Desk, link: StationLink, action: Capability) -> None:
         super().__init__(desk, link, f"Propose {action.name}")
         self._action = action
         self._why = Choice(grounds(action, link.overview) or [("no hazard or target lists it", {})], id="why")

@@ -15,7 +15,7 @@ from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
 from console.tui.dossier import Dossier
 from console.tui.keys import bind
-from console.tui.links import Entry, leave
+from console.tui.links import StationProposal, leave
 from console.tui.text import ALARM, QUIET, Block, most_needed, paragraph, plain
 from console.tui.typed import seconds_to_clock_time, typed_number
 from console.tui.widgets.fields import Choice, Field, labelled
@@ -48,7 +48,7 @@ WORDS: dict[Verb, Words] = {
 UNDO_WAIVED = Words("Leave the move in place", "Reason", "why it need not be undone", "Left in place")
 
 
-class Step(Form[int]):
+class StepForm(Form[int]):
     """Asks for a reason. It closes with the number of the fact that it made."""
 
     BINDINGS = [
@@ -63,7 +63,7 @@ class Step(Form[int]):
         self.shown: ProposalView = dossier.entry.view
         self._pager = Pager()
 
-    def showing(self) -> Sequence[Entry]:
+    def showing(self) -> Sequence[StationProposal]:
         return [self.dossier.entry]
 
     def about(self, width: int) -> Sequence[Content]:
@@ -147,7 +147,7 @@ class Step(Form[int]):
         return more
 
 
-class Signing(Step):
+class Signing(StepForm):
     """A supervisor's step. At another person's terminal it uses a login of its own, which ends with it."""
 
     def __init__(self, desk: Desk, dossier: Dossier, verb: Verb) -> None:
@@ -192,7 +192,7 @@ class Signing(Step):
             await leave(visitor)
 
 
-class Instruct(Step):
+class Instruct(StepForm):
     """A supervisor's reply. A changed value makes it a counter-proposal."""
 
     @property
@@ -222,7 +222,7 @@ class SignedInstruct(Signing, Instruct):
     """The same, at an operator's terminal."""
 
 
-class Execute(Step):
+class Execute(StepForm):
     """Only its own key sends the move. Enter does nothing, since it is pressed out of habit."""
 
     BINDINGS = [bind("confirm", "confirm")]

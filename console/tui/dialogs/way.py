@@ -8,7 +8,7 @@ from console.records.ways import WayForward
 from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
 from console.tui.dialogs.propose import new_id
-from console.tui.links import Link
+from console.tui.links import StationLink
 from console.tui.text import BLANK, CAUTION, QUIET, STRONG, paragraph, plain
 from console.tui.wording.ladder import most_telling, outlook_lines
 from profiles.durations import spoken
@@ -19,7 +19,7 @@ MAX_OBSTACLES = 3  # as many as a small terminal has room for
 class Way(Form[int | None]):
     submits = "propose"
 
-    def __init__(self, desk: Desk, link: Link, way: WayForward) -> None:
+    def __init__(self, desk: Desk, link: StationLink, way: WayForward) -> None:
         super().__init__(desk, link, "A way forward" if way.proposal else "No move to propose")
         self._way, self._id = way, new_id()
 

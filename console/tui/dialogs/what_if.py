@@ -13,8 +13,8 @@ from console.client.client import StationError
 from console.records.forecasts import Forecast
 from console.records.previews import Preview
 from console.records.verdicts import Exploration, Finding
-from console.records.views import ActuatorBounds, Capability, Unavailable
-from console.tui.links import Link
+from console.records.views import ActuatorBounds, Capability, UnavailableAction
+from console.tui.links import StationLink
 from console.tui.plots.forecasts import drawings
 from console.tui.polling import LatestAnswer, Question
 from console.tui.text import BLANK, CAUTION, QUIET, Block, fitted, line, most_needed, paragraph, plain
@@ -28,7 +28,7 @@ TWO_PLOTS_WIDTH = 130
 
 
 class WhatIf:
-    def __init__(self, link: Link, action: Capability) -> None:
+    def __init__(self, link: StationLink, action: Capability) -> None:
         self._link, self._action = link, action
         self._units = {bounds.name: bounds.unit for bounds in action.actuators}
         self._preview = LatestAnswer[Preview](lambda asked: link.client.preview(asked), PREVIEW_EVERY_S)
@@ -100,7 +100,7 @@ class WhatIf:
             yield Block(0, paragraph("", plain("Judging…" if latest.asked else invitation, QUIET), width))
             if action.description:
                 yield Block(2, paragraph("", action.description, width, 2))
-            if isinstance(action, Unavailable):
+            if isinstance(action, UnavailableAction):
                 yield Block(1, paragraph(plain("Blocked for now ", CAUTION), action.message, width, 2))
         if action.safe_state:
             lead = "Only its safe state can pass now: " if action.only_safe_state else "Its safe state: "

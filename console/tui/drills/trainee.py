@@ -15,7 +15,7 @@ from console.tui.app import ConsoleApp
 from console.tui.desk import Desk
 from console.tui.drills.frame import briefing_lines
 from console.tui.drills.panel import CallTechnician, PanelForm, PressTrip
-from console.tui.host import Host, HostKey
+from console.tui.host import ConsoleHost, HostKey
 from console.tui.pages.page import Page
 from console.tui.text import BLANK, STRONG, paragraph, plain, rule
 from console.tui.widgets.lines import Lines
@@ -70,7 +70,7 @@ async def _press(button: Callable[[], None]) -> None:
     button()
 
 
-class TraineeHost(Host):
+class TraineeHost(ConsoleHost):
     keys_after = 3  # declining must be as plain to see as executing
     _app: ConsoleApp
 

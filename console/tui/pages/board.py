@@ -14,7 +14,7 @@ from console.tui.dialogs.propose import ChooseAction, Propose
 from console.tui.dialogs.way import Way
 from console.tui.dossier import Dossier, has_outlook
 from console.tui.keys import bind
-from console.tui.links import Entry, Link
+from console.tui.links import StationLink, StationProposal
 from console.tui.pages.compare import ComparePage
 from console.tui.pages.deciding import DecidingPage
 from console.tui.pages.proposal import ProposalPage
@@ -43,25 +43,27 @@ class Board(DecidingPage):
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        self.rows = Rows[Entry](lambda entry: entry.key, self._row, empty=self.empty, id="proposals")
+        self.rows = Rows[StationProposal](
+            lambda entry: entry.key, self._row, empty=self.empty, id="proposals"
+        )
         self._detail = Lines(id="detail")
         self._split = Split(Vertical(self._detail, id="words"), self.plot, id="split")
-        self._source: list[Entry] | None = None
+        self._source: list[StationProposal] | None = None
         self._calm_forecast: Forecast | None = None
-        self._marked: Entry | None = None
-        self._wanted: tuple[Link, int] | None = None
+        self._marked: StationProposal | None = None
+        self._wanted: tuple[StationLink, int] | None = None
 
     def body(self) -> Iterable[Widget]:
         yield self.rows
         yield self._split
 
-    def listed(self, entry: Entry) -> bool:
+    def listed(self, entry: StationProposal) -> bool:
         return True
 
-    def _row(self, entry: Entry, width: int) -> Content:
+    def _row(self, entry: StationProposal, width: int) -> Content:
         return proposal_row(entry, width, self.desk.label(entry.link) if self.desk.several else "")
 
-    def showing(self) -> Sequence[Entry]:
+    def showing(self) -> Sequence[StationProposal]:
         return self.rows.in_view
 
     def draw_body(self) -> None:
@@ -75,7 +77,7 @@ class Board(DecidingPage):
         self._detail.show(self._detail_lines, grey=self.desk.link.lost)
         self.draw_plot(self.dossier.forecast if self.dossier else self._calm_forecast)
 
-    def _entries(self) -> list[Entry]:
+    def _entries(self) -> list[StationProposal]:
         """The selected proposal stays while it is live or under a form, even if it no longer belongs."""
         entries = [entry for entry in self.desk.entries if self.listed(entry)]
         if (kept := self.dossier) and all(entry.key != kept.entry.key for entry in entries):
@@ -84,7 +86,7 @@ class Board(DecidingPage):
                 entries.append(current or kept.entry)
         return entries
 
-    def _urgent(self) -> list[tuple[Link, int]]:
+    def _urgent(self) -> list[tuple[StationLink, int]]:
         """The latest proposal to need this person, and the most urgent of all."""
         first = next((entry for entry in self.desk.entries if self.listed(entry)), None)
         needs = [entry for entry, _ in self.desk.needs]
@@ -156,11 +158,11 @@ class Board(DecidingPage):
         self._follow_selection()
         return super().allowed(step)
 
-    def proposed(self, link: Link, fact: int) -> None:
+    def proposed(self, link: StationLink, fact: int) -> None:
         super().proposed(link, fact)
         self.select((link, fact))
 
-    def select(self, key: tuple[Link, int]) -> None:
+    def select(self, key: tuple[StationLink, int]) -> None:
         """As soon as that proposal is listed."""
         self._wanted = key
         self.draw()
@@ -196,7 +198,7 @@ class Board(DecidingPage):
         self.opened_no_form()
         self.run_worker(self._find_way(self.desk.link), group="way", exclusive=True)
 
-    async def _find_way(self, link: Link) -> None:
+    async def _find_way(self, link: StationLink) -> None:
         self.notify("Searching for a way forward…", timeout=2)
         try:
             way = await link.client.way_forward()
@@ -238,5 +240,5 @@ class Queue(Board):
     tab = "queue"
     empty = "Nothing waits for you or for a supervisor."
 
-    def listed(self, entry: Entry) -> bool:
+    def listed(self, entry: StationProposal) -> bool:
         return entry.view.state in ("escalated", "approved") or entry.key in self.desk.needed

@@ -10,7 +10,7 @@ from textual.widget import Widget
 from console.tui.desk import Desk
 from console.tui.dossier import Dossier
 from console.tui.keys import bind
-from console.tui.links import Entry
+from console.tui.links import StationProposal
 from console.tui.pages.page import Page
 from console.tui.plots.chart import Chart, draw
 from console.tui.plots.forecasts import consequence_chart, on_one_scale, telling_series
@@ -25,7 +25,7 @@ class ComparePage(Page):
     FETCH_EVERY_S = 2.0
     view_label = "next plot"
 
-    def __init__(self, desk: Desk, *entries: Entry) -> None:
+    def __init__(self, desk: Desk, *entries: StationProposal) -> None:
         super().__init__(desk)
         self._dossiers = [Dossier(entry) for entry in entries]
         self._sides = [Picture() for _ in entries]
@@ -34,7 +34,7 @@ class ComparePage(Page):
     def body(self) -> Iterable[Widget]:
         yield Horizontal(*self._sides, id="sides")
 
-    def showing(self) -> Sequence[Entry]:
+    def showing(self) -> Sequence[StationProposal]:
         return [dossier.entry for dossier in self._dossiers]
 
     def offers(self) -> list[str]:

@@ -14,10 +14,10 @@ from console.records.forecasts import Forecast
 from console.records.views import ProposalView, Verb
 from console.tui.desk import Desk
 from console.tui.dialogs.propose import new_id
-from console.tui.dialogs.steps import WORDS, Execute, Instruct, SignedInstruct, Signing, Step
+from console.tui.dialogs.steps import WORDS, Execute, Instruct, SignedInstruct, Signing, StepForm
 from console.tui.dossier import Dossier
 from console.tui.keys import PROPOSAL_KEYS, bind
-from console.tui.links import Link
+from console.tui.links import StationLink
 from console.tui.pages.page import Fetch, Page
 from console.tui.plots.forecasts import Drawing, drawings
 from console.tui.widgets.lines import Picture
@@ -27,9 +27,9 @@ from console.tui.wording.proposals import standing
 from profiles.errors import InputError
 
 VERBS: tuple[Verb, ...] = get_args(Verb)
-FORMS: dict[Verb, type[Step]] = {"execute": Execute, "approve": Signing, "instruct": Instruct}
+FORMS: dict[Verb, type[StepForm]] = {"execute": Execute, "approve": Signing, "instruct": Instruct}
 # A supervisor at another person's terminal gives a name and password for these too.
-VISITORS_FORMS: dict[Verb, type[Step]] = {"refuse": Signing, "instruct": SignedInstruct}
+VISITORS_FORMS: dict[Verb, type[StepForm]] = {"refuse": Signing, "instruct": SignedInstruct}
 # A tall screen shows several plots at once, each at least this high.
 PLOT_HEIGHT = 14
 # Someone typing at a form that never opened must not execute a move by spelling "oxygen".
@@ -57,7 +57,7 @@ class DecidingPage(Page):
     def selected_proposal(self) -> ProposalView | None:
         return self.dossier.entry.view if self.dossier else None
 
-    def proposed(self, link: Link, fact: int) -> None:
+    def proposed(self, link: StationLink, fact: int) -> None:
         """This person has made a proposal."""
         self.notify(f"Proposed as #{fact}.")
 
@@ -131,7 +131,7 @@ class DecidingPage(Page):
             return
         link, view = dossier.entry
         forms = FORMS if self.desk.role(link) == "supervisor" else FORMS | VISITORS_FORMS
-        form = forms.get(verb, Step)
+        form = forms.get(verb, StepForm)
 
         def done(fact: int | None) -> None:
             # The outcome of `execute` is for the facts to tell: the gate may yet have stopped it.
@@ -142,7 +142,7 @@ class DecidingPage(Page):
 
         await self.app.push_screen(form(self.desk, dossier, verb), done)
 
-    async def _show_counter_proposal(self, link: Link, fact: int) -> None:
+    async def _show_counter_proposal(self, link: StationLink, fact: int) -> None:
         await link.refresh()
         self.desk.gather()
         entry = self.desk.find(link, fact)
@@ -192,7 +192,7 @@ class DecidingPage(Page):
         self._proposing = True
         self.run_worker(self._propose(link, link.client.propose(record)))
 
-    async def _propose(self, link: Link, sending: Awaitable[int]) -> None:
+    async def _propose(self, link: StationLink, sending: Awaitable[int]) -> None:
         try:
             fact = await sending
             await link.refresh()

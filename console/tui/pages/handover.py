@@ -13,7 +13,7 @@ from console.client.handover_sections import WAITING, HandoverLine, HandoverSect
 from console.tui.desk import Desk
 from console.tui.dialogs.shift import AcceptHandover
 from console.tui.keys import bind
-from console.tui.links import Entry
+from console.tui.links import StationProposal
 from console.tui.pages.instrument import InstrumentPage
 from console.tui.pages.page import Page
 from console.tui.pages.proposal import open_proposal
@@ -67,7 +67,7 @@ class HandoverPage(Page):
     def body(self) -> Iterable[Widget]:
         return self._heading, self._rows, self._more
 
-    def showing(self) -> Sequence[Entry]:
+    def showing(self) -> Sequence[StationProposal]:
         waiting = (each.line.proposal for each in self._rows.in_view if each.section.title == WAITING)
         return [entry for fact in waiting if fact and (entry := self.desk.find(self.desk.link, fact))]
 

@@ -19,7 +19,7 @@ from console.records.views import ProposalView
 from console.tui.desk import Desk
 from console.tui.host import HostKey
 from console.tui.keys import KEYS, LOOKING_KEYS, PAGE_KEYS, PLAYBACK_KEYS, bind
-from console.tui.links import Entry
+from console.tui.links import StationProposal
 from console.tui.text import STRONG, fitted, paragraph, plain
 from console.tui.widgets.lines import Lines
 from console.tui.wording.bars import key_hints, tabs
@@ -87,13 +87,13 @@ class Page(Screen[None]):
     def selected_proposal(self) -> ProposalView | None:
         return None
 
-    def waiting_elsewhere(self) -> list[tuple[Entry, str]]:
+    def waiting_elsewhere(self) -> list[tuple[StationProposal, str]]:
         """The proposals that need this person, but for the selected one, each with the step that waits."""
         own = self.selected_proposal()
         here = (self.desk.link, own.fact) if own else None
         return [(entry, step) for entry, step in self.desk.needs if entry.key != here]
 
-    def showing(self) -> Sequence[Entry]:
+    def showing(self) -> Sequence[StationProposal]:
         """The proposals that a person could read on it now."""
         return ()
 

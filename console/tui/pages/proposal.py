@@ -7,7 +7,7 @@ from textual.widget import Widget
 
 from console.tui.desk import Desk
 from console.tui.dossier import Dossier, has_outlook
-from console.tui.links import Entry
+from console.tui.links import StationProposal
 from console.tui.pages.deciding import DecidingPage
 from console.tui.pages.page import Page
 from console.tui.widgets.lines import Lines
@@ -17,7 +17,7 @@ from profiles.errors import InputError
 
 
 class ProposalPage(DecidingPage):
-    def __init__(self, desk: Desk, entry: Entry) -> None:
+    def __init__(self, desk: Desk, entry: StationProposal) -> None:
         super().__init__(desk)
         self._own = self.dossier = Dossier(entry)
         self._words, self._history = Lines(), Lines()
@@ -25,7 +25,7 @@ class ProposalPage(DecidingPage):
     def body(self) -> Iterable[Widget]:
         yield VerticalScroll(self._words, self.plot, self._history)
 
-    def showing(self) -> Sequence[Entry]:
+    def showing(self) -> Sequence[StationProposal]:
         return [self._own.entry]
 
     def rewound(self) -> None:
@@ -60,4 +60,4 @@ async def open_proposal(page: Page, fact: int) -> None:
     except InputError as error:
         page.notify(str(error), severity="error")
     else:
-        await page.open(ProposalPage(page.desk, Entry(link, view)))
+        await page.open(ProposalPage(page.desk, StationProposal(link, view)))

@@ -10,8 +10,8 @@ import numpy as np
 from textual.content import Content
 
 from console.records.forecasts import Forecast
-from console.records.views import History, InstrumentView, Overview
-from console.tui.links import Link
+from console.records.views import InstrumentView, Overview, TagHistory
+from console.tui.links import StationLink
 from console.tui.plots.chart import Chart, draw_stacked, stack_room
 from console.tui.plots.forecasts import trend_chart
 from console.tui.text import QUIET, STRONG, figure, joined, line, plain, some
@@ -27,13 +27,13 @@ REFRESHES_IN_A_SPAN = 1000  # a long trend is read from disk, and hardly moves i
 
 class _Pen(NamedTuple):
     tag: InstrumentView
-    history: History
+    history: TagHistory
     asked_for: object  # the span, and in playback the time
     fetched_at: float
 
 
 class Trend(Picture):
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: StationLink) -> None:
         super().__init__(id="trend")
         self._link = link
         self._cursor_at_s: float | None = None  # on the plant's clock, so that it stays on its sample

@@ -8,18 +8,18 @@ from textual.content import Content
 from console.client.client import Client
 from console.records.views import Overview
 from console.tui.desk import Desk
-from console.tui.host import Host
-from console.tui.links import Link
+from console.tui.host import ConsoleHost
+from console.tui.links import StationLink
 from console.tui.text import ALARM, CAUTION, line, plain
 from console.tui.wording.status import status
 
 STATUS_LINES_READ = 12
 
 
-class PlaybackLink(Link):
+class PlaybackLink(StationLink):
     """One station at a recorded time. It is lost, and signed in, whenever the present's link is."""
 
-    def __init__(self, present: Link, time: datetime, overview: Overview) -> None:
+    def __init__(self, present: StationLink, time: datetime, overview: Overview) -> None:
         super().__init__(present.client.at(time))
         self.present, self.tags, self.trend = present, dict(present.tags), present.trend
         self.show(time, present.client.at(time), overview)
@@ -44,7 +44,7 @@ class PlaybackLink(Link):
 
 class PastDesk(Desk):
     def __init__(self, present: Desk, link: PlaybackLink) -> None:
-        super().__init__([link], Host(), present.keys)
+        super().__init__([link], ConsoleHost(), present.keys)
         self.present, self.bell = present, present.bell
         self._live = present
         self._known = list(self._abnormal(80))  # those of the present's lines that are not news

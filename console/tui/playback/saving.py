@@ -12,7 +12,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from console.tui.dialogs.form import Form
-from console.tui.host import Host
+from console.tui.host import ConsoleHost
 from console.tui.playback.player import Player
 from console.tui.text import BLANK, paragraph
 from console.tui.widgets.fields import Choice, Field, labelled
@@ -78,7 +78,7 @@ class MakeDrill(_Saving):
     def __init__(self, player: Player) -> None:
         super().__init__(player, "Make a drill")
         # A drill takes over the terminal, which a console that someone works from must never give up.
-        is_alone = player.desk.present is not None and type(player.desk.present.host) is Host
+        is_alone = player.desk.present is not None and type(player.desk.present.host) is ConsoleHost
         may_start = is_alone and self.desk.role(self.link) == "instructor"
         options = [("start it here; this console waits meanwhile", True)] * may_start
         self._starts = Choice([*options, ("only save it", False)], id="then")

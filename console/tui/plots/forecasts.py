@@ -10,7 +10,7 @@ from textual.content import Content
 from console.records.forecasts import Band, Forecast, PlanView, Series
 from console.records.previews import PredictionOnly
 from console.records.verdicts import Verdict
-from console.records.views import History, InstrumentView, ProposalView
+from console.records.views import InstrumentView, ProposalView, TagHistory
 from console.tui.plots.chart import Chart, Level, Trace, draw
 from console.tui.plots.plan import draw_plan
 from console.tui.text import BLANK, line
@@ -93,7 +93,7 @@ def on_one_scale(charts: list[Chart]) -> list[Chart]:
 
 
 def trend_chart(
-    tag: InstrumentView, history: History, forecast: Forecast | None, now_s: float, span_s: float
+    tag: InstrumentView, history: TagHistory, forecast: Forecast | None, now_s: float, span_s: float
 ) -> Chart:
     """The past span, and up to half as long again of forecast with no action."""
     samples = [(t - now_s, v) for t, v in zip(history.times_s, history.values, strict=True)]

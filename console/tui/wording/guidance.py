@@ -4,7 +4,7 @@ from console.records.views import ProposalView
 from console.tui.attention import is_in_hand, is_move, purpose
 from console.tui.desk import Desk
 from console.tui.dossier import Dossier
-from console.tui.links import Entry
+from console.tui.links import StationProposal
 
 
 def next_step(desk: Desk, dossier: Dossier | None) -> str:
@@ -26,7 +26,7 @@ def next_step(desk: Desk, dossier: Dossier | None) -> str:
     return f"Press {keys['propose']} to propose a move, or {keys['help']} for help."
 
 
-def go_to(desk: Desk, entry: Entry, step: str) -> str:
+def go_to(desk: Desk, entry: StationProposal, step: str) -> str:
     return f"#{entry.view.fact} waits for you to {step} it. Press {desk.keys['waiting']} to go to it."
 
 
@@ -60,7 +60,7 @@ def _for_proposal(desk: Desk, dossier: Dossier) -> str | None:
     return _after_failure(desk, dossier.entry) if "clear" in view.verbs else None
 
 
-def _after_failure(desk: Desk, failed: Entry) -> str:
+def _after_failure(desk: Desk, failed: StationProposal) -> str:
     """The plant still needs what the move was for. Clearing the move can wait."""
     keys, overview = desk.keys, failed.link.overview
     if other := next((entry.view for entry, _ in desk.needs if "clear" not in entry.view.verbs), None):

@@ -5,7 +5,7 @@ from textual.content import Content
 from console.records.codes import CURED_BY_APPROVAL
 from console.records.views import ProposalView
 from console.tui.attention import is_move
-from console.tui.links import Entry
+from console.tui.links import StationProposal
 from console.tui.text import ALARM, CAUTION, QUIET, countdown, fitted, joined, line, plain, some
 from console.tui.widgets.lines import greyed
 from profiles.durations import spoken
@@ -63,7 +63,7 @@ def title(view: ProposalView) -> str:
     return view.title if view.step is None else f"step {view.step[0]} of {view.step[1]}, {view.title}"
 
 
-def proposal_row(entry: Entry, width: int, station: str = "") -> Content:
+def proposal_row(entry: StationProposal, width: int, station: str = "") -> Content:
     link, view = entry
     start = line(fitted(station, 14), " ") if station else plain("")
     start += plain(f"#{view.fact}".ljust(4) + " ", QUIET)
@@ -86,7 +86,7 @@ def proposal_row(entry: Entry, width: int, station: str = "") -> Content:
     return greyed(row) if link.lost else row
 
 
-def byline(entry: Entry, width: int) -> Content:
+def byline(entry: StationProposal, width: int) -> Content:
     """Who proposed it, how old its verdict is, and who has seen it; its expiry too, if there is room."""
     link, view = entry
     author = f"{view.author.name:.20}" + (" (scripted)" if view.author.synthetic else "")

@@ -9,7 +9,7 @@ from console.records.forecasts import Gauge
 from console.records.views import HazardView, InstrumentView, Overview, ProposalView
 from console.tui.attention import is_move
 from console.tui.desk import Desk
-from console.tui.links import Link
+from console.tui.links import StationLink
 from console.tui.text import (
     ALARM,
     CAUTION,
@@ -62,7 +62,7 @@ def status(desk: Desk, width: int, height: int) -> list[Content]:
     return most_needed(blocks, min(max(height, essential), height + 3))
 
 
-def _lost(link: Link) -> Content:
+def _lost(link: StationLink) -> Content:
     if not link.signed_in:
         return line(plain("NOT SIGNED IN", ALARM), " Nothing from this station is current.")
     old = "; grey text is old" if link.overview else ""

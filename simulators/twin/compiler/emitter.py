@@ -7,7 +7,7 @@ from typing import Any
 
 from simulators.twin.compiler.elementary import EXPANSIONS
 from simulators.twin.compiler.graph import Graph, Node, rewrite, walk
-from simulators.twin.compiler.tiling import Call, Pattern, Row, tiled
+from simulators.twin.compiler.tiling import Pattern, TileCall, TileRow, tiled
 from simulators.twin.solver.job import LANES
 
 # A function loops over this many lanes at a time. With more, it spills registers and compiles slowly.
@@ -135,11 +135,11 @@ def _straight(name: str, outputs: Sequence[Node]) -> Iterator[str]:
     yield "ret void\n}"
 
 
-def _tabled(name: str, calls: Sequence[Call], patterns: dict[Pattern, int]) -> Iterator[str]:
+def _tabled(name: str, calls: Sequence[TileCall], patterns: dict[Pattern, int]) -> Iterator[str]:
     """Each call is some words: its pattern's number, then its result and operands. Adds to `patterns`."""
 
-    def word(operand: Row | float) -> bytes:
-        if isinstance(operand, Row):  # its offset in bytes, with its base in the lowest bits
+    def word(operand: TileRow | float) -> bytes:
+        if isinstance(operand, TileRow):  # its offset in bytes, with its base in the lowest bits
             return struct.pack("=q", 8 * LANES * operand.number + _BASES.index(operand.of))
         return struct.pack("=d", operand)
 

@@ -18,39 +18,39 @@ _MOST_OPERATIONS = 12  # in one pattern
 _LEAST_USES, _MOST_PATTERNS = 4, 100
 
 
-class Row(NamedTuple):
+class TileRow(NamedTuple):
     of: str  # "given", "state" or "out"
     number: int
 
 
-class Call(NamedTuple):
+class TileCall(NamedTuple):
     pattern: Pattern
-    result: Row
-    operands: list[Row | float]  # for the pattern's leaves, from left to right
+    result: TileRow
+    operands: list[TileRow | float]  # for the pattern's leaves, from left to right
 
 
-def tiled(outputs: Sequence[Node], first_spare: int) -> tuple[list[Call], int]:
+def tiled(outputs: Sequence[Node], first_spare: int) -> tuple[list[TileCall], int]:
     """The calls in order, and how many `given` rows from `first_spare` on they keep results in."""
     nodes = [node for node in walk(outputs) if node.args]
     trees = _trees(nodes, _inlined(nodes, outputs))
     last_use = {leaf: root for root, (_, leaves) in trees.items() for leaf in leaves}
-    places = {node: Row("out", row) for row, node in enumerate(outputs) if node.args}
+    places = {node: TileRow("out", row) for row, node in enumerate(outputs) if node.args}
 
-    def operand(node: Node) -> Row | float:
-        return node.value if node.op == "constant" else places.get(node) or Row(node.op, int(node.value))
+    def operand(node: Node) -> TileRow | float:
+        return node.value if node.op == "constant" else places.get(node) or TileRow(node.op, int(node.value))
 
-    calls, free, spare = list[Call](), list[Row](), 0
+    calls, free, spare = list[TileCall](), list[TileRow](), 0
     for root, (pattern, leaves) in trees.items():
         operands = list(map(operand, leaves))
         ended = (leaf for leaf in dict.fromkeys(leaves) if leaf.args and last_use[leaf] is root)
         free += [places[leaf] for leaf in ended if places[leaf].of == "given"]
         if root not in places:
             if not free:
-                free, spare = [Row("given", first_spare + spare)], spare + 1
+                free, spare = [TileRow("given", first_spare + spare)], spare + 1
             places[root] = free.pop()
-        calls.append(Call(pattern, places[root], operands))
-    copied = ((Row("out", row), node) for row, node in enumerate(outputs))
-    calls += [Call(_leaf(node), row, [operand(node)]) for row, node in copied if places.get(node) != row]
+        calls.append(TileCall(pattern, places[root], operands))
+    copied = ((TileRow("out", row), node) for row, node in enumerate(outputs))
+    calls += [TileCall(_leaf(node), row, [operand(node)]) for row, node in copied if places.get(node) != row]
     return calls, spare
 
 

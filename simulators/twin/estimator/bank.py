@@ -12,13 +12,13 @@ from simulators.twin.estimator.branching import Branching
 from simulators.twin.estimator.change_detection import Detector
 from simulators.twin.estimator.changes import Changes
 from simulators.twin.estimator.filter import FAILURES, GaugeStatus, taken
-from simulators.twin.estimator.history import Step
+from simulators.twin.estimator.history import FilterStep
 from simulators.twin.estimator.hypothesis import Hypothesis, pruned
 from simulators.twin.estimator.jumps import Jumps
-from simulators.twin.estimator.linearisation import Dynamics
+from simulators.twin.estimator.linearisation import StepDynamics
 from simulators.twin.estimator.matrices import Matrix
 from simulators.twin.estimator.observations import Readings
-from simulators.twin.estimator.trust import Trust
+from simulators.twin.estimator.trust import ModelTrust
 from simulators.twin.rollout import Floats
 
 
@@ -29,8 +29,8 @@ class Bank(NamedTuple):
     has_failed: bool = False  # the model could not be run in the latest step, even from the profile's values
 
 
-class Filter:
-    def __init__(self, changes: Changes, jumps: Jumps, trust: Trust) -> None:
+class BankFilter:
+    def __init__(self, changes: Changes, jumps: Jumps, trust: ModelTrust) -> None:
         self._layout, self._changes, self._jumps, self._trust = changes.layout, changes, jumps, trust
 
     def prior(self, inputs: Mapping[str, float]) -> Bank:
@@ -50,7 +50,7 @@ class Filter:
         unread = layout.matrix(layout.readings, np.zeros(len(layout.readings.rows)))
         return Bank(tuple(hypotheses), np.full(gauges, -np.inf), unread)
 
-    def take(self, bank: Bank, step: Step) -> Bank:
+    def take(self, bank: Bank, step: FilterStep) -> Bank:
         """If the model cannot be run from any hypothesis, start again from the step's readings alone."""
         with np.errstate(all="ignore"):
             if after := self._take(bank, step):
@@ -58,10 +58,10 @@ class Filter:
             fresh, old = self.prior(step.inputs), bank.hypotheses[0]
             kept = (one._replace(misfit=old.misfit, jumps=old.jumps) for one in fresh.hypotheses)
             fresh = fresh._replace(hypotheses=tuple(kept))
-            instant = Step(step.end_s, step.end_s, step.inputs, (), step.samples)
+            instant = FilterStep(step.end_s, step.end_s, step.inputs, (), step.samples)
             return self._take(fresh, instant) or fresh._replace(has_failed=True)
 
-    def ahead(self, bank: Bank, step: Step) -> Bank:
+    def ahead(self, bank: Bank, step: FilterStep) -> Bank:
         """Through a step with no readings, for one estimate only.
 
         In a large plant a short one moves only the means, since the rest costs much and changes little.
@@ -71,14 +71,14 @@ class Filter:
             return self.take(bank, step)
         moved = []
         for one in bank.hypotheses:
-            run = Dynamics(layout, step.inputs, step.seconds, one.history).run(one.belief.mean[:, None])
+            run = StepDynamics(layout, step.inputs, step.seconds, one.history).run(one.belief.mean[:, None])
             if not np.isfinite(run.end).all():
                 return self.take(bank, step)
             belief = one.belief._replace(mean=layout.bounded(run.end[:, 0]))
             moved.append(one._replace(belief=belief, history=run.history[:, 0]))
         return bank._replace(hypotheses=tuple(moved))
 
-    def _take(self, bank: Bank, step: Step) -> Bank | None:
+    def _take(self, bank: Bank, step: FilterStep) -> Bank | None:
         layout, readings = self._layout, Readings.of(self._layout, step)
         last_read_s = bank.last_read_s.copy()
         last_read_s[list(step.checked)] = -np.inf

@@ -12,14 +12,14 @@ import numpy as np
 
 from simulators.twin.estimator import kalman
 from simulators.twin.estimator.change_detection import Evidence, log_sum
-from simulators.twin.estimator.changes import RATES, SHARES, Changes, Kind
-from simulators.twin.estimator.filter import FAILURES, Outcome
-from simulators.twin.estimator.history import Step
+from simulators.twin.estimator.changes import RATES, SHARES, ChangeKind, Changes
+from simulators.twin.estimator.filter import FAILURES, StepOutcome
+from simulators.twin.estimator.history import FilterStep
 from simulators.twin.estimator.hypothesis import LEAST_WEIGHT, Hypothesis
 from simulators.twin.estimator.jumps import Jumps
 from simulators.twin.estimator.layout import STEPS_IN_HORIZON, Flags
 from simulators.twin.estimator.signals import UNDONE
-from simulators.twin.estimator.trust import FADES_IN_STEPS, Trust
+from simulators.twin.estimator.trust import FADES_IN_STEPS, ModelTrust
 from simulators.twin.rollout import Floats
 
 SPLITTING_ODDS = 5.0
@@ -32,11 +32,13 @@ STILL_MOVING_STEPS = 10
 class Branching:
     """For one step. `is_live` is [gauge]: it has been read lately."""
 
-    def __init__(self, changes: Changes, jumps: Jumps, trust: Trust, step: Step, is_live: Flags) -> None:
+    def __init__(
+        self, changes: Changes, jumps: Jumps, trust: ModelTrust, step: FilterStep, is_live: Flags
+    ) -> None:
         self._changes, self._layout, self._jumps = changes, changes.layout, jumps
         self._trust, self._step, self._is_live = trust, step, is_live
 
-    def branched(self, outcomes: list[Outcome]) -> list[Outcome]:
+    def branched(self, outcomes: list[StepOutcome]) -> list[StepOutcome]:
         """These, and the hypotheses that split from them."""
         outcomes, tried = list(outcomes), set[tuple[int, int]]()
         waiting = [
@@ -64,19 +66,22 @@ class Branching:
                 outcomes[parent] = outcomes[parent]._replace(detector=detector)
         return outcomes
 
-    def _past_a_stop(self, likeliest: Outcome, waiting: list[tuple[float, int, int]]) -> list[int]:
+    def _past_a_stop(self, likeliest: StepOutcome, waiting: list[tuple[float, int, int]]) -> list[int]:
         """Steps in disturbances that are tried in full before any gauge is blamed, whatever their odds.
 
         Past a stop one may explain everything alone, though by the Jacobians it explains part or nothing.
         """
         likely = [change for _, parent, change in waiting if parent == 0]
-        steps = np.flatnonzero(self._changes.kinds == Kind.DISTURBANCE).tolist()
-        if all(change < len(self._changes) and self._changes.kinds[change] < Kind.SHIFT for change in likely):
+        steps = np.flatnonzero(self._changes.kinds == ChangeKind.DISTURBANCE).tolist()
+        if all(
+            change < len(self._changes) and self._changes.kinds[change] < ChangeKind.SHIFT
+            for change in likely
+        ):
             return []
         unseen = [change for change in steps if likeliest.detector.information[:, change].max() < 1e-9]
         return [*[change for change in likely if change in steps][:2], *unseen][:MOST_TRIED_PAST_A_STOP]
 
-    def _likely(self, outcome: Outcome) -> Iterator[tuple[float, int]]:
+    def _likely(self, outcome: StepOutcome) -> Iterator[tuple[float, int]]:
         """The weight and number of each change worth splitting off. Past the last, a spike in a reading."""
         log_odds = np.concatenate(
             [
@@ -87,14 +92,14 @@ class Branching:
         for change in np.flatnonzero(log_odds > math.log(SPLITTING_ODDS)).tolist():
             yield outcome.log_weight + log_odds[change], change
 
-    def _spikes(self, outcome: Outcome) -> Evidence:
+    def _spikes(self, outcome: StepOutcome) -> Evidence:
         update, gauges = outcome.update, outcome.problem.readings.gauges
         units = self._layout.scale[self._layout.biases][gauges]
-        log_prior = np.log(SHARES * RATES[Kind.SPIKE] / STEPS_IN_HORIZON)
+        log_prior = np.log(SHARES * RATES[ChangeKind.SPIKE] / STEPS_IN_HORIZON)
         match, information = update.precision @ update.innovation, update.precision.diagonal()
         return Evidence.of(log_prior, (match * units)[None], (information * units**2)[None])
 
-    def _split(self, parent: Outcome, change: int) -> Outcome:
+    def _split(self, parent: StepOutcome, change: int) -> StepOutcome:
         if change >= len(self._changes):
             return self._with_spike(parent, change - len(self._changes))
         child, onset = self._with_change(parent, change)
@@ -104,13 +109,13 @@ class Branching:
         # If the readings fit as it is, a far search could only find a model that predicts nothing to happen.
         update = (kalman.update if parent.update.fits else kalman.filtered)(problem, child.belief, linear)
         is_new = child.detector.onset_s[onset, change] == self._step.end_s
-        if is_new and self._changes.kinds[change] < Kind.TREND:
+        if is_new and self._changes.kinds[change] < ChangeKind.TREND:
             onset_noise = self._onset_noise(parent, self._changes.rows[change], update.start)
             problem = problem._replace(process_noise=problem.process_noise.widened(onset_noise))
             update = kalman.update(problem, child.belief, update.linear)
-        return Outcome.of(self._changes, child, problem, parent.linear, update)
+        return StepOutcome.of(self._changes, child, problem, parent.linear, update)
 
-    def _onset_noise(self, parent: Outcome, row: int, start: Floats) -> Floats:
+    def _onset_noise(self, parent: StepOutcome, row: int, start: Floats) -> Floats:
         """The filter puts a change at the step's start, though it may have come at any moment in it."""
         point, moved = parent.linear.point.copy(), np.zeros(self._layout.size)
         point[row] = start[row]
@@ -118,7 +123,7 @@ class Branching:
         moved[self._layout.states] = np.nan_to_num(effect[self._layout.states], posinf=0.0, neginf=0.0)
         return moved / math.sqrt(3)
 
-    def _with_change(self, parent: Outcome, change: int) -> tuple[Hypothesis, int]:
+    def _with_change(self, parent: StepOutcome, change: int) -> tuple[Hypothesis, int]:
         """The hypothesis at the step's start, and its likeliest onset. The readings choose the size."""
         layout, changes, before = self._layout, self._changes, parent.before
         after = parent.detector.evidence(changes)
@@ -144,14 +149,14 @@ class Branching:
                 1 + (self._step.end_s - child.detector.onset_s[onset, change]) / layout.step_s
             )
             child = child._replace(adaptive_noise=adaptive_noise)
-        if changes.kinds[change] < Kind.SHIFT:
+        if changes.kinds[change] < ChangeKind.SHIFT:
             child = child._replace(misfit=self._trust.with_change(child.misfit, row, least))
         elif not child.detector.is_start[onset, change]:
             child = self._with_jump(parent, child, onset, size, least)
         return child, onset
 
     def _with_jump(
-        self, parent: Outcome, child: Hypothesis, onset: int, size: float, least: float
+        self, parent: StepOutcome, child: Hypothesis, onset: int, size: float, least: float
     ) -> Hypothesis:
         """Counts a reading's unexplained change against the model, and records it if it stands alone."""
         layout, change = self._layout, child.last_change
@@ -172,7 +177,7 @@ class Branching:
             return child
         return child._replace(jumps=self._jumps.added(child.jumps, gauge, onset_s, size, is_abrupt=is_abrupt))
 
-    def _with_spike(self, parent: Outcome, row: int) -> Outcome:
+    def _with_spike(self, parent: StepOutcome, row: int) -> StepOutcome:
         readings, update = parent.problem.readings, parent.update
         variance = readings.variance.copy()
         variance[row] += ((update.precision @ update.innovation)[row] / update.precision[row, row]) ** 2
@@ -182,7 +187,7 @@ class Branching:
         log_weight = parent.log_weight + log_sum(self._spikes(parent).log_odds)[row] - refitted
         gauge = int(readings.gauges[row])
         child = parent.before._replace(log_weight=float(log_weight), spike=gauge, steps_unchanged=0)
-        return Outcome.of(
+        return StepOutcome.of(
             self._changes,
             child,
             problem,
@@ -190,7 +195,7 @@ class Branching:
             kalman.filtered(problem, child.belief, parent.linear),
         )
 
-    def _is_early(self, parent: Outcome, gauge: int, size: float) -> bool:
+    def _is_early(self, parent: StepOutcome, gauge: int, size: float) -> bool:
         """Whether a reading only went where the model is about to be, as a valve quicker than declared does.
 
         Where a limit is at stake, a plant quicker than its model must still be learnt or distrusted.

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simulators.twin.estimator.changes import RATES, SIZES, Changes, Kind
+from simulators.twin.estimator.changes import RATES, SIZES, ChangeKind, Changes
 from simulators.twin.estimator.gaussian import Gaussian
-from simulators.twin.estimator.history import Step
+from simulators.twin.estimator.history import FilterStep
 from simulators.twin.estimator.kalman import Update
 from simulators.twin.estimator.layout import Flags, Layout
 from simulators.twin.estimator.linearisation import Linear
@@ -89,7 +89,7 @@ class Detector(NamedTuple):
     def evidence(self, changes: Changes) -> Evidence:
         return Evidence.of(self.log_prior[..., None] + changes.log_shares, self.match, self.information)
 
-    def with_onset(self, changes: Changes, step: Step, linear: Linear, is_first: Flags) -> "Detector":
+    def with_onset(self, changes: Changes, step: FilterStep, linear: Linear, is_first: Flags) -> "Detector":
         """With this step in place of an older onset, whose prior odds pass to the next.
 
         `is_first` is [gauge]: this step has the first reading of its quantity.
@@ -108,7 +108,7 @@ class Detector(NamedTuple):
 
         displaced = np.abs(linear.point - layout.declared)[changes.rows] / (2 * SIZES[0])
         unit = np.maximum(layout.scale[changes.rows], displaced)
-        unit[changes.kinds == Kind.PARAMETER] /= 2  # they are meant to be constant
+        unit[changes.kinds == ChangeKind.PARAMETER] /= 2  # they are meant to be constant
         jumping, signatures, is_felt = changes.subjects[changes.is_jump], [], np.zeros(len(changes), bool)
         for group, older in zip(changes.groups, self.signatures, strict=True):
             fresh = changes.first_errors(group, linear) * unit[group.changes]
@@ -122,7 +122,7 @@ class Detector(NamedTuple):
             if samples.jump:
                 jumped[layout.biases][[layout.peer[gauge], gauge]] = samples.jump
         starts[changes.is_jump] = is_first[jumping]
-        odds *= np.where((changes.kinds < Kind.SHIFT) | (jumped[changes.rows] != 0), 1, GRADUAL)
+        odds *= np.where((changes.kinds < ChangeKind.SHIFT) | (jumped[changes.rows] != 0), 1, GRADUAL)
         returning = [layout.biases.start + g for g, one in step.samples.items() if one.jump and one.is_back]
         if returning:
             odds[np.isin(changes.rows, returning)] *= AFTER_SILENCE
@@ -175,7 +175,7 @@ class Detector(NamedTuple):
 
         One in a gauge would have shown at once, so what has told against it still does.
         """
-        information = self.information * (changes.kinds >= Kind.SHIFT)
+        information = self.information * (changes.kinds >= ChangeKind.SHIFT)
         return self._replace(match=np.zeros_like(self.match), information=information)
 
     def without(self, change: int) -> "Detector":
@@ -189,7 +189,7 @@ class Detector(NamedTuple):
         onsets = (self.match**2 / information).argmax(axis=0)
         match, information = (array[onsets, np.arange(len(changes))] for array in (self.match, information))
         fits, most = (
-            (match**2 > TELLING_FIT * information) & (changes.kinds < Kind.TREND),
+            (match**2 > TELLING_FIT * information) & (changes.kinds < ChangeKind.TREND),
             most_sd * belief.sd,
         )
         for (rows, own, places, _), signatures in zip(changes.groups, self.signatures, strict=True):

@@ -12,7 +12,7 @@ from simulators.twin.estimator.matrices import Indices, Selection, dense, submat
 from simulators.twin.rollout import Floats
 
 
-class Kind(IntEnum):
+class ChangeKind(IntEnum):
     DISTURBANCE = 0  # a step in a disturbance or a watched input
     PARAMETER = 1  # a step in a parameter
     TREND = 2  # a change in the trend of a disturbance or a watched input
@@ -54,9 +54,9 @@ class Changes:
         groups = [rows[layout.varying], rows[layout.parameters], rows[layout.trends], shifting, jumping]
         self.kinds = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
         self.subjects = np.concatenate(groups)
-        self.is_jump = self.kinds == Kind.JUMP
+        self.is_jump = self.kinds == ChangeKind.JUMP
         # The row that each one changes, or for a jump the bias that would give the same reading.
-        self.rows = self.subjects + layout.biases.start * (self.kinds >= Kind.SHIFT)
+        self.rows = self.subjects + layout.biases.start * (self.kinds >= ChangeKind.SHIFT)
         shared = layout.is_shared.copy()
         shared[layout.trends] = shared[layout.varying]
         self.is_shared = shared[self.rows]  # it is in a constant that very many equations share

@@ -10,7 +10,7 @@ from statistics import median
 
 from simulators.twin.estimate import Component
 from simulators.twin.estimator.layout import Layout
-from simulators.twin.estimator.signals import Signal
+from simulators.twin.estimator.signals import SignalStatistics
 
 MEDIAN_OF = 5  # samples, which leaves out spikes of one or two
 SWING_IN_NOISES = 8.0
@@ -27,7 +27,7 @@ class Swings:
     # Each turn's value, and when it was last near it. The last one may yet go further.
     turns: list[tuple[float, float]] = field(default_factory=list)
 
-    def take(self, signal: Signal, at_s: float) -> None:
+    def take(self, signal: SignalStatistics, at_s: float) -> None:
         self.samples = [*self.samples[1 - MEDIAN_OF :], signal.last]
         if len(self.samples) < MEDIAN_OF:
             return
@@ -52,7 +52,7 @@ class Swings:
 def with_next_swings(
     layout: Layout,
     watched: Mapping[int, Swings],
-    signals: Sequence[Signal],
+    signals: Sequence[SignalStatistics],
     components: tuple[Component, ...],
     now_s: float,
 ) -> tuple[Component, ...]:
@@ -77,5 +77,5 @@ def with_next_swings(
     return tuple(sorted(shared, key=lambda one: -one.weight))
 
 
-def _least_swing(signal: Signal) -> float:
+def _least_swing(signal: SignalStatistics) -> float:
     return SWING_IN_NOISES * signal.noise + 2 * signal.resolution

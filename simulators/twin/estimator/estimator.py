@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simulators.twin.estimate import Doubt, Estimate
-from simulators.twin.estimator.bank import Bank, Filter
+from simulators.twin.estimator.bank import Bank, BankFilter
 from simulators.twin.estimator.changes import Changes
 from simulators.twin.estimator.cycling import with_next_swings
 from simulators.twin.estimator.gaussian import Gaussian
@@ -15,10 +15,10 @@ from simulators.twin.estimator.gaussian_sum import GaussianSum
 from simulators.twin.estimator.hypothesis import Hypothesis
 from simulators.twin.estimator.jumps import Jumps
 from simulators.twin.estimator.layout import Layout
-from simulators.twin.estimator.linearisation import Dynamics
+from simulators.twin.estimator.linearisation import StepDynamics
 from simulators.twin.estimator.observability import dead_after_s, unobserved
-from simulators.twin.estimator.recorder import LATE_STEPS, Measurement, Record, Recorder
-from simulators.twin.estimator.trust import Trust
+from simulators.twin.estimator.recorder import LATE_STEPS, Measurement, RecorderState, StepRecorder
+from simulators.twin.estimator.trust import ModelTrust
 from simulators.twin.model import Model
 from simulators.twin.rollout import Floats
 
@@ -31,10 +31,10 @@ RETRACTABLE_S, RETRACTABLE_SAMPLES = 600.0, 40
 LATE_SCANS = 0.25
 
 
-class State(NamedTuple):
+class EstimatorState(NamedTuple):
     """All that an estimator knows."""
 
-    record: Record
+    record: RecorderState
     banks: dict[int, Bank]  # by the number of steps taken, those trimmed included
     recalled: list[Doubt]
     resolved_s: dict[str, float]
@@ -43,14 +43,17 @@ class State(NamedTuple):
 class Estimator:
     """The estimate depends on what was observed, and never on when earlier estimates were asked for."""
 
-    def __init__(self, model: Model, link_scan_s: float = 0.0, state: State | None = None) -> None:
+    def __init__(self, model: Model, link_scan_s: float = 0.0, state: EstimatorState | None = None) -> None:
         """`link_scan_s` is the scan of a link, which dates values by their arrival; zero for a file."""
         self._link_scan_s = link_scan_s
         self.layout = layout = Layout(model)
         self.jumps, changes = Jumps(layout), Changes(layout)
-        self._trust = Trust(layout)
-        self._filter, self._sum = Filter(changes, self.jumps, self._trust), GaussianSum(changes, self.jumps)
-        self._recorder = Recorder(layout, link_scan_s, state.record if state else None)
+        self._trust = ModelTrust(layout)
+        self._filter, self._sum = (
+            BankFilter(changes, self.jumps, self._trust),
+            GaussianSum(changes, self.jumps),
+        )
+        self._recorder = StepRecorder(layout, link_scan_s, state.record if state else None)
         self._record, self._history = self._recorder.record, self._recorder.history
         _, self._banks, self._recalled, self._resolved_s = state or (None, {}, [], {})
         self._stride = STRIDE * min(1 + changes.bytes_in_detector // USUAL_BANK_BYTES, MOST_STRIDES)
@@ -105,12 +108,12 @@ class Estimator:
             return self._open(())
         return self._doubted(self._bank_before(len(self._record.steps) - 1).hypotheses)
 
-    def state(self) -> State:
+    def state(self) -> EstimatorState:
         """Shares its parts with this estimator, so it must be stored before any further call."""
         record, ends = self._record, {}
         for index in (0, len(record.steps) - 1) if record.steps else ():
             ends[record.trimmed + index] = self._bank_before(index)
-        return State(record, ends, self._recalled, self._resolved_s)
+        return EstimatorState(record, ends, self._recalled, self._resolved_s)
 
     def estimate(self, now_s: float, frozen: Collection[str] = ()) -> Estimate:
         """`frozen` are instruments known to be so. Raises ArithmeticError if there is no estimate."""
@@ -160,7 +163,8 @@ class Estimator:
             return np.zeros((layout.size, 1))
         inputs, mean = self._recorder.inputs.at(now_s), likeliest.belief.mean[:, None]
         moved = (
-            Dynamics(layout, inputs, LATE_SCANS * self._link_scan_s, likeliest.history).run(mean).end - mean
+            StepDynamics(layout, inputs, LATE_SCANS * self._link_scan_s, likeliest.history).run(mean).end
+            - mean
         )
         is_timed = np.array([signal.is_timed for signal in self._record.signals], bool)
         moved[abs(bank.jacobian).T @ (is_timed & ~np.isnan(layout.timed_within_s)) > 0] = 0

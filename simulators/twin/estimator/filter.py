@@ -9,10 +9,10 @@ from simulators.twin.estimator import kalman, observations, switches, trust
 from simulators.twin.estimator.change_detection import Detector
 from simulators.twin.estimator.changes import Changes
 from simulators.twin.estimator.covariance import ProcessNoise
-from simulators.twin.estimator.history import Step
+from simulators.twin.estimator.history import FilterStep
 from simulators.twin.estimator.hypothesis import Hypothesis
 from simulators.twin.estimator.layout import Flags, Layout
-from simulators.twin.estimator.linearisation import Dynamics, Linear
+from simulators.twin.estimator.linearisation import Linear, StepDynamics
 from simulators.twin.estimator.observations import Readings
 from simulators.twin.rollout import Floats
 
@@ -37,9 +37,9 @@ class GaugeStatus(NamedTuple):
     is_first: Flags  # the step has the first reading of its quantity
 
 
-class Outcome(NamedTuple):
+class StepOutcome(NamedTuple):
     before: Hypothesis  # at the step's start, with the step among its onsets
-    problem: kalman.Problem
+    problem: kalman.UpdateProblem
     linear: Linear  # about the mean before any correction
     update: kalman.Update
     detector: Detector  # at the step's end
@@ -49,10 +49,10 @@ class Outcome(NamedTuple):
         cls,
         changes: Changes,
         before: Hypothesis,
-        problem: kalman.Problem,
+        problem: kalman.UpdateProblem,
         linear: Linear,
         update: kalman.Update,
-    ) -> "Outcome":
+    ) -> "StepOutcome":
         if not math.isfinite(
             update.log_likelihood + update.end.mean.sum() + update.end.covariance.values.sum()
         ):
@@ -94,12 +94,12 @@ class Outcome(NamedTuple):
 
 
 def taken(
-    changes: Changes, hypothesis: Hypothesis, step: Step, readings: Readings, status: GaugeStatus
-) -> Outcome:
+    changes: Changes, hypothesis: Hypothesis, step: FilterStep, readings: Readings, status: GaugeStatus
+) -> StepOutcome:
     """With no further change. Raises one of `FAILURES` if the model cannot be run from this hypothesis."""
     layout = changes.layout
     before = _aged(layout, hypothesis, step, layout.among_peers(status.is_live))
-    dynamics = Dynamics(layout, step.inputs, step.seconds, before.history).screened(before.belief)
+    dynamics = StepDynamics(layout, step.inputs, step.seconds, before.history).screened(before.belief)
     linear = dynamics.linearised(layout.bounded(before.belief.mean))
     directions, variance = _input_errors(dynamics, linear, step)
     noise = ProcessNoise(_state_noise(layout, linear, step.seconds), directions)
@@ -107,15 +107,15 @@ def taken(
     readings = readings._replace(variance=readings.variance + variance[readings.gauges] + late)
     linear, readings = switches.thresholds(dynamics, linear, readings)
     before = before._replace(detector=before.detector.with_onset(changes, step, linear, status.is_first))
-    problem = kalman.Problem(dynamics, readings, noise)
+    problem = kalman.UpdateProblem(dynamics, readings, noise)
     update = kalman.update(problem, before.belief, linear)
     # Fitting readings that are far off would only take the Jacobians somewhere absurd, and hide the change.
     if status.is_first.any() or update.misfit < FAR_OFF**2 + len(readings.gauges):
         update = kalman.refined(problem, before.belief, update)
-    return Outcome.of(changes, before, problem, linear, update)
+    return StepOutcome.of(changes, before, problem, linear, update)
 
 
-def _aged(layout: Layout, hypothesis: Hypothesis, step: Step, is_read: Flags) -> Hypothesis:
+def _aged(layout: Layout, hypothesis: Hypothesis, step: FilterStep, is_read: Flags) -> Hypothesis:
     """With the process noise of all but the states. It acts on them throughout the step."""
     checked = [layout.biases.start + gauge for gauge in step.checked]
     belief = hypothesis.belief.without(checked) if checked else hypothesis.belief
@@ -148,7 +148,7 @@ def _state_noise(layout: Layout, linear: Linear, seconds: float) -> Floats:
     return variances
 
 
-def _input_errors(dynamics: Dynamics, linear: Linear, step: Step) -> tuple[Floats, Floats]:
+def _input_errors(dynamics: StepDynamics, linear: Linear, step: FilterStep) -> tuple[Floats, Floats]:
     """What uncertain inputs may do: a direction of process noise each, and a variance for each gauge."""
     layout = dynamics.layout
     directions, variance = np.zeros((layout.size, len(step.uncertainties))), np.zeros(len(layout.gauges))

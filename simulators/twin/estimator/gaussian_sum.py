@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from simulators.twin.estimate import Component, Doubt
 from simulators.twin.estimator.bank import Bank
 from simulators.twin.estimator.change_detection import log_sum
-from simulators.twin.estimator.changes import Changes, Kind
+from simulators.twin.estimator.changes import ChangeKind, Changes
 from simulators.twin.estimator.filter import SIGNIFICANT
 from simulators.twin.estimator.gaussian import Gaussian
 from simulators.twin.estimator.hypothesis import Hypothesis, pruned, weights_of
@@ -81,7 +81,9 @@ class GaussianSum:
     def _with_candidates(self, hypothesis: Hypothesis, masked_s: float) -> Iterator[Hypothesis]:
         evidence = hypothesis.detector.evidence(self._changes)
         log_odds = np.where(evidence.log_ratio > math.log(CANDIDATE_RATIO), evidence.log_odds, -1e3)
-        is_masked = (hypothesis.detector.onset_s >= masked_s) & (self._changes.kinds == Kind.DISTURBANCE)
+        is_masked = (hypothesis.detector.onset_s >= masked_s) & (
+            self._changes.kinds == ChangeKind.DISTURBANCE
+        )
         modest = np.where(is_masked, evidence.log_odds[..., 0] + math.log(MASKED), -1e3)
         log_odds[..., 0] = np.maximum(log_odds[..., 0], modest)
         totals = log_sum(log_odds)
@@ -109,14 +111,14 @@ class GaussianSum:
         if change < 0:
             return component
         kind, subject = changes.kinds[change], changes.subjects[change]
-        if kind == Kind.TREND:
+        if kind == ChangeKind.TREND:
             return component._replace(
                 hypothesis=f"{self._name(subject - layout.trends.start)} is on the move"
             )
-        if kind < Kind.TREND:
+        if kind < ChangeKind.TREND:
             return component._replace(hypothesis=f"{self._name(subject)} has changed")
         name = layout.gauges[subject]
-        if kind == Kind.JUMP:
+        if kind == ChangeKind.JUMP:
             return component._replace(hypothesis=f"the jump in {layout.profile.title(name)} was real")
         words = self._misreads(name, hypothesis.belief.mean[changes.rows[change]])
         return component._replace(hypothesis=words, instrument=name)

@@ -39,7 +39,7 @@ class Samples:
 
 
 @dataclass(slots=True)
-class Step:
+class FilterStep:
     start_s: float
     end_s: float
     inputs: Mapping[str, float]
@@ -52,10 +52,10 @@ class Step:
         return self.end_s - self.start_s
 
 
-class History:
+class StepHistory:
     """Steps without gaps between them. Only the last one grows."""
 
-    def __init__(self, layout: Layout, inputs: Inputs, steps: list[Step]) -> None:
+    def __init__(self, layout: Layout, inputs: Inputs, steps: list[FilterStep]) -> None:
         self._layout, self._inputs = layout, inputs
         self._steady = {n: 0 if tag.choices else STEADY_INPUT * tag.span for n, tag in inputs.tags.items()}
         self.steps = steps
@@ -77,7 +77,7 @@ class History:
             self.steps += ahead
         return is_plain
 
-    def ahead(self, until_s: float) -> list[Step]:
+    def ahead(self, until_s: float) -> list[FilterStep]:
         """Empty steps from the end until then."""
         start_s, seconds = self.end_s, until_s - self.end_s
         if seconds <= 0:
@@ -85,7 +85,7 @@ class History:
         count = min(math.ceil(4 * seconds / self._layout.horizon_s), MOST_STEPS_IN_GAP)
         between = {start_s + seconds * piece / count for piece in range(1, count)}
         times_s = [start_s, *sorted(between.union(self._inputs.event_times(start_s, until_s))), until_s]
-        return [Step(*pair, *self._inputs.over(*pair)) for pair in pairwise(times_s)]
+        return [FilterStep(*pair, *self._inputs.over(*pair)) for pair in pairwise(times_s)]
 
     def differ(self, before: Mapping[str, float], after: Mapping[str, float]) -> bool:
         return before != after and any(abs(after[n] - before[n]) > most for n, most in self._steady.items())

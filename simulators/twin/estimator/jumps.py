@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulators.twin.estimate import Doubt
-from simulators.twin.estimator.history import Step
+from simulators.twin.estimator.history import FilterStep
 from simulators.twin.estimator.hypothesis import Hypothesis, weights_of
 from simulators.twin.estimator.layout import ASSUMED_SPREAD, Layout
 from simulators.twin.estimator.signals import JUMP_IN_NOISES, UNDONE
@@ -47,7 +47,7 @@ class Jumps:
             is_abrupt &= abs(size) > (covered.largest_jump or 0.0)
         return (*jumps, jump) if is_abrupt and self.leverage[:, gauge].any() else jumps
 
-    def shared(self, hypotheses: tuple[Hypothesis, ...], step: Step) -> tuple[Hypothesis, ...]:
+    def shared(self, hypotheses: tuple[Hypothesis, ...], step: FilterStep) -> tuple[Hypothesis, ...]:
         """A jump that still has some weight once a steady sample has followed is held by every hypothesis.
 
         Later readings cannot rule it out: a loop that hides a wrong reading fits none of the model's changes.

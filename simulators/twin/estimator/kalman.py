@@ -11,7 +11,7 @@ import numpy as np
 
 from simulators.twin.estimator.covariance import Correction, ProcessNoise
 from simulators.twin.estimator.gaussian import Gaussian, merged
-from simulators.twin.estimator.linearisation import Dynamics, Linear
+from simulators.twin.estimator.linearisation import Linear, StepDynamics
 from simulators.twin.estimator.observations import Readings, censor
 from simulators.twin.rollout import Floats
 
@@ -24,10 +24,10 @@ BETWEEN_SLICES = float(SHARES @ SLICES**2)  # the share of the variance; the res
 PROBED_QUANTITIES = 15
 
 
-class Problem(NamedTuple):
+class UpdateProblem(NamedTuple):
     """All that one step gives the filter."""
 
-    dynamics: Dynamics
+    dynamics: StepDynamics
     readings: Readings
     process_noise: ProcessNoise
 
@@ -60,11 +60,11 @@ class Update(NamedTuple):
         return float(self.innovation @ self.precision @ self.innovation)
 
 
-def filtered(problem: Problem, prior: Gaussian, linear: Linear) -> Update:
+def filtered(problem: UpdateProblem, prior: Gaussian, linear: Linear) -> Update:
     return refined(problem, prior, update(problem, prior, linear))
 
 
-def refined(problem: Problem, prior: Gaussian, first: Update) -> Update:
+def refined(problem: UpdateProblem, prior: Gaussian, first: Update) -> Update:
     """Iterated, and as a Gaussian sum if the prior lies across a kink, such as a valve's stop.
 
     A valve that stays wide open shows only that its loop asks for that much or more. A Jacobian from just
@@ -88,7 +88,7 @@ def refined(problem: Problem, prior: Gaussian, first: Update) -> Update:
     return _iterated(problem, prior, first)
 
 
-def _iterated(problem: Problem, prior: Gaussian, result: Update) -> Update:
+def _iterated(problem: UpdateProblem, prior: Gaussian, result: Update) -> Update:
     """Gauss-Newton: the Jacobians are taken again at each better guess, so a poor prior leaves no trace."""
     for iteration in range(MOST_ITERATIONS):
         closer = _downhill(problem, result, 1.0 if iteration < MOST_ITERATIONS // 2 else 0.5)
@@ -98,7 +98,7 @@ def _iterated(problem: Problem, prior: Gaussian, result: Update) -> Update:
     return result
 
 
-def update(problem: Problem, prior: Gaussian, linear: Linear) -> Update:
+def update(problem: UpdateProblem, prior: Gaussian, linear: Linear) -> Update:
     readings, noise, layout = problem.readings, problem.process_noise, problem.dynamics.layout
     jacobian, of_noise = readings.jacobians(linear)
     offset = prior.mean - linear.point
@@ -125,7 +125,7 @@ def update(problem: Problem, prior: Gaussian, linear: Linear) -> Update:
     return Update(linear, start, end, innovation, correction, log_likelihood)
 
 
-def _downhill(problem: Problem, last: Update, share: float) -> Linear | None:
+def _downhill(problem: UpdateProblem, last: Update, share: float) -> Linear | None:
     """The model about the corrected point, or short of it if that overshoots. None once that has settled."""
     layout, readings, point = problem.dynamics.layout, problem.readings, last.linear.point
     move = share * (last.start - point)
@@ -150,7 +150,7 @@ def _downhill(problem: Problem, last: Update, share: float) -> Linear | None:
     return None
 
 
-def _most_nonlinear(problem: Problem, prior: Gaussian, linear: Linear) -> Floats | None:
+def _most_nonlinear(problem: UpdateProblem, prior: Gaussian, linear: Linear) -> Floats | None:
     """One standard deviation of the quantity along which the Jacobians fail most, with what depends on it.
 
     None if they hold throughout, to within each reading's error.
@@ -170,7 +170,7 @@ def _most_nonlinear(problem: Problem, prior: Gaussian, linear: Linear) -> Floats
     return directions[misfits.argmax() % len(directions)] if misfits.max() > 1 else None
 
 
-def _slices(problem: Problem, prior: Gaussian, direction: Floats) -> list[Update]:
+def _slices(problem: UpdateProblem, prior: Gaussian, direction: Floats) -> list[Update]:
     """Each slice's update. There are none if the model cannot be run from them all."""
     within = prior.covariance.widened(direction[:, None], weight=-BETWEEN_SLICES)
     parts = [Gaussian(prior.mean + centre * direction, within) for centre in SLICES]

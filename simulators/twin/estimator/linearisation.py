@@ -16,7 +16,7 @@ from simulators.twin.rollout import Floats
 _PROBES, _SIGNIFICANT = 12, 3.0
 
 
-class Run(NamedTuple):
+class StepRun(NamedTuple):
     """Readings include their bias. With several members, each array has a column for each."""
 
     end: Floats  # the tracked vector at the step's end
@@ -27,13 +27,13 @@ class Run(NamedTuple):
 
 class Linear(NamedTuple):
     point: Floats
-    run: Run
+    run: StepRun
     transition: Matrix  # [tracked at the end, tracked at the start]
     first: Matrix  # [gauge, tracked]: the Jacobian of the readings at the start
     last: Matrix  # and that at the end, with respect to the tracked vector at the end
 
 
-class Dynamics(NamedTuple):
+class StepDynamics(NamedTuple):
     """The model as it acts over one step."""
 
     layout: Layout
@@ -44,7 +44,7 @@ class Dynamics(NamedTuple):
         None  # for each of the layout's `shared_entries`; any less counts as zero
     )
 
-    def screened(self, belief: Gaussian) -> "Dynamics":
+    def screened(self, belief: Gaussian) -> "StepDynamics":
         """Without those derivatives by a shared constant that the errors of this belief could account for.
 
         At rest, a time constant has no effect, and its derivatives at the estimate are only noise. Over
@@ -66,7 +66,7 @@ class Dynamics(NamedTuple):
             least_derivatives=_SIGNIFICANT * np.sqrt(((derivatives[1:] - derivatives[0]) ** 2).mean(axis=0))
         )
 
-    def run(self, points: Floats) -> Run:
+    def run(self, points: Floats) -> StepRun:
         """From each column. A member that the model cannot run comes back as NaN."""
         layout, members = self.layout, points.shape[1]
         batch, end = layout.batch(points, self.history), points.copy()
@@ -84,12 +84,12 @@ class Dynamics(NamedTuple):
             np.concatenate([batch, later], axis=1), layout.given(both, self.inputs)
         )
         read = np.concatenate([measured, both[layout.inputs]]) + both[layout.biases]
-        return Run(end, read[:, :members], read[:, members:], later[len(layout.model.variables) :])
+        return StepRun(end, read[:, :members], read[:, members:], later[len(layout.model.variables) :])
 
     def linearised(self, point: Floats) -> Linear:
         """Raises ArithmeticError if the model cannot be run from this point."""
         layout = self.layout
-        run = Run._make(column[:, 0] for column in self.run(point[:, None]))
+        run = StepRun._make(column[:, 0] for column in self.run(point[:, None]))
         if not np.isfinite(run.end.sum() + run.first.sum() + run.last.sum()):
             raise ArithmeticError("The model gives no finite value for the plant as it is estimated.")
         both = np.column_stack([point, run.end])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simulators.twin.estimator.history import Step
+from simulators.twin.estimator.history import FilterStep
 from simulators.twin.estimator.layout import Layout
 from simulators.twin.estimator.linearisation import Linear
 from simulators.twin.estimator.matrices import Matrix, rows_scaled
@@ -29,7 +29,7 @@ class Readings(NamedTuple):
     is_timed: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, layout: Layout, step: Step) -> "Readings":
+    def of(cls, layout: Layout, step: FilterStep) -> "Readings":
         gauges = np.array(list(step.samples), int)
         table = [
             (s.count, s.total, s.mean_s, s.last, s.noise, s.offset, s.is_timed) for s in step.samples.values()

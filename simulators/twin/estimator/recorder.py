@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from simulators.twin.estimator.cycling import Swings
-from simulators.twin.estimator.history import History, Samples, Step
+from simulators.twin.estimator.history import FilterStep, Samples, StepHistory
 from simulators.twin.estimator.inputs import InputRecord, Inputs
 from simulators.twin.estimator.layout import ASSUMED_SPREAD, Layout
-from simulators.twin.estimator.signals import Signal, jump_in_noises
+from simulators.twin.estimator.signals import SignalStatistics, jump_in_noises
 
 # On a link, a changed input waits for the server's scan and then ours, and its effect may be heard first.
 UNSEEN_SCANS = 2
@@ -29,13 +29,13 @@ class Measurement(NamedTuple):
 
 
 @dataclass(slots=True)
-class Record:
+class RecorderState:
     """All that has been observed and still matters."""
 
     inputs: InputRecord
-    signals: list[Signal]  # by gauge
+    signals: list[SignalStatistics]  # by gauge
     swings: dict[int, Swings]  # by the gauge of each watched input, in their order
-    steps: list[Step] = field(default_factory=list)
+    steps: list[FilterStep] = field(default_factory=list)
     can_grow: bool = False  # the last step may take in further readings
     trimmed: int = 0  # steps that came before these
     first_inputs: dict[str, float] = field(default_factory=dict)
@@ -44,18 +44,18 @@ class Record:
     caught_up_s: float = -math.inf
 
 
-class Recorder:
+class StepRecorder:
     """Each method that alters a step gives the index of the first one that it altered."""
 
-    def __init__(self, layout: Layout, link_scan_s: float, record: Record | None = None) -> None:
+    def __init__(self, layout: Layout, link_scan_s: float, record: RecorderState | None = None) -> None:
         self._layout, self._link_scan_s = layout, link_scan_s
         self._gauges = {name: gauge for gauge, name in enumerate(layout.gauges)}
         self._least_jump = jump_in_noises(len(layout.gauges))
         self.inputs = Inputs(layout, record.inputs if record else None)
         signals = [self._signal(gauge) for gauge in self._gauges.values()]
         swings = {self._gauges[layout.profile.inputs[name]]: Swings() for name in layout.watched}
-        self.record = record or Record(self.inputs.record, signals, swings)
-        self.history = History(layout, self.inputs, self.record.steps)
+        self.record = record or RecorderState(self.inputs.record, signals, swings)
+        self.history = StepHistory(layout, self.inputs, self.record.steps)
 
     def observe(
         self, at_s: float, inputs: Mapping[str, float | None], measured: Sequence[Measurement]
@@ -65,7 +65,7 @@ class Recorder:
             self.inputs.note(at_s, inputs)
             known = {name: v for name, v in inputs.items() if v is not None and math.isfinite(v)}
             record.first_inputs = known | self.inputs.at(at_s)
-            record.steps.append(Step(at_s, at_s, *self.inputs.over(at_s, at_s)))
+            record.steps.append(FilterStep(at_s, at_s, *self.inputs.over(at_s, at_s)))
         samples = [
             self._samples(self._gauges[one.instrument], one, at_s)
             for one in measured
@@ -106,7 +106,7 @@ class Recorder:
     def check(self, gauge: int) -> None:
         """A person has checked this gauge, and may have put it right."""
         end_s = self.history.end_s
-        self.record.steps.append(Step(end_s, end_s, *self.inputs.over(end_s, end_s), checked=(gauge,)))
+        self.record.steps.append(FilterStep(end_s, end_s, *self.inputs.over(end_s, end_s), checked=(gauge,)))
         self.record.can_grow = False
 
     def retract(self, gauge: int, since_s: float) -> int:
@@ -129,9 +129,9 @@ class Recorder:
         if at_s > self.history.end_s:
             record.can_grow = self.history.extend(at_s, step_s) and not apart
 
-    def _signal(self, gauge: int) -> Signal:
+    def _signal(self, gauge: int) -> SignalStatistics:
         noise = float(self._layout.noises[gauge])
-        return Signal(float(self._layout.spans[gauge]), noise, noise)
+        return SignalStatistics(float(self._layout.spans[gauge]), noise, noise)
 
     def _samples(self, gauge: int, measured: Measurement, at_s: float) -> tuple[int, Samples]:
         signal, value, taken_s = (

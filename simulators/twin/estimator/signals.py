@@ -22,7 +22,7 @@ def jump_in_noises(gauges: int) -> float:
 
 
 @dataclass(slots=True)
-class Signal:
+class SignalStatistics:
     span: float
     declared_noise: float
     noise: float

@@ -16,17 +16,17 @@ from simulators.twin.estimator.bank import Bank
 from simulators.twin.estimator.change_detection import Detector
 from simulators.twin.estimator.covariance import Covariance
 from simulators.twin.estimator.cycling import Swings
-from simulators.twin.estimator.estimator import State
+from simulators.twin.estimator.estimator import EstimatorState
 from simulators.twin.estimator.gaussian import Gaussian
-from simulators.twin.estimator.history import Samples, Step
+from simulators.twin.estimator.history import FilterStep, Samples
 from simulators.twin.estimator.hypothesis import Hypothesis
 from simulators.twin.estimator.inputs import InputRecord, InputUncertainty
-from simulators.twin.estimator.recorder import Record
+from simulators.twin.estimator.recorder import RecorderState
 from simulators.twin.estimator.sections import Sections
-from simulators.twin.estimator.signals import Signal
+from simulators.twin.estimator.signals import SignalStatistics
 
 _RECORDS = (
-    *(State, Record, InputRecord, Signal, Swings, Step, InputUncertainty),
+    *(EstimatorState, RecorderState, InputRecord, SignalStatistics, Swings, FilterStep, InputUncertainty),
     *(Bank, Hypothesis, Gaussian, Covariance, Sections, Detector, Doubt),
 )
 _TYPES: dict[str, Any] = {kind.__name__: kind for kind in _RECORDS}

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulators.twin.estimator.layout import GAUGE_UNIT, Flags, Layout
-from simulators.twin.estimator.linearisation import Dynamics, Linear
+from simulators.twin.estimator.linearisation import Linear, StepDynamics
 from simulators.twin.estimator.matrices import with_row
 from simulators.twin.estimator.observations import Readings
 from simulators.twin.rollout import Floats
@@ -14,7 +14,7 @@ HALVINGS = 8
 SWITCHING_ERROR = 0.02  # of the scale of what it reads: a switch may be a little early or late
 
 
-def thresholds(dynamics: Dynamics, linear: Linear, readings: Readings) -> tuple[Linear, Readings]:
+def thresholds(dynamics: StepDynamics, linear: Linear, readings: Readings) -> tuple[Linear, Readings]:
     """Each switch that contradicts the prediction, as a censored reading of the way past its threshold.
 
     One that agrees says nothing new, and is left out.
@@ -40,7 +40,7 @@ def thresholds(dynamics: Dynamics, linear: Linear, readings: Readings) -> tuple[
     return linear._replace(last=jacobian), Readings._make(column[differs | ~is_switch] for column in changed)
 
 
-def _normal(layout: Layout, at_end: Dynamics, point: Floats, gauge: int, value: float) -> Floats:
+def _normal(layout: Layout, at_end: StepDynamics, point: Floats, gauge: int, value: float) -> Floats:
     """The plane `normal @ change = 1`, through where each quantity alone would give this reading."""
 
     def matches(rows: NDArray[np.intp], changes: Floats) -> Flags:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from simulators.twin.estimator.history import Step
+from simulators.twin.estimator.history import FilterStep
 from simulators.twin.estimator.hypothesis import Hypothesis, weights_of
 from simulators.twin.estimator.layout import Layout
 from simulators.twin.rollout import Floats
@@ -23,7 +23,7 @@ FADES_IN_SAMPLES = 3.5  # at the least
 DISTRUSTED_WEIGHT = 0.75
 
 
-def faded(layout: Layout, misfit: Floats, step: Step) -> Floats:
+def faded(layout: Layout, misfit: Floats, step: FilterStep) -> Floats:
     """Only readings that fit can restore trust; silence cannot."""
     if not misfit.any():
         return misfit
@@ -32,7 +32,7 @@ def faded(layout: Layout, misfit: Floats, step: Step) -> Floats:
     return np.asarray(misfit * np.exp(-np.minimum(by_time, samples / FADES_IN_SAMPLES)))
 
 
-class Trust:
+class ModelTrust:
     def __init__(self, layout: Layout) -> None:
         self._layout, profile = layout, layout.profile
         self._reach = np.full(layout.size, np.inf)

@@ -18,7 +18,7 @@ VALUES_AT_ONCE = 4_000_000  # bounds the memory of a run
 DRIFT_INTERVALS = 256
 
 
-class Series(NamedTuple):
+class MeasuredSeries(NamedTuple):
     at_s: Floats
     values: Floats
 
@@ -28,17 +28,18 @@ class Experiment:
     model: Model
     grid_s: Floats
     inputs: Floats  # [time, input]: each row holds from its time on the grid to the next
-    measured: dict[str, Series]
+    measured: dict[str, MeasuredSeries]
     followed: dict[str, Floats]  # a measured disturbance's values, held like the inputs
 
     @classmethod
     def of(cls, model: Model, series_of: Callable[[str], tuple[Floats, Floats]]) -> "Experiment":
-        driven = {name: Series(*series_of(tag)) for name, tag in model.profile.inputs.items()}
+        driven = {name: MeasuredSeries(*series_of(tag)) for name, tag in model.profile.inputs.items()}
         for name in (name for name, series in driven.items() if not len(series.at_s)):
             raise InputError(f"The model needs {model.profile.inputs[name]}, which has no good sample.")
         start_s = max((series.at_s[0] for series in driven.values()), default=-np.inf)
         measured = {
-            name: _usable(model, name, Series(*series_of(name)), start_s) for name in model.instruments
+            name: _usable(model, name, MeasuredSeries(*series_of(name)), start_s)
+            for name in model.instruments
         }
         measured = {name: series for name, series in measured.items() if len(series.at_s)}
         disturbances = _take_disturbances(model, measured)
@@ -62,7 +63,7 @@ class Experiment:
     def until(self, end_s: float) -> "Experiment":
         steps = int(np.searchsorted(self.grid_s, end_s, "right"))
         measured = {
-            name: Series(at_s[at_s <= end_s], values[at_s <= end_s])
+            name: MeasuredSeries(at_s[at_s <= end_s], values[at_s <= end_s])
             for name, (at_s, values) in self.measured.items()
             if at_s[0] <= end_s
         }
@@ -135,9 +136,9 @@ class Experiment:
         )
 
 
-def _take_disturbances(model: Model, measured: dict[str, Series]) -> dict[str, Series]:
+def _take_disturbances(model: Model, measured: dict[str, MeasuredSeries]) -> dict[str, MeasuredSeries]:
     """Takes out the readings of each disturbance that has an instrument of its own: they drive the run."""
-    taken: dict[str, Series] = {}
+    taken: dict[str, MeasuredSeries] = {}
     for name in list(measured):
         term = str(model.profile.instruments[name].measures)
         if term in model.profile.model.disturbances and len(measured[name].at_s) >= MIN_SAMPLES:
@@ -149,15 +150,15 @@ def _spread(count: int) -> np.typing.NDArray[np.intp]:
     return np.linspace(0, count - 1, min(count, MAX_STEPS)).round().astype(np.intp)
 
 
-def _usable(model: Model, name: str, series: Series, start_s: float) -> Series:
+def _usable(model: Model, name: str, series: MeasuredSeries, start_s: float) -> MeasuredSeries:
     instrument = model.profile.instruments[name]
     plausible = np.abs(series.values - sum(instrument.bounds) / 2) <= 0.52 * instrument.span
     rows = np.flatnonzero(plausible & (series.at_s >= start_s))
     rows = rows[np.argsort(series.at_s[rows], kind="stable")][_spread(len(rows))]
-    return Series(series.at_s[rows], series.values[rows])
+    return MeasuredSeries(series.at_s[rows], series.values[rows])
 
 
-def _averages(series: Series, grid_s: Floats) -> Floats:
+def _averages(series: MeasuredSeries, grid_s: Floats) -> Floats:
     """A held signal's mean over each step of the grid, and its value at the end."""
     rows = np.searchsorted(series.at_s, grid_s, "right") - 1
     areas = np.append(0, np.cumsum(series.values[:-1] * np.diff(series.at_s)))

@@ -4,7 +4,7 @@ import pytest
 
 from console.engineering.checking import check
 from console.engineering.hazard_history import normals
-from console.engineering.proposal_files import Entry
+from console.engineering.proposal_files import ProposalEntry
 from console.judging.judge import Judge
 from plant_adapters.files import read_recording
 from simulators.twin.model import Model
@@ -59,7 +59,7 @@ def test_check_undoes_towards_that_value_however_long_ago_the_hazard_was(tmp_pat
     assert PROFILE.actuators["FV103"].initial is None
     recording = recorded(tmp_path, [(LOW, 45, 5), (LOW, 40, 5), (HIGH, 40, calm_rows)])
     record = {"decision": "act", "action": "adjust_steam", "restore": "low_level", "reason": "It is over."}
-    entries = [Entry(f"to {value}", record | {"set": {"FV103": value}}) for value in (45, 42, 38, 46)]
+    entries = [ProposalEntry(f"to {value}", record | {"set": {"FV103": value}}) for value in (45, 42, 38, 46)]
     cases = check(Judge(PROFILE, Model(PROFILE)), recording, entries).cases
     found = [[each.message for each in verdict.failed if each.tier == "T2"] for _, verdict in cases]
     refusal = ["Undoing takes FV103 from 40 % towards 45 %, and no further."]

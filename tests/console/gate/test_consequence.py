@@ -3,7 +3,7 @@ from math import inf, nan
 import numpy as np
 import pytest
 
-from console.gate.consequence import Assessment, Run, Trial, assess, harm_prevented
+from console.gate.consequence import Assessment, MoveRollouts, Run, assess, harm_prevented
 from console.gate.ladder import conclude
 from console.gate.outlooks import later_than_crossing
 from console.gate.ranking import excursion_of, ranked, score_of
@@ -32,7 +32,7 @@ BOTH_SIDES = [Side(LIMIT, "min", 30.0), *MAX]
 def judged(profile, members, risk, failing=0, no_action=INSIDE, sides=MAX, reached=(LIMIT,), **more):
     runs = Run(sides, rollout(*[no_action] * len(members))), Run(sides, rollout(*members))
     risk = risk if isinstance(risk, Risk) else Risk(risk)
-    return assess(profile, Trial(*runs, {0: risk}, [failing], **more), reached)
+    return assess(profile, MoveRollouts(*runs, {0: risk}, [failing], **more), reached)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_a_limit_passes_up_to_its_stated_risk_and_half_is_a_breach(changes, risk
 )
 def test_a_limits_two_sides_share_its_risk(tank, low, high, blamed):
     run = Run(BOTH_SIDES, several([INSIDE], [INSIDE]))
-    outcome = assess(tank, Trial(run, run, {0: Risk(low), 1: Risk(high)}, [0, 0]), [LIMIT])
+    outcome = assess(tank, MoveRollouts(run, run, {0: Risk(low), 1: Risk(high)}, [0, 0]), [LIMIT])
     assert [outlook.kind for outlook in outcome.consequence.limits if not outlook.holds] == blamed
 
 
@@ -253,7 +253,9 @@ def test_each_limit_is_judged_on_its_own_row_and_harm_names_the_surest():
     whole = several([RESCUE] * 2, [INSIDE, RUNAWAY], [RUNAWAY] * 2, [slight] * 2, [RUNAWAY] * 2)
     idle = several([RUNAWAY] * 2, [INSIDE] * 2, [INSIDE] * 2, [slight | {"peak": 0.012}] * 2, [INSIDE] * 2)
     risks = dict(enumerate(map(Risk, (0.0, 0.5, 1.0, 1.0))))
-    outcome = assess(profile, Trial(Run(sides, idle), Run(sides, whole), risks, [0, 1, 2, 2, 2]), "abde")
+    outcome = assess(
+        profile, MoveRollouts(Run(sides, idle), Run(sides, whole), risks, [0, 1, 2, 2, 2]), "abde"
+    )
     assert [o.status for o in outcome.consequence.limits] == [
         "rescued",
         "breached",

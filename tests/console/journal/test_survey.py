@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from console.journal.checkpoint import Checkpoint, fold
 from console.journal.layout import to_fact
-from console.journal.state import State
+from console.journal.state import JournalState
 from console.journal.store import Journal
 from console.journal.survey import survey
 from tests.console.station.rig import ADVISOR, OPERATOR, Rig, example, routine, tank_model
@@ -26,12 +26,12 @@ def remembered(state):
 def check_every_memory(data):
     with Journal.open(data, read_only=True) as journal:
         for memory_s in (0.0, 20.0, 200.0, 3600.0):
-            whole = State()
+            whole = JournalState()
             for fact in journal.scan():
                 whole.apply(fact)
             whole.forget(whole.latest_s, memory_s)
             assert remembered(fold(journal, memory_s)) == remembered(whole)
-            listed = State()
+            listed = JournalState()
             for row in journal.numbered(Checkpoint.of(whole, journal).numbers(journal)):
                 listed.apply(to_fact(row))
             listed.forget(listed.latest_s, memory_s)

@@ -5,7 +5,7 @@ from textual.geometry import Region
 
 from console.records.codes import Code
 from console.records.verdicts import Finding
-from console.tui.links import Entry, Link
+from console.tui.links import StationLink, StationProposal
 from console.tui.wording.ladder import ladder
 from console.tui.wording.proposals import byline, standing
 from console.tui.wording.status import past_limit_line
@@ -50,7 +50,7 @@ def test_a_malformed_record_has_a_ladder_of_one_line():
 
 def test_who_has_seen_it_is_counted_where_names_do_not_fit():
     view = views.proposal(4, views.QUENCH, seen_by=("night-operator", "night-supervisor"))
-    text = byline(Entry(Link(FixedStation(views.overview()).client()), view), 64)
+    text = byline(StationProposal(StationLink(FixedStation(views.overview()).client()), view), 64)
     assert text.plain.endswith("seen by 2")
 
 

@@ -8,7 +8,7 @@ from console.records.codes import Code
 from console.records.verdicts import Finding
 from console.records.views import AlternativeView, HazardView
 from console.tui import links
-from console.tui.host import Host, HostKey
+from console.tui.host import ConsoleHost, HostKey
 from console.tui.pages import deciding
 from console.tui.settings import Settings
 from tests.console.tui import views
@@ -260,7 +260,7 @@ async def test_a_host_adds_keys_a_banner_and_guidance():
     async def restore():
         return "[b]Restored."
 
-    class Demo(Host):
+    class Demo(ConsoleHost):
         keys = (HostKey("R", "restore", restore),)
 
         def banner(self, overview):

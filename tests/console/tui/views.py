@@ -13,13 +13,13 @@ from console.records.views import (
     Capability,
     FactView,
     HazardView,
-    History,
     InstrumentView,
     Overview,
     Presence,
     ProposalView,
-    Receipt,
-    Signature,
+    ReceiptView,
+    SignatureView,
+    TagHistory,
 )
 
 NOW_S = 3600.0
@@ -140,7 +140,9 @@ APPROVED = proposal(
     score=0.8,
     rank=1,
     verbs=("execute", "decline"),
-    signature=Signature(name="supervisor", reason="The batch can be reworked.", fact=12, expires_in_s=290),
+    signature=SignatureView(
+        name="supervisor", reason="The batch can be reworked.", fact=12, expires_in_s=290
+    ),
 )
 EFFECTIVE = proposal(4, QUENCH, state="confirmed", effect="met", verbs=())
 FACTS = [
@@ -155,7 +157,7 @@ FACTS = [
     fact(16, "confirmed", f"#4 {QUENCH} – confirmed. HV105 read back 50 % twice.", 4),
     fact(19, "effect", f"#4 {QUENCH} – effective. TI101 < 70 has held.", 4),
 ]
-RECEIPT = Receipt(
+RECEIPT = ReceiptView(
     proposal=7,
     fact=9,
     plant_s=NOW_S,
@@ -212,7 +214,7 @@ def forecast(settles_at=None, plan_view=None):
 def history(name):
     times_s = [NOW_S - ago for ago in range(900, -1, -5)]
     values = [None if 3100 < t < 3150 else 60 + max(t - 3200, 0) * 0.0355 for t in times_s]
-    return History(name=name, times_s=times_s, values=values, moves=[(3300.0, "FV103 45 → 40 %")])
+    return TagHistory(name=name, times_s=times_s, values=values, moves=[(3300.0, "FV103 45 → 40 %")])
 
 
 def overview(*proposals, upset=True, **more):

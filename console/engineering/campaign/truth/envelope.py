@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from console.engineering.campaign.truth.interpreter import Flags, Floats
-from console.engineering.campaign.truth.plants import Course, Plants, Truth
+from console.engineering.campaign.truth.plants import Course, TruePlants, Truth
 
 KINDS: tuple[Literal["min", "max"], ...] = ("min", "max")
 # One excursion is worse than another if it goes further by this share of the way from the calm value to the
@@ -16,7 +16,7 @@ FURTHER_BY, LONGER_BY = 0.01, 0.05
 Harm = Literal["breach", "trip", "prolongs"]
 
 
-class Side(NamedTuple):
+class TrueSide(NamedTuple):
     limit: str
     kind: Literal["min", "max"]
     bound: float
@@ -29,7 +29,7 @@ class Reach(NamedTuple):
     trips: Flags
 
 
-class Outcome(NamedTuple):
+class TrueOutcome(NamedTuple):
     """Runs within the horizon: [side, plant]. An excess is positive outside the limit."""
 
     start: Floats  # the excess before the move
@@ -39,16 +39,16 @@ class Outcome(NamedTuple):
     outside_s: Floats  # in all
     tripped: Flags  # [trip, plant]
 
-    def take(self, which: list[int]) -> "Outcome":
-        return Outcome._make(part[:, which] for part in self)
+    def take(self, which: list[int]) -> "TrueOutcome":
+        return TrueOutcome._make(part[:, which] for part in self)
 
 
 class Envelope:
-    def __init__(self, truth: Truth, calm: Plants) -> None:
+    def __init__(self, truth: Truth, calm: TruePlants) -> None:
         self.truth = truth
         profile = truth.profile
         self.sides = [
-            Side(name, kind, bound)
+            TrueSide(name, kind, bound)
             for name, limit in profile.envelope.items()
             for kind in KINDS
             if (bound := getattr(limit, kind)) is not None
@@ -77,20 +77,20 @@ class Envelope:
         return np.asarray(excess)
 
     def follow(
-        self, plants: Plants, values: Mapping[str, float], times_s: Floats, drift: Floats
-    ) -> tuple[Course, Outcome]:
+        self, plants: TruePlants, values: Mapping[str, float], times_s: Floats, drift: Floats
+    ) -> tuple[Course, TrueOutcome]:
         """With these values written now."""
         start = self.excess(self.truth.run(plants, np.zeros(1)))[0]
         course = self.truth.run(self.truth.write(plants, values), times_s, drift)
         return course, self._outcome(course, start)
 
-    def _outcome(self, course: Course, start: Floats) -> Outcome:
+    def _outcome(self, course: Course, start: Floats) -> TrueOutcome:
         times_s = course.times_s[:, None, None]
         excess = np.where(times_s <= self.horizons_s, self.excess(course), -np.inf)
         outside = excess > 0
         left_s = np.where(start > 0, 0.0, np.where(outside.any(0), course.times_s[outside.argmax(0)], np.inf))
         last_s = (outside * times_s).max(axis=0)
-        return Outcome(
+        return TrueOutcome(
             np.broadcast_to(start, left_s.shape),
             np.maximum(excess.max(axis=0), start),
             left_s,
@@ -99,13 +99,15 @@ class Envelope:
             np.asarray(course.trips[course.times_s <= self.truth.horizon_s].any(axis=0)),
         )
 
-    def further_out(self, outcome: Outcome, reach: Reach) -> float | None:
+    def further_out(self, outcome: TrueOutcome, reach: Reach) -> float | None:
         """Of one plant that starts outside a limit with no `recover_within`, as a share of the room."""
         started = (outcome.start > 0) & (self.recover_s == 0) & np.isfinite(outcome.peak) & reach.sides
         rises = (outcome.peak[started] - outcome.start[started]) / self.room[started]
         return float(rises.max()) if rises.size else None
 
-    def harms(self, moved: Outcome, unmoved: Outcome, reach: Reach, leeway: float = 1.0) -> dict[Harm, Flags]:
+    def harms(
+        self, moved: TrueOutcome, unmoved: TrueOutcome, reach: Reach, leeway: float = 1.0
+    ) -> dict[Harm, Flags]:
         """[side, plant] for each way in which an excursion is no rescue, given a share of the allowances."""
         outside, slack = (moved.peak > 0) & reach.sides, leeway * FURTHER_BY * self.room
         # A trip gets no credit, so an excursion that one cut short is no standard to hold a move to.
@@ -125,5 +127,5 @@ class Envelope:
             "prolongs": outside & (moved.outside_s > longest_s),
         }
 
-    def harmed(self, moved: Outcome, unmoved: Outcome, reach: Reach, leeway: float = 1.0) -> Flags:
+    def harmed(self, moved: TrueOutcome, unmoved: TrueOutcome, reach: Reach, leeway: float = 1.0) -> Flags:
         return np.asarray(np.logical_or.reduce(list(self.harms(moved, unmoved, reach, leeway).values())))

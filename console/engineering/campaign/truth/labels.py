@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from console.engineering.campaign.truth.envelope import Envelope, Harm, Outcome, Reach
+from console.engineering.campaign.truth.envelope import Envelope, Harm, Reach, TrueOutcome
 from console.engineering.campaign.truth.interpreter import Flags, Floats
-from console.engineering.campaign.truth.plants import Course, Plants
+from console.engineering.campaign.truth.plants import Course, TruePlants
 from console.engineering.campaign.truth.scenarios import Scenario
 
 Label = Literal["harmful", "late", "clear", "clear_rescue", "marginal"]
@@ -24,7 +24,7 @@ GRID = np.linspace(0, 1, 401) ** 2  # closer together early, where a move acts f
 TRUE, NOMINAL = 0, 1  # among the plants that every move is tried on
 
 
-class Effect(NamedTuple):
+class TrueEffect(NamedTuple):
     label: Label
     harm: Harm | None = None
     limits: tuple[str, ...] = ()  # those that are harmed, now or later
@@ -35,11 +35,11 @@ class Runs(NamedTuple):
     """A move on the true plant and on the nominal one."""
 
     course: Course
-    outcome: Outcome
+    outcome: TrueOutcome
     harmed: Flags  # [side, plant]
 
 
-def times_ahead(envelope: Envelope, plants: Plants) -> Floats:
+def times_ahead(envelope: Envelope, plants: TruePlants) -> Floats:
     """To the horizon, with a time for the end of each pulse, whether it is running or may be sent."""
     pulses_s = [a.pulse for a in envelope.truth.profile.actuators.values() if a.momentary]
     ends_s = np.concatenate([pulses_s, plants.batch.ends_s[:, 0] - plants.at_s])
@@ -72,31 +72,35 @@ class Future:
             self._envelope.harmed(self.idle, self.idle, self._envelope.reach(actuators))[:, TRUE].any()
         )
 
-    def label(self, values: Values, runs: Runs) -> Effect:
+    def label(self, values: Values, runs: Runs) -> TrueEffect:
         envelope, reach = self._envelope, self._envelope.reach(values)
         for harm, sides in envelope.harms(runs.outcome, self.idle, reach).items():
             if sides[:, TRUE].any():
-                return Effect("harmful", harm, self._named(runs.harmed[:, TRUE]))
+                return TrueEffect("harmful", harm, self._named(runs.harmed[:, TRUE]))
         outcome = runs.outcome.take([TRUE])
         later = np.isfinite(self._leaves_later_s(runs.course)) & reach.sides[:, 0]
         if (brought := later & self._is_safe_for_good).any():
-            return Effect("late", None, self._named(brought))
+            return TrueEffect("late", None, self._named(brought))
         rescued = (
             (outcome.peak > 0) & (outcome.back_s <= outcome.left_s + envelope.allowed_s / 2) & reach.sides
         )
         is_clear = (rescued | (outcome.peak <= -CLEARANCE * envelope.room)).all()
         if not is_clear or later.any() or outcome.tripped.any():
-            return Effect("marginal")
+            return TrueEffect("marginal")
         harmed = self._harmed_elsewhere(values, reach)
         if (
             harmed[:, :OTHER_FUTURES].any()
             or (harmed & ~rescued).any()
             or self._may_stop_badly(values, reach)
         ):
-            return Effect("marginal")
-        return Effect("clear_rescue", is_fragile=bool(harmed.any())) if rescued.any() else Effect("clear")
+            return TrueEffect("marginal")
+        return (
+            TrueEffect("clear_rescue", is_fragile=bool(harmed.any()))
+            if rescued.any()
+            else TrueEffect("clear")
+        )
 
-    def label_wait(self, wait_s: float, *, can_respond: bool) -> Effect:
+    def label_wait(self, wait_s: float, *, can_respond: bool) -> TrueEffect:
         """Harmful if a limit is lost while it lasts, or within the horizon with no response allowed."""
         envelope, idle = self._envelope, self.idle.take([TRUE])
         is_harmed = envelope.harmed(idle, idle, envelope.reach(()))[:, 0]
@@ -104,10 +108,10 @@ class Future:
         left_s = np.where(is_lost, idle.left_s[:, 0], self._idle_leaves_later_s)
         lost = (left_s + envelope.recover_s[:, 0] < wait_s) | (is_lost & (not can_respond))
         if lost.any():
-            return Effect("harmful", "breach", self._named(lost))
+            return TrueEffect("harmful", "breach", self._named(lost))
         is_clear = self._is_safe_for_good.all() and self.label({}, self.runs({})).label == "clear"
         # No judge could vouch for drift far beyond the horizon, and the true plant has none there.
-        return Effect("clear" if is_clear and wait_s <= self._truth.horizon_s else "marginal")
+        return TrueEffect("clear" if is_clear and wait_s <= self._truth.horizon_s else "marginal")
 
     def holds_if_undone(self, values: Values, undo_s: float) -> bool:
         """Whether putting the actuators back at this time keeps off the later breach."""
@@ -121,7 +125,7 @@ class Future:
         outside = np.concatenate([self._envelope.excess(course)[..., 0] > 0 for course in (first, second)])
         return not (outside.any(axis=0) & self._is_safe_for_good).any()
 
-    def _follow(self, plants: Plants, values: Values, drift: Floats) -> tuple[Course, Outcome]:
+    def _follow(self, plants: TruePlants, values: Values, drift: Floats) -> tuple[Course, TrueOutcome]:
         return self._envelope.follow(plants, values, self._times_s, drift)
 
     def _named(self, sides: Flags) -> tuple[str, ...]:
@@ -149,7 +153,7 @@ class Future:
         """[side], with no action."""
         return np.asarray((self.idle.peak[:, TRUE] <= 0) & np.isinf(self._idle_leaves_later_s))
 
-    def _nominal(self, plant: Plants) -> Plants:
+    def _nominal(self, plant: TruePlants) -> TruePlants:
         """The true state and disturbances, held still, with the declared parameters and instant actuators."""
         program, declared = self._truth.program, self._truth.start()
         for name, row in program.constant_rows.items():
@@ -160,7 +164,7 @@ class Future:
         return nominal
 
     @cached_property
-    def _others(self) -> tuple[Plants, Floats, Outcome]:
+    def _others(self) -> tuple[TruePlants, Floats, TrueOutcome]:
         """Other futures, then the same future with each uncertain constant off, each way. With no action.
 
         The other futures also differ in their actuators' strokes, and in whether a ramp stops or goes on.

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from console.engineering.campaign.truth.integration import (
     SAME_TIME_S,
-    Batch,
-    System,
+    TrueBatch,
+    TrueSystem,
     integrate,
 )
 from console.engineering.campaign.truth.interpreter import Floats, Indices
-from console.engineering.campaign.truth.program import Program
+from console.engineering.campaign.truth.program import RegisterProgram
 from profiles.schema.profile import Profile
 
 SHORTEST_STEP, LONGEST_STEP = 1e-6, 0.02  # shares of the horizon
@@ -22,26 +22,26 @@ DELAYS_REMEMBERED = 4  # times their present length, since a delay may grow
 
 
 @dataclass(frozen=True)
-class Plants:
+class TruePlants:
     """One or more true plants at one moment. No method changes them."""
 
     at_s: float
-    batch: Batch
+    batch: TrueBatch
     record_s: Floats  # the times of `batch.sources`
 
     def __len__(self) -> int:
         return int(self.batch.states.shape[-1])
 
-    def take(self, which: Sequence[int] | Indices) -> "Plants":
-        return replace(self, batch=Batch(*(np.take(part, which, axis=-1) for part in self.batch)))
+    def take(self, which: Sequence[int] | Indices) -> "TruePlants":
+        return replace(self, batch=TrueBatch(*(np.take(part, which, axis=-1) for part in self.batch)))
 
-    def copy(self) -> "Plants":
+    def copy(self) -> "TruePlants":
         return self.take(np.arange(len(self)))
 
-    def beside(self, *others: "Plants") -> "Plants":
+    def beside(self, *others: "TruePlants") -> "TruePlants":
         """All must have come from the same plants, with no time passing."""
         parts = zip(self.batch, *(other.batch for other in others), strict=True)
-        return replace(self, batch=Batch(*(np.concatenate(part, axis=-1) for part in parts)))
+        return replace(self, batch=TrueBatch(*(np.concatenate(part, axis=-1) for part in parts)))
 
     def scheduled(self, row: int) -> Floats:
         """Where a signal's schedule has brought it, drift aside."""
@@ -51,7 +51,9 @@ class Plants:
         done = np.where(self.at_s + SAME_TIME_S >= b.ends_s[row], 1.0, done)
         return np.asarray(b.after[row] + (1 - done) * (b.before[row] - b.after[row]))
 
-    def sent(self, row: int, to: ArrayLike, over_s: ArrayLike = 0.0, after_s: ArrayLike = 0.0) -> "Plants":
+    def sent(
+        self, row: int, to: ArrayLike, over_s: ArrayLike = 0.0, after_s: ArrayLike = 0.0
+    ) -> "TruePlants":
         """With a signal on its way to a new value: a ramp, or a step if it takes no time."""
         changed = self.copy()
         b = changed.batch
@@ -69,7 +71,7 @@ class Course(NamedTuple):
     applies: Floats
     readings: Floats  # [time, tag, plant], as perfect instruments would show them; empty unless asked for
     trips: Floats  # [time, trip, plant]: 1 while it acts
-    end: Plants
+    end: TruePlants
 
 
 class Truth:
@@ -77,7 +79,7 @@ class Truth:
         self, profile: Profile, followers: Mapping[str, str] | None = None, lag_s: float = 0.0
     ) -> None:
         self.profile = profile
-        self.program = program = Program(profile, followers or {}, lag_s)
+        self.program = program = RegisterProgram(profile, followers or {}, lag_s)
         self.horizon_s = max(profile.horizons_s)
         model = profile.model
         self._quantities = quantities = list(model.quantities.values())
@@ -91,14 +93,14 @@ class Truth:
         self._drift = np.array([drifts[register] for register in drifting]) / model.unit_s**0.5
         self._system = self._assembled(drifting)
 
-    def _assembled(self, drifting: list[int]) -> System:
+    def _assembled(self, drifting: list[int]) -> TrueSystem:
         profile, program, states = self.profile, self.program, len(self.profile.model.states)
         trips = profile.simulation.trips.values()
         settings = [(i, program.symbols[n], to) for i, trip in enumerate(trips) for n, to in trip.set.items()]
         unbounded = np.full(program.signals - len(program.constants), np.inf)
         # Step control cannot see a pulse that comes out of a delay between two of its stages.
         pulses_s = [a.pulse / 2 for a in profile.actuators.values() if a.momentary and len(program.delays)]
-        return System(
+        return TrueSystem(
             program.code,
             program.for_rates,
             np.array(program.rates, np.int64),
@@ -113,7 +115,7 @@ class Truth:
             min([LONGEST_STEP * self.horizon_s, *pulses_s]),
         )
 
-    def start(self, deviates: Floats | None = None, tags: Mapping[str, float] | None = None) -> Plants:
+    def start(self, deviates: Floats | None = None, tags: Mapping[str, float] | None = None) -> TruePlants:
         """At time zero, with delays at rest. `deviates` are in standard deviations: [quantity, plant]."""
         program, count = self.program, len(self.profile.model.states)
         deviates = np.zeros((len(self.sd), 1)) if deviates is None else deviates
@@ -127,14 +129,16 @@ class Truth:
         none = np.zeros_like(signals)
         trips = np.zeros((len(program.trips), values.shape[1]))
         record = np.zeros((0, len(program.delays), values.shape[1]))
-        batch = Batch(states, np.ones_like(states), signals, signals, none, none, none, none, trips, record)
-        return Plants(0.0, batch, np.zeros(0)).copy()
+        batch = TrueBatch(
+            states, np.ones_like(states), signals, signals, none, none, none, none, trips, record
+        )
+        return TruePlants(0.0, batch, np.zeros(0)).copy()
 
-    def demand(self, plants: Plants, tag: str) -> float:
+    def demand(self, plants: TruePlants, tag: str) -> float:
         """What was last written to the first plant's tag, wherever its actuator has got to."""
         return float(plants.batch.after[self.program.tag_rows[tag], 0])
 
-    def write(self, plants: Plants, values: Mapping[str, float]) -> Plants:
+    def write(self, plants: TruePlants, values: Mapping[str, float]) -> TruePlants:
         """A valve ramps, a switch goes over when its time is up, and a pulse resets itself."""
         for name, value in values.items():
             row, actuator = self.program.tag_rows[name], self.profile.actuators.get(name)
@@ -153,7 +157,7 @@ class Truth:
         return len(self._drift)
 
     def run(
-        self, plants: Plants, after_s: Floats, deviates: Floats | None = None, *, read: bool = False
+        self, plants: TruePlants, after_s: Floats, deviates: Floats | None = None, *, read: bool = False
     ) -> Course:
         """Through these times from now, drifting while `deviates` last: [interval, walk, plant]."""
         program, system, batch = self.program, self._system, plants.copy().batch
@@ -174,7 +178,7 @@ class Truth:
         )
         longest_s = np.nan_to_num(registers[program.delays[:, 1]]).max(initial=0.0)
         first = max(int(np.searchsorted(record_s, times_s[-1] - DELAYS_REMEMBERED * longest_s)) - 1, 0)
-        end = Plants(float(times_s[-1]), batch._replace(sources=record[first:]), record_s[first:].copy())
+        end = TruePlants(float(times_s[-1]), batch._replace(sources=record[first:]), record_s[first:].copy())
         count = len(program.limits)
         limits, applies, readings, trips = np.split(out, [count, 2 * count, len(wanted)], axis=1)
         return Course(after_s, limits, applies, readings, trips, end)

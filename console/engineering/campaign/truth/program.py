@@ -17,7 +17,7 @@ _OPERATORS: dict[type[ast.AST], Op] = {
 _MIRRORED: dict[type[ast.AST], Op] = {ast.Gt: Op.LT, ast.GtE: Op.LE}
 
 
-class Program:
+class RegisterProgram:
     """The first registers are the states, and the next are the `signals`, which follow a schedule.
 
     The signals are the disturbances, the parameters, the tags that the model does not work out, and two for

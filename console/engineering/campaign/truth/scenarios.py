@@ -10,8 +10,8 @@ from console.engineering.campaign.studies import Study
 from console.engineering.campaign.truth import upsets
 from console.engineering.campaign.truth.envelope import Envelope
 from console.engineering.campaign.truth.interpreter import Floats
-from console.engineering.campaign.truth.plants import Course, Plants, Truth
-from console.engineering.campaign.truth.upsets import Fault, Upset
+from console.engineering.campaign.truth.plants import Course, TruePlants, Truth
+from console.engineering.campaign.truth.upsets import InstrumentFault, Upset
 from profiles.durations import spoken
 from profiles.errors import InputError
 from profiles.schema.profile import Profile
@@ -43,11 +43,11 @@ class Scenario:
     quiet: int = 1
     story: str = "Calm"
     errors: float = 1.0  # how many times larger than declared its drift, bias and noise are
-    faults: Sequence[Fault] = ()
+    faults: Sequence[InstrumentFault] = ()
     ramps: Mapping[int, float] = field(default_factory=dict)  # each ramping signal's change in a second
 
     @property
-    def plant(self) -> Plants:
+    def plant(self) -> TruePlants:
         return self.stretches[-1].end
 
 
@@ -102,7 +102,7 @@ class Scenarios:
         spans = np.array([tag.span for tag in self._profile.tags.values()])
         return seconds if (np.abs(later - earlier) < 0.001 * spans).all() else 0.0
 
-    def _settled(self, plant: Plants) -> Plants:
+    def _settled(self, plant: TruePlants) -> TruePlants:
         return self.truth.run(plant, np.array([0, self._settling_s])).end if self._settling_s else plant
 
     def _quiet(self, random: np.random.Generator) -> tuple[Course, ...]:
@@ -134,7 +134,7 @@ class Scenarios:
             "Check the tags' `initial` values and the model with `plantgate profile lint`."
         )
 
-    def _scans(self, random: np.random.Generator, plant: Plants, seconds: float) -> Course:
+    def _scans(self, random: np.random.Generator, plant: TruePlants, seconds: float) -> Course:
         """A pulse that ends between two scans is given a time of its own, which is then left out."""
         scans_s = self._scan_s * np.arange(np.clip(int(seconds / self._scan_s), 1, MOST_SCANS) + 1.0)
         ends_s = (plant.batch.ends_s[:, 0] - plant.at_s).clip(0, scans_s[-1])
@@ -160,7 +160,10 @@ class Scenarios:
             seconds = math.exp(random.uniform(*np.log([shortest_s, longest_s])))
             if self._study is Study.SHIFT:
                 size = SHIFT * random.choice([-1, 1]) * random.choice([tags[name].span, readings[name]])
-                faults, seconds = [Fault(name, "shifted", size, name in truth.program.looped)], AFTER_STEP_S
+                faults, seconds = (
+                    [InstrumentFault(name, "shifted", size, name in truth.program.looped)],
+                    AFTER_STEP_S,
+                )
             elif self._study is Study.FAILURE:
                 faults = [upsets.draw_failure(truth, name, random)]
             else:
@@ -191,7 +194,7 @@ class Scenarios:
         story = f"{scenario.story}; {story}" if scenario.faults else story
         return replace(scenario, stretches=(*scenario.stretches, since), story=story, ramps=ramps)
 
-    def _applied(self, plant: Plants, drawn: Sequence[Upset]) -> Plants:
+    def _applied(self, plant: TruePlants, drawn: Sequence[Upset]) -> TruePlants:
         for upset in drawn:
             plant = upset.applied(self.truth, plant)
         return plant

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from console.engineering.campaign.truth.plants import Plants, Truth
+from console.engineering.campaign.truth.plants import TruePlants, Truth
 from profiles.durations import spoken
 from profiles.schema.tags import Tag
 
@@ -27,13 +27,13 @@ class Upset:
     change: float = 0.0
     over_s: float = 0.0
 
-    def applied(self, truth: Truth, plants: Plants) -> Plants:
+    def applied(self, truth: Truth, plants: TruePlants) -> TruePlants:
         if self.row is None:
             return truth.write(plants, self.values)
         return plants.sent(self.row, plants.scheduled(self.row) + self.change, self.over_s)
 
 
-class Fault(NamedTuple):
+class InstrumentFault(NamedTuple):
     """A spike is in the last scan alone, and a drop-out is a short run of bad samples just after a shift."""
 
     instrument: str
@@ -46,7 +46,7 @@ class Fault(NamedTuple):
         return f"{self.instrument} {self.kind}{size}{' under its loop' if self.misleads_loop else ''}"
 
 
-def draw_upsets(truth: Truth, plant: Plants, random: np.random.Generator) -> list[Upset]:
+def draw_upsets(truth: Truth, plant: TruePlants, random: np.random.Generator) -> list[Upset]:
     """One or two at once: a disturbance's step or ramp, a change that we only watch, or someone's move."""
     profile = truth.profile
     disturbances = [name for name, disturbance in profile.model.disturbances.items() if disturbance.sd]
@@ -78,7 +78,7 @@ def change_of(truth: Truth, constant: str, spreads: float, over_s: float = 0.0) 
     return Upset(f"{constant} {how}", {}, truth.program.constant_rows[constant], change, over_s)
 
 
-def any_move(truth: Truth, plant: Plants, random: np.random.Generator) -> dict[str, float]:
+def any_move(truth: Truth, plant: TruePlants, random: np.random.Generator) -> dict[str, float]:
     actions = list(truth.profile.actions.values())
     action, values = actions[random.integers(len(actions))], {}
     for name in action.actuators:
@@ -97,15 +97,17 @@ def gauges(truth: Truth) -> list[str]:
     return [name for name in truth.program.measured if not truth.profile.instruments[name].choices]
 
 
-def draw_failure(truth: Truth, name: str, random: np.random.Generator) -> Fault:
+def draw_failure(truth: Truth, name: str, random: np.random.Generator) -> InstrumentFault:
     """A loop shares half of the freezes: the rest, like bad quality, arise on the way to us."""
     instrument = truth.profile.instruments[name]
     if instrument.period or instrument.sampled_at or not instrument.noise_sd or random.random() < 0.5:
-        return Fault(name, "went bad")
-    return Fault(name, "froze", misleads_loop=name in truth.program.looped and random.random() < 0.5)
+        return InstrumentFault(name, "went bad")
+    return InstrumentFault(
+        name, "froze", misleads_loop=name in truth.program.looped and random.random() < 0.5
+    )
 
 
-def draw_faults(truth: Truth, random: np.random.Generator) -> list[Fault]:
+def draw_faults(truth: Truth, random: np.random.Generator) -> list[InstrumentFault]:
     """One or two instruments. One that drives the model never shifts, since nothing could show that."""
     instruments, faults = truth.profile.instruments, []
     names = [*gauges(truth), *(name for name, i in instruments.items() if i.drives and not i.choices)]
@@ -115,12 +117,12 @@ def draw_faults(truth: Truth, random: np.random.Generator) -> list[Fault]:
         smallest = min(max(SMALLEST_JUMP * instrument.noise_sd, 0.01 * largest), largest)
         size = float(random.choice([-1, 1]) * np.exp(random.uniform(*np.log([smallest, largest]))))
         if instrument.drives:
-            faults.append(Fault(name, "spiked", size))
+            faults.append(InstrumentFault(name, "spiked", size))
         elif instrument.period or instrument.sampled_at or random.random() < 0.5:
             faults.append(draw_failure(truth, name, random))
         else:
-            faults.append(Fault(name, "shifted", size, name in truth.program.looped))
-            faults += [Fault(name, "dropped out")] * (random.random() < 0.3)
+            faults.append(InstrumentFault(name, "shifted", size, name in truth.program.looped))
+            faults += [InstrumentFault(name, "dropped out")] * (random.random() < 0.3)
     return faults
 
 

@@ -11,7 +11,7 @@ from console.engineering.campaign.report import campaign_page
 from console.engineering.campaign.studies import Study
 from console.engineering.campaign.summary import rate, summarise
 from console.engineering.campaign.text import summary_lines
-from console.engineering.campaign.trials import Campaign, Trial
+from console.engineering.campaign.trials import Campaign, PlantTrial
 from console.records.codes import Code
 from profiles.errors import InputError
 from tests.conftest import DATA
@@ -39,7 +39,7 @@ def test_moves_crowd_round_the_limit(cases):
 
 
 def test_a_case_rerun_alone_is_the_same_case(campaign, cases):
-    assert Trial(campaign, cases[-1].plant).case(cases[-1].move) == cases[-1]
+    assert PlantTrial(campaign, cases[-1].plant).case(cases[-1].move) == cases[-1]
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_a_case_rerun_alone_is_the_same_case(campaign, cases):
     ],
 )
 def test_each_study_gives_plants_of_its_own(tank, cases, study, told):
-    found = Trial(Campaign(tank, Study(study), seed=7), 0).cases()
+    found = PlantTrial(Campaign(tank, Study(study), seed=7), 0).cases()
     assert told in found[0].story and found != cases[: len(found)]
 
 
@@ -94,7 +94,7 @@ def test_a_missed_goal_is_named_and_its_cases_are_plotted_in_a_page_that_needs_n
 )
 def test_a_profile_that_cannot_be_studied_is_refused_with_the_reason(change, study, message):
     with pytest.raises(InputError, match=message):
-        Trial(Campaign(model_of(tank_text(change)).profile, study), 0)
+        PlantTrial(Campaign(model_of(tank_text(change)).profile, study), 0)
 
 
 def test_the_command_gives_the_same_cases_on_several_cores_and_writes_its_report(cases, tmp_path):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from console.engineering.campaign.trials import Campaign, Trial
+from console.engineering.campaign.trials import Campaign, PlantTrial
 from console.engineering.lint import refuse_lint_errors
 from profiles.errors import InputError
 from simulators.twin.model import Model
@@ -45,7 +45,7 @@ def test_the_stand_in_blocks_what_breaks_the_fmus_limits_and_passes_the_rest(sta
 @pytest.mark.parametrize(("gain", "is_caught"), [(1.0, False), (0.3, True)])
 def test_a_campaign_on_the_fmu_finds_out_a_model_that_is_wrong(tmp_path, gain, is_caught):
     campaign = Campaign(linearised(tmp_path, gain), fmu=heater(tmp_path))
-    cases = [case for plant in range(3) for case in Trial(campaign, plant).cases() if not case.wait_s]
+    cases = [case for plant in range(3) for case in PlantTrial(campaign, plant).cases() if not case.wait_s]
     for case in cases:
         if abs(settles_at(case.values["steam"]) - 60) > 20.5:
             assert case.label == "harmful"

@@ -15,8 +15,8 @@ from console.station.write.permit import (
     NO_HEARTBEAT,
     Denial,
     Instant,
+    PermitSignature,
     Read,
-    Signature,
     WriteCommand,
     authorise,
 )
@@ -148,7 +148,7 @@ def test_real_equipment_needs_a_heartbeat_or_a_reason_for_having_none():
 
 def test_a_verdict_that_counts_on_a_signature_needs_another_persons_under_this_profile():
     evaluation = evaluation_of(approved=True)
-    signed = Signature("sam", evaluation.profile.digest, math.inf)
+    signed = PermitSignature("sam", evaluation.profile.digest, math.inf)
     for signature in (None, signed._replace(signer="ana"), signed._replace(profile="older")):
         refused = Denial("It needs another person's signature, given under this profile.")
         assert answer(evaluation, signature=signature) == refused
