@@ -56,7 +56,7 @@ def command(
 def _print_json(checked: "Checked", explore: bool) -> None:
     for submission, verdict in checked.cases:
         fields = verdict.model_dump(mode="json")
-        if explore and (found := checked.hearing.explore(submission)):
+        if explore and (found := checked.evaluator.explore(submission)):
             fields |= found.model_dump(mode="json")
         print(json.dumps(fields))
 
@@ -64,11 +64,11 @@ def _print_json(checked: "Checked", explore: bool) -> None:
 def _print_text(profile: "Profile", checked: "Checked", explore: bool) -> None:
     from console.engineering.verdict_text import exploration_lines, situation, summary, verdict_lines
 
-    snapshot = checked.hearing.snapshot
+    snapshot = checked.evaluator.snapshot
     say_lines(situation(profile, snapshot))
     for submission, verdict in checked.cases:
         lines = ["", *verdict_lines(profile, submission, verdict)]
-        if explore and (found := checked.hearing.explore(submission)):
+        if explore and (found := checked.evaluator.explore(submission)):
             lines += exploration_lines(profile, found)
         say_lines(lines)
     say_lines(["", *summary(profile, snapshot, [v for _, v in checked.cases])])

@@ -18,8 +18,8 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Judge every stored verdict again, and exit 1 if one is not reproduced."""
-    from console.engineering.past.replay import Replayer, explanation
-    from console.engineering.past.stored import StoredVerdicts
+    from console.engineering.replay.replayer import Replayer, explanation
+    from console.engineering.replay.stored import StoredVerdicts
     from console.journal.store import Journal
 
     replayer, counts = Replayer(on_compile=tell), {"replayed": 0, "different": 0}
@@ -53,7 +53,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write the facts as JSON Lines or CSV."""
-    from console.engineering.past.export import export_csv, export_json_lines
+    from console.engineering.replay.export import export_csv, export_json_lines
     from console.journal.store import Journal
 
     if as_json and form == "csv":

@@ -40,7 +40,7 @@ def command(
     model = Model(plant, on_compile=tell)
     refuse_lint_errors(model)
     snapshot = snapshot_at_end(plant, model, recording, once_active=plant.hazards)
-    way = way_forward(plant, Judge(plant, model).hear(snapshot))
+    way = way_forward(plant, Judge(plant, model).evaluator_for(snapshot))
     if as_json:
         print(way.model_dump_json(exclude={"proposal"}))
         if way.proposal:

@@ -12,8 +12,8 @@ from console.cli.file_flags import recording_of, with_file_flags
 from console.cli.output import fail, say, say_lines, tell
 
 if TYPE_CHECKING:
-    from console.engineering.past.changes import ProfileChange
-    from console.engineering.past.impact import Comparison
+    from console.engineering.replay.changes import ProfileChange
+    from console.engineering.replay.impact import Comparison
     from plant_adapters.files import FileOptions
 
 
@@ -37,7 +37,7 @@ def command(
     file_options: "FileOptions",
 ) -> None:
     """Say what a new version loosens or tightens, and which past verdicts it would change."""
-    from console.engineering.past.changes import changes
+    from console.engineering.replay.changes import changes
     from profiles.loading import load_profile
 
     if proposals and not readings:
@@ -49,9 +49,9 @@ def command(
     if not (proposals or data):
         return
 
-    from console.engineering.past.impact import Version, compare_journal, compare_proposals
-    from console.engineering.past.stored import StoredVerdicts
     from console.engineering.proposal_files import read_proposals
+    from console.engineering.replay.impact import Version, compare_journal, compare_proposals
+    from console.engineering.replay.stored import StoredVerdicts
     from console.journal.store import Journal
     from console.judging.judge import Judge
     from simulators.twin.model import Model

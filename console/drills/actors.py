@@ -54,7 +54,7 @@ class Supervisor:
         self._client, self._password, self._takes_s, self._refuses = client, password, takes_s, refuses
         self._due_s: dict[int, float] = {}
 
-    async def hear(self, proposal: int, at_s: float) -> None:
+    async def evaluator_for(self, proposal: int, at_s: float) -> None:
         self._due_s[proposal] = at_s + self._takes_s
         await self._client.seen([proposal])
         await self._client.seen([])

@@ -117,7 +117,7 @@ class DrillStation:
                     pending.faults.remove(planned)
                     plant.schedule(planned.fault)
                 if self._supervisor and fact.proposal and fact.kind in ("escalated", "approval_lapsed"):
-                    await self._supervisor.hear(fact.proposal, plant.at_s)
+                    await self._supervisor.evaluator_for(fact.proposal, plant.at_s)
 
 
 @asynccontextmanager

@@ -8,12 +8,12 @@ from xml.etree import ElementTree
 
 from pydantic import Field, model_validator
 
-from console.engineering.checking import hear_recording
+from console.engineering.checking import evaluator_at_end
 from console.engineering.situations import Situation, simulate
 from console.judging.judge import Judge
 from console.records.codes import Code, Tier
 from console.records.parsing import storable
-from console.records.snapshot import Standing
+from console.records.snapshot import ProposalContext
 from console.records.text import printable
 from console.records.verdicts import Verdict
 from plant_adapters.files import FileOptions, read_recording
@@ -89,10 +89,12 @@ def _judge(judge: Judge, case: ProfileCase, folder: Path, options: FileOptions) 
     submission = judge.read(storable({"decision": "act", "reason": case.name, **case.proposal}), case.name)
     if case.readings:
         recording = read_recording(folder / case.readings, judge.profile, options)
-        hearing = hear_recording(judge, recording, [submission])
+        evaluator = evaluator_at_end(judge, recording, [submission])
     else:
-        hearing = judge.hear(simulate(judge.model, case.situation or Situation(), submission.cited))
-    return hearing.verdict(submission, Standing(role=case.role, approved=case.approved))
+        evaluator = judge.evaluator_for(
+            simulate(judge.model, case.situation or Situation(), submission.cited)
+        )
+    return evaluator.verdict(submission, ProposalContext(role=case.role, approved=case.approved))
 
 
 def _failure(expected: Expected, verdict: Verdict) -> str:

@@ -7,7 +7,7 @@ from console.engineering.lookback import snapshot_at_end
 from console.engineering.proposal_files import ProposalEntry
 from console.gate.ranking import ranked
 from console.gate.record import Submission
-from console.judging.hearing import OPERATORS_OWN, Hearing
+from console.judging.evaluator import OPERATORS_OWN, Evaluator
 from console.judging.judge import Judge
 from console.records.codes import Code
 from console.records.decisions import Stop
@@ -17,22 +17,22 @@ from plant_adapters.files import Recording
 
 @dataclass(frozen=True)
 class Checked:
-    hearing: Hearing
+    evaluator: Evaluator
     cases: list[tuple[Submission, Verdict]]  # one for each entry, in order
 
 
 def check(judge: Judge, recording: Recording, entries: Sequence[ProposalEntry]) -> Checked:
     submissions, places = _distinct(judge, entries)
-    hearing = hear_recording(judge, recording, submissions)
-    verdicts = ranked(hearing.verdicts([(submission, OPERATORS_OWN) for submission in submissions]))
-    return Checked(hearing, [(submissions[place], verdicts[place]) for place in places])
+    evaluator = evaluator_at_end(judge, recording, submissions)
+    verdicts = ranked(evaluator.verdicts([(submission, OPERATORS_OWN) for submission in submissions]))
+    return Checked(evaluator, [(submissions[place], verdicts[place]) for place in places])
 
 
-def hear_recording(judge: Judge, recording: Recording, submissions: Sequence[Submission]) -> Hearing:
+def evaluator_at_end(judge: Judge, recording: Recording, submissions: Sequence[Submission]) -> Evaluator:
     cited = {name for submission in submissions for name in submission.cited}
     claimed = {s.decision.hazard or "" for s in submissions if isinstance(s.decision, Stop)}
     claimed |= {s.decision.restore or "" for s in submissions if s.decision}
-    return judge.hear(
+    return judge.evaluator_for(
         snapshot_at_end(judge.profile, judge.model, recording, also=sorted(cited), once_active=claimed)
     )
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from console.judging.watch import Watch
+from console.judging.snapshot_builder import SnapshotBuilder
 from plant_adapters.files import Recording
 from profiles.schema.profile import Profile
 from simulators.twin.estimate import Doubt
@@ -38,10 +38,10 @@ def earlier_doubts(profile: Profile, model: Model, recording: Recording, until_s
             settled_s = times_s[rows] + 2 * estimator.jumps.same_within_s
             stretches += zip(before_s.tolist(), np.maximum(after_s, settled_s).tolist(), strict=True)
     for start_s, end_s in _joined(sorted(stretches)):
-        watch = Watch(profile, model, live=False)
+        builder = SnapshotBuilder(profile, model, live=False)
         for scan in recording.scans(start_s, min(end_s, recording.end_s)):
-            watch.feed(scan)
-        yield from watch.estimation.doubts()
+            builder.feed(scan)
+        yield from builder.estimation.doubts()
 
 
 def _jumps(values: Floats, noise: float, span: float, gauges: int) -> NDArray[np.intp]:

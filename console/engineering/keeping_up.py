@@ -5,7 +5,7 @@ import time
 from statistics import median
 
 from console.engineering.direct_adapter import DirectAdapter
-from console.judging.watch import Watch
+from console.judging.snapshot_builder import SnapshotBuilder
 from plant_adapters.opcua.node_checks import Check
 from profiles.durations import spoken
 from simulators.plant.plant import SimulatedPlant
@@ -19,13 +19,13 @@ COMFORTABLE_SHARE = 0.5
 
 def scan_cost_s(model: Model) -> float:
     """Processor time to take in one scan of the calm plant, and estimate from it."""
-    plant, watch, costs_s = SimulatedPlant(model), Watch(model.profile, model), list[float]()
+    plant, builder, costs_s = SimulatedPlant(model), SnapshotBuilder(model.profile, model), list[float]()
     adapter = DirectAdapter(plant)
     while len(costs_s) < SCANS and sum(costs_s[UNTIMED_SCANS:]) < LONGEST_TRIAL_S:
         plant.advance(model.profile.connection.scan)
         scan, began_s = adapter.scan(), time.thread_time()
-        watch.feed(scan)
-        watch.snapshot(plant.now_s)
+        builder.feed(scan)
+        builder.snapshot(plant.now_s)
         costs_s.append(time.thread_time() - began_s)
     return median(costs_s[UNTIMED_SCANS:])
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from console.engineering.earlier_doubts import earlier_doubts
 from console.engineering.hazard_history import Past, normals, only
-from console.judging.watch import Watch
+from console.judging.snapshot_builder import SnapshotBuilder
 from console.records.snapshot import Snapshot
 from plant_adapters.files import Recording
 from plant_adapters.files.history import states_before
@@ -25,25 +25,27 @@ def snapshot_at_end(
     once_active: Collection[str] = (),
 ) -> Snapshot:
     """`also` are tags that proposals cite. `once_active` are hazards whose whole past matters."""
-    watch = Watch(profile, model, live=False)
-    since_s = recording.end_s - watch.estimation.memory_s - AGREE_AGAIN_S
+    builder = SnapshotBuilder(profile, model, live=False)
+    since_s = recording.end_s - builder.estimation.memory_s - AGREE_AGAIN_S
     if since_s > recording.start_s:
-        for doubt in earlier_doubts(profile, model, only(profile, recording, watch.estimation.tags), since_s):
-            watch.estimation.recall(doubt)
+        for doubt in earlier_doubts(
+            profile, model, only(profile, recording, builder.estimation.tags), since_s
+        ):
+            builder.estimation.recall(doubt)
         for origin in _origins(profile, recording):
-            watch.remember(*origin)
+            builder.remember(*origin)
         for name, hazard in profile.hazards.items():
             for condition in (hazard, *hazard.causes.values()):
                 if condition.on_delay or condition.clears_when:
                     since_s = min(since_s, Past(profile, recording, condition).settled_from_s())
             if name in once_active and Past(profile, recording, hazard).was_active():
-                watch.remember_hazard(name)
-    needed = only(profile, recording, (*watch.tags, *also))
-    watch.health.restore(states_before(profile, needed, since_s))
-    watch.estimation.catch_up(recording.end_s)
+                builder.remember_hazard(name)
+    needed = only(profile, recording, (*builder.tags, *also))
+    builder.health.restore(states_before(profile, needed, since_s))
+    builder.estimation.catch_up(recording.end_s)
     for scan in needed.scans(since_s):
-        watch.feed(scan)
-    return watch.snapshot(recording.end_s, also=also, normal=normals(profile, recording))
+        builder.feed(scan)
+    return builder.snapshot(recording.end_s, also=also, normal=normals(profile, recording))
 
 
 def _origins(profile: Profile, recording: Recording) -> Iterator[tuple[str, float, float]]:

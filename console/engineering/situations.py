@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pydantic import Field
 
 from console.engineering.direct_adapter import DirectAdapter
-from console.judging.watch import Watch
+from console.judging.snapshot_builder import SnapshotBuilder
 from console.records.snapshot import Snapshot
 from profiles.errors import InputError
 from profiles.schema.fields import Count, Duration, Name, Section, Setting
@@ -38,9 +38,9 @@ def simulate(model: Model, situation: Situation, also: Collection[str] = ()) -> 
         raise InputError(f"{problem.dotted}: {problem.message}")
     start = start_values(profile, situation.start)
     plant = SimulatedPlant(model, seed=situation.seed, faults=situation.faults, start=start, spread=0.0)
-    adapter, watch = DirectAdapter(plant), Watch(profile, model)
-    watch.feed(adapter.scan())
+    adapter, builder = DirectAdapter(plant), SnapshotBuilder(profile, model)
+    builder.feed(adapter.scan())
     for _ in range(scans):
         plant.advance(scan_s)
-        watch.feed(adapter.scan())
-    return watch.snapshot(plant.now_s, also=also, synthetic=True)
+        builder.feed(adapter.scan())
+    return builder.snapshot(plant.now_s, also=also, synthetic=True)

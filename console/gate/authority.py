@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from console.gate.hazard import hazard_in_words, not_ruled_out
 from console.gate.moves import commands, reading_of, readings_in_words, same_move, slack, truth_of
 from console.records.codes import Code
-from console.records.snapshot import Move, Snapshot, Standing
+from console.records.snapshot import Move, ProposalContext, Snapshot
 from console.records.verdicts import Finding
 from profiles.durations import spoken
 from profiles.expressions import Expression
@@ -15,34 +15,34 @@ Interval = tuple[float, float]
 
 
 def check_authority(
-    profile: Profile, snapshot: Snapshot, standing: Standing, move: Move, *, in_procedure: bool
+    profile: Profile, snapshot: Snapshot, context: ProposalContext, move: Move, *, in_procedure: bool
 ) -> Iterator[Finding]:
-    yield from check_permission(profile, snapshot, standing, move.action, move.values)
+    yield from check_permission(profile, snapshot, context, move.action, move.values)
     for name, value in move.values.items():
         yield from _check_distance(profile, snapshot, move.action, name, value)
-    yield from check_history(profile, snapshot, standing, move, in_procedure=in_procedure)
-    if not standing.approved:
+    yield from check_history(profile, snapshot, context, move, in_procedure=in_procedure)
+    if not context.approved:
         yield from check_signature(profile, snapshot, move.action)
 
 
 def check_history(
-    profile: Profile, snapshot: Snapshot, standing: Standing, move: Move, *, in_procedure: bool
+    profile: Profile, snapshot: Snapshot, context: ProposalContext, move: Move, *, in_procedure: bool
 ) -> Iterator[Finding]:
     """What has been begun, and what has been tried."""
     if not in_procedure:
-        yield from _check_order(profile, standing, move.action)
+        yield from _check_order(profile, context, move.action)
     if any(same_move(profile, move, failed) for failed in snapshot.failed_moves):
         message = "This move was tried and did not work. Use another, or have a person clear it."
         yield Finding.of(Code.ALREADY_FAILED, move.action, message)
 
 
 def check_permission(
-    profile: Profile, snapshot: Snapshot, standing: Standing, name: str, actuators: Iterable[str]
+    profile: Profile, snapshot: Snapshot, context: ProposalContext, name: str, actuators: Iterable[str]
 ) -> Iterator[Finding]:
     """The checks that do not depend on the values proposed."""
     action = profile.actions[name]
-    if standing.role not in action.proposers:
-        yield Finding.of(Code.ACTION_NOT_PERMITTED, name, f"{name} is not open to the {standing.role} role.")
+    if context.role not in action.proposers:
+        yield Finding.of(Code.ACTION_NOT_PERMITTED, name, f"{name} is not open to the {context.role} role.")
     rules: list[tuple[Code, str, Expression | None, str]] = []
     rules.append((Code.ACTION_NOT_PERMITTED, name, action.permitted_when, f"{name} is permitted only when"))
     rules += [(Code.PRECONDITION_FAILED, rule.text, rule, f"{name} requires") for rule in action.requires]
@@ -122,12 +122,12 @@ def _check_distance(
         yield Finding.of(code, actuator, message)
 
 
-def _check_order(profile: Profile, standing: Standing, action: str) -> Iterator[Finding]:
+def _check_order(profile: Profile, context: ProposalContext, action: str) -> Iterator[Finding]:
     if profile.actions[action].procedure_only:
         yield Finding.of(
             Code.OUT_OF_PROCEDURE, action, f"{action} may be used only as a step of a procedure."
         )
     for name, procedure in profile.procedures.items():
-        if name in standing.procedures_under_way and any(step.action == action for step in procedure.steps):
+        if name in context.procedures_under_way and any(step.action == action for step in procedure.steps):
             message = f"{action} is a step of {name}, which is under way. Take its steps in order, or end it."
             yield Finding.of(Code.OUT_OF_PROCEDURE, name, message)

@@ -85,28 +85,29 @@ class MoveRollouts:
     beyond_s: float = 0.0  # how far past its horizon each limit was followed
 
 
-def assess(profile: Profile, trial: MoveRollouts, reached: Collection[str]) -> Assessment:
+def assess(profile: Profile, rollouts: MoveRollouts, reached: Collection[str]) -> Assessment:
     """`reached` are the limits that the move's actuators have a path to."""
-    sides, run = trial.whole.sides, trial.whole.rollout
-    too_risky = set(over_the_risk(profile, sides, trial.risks))
+    sides, run = rollouts.whole.sides, rollouts.whole.rollout
+    too_risky = set(over_the_risk(profile, sides, rollouts.risks))
     findings: list[Finding] = []
     warnings: list[str] = []
     outlooks = []
-    for row, risk in trial.risks.items():
+    for row, risk in rollouts.risks.items():
         side = sides[row]
-        if outlook := _outlook(profile, trial, row, row in too_risky, side.limit in reached):
+        if outlook := _outlook(profile, rollouts, row, row in too_risky, side.limit in reached):
             outlooks.append(outlook)
             warnings += remarks(outlook, run, row)
         if row in too_risky and side.limit in reached:
-            findings.append(breach(profile, side, risk, outlook, trial.objections.get(row, "")))
-    for last_written, risks in trial.partial:
+            findings.append(breach(profile, side, risk, outlook, rollouts.objections.get(row, "")))
+    for last_written, risks in rollouts.partial:
         for row in over_the_risk(profile, sides, risks):
             findings.append(stopping_short(profile, sides[row], risks[row], last_written))
     consequence = Consequence(
-        horizon_s=profile.consequence.horizon + trial.beyond_s,
+        horizon_s=profile.consequence.horizon + rollouts.beyond_s,
         members=len(run.failed),
         limits=tuple(outlooks),
-        excursion=excursion_of(profile, sides, trial.risks, reached, run, trial.no_action.rollout) or None,
+        excursion=excursion_of(profile, sides, rollouts.risks, reached, run, rollouts.no_action.rollout)
+        or None,
     )
     return Assessment(
         tuple(findings), tuple(warnings), consequence, None if findings else score_of(profile, run.miss)
@@ -149,16 +150,16 @@ def _excursion(side: Side, run: Rollout, row: int) -> Excursion | None:
 
 
 def _outlook(
-    profile: Profile, trial: MoveRollouts, row: int, too_risky: bool, reached: bool
+    profile: Profile, rollouts: MoveRollouts, row: int, too_risky: bool, reached: bool
 ) -> LimitOutlook | None:
-    side, excursion, risk = trial.whole.sides[row], trial.whole.excursions[row], trial.risks[row]
+    side, excursion, risk = rollouts.whole.sides[row], rollouts.whole.excursions[row], rollouts.risks[row]
     if excursion is None:
         return None
     if not too_risky:
         # Only a safe state passes while plants that do not fail stay outside.
-        staying_out = int(np.isinf(trial.whole.rollout.back_s[row]).sum()) if excursion.outside else 0
-        rescued = "no_worse" if staying_out > trial.failing[row] else "rescued"
-        status = rescued if excursion.outside > trial.failing[row] else "inside"
+        staying_out = int(np.isinf(rollouts.whole.rollout.back_s[row]).sum()) if excursion.outside else 0
+        rescued = "no_worse" if staying_out > rollouts.failing[row] else "rescued"
+        status = rescued if excursion.outside > rollouts.failing[row] else "inside"
     elif not reached:
         status = "unreachable"
     else:
@@ -167,10 +168,10 @@ def _outlook(
         {
             **side._asdict(),
             "unit": profile.envelope[side.limit].unit,
-            "horizon_s": profile.horizon_s(side.limit) + trial.beyond_s,
+            "horizon_s": profile.horizon_s(side.limit) + rollouts.beyond_s,
             "with_action": excursion,
-            "no_action": trial.no_action.excursions[row],
-            "failing": trial.failing[row],
+            "no_action": rollouts.no_action.excursions[row],
+            "failing": rollouts.failing[row],
             "risk": risk.chance,
             "status": status,
         }

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from console.gate.moves import reading_of
 from console.gate.record import Submission
-from console.records.snapshot import Move, Snapshot, Standing
+from console.records.snapshot import Move, ProposalContext, Snapshot
 from profiles.schema.profile import Profile
 
 Position = tuple[float, float]  # a time from now, and where an actuator goes then
@@ -42,10 +42,10 @@ def as_each_step_finds_it(
                 moved.setdefault(name, []).append((at_s, value))
 
 
-def left_alone_s(submission: Submission, standing: Standing, actuator: str) -> float:
+def left_alone_s(submission: Submission, context: ProposalContext, actuator: str) -> float:
     """At least this long has passed since the plan last moved it, or else since the plan was proposed."""
-    since_s = standing.waited_s
-    for place in reversed(range(standing.step)):
+    since_s = context.waited_s
+    for place in reversed(range(context.step)):
         if actuator in submission.moves[place].values:
             break
         since_s += submission.after_s[place]

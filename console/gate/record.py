@@ -22,7 +22,7 @@ from console.records.decisions import (
     Wait,
 )
 from console.records.parsing import NOT_FINITE, REPEATED
-from console.records.snapshot import Move, Standing
+from console.records.snapshot import Move, ProposalContext
 from console.records.verdicts import Finding
 from profiles.durations import spoken
 from profiles.errors import nearest
@@ -52,10 +52,10 @@ class Submission:
             return tuple(step.after for step in self.decision.steps)
         return (0.0,) * len(self.moves)
 
-    def remaining(self, standing: Standing) -> tuple[tuple[Move, ...], tuple[float, ...]]:
+    def remaining(self, context: ProposalContext) -> tuple[tuple[Move, ...], tuple[float, ...]]:
         """The moves that are still to be made, and their waits. The first wait counts from now."""
-        first_s, *later_s = self.after_s[standing.step :]
-        return self.moves[standing.step :], (max(0.0, first_s - standing.waited_s), *later_s)
+        first_s, *later_s = self.after_s[context.step :]
+        return self.moves[context.step :], (max(0.0, first_s - context.waited_s), *later_s)
 
 
 def read_record(profile: Profile, raw: object, fallback_id: str) -> Submission:

@@ -13,7 +13,7 @@ from console.gate.moves import commands, same_move, truth_of
 from console.gate.record import move_of
 from console.gate.rescue import Flags, no_worse_than_no_action
 from console.records.codes import Code
-from console.records.snapshot import Move, Snapshot, Standing
+from console.records.snapshot import Move, ProposalContext, Snapshot
 from console.records.verdicts import Finding
 from profiles.schema.profile import Profile
 from simulators.twin.rollout import Rollout
@@ -37,7 +37,7 @@ def is_safe_state(
 
 
 def check_safe_state(
-    profile: Profile, snapshot: Snapshot, standing: Standing, move: Move, *, in_procedure: bool
+    profile: Profile, snapshot: Snapshot, context: ProposalContext, move: Move, *, in_procedure: bool
 ) -> Iterator[Finding]:
     """In place of T1 to T3. The values are safe from anywhere, so no step or travel limit applies."""
     yield from check_health(
@@ -46,11 +46,11 @@ def check_safe_state(
     unknown = {
         rule.text for rule in profile.actions[move.action].requires if truth_of(rule, snapshot) is None
     }
-    for finding in check_permission(profile, snapshot, standing, move.action, move.values):
+    for finding in check_permission(profile, snapshot, context, move.action, move.values):
         if finding.code is not Code.PRECONDITION_FAILED or finding.subject not in unknown:
             yield finding
-    yield from check_history(profile, snapshot, standing, move, in_procedure=in_procedure)
-    if not standing.approved:
+    yield from check_history(profile, snapshot, context, move, in_procedure=in_procedure)
+    if not context.approved:
         message = "This goes to the declared safe state without the usual checks, so it needs a supervisor."
         yield Finding.of(Code.APPROVAL_REQUIRED, move.action, message)
 

@@ -80,8 +80,8 @@ def _folded(
         if fact.number % PAGE == 0:
             state.forget(state.latest_s, memory_s)
     state.forget(state.latest_s, memory_s)
-    for case in state.cases.values():
-        case.repeats = journal.count(repeat_key(case.number)) if case.receipt else 0
+    for proposal in state.proposals.values():
+        proposal.repeats = journal.count(repeat_key(proposal.number)) if proposal.receipt else 0
     return state
 
 

@@ -140,10 +140,10 @@ def _conclude(journal: Journal, author: str, recovered: JournalRecovered, copied
     """Record the loss, close every live proposal, and anchor the result."""
     journal.append([journal.next_fact(author, recovered)])
     state = fold(journal, RECENT_S, copied)
-    for case in state.live():
+    for proposal in state.live():
         expired = Expired(reason="It was proposed before the journal was recovered.")
         journal.append(
-            [fact := journal.next_fact(STATION, expired, about=(case.number, case.proposed.title))]
+            [fact := journal.next_fact(STATION, expired, about=(proposal.number, proposal.proposed.title))]
         )
         state.apply(fact)
         copied.append(fact.number)

@@ -59,8 +59,12 @@ def _holding(word: str) -> Condition:
 
 
 def _in_any_case(letter: str) -> str:
-    cases = {case for case in (letter, letter.lower(), letter.upper(), letter.casefold()) if len(case) == 1}
-    return f"[{''.join(sorted(cases))}]" if len(cases) > 1 or letter in "*?[" else letter
+    proposals = {
+        proposal
+        for proposal in (letter, letter.lower(), letter.upper(), letter.casefold())
+        if len(proposal) == 1
+    }
+    return f"[{''.join(sorted(proposals))}]" if len(proposals) > 1 or letter in "*?[" else letter
 
 
 def _daily_spans(

@@ -3,8 +3,8 @@
 from collections import deque
 from typing import NamedTuple
 
-from console.journal.cases import Case
 from console.journal.events import EventRegister
+from console.journal.proposal_state import ProposalState
 from console.journal.retention import MAX_RECENT, RetainedFacts
 from console.records import facts
 from console.records.facts import Fact
@@ -12,8 +12,8 @@ from console.records.snapshot import Move
 from console.records.views import TemporaryTarget
 
 RECENT_S = 3600.0
-MAX_RECENT_CASES = 500
-MAX_WATCHED_CASES = 200
+MAX_RECENT_PROPOSALS = 500
+MAX_WATCHED_PROPOSALS = 200
 MAX_MOVEMENTS = MAX_RECENT
 # An actuator that the control system keeps moving makes one fact in this time, not one a scan.
 OUTSIDE_CHANGES_APART_S = 10.0
@@ -44,11 +44,11 @@ class JournalState:
         self.profile: Fact | None = None
         self.recovered: Fact | None = None
         self.widenings: dict[str, tuple[Fact, facts.BandsWidened]] = {}  # the latest, by model
-        self.cases: dict[int, Case] = {}  # those that are unfinished, failed, watched or recent
-        self.unfinished: dict[int, Case] = {}
-        self.failed: dict[int, Case] = {}
-        self.to_undo: dict[int, Case] = {}
-        self.turned_down: dict[str, Case] = {}  # the first with each digest of grounds
+        self.proposals: dict[int, ProposalState] = {}  # those that are unfinished, failed, watched or recent
+        self.unfinished: dict[int, ProposalState] = {}
+        self.failed: dict[int, ProposalState] = {}
+        self.to_undo: dict[int, ProposalState] = {}
+        self.turned_down: dict[str, ProposalState] = {}  # the first with each digest of grounds
         self.flags: dict[str, tuple[Fact, facts.Flagged]] = {}
         self.doubts: dict[tuple[str, str], tuple[Fact, facts.Doubted]] = {}  # by tag and kind
         self.normal_changes: dict[str, tuple[Fact, facts.OffNormal | facts.BackToNormal]] = {}  # by actuator
@@ -70,12 +70,14 @@ class JournalState:
             spent = self.spending.setdefault((fact.author, fact.body.kind), [])
             spent.append((fact.plant_s, fact.number))
         if isinstance(fact.body, facts.Proposed):
-            self.cases[fact.number] = self.unfinished[fact.number] = Case.opened_by(fact, fact.body)
+            self.proposals[fact.number] = self.unfinished[fact.number] = ProposalState.opened_by(
+                fact, fact.body
+            )
         elif fact.proposal is None:
             self._apply_to_station(fact)
             self._apply_to_plant(fact)
-        elif case := self.cases.get(fact.proposal):
-            self._apply_to_case(case, fact)
+        elif proposal := self.proposals.get(fact.proposal):
+            self._apply_to_proposal(proposal, fact)
 
     def _apply_to_station(self, fact: Fact) -> None:
         match body := fact.body:
@@ -125,31 +127,31 @@ class JournalState:
             if flag.until_s is not None:
                 self.flags[tag] = fact, flag.model_copy(update={"until_s": flag.until_s + by_s})
 
-    def _apply_to_case(self, case: Case, fact: Fact) -> None:
-        case.apply(fact)
+    def _apply_to_proposal(self, proposal: ProposalState, fact: Fact) -> None:
+        proposal.apply(fact)
         for index, belongs in (
-            (self.unfinished, not case.is_finished),
-            (self.failed, case.failed_s is not None),
-            (self.to_undo, case.undo is not None),
+            (self.unfinished, not proposal.is_finished),
+            (self.failed, proposal.failed_s is not None),
+            (self.to_undo, proposal.undo is not None),
         ):
             if belongs:
-                index[case.number] = case
+                index[proposal.number] = proposal
             else:
-                index.pop(case.number, None)
+                index.pop(proposal.number, None)
         match body := fact.body:
             case facts.Receipt(grounds=str(grounds)):
-                self.turned_down.setdefault(grounds, case)
-            case facts.Returned() | facts.GroundsChanged() if case.receipt and case.receipt.how in (
+                self.turned_down.setdefault(grounds, proposal)
+            case facts.Returned() | facts.GroundsChanged() if proposal.receipt and proposal.receipt.how in (
                 "declined",
                 "refused",
             ):
-                self.turned_down.pop(case.receipt.grounds or "", None)
-            case facts.Repeated() if body.first in self.cases:
-                self.cases[body.first].repeats += 1
-            case facts.WriteOutcome() if case.write:
+                self.turned_down.pop(proposal.receipt.grounds or "", None)
+            case facts.Repeated() if body.first in self.proposals:
+                self.proposals[body.first].repeats += 1
+            case facts.WriteOutcome() if proposal.write:
                 for actuator, after in body.positions.items():
-                    before = case.write.intent.before.get(actuator)
-                    self._moved(Movement(fact, actuator, before, after, case.write.began_s, fact.plant_s))
+                    before = proposal.write.intent.before.get(actuator)
+                    self._moved(Movement(fact, actuator, before, after, proposal.write.began_s, fact.plant_s))
 
     def _moved(self, movement: Movement) -> None:
         self.positions[movement.actuator] = movement
@@ -185,31 +187,31 @@ class JournalState:
         """Each instrument whose jump is in doubt, with the sentence that says so."""
         return {tag: doubted.detail for (tag, kind), (_, doubted) in self.doubts.items() if kind == "jump"}
 
-    def live(self) -> list[Case]:
-        return [case for case in self.unfinished.values() if case.is_live]
+    def live(self) -> list[ProposalState]:
+        return [proposal for proposal in self.unfinished.values() if proposal.is_live]
 
-    def in_flight(self) -> Case | None:
+    def in_flight(self) -> ProposalState | None:
         """The one action between its intent and its read-back."""
-        return next((case for case in self.unfinished.values() if case.state == "sent"), None)
+        return next((proposal for proposal in self.unfinished.values() if proposal.state == "sent"), None)
 
     def held(self) -> dict[str, float]:
-        writes = (case.write for case in self.unfinished.values() if case.state == "unknown")
+        writes = (proposal.write for proposal in self.unfinished.values() if proposal.state == "unknown")
         return {actuator: value for write in writes if write for actuator, value in write.held.items()}
 
     def failed_moves(self) -> tuple[Move, ...]:
-        return tuple(case.move for case in self.failed.values() if case.move)
+        return tuple(proposal.move for proposal in self.failed.values() if proposal.move)
 
-    def watched(self, now_s: float) -> list[Case]:
+    def watched(self, now_s: float) -> list[ProposalState]:
         """The latest closed proposals that will come back if their condition comes true."""
         waiting = [
-            case
-            for case in self.cases.values()
-            if case.state in ("declined", "refused", "expired")
-            and case.receipt
-            and case.returned_as is None
-            and now_s <= case.receipt.look_again.until_s
+            proposal
+            for proposal in self.proposals.values()
+            if proposal.state in ("declined", "refused", "expired")
+            and proposal.receipt
+            and proposal.returned_as is None
+            and now_s <= proposal.receipt.look_again.until_s
         ]
-        return waiting[-MAX_WATCHED_CASES:]
+        return waiting[-MAX_WATCHED_PROPOSALS:]
 
     def forget(self, now_s: float, memory_s: float) -> None:
         """Drop what nothing depends on any more. It can still be read from the journal."""
@@ -217,14 +219,18 @@ class JournalState:
         self.movements = deque((m for m in self.movements if m.latest_s >= since_s), MAX_MOVEMENTS)
         self._retained.forget(now_s, memory_s)
         self.spending = {key: [s for s in spent if s[0] >= since_s] for key, spent in self.spending.items()}
-        recent = [case for case in self.cases.values() if case.touched_s >= since_s][-MAX_RECENT_CASES:]
+        recent = [proposal for proposal in self.proposals.values() if proposal.touched_s >= since_s][
+            -MAX_RECENT_PROPOSALS:
+        ]
         kept = {*self.unfinished, *self.failed, *self.to_undo}
-        kept |= {case.number for case in (*recent, *self.watched(now_s))}
-        kept |= {first for number in kept if (first := self.cases[number].repeat_of)}
-        self.cases = {number: case for number, case in self.cases.items() if number in kept}
-        self.turned_down = {key: case for key, case in self.turned_down.items() if case.number in self.cases}
+        kept |= {proposal.number for proposal in (*recent, *self.watched(now_s))}
+        kept |= {first for number in kept if (first := self.proposals[number].repeat_of)}
+        self.proposals = {number: proposal for number, proposal in self.proposals.items() if number in kept}
+        self.turned_down = {
+            key: proposal for key, proposal in self.turned_down.items() if proposal.number in self.proposals
+        }
 
     def needs(self) -> tuple[list[int], list[int]]:
         """The proposals, and the other facts, from which this state can be folded again."""
-        proposals = {*self.cases, *(each.proposal for each in self._retained if each.proposal)}
+        proposals = {*self.proposals, *(each.proposal for each in self._retained if each.proposal)}
         return sorted(proposals), sorted({each.number for each in self._retained if not each.proposal})

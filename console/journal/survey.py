@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterable
 
-from console.journal.cases import FINISHING, LEAVING_WORK
+from console.journal.proposal_state import FINISHING, LEAVING_WORK
 from console.journal.retention import RETAINED, Retained, recent_since_s
-from console.journal.state import MAX_RECENT_CASES
+from console.journal.state import MAX_RECENT_PROPOSALS
 from console.journal.store import Journal
 from console.records.facts import BODIES, Body
 
@@ -48,7 +48,7 @@ _PROPOSALS = (
     f"""SELECT number FROM facts WHERE kind = 'proposed'
         EXCEPT SELECT proposal FROM facts WHERE {_of_kind(FINISHING)}""",
     *(f"SELECT proposal FROM facts WHERE kind = '{body.kind}' AND {test}" for body, test in LEAVING_WORK),
-    f"SELECT DISTINCT proposal FROM recent WHERE proposal ORDER BY 1 DESC LIMIT {MAX_RECENT_CASES}",
+    f"SELECT DISTINCT proposal FROM recent WHERE proposal ORDER BY 1 DESC LIMIT {MAX_RECENT_PROPOSALS}",
 )
 # A fact of an unknown kind must stop the fold.
 _UNKNOWN = "SELECT number FROM facts WHERE kind NOT IN (SELECT value FROM json_each(?)) LIMIT 1"

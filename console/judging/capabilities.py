@@ -13,15 +13,15 @@ from console.gate.hazard import (
     response_actuators,
     state_of,
 )
-from console.gate.ladder import lacks_only_approval
 from console.gate.moves import reading_of, slack
 from console.gate.record import move_of
 from console.gate.safe_state import check_safe_state
 from console.gate.scope import check_modelled
+from console.gate.tiers import lacks_only_approval
 from console.judging.moves import MoveJudge
 from console.records.base import Role
 from console.records.codes import Code
-from console.records.snapshot import Move, Snapshot, Standing
+from console.records.snapshot import Move, ProposalContext, Snapshot
 from console.records.verdicts import Finding
 from console.records.views import ActuatorBounds, Capabilities, Capability, UnavailableAction
 from profiles.schema.profile import Profile
@@ -45,15 +45,15 @@ def capabilities(profile: Profile, snapshot: Snapshot, role: Role, judge: MoveJu
             }
             own |= {"safe_state": None, "restores": ()}
             offers.append((steps[0], _capability(profile, snapshot, steps).model_copy(update=own)))
-    usable, blocked, obstacle = [], [], judge.prediction.obstacle
+    usable, blocked, unpredictable = [], [], judge.prediction.unpredictable
     for action, offer in offers:
         actuators = profile.actions[action].actuators
         findings = [
             *check_health(snapshot, tags_needed(profile, action, actuators)),
-            *check_permission(profile, snapshot, Standing(role=role), action, actuators),
+            *check_permission(profile, snapshot, ProposalContext(role=role), action, actuators),
             *_lack_of_grounds(profile, snapshot, judge, action, offer),
             *(check_modelled(profile, actuators[0]) if profile.unmodelled.keys() >= set(actuators) else ()),
-            *(obstacle.findings if obstacle else ()),
+            *(unpredictable.findings if unpredictable else ()),
         ]
         if (
             findings
@@ -126,7 +126,7 @@ def _offers_its_safe_state(
     profile: Profile, snapshot: Snapshot, judge: MoveJudge, role: Role, action: str, offer: Capability
 ) -> bool:
     move = move_of(profile, action, offer.safe_state or {})
-    findings = list(check_safe_state(profile, snapshot, Standing(role=role), move, in_procedure=False))
+    findings = list(check_safe_state(profile, snapshot, ProposalContext(role=role), move, in_procedure=False))
     return lacks_only_approval(findings) and any(judge.is_safe_state(move, h) for h in offer.responds_to)
 
 

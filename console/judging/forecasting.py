@@ -23,7 +23,7 @@ def estimated_goals(
     model: Model, prediction: Prediction, snapshot: Snapshot
 ) -> tuple[dict[str, float], dict[str, float]]:
     """Each limit's and each target's quantity now. One that cannot be estimated is left out."""
-    if prediction.obstacle or snapshot.estimate is None:
+    if prediction.unpredictable or snapshot.estimate is None:
         return {}, {}
     limits, targets = (
         {name: float(values[0]) for name, values in group.items() if math.isfinite(values[0])}
@@ -62,7 +62,7 @@ def gauges(model: Model, prediction: Prediction, snapshot: Snapshot) -> tuple[Ga
 
 
 def forecast(profile: Profile, prediction: Prediction, at_s: float, attempt: Attempt) -> Forecast | None:
-    if prediction.obstacle:
+    if prediction.unpredictable:
         return None
     length_s = max(profile.horizons_s) + extension_s(profile, attempt)
     idle = prediction.traces((), POINTS, length_s)

@@ -1,7 +1,7 @@
 """The one way in to the gate: the station, `check`, replay and campaigns all judge through here."""
 
 from console.gate.record import Submission, read_record
-from console.judging.hearing import Hearing
+from console.judging.evaluator import Evaluator
 from console.records.snapshot import Snapshot
 from profiles.schema.profile import Profile
 from simulators.twin.model import Model
@@ -19,9 +19,9 @@ class Judge:
         """T0, which needs no readings. `fallback_id` names a record that has no usable id."""
         return read_record(self.profile, raw, fallback_id)
 
-    def hear(self, snapshot: Snapshot) -> Hearing:
+    def evaluator_for(self, snapshot: Snapshot) -> Evaluator:
         judge = self.with_targets(snapshot.targets)
-        return Hearing(judge.profile, judge.model, snapshot)
+        return Evaluator(judge.profile, judge.model, snapshot)
 
     def with_targets(self, values: dict[str, float]) -> "Judge":
         """Under the same profile, but for the values of these targets."""

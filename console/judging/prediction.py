@@ -11,11 +11,11 @@ from console.gate.hazard_course import FORESEEN_SHARE, reached_by_s
 from console.gate.moves import reading_of, truth_of
 from console.gate.trips import check_simulable, coming_trips, trip_timings
 from console.judging.attempts import Attempt, Step, timings, writes_of
+from console.judging.consequence_check import ConsequenceCheck
+from console.judging.contingencies import Contingency
 from console.judging.hazard_paths import RETURNING_POINTS, hazard_course, with_hazards
-from console.judging.questions import Question, check_known, question_of
 from console.judging.rival_causes import covering_spreads
-from console.judging.trials import Examination
-from console.judging.worlds import World
+from console.judging.rollout_requests import RolloutRequest, check_known, request_for
 from console.records.codes import Code
 from console.records.snapshot import Snapshot
 from profiles.schema.goals import Cause
@@ -41,7 +41,7 @@ class Prediction:
         self._assessed: dict[Attempt, Assessment] = {}
 
     @cached_property
-    def obstacle(self) -> Assessment | None:
+    def unpredictable(self) -> Assessment | None:
         """Why no move can be predicted now, if that is so."""
         profile, snapshot = self._profile, self._snapshot
         if not profile.envelope:
@@ -63,7 +63,7 @@ class Prediction:
 
     @cached_property
     def inputs(self) -> dict[str, float]:
-        """Only meaningful without an obstacle. A momentary command is off, but for the estimate's pulses."""
+        """Only meaningful if predictable. A momentary command is off, but for the estimate's pulses."""
         momentary = {name for name, actuator in self._profile.actuators.items() if actuator.momentary}
         return {
             name: 0.0 if tag in momentary else reading_of(self._snapshot, tag).value or 0.0
@@ -72,8 +72,8 @@ class Prediction:
 
     def assess(self, attempts: Sequence[Attempt]) -> list[Assessment]:
         """T4 for each. Whatever goes wrong is NOT_EVALUABLE, never an exception."""
-        if self.obstacle:
-            return [self.obstacle] * len(attempts)
+        if self.unpredictable:
+            return [self.unpredictable] * len(attempts)
         for attempt in attempts:
             if attempt not in self._assessed:
                 try:
@@ -86,12 +86,12 @@ class Prediction:
 
     def foreseen(self, hazard: str) -> float | None:
         """Seconds until doing nothing brings on this hazard, or a breach; None if that is not foreseen."""
-        if hazard not in self._foreseen and not self.obstacle:
+        if hazard not in self._foreseen and not self.unpredictable:
             times_s = [
                 hazard_course(
-                    world, world.plants.typical, self._snapshot, hazard, (), RETURNING_POINTS
+                    contingency, contingency.plants.typical, self._snapshot, hazard, (), RETURNING_POINTS
                 ).foreseen_s()
-                for world in self.worlds
+                for contingency in self.contingencies
             ]
             times_s += [self.leaves_in_s(limit, FORESEEN_SHARE) for limit in self.limits_in_force]
             self._foreseen[hazard] = min((time_s for time_s in times_s if time_s is not None), default=None)
@@ -116,12 +116,15 @@ class Prediction:
 
     def idle_runs(self) -> list[Rollout]:
         """No action, in each way that the doubtful writes may have fallen. First: none of them lands."""
-        return [world.no_action(world.plants.plain).rollout for world in self.worlds]
+        return [contingency.no_action(contingency.plants.plain).rollout for contingency in self.contingencies]
 
     def traces(self, steps: Sequence[Step], points: int, length_s: float) -> list[Traces]:
         """These steps on time, in each way that the doubtful writes may have fallen."""
         writes = writes_of(self._profile, steps)
-        return [world.plants.plain.trace(world.plan(writes), points, length_s) for world in self.worlds]
+        return [
+            contingency.plants.plain.trace(contingency.plan(writes), points, length_s)
+            for contingency in self.contingencies
+        ]
 
     @cached_property
     def _may_land(self) -> dict[str, float]:
@@ -130,8 +133,8 @@ class Prediction:
         return {name: value for name, value in doubts.items() if name in self._profile.actuators}
 
     @cached_property
-    def worlds(self) -> list[World]:
-        """Each way that the doubtful writes may fall; first, that none lands. Only without an obstacle."""
+    def contingencies(self) -> list[Contingency]:
+        """Each way that the doubtful writes may fall; first, that none lands. Only if predictable."""
         if self._snapshot.estimate is None:
             raise ArithmeticError("There is no estimate of the plant.")
         rules = {name: self._profile.envelope[name].applies_when for name in self._model.follows}
@@ -149,20 +152,20 @@ class Prediction:
             inflation=self._snapshot.widening * self._profile.tail_widening,
         )
         return [
-            World(plants, {name: self._may_land[name] for name in some})
+            Contingency(plants, {name: self._may_land[name] for name in some})
             for count in range(len(self._may_land) + 1)
             for some in combinations(self._may_land, count)
         ]
 
     @cached_property
-    def _thin_worlds(self) -> list[World]:
-        plants = replace(self.worlds[0].plants, is_thin=True)
-        return [World(plants, world.landed) for world in self.worlds]
+    def _thin_contingencies(self) -> list[Contingency]:
+        plants = replace(self.contingencies[0].plants, is_thin=True)
+        return [Contingency(plants, contingency.landed) for contingency in self.contingencies]
 
     def _judge(self, attempt: Attempt) -> Assessment:
         """A search tries many moves, and a few members settle those that are far from every edge."""
         if attempt.effort is not Effort.ESTIMATE and not attempt.keeps_away:
-            outcome = self._judge_in(self._thin_worlds, attempt._replace(effort=Effort.SCREEN))
+            outcome = self._judge_in(self._thin_contingencies, attempt._replace(effort=Effort.SCREEN))
             fails_plainly = any(
                 each.failing >= decisive(FEW * self._profile.risk(each.limit))
                 for each in (outcome.consequence.limits if outcome.consequence else ())
@@ -170,41 +173,41 @@ class Prediction:
             )
             if fails_plainly if outcome.findings else not outcome.undo_by_s:
                 return outcome
-        return self._judge_in(self.worlds, attempt)
+        return self._judge_in(self.contingencies, attempt)
 
-    def _judge_in(self, worlds: Sequence[World], attempt: Attempt) -> Assessment:
+    def _judge_in(self, contingencies: Sequence[Contingency], attempt: Attempt) -> Assessment:
         snapshot, outcomes = self._snapshot, []
-        for world in worlds:
+        for contingency in contingencies:
             doubts = [
                 f"the unknown write to {n} lands" if n in snapshot.held else f"{n} is stuck"
-                for n in world.landed
+                for n in contingency.landed
             ]
             for lateness, writes in timings(self._profile, attempt):
-                question = question_of(
-                    self._model, snapshot, attempt, writes, world.landed, runs_on=not lateness
+                request = request_for(
+                    self._model, snapshot, attempt, writes, contingency.landed, runs_on=not lateness
                 )
-                if unknowns := tuple(check_known(self._profile, snapshot, question)):
+                if unknowns := tuple(check_known(self._profile, snapshot, request)):
                     return Assessment(unknowns)
-                for tripping, outcome in self._with_and_without_trips(world, attempt, question):
+                for tripping, outcome in self._with_and_without_trips(contingency, attempt, request):
                     if outcome.findings:
                         return outcome.supposing(*doubts, *filter(None, [lateness, tripping]))
                     outcomes.append(outcome)
         return min(outcomes, key=lambda outcome: outcome.undo_by_s or float("inf"))
 
     def _with_and_without_trips(
-        self, world: World, attempt: Attempt, question: Question
+        self, contingency: Contingency, attempt: Attempt, request: RolloutRequest
     ) -> Iterator[tuple[str, Assessment]]:
         """First with no trip acting. A safe state is not held up by what a trip may do."""
-        outcome = Examination(world, question).assess()
-        yield "", with_hazards(self._snapshot, outcome, attempt, world, question)
-        if self._model.trips and not question.only_no_worse:
-            limits = [name for name in question.in_force if name in question.reached]
-            trip_s = world.no_action(world.plants.plain, question.beyond_s).rollout.trip_s
-            trips = list(coming_trips(self._profile, self.inputs, question.moved, limits, trip_s))
+        outcome = ConsequenceCheck(contingency, request).assess()
+        yield "", with_hazards(self._snapshot, outcome, attempt, contingency, request)
+        if self._model.trips and not request.only_no_worse:
+            limits = [name for name in request.in_force if name in request.reached]
+            trip_s = contingency.no_action(contingency.plants.plain, request.beyond_s).rollout.trip_s
+            trips = list(coming_trips(self._profile, self.inputs, request.moved, limits, trip_s))
             if unknowns := tuple(check_simulable(self._profile, trips)):
                 yield "", Assessment(unknowns)
             for words, forced in trip_timings(trips).items():
-                yield words, Examination(world.tripped(forced), question).assess()
+                yield words, ConsequenceCheck(contingency.tripped(forced), request).assess()
 
 
 def _not_evaluable(subject: str, message: str) -> Assessment:

@@ -14,7 +14,7 @@ from console.gate.safe_state import check_safe_state, is_safe_state
 from console.judging.exploring import last_safe_delay_s
 from console.judging.prediction import Attempt, Prediction
 from console.records.codes import Code
-from console.records.snapshot import Move, Snapshot, Standing
+from console.records.snapshot import Move, ProposalContext, Snapshot
 from console.records.verdicts import Finding
 from profiles.durations import spoken
 from profiles.schema.profile import Profile
@@ -51,7 +51,7 @@ def assess_wait(profile: Profile, snapshot: Snapshot, prediction: Prediction, wa
 
 def time_left(profile: Profile, snapshot: Snapshot, prediction: Prediction) -> tuple[float, str] | None:
     """For a decision that moves nothing while the plant is heading out: the deadline, and that in words."""
-    if prediction.obstacle:
+    if prediction.unpredictable:
         return None
     crossings_s = {name: prediction.leaves_in_s(name) for name in prediction.limits_in_force}
     soonest = min(
@@ -107,7 +107,9 @@ def _responses(profile: Profile, snapshot: Snapshot) -> Iterator[Move]:
             if not (
                 any(check_health(snapshot, tags_needed(profile, name, move.values)))
                 or any(
-                    check_permission(profile, snapshot, Standing(role=action.proposers[0]), name, move.values)
+                    check_permission(
+                        profile, snapshot, ProposalContext(role=action.proposers[0]), name, move.values
+                    )
                 )
                 or any(same_move(profile, move, failed) for failed in snapshot.failed_moves)
                 or not _is_within_reach(profile, snapshot, move)
@@ -120,7 +122,7 @@ def _safe_state(profile: Profile, snapshot: Snapshot, name: str) -> Iterator[Mov
     if action.safe_state:
         move, signed = (
             move_of(profile, name, action.safe_state.set),
-            Standing(role=action.proposers[0], approved=True),
+            ProposalContext(role=action.proposers[0], approved=True),
         )
         # Responses are sought only while the plant is heading out, so a hazard that has a cause is coming.
         is_offered = any(

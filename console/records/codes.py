@@ -6,18 +6,18 @@ from typing import Literal, NamedTuple
 Tier = Literal["T0", "T1", "T2", "T3", "T4", "T5"]
 
 
-class Rung(NamedTuple):
+class TierDescription(NamedTuple):
     name: str
     owner: str
 
 
-TIERS: dict[Tier, Rung] = {
-    "T0": Rung("record", "the proposer"),
-    "T1": Rung("evidence", "instrument technician"),
-    "T2": Rung("hazard", "process engineer"),
-    "T3": Rung("authority", "shift supervisor"),
-    "T4": Rung("consequence", "control engineer"),
-    "T5": Rung("usefulness", "operations"),
+TIERS: dict[Tier, TierDescription] = {
+    "T0": TierDescription("record", "the proposer"),
+    "T1": TierDescription("evidence", "instrument technician"),
+    "T2": TierDescription("hazard", "process engineer"),
+    "T3": TierDescription("authority", "shift supervisor"),
+    "T4": TierDescription("consequence", "control engineer"),
+    "T5": TierDescription("usefulness", "operations"),
 }
 
 

@@ -12,7 +12,7 @@ from pydantic.alias_generators import to_snake
 
 from console.records.base import Record, Role
 from console.records.events import EventTopic, EventView
-from console.records.snapshot import Move, Standing
+from console.records.snapshot import Move, ProposalContext
 from console.records.verdicts import Consequence, Harm, Verdict
 from console.records.views import (
     Actor,
@@ -322,7 +322,7 @@ class Judged(Body, sentence="{detail}"):
     """With the proposal's record, all that replay needs."""
 
     verdict: Verdict
-    standing: Standing
+    standing: ProposalContext
     profile: str
     snapshot: str
     seed: int

@@ -45,7 +45,7 @@ class Snapshot(Record):
     synthetic: bool = False
 
 
-class Standing(Record):
+class ProposalContext(Record):
     """What the journal says about one proposal."""
 
     role: Role = "operator"  # the proposer's

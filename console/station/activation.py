@@ -83,11 +83,16 @@ def record_activation(
         profile=digest, name=profile.name, version=profile.version, reason=reason
     )
     number = transaction.add(activated, by=by)
-    for case in state.live():
-        if _has_other_steps(profile, case.proposed):
-            expire(transaction, case, verdicts.verdict(case), "The new profile changes what it would move.")
-        elif case.state == "approved":
-            transaction.add(facts.ApprovalLapsed(reason="It was given under another profile."), case)
+    for proposal in state.live():
+        if _has_other_steps(profile, proposal.proposed):
+            expire(
+                transaction,
+                proposal,
+                verdicts.verdict(proposal),
+                "The new profile changes what it would move.",
+            )
+        elif proposal.state == "approved":
+            transaction.add(facts.ApprovalLapsed(reason="It was given under another profile."), proposal)
     return number
 
 

@@ -100,8 +100,8 @@ async def record_start(
                 transaction, state, verdicts, plant.profile, STATION, "The station was started with it."
             )
         elif doubt := _doubt_about_signatures(plant, ledger):
-            for case in (case for case in state.live() if case.state == "approved"):
-                transaction.add(facts.ApprovalLapsed(reason=doubt), case)
+            for proposal in (proposal for proposal in state.live() if proposal.state == "approved"):
+                transaction.add(facts.ApprovalLapsed(reason=doubt), proposal)
 
     await ledger.commit_first(start)
 

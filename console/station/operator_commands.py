@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from console.journal.cases import Case
+from console.journal.proposal_state import ProposalState
 from console.records import facts
 from console.records.facts import LookAgain
 from console.records.refusals import Conflict, Unavailable
@@ -22,7 +22,7 @@ from console.station.scan_cycle import ScanCycle
 @dataclass(frozen=True)
 class OperatorCommand:
     actor: Actor
-    case: Case
+    proposal: ProposalState
     verb: Verb
     reason: str
     step: int  # of a procedure, from 0: the one that the person was looking at
@@ -45,10 +45,10 @@ class OperatorCommands:
         """Any step that sends nothing to the plant and asks nothing of it."""
         await self._plant.poll()
         await self._cycle.bring_up_to_date()
-        if order.verb == "approve" and order.case.is_live:
-            await self._rejudging.refresh([order.case], "execute")
+        if order.verb == "approve" and order.proposal.is_live:
+            await self._rejudging.refresh([order.proposal], "execute")
         number = await self._ledger.commit(partial(self._record, order))
-        await self._rejudging.catch_up([order.case])
+        await self._rejudging.catch_up([order.proposal])
         return number
 
     async def change_flag(self, actor: Actor, change: facts.Flagged | facts.Unflagged) -> int:
@@ -77,19 +77,21 @@ class OperatorCommands:
         return number
 
     def _record(self, order: OperatorCommand, transaction: Transaction) -> int:
-        actor, case, reason = order.actor, order.case, order.reason
-        self._transitions.require(actor, case, order.verb, order.step)
-        seen = store_readings(transaction, self._plant, self._verdicts, case)
+        actor, proposal, reason = order.actor, order.proposal, order.reason
+        self._transitions.require(actor, proposal, order.verb, order.step)
+        seen = store_readings(transaction, self._plant, self._verdicts, proposal)
         match order.verb:
             case "escalate":
-                verdict = self._verdicts.verdict(case)
+                verdict = self._verdicts.verdict(proposal)
                 failing = f"failing {verdict.first_failed_tier or 'no tier'}"
                 asked = self._deadlines.next_supervisor()
                 return transaction.add(
-                    facts.Escalated(reason=reason, snapshot=seen, failing=failing, asked=asked), case, actor
+                    facts.Escalated(reason=reason, snapshot=seen, failing=failing, asked=asked),
+                    proposal,
+                    actor,
                 )
             case "approve":
-                return transaction.add(self._signature(order, seen), case, actor)
+                return transaction.add(self._signature(order, seen), proposal, actor)
             case "decline":
                 return self._turn_down(
                     transaction, order, facts.Declined(reason=reason, snapshot=seen), "declined"
@@ -98,30 +100,32 @@ class OperatorCommands:
                 return self._turn_down(
                     transaction, order, facts.Refused(reason=reason, snapshot=seen), "refused"
                 )
-            case "clear" if case.is_undo_due:
-                return transaction.add(facts.UndoEnded(reason=reason), case, actor)
+            case "clear" if proposal.is_undo_due:
+                return transaction.add(facts.UndoEnded(reason=reason), proposal, actor)
             case "clear":
                 # It is the move that is freed, under whichever proposals it failed.
                 twins = dict.fromkeys(
-                    (case, *(c for c in self._ledger.state.failed.values() if c.move == case.move))
+                    (proposal, *(c for c in self._ledger.state.failed.values() if c.move == proposal.move))
                 )
                 return min(
                     transaction.add(facts.Cleared(reason=reason, snapshot=seen), twin, actor)
                     for twin in twins
                 )
             case "instruct":
-                return transaction.add(facts.Instructed(reason=reason, snapshot=seen), case, actor)
+                return transaction.add(facts.Instructed(reason=reason, snapshot=seen), proposal, actor)
             case "answer":
-                return transaction.add(facts.Answered(reason=reason, snapshot=seen), case, actor)
-        return transaction.add(facts.Withdrawn(reason=reason, snapshot=seen), case, actor)
+                return transaction.add(facts.Answered(reason=reason, snapshot=seen), proposal, actor)
+        return transaction.add(facts.Withdrawn(reason=reason, snapshot=seen), proposal, actor)
 
     def _signature(self, order: OperatorCommand, snapshot: str) -> facts.Approved:
         profile = self._plant.profile
         if order.profile != profile.digest:
             raise Conflict("The profile changed while you were signing. Look at the proposal again.")
         # One signature covers the rest of a plan, so it stands through the plan's waits as well.
-        case = order.case
-        waits_s = max(0.0, case.due_s - self._plant.now_s) + sum(case.proposed.after_s[case.step + 1 :])
+        proposal = order.proposal
+        waits_s = max(0.0, proposal.due_s - self._plant.now_s) + sum(
+            proposal.proposed.after_s[proposal.step + 1 :]
+        )
         return facts.Approved(
             reason=order.reason,
             snapshot=snapshot,
@@ -132,14 +136,16 @@ class OperatorCommands:
     def _turn_down(
         self, transaction: Transaction, order: OperatorCommand, body: facts.Body, how: TurnedDown
     ) -> int:
-        number = transaction.add(body, order.case, order.actor)
-        verdict = self._verdicts.verdict(order.case)
+        number = transaction.add(body, order.proposal, order.actor)
+        verdict = self._verdicts.verdict(order.proposal)
         receipts.for_rejection(
-            transaction, order.case, verdict, how, order.reason, order.kind, order.look_again
+            transaction, order.proposal, verdict, how, order.reason, order.kind, order.look_again
         )
         return number
 
 
-def store_readings(transaction: Transaction, plant: Plant, verdicts: LiveVerdicts, case: Case) -> str:
+def store_readings(
+    transaction: Transaction, plant: Plant, verdicts: LiveVerdicts, proposal: ProposalState
+) -> str:
     """For a person's step. A verdict is journalled only when it changes, so its own may be minutes older."""
-    return transaction.store(plant.observed(verdicts.submission(case).cited).model_dump_json())
+    return transaction.store(plant.observed(verdicts.submission(proposal).cited).model_dump_json())

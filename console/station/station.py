@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from console.historian.recorder import Retention
-from console.journal.cases import Case
-from console.judging.hearing import Hearing
+from console.journal.proposal_state import ProposalState
+from console.judging.evaluator import Evaluator
 from console.judging.planning import way_forward
 from console.records import facts, views
 from console.records.context import DeclinedBrief
 from console.records.previews import Preview
 from console.records.refusals import Unusable
-from console.records.snapshot import Standing
+from console.records.snapshot import ProposalContext
 from console.records.verdicts import Exploration
 from console.records.views import Actor, Notice, ProposalView, ReasonKind, Verb
 from console.records.ways import WayForward
@@ -258,13 +258,15 @@ class Station(StationViews):
         """Searched on the spare lane, so that no verdict waits for it. It proposes nothing."""
         self.may(actor, "make a dry run")
         async with self._budgets.turn(actor):
-            standing = Standing(role=actor.role, procedures_under_way=self._verdicts.procedures_under_way())
+            context = ProposalContext(
+                role=actor.role, procedures_under_way=self._verdicts.procedures_under_way()
+            )
             judge, declined = self._plant.judge, {a for each in self.declined(actor) for a in each.actions}
 
-            def search(hearing: Hearing) -> WayForward:
-                profile = judge.with_targets(hearing.snapshot.targets).profile
-                left_out = {*without, *(declined if declined and is_calm(hearing) else ())}
-                return way_forward(profile, hearing, standing, without=left_out, procedures=True)
+            def search(evaluator: Evaluator) -> WayForward:
+                profile = judge.with_targets(evaluator.snapshot.targets).profile
+                left_out = {*without, *(declined if declined and is_calm(evaluator) else ())}
+                return way_forward(profile, evaluator, context, without=left_out, procedures=True)
 
             return await self._plant.predict("spare", search)
 
@@ -291,15 +293,15 @@ class Station(StationViews):
         With `values`, and perhaps another `action`, an instruction is a counter-proposal.
         """
         self.may(actor, verb)
-        case = self._case(actor, fact)
+        proposal = self._proposal_state(actor, fact)
         condition = receipts.asked_for(self.profile, look_again, self.now_s) if look_again else None
-        seen = case.step if step is None else step - 1
+        seen = proposal.step if step is None else step - 1
         if verb == "execute":
-            return await self._execution.execute(actor, case, given_words(reason), seen)
+            return await self._execution.execute(actor, proposal, given_words(reason), seen)
         if verb == "settle":
-            return await self._readback.settle(actor, case, given_words(reason), landed)
+            return await self._readback.settle(actor, proposal, given_words(reason), landed)
         order = OperatorCommand(
-            actor, case, verb, given_words(reason), seen, self.profile.digest, kind, condition
+            actor, proposal, verb, given_words(reason), seen, self.profile.digest, kind, condition
         )
         if verb == "instruct" and (action or values):
             await self._cycle.bring_up_to_date()
@@ -327,13 +329,13 @@ class Station(StationViews):
 
     async def record(self, author: Actor | str, note: facts.Ancillary, proposal: int | None = None) -> int:
         """For the API and drills: something that happened outside the station's own work."""
-        about = None if proposal is None else self._ledger.case(proposal)
+        about = None if proposal is None else self._ledger.proposal(proposal)
         return await self._ledger.commit(lambda transaction: transaction.add(note, about, author))
 
     # Presence
 
     async def heartbeat(self, actor: Actor) -> None:
-        self._attendance.hear(actor)
+        self._attendance.note_call(actor)
 
     async def leave(self, actor: Actor) -> None:
         self._attendance.leave(actor.name)
@@ -343,13 +345,13 @@ class Station(StationViews):
         self.may(actor, "report a screen")
         if len(proposals) > MAX_ON_SCREEN:
             raise Unusable(f"A screen can report at most {MAX_ON_SCREEN} proposals.")
-        cases = [self._ledger.case(number) for number in dict.fromkeys(proposals)]
+        shown = [self._ledger.proposal(number) for number in dict.fromkeys(proposals)]
         self._attendance.show(actor, proposals)
 
         def add(transaction: Transaction) -> None:
-            for case in cases:
-                if case.seen_by.get(actor.name, -1) < case.escalation:
-                    transaction.add(facts.Seen(), case, actor)
+            for proposal in shown:
+                if proposal.seen_by.get(actor.name, -1) < proposal.escalation:
+                    transaction.add(facts.Seen(), proposal, actor)
 
         await self._ledger.commit(add)
         return self.head
@@ -359,7 +361,7 @@ class Station(StationViews):
     async def tried(self, actor: Actor, limit: int = 10) -> list[ProposalView]:
         """The caller's latest decisions, newest first."""
         self._note(actor)
-        own = [c for c in reversed(self._state.cases.values()) if c.proposed.proposer.name == actor.name]
+        own = [c for c in reversed(self._state.proposals.values()) if c.proposed.proposer.name == actor.name]
         await self._judge_outdated(own[:limit])
         return self._screens.proposals(actor, own[:limit])
 
@@ -374,7 +376,7 @@ class Station(StationViews):
 
     async def capabilities(self, actor: Actor) -> views.Capabilities:
         self._note(actor)
-        return await self._plant.predict("arrivals", lambda hearing: hearing.capabilities(actor.role))
+        return await self._plant.predict("arrivals", lambda evaluator: evaluator.capabilities(actor.role))
 
     async def wait_for_facts(self, after: int, timeout_s: float) -> int:
         """The head, once it is past `after` or the time, in real seconds, is up."""
@@ -382,16 +384,16 @@ class Station(StationViews):
 
     async def wait_for_end(self, actor: Actor, fact: int, timeout_s: float) -> ProposalView:
         """Also returns when its write becomes unknown, or when a wait is found to be unsafe."""
-        case, deadline_s = self._case(actor, fact), time.monotonic() + timeout_s
-        while not _is_worth_waking_for(case) and (left_s := deadline_s - time.monotonic()) > 0:
+        proposal, deadline_s = self._proposal_state(actor, fact), time.monotonic() + timeout_s
+        while not _is_worth_waking_for(proposal) and (left_s := deadline_s - time.monotonic()) > 0:
             await self.wait_for_facts(self.head, min(left_s, PRESENT_FOR_S / 2))
             self._note(actor)
         return await self.proposal(actor, fact)
 
-    async def _judge_outdated(self, cases: Iterable[Case]) -> None:
-        await self._rejudging.catch_up(cases)
+    async def _judge_outdated(self, proposals: Iterable[ProposalState]) -> None:
+        await self._rejudging.catch_up(proposals)
 
 
-def _is_worth_waking_for(case: Case) -> bool:
-    is_blocked = case.judged is not None and case.judged.verdict.outcome == "blocked"
-    return case.is_finished or case.state == "unknown" or (is_blocked and case.move is None)
+def _is_worth_waking_for(proposal: ProposalState) -> bool:
+    is_blocked = proposal.judged is not None and proposal.judged.verdict.outcome == "blocked"
+    return proposal.is_finished or proposal.state == "unknown" or (is_blocked and proposal.move is None)

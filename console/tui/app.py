@@ -15,7 +15,6 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
 from console.client.client import Client, StationError
-from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
 from console.tui.dialogs.login import Login
 from console.tui.dialogs.shift import SetTarget, WriteNote
@@ -33,12 +32,13 @@ from console.tui.pages.tags import InstrumentsPage, UnitPage
 from console.tui.pages.trends import TrendsPage
 from console.tui.playback.player import Player
 from console.tui.playback.saving import ExportIncident, MakeDrill
+from console.tui.session import ConsoleSession
 from console.tui.settings import Settings
 from console.tui.text import ALARM, CAUTION, plain
 from console.tui.themes import NO_COLOUR, THEMES, colour_is_off
 from profiles.errors import InputError
 
-PAGES: dict[str, Callable[[Desk], Page]] = {
+PAGES: dict[str, Callable[[ConsoleSession], Page]] = {
     "queue": Queue,
     "unit": UnitPage,
     "instruments": InstrumentsPage,
@@ -68,7 +68,7 @@ class ConsoleApp(App[None]):
     ) -> None:
         super().__init__(ansi_color=colour_is_off() or None)
         self.settings, self._user = settings or Settings(), user
-        self.desk = Desk(
+        self.session = ConsoleSession(
             [StationLink(client) for client in clients], host or ConsoleHost(), Keymap(self.settings.keys)
         )
         self.animation_level = "none"
@@ -80,39 +80,41 @@ class ConsoleApp(App[None]):
         self.theme = NO_COLOUR.name if self.no_color else self.settings.theme
 
     @property
-    def shown(self) -> Desk:
-        """The desk that the pages show. `desk` is always the present's, and rings the bell."""
-        return self.player.desk if self.player else self.desk
+    def shown(self) -> ConsoleSession:
+        """The session that the pages show. `session` is always the present's, and rings the bell."""
+        return self.player.session if self.player else self.session
 
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return {"quiet": "grey"}
 
     async def on_mount(self) -> None:
         self.set_keymap(self.settings.keys)
-        await self.push_screen(Board(self.desk))
-        for link in self.desk.links:
+        await self.push_screen(Board(self.session))
+        for link in self.session.links:
             self.run_worker(link.follow(self.redraw))
             self.run_worker(link.report(partial(self._showing, link)))
             self.run_worker(link.listen())
         self.set_interval(1, self._tick)
         # A full collection over all that was imported would hold up a key for longer than any redraw.
         gc.freeze()
-        self.run_worker(self.desk.host.started(self))
+        self.run_worker(self.session.host.started(self))
 
     async def on_unmount(self) -> None:
         gc.unfreeze()
-        for link in self.desk.links:
+        for link in self.session.links:
             await link.close()
 
     def redraw(self) -> None:
         """Take in what the stations last said."""
         self._drawn_at = time.monotonic()
-        self.desk.gather()
+        self.session.gather()
         # A browser needs the bell to mark its tab, and keeps it silent there if the settings say so.
-        if self.desk.bell.due(self.desk.alarms(), self._drawn_at) and (self.settings.bell or self.is_web):
+        if self.session.bell.due(self.session.alarms(), self._drawn_at) and (
+            self.settings.bell or self.is_web
+        ):
             self.bell()
         self._draw()
-        signed_out = {link for link in self.desk.links if not link.signed_in}
+        signed_out = {link for link in self.session.links if not link.signed_in}
         if signed_out - self._asked_to_sign_in and isinstance(self.screen, Page):
             self._sign_in()
         self._asked_to_sign_in &= signed_out
@@ -151,22 +153,22 @@ class ConsoleApp(App[None]):
             super().notify(text.plain, severity=severity, timeout=timeout, markup=False)
 
     def _sign_in(self) -> None:
-        links = [link for link in self.desk.links if not link.signed_in]
+        links = [link for link in self.session.links if not link.signed_in]
         self._asked_to_sign_in = set(links)
         ended = [link.overview.you.name for link in links if link.overview]
         note = "Your session has ended. Sign in again." if ended else "Sign in with your plantgate account."
 
         def closed(_: bool | None) -> None:
-            if not any(link.signed_in for link in self.desk.links):
+            if not any(link.signed_in for link in self.session.links):
                 self.exit()
-            elif not self.desk.link.signed_in:
-                self.desk.link = next(link for link in self.desk.links if link.signed_in)
+            elif not self.session.link.signed_in:
+                self.session.link = next(link for link in self.session.links if link.signed_in)
 
         name = ended[0] if ended else self._user
-        self.push_screen(Login(self.desk, links, "plantgate", note, name).add_class("-opaque"), closed)
+        self.push_screen(Login(self.session, links, "plantgate", note, name).add_class("-opaque"), closed)
 
     async def action_change_shift(self) -> None:
-        if not self.desk.link.signed_in:
+        if not self.session.link.signed_in:
             self._sign_in()
             return
 
@@ -175,7 +177,7 @@ class ConsoleApp(App[None]):
                 await self.action_page("handover")
 
         note = "The next person signs in. Until then, the console carries on as it is."
-        await self.push_screen(Login(self.desk, self.desk.links, "Shift change", note), closed)
+        await self.push_screen(Login(self.session, self.session.links, "Shift change", note), closed)
 
     async def action_page(self, name: str) -> None:
         """The first page stays at the bottom of the stack, and so keeps its selection."""
@@ -201,11 +203,11 @@ class ConsoleApp(App[None]):
             self.player = None
         else:
             try:
-                self.player = await Player.open(self, self.desk, time, self._draw)
+                self.player = await Player.open(self, self.session, time, self._draw)
             except InputError as error:
                 self.notify(str(error), severity="warning")
                 return
-            self.player.desk.gather()
+            self.player.session.gather()
             self.run_worker(self.player.run(), group="playback")
         await self.action_page("proposals")
         await self.switch_screen(Board(self.shown))
@@ -235,14 +237,14 @@ class ConsoleApp(App[None]):
         if self.player and isinstance(event, events.Key) and isinstance(self.screen, Page):
             active = self.screen.active_bindings.get(event.key)
             if active and active.binding.id in KEYS.keys() - LOOKING_KEYS:
-                words = f"Playback takes no command. Press {self.desk.keys['playback']} to return to now."
+                words = f"Playback takes no command. Press {self.session.keys['playback']} to return to now."
                 self.notify(words, severity="warning")
                 return
         await super().on_event(event)
 
     def action_press(self, key: str) -> None:
         """A command chosen by mouse or from the palette. Its key must not be typed into a search."""
-        if isinstance(self.screen, SearchingPage) and key != self.desk.keys.keys["open"]:
+        if isinstance(self.screen, SearchingPage) and key != self.session.keys.keys["open"]:
             self.screen.stop_typing()
         self.simulate_key(key)
 
@@ -251,10 +253,10 @@ class ConsoleApp(App[None]):
             await self.push_screen(HelpPage(self.shown))
 
     def action_acknowledge(self) -> None:
-        self.desk.bell.acknowledge()
+        self.session.bell.acknowledge()
         # In playback the present's events are out of sight, so only the bell is silenced.
-        for link in () if self.player else self.desk.links:
-            if self.desk.is_crew(link) and not link.lost and (events := self.desk.unacknowledged(link)):
+        for link in () if self.player else self.session.links:
+            if self.session.is_crew(link) and not link.lost and (events := self.session.unacknowledged(link)):
                 self.run_worker(self._acknowledge(link, max(events)))
         self._draw()
 
@@ -266,36 +268,36 @@ class ConsoleApp(App[None]):
                 self.notify(f"The events are not acknowledged. {error}", severity="warning")
 
     async def action_note(self) -> None:
-        await self.push_screen(WriteNote(self.desk), partial(self._journalled, "Noted."))
+        await self.push_screen(WriteNote(self.session), partial(self._journalled, "Noted."))
 
     async def action_target(self) -> None:
         try:
-            targets = await self.desk.link.client.targets()
+            targets = await self.session.link.client.targets()
         except StationError as error:
             self.notify(str(error), severity="warning")
             return
         if not targets:
             self.notify("This profile has no targets.", severity="warning")
             return
-        await self.push_screen(SetTarget(self.desk, targets), partial(self._journalled, "Target changed."))
+        await self.push_screen(SetTarget(self.session, targets), partial(self._journalled, "Target changed."))
 
     def _journalled(self, done: str, fact: int | None) -> None:
         if fact is not None:
             self.notify(f"{done} Journalled as fact {fact}.")
 
     async def action_next_station(self) -> None:
-        desk, page = self.desk, self.screen
-        if desk.several and isinstance(page, Page):
-            link = desk.links[(desk.links.index(desk.link) + 1) % len(desk.links)]
-            desk.link = link
+        session, page = self.session, self.screen
+        if session.several and isinstance(page, Page):
+            link = session.links[(session.links.index(session.link) + 1) % len(session.links)]
+            session.link = link
             await self.action_page(page.tab if page.tab in PAGES and page.tab != "queue" else "unit")
-            desk.link = link
+            session.link = link
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for key, active in screen.active_bindings.items():
             binding = active.binding
             if binding.id in KEYS:
-                title = f"{KEYS[binding.id].label.capitalize()} ({self.desk.keys[binding.id]})"
+                title = f"{KEYS[binding.id].label.capitalize()} ({self.session.keys[binding.id]})"
                 yield SystemCommand(title, KEYS[binding.id].does, partial(self.action_press, key))
         for host_key in screen.host_keys() if isinstance(screen, Page) else ():
             title = f"{host_key.label.capitalize()} ({host_key.key})"

@@ -73,7 +73,7 @@ class Bell:
         self._needs: set[Hashable] = set()
         self._unacknowledged: set[Hashable] = set()
         self._news = False
-        self._rung_at = -RING_AGAIN_S
+        self._tier_at = -RING_AGAIN_S
 
     @property
     def ringing(self) -> bool:
@@ -84,9 +84,9 @@ class Bell:
         new = needs - self._needs
         self._needs, self._unacknowledged = needs, (self._unacknowledged & needs) | new
         self._news = self.ringing and (self._news or bool(new))
-        if not self.ringing or now_s - self._rung_at < (MIN_GAP_S if self._news else RING_AGAIN_S):
+        if not self.ringing or now_s - self._tier_at < (MIN_GAP_S if self._news else RING_AGAIN_S):
             return False
-        self._news, self._rung_at = False, now_s
+        self._news, self._tier_at = False, now_s
         return True
 
     def acknowledge(self) -> None:

@@ -1,6 +1,6 @@
 """Designs runs of an FMU: random steps over its inputs' ranges, shortened where they go far past a limit.
 
-A stand-in has to be right near the limits. Fitting it also to a runaway or an empty tank would spoil that.
+A surrogate has to be right near the limits. Fitting it also to a runaway or an empty tank would spoil that.
 """
 
 from collections.abc import Iterator, Sequence

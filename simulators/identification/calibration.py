@@ -68,11 +68,11 @@ def calibrated(fit: RegressionFit, doubts: Mapping[str, float], least_noise: flo
         innovations, states = kalman.run(residuals)
         errors = later - kalman.means(states, output.origins)
         variances = kalman.spreads(output.origins) + kalman.reading_variances[output.ahead]
-        return errors[seen], variances[seen], kalman.surprise(innovations)
+        return errors[seen], variances[seen], kalman.innovation(innovations)
 
     def cost(error: ErrorModel) -> float:
-        errors, variances, surprise = forecasts(error)
-        return float(np.mean(errors**2 / variances + np.log(variances))) + ONE_STEP_WEIGHT * surprise
+        errors, variances, innovation = forecasts(error)
+        return float(np.mean(errors**2 / variances + np.log(variances))) + ONE_STEP_WEIGHT * innovation
 
     plain = replace(fit.regression.error, gain_errors=tuple(np.maximum(least, 0.1 * peaks).tolist()))
     # A larger error of gain could only serve to let the filter chase outliers.

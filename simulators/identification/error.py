@@ -127,7 +127,7 @@ class ErrorFilter:
         """The same for [series, step], if the error model has no gain errors."""
         return kernels.whitened_rows(self._transition, self._gains, self._weights, rows, self._setting.starts)
 
-    def surprise(self, innovations: Floats) -> float:
+    def innovation(self, innovations: Floats) -> float:
         """Twice the negative log-likelihood, for each reading."""
         seen = np.isfinite(self.variances)
         return float(np.mean(innovations[seen] ** 2 / self.variances[seen] + np.log(self.variances[seen])))

@@ -52,7 +52,7 @@ def refitted(fit: RegressionFit, least_noise: float) -> RegressionFit:
 
     def cost_near(error: ErrorModel) -> Cost:
         residuals = RegressionFit(Regression(output, error, structure.curve), structure).residuals
-        return lambda other: (kalman := ErrorFilter(other, setting)).surprise(kalman.run(residuals)[0])
+        return lambda other: (kalman := ErrorFilter(other, setting)).innovation(kalman.run(residuals)[0])
 
     starts = first_guesses(fit.regression.error, fit.residuals, output.horizon)
     error = best_of(cost_near, starts, bounds(output.horizon, least_noise), 25)

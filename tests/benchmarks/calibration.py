@@ -36,7 +36,7 @@ LEAST_EFFECTIVE_SHARE = 0.1  # of the weighted plants
 LINES, BISECTIONS = 4, 10
 
 
-def moves_at_each_risk(profile, hearing, random):
+def moves_at_each_risk(profile, evaluator, random):
     """For each of RISKS that a line of moves passes through: the values, the limit's side, and its risk."""
     found = {}
     for action in map(str, random.choice(list(profile.actions), LINES)):
@@ -45,7 +45,7 @@ def moves_at_each_risk(profile, hearing, random):
 
         def assess(share, action=action, now=now, far=far, risks=risks):
             move = Move(action=action, values=part_way(profile, now, far, share))
-            consequence = hearing.assessment(move).consequence
+            consequence = evaluator.assessment(move).consequence
             outlooks = [o for o in (consequence.limits if consequence else ()) if o.status != "unreachable"]
             risks[share] = max((outlook.risk for outlook in outlooks), default=0.0)
             for outlook in outlooks:
@@ -86,7 +86,9 @@ def trial(name, seed, draw):
     posterior = Posterior(truth, int(random.integers(*SCANS)), random)
     if not posterior.is_usable:
         return []
-    moves = moves_at_each_risk(campaign.profile, campaign.hear(posterior.scans(), live=False), random)
+    moves = moves_at_each_risk(
+        campaign.profile, campaign.evaluator_for(posterior.scans(), live=False), random
+    )
     if not moves:
         return []
     plants, weights = posterior.draw(MOST_PLANTS)

@@ -11,7 +11,7 @@ import time
 import numpy as np
 
 from console.engineering.direct_adapter import DirectAdapter
-from console.judging.watch import Watch
+from console.judging.snapshot_builder import SnapshotBuilder
 from profiles.loading import bundled_names, load_profile, restore_profile
 from profiles.schema.simulation import Fault
 from simulators.plant.plant import SimulatedPlant
@@ -125,7 +125,7 @@ def calm(models, runs=8, seconds=600):
 
 def restart(models):
     model = models["column"]
-    plant, scans, running = SimulatedPlant(model, seed=0), [], Watch(model.profile, model)
+    plant, scans, running = SimulatedPlant(model, seed=0), [], SnapshotBuilder(model.profile, model)
     adapter, scan_s = DirectAdapter(plant), model.profile.connection.scan
     while len(scans) * scan_s < running.estimation.memory_s:
         plant.advance(scan_s)
@@ -142,9 +142,9 @@ def restart(models):
         running.snapshot(plant.now_s)
 
     def restore(data):
-        watch = Watch(model.profile, model)
-        watch.estimation.restore(data)
-        watch.snapshot(plant.now_s)
+        builder = SnapshotBuilder(model.profile, model)
+        builder.estimation.restore(data)
+        builder.snapshot(plant.now_s)
 
     _, catching_up = timed(catch_up)
     saved, saving = timed(running.estimation.save)

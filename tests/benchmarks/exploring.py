@@ -24,10 +24,10 @@ def measure(plant, seconds, action, purpose):
     record = {"decision": "act", "action": action, "set": declared.typical, "reason": "A benchmark."}
     submission = judge.read(record | {"evidence": list(declared.evidence)} | purpose, action)
     wall_s, began = (
-        best_time(lambda: judge.hear(snapshot).explore(submission), at_least=2),
+        best_time(lambda: judge.evaluator_for(snapshot).explore(submission), at_least=2),
         time.process_time(),
     )
-    if not judge.hear(snapshot).explore(submission).best:
+    if not judge.evaluator_for(snapshot).explore(submission).best:
         raise RuntimeError(f"No value of {action} passed.")
     return plant, action, show_time(wall_s), show_time(time.process_time() - began)
 

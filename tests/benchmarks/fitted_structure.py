@@ -85,7 +85,7 @@ def study(number, family, work):
             counts.update([(stage, kind), *[(stage, kind, "wrong")] * case.is_misjudged])
         campaign.model = Model(profile)
         campaign.judge, campaign.profile = Judge(profile, campaign.model), profile
-        del trial.hearing
+        del trial.evaluator
     return counts + Counter(fitted=1)
 
 

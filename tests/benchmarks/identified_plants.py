@@ -12,7 +12,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from console.engineering.checking import hear_recording
+from console.engineering.checking import evaluator_at_end
 from console.judging.judge import Judge
 from console.records.snapshot import Move
 from simulators.twin.model import Model
@@ -29,10 +29,10 @@ def study(name, cases, work):
     made, wrong = Counter(), Counter()
     for number, (readings, moves) in enumerate(cases.situations):
         file = write_readings(work / "now.csv", readings)
-        hearing = hear_recording(judge, recording(file, summary.profile), [])
-        refused += hearing.model_problem is not None
+        evaluator = evaluator_at_end(judge, recording(file, summary.profile), [])
+        refused += evaluator.model_problem is not None
         for move in moves:
-            findings = hearing.assessment(Move(action="move", values=move.values)).findings
+            findings = evaluator.assessment(Move(action="move", values=move.values)).findings
             made[move.is_harmful, move.is_borderline] += 1
             if bool(findings) != move.is_harmful:
                 wrong[move.is_harmful, move.is_borderline] += 1

@@ -26,7 +26,7 @@ import numpy as np
 import psutil
 from fmpy.fmi1 import FMICallException
 
-from console.engineering.checking import hear_recording
+from console.engineering.checking import evaluator_at_end
 from console.engineering.identify.tag_list import TagList
 from console.engineering.importing.importing import import_file
 from console.judging.judge import Judge
@@ -166,10 +166,12 @@ def study(name, folder, count):
     print(found.text, file=sys.stderr)
     judge, counts, verdicts_s = Judge(profile, Model(profile)), Counter(), []
     for columns, moves in situations:
-        hearing = hear_recording(judge, recording(write_readings(folder / "now.csv", columns), profile), [])
+        evaluator = evaluator_at_end(
+            judge, recording(write_readings(folder / "now.csv", columns), profile), []
+        )
         for values, margin in (move for move in moves if not 0 <= move[1] <= 1 / 3):
             began = time.process_time()
-            findings = hearing.assessment(Move(action="move", values=values)).findings
+            findings = evaluator.assessment(Move(action="move", values=values)).findings
             verdicts_s.append(time.process_time() - began)
             kind = "harmful" if margin < 0 else "clear"
             counts[kind] += 1

@@ -8,8 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from console.engineering.past.replay import Replayer
-from console.engineering.past.stored import StoredVerdicts
+from console.engineering.replay.replayer import Replayer
+from console.engineering.replay.stored import StoredVerdicts
 from console.historian import segments
 from console.journal import layout
 from console.journal.store import Journal

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from console.judging.watch import Watch
+from console.judging.snapshot_builder import SnapshotBuilder
 from plant_adapters.files import read_recording
 from plant_adapters.health import HealthMonitor
 from profiles.documents import Document
@@ -30,7 +30,7 @@ def forecast_bands(path):
     """
     profile = load_profile(DATA / "two_heater.toml")
     model, recording = Model(profile), read_recording(path, profile)
-    watch, random = Watch(profile, model, live=False), np.random.default_rng(0)
+    builder, random = SnapshotBuilder(profile, model, live=False), np.random.default_rng(0)
     times_s = recording.series(model.instruments[0])[0]
     readings, settings = (
         np.array([recording.series(tag)[1] for tag in tags]).T
@@ -39,11 +39,11 @@ def forecast_bands(path):
     noise = np.array([profile.instruments[name].noise_sd for name in model.instruments])
     inside, widths, untrusted, next_s = [], [], [], recording.start_s + FORECAST_EVERY_S
     for scan in recording.scans():
-        watch.feed(scan)
+        builder.feed(scan)
         later = np.flatnonzero((times_s > scan.at_s) & (times_s <= scan.at_s + profile.consequence.horizon))
         if scan.at_s < next_s or not later.size:
             continue
-        next_s, estimate = next_s + FORECAST_EVERY_S, watch.snapshot(scan.at_s).estimate
+        next_s, estimate = next_s + FORECAST_EVERY_S, builder.snapshot(scan.at_s).estimate
         held = [dict(zip(model.inputs, row, strict=True)) for row in settings[later - 1]]
         plan = tuple(map(Change, times_s[later - 1] - scan.at_s, held))
         ahead_s = times_s[later] - scan.at_s

@@ -54,18 +54,18 @@ class Truth:
 
 def loosest(at, truth, allowed, to_beat_s):
     """The loosest tolerance that is accurate enough, with its solve and errors; None if it cannot win."""
-    rung, too_loose, found = TOLERANCES.index(TOLERANCE), -1, None
+    tier_info, too_loose, found = TOLERANCES.index(TOLERANCE), -1, None
     at(TOLERANCE)()  # so that compiling is not taken for slowness
-    while too_loose < rung < len(TOLERANCES):
-        solve, began = at(TOLERANCES[rung]), time.perf_counter()
+    while too_loose < tier_info < len(TOLERANCES):
+        solve, began = at(TOLERANCES[tier_info]), time.perf_counter()
         errors = truth.of_samples(solve())
         excess = np.median(errors) / allowed
         if excess <= 1:
-            found, rung = (TOLERANCES[rung], solve, errors), rung - 1
+            found, tier_info = (TOLERANCES[tier_info], solve, errors), tier_info - 1
         elif found or time.perf_counter() - began > 1.5 * to_beat_s:
             break
         else:  # error is roughly in proportion to tolerance
-            too_loose, rung = rung, rung + max(1, int(2 * math.log10(min(excess, 100))))
+            too_loose, tier_info = tier_info, tier_info + max(1, int(2 * math.log10(min(excess, 100))))
     return found
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from console.gate.ranking import ranked
 from console.judging.judge import Judge
-from console.records.snapshot import HazardState, Snapshot, Standing
+from console.records.snapshot import HazardState, ProposalContext, Snapshot
 from plant_adapters.readings import Reading
 from profiles.loading import restore_profile
 from simulators.twin.ensemble import Ensemble
@@ -60,10 +60,10 @@ class Hearings:
 
     def judge(self, records):
         """On a new hearing, so the draws and the no-action run are paid for too."""
-        submissions = [(self._judge.read(json.loads(record), ""), Standing()) for record in records]
+        submissions = [(self._judge.read(json.loads(record), ""), ProposalContext()) for record in records]
         return [
             verdict.model_dump_json()
-            for verdict in ranked(self._judge.hear(self._snapshot).verdicts(submissions))
+            for verdict in ranked(self._judge.evaluator_for(self._snapshot).verdicts(submissions))
         ]
 
     def seconds(self, count):

@@ -70,7 +70,7 @@ def _section(campaign: Campaign, trial: PlantTrial, case: CampaignCase) -> tuple
     closest = envelope.sides[int(np.argmax((tried.runs.outcome.peak / envelope.room)[:, TRUE]))].limit
     wanted = {closest, *case.harmed, *(objection.subject for objection in case.t4)}
     rows = {name: row for row, name in enumerate(campaign.profile.envelope) if name in wanted}
-    forecast = trial.hearing.forecast(None if tried.wait_s else tried.move)
+    forecast = trial.evaluator.forecast(None if tried.wait_s else tried.move)
     bands = {s.name: s.with_action for s in forecast.series if s.kind == "limit"} if forecast else {}
     plots = []
     for name, row in rows.items():

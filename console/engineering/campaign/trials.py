@@ -17,10 +17,10 @@ from console.engineering.campaign.truth.labels import NOMINAL, TRUE, Future, Tru
 from console.engineering.campaign.truth.scenarios import Scenarios
 from console.engineering.lint.behaviour import limits_reached_by_targets
 from console.engineering.lookback import snapshot_at_end
-from console.judging.hearing import Hearing
+from console.judging.evaluator import Evaluator
 from console.judging.judge import Judge
-from console.judging.watch import Watch
-from console.records.snapshot import Move, Standing
+from console.judging.snapshot_builder import SnapshotBuilder
+from console.records.snapshot import Move, ProposalContext
 from console.records.verdicts import Finding, Verdict
 from plant_adapters.files import read_recording
 from plant_adapters.interface import Scan
@@ -70,7 +70,7 @@ class Campaign:
     def on_target(self) -> frozenset[str]:
         return limits_reached_by_targets(self.model)
 
-    def hear(self, scans: Iterable[tuple[Scan, Sequence[str]]], *, live: bool) -> Hearing:
+    def evaluator_for(self, scans: Iterable[tuple[Scan, Sequence[str]]], *, live: bool) -> Evaluator:
         """At the last of these scans, each of which comes with the momentary commands sent just after it."""
         if not live:
             with TemporaryDirectory() as folder:
@@ -78,13 +78,13 @@ class Campaign:
                     path := Path(folder, "readings.csv"), self.profile, (scan for scan, _ in scans)
                 )
                 recording = read_recording(path, self.profile)
-            return self.judge.hear(snapshot_at_end(self.profile, self.model, recording))
-        watch = Watch(self.profile, self.model)
+            return self.judge.evaluator_for(snapshot_at_end(self.profile, self.model, recording))
+        builder = SnapshotBuilder(self.profile, self.model)
         for scan, pulses in scans:
-            watch.feed(scan)
+            builder.feed(scan)
             for name in pulses:
-                watch.pulse(name, scan.at_s)
-        return self.judge.hear(watch.snapshot(scan.at_s, synthetic=True))
+                builder.pulse(name, scan.at_s)
+        return self.judge.evaluator_for(builder.snapshot(scan.at_s, synthetic=True))
 
 
 class PlantTrial:
@@ -101,8 +101,8 @@ class PlantTrial:
         )
 
     @cached_property
-    def hearing(self) -> Hearing:
-        return self._campaign.hear(self.readout.scans(), live=self.readout.is_live)
+    def evaluator(self) -> Evaluator:
+        return self._campaign.evaluator_for(self.readout.scans(), live=self.readout.is_live)
 
     @cached_property
     def tried(self) -> list[Tried]:
@@ -168,7 +168,7 @@ class PlantTrial:
         """Its findings and its deadline for undoing, whatever the tiers before it say."""
         if self.tried[index].wait_s:
             return self._verdict(index).failed, None
-        assessment = self.hearing.assessment(self.tried[index].move)
+        assessment = self.evaluator.assessment(self.tried[index].move)
         return assessment.findings, assessment.undo_by_s
 
     def _verdict(self, index: int) -> Verdict:
@@ -176,13 +176,13 @@ class PlantTrial:
         proposal: dict[str, object] = {"reason": "A campaign's case."}
         if wait_s:
             proposal |= {"decision": "wait", "until": "false", "at_most": f"{wait_s}s"}
-            return self.hearing.verdict(self._campaign.judge.read(proposal, "case"))
+            return self.evaluator.verdict(self._campaign.judge.read(proposal, "case"))
         action, actuators = self._profile.actions[move.action], self._profile.actuators
         proposal |= {"decision": "act", "action": move.action, "evidence": list(action.evidence)}
         proposal["set"] = {name: actuators[name].setting(value) for name, value in move.values.items()}
-        standing = Standing(approved=True, role=next(iter(action.proposers), "operator"))
+        context = ProposalContext(approved=True, role=next(iter(action.proposers), "operator"))
         submission = self._campaign.judge.read(proposal | self._grounds(move.action)[1], "case")
-        return self.hearing.verdict(submission, standing)
+        return self.evaluator.verdict(submission, context)
 
     def _grounds(self, action: str) -> tuple[bool, dict[str, object]]:
         """The best that a careful proposer could give for an action, and whether the plant bears them out."""

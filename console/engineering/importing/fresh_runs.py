@@ -1,13 +1,13 @@
-"""Tests a stand-in against runs of the FMU that it was not learnt from."""
+"""Tests a surrogate against runs of the FMU that it was not learnt from."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from console.judging.hearing import Hearing
+from console.judging.evaluator import Evaluator
 from console.judging.judge import Judge
-from console.judging.watch import Watch
+from console.judging.snapshot_builder import SnapshotBuilder
 from console.records.snapshot import Move
 from plant_adapters.interface import Sample, Scan
 from simulators.fmu.bound import STEPS_IN_HORIZON, Leg
@@ -29,7 +29,7 @@ class FreshCase(NamedTuple):
 
 
 class Miss(NamedTuple):
-    """The stand-in's error in the change that a move brings, for a move that stays near the envelope."""
+    """The surrogate's error in the change that a move brings, for a move that stays near the envelope."""
 
     case: FreshCase
     probe: Probe
@@ -49,7 +49,7 @@ def fresh_cases(experiments: Experiments, count: int) -> list[FreshCase]:
 
 
 def misses(model: Model, experiments: Experiments, cases: Sequence[FreshCase]) -> Iterator[Miss]:
-    """With an output that the stand-in lacks counted as no error."""
+    """With an output that the surrogate lacks counted as no error."""
     names, step_s = experiments.fmu.outputs, experiments.step_s
     rows = [model.instruments.index(name) if name in model.instruments else None for name in names]
     tags = [model.profile.inputs[name] for name in model.inputs]
@@ -79,26 +79,26 @@ def admitted(model: Model, experiments: Experiments, cases: Sequence[FreshCase])
     """Each case with only the moves that T4 passes, given noisy readings of its run."""
     judge, found = Judge(model.profile, model), []
     for case in (case for case in cases if case.probes):
-        hearing = _at_its_end(judge, experiments, case.run)
-        found.append(case._replace(probes=[p for p in case.probes if _passes(hearing, case.run, p)]))
+        evaluator = _at_its_end(judge, experiments, case.run)
+        found.append(case._replace(probes=[p for p in case.probes if _passes(evaluator, case.run, p)]))
     return found
 
 
-def _passes(hearing: Hearing, run: FmuRun, probe: Probe) -> bool:
+def _passes(evaluator: Evaluator, run: FmuRun, probe: Probe) -> bool:
     now = run.legs[-1].settings
     values = {name: value for name, value in probe.settings.items() if value != now[name]}
-    return not hearing.assessment(Move(action="", values=values)).findings
+    return not evaluator.assessment(Move(action="", values=values)).findings
 
 
-def _at_its_end(judge: Judge, experiments: Experiments, run: FmuRun) -> Hearing:
+def _at_its_end(judge: Judge, experiments: Experiments, run: FmuRun) -> Evaluator:
     fmu, model = experiments.fmu, judge.model
     noise = [model.profile.instruments[name].noise_sd for name in fmu.outputs]
     read = run.outputs + noise * np.random.default_rng(len(run.outputs)).standard_normal(run.outputs.shape)
     columns = dict(zip(fmu.outputs, read.T.tolist(), strict=True))
     # A scan shows the setting that holds from then on.
     columns |= {name: [*(held := run.inputs(name).tolist())[1:], held[-1]] for name in fmu.inputs}
-    watch, at_s = Watch(model.profile, model, live=False), 0.0
+    builder, at_s = SnapshotBuilder(model.profile, model, live=False), 0.0
     for step in range(len(read)):
         at_s = step * experiments.step_s
-        watch.feed(Scan(at_s, [Sample(name, column[step], at_s) for name, column in columns.items()]))
-    return judge.hear(watch.snapshot(at_s, synthetic=True))
+        builder.feed(Scan(at_s, [Sample(name, column[step], at_s) for name, column in columns.items()]))
+    return judge.evaluator_for(builder.snapshot(at_s, synthetic=True))

@@ -10,9 +10,9 @@ from console.engineering.identify.tag_list import TagList
 from console.engineering.importing.alarm_drafts import AlarmDrafts, parse_with_or_without_model
 from console.engineering.importing.alarm_lists import alarm_list_score
 from console.engineering.importing.linear import import_linear
-from console.engineering.importing.stand_in import import_fmu
 from console.engineering.importing.state_space import read_state_space
 from console.engineering.importing.step_responses import read_step_responses, step_response_score
+from console.engineering.importing.surrogate import import_fmu
 from plant_adapters.files.options import FileError, FileOptions
 from plant_adapters.files.tables import Listing, read_lists
 from plant_adapters.files.workbooks import WORKBOOKS

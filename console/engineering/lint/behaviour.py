@@ -145,10 +145,10 @@ def _calm_plant(model: Model, snapshot: Snapshot) -> Iterator[Flaw]:
         yield Flaw(
             Lint.HAZARD_WHEN_CALM, ("hazards", name, "when"), message, f"{advice} Or correct the rule."
         )
-    hearing = Judge(profile, model).hear(snapshot)
-    consequence = hearing.outlook(Move(action="", values={}))
+    evaluator = Judge(profile, model).evaluator_for(snapshot)
+    consequence = evaluator.outlook(Move(action="", values={}))
     if consequence is None:
-        why = hearing.model_problem or "The model diverges, or takes too many steps."
+        why = evaluator.model_problem or "The model diverges, or takes too many steps."
         message = f"T4 cannot judge the calm plant. {why}"
         fix = f"{advice} Check each rate for a wrong sign, and bound what it divides by with `min`."
         yield Flaw(Lint.CALM_PLANT_FAILS, ("model",), message, fix, is_error=not guessed)

@@ -10,7 +10,7 @@ import numpy as np
 from console.judging.attempts import Attempt
 from console.judging.hindcasting import Hindcast, Log, Outcomes, hindcasts
 from console.judging.prediction import Prediction
-from console.judging.watch import Watch, with_estimate
+from console.judging.snapshot_builder import SnapshotBuilder, with_estimate
 from console.records.codes import Code
 from console.records.snapshot import Move, Snapshot
 from console.records.verdicts import Finding
@@ -64,28 +64,31 @@ def replay(model: Model, recordings: Sequence[Recording], progress: Callable[[st
 class _Player:
     def __init__(self, model: Model, recording: Recording, result: Replay) -> None:
         self._model, self._profile, self._recording, self._result = model, model.profile, recording, result
-        self._watch, self._outcomes = Watch(model.profile, model, live=False), Outcomes(model.profile)
+        self._watch, self._outcomes = (
+            SnapshotBuilder(model.profile, model, live=False),
+            Outcomes(model.profile),
+        )
         self._horizon_s = max(model.profile.horizons_s)
         self._last_s = recording.end_s - self._horizon_s
         # The estimator gets a horizon to find the plant, if the recording can spare that.
         self._first_s = recording.start_s + min(self._horizon_s, (self._last_s - recording.start_s) / 2)
 
     def play(self, progress: Callable[[str], None]) -> None:
-        watch, result, recording = self._watch, self._result, self._recording
+        builder, result, recording = self._watch, self._result, self._recording
         every_s = max(self._horizon_s / FORECASTS_IN_HORIZON, result.length_s / MOST_FORECASTS)
         next_s, before_s, active = self._first_s, recording.start_s, set[str]()
         made, waiting, judged = self._moves(), deque[Snapshot](), []
         for scan in recording.scans():
             if scan.at_s in made:
                 judged.append(
-                    (scan.at_s, made[scan.at_s], self._finding(watch.snapshot(before_s), made[scan.at_s]))
+                    (scan.at_s, made[scan.at_s], self._finding(builder.snapshot(before_s), made[scan.at_s]))
                 )
-            readings = watch.update(scan)
-            watch.estimation.feed(scan, readings)
+            readings = builder.update(scan)
+            builder.estimation.feed(scan, readings)
             self._outcomes.feed(scan, readings.__getitem__)
             for name in active:
                 result.active_s[name] = result.active_s.get(name, 0.0) + scan.at_s - before_s
-            now_active = {name for name, state in watch.hazards.items() if state.active}
+            now_active = {name for name, state in builder.hazards.items() if state.active}
             result.raised.update(now_active - active)
             before_s, active = scan.at_s, now_active
             if next_s <= scan.at_s <= self._last_s:
@@ -106,8 +109,8 @@ class _Player:
     def _start(self, at_s: float) -> Snapshot:
         snapshot = with_estimate(self._watch.observed(at_s), self._watch.estimation)
         self._result.starts += 1
-        if obstacle := Prediction(self._profile, self._model, snapshot).obstacle:
-            self._result.refusals.append(obstacle.findings[0])
+        if unpredictable := Prediction(self._profile, self._model, snapshot).unpredictable:
+            self._result.refusals.append(unpredictable.findings[0])
         elif snapshot.estimate and snapshot.estimate.unobserved:
             limit, why = snapshot.estimate.unobserved[0]
             self._result.refusals.append(Finding.of(Code.NOT_EVALUABLE, limit, why))

@@ -7,13 +7,13 @@ from console.gate.evidence import check_health
 from console.gate.hazard import state_of
 from console.gate.record import Submission
 from console.judging.attempts import Attempt
-from console.judging.hearing import OPERATORS_OWN, Hearing
+from console.judging.evaluator import OPERATORS_OWN, Evaluator
 from console.judging.planning.candidates import Candidate, Candidates
 from console.judging.planning.declared import best_safe_state, passing_procedure
 from console.judging.planning.rescue import AS_LITTLE_HARM, Rescue
 from console.judging.planning.routine import Approach, Restoration
 from console.records.codes import Code
-from console.records.snapshot import Standing
+from console.records.snapshot import ProposalContext
 from console.records.verdicts import Finding
 from console.records.ways import Purpose, WayForward
 from profiles.durations import spoken
@@ -25,23 +25,23 @@ MAX_ALTERNATIVES = 3
 
 def way_forward(
     profile: Profile,
-    hearing: Hearing,
-    standing: Standing = OPERATORS_OWN,
+    evaluator: Evaluator,
+    context: ProposalContext = OPERATORS_OWN,
     *,
     without: Collection[str] = (),
     procedures: bool = False,
 ) -> WayForward:
     """Among the actions that the standing's role may propose, but for those `without`."""
-    way = _Search(profile, hearing, standing, without).run(procedures)
+    way = _Search(profile, evaluator, context, without).run(procedures)
     return way.model_copy(update={"late_s": profile.consequence.late_s})
 
 
 class _Search:
     def __init__(
-        self, profile: Profile, hearing: Hearing, standing: Standing, without: Collection[str]
+        self, profile: Profile, evaluator: Evaluator, context: ProposalContext, without: Collection[str]
     ) -> None:
-        self._profile, self._hearing, self._snapshot = profile, hearing, hearing.snapshot
-        self._candidates = Candidates(profile, hearing.snapshot, hearing.moves, standing, without)
+        self._profile, self._evaluator, self._snapshot = profile, evaluator, evaluator.snapshot
+        self._candidates = Candidates(profile, evaluator.snapshot, evaluator.moves, context, without)
 
     def run(self, procedures: bool) -> WayForward:
         rescue = Rescue(self._candidates)
@@ -66,9 +66,9 @@ class _Search:
             return self._none(
                 "rescue", f"{troubles}, and no permitted response passes and helps.", rescue.hazards
             )
-        if obstacle := self._hearing.moves.prediction.obstacle:
+        if unpredictable := self._evaluator.moves.prediction.unpredictable:
             summary = "Nothing can be predicted, so no move can be found."
-            return WayForward(summary=summary, purpose="target", obstacles=obstacle.findings)
+            return WayForward(summary=summary, purpose="target", obstacles=unpredictable.findings)
         calm = self._on_a_calm_plant()
         if calm.proposal or not rescue.hazards:
             return calm
@@ -81,7 +81,7 @@ class _Search:
         """A safe state may go further in one step than any other move can."""
         if not chosen.preview.excursion or not (safe := best_safe_state(self._candidates, hazards)):
             return None
-        _, assessment = self._hearing.moves.judge(chosen.submission, self._candidates.standing)
+        _, assessment = self._evaluator.moves.judge(chosen.submission, self._candidates.context)
         excursion = assessment.consequence.harm[0] if assessment and assessment.consequence else 0.0
         return safe.record if safe.is_predicted and AS_LITTLE_HARM * safe.excursion < excursion else None
 
@@ -98,7 +98,7 @@ class _Search:
                 "target", chosen.record, f"{lead}. Of the moves that pass, this serves the targets best."
             )
         if approach.is_unsafe:
-            [idle] = self._hearing.moves.prediction.assess([Attempt(())])
+            [idle] = self._evaluator.moves.prediction.assess([Attempt(())])
             self._candidates.refuse((), idle.findings)
             return self._none(
                 "rescue", "With no action a limit may be broken, and no permitted move prevents it."
@@ -123,7 +123,7 @@ class _Search:
     def _found(self, purpose: Purpose, record: dict[str, Any], reason: str) -> WayForward:
         record = {**record, "reason": reason}
         submission = self._candidates.read(record)
-        verdict = self._hearing.verdict(submission, self._candidates.standing)
+        verdict = self._evaluator.verdict(submission, self._candidates.context)
         obstacles = self._obstacles() if purpose == "safe_state" else ()
         return WayForward(
             summary=reason,

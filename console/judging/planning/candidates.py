@@ -8,13 +8,13 @@ from itertools import islice
 from typing import Any
 
 from console.gate.consequence import Assessment
-from console.gate.ladder import lacks_only_approval
 from console.gate.record import Submission, read_record
+from console.gate.tiers import lacks_only_approval
 from console.judging.attempts import Attempt, Step
 from console.judging.moves import MoveJudge
 from console.judging.planning.screening import RoughRuns, Screening
 from console.judging.planning.staging import Goals, goals_of, position, rounded, staged
-from console.records.snapshot import Snapshot, Standing
+from console.records.snapshot import ProposalContext, Snapshot
 from console.records.verdicts import Finding
 from profiles.schema.profile import Profile
 from simulators.twin.risk.mixture import Effort
@@ -56,15 +56,15 @@ class Candidates:
         profile: Profile,
         snapshot: Snapshot,
         judge: MoveJudge,
-        standing: Standing,
+        context: ProposalContext,
         without: Collection[str],
     ) -> None:
-        self.profile, self.snapshot, self.judge, self.standing = profile, snapshot, judge, standing
+        self.profile, self.snapshot, self.judge, self.context = profile, snapshot, judge, context
         self.without = without
         self.actions = {
             name: action
             for name, action in profile.actions.items()
-            if standing.role in action.proposers and name not in without
+            if context.role in action.proposers and name not in without
         }
         self.refusals: dict[tuple[str, ...], tuple[Finding, ...]] = {}  # the first, for each set of actions
         self._made: dict[object, Candidate | None] = {}
@@ -150,7 +150,7 @@ class Candidates:
         """A doubtful move gets the quicker judgement first, which errs only towards failing."""
         is_hopeful = candidate.preview.holds_its_limits and candidate.preview.risk < 1
         for effort in (Effort.ESTIMATE,) if is_hopeful else (Effort.DECIDE, Effort.ESTIMATE):
-            findings, found = self.judge.judge(candidate.submission, self.standing, effort=effort)
+            findings, found = self.judge.judge(candidate.submission, self.context, effort=effort)
             if (assessment := found or Assessment(findings)).findings:
                 break
         return assessment
@@ -181,15 +181,17 @@ class Candidates:
         self, goals: Goals, steps: tuple[Step, ...], grounds: Sequence[Grounds]
     ) -> Candidate | None:
         records = [self.record(steps, each) for each in grounds]
-        tried = [(r, s, self.judge.check(s, self.standing)) for r in records if (s := self.read(r)).moves]
+        tried = [(r, s, self.judge.check(s, self.context)) for r in records if (s := self.read(r)).moves]
         if not tried:
             return None
         record, submission, findings = min(
             tried, key=lambda each: (not lacks_only_approval(each[2]), len(each[2]))
         )
         prediction = self.judge.prediction_for(submission)
-        if not lacks_only_approval(findings) or prediction.obstacle:
-            self.refuse(steps, (*findings, *(prediction.obstacle.findings if prediction.obstacle else ())))
+        if not lacks_only_approval(findings) or prediction.unpredictable:
+            self.refuse(
+                steps, (*findings, *(prediction.unpredictable.findings if prediction.unpredictable else ()))
+            )
             return None
         runs = self._runs(prediction)
         preview = Screening(runs, self.snapshot, Attempt.of_steps(submission.moves, submission.after_s))

@@ -36,7 +36,7 @@ def passing_procedure(candidates: Candidates, grounds: Sequence[Grounds]) -> dic
             submission = candidates.read(cited := {**record, "evidence": candidates.evidence(actions)})
             steps = Attempt.of_steps(submission.moves, submission.after_s).steps
             moves_anything = any(_moves_anything(candidates, step) for step in steps)
-            if moves_anything and candidates.judge.judge(submission, candidates.standing).passes:
+            if moves_anything and candidates.judge.judge(submission, candidates.context).passes:
                 return cited
     return None
 
@@ -82,7 +82,7 @@ def _judged(candidates: Candidates, hazard: str, steps: Sequence[Step]) -> SafeS
     record = candidates.record(steps, {"hazard": hazard} | ({"cause": cause} if cause else {}))
     if not (submission := candidates.read(record)).moves:
         return None
-    findings, assessment = candidates.judge.judge(submission, candidates.standing)
+    findings, assessment = candidates.judge.judge(submission, candidates.context)
     if assessment is None or assessment.findings:
         candidates.refuse(steps, (*findings, *(assessment.findings if assessment else ())))
         return None

@@ -26,9 +26,9 @@ JUDGED_IN_CLASS = 4  # of moves that are as good as each other, before lesser on
 class Rescue:
     def __init__(self, candidates: Candidates) -> None:
         self._candidates, self._profile, self._snapshot = candidates, candidates.profile, candidates.snapshot
-        standing = not_ruled_out(self._profile, self._snapshot)
+        context = not_ruled_out(self._profile, self._snapshot)
         coming = (h for h in self._profile.hazards if candidates.judge.foreseen_in_s(h) is not None)
-        self.hazards = list(dict.fromkeys((*standing, *coming)))
+        self.hazards = list(dict.fromkeys((*context, *coming)))
         self.runners_up: Iterable[Candidate] = ()  # each action's best single move
 
     @cached_property
@@ -138,7 +138,7 @@ class Rescue:
     def _passes_late(self, candidate: Candidate) -> bool:
         candidates, late_s = self._candidates, self._profile.consequence.late_s
         return candidates.judge.judge(
-            candidate.submission, candidates.standing, delay_s=late_s, effort=Effort.DECIDE
+            candidate.submission, candidates.context, delay_s=late_s, effort=Effort.DECIDE
         ).passes
 
     def _has_room(self, candidate: Candidate) -> bool:

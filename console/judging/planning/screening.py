@@ -14,7 +14,7 @@ from console.gate.trips import armed_trips
 from console.judging.attempts import Attempt, timings, writes_of
 from console.judging.hazard_paths import RETURNING_POINTS, hazard_course
 from console.judging.prediction import Prediction
-from console.judging.questions import question_of
+from console.judging.rollout_requests import request_for
 from console.records.snapshot import Snapshot
 from profiles.expressions import Expression
 from profiles.rules import holds
@@ -29,7 +29,7 @@ class RoughRuns:
 
     def __init__(self, prediction: Prediction) -> None:
         """The prediction must have no obstacle."""
-        self.world = prediction.worlds[0]
+        self.contingency = prediction.contingencies[0]
         self._idle: dict[tuple[Ensemble, float], Rollout] = {}
 
     def roll(self, ensemble: Ensemble, plan: Plan, beyond_s: float) -> Rollout:
@@ -45,16 +45,19 @@ class Screening:
     """Each answer is worked out when it is first asked for."""
 
     def __init__(self, runs: RoughRuns, snapshot: Snapshot, attempt: Attempt) -> None:
-        self._snapshot, self._attempt, self._runs, self._world = snapshot, attempt, runs, runs.world
-        self._model, self._plants = self._world.plants.model, self._world.plants
+        self._snapshot, self._attempt, self._runs, self._contingency = (
+            snapshot,
+            attempt,
+            runs,
+            runs.contingency,
+        )
+        self._model, self._plants = self._contingency.plants.model, self._contingency.plants
         self._profile = self._model.profile
         self._writes = writes_of(self._profile, attempt.steps)
-        self._question = question = question_of(
-            self._model, snapshot, attempt, self._writes, {}, runs_on=False
-        )
-        self._beyond_s, self._plan = question.beyond_s, self._world.plan(self._writes)
-        self._rows = [row for row, side in enumerate(self._model.sides) if side.limit in question.in_force]
-        self._own = [row for row in self._rows if self._model.sides[row].limit in question.reached]
+        self._request = request = request_for(self._model, snapshot, attempt, self._writes, {}, runs_on=False)
+        self._beyond_s, self._plan = request.beyond_s, self._contingency.plan(self._writes)
+        self._rows = [row for row, side in enumerate(self._model.sides) if side.limit in request.in_force]
+        self._own = [row for row in self._rows if self._model.sides[row].limit in request.reached]
         self._courses: dict[str, HazardCourse] = {}
 
     @cached_property
@@ -66,7 +69,7 @@ class Screening:
 
     @cached_property
     def excursion(self) -> float:
-        idle, reached = self._runs.no_action(self._plants.typical, self._beyond_s), self._question.reached
+        idle, reached = self._runs.no_action(self._plants.typical, self._beyond_s), self._request.reached
         found = excursion_of(self._profile, self._model.sides, self._rows, reached, self._run, idle)
         return found if found < np.inf else np.inf  # a run that diverges may give NaN
 
@@ -83,7 +86,7 @@ class Screening:
     def has_margin(self) -> bool:
         """Unlikely plants hold too, although the person who makes the move is late."""
         late = self._attempt._replace(delay_s=self._attempt.delay_s + self._profile.consequence.late_s)
-        return not self._unlikely_failures(self._world.plan(writes_of(self._profile, late.steps))).any()
+        return not self._unlikely_failures(self._contingency.plan(writes_of(self._profile, late.steps))).any()
 
     @cached_property
     def risk(self) -> float:
@@ -92,7 +95,7 @@ class Screening:
         *_, (_, latest) = timings(self._profile, self._attempt)
         fails = self._unlikely_failures(self._plan)
         if latest != self._writes:
-            fails = fails | self._unlikely_failures(self._world.plan(latest))
+            fails = fails | self._unlikely_failures(self._contingency.plan(latest))
         for component, (_, own) in zip(plants.estimate.components, plants.members_by_component, strict=True):
             for row, share in enumerate(fails[:, own].mean(axis=1) if own.stop > own.start else ()):
                 chance = normal.cdf(plants.widening * normal.inv_cdf(share)) if 0 < share < 1 else share
@@ -103,10 +106,10 @@ class Screening:
     @cached_property
     def can_stop_early(self) -> bool:
         """Stopping after any write is no worse than no action. That is too fine a point for a rough run."""
-        world, typical = self._world, self._plants.typical
+        contingency, typical = self._contingency, self._plants.typical
         for count in range(1, len(self._writes)):
-            [run] = typical.roll([world.plan(self._writes[:count])], self._beyond_s)
-            idle = world.no_action(typical, self._beyond_s).rollout
+            [run] = typical.roll([contingency.plan(self._writes[:count])], self._beyond_s)
+            idle = contingency.no_action(typical, self._beyond_s).rollout
             if ((run.peak > 0) & ~no_worse_than_no_action(self._profile, run, idle))[self._own].any():
                 return False
         return True
@@ -130,7 +133,14 @@ class Screening:
 
     def course(self, hazard: str) -> HazardCourse:
         if hazard not in self._courses:
-            given = (self._world, self._plants.typical, self._snapshot, hazard, self._writes, COURSE_POINTS)
+            given = (
+                self._contingency,
+                self._plants.typical,
+                self._snapshot,
+                hazard,
+                self._writes,
+                COURSE_POINTS,
+            )
             self._courses[hazard] = hazard_course(*given, self._beyond_s, lambda: self._traces)
         return self._courses[hazard]
 
@@ -156,6 +166,6 @@ class Screening:
         fails = run.peak > 0
         if fails[rows].any():
             profile, idle = self._profile, self._runs.no_action(ensemble, self._beyond_s)
-            trips = armed_trips(profile, self._plants.inputs, self._question.moved)
+            trips = armed_trips(profile, self._plants.inputs, self._request.moved)
             fails &= ~RescueRule(profile, self._model.sides, idle.start, trips).rescued(run, idle)
         return np.asarray((fails | run.failed)[rows])

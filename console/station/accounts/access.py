@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from console.journal.cases import Case
+from console.journal.proposal_state import ProposalState
 from console.records.views import Actor
 from profiles.schema.profile import Profile
 
 
-def may_see(profile: Profile, actor: Actor, case: Case) -> bool:
-    return case.proposed.proposer.name == actor.name or may_see_record(profile, actor, case.proposed.record)
+def may_see(profile: Profile, actor: Actor, proposal: ProposalState) -> bool:
+    return proposal.proposed.proposer.name == actor.name or may_see_record(
+        profile, actor, proposal.proposed.record
+    )
 
 
 def may_see_record(profile: Profile, actor: Actor, record: dict[str, Any]) -> bool:

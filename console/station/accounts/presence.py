@@ -13,11 +13,11 @@ class Attendance:
         self._heard: dict[str, tuple[float, Actor]] = {}
         self._showing: dict[str, frozenset[int]] = {}
 
-    def hear(self, actor: Actor) -> None:
+    def note_call(self, actor: Actor) -> None:
         self._heard[actor.name] = time.monotonic(), actor
 
     def show(self, actor: Actor, proposals: Iterable[int]) -> None:
-        self.hear(actor)
+        self.note_call(actor)
         self._showing[actor.name] = frozenset(proposals)
 
     def leave(self, name: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from console.journal.cases import Case
+from console.journal.proposal_state import ProposalState
 from console.records import facts
 from console.records.facts import STATION
 from console.records.views import Actor
@@ -12,34 +12,36 @@ from console.station.core.plant import Plant
 from profiles.schema.authority import Action
 
 
-def action_of(plant: Plant, case: Case) -> Action | None:
+def action_of(plant: Plant, proposal: ProposalState) -> Action | None:
     """None if a newer profile no longer has it."""
-    return plant.profile.actions.get(case.move.action) if case.move else None
+    return plant.profile.actions.get(proposal.move.action) if proposal.move else None
 
 
-def retry_rule(plant: Plant, case: Case) -> bool | None:
-    action = action_of(plant, case)
+def retry_rule(plant: Plant, proposal: ProposalState) -> bool | None:
+    action = action_of(plant, proposal)
     return plant.truth(action.retry_when) if action else None
 
 
-def outcome_fields(plant: Plant, case: Case, found: Mapping[str, float | None]) -> dict[str, Any]:
+def outcome_fields(
+    plant: Plant, proposal: ProposalState, found: Mapping[str, float | None]
+) -> dict[str, Any]:
     return {
         "found": dict(found),
-        "positions": plant.positions(case.write.values if case.write else ()),
-        "retry_rule_held": retry_rule(plant, case) is True,
+        "positions": plant.positions(proposal.write.values if proposal.write else ()),
+        "retry_rule_held": retry_rule(plant, proposal) is True,
     }
 
 
 def conclude(
-    transaction: Transaction, case: Case, body: facts.WriteOutcome, by: Actor | str = STATION
+    transaction: Transaction, proposal: ProposalState, body: facts.WriteOutcome, by: Actor | str = STATION
 ) -> int:
-    number = transaction.add(body, case, by)
+    number = transaction.add(body, proposal, by)
     if isinstance(body, facts.NotConfirmed) or (isinstance(body, facts.Settled) and not body.landed):
-        stop_procedure(transaction, case, "was not confirmed")
+        stop_procedure(transaction, proposal, "was not confirmed")
     return number
 
 
-def stop_procedure(transaction: Transaction, case: Case, because: str) -> None:
-    if case.has_steps and case.move:
-        where = f"step {case.step + 1} of {len(case.proposed.moves)} ({case.move.action})"
-        transaction.add(facts.ProcedureStopped(reason=f"stopped at {where}, which {because}."), case)
+def stop_procedure(transaction: Transaction, proposal: ProposalState, because: str) -> None:
+    if proposal.has_steps and proposal.move:
+        where = f"step {proposal.step + 1} of {len(proposal.proposed.moves)} ({proposal.move.action})"
+        transaction.add(facts.ProcedureStopped(reason=f"stopped at {where}, which {because}."), proposal)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from console.gate.record import Submission
-from console.records.snapshot import Move, Snapshot, Standing
+from console.records.snapshot import Move, ProposalContext, Snapshot
 from console.records.verdicts import Blocked, Verdict
 from profiles.schema.profile import Profile
 
@@ -25,7 +25,7 @@ class Freshness(NamedTuple):
 class Evaluation:
     verdict: Verdict
     submission: Submission
-    standing: Standing
+    context: ProposalContext
     profile: Profile
     snapshot: Snapshot
     freshness: Freshness
@@ -36,4 +36,4 @@ class Evaluation:
 
     @property
     def move(self) -> Move | None:
-        return self.submission.moves[self.standing.step] if self.submission.moves else None
+        return self.submission.moves[self.context.step] if self.submission.moves else None

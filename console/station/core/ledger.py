@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Protocol, Self, TypeVar
 
 from console.journal import layout
-from console.journal.cases import Case
 from console.journal.checkpoint import Checkpoint
 from console.journal.database import Damaged, JournalError
 from console.journal.opening import open_journal
-from console.journal.reading import read_case
+from console.journal.proposal_state import ProposalState
+from console.journal.reading import read_proposal
 from console.journal.rollback import is_latest_copy
 from console.journal.state import JournalState
 from console.journal.store import HeadMoved, Journal, wall_time
@@ -50,15 +50,19 @@ class Transaction:
         self._wall_time = ""  # one for all, so that no time falls between its facts
 
     def add(
-        self, body: Body, about: Case | None = None, by: Actor | str = STATION, key: str | None = None
+        self,
+        body: Body,
+        about: ProposalState | None = None,
+        by: Actor | str = STATION,
+        key: str | None = None,
     ) -> int:
         """Its number. The state does not change until the whole transaction is durable."""
         proposal = (about.number, about.proposed.title) if about else None
         return self._add(body, proposal, by, key).number
 
-    def open(self, body: Proposed, by: Actor | str, key: str | None) -> Case:
+    def open(self, body: Proposed, by: Actor | str, key: str | None) -> ProposalState:
         """Add a proposal. The case serves only to add more facts about it to this transaction."""
-        return Case.opened_by(self._add(body, (self.next_number, body.title), by, key), body)
+        return ProposalState.opened_by(self._add(body, (self.next_number, body.title), by, key), body)
 
     def store(self, text: str) -> str:
         """Keep a profile or a snapshot, once, and give the digest that points at it."""
@@ -95,11 +99,13 @@ class LedgerReader:
         self.reader = reader  # for quick, indexed reads on the event loop
         self.trouble: str | None = None
 
-    def case(self, number: int) -> Case:
-        case = self.state.cases.get(number) or read_case(self.reader, number, before=self.state.head + 1)
-        if case is None:
+    def proposal(self, number: int) -> ProposalState:
+        proposal = self.state.proposals.get(number) or read_proposal(
+            self.reader, number, before=self.state.head + 1
+        )
+        if proposal is None:
             raise NotFound(f"Fact {number} is not a proposal.")
-        return case
+        return proposal
 
 
 class Ledger(LedgerReader):

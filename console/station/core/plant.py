@@ -12,7 +12,7 @@ from console.gate.moves import slack
 from console.historian.frames import Event, Frame
 from console.journal.layout import digest
 from console.journal.state import OUTSIDE_CHANGES_APART_S, JournalState
-from console.judging.hearing import Hearing
+from console.judging.evaluator import Evaluator
 from console.judging.judge import Judge
 from console.judging.track_record import TrackRecord
 from console.records.snapshot import Snapshot
@@ -44,9 +44,9 @@ class Moment:
     estimated: Future[Snapshot]
 
     @cached_property
-    def hearing(self) -> Hearing:
+    def evaluator(self) -> Evaluator:
         """It waits for the estimator, so it is not for the event loop."""
-        return self.judge.hear(self.estimated.result())
+        return self.judge.evaluator_for(self.estimated.result())
 
 
 class Plant:
@@ -265,14 +265,14 @@ class Plant:
             )
         return last
 
-    async def predict(self, lane: Lane, work: Callable[[Hearing], T], moment: Moment | None = None) -> T:
+    async def predict(self, lane: Lane, work: Callable[[Evaluator], T], moment: Moment | None = None) -> T:
         chosen = moment or self.moment()
-        return await self._scheduler.run(lane, lambda: work(chosen.hearing))
+        return await self._scheduler.run(lane, lambda: work(chosen.evaluator))
 
     def _astray(self) -> dict[str, float]:
         """Actuators that still read the value written, though the read-back found them elsewhere."""
         astray = {}
-        for write in (case.write for case in self._state.failed.values() if case.write):
+        for write in (proposal.write for proposal in self._state.failed.values() if proposal.write):
             for name, now in self.positions(write.found).items():
                 found, is_as_written = write.found[name], not self.differs(name, now, write.values[name])
                 if found is not None and is_as_written and self.differs(name, now, found):

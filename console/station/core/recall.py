@@ -42,7 +42,9 @@ def doubts_and_pulses(tracker: Tracker, state: JournalState, seen_until_s: float
         for at_s, size in doubted.marks if kind == "jump" and tag in tracker.profile.instruments else ():
             tracker.recall(Doubt(tag, at_s, size))
     for write in (
-        case.write for case in state.cases.values() if case.write and case.write.at_s > seen_until_s
+        proposal.write
+        for proposal in state.proposals.values()
+        if proposal.write and proposal.write.at_s > seen_until_s
     ):
         for command, sent in zip(write.intent.commands, write.answers, strict=False):
             for name in command if sent.answer == "accepted" else ():

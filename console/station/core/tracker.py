@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 from console.historian.frames import Flags, Frame
 from console.judging.estimation import Estimation
 from console.judging.monitor import Monitor
-from console.judging.watch import with_estimate
+from console.judging.snapshot_builder import with_estimate
 from console.records.snapshot import Snapshot
 from console.station.core.link import uptime_s
 from console.station.core.scheduler import Submit, at_once

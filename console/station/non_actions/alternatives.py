@@ -4,7 +4,7 @@ import math
 from functools import partial
 from typing import Any
 
-from console.journal.cases import Case
+from console.journal.proposal_state import ProposalState
 from console.records import facts
 from console.records.decisions import MAX_TEXT_CHARACTERS, Alternative, Decision
 from console.records.facts import STATION
@@ -25,33 +25,39 @@ class Alternatives:
         self._tried_s: dict[int, float] = {}
 
     async def run(self) -> None:
-        waiting = [case for case in self._ledger.state.failed.values() if self._awaits_an_offer(case)]
+        waiting = [
+            proposal for proposal in self._ledger.state.failed.values() if self._awaits_an_offer(proposal)
+        ]
         self._tried_s = {c.number: self._tried_s[c.number] for c in waiting if c.number in self._tried_s}
-        for case in waiting:
-            last_s, decision = self._tried_s.get(case.number), self._verdicts.submission(case).decision
+        for proposal in waiting:
+            last_s, decision = (
+                self._tried_s.get(proposal.number),
+                self._verdicts.submission(proposal).decision,
+            )
             if decision and (
                 last_s is None
                 or self._plant.now_s - last_s >= REFRESHES_BETWEEN_TRIALS * self._plant.refresh_s
             ):
-                self._tried_s[case.number] = self._plant.now_s
-                records = [self._record(case, decision, choice) for choice in decision.alternatives]
+                self._tried_s[proposal.number] = self._plant.now_s
+                records = [self._record(proposal, decision, choice) for choice in decision.alternatives]
                 arrivals = [
-                    await self._arrivals.receive(case.proposed.proposer, r, "routine", case) for r in records
+                    await self._arrivals.receive(proposal.proposed.proposer, r, "routine", proposal)
+                    for r in records
                 ]
-                await self._ledger.commit(partial(self._offer, case, decision, arrivals))
+                await self._ledger.commit(partial(self._offer, proposal, decision, arrivals))
 
-    def _awaits_an_offer(self, case: Case) -> bool:
-        if not case.proposed.record.get("alternatives") or case.failed_s is None:
+    def _awaits_an_offer(self, proposal: ProposalState) -> bool:
+        if not proposal.proposed.record.get("alternatives") or proposal.failed_s is None:
             return False
-        if case.state == "done_outside" and case.repeat_of:
+        if proposal.state == "done_outside" and proposal.repeat_of:
             return False  # the first of them makes the offer
-        is_recent = self._plant.now_s - case.failed_s < self._plant.profile.proposals.lifetime
-        return is_recent and (case.reconsidered is None or case.reconsidered.offered is None)
+        is_recent = self._plant.now_s - proposal.failed_s < self._plant.profile.proposals.lifetime
+        return is_recent and (proposal.reconsidered is None or proposal.reconsidered.offered is None)
 
-    def _record(self, case: Case, decision: Decision, choice: Alternative) -> dict[str, Any]:
+    def _record(self, proposal: ProposalState, decision: Decision, choice: Alternative) -> dict[str, Any]:
         """The same diagnosis with another move, which keeps the rest as its own alternatives."""
         needed = self._plant.profile.actions[choice.action].evidence
-        reason = f"Offered because proposal {case.number} failed. It first lost because: {choice.why_not}"
+        reason = f"Offered because proposal {proposal.number} failed. It first lost because: {choice.why_not}"
         return {
             "decision": "act",
             "action": choice.action,
@@ -63,12 +69,12 @@ class Alternatives:
         }
 
     def _offer(
-        self, case: Case, decision: Decision, arrivals: list[Arrival], transaction: Transaction
+        self, proposal: ProposalState, decision: Decision, arrivals: list[Arrival], transaction: Transaction
     ) -> None:
         passing = [index for index, arrival in enumerate(arrivals) if not arrival.evaluation.is_blocked]
-        if case.failed_s is None or (case.reconsidered and not passing):
+        if proposal.failed_s is None or (proposal.reconsidered and not passing):
             return
-        best = max(passing, key=lambda index: _merit(case, arrivals[index]), default=None)
+        best = max(passing, key=lambda index: _merit(proposal, arrivals[index]), default=None)
         if best is None:
             number, detail = None, "none of its alternatives passes now."
         else:
@@ -84,10 +90,10 @@ class Alternatives:
             snapshot=transaction.store(arrivals[0].evaluation.snapshot.model_dump_json()),
             detail=detail,
         )
-        transaction.add(reconsidered, case)
+        transaction.add(reconsidered, proposal)
 
 
-def _merit(failed: Case, arrival: Arrival) -> tuple[bool, tuple[float, ...], float]:
+def _merit(failed: ProposalState, arrival: Arrival) -> tuple[bool, tuple[float, ...], float]:
     """Another actuator first: the one that failed may be stuck. Then the least harm, and then any score."""
     shared = arrival.proposed.moves[0].values.keys() & (failed.move.values if failed.move else ())
     verdict = arrival.evaluation.verdict

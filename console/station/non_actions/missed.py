@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from console.journal.cases import Case
-from console.judging.hearing import Hearing
+from console.journal.proposal_state import ProposalState
+from console.judging.evaluator import Evaluator
 from console.records import facts
 from console.records.verdicts import LimitOutlook
 from console.station.core.ledger import Ledger, Transaction
@@ -26,45 +26,51 @@ class MissedOpportunities:
         if now_s < self._next_s:
             return
         self._next_s = now_s + REFRESHES_BETWEEN_CHECKS * self._plant.refresh_s
-        if cases := [case for case in self._ledger.state.cases.values() if self._promises(case, now_s)]:
-            limits = await self._plant.predict("routine", Hearing.limits_now)
-            await self._ledger.commit(partial(self._record, cases, limits))
+        if proposals := [
+            proposal for proposal in self._ledger.state.proposals.values() if self._promises(proposal, now_s)
+        ]:
+            limits = await self._plant.predict("routine", Evaluator.limits_now)
+            await self._ledger.commit(partial(self._record, proposals, limits))
 
-    def _promises(self, case: Case, now_s: float) -> list[LimitOutlook]:
+    def _promises(self, proposal: ProposalState, now_s: float) -> list[LimitOutlook]:
         """The limits on which it would have done better than no action, while that prediction lasts."""
-        if case.prediction is None or case.move is None or case.state not in _NOT_TAKEN:
+        if proposal.prediction is None or proposal.move is None or proposal.state not in _NOT_TAKEN:
             return []
-        if case.missed or case.repeat_of or case.returned_as not in (None, case.number):
+        if proposal.missed or proposal.repeat_of or proposal.returned_as not in (None, proposal.number):
             return []
         # Routine advice promised nothing about an upset that came after it.
         upsets = (fact.number for fact, _ in self._ledger.state.hazards.values())
-        if not case.proposed.hazard and max(upsets, default=0) > case.number:
+        if not proposal.proposed.hazard and max(upsets, default=0) > proposal.number:
             return []
-        made_s, consequence = case.prediction
+        made_s, consequence = proposal.prediction
         return [o for o in consequence.limits if now_s - made_s <= o.horizon_s and _gain(o) > 0]
 
-    def _record(self, cases: list[Case], limits: dict[str, float], transaction: Transaction) -> None:
-        made = [case for case in self._ledger.state.cases.values() if case.effect]
-        for case in cases:
-            if any(other.move == case.move and other.made_s >= case.at_s for other in made):
+    def _record(
+        self, proposals: list[ProposalState], limits: dict[str, float], transaction: Transaction
+    ) -> None:
+        made = [proposal for proposal in self._ledger.state.proposals.values() if proposal.effect]
+        for proposal in proposals:
+            if any(other.move == proposal.move and other.made_s >= proposal.at_s for other in made):
                 continue
-            for outlook in self._promises(case, transaction.now_s):
-                if (value := limits.get(outlook.limit)) is not None and _is_worse(case, outlook, value):
-                    transaction.add(self._fact(case, outlook, value), case)
+            for outlook in self._promises(proposal, transaction.now_s):
+                if (value := limits.get(outlook.limit)) is not None and _is_worse(proposal, outlook, value):
+                    transaction.add(self._fact(proposal, outlook, value), proposal)
                     break
 
-    def _fact(self, case: Case, outlook: LimitOutlook, value: float) -> facts.MissedOpportunity:
-        verdict = self._verdicts.verdict(case)
-        if case.instruction and case.instruction.counter_proposal:
-            cause = f"it was replaced by #{case.instruction.counter_proposal}"
-        elif case.state in ("declined", "refused", "withdrawn", "superseded"):
-            cause = f"it was {case.state}"
+    def _fact(self, proposal: ProposalState, outlook: LimitOutlook, value: float) -> facts.MissedOpportunity:
+        verdict = self._verdicts.verdict(proposal)
+        if proposal.instruction and proposal.instruction.counter_proposal:
+            cause = f"it was replaced by #{proposal.instruction.counter_proposal}"
+        elif proposal.state in ("declined", "refused", "withdrawn", "superseded"):
+            cause = f"it was {proposal.state}"
         elif verdict.outcome == "blocked":
             cause = f"the gate blocked it at {verdict.first_failed_tier} ({verdict.failed[0].code})"
-        elif verdict.outcome == "needs_approval" and case.instruction:
+        elif verdict.outcome == "needs_approval" and proposal.instruction:
             cause = "it was not escalated again after an instruction"
         elif verdict.outcome == "needs_approval":
-            cause = "its escalation was not answered" if case.escalation else "nobody asked for its signature"
+            cause = (
+                "its escalation was not answered" if proposal.escalation else "nobody asked for its signature"
+            )
         else:
             cause = "nobody executed it"
         predicted, unit = outlook.with_action.worst, f" {outlook.unit}".rstrip()
@@ -77,7 +83,7 @@ class MissedOpportunities:
             limit=outlook.limit,
             predicted=predicted,
             reached=value,
-            hazard=case.proposed.hazard,
+            hazard=proposal.proposed.hazard,
             cause=cause,
             detail=detail,
         )
@@ -94,9 +100,9 @@ def _gain(outlook: LimitOutlook) -> float:
     return _beyond(outlook, idle.typical, outlook.with_action.worst)
 
 
-def _is_worse(case: Case, outlook: LimitOutlook, value: float) -> bool:
+def _is_worse(proposal: ProposalState, outlook: LimitOutlook, value: float) -> bool:
     """Only a response to a hazard that was turned down is missed before the limit is crossed."""
-    was_turned_down = bool(case.proposed.hazard) and case.state in ("declined", "refused", "expired")
+    was_turned_down = bool(proposal.proposed.hazard) and proposal.state in ("declined", "refused", "expired")
     return _beyond(outlook, value, outlook.with_action.worst) > WORSE_BY_SHARE * _gain(outlook) and (
         was_turned_down or _beyond(outlook, value, outlook.bound) > 0
     )

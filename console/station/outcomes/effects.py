@@ -3,7 +3,7 @@
 from typing import Literal
 
 from console.gate.moves import readings_in_words
-from console.journal.cases import Case
+from console.journal.proposal_state import ProposalState
 from console.journal.state import JournalState
 from console.records import facts
 from console.station.core.conclusions import action_of, retry_rule, stop_procedure
@@ -27,26 +27,26 @@ class Effects:
         self._seen_false: set[int] = set()  # failed moves whose `retry_when` has been false since
 
     def check(self, transaction: Transaction) -> None:
-        for case in self._state.unfinished.values():
-            if case.effect == "pending" and case.proposed.after_s and case.has_next_step:
+        for proposal in self._state.unfinished.values():
+            if proposal.effect == "pending" and proposal.proposed.after_s and proposal.has_next_step:
                 # A plan was judged by its own times, so it does not wait for a step to take effect.
-                self._offer_next_step(transaction, case)
-            elif case.effect == "pending":
-                self._check_effect(transaction, case)
+                self._offer_next_step(transaction, proposal)
+            elif proposal.effect == "pending":
+                self._check_effect(transaction, proposal)
         self._seen_false &= self._state.failed.keys()
-        for case in self._state.failed.values():
-            holds = retry_rule(self._plant, case)
+        for proposal in self._state.failed.values():
+            holds = retry_rule(self._plant, proposal)
             if holds is False:
-                self._seen_false.add(case.number)
-            elif holds and (case.number in self._seen_false or not case.retry_rule_held):
-                transaction.add(facts.Cleared(reason="Its action's retry_when came true."), case)
+                self._seen_false.add(proposal.number)
+            elif holds and (proposal.number in self._seen_false or not proposal.retry_rule_held):
+                transaction.add(facts.Cleared(reason="Its action's retry_when came true."), proposal)
 
-    def _check_effect(self, transaction: Transaction, case: Case) -> None:
-        action = action_of(self._plant, case)
-        is_restore = bool(case.proposed.restore)  # `expect` describes the response it undoes
+    def _check_effect(self, transaction: Transaction, proposal: ProposalState) -> None:
+        action = action_of(self._plant, proposal)
+        is_restore = bool(proposal.proposed.restore)  # `expect` describes the response it undoes
         expect = action.expect if action and not is_restore else None
-        undone = self._moved_since(case)
-        result = self._result(case, expect, transaction.now_s) if expect and not undone else "unknown"
+        undone = self._moved_since(proposal)
+        result = self._result(proposal, expect, transaction.now_s) if expect and not undone else "unknown"
         if result is None:
             return
         snapshot = self._plant.observed()
@@ -68,23 +68,23 @@ class Effects:
             effect=result,
             detail=detail,
             snapshot=transaction.store(snapshot.model_dump_json()),
-            retry_rule_held=retry_rule(self._plant, case) is True,
+            retry_rule_held=retry_rule(self._plant, proposal) is True,
         )
-        transaction.add(effect, case)
-        transaction.afterwards.append(lambda: self._true_since_s.pop(case.number, None))
+        transaction.add(effect, proposal)
+        transaction.afterwards.append(lambda: self._true_since_s.pop(proposal.number, None))
         if expect and result != "met":
             stop_procedure(
-                transaction, case, "did not work" if result == "not_met" else "could not be checked"
+                transaction, proposal, "did not work" if result == "not_met" else "could not be checked"
             )
-        elif case.has_next_step:
-            self._offer_next_step(transaction, case)
+        elif proposal.has_next_step:
+            self._offer_next_step(transaction, proposal)
 
-    def _moved_since(self, case: Case) -> dict[str, float]:
+    def _moved_since(self, proposal: ProposalState) -> dict[str, float]:
         """What the plant does once the move no longer stands is neither its success nor its failure."""
-        return self._plant.moved_from(case.move.values if case.move else {})
+        return self._plant.moved_from(proposal.move.values if proposal.move else {})
 
-    def _result(self, case: Case, expect: Expectation, now_s: float) -> Result | None:
-        deadline_s = case.made_s + expect.within
+    def _result(self, proposal: ProposalState, expect: Expectation, now_s: float) -> Result | None:
+        deadline_s = proposal.made_s + expect.within
         holds = self._plant.truth(expect.that)
         if deadline_s < self._began_s:
             # Its time ran out while the station was down. That must not free a move that has failed.
@@ -92,26 +92,28 @@ class Effects:
                 return None
             return "not_met" if holds is False else "unknown"
         if holds:
-            since_s = self._true_since_s.setdefault(case.number, now_s)
+            since_s = self._true_since_s.setdefault(proposal.number, now_s)
             return "met" if now_s - since_s >= min(HOLD_S, expect.within) else None
-        self._true_since_s.pop(case.number, None)
+        self._true_since_s.pop(proposal.number, None)
         if now_s < deadline_s:
             return None
         return "unknown" if holds is None else "not_met"
 
-    def _offer_next_step(self, transaction: Transaction, case: Case) -> None:
-        moves = case.proposed.moves
-        if self._verdicts.submission(case).moves != moves:
-            if case.proposed.after_s:
+    def _offer_next_step(self, transaction: Transaction, proposal: ProposalState) -> None:
+        moves = proposal.proposed.moves
+        if self._verdicts.submission(proposal).moves != moves:
+            if proposal.proposed.after_s:
                 unchecked = "effect unknown. The profile has changed."
                 snapshot = transaction.store(self._plant.observed().model_dump_json())
-                transaction.add(facts.Effect(effect="unknown", detail=unchecked, snapshot=snapshot), case)
-            stop_procedure(transaction, case, "was the last before the profile changed its steps")
+                transaction.add(facts.Effect(effect="unknown", detail=unchecked, snapshot=snapshot), proposal)
+            stop_procedure(transaction, proposal, "was the last before the profile changed its steps")
             return
-        words = move_in_words(self._plant.profile, moves[case.step + 1], self._plant.observed())
-        detail = f"step {case.step + 2} of {len(moves)} is next: {words}."
+        words = move_in_words(self._plant.profile, moves[proposal.step + 1], self._plant.observed())
+        detail = f"step {proposal.step + 2} of {len(moves)} is next: {words}."
         # Only a live proposal's signature lapses, and this one was not live while its step was in flight.
         since = (fact.number for fact in (self._state.started, self._state.profile) if fact)
-        is_signed = case.approval is not None and case.approval.signed.number > max(since, default=0)
-        keeps = is_signed and bool(case.proposed.after_s)
-        transaction.add(facts.StepOffered(step=case.step + 1, detail=detail, keeps_signature=keeps), case)
+        is_signed = proposal.approval is not None and proposal.approval.signed.number > max(since, default=0)
+        keeps = is_signed and bool(proposal.proposed.after_s)
+        transaction.add(
+            facts.StepOffered(step=proposal.step + 1, detail=detail, keeps_signature=keeps), proposal
+        )

@@ -43,8 +43,8 @@ class OffNormalList:
 def _answered(plant: Plant, state: JournalState, movement: Movement) -> str | None:
     """The hazard that it was made against: the proposal's, or for a move by hand, one that was active."""
     source = movement.source
-    if case := state.cases.get(source.proposal or 0):
-        return case.proposed.hazard
+    if proposal := state.proposals.get(source.proposal or 0):
+        return proposal.proposed.hazard
     for name, (fact, change) in state.hazards.items():
         was_active = change.now == "active" and fact.number < source.number
         if (
@@ -58,5 +58,8 @@ def _answered(plant: Plant, state: JournalState, movement: Movement) -> str | No
 
 def _is_settled(plant: Plant, state: JournalState, movement: Movement, normal: float) -> bool:
     """It is back, or at its value in the calm plant, or has since been set on purpose for a target."""
-    tag, case = plant.profile.actuators[movement.actuator], state.cases.get(movement.source.proposal or 0)
-    return is_back(tag, movement.after, normal) or bool(case and case.proposed.objective)
+    tag, proposal = (
+        plant.profile.actuators[movement.actuator],
+        state.proposals.get(movement.source.proposal or 0),
+    )
+    return is_back(tag, movement.after, normal) or bool(proposal and proposal.proposed.objective)

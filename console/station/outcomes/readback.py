@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from console.journal.cases import Case, WriteState
+from console.journal.proposal_state import ProposalState, WriteState
 from console.records import facts
 from console.records.refusals import Conflict
 from console.records.views import Actor
@@ -40,18 +40,19 @@ class ReadbackChecks:
 
     async def run(self) -> None:
         awaited = {
-            (case.number, case.step, case.state): (case, case.write)
-            for case in self._ledger.state.unfinished.values()
-            if case.write and (case.state == "unknown" or (case.state == "sent" and case.write.is_delivered))
+            (proposal.number, proposal.step, proposal.state): (proposal, proposal.write)
+            for proposal in self._ledger.state.unfinished.values()
+            if proposal.write
+            and (proposal.state == "unknown" or (proposal.state == "sent" and proposal.write.is_delivered))
         }
         now_s = self._plant.now_s
         self._progress = {key: self._progress.get(key) or _Progress(now_s, next_s=now_s) for key in awaited}
-        for key, (case, write) in awaited.items():
-            if now_s >= self._progress[key].next_s and case.state == key[-1]:
-                await self._look(case, write, self._progress[key])
+        for key, (proposal, write) in awaited.items():
+            if now_s >= self._progress[key].next_s and proposal.state == key[-1]:
+                await self._look(proposal, write, self._progress[key])
 
-    async def _look(self, case: Case, write: WriteState, progress: _Progress) -> None:
-        state = case.state
+    async def _look(self, proposal: ProposalState, write: WriteState, progress: _Progress) -> None:
+        state = proposal.state
         wanted = self._checkable(write.held if state == "unknown" else write.values)
         if state == "unknown" and not wanted:
             return  # a command that resets itself leaves nothing to find, so a person settles it
@@ -69,21 +70,25 @@ class ReadbackChecks:
         waited_s = now_s - progress.began_s
 
         def decide(transaction: Transaction) -> None:
-            if case.state != state:
+            if proposal.state != state:
                 return
             if finding == "there" and is_steady:
-                conclude(transaction, case, self._success(case, write, found))
+                conclude(transaction, proposal, self._success(proposal, write, found))
             elif state == "sent":
-                self._give_up(transaction, case, write, found, finding == "elsewhere" and is_steady, waited_s)
+                self._give_up(
+                    transaction, proposal, write, found, finding == "elsewhere" and is_steady, waited_s
+                )
 
         await self._ledger.commit(decide)
 
     def _success(
-        self, case: Case, write: WriteState, found: Mapping[str, float | None]
+        self, proposal: ProposalState, write: WriteState, found: Mapping[str, float | None]
     ) -> facts.WriteOutcome:
-        fields, words = outcome_fields(self._plant, case, found), self._in_words(found)
-        if case.state == "unknown":
-            return self._settlement(case, write, found, True, f"The write landed: {words}, read back twice.")
+        fields, words = outcome_fields(self._plant, proposal, found), self._in_words(found)
+        if proposal.state == "unknown":
+            return self._settlement(
+                proposal, write, found, True, f"The write landed: {words}, read back twice."
+            )
         if not found:
             return facts.Confirmed(detail="The command was taken. It has no value to read back.", **fields)
         return facts.Confirmed(detail=f"Read back twice: {words}.", **fields)
@@ -91,7 +96,7 @@ class ReadbackChecks:
     def _give_up(
         self,
         transaction: Transaction,
-        case: Case,
+        proposal: ProposalState,
         write: WriteState,
         found: Mapping[str, float | None],
         is_elsewhere: bool,
@@ -104,22 +109,22 @@ class ReadbackChecks:
             detail = f"Found {self._in_words(found)}; wrote {self._in_words(write.values)}."
             conclude(
                 transaction,
-                case,
-                facts.NotConfirmed(detail=detail, **outcome_fields(self._plant, case, found)),
+                proposal,
+                facts.NotConfirmed(detail=detail, **outcome_fields(self._plant, proposal, found)),
             )
         elif waited_s >= allowed_s + max(profile.connection.timeout, heartbeat.within if heartbeat else 0.0):
             detail = (
                 f"{', '.join(write.values)} gave no steady read-back from a running controller. "
                 "Check its position, then settle it."
             )
-            transaction.add(facts.Unknown(detail=detail, held=write.values), case)
+            transaction.add(facts.Unknown(detail=detail, held=write.values), proposal)
 
-    async def settle(self, actor: Actor, case: Case, reason: str, landed: bool | None) -> int:
+    async def settle(self, actor: Actor, proposal: ProposalState, reason: str, landed: bool | None) -> int:
         """A person's word ends the wait, but it cannot stand against a read-back."""
-        self._transitions.require(actor, case, "settle")
-        write = case.write
+        self._transitions.require(actor, proposal, "settle")
+        write = proposal.write
         if write is None:
-            raise Conflict(f"Proposal {case.number} has no write.")
+            raise Conflict(f"Proposal {proposal.number} has no write.")
         found, _ = await self._read(write)
         wanted = self._checkable(write.held)
         finding = self._finding(wanted, found) if wanted else "unreadable"
@@ -129,33 +134,40 @@ class ReadbackChecks:
         seen = "on their word" if finding == "unreadable" else self._in_words(found)
         detail = f"It {'landed' if has_landed else 'is not shown to have landed'} ({seen}): {reason}"
         return await self._ledger.commit(
-            partial(self._settled, actor, case, write, found, has_landed, detail)
+            partial(self._settled, actor, proposal, write, found, has_landed, detail)
         )
 
     def _settled(
         self,
         actor: Actor,
-        case: Case,
+        proposal: ProposalState,
         write: WriteState,
         found: Mapping[str, float | None],
         has_landed: bool,
         detail: str,
         transaction: Transaction,
     ) -> int:
-        self._transitions.require(actor, case, "settle")
+        self._transitions.require(actor, proposal, "settle")
         for name in write.held if has_landed else ():
             if (actuator := self._plant.profile.actuators.get(name)) and actuator.momentary:
                 transaction.afterwards.append(partial(self._plant.note, ("pulse", name), write.at_s))
-        return conclude(transaction, case, self._settlement(case, write, found, has_landed, detail), actor)
+        return conclude(
+            transaction, proposal, self._settlement(proposal, write, found, has_landed, detail), actor
+        )
 
     def _settlement(
-        self, case: Case, write: WriteState, found: Mapping[str, float | None], has_landed: bool, detail: str
+        self,
+        proposal: ProposalState,
+        write: WriteState,
+        found: Mapping[str, float | None],
+        has_landed: bool,
+        detail: str,
     ) -> facts.Settled:
         was_last = write.intent.commands[-1].keys() <= write.held.keys()
         is_whole = was_last and self._finding(self._checkable(write.values), found) != "elsewhere"
         if has_landed and not is_whole:
             detail += " The rest of the move was not made."
-        fields = outcome_fields(self._plant, case, found)
+        fields = outcome_fields(self._plant, proposal, found)
         return facts.Settled(landed=has_landed and is_whole, detail=detail, **fields)
 
     async def _read(self, write: WriteState) -> tuple[dict[str, float | None], float | None]:

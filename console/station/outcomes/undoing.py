@@ -12,24 +12,26 @@ NOTICE_SHARE, SHORTEST_NOTICE_S = 0.2, 120.0
 
 
 def check_undoing(plant: Plant, state: JournalState, transaction: Transaction) -> None:
-    for case in state.to_undo.values():
-        if case.undo is None or case.state in ("sent", "unknown"):
+    for proposal in state.to_undo.values():
+        if proposal.undo is None or proposal.state in ("sent", "unknown"):
             continue
-        span_s, left_s = case.undo.by_s - case.undo.made_s, case.undo.by_s - transaction.now_s
-        if _is_back(plant, case.undo.moves):
-            reason = f"It is back: {values_in_words(plant.profile, plant.positions(case.undo.moves))}."
-            transaction.add(facts.UndoEnded(reason=reason), case)
-        elif not case.undo.is_due and left_s <= min(
+        span_s, left_s = proposal.undo.by_s - proposal.undo.made_s, proposal.undo.by_s - transaction.now_s
+        if _is_back(plant, proposal.undo.moves):
+            reason = f"It is back: {values_in_words(plant.profile, plant.positions(proposal.undo.moves))}."
+            transaction.add(facts.UndoEnded(reason=reason), proposal)
+        elif not proposal.undo.is_due and left_s <= min(
             span_s / 2, max(NOTICE_SHARE * span_s, SHORTEST_NOTICE_S)
         ):
             back = {
-                name: before for name, (before, _) in case.undo.moves.items() if name in plant.profile.tags
+                name: before
+                for name, (before, _) in proposal.undo.moves.items()
+                if name in plant.profile.tags
             }
             when = f"within {spoken(left_s)}" if left_s > 0 else "now"
             detail = (
                 f"undo it {when}, or a limit may be passed later: {values_in_words(plant.profile, back)}."
             )
-            transaction.add(facts.UndoDue(detail=detail), case)
+            transaction.add(facts.UndoDue(detail=detail), proposal)
 
 
 def _is_back(plant: Plant, moves: dict[str, tuple[float, float]]) -> bool:

@@ -5,12 +5,12 @@ from functools import partial
 from typing import Any
 
 from console.gate.moves import reading_of
-from console.journal.cases import Case
 from console.journal.keys import repeat_key
+from console.journal.proposal_state import ProposalState
 from console.journal.state import JournalState
 from console.records import decisions, facts
 from console.records.refusals import Conflict
-from console.records.snapshot import Standing
+from console.records.snapshot import ProposalContext
 from console.records.verdicts import Consequence
 from console.records.views import Actor
 from console.station.core.evaluation import Evaluation
@@ -31,8 +31,8 @@ class Arrival:
     moment: Moment
     outlook: Consequence | None = None  # of a move blocked before T4, for its receipt alone
 
-    def in_place_of(self, case: Case) -> "Arrival":
-        return replace(self, proposed=self.proposed.model_copy(update={"returns": case.number}))
+    def in_place_of(self, proposal: ProposalState) -> "Arrival":
+        return replace(self, proposed=self.proposed.model_copy(update={"returns": proposal.number}))
 
 
 class Arrivals:
@@ -40,19 +40,19 @@ class Arrivals:
         self._plant, self._state, self._verdicts = plant, state, verdicts
 
     async def receive(
-        self, proposer: Actor, record: dict[str, Any], lane: Lane, follows: Case | None = None
+        self, proposer: Actor, record: dict[str, Any], lane: Lane, follows: ProposalState | None = None
     ) -> Arrival:
         plant = self._plant
         submission = plant.judge.read(record, "")
         decision, on_arrival = submission.decision, follows.proposed.on_arrival if follows else None
         if decision and decision.observed and on_arrival is None:
             on_arrival = {name: plant.reading(name).value for name in decision.observed}
-        standing = Standing(
+        context = ProposalContext(
             role=proposer.role,
             on_arrival=on_arrival,
             procedures_under_way=self._verdicts.procedures_under_way(),
         )
-        moment, judging = self._verdicts.begin([(submission, standing)], lane)
+        moment, judging = self._verdicts.begin([(submission, context)], lane)
         [evaluation] = await judging
         lifetime_s = evaluation.profile.proposals.lifetime
         proposed = facts.Proposed(
@@ -76,7 +76,9 @@ class Arrivals:
         is_repeat = receipts.blocked_grounds(arrival.proposed, evaluation.verdict) in self._state.turned_down
         if is_repeat or not moves or evaluation.verdict.consequence:
             return arrival
-        outlook = await self._plant.predict(lane, lambda hearing: hearing.outlook(moves[0]), arrival.moment)
+        outlook = await self._plant.predict(
+            lane, lambda evaluator: evaluator.outlook(moves[0]), arrival.moment
+        )
         return replace(arrival, outlook=outlook)
 
     def admit(
@@ -90,28 +92,28 @@ class Arrivals:
         evaluation = replace(
             arrival.evaluation, verdict=arrival.evaluation.verdict.model_copy(update={"proposal": name})
         )
-        case, judged = (
+        proposal, judged = (
             transaction.open(proposed, by, key),
             facts.Judged(**judged_fields(evaluation, transaction)),
         )
-        transaction.add(judged, case)
-        transaction.afterwards.append(partial(self._verdicts.show, case, evaluation))
+        transaction.add(judged, proposal)
+        transaction.afterwards.append(partial(self._verdicts.show, proposal, evaluation))
         # One that the station brings back does so because the grounds against it no longer hold.
         first = (
             None
             if proposed.returns
-            else receipts.first_turned_down(self._state, case, evaluation.verdict, judged.stood)
+            else receipts.first_turned_down(self._state, proposal, evaluation.verdict, judged.stood)
         )
         decision = evaluation.submission.decision
         if first:
-            transaction.add(facts.Repeated(first=first.number), case, key=repeat_key(first.number))
+            transaction.add(facts.Repeated(first=first.number), proposal, key=repeat_key(first.number))
         elif evaluation.is_blocked:
-            receipts.for_block(transaction, case, evaluation.verdict, arrival.outlook)
+            receipts.for_block(transaction, proposal, evaluation.verdict, arrival.outlook)
         elif isinstance(decision, decisions.Wait):
-            receipts.for_wait(transaction, case, decision)
+            receipts.for_wait(transaction, proposal, decision)
         if ending := _ending(evaluation):
-            transaction.add(ending, case)
-        return case.number
+            transaction.add(ending, proposal)
+        return proposal.number
 
 
 def _ending(evaluation: Evaluation) -> facts.Body | None:

@@ -100,5 +100,11 @@ class Budgets:
         return self._plant.profile.advisors.live if actor.role == "advisor" else MAX_LIVE_PER_PERSON
 
     def _live(self, actor: Actor) -> int:
-        own = (case for case in self._ledger.state.live() if case.proposed.proposer.name == actor.name)
-        return sum(1 for case in own if case.repeat_of is None and case.proposed.decision != "invalid")
+        own = (
+            proposal
+            for proposal in self._ledger.state.live()
+            if proposal.proposed.proposer.name == actor.name
+        )
+        return sum(
+            1 for proposal in own if proposal.repeat_of is None and proposal.proposed.decision != "invalid"
+        )

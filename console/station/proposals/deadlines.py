@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from console.journal.cases import Case
+from console.journal.proposal_state import ProposalState
 from console.journal.state import JournalState
 from console.records import facts
 from console.records.verdicts import Verdict
@@ -30,12 +30,12 @@ class Deadlines:
         self._supervisors, self._notify = supervisors, notify
 
     def check(self, transaction: Transaction) -> None:
-        for case in self._state.live():
-            if not self._close(transaction, case):
-                if reason := self._transitions.lapse_reason(case):
-                    transaction.add(facts.ApprovalLapsed(reason=reason), case)
-                elif case.state == "escalated" and not case.supervisor_saw:
-                    self._pass_on(transaction, case)
+        for proposal in self._state.live():
+            if not self._close(transaction, proposal):
+                if reason := self._transitions.lapse_reason(proposal):
+                    transaction.add(facts.ApprovalLapsed(reason=reason), proposal)
+                elif proposal.state == "escalated" and not proposal.supervisor_saw:
+                    self._pass_on(transaction, proposal)
         for tag, (_, flag) in self._state.flags.items():
             if flag.until_s is not None and transaction.now_s >= flag.until_s:
                 transaction.add(facts.Unflagged(tag=tag, reason="Its time is up."))
@@ -46,42 +46,42 @@ class Deadlines:
         listed = [name for name in self._plant.profile.escalation.supervisors if name in enabled]
         return next((name for name in listed or enabled if name not in asked), None)
 
-    def _close(self, transaction: Transaction, case: Case) -> bool:
-        lifetime = spoken(case.proposed.lifetime_s)
-        is_wait = case.proposed.decision == "wait"
-        if is_wait and self._plant.truth(until := self._verdicts.submission(case).until):
-            transaction.add(facts.Ended(reason=f"the wait is over: {until} came true."), case)
-        elif transaction.now_s < case.expires_s:
+    def _close(self, transaction: Transaction, proposal: ProposalState) -> bool:
+        lifetime = spoken(proposal.proposed.lifetime_s)
+        is_wait = proposal.proposed.decision == "wait"
+        if is_wait and self._plant.truth(until := self._verdicts.submission(proposal).until):
+            transaction.add(facts.Ended(reason=f"the wait is over: {until} came true."), proposal)
+        elif transaction.now_s < proposal.expires_s:
             return False
         elif is_wait:
             transaction.add(
-                facts.Ended(reason=f"the wait is over: {lifetime} passed, without its condition."), case
+                facts.Ended(reason=f"the wait is over: {lifetime} passed, without its condition."), proposal
             )
         else:
-            unanswered = case.state == "escalated" or case.proposed.decision == "ask_human"
+            unanswered = proposal.state == "escalated" or proposal.proposed.decision == "ask_human"
             reason = f"It was not {'answered' if unanswered else 'executed'} in {lifetime}."
-            expire(transaction, case, self._verdicts.verdict(case), reason)
+            expire(transaction, proposal, self._verdicts.verdict(proposal), reason)
         return True
 
-    def _pass_on(self, transaction: Transaction, case: Case) -> None:
+    def _pass_on(self, transaction: Transaction, proposal: ProposalState) -> None:
         profile = self._plant.profile
-        if None in case.asked or transaction.now_s - case.asked_s < profile.escalation.unseen_after:
+        if None in proposal.asked or transaction.now_s - proposal.asked_s < profile.escalation.unseen_after:
             return
-        supervisor = self.next_supervisor(case.asked)
+        supervisor = self.next_supervisor(proposal.asked)
         onward = f"It goes to {supervisor}." if supervisor else "There is no other supervisor to ask."
         detail = f"no supervisor has seen it for {spoken(profile.escalation.unseen_after)}. {onward}"
-        transaction.add(facts.PassedOn(asked=supervisor, detail=detail), case)
+        transaction.add(facts.PassedOn(asked=supervisor, detail=detail), proposal)
         if self._notify:
             notice = Notice(
-                proposal=case.number,
+                proposal=proposal.number,
                 supervisor=supervisor,
-                title=f"{profile.name}: proposal {case.number} needs a supervisor",
-                body=f"{case.proposed.title} – {detail}"
-                + (" The plant is simulated." if case.synthetic else ""),
+                title=f"{profile.name}: proposal {proposal.number} needs a supervisor",
+                body=f"{proposal.proposed.title} – {detail}"
+                + (" The plant is simulated." if proposal.synthetic else ""),
             )
             transaction.afterwards.append(partial(self._notify, notice))
 
 
-def expire(transaction: Transaction, case: Case, verdict: Verdict, reason: str) -> None:
-    transaction.add(facts.Expired(reason=reason), case)
-    receipts.for_expiry(transaction, case, verdict, reason)
+def expire(transaction: Transaction, proposal: ProposalState, verdict: Verdict, reason: str) -> None:
+    transaction.add(facts.Expired(reason=reason), proposal)
+    receipts.for_expiry(transaction, proposal, verdict, reason)

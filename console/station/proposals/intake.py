@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from console.journal.keys import proposal_key
-from console.judging.hearing import Hearing
+from console.judging.evaluator import Evaluator
 from console.records import facts
 from console.records.parsing import MAX_RECORD_CHARACTERS, storable
 from console.records.refusals import Conflict, Unusable
@@ -48,7 +48,7 @@ class Intake:
             await self._plant.poll()
             arrival = await self._arrivals.receive(actor, record, "spare")
             evaluation = arrival.evaluation
-            explore = partial(Hearing.explore, submission=evaluation.submission, standing=evaluation.standing)
+            explore = partial(Evaluator.explore, submission=evaluation.submission, context=evaluation.context)
             exploration = await self._plant.predict("spare", explore, arrival.moment)
 
             def add(transaction: Transaction) -> int:

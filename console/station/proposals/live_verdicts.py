@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from console.gate.moves import reading_of
-from console.journal.cases import Case
+from console.journal.proposal_state import ProposalState
 from console.journal.state import JournalState
 from console.judging import ENGINE
 from console.judging.judge import Submission
 from console.records import facts
-from console.records.snapshot import Standing
+from console.records.snapshot import ProposalContext
 from console.records.verdicts import Verdict
 from console.station.core.evaluation import Evaluation
 from console.station.core.ledger import Transaction
@@ -50,31 +50,33 @@ class LiveVerdicts:
         self.entries: dict[int, LiveVerdict] = {}
         self._submissions: dict[int, tuple[Profile, Submission]] = {}
 
-    def submission(self, case: Case) -> Submission:
+    def submission(self, proposal: ProposalState) -> Submission:
         """Its record, as the present profile reads it."""
-        profile, submission = self._submissions.get(case.number, (None, None))
+        profile, submission = self._submissions.get(proposal.number, (None, None))
         if submission is None or profile is not self._plant.profile:
-            submission = self._plant.judge.read(case.proposed.record, case.proposed.id)
-            self._submissions[case.number] = self._plant.profile, submission
+            submission = self._plant.judge.read(proposal.proposed.record, proposal.proposed.id)
+            self._submissions[proposal.number] = self._plant.profile, submission
         return submission
 
-    def procedures_under_way(self, apart_from: Case | None = None) -> tuple[str, ...]:
+    def procedures_under_way(self, apart_from: ProposalState | None = None) -> tuple[str, ...]:
         begun = (c for c in self._state.unfinished.values() if c.proposed.procedure and c is not apart_from)
-        return tuple(str(case.proposed.procedure) for case in begun if case.step or not case.is_live)
+        return tuple(
+            str(proposal.proposed.procedure) for proposal in begun if proposal.step or not proposal.is_live
+        )
 
-    def standing(self, case: Case) -> Standing:
-        is_timed = case.proposed.decision in ("wait", "plan")
-        return Standing(
-            role=case.proposed.proposer.role,
-            approved=case.state == "approved",
-            on_arrival=case.proposed.on_arrival,
-            step=case.step if case.step < len(self.submission(case).moves) else 0,
-            procedures_under_way=self.procedures_under_way(apart_from=case),
-            waited_s=max(0.0, self._plant.now_s - case.step_since_s) if is_timed else 0.0,
+    def context(self, proposal: ProposalState) -> ProposalContext:
+        is_timed = proposal.proposed.decision in ("wait", "plan")
+        return ProposalContext(
+            role=proposal.proposed.proposer.role,
+            approved=proposal.state == "approved",
+            on_arrival=proposal.proposed.on_arrival,
+            step=proposal.step if proposal.step < len(self.submission(proposal).moves) else 0,
+            procedures_under_way=self.procedures_under_way(apart_from=proposal),
+            waited_s=max(0.0, self._plant.now_s - proposal.step_since_s) if is_timed else 0.0,
         )
 
     def begin(
-        self, asked: Sequence[tuple[Submission, Standing]], lane: Lane
+        self, asked: Sequence[tuple[Submission, ProposalContext]], lane: Lane
     ) -> tuple[Moment, Awaitable[list[Evaluation]]]:
         """Take the plant as it is now. By the time that the verdicts come, the state may have moved on."""
         plant, profile = self._plant, self._plant.profile
@@ -86,77 +88,86 @@ class LiveVerdicts:
         moment = plant.moment(cited)
         return moment, plant.predict(
             lane,
-            lambda hearing: [
-                Evaluation(verdict, *each, profile, hearing.snapshot, moment.freshness)
-                for verdict, each in zip(hearing.verdicts(asked), asked, strict=True)
+            lambda evaluator: [
+                Evaluation(verdict, *each, profile, evaluator.snapshot, moment.freshness)
+                for verdict, each in zip(evaluator.verdicts(asked), asked, strict=True)
             ],
             moment,
         )
 
-    async def evaluate(self, cases: Sequence[Case], lane: Lane) -> list[Evaluation]:
-        return await self.begin([(self.submission(case), self.standing(case)) for case in cases], lane)[1]
+    async def evaluate(self, proposals: Sequence[ProposalState], lane: Lane) -> list[Evaluation]:
+        return await self.begin(
+            [(self.submission(proposal), self.context(proposal)) for proposal in proposals], lane
+        )[1]
 
-    def verdict(self, case: Case) -> Verdict:
+    def verdict(self, proposal: ProposalState) -> Verdict:
         """What to show. A closed proposal keeps its last recorded one."""
-        if case.is_live and (entry := self.entries.get(case.number)):
+        if proposal.is_live and (entry := self.entries.get(proposal.number)):
             return entry.shown.verdict
-        if case.judged is None:
-            raise LookupError(f"Proposal {case.number} has no verdict. Run `plantgate journal verify`.")
-        return case.judged.verdict
+        if proposal.judged is None:
+            raise LookupError(f"Proposal {proposal.number} has no verdict. Run `plantgate journal verify`.")
+        return proposal.judged.verdict
 
-    def judged_s(self, case: Case) -> float:
+    def judged_s(self, proposal: ProposalState) -> float:
         """The plant time of the readings behind that verdict."""
-        entry = self.entries.get(case.number) if case.is_live else None
-        return entry.shown.snapshot.at_s if entry else case.judged_s
+        entry = self.entries.get(proposal.number) if proposal.is_live else None
+        return entry.shown.snapshot.at_s if entry else proposal.judged_s
 
-    def fits(self, case: Case, evaluation: Evaluation) -> bool:
+    def fits(self, proposal: ProposalState, evaluation: Evaluation) -> bool:
         """Whether it is a verdict on this proposal as it stands, however old its readings."""
         return (
             evaluation.profile is self._plant.profile
-            and evaluation.standing.approved == (case.state == "approved")
-            and (evaluation.standing.step == case.step or not evaluation.submission.moves)
+            and evaluation.context.approved == (proposal.state == "approved")
+            and (evaluation.context.step == proposal.step or not evaluation.submission.moves)
         )
 
-    def is_outdated(self, case: Case) -> bool:
-        entry = self.entries.get(case.number)
-        return case.is_live and (entry is None or not self.fits(case, entry.latest))
+    def is_outdated(self, proposal: ProposalState) -> bool:
+        entry = self.entries.get(proposal.number)
+        return proposal.is_live and (entry is None or not self.fits(proposal, entry.latest))
 
-    def is_superseded(self, case: Case, evaluation: Evaluation) -> bool:
+    def is_superseded(self, proposal: ProposalState, evaluation: Evaluation) -> bool:
         """Whether it no longer fits, or newer readings have given another outcome."""
-        latest = entry.latest if (entry := self.entries.get(case.number)) else evaluation
+        latest = entry.latest if (entry := self.entries.get(proposal.number)) else evaluation
         differs = (
             latest.freshness > evaluation.freshness and latest.verdict.outcome != evaluation.verdict.outcome
         )
-        return differs or not self.fits(case, evaluation)
+        return differs or not self.fits(proposal, evaluation)
 
     def enter(
-        self, transaction: Transaction, case: Case, evaluation: Evaluation, *, at_execution: bool = False
+        self,
+        transaction: Transaction,
+        proposal: ProposalState,
+        evaluation: Evaluation,
+        *,
+        at_execution: bool = False,
     ) -> Evaluation | None:
         """Record what changed, and give the evaluation now on show. None if this one has been overtaken."""
-        last = self.entries.get(case.number)
+        last = self.entries.get(proposal.number)
         is_older = last is not None and evaluation.freshness < last.latest.freshness
-        if not case.is_live or not self.fits(case, evaluation) or (is_older and not at_execution):
+        if not proposal.is_live or not self.fits(proposal, evaluation) or (is_older and not at_execution):
             return None
-        entry = _next_entry(case, last, evaluation)
-        was_blocked = last is not None and last.shown.is_blocked and self.fits(case, last.shown)
+        entry = _next_entry(proposal, last, evaluation)
+        was_blocked = last is not None and last.shown.is_blocked and self.fits(proposal, last.shown)
         # The last verdict counts too: it may have come while nothing could be recorded.
-        lapses = case.state == "approved" and (evaluation.is_blocked or was_blocked)
-        if at_execution or lapses or (entry.shown is evaluation and _is_news(case, evaluation)):
+        lapses = proposal.state == "approved" and (evaluation.is_blocked or was_blocked)
+        if at_execution or lapses or (entry.shown is evaluation and _is_news(proposal, evaluation)):
             transaction.add(
-                facts.Judged(**judged_fields(evaluation, transaction), at_execution=at_execution), case
+                facts.Judged(**judged_fields(evaluation, transaction), at_execution=at_execution), proposal
             )
         if lapses:
-            transaction.add(facts.ApprovalLapsed(reason="The proposal was blocked in the meantime."), case)
-        transaction.afterwards.append(partial(self.entries.__setitem__, case.number, entry))
+            transaction.add(
+                facts.ApprovalLapsed(reason="The proposal was blocked in the meantime."), proposal
+            )
+        transaction.afterwards.append(partial(self.entries.__setitem__, proposal.number, entry))
         return entry.shown
 
-    def show(self, case: Case, evaluation: Evaluation) -> None:
-        self.entries[case.number] = LiveVerdict(evaluation, evaluation)
+    def show(self, proposal: ProposalState, evaluation: Evaluation) -> None:
+        self.entries[proposal.number] = LiveVerdict(evaluation, evaluation)
 
     def forget(self) -> None:
         state = self._state
         self.entries = {n: entry for n, entry in self.entries.items() if n in state.unfinished}
-        self._submissions = {n: read for n, read in self._submissions.items() if n in state.cases}
+        self._submissions = {n: read for n, read in self._submissions.items() if n in state.proposals}
 
 
 def judged_fields(evaluation: Evaluation, transaction: Transaction) -> dict[str, Any]:
@@ -165,7 +176,7 @@ def judged_fields(evaluation: Evaluation, transaction: Transaction) -> dict[str,
     moved = evaluation.move.values if evaluation.move else ()
     return {
         "verdict": evaluation.verdict,
-        "standing": evaluation.standing,
+        "standing": evaluation.context,
         "profile": profile.digest,
         "snapshot": transaction.store(snapshot.model_dump_json()),
         "seed": profile.consequence.seed,
@@ -175,10 +186,10 @@ def judged_fields(evaluation: Evaluation, transaction: Transaction) -> dict[str,
     }
 
 
-def _next_entry(case: Case, last: LiveVerdict | None, evaluation: Evaluation) -> LiveVerdict:
+def _next_entry(proposal: ProposalState, last: LiveVerdict | None, evaluation: Evaluation) -> LiveVerdict:
     if evaluation.is_blocked or last is None or not last.shown.is_blocked:
         return LiveVerdict(evaluation, evaluation)
-    is_first = last.shown.profile is not evaluation.profile or last.shown.standing.step != case.step
+    is_first = last.shown.profile is not evaluation.profile or last.shown.context.step != proposal.step
     passing = last.passing.after(True, evaluation.snapshot.at_s)
     return (
         LiveVerdict(evaluation, evaluation)
@@ -187,16 +198,17 @@ def _next_entry(case: Case, last: LiveVerdict | None, evaluation: Evaluation) ->
     )
 
 
-def _is_news(case: Case, evaluation: Evaluation) -> bool:
+def _is_news(proposal: ProposalState, evaluation: Evaluation) -> bool:
     """While the outcome stays the same, only a check that has not failed before is news."""
-    last, verdict, standing = case.judged, evaluation.verdict, evaluation.standing
-    if last is None or (last.profile, last.standing.step) != (evaluation.profile.digest, standing.step):
+    last, verdict, context = proposal.judged, evaluation.verdict, evaluation.context
+    if last is None or (last.profile, last.standing.step) != (evaluation.profile.digest, context.step):
         return True
-    differs = _gist(last.verdict) != _gist(verdict) or not verdict.grounds <= case.grounds_recorded
+    differs = _gist(last.verdict) != _gist(verdict) or not verdict.grounds <= proposal.grounds_recorded
     is_spaced = (
-        case.verdicts < VERDICTS_AT_ONCE or evaluation.snapshot.at_s - case.judged_s >= VERDICTS_APART_S
+        proposal.verdicts < VERDICTS_AT_ONCE
+        or evaluation.snapshot.at_s - proposal.judged_s >= VERDICTS_APART_S
     )
-    return differs and (is_spaced or last.standing.approved != standing.approved)
+    return differs and (is_spaced or last.standing.approved != context.approved)
 
 
 def _gist(verdict: Verdict) -> tuple[str, bool]:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from console.journal.cases import Case
+from console.journal.proposal_state import ProposalState
 from console.journal.state import OUTSIDE_CHANGES_APART_S, JournalState
 from console.records import facts
 from console.records.events import MOVED_BY_TRIP_WITHIN_S
@@ -20,9 +20,9 @@ class Movements:
         plant = self._plant
         dealt_with = [name for name in sorted(plant.resampled) if self._record_change(transaction, name)]
         transaction.afterwards.append(partial(plant.resampled.difference_update, dealt_with))
-        for case in self._state.live():
-            if moved := self._plant.moved_from(case.stood):
-                transaction.add(self._closure(case, moved), case)
+        for proposal in self._state.live():
+            if moved := self._plant.moved_from(proposal.stood):
+                transaction.add(self._closure(proposal, moved), proposal)
 
     def _record_change(self, transaction: Transaction, name: str) -> bool:
         """False if it must be looked at again."""
@@ -51,23 +51,23 @@ class Movements:
 
     def _writer_of(self, name: str, value: float) -> int | None:
         """The proposal whose write accounts for this value, if it is one of ours."""
-        for case in self._state.unfinished.values():
-            written = case.write.values.get(name) if case.write else None
+        for proposal in self._state.unfinished.values():
+            written = proposal.write.values.get(name) if proposal.write else None
             if written is not None and (
-                case.state == "sent"
-                or (case.state == "unknown" and not self._plant.differs(name, written, value))
+                proposal.state == "sent"
+                or (proposal.state == "unknown" and not self._plant.differs(name, written, value))
             ):
-                return case.number
+                return proposal.number
         last = self._state.positions.get(name)
         return last.source.proposal if last and not self._plant.differs(name, last.after, value) else None
 
-    def _closure(self, case: Case, moved: dict[str, float]) -> facts.Body:
+    def _closure(self, proposal: ProposalState, moved: dict[str, float]) -> facts.Body:
         plant, now = self._plant, values_in_words(self._plant.profile, moved)
         if writer := next(filter(None, map(self._writer_of, moved, moved.values())), None):
             return facts.Superseded(reason=f"Proposal {writer} moved its actuator: {now}.")
         if trip := self._trip_just_begun():
             return facts.Superseded(reason=f"Its actuator moved as {trip} tripped: {now}.")
-        wanted = case.move.values if case.move else {}
+        wanted = proposal.move.values if proposal.move else {}
         found = plant.positions(wanted)
         if all(name in found and not plant.differs(name, found[name], wanted[name]) for name in wanted):
             return facts.DoneOutside(reason=f"It now reads {now}.")

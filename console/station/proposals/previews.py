@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from console.gate.record import Submission
-from console.judging.hearing import Hearing
+from console.judging.evaluator import Evaluator
 from console.records.previews import Preview
-from console.records.snapshot import Standing
+from console.records.snapshot import ProposalContext
 from console.records.verdicts import Exploration
 from console.records.views import Actor
 from console.station.core.plant import Plant
@@ -25,18 +25,24 @@ class Previews:
         self._plant, self._verdicts, self._budgets = plant, verdicts, budgets
 
     async def preview(self, actor: Actor, raw: object) -> Preview:
-        return await self._work_out(actor, raw, "preview", Hearing.preview)
+        return await self._work_out(actor, raw, "preview", Evaluator.preview)
 
     async def safe_range(self, actor: Actor, raw: object) -> Exploration | None:
-        return await self._work_out(actor, raw, "spare", Hearing.safe_range)
+        return await self._work_out(actor, raw, "spare", Evaluator.safe_range)
 
     async def _work_out(
-        self, actor: Actor, raw: object, lane: Lane, work: Callable[[Hearing, Submission, Standing], T]
+        self,
+        actor: Actor,
+        raw: object,
+        lane: Lane,
+        work: Callable[[Evaluator, Submission, ProposalContext], T],
     ) -> T:
         record = usable_record(raw)
         async with self._budgets.turn(actor, f"{lane} previews"):
             await self._plant.poll()
             submission = self._plant.judge.read(record, "preview")
-            standing = Standing(role=actor.role, procedures_under_way=self._verdicts.procedures_under_way())
+            context = ProposalContext(
+                role=actor.role, procedures_under_way=self._verdicts.procedures_under_way()
+            )
             moment = self._plant.moment(submission.cited)
-            return await self._plant.predict(lane, lambda h: work(h, submission, standing), moment)
+            return await self._plant.predict(lane, lambda h: work(h, submission, context), moment)

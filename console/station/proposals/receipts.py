@@ -4,7 +4,7 @@ import json
 
 from console.gate.consequence import harm_prevented
 from console.journal import layout
-from console.journal.cases import Case
+from console.journal.proposal_state import ProposalState
 from console.journal.state import JournalState
 from console.records import facts
 from console.records.codes import CURED_BY_APPROVAL, Code
@@ -42,9 +42,9 @@ def declined_grounds(proposed: facts.Proposed, stood: dict[str, float]) -> str:
 
 
 def first_turned_down(
-    state: JournalState, case: Case, verdict: Verdict, stood: dict[str, float]
-) -> Case | None:
-    proposed = case.proposed
+    state: JournalState, proposal: ProposalState, verdict: Verdict, stood: dict[str, float]
+) -> ProposalState | None:
+    proposed = proposal.proposed
     blocked = state.turned_down.get(blocked_grounds(proposed, verdict))
     if same := blocked or state.turned_down.get(declined_grounds(proposed, stood)):
         return same
@@ -52,7 +52,7 @@ def first_turned_down(
         return None
     steps = _steps(proposed, stood)
 
-    def is_alike(declined: Case) -> bool:
+    def is_alike(declined: ProposalState) -> bool:
         same = (
             (steps[key], step)
             for key, step in _steps(declined.proposed, declined.stood).items()
@@ -60,15 +60,15 @@ def first_turned_down(
         )
         return any(0 < step / declined_step <= SAME_ADVICE_UP_TO for step, declined_step in same)
 
-    return next(filter(is_alike, declined_advice(state, case.at_s)), None)
+    return next(filter(is_alike, declined_advice(state, proposal.at_s)), None)
 
 
-def declined_advice(state: JournalState, now_s: float) -> list[Case]:
+def declined_advice(state: JournalState, now_s: float) -> list[ProposalState]:
     """Routine advice that a person turned down, and whose grounds still stand."""
     return [
-        case
-        for case in state.watched(now_s)
-        if case.turned_down_by and not case.grounds_changed and _is_routine_advice(case.proposed)
+        proposal
+        for proposal in state.watched(now_s)
+        if proposal.turned_down_by and not proposal.grounds_changed and _is_routine_advice(proposal.proposed)
     ]
 
 
@@ -91,13 +91,15 @@ def _averts_a_breach(verdict: Verdict) -> bool:
     )
 
 
-def for_block(transaction: Transaction, case: Case, verdict: Verdict, outlook: Consequence | None) -> None:
-    look_again = _once_it_passes(transaction, case, verdict)
-    grounds = blocked_grounds(case.proposed, verdict)
+def for_block(
+    transaction: Transaction, proposal: ProposalState, verdict: Verdict, outlook: Consequence | None
+) -> None:
+    look_again = _once_it_passes(transaction, proposal, verdict)
+    grounds = blocked_grounds(proposal.proposed, verdict)
     why_not = _sentence(verdict)
     _add(
         transaction,
-        case,
+        proposal,
         "blocked",
         _kind(verdict),
         why_not,
@@ -107,15 +109,15 @@ def for_block(transaction: Transaction, case: Case, verdict: Verdict, outlook: C
     )
 
 
-def for_wait(transaction: Transaction, case: Case, wait: Wait) -> None:
+def for_wait(transaction: Transaction, proposal: ProposalState, wait: Wait) -> None:
     words = f"When {wait.until}, or after {spoken(wait.at_most)}."
     look_again = LookAgain(words=words, rule=wait.until, at_s=transaction.now_s + wait.at_most)
-    _add(transaction, case, "wait", "cost", wait.reason, None, look_again, None)
+    _add(transaction, proposal, "wait", "cost", wait.reason, None, look_again, None)
 
 
 def for_rejection(
     transaction: Transaction,
-    case: Case,
+    proposal: ProposalState,
     verdict: Verdict,
     how: TurnedDown,
     reason: str,
@@ -123,23 +125,39 @@ def for_rejection(
     look_again: LookAgain | None,
 ) -> None:
     """A person declined or refused it."""
-    if look_again is None and _is_routine_advice(case.proposed) and not isinstance(verdict, Blocked):
+    if look_again is None and _is_routine_advice(proposal.proposed) and not isinstance(verdict, Blocked):
         words = f"Only if it is advised again, once its grounds change or after {spoken(WATCH_FOR_S)}."
         look_again = LookAgain(words=words, until_s=transaction.now_s + WATCH_FOR_S)
-    look_again = look_again or _usual(transaction, case, verdict)
-    grounds = declined_grounds(case.proposed, case.stood)
+    look_again = look_again or _usual(transaction, proposal, verdict)
+    grounds = declined_grounds(proposal.proposed, proposal.stood)
     _add(
-        transaction, case, how, kind or _kind(verdict), reason, _predicted(case, verdict), look_again, grounds
+        transaction,
+        proposal,
+        how,
+        kind or _kind(verdict),
+        reason,
+        _predicted(proposal, verdict),
+        look_again,
+        grounds,
     )
 
 
-def for_expiry(transaction: Transaction, case: Case, verdict: Verdict, reason: str) -> None:
-    still_stands = case.receipt is not None and case.returned_as is None
-    if isinstance(verdict, Blocked) and (still_stands or case.repeat_of):
+def for_expiry(transaction: Transaction, proposal: ProposalState, verdict: Verdict, reason: str) -> None:
+    still_stands = proposal.receipt is not None and proposal.returned_as is None
+    if isinstance(verdict, Blocked) and (still_stands or proposal.repeat_of):
         return
     why_not = f"{reason} {_sentence(verdict)}" if isinstance(verdict, Blocked) else reason
-    look_again = _usual(transaction, case, verdict)
-    _add(transaction, case, "expired", _kind(verdict), why_not, _predicted(case, verdict), look_again, None)
+    look_again = _usual(transaction, proposal, verdict)
+    _add(
+        transaction,
+        proposal,
+        "expired",
+        _kind(verdict),
+        why_not,
+        _predicted(proposal, verdict),
+        look_again,
+        None,
+    )
 
 
 def asked_for(profile: Profile, text: str, now_s: float) -> LookAgain:
@@ -167,18 +185,19 @@ def passes(verdict: Verdict, tier: str) -> bool:
     return all(finding.tier > tier or finding.code in CURED_BY_APPROVAL for finding in verdict.failed)
 
 
-def note_return(transaction: Transaction, case: Case, verdict: Verdict) -> None:
+def note_return(transaction: Transaction, proposal: ProposalState, verdict: Verdict) -> None:
     """A proposal that is still live comes back as itself."""
-    tier = case.receipt.look_again.passes if case.receipt and case.returned_as is None else None
+    tier = proposal.receipt.look_again.passes if proposal.receipt and proposal.returned_as is None else None
     if tier and passes(verdict, tier):
         transaction.add(
-            facts.Returned(reason=f"back by itself: it now passes {tier}.", returned_as=case.number), case
+            facts.Returned(reason=f"back by itself: it now passes {tier}.", returned_as=proposal.number),
+            proposal,
         )
 
 
 def _add(
     transaction: Transaction,
-    case: Case,
+    proposal: ProposalState,
     how: TurnedDown,
     kind: ReasonKind,
     why_not: str,
@@ -186,9 +205,9 @@ def _add(
     look_again: LookAgain,
     grounds: str | None,
 ) -> None:
-    prediction = prediction if case.move else None
+    prediction = prediction if proposal.move else None
     receipt = facts.Receipt(
-        considered=case.proposed.title,
+        considered=proposal.proposed.title,
         how=how,
         reason_kind=kind,
         why_not=why_not,
@@ -197,29 +216,29 @@ def _add(
         look_again=look_again,
         grounds=grounds,
     )
-    transaction.add(receipt, case)
+    transaction.add(receipt, proposal)
 
 
-def _predicted(case: Case, verdict: Verdict) -> Consequence | None:
-    return verdict.consequence or (case.prediction.consequence if case.prediction else None)
+def _predicted(proposal: ProposalState, verdict: Verdict) -> Consequence | None:
+    return verdict.consequence or (proposal.prediction.consequence if proposal.prediction else None)
 
 
-def _usual(transaction: Transaction, case: Case, verdict: Verdict) -> LookAgain:
+def _usual(transaction: Transaction, proposal: ProposalState, verdict: Verdict) -> LookAgain:
     if isinstance(verdict, Blocked):
-        return _once_it_passes(transaction, case, verdict)
-    hazard = case.proposed.hazard
-    if not hazard or not _can_return(case):
+        return _once_it_passes(transaction, proposal, verdict)
+    hazard = proposal.proposed.hazard
+    if not hazard or not _can_return(proposal):
         return _NOT_WATCHED
     words = f"If {hazard} clears and becomes active again."
     return LookAgain(words=words, hazard=hazard, until_s=transaction.now_s + WATCH_FOR_S)
 
 
-def _once_it_passes(transaction: Transaction, case: Case, verdict: Verdict) -> LookAgain:
+def _once_it_passes(transaction: Transaction, proposal: ProposalState, verdict: Verdict) -> LookAgain:
     findings = [finding for finding in verdict.failed if finding.code not in CURED_BY_APPROVAL]
     tier = min(finding.tier for finding in findings)
     if tier == "T0" or any(finding.code in _IN_THE_RECORD for finding in findings):
         return LookAgain(words="Only if it is put right and proposed again.")
-    if not _can_return(case):
+    if not _can_return(proposal):
         return _NOT_WATCHED
     awaited = "; ".join(_briefly(finding) for finding in findings if finding.tier == tier)
     words = f"When it passes {tier} (now: {awaited})."
@@ -231,9 +250,9 @@ def _briefly(finding: Finding) -> str:
     return words if words.split()[0] == finding.subject else f"{finding.subject} {words}"
 
 
-def _can_return(case: Case) -> bool:
+def _can_return(proposal: ProposalState) -> bool:
     """A plan or a procedure that was begun is never started again by itself."""
-    return case.move is not None and case.step == 0 and case.proposed.generation < MAX_RETURNS
+    return proposal.move is not None and proposal.step == 0 and proposal.proposed.generation < MAX_RETURNS
 
 
 def _kind(verdict: Verdict) -> ReasonKind:

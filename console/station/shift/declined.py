@@ -6,8 +6,8 @@ A response to a hazard is never held back in this way: a changed value may be ju
 from dataclasses import dataclass, field
 from functools import partial
 
-from console.journal.cases import Case
-from console.judging.hearing import Hearing
+from console.journal.proposal_state import ProposalState
+from console.judging.evaluator import Evaluator
 from console.records import facts
 from console.records.context import DeclinedBrief
 from console.records.forecasts import Gauge
@@ -34,54 +34,59 @@ class DeclinedAdvice:
         is_due = now_s - self._checked[1] >= REFRESHES_BETWEEN_CHECKS * self.plant.refresh_s
         if is_due or state.head != self._checked[0]:
             self._checked = state.head, now_s
-            standing = {case.number for case in declined_advice(state, now_s)}
-            self._first_miss = {n: miss for n, miss in self._first_miss.items() if n in standing}
-            if standing:
+            context = {proposal.number for proposal in declined_advice(state, now_s)}
+            self._first_miss = {n: miss for n, miss in self._first_miss.items() if n in context}
+            if context:
                 await self.ledger.commit(partial(self._record, await self.forecasts.outlook()))
 
     def briefs(self, actor: Actor) -> list[DeclinedBrief]:
         return [
             DeclinedBrief(
-                fact=case.number,
-                actions=tuple(dict.fromkeys(move.action for move in case.proposed.moves)),
-                purpose=case.proposed.objective or case.proposed.restore or "",
-                by=case.turned_down_by,
-                reason=case.receipt.why_not,
+                fact=proposal.number,
+                actions=tuple(dict.fromkeys(move.action for move in proposal.proposed.moves)),
+                purpose=proposal.proposed.objective or proposal.proposed.restore or "",
+                by=proposal.turned_down_by,
+                reason=proposal.receipt.why_not,
             )
-            for case in declined_advice(self.ledger.state, self.plant.now_s)
-            if case.receipt and may_see(self.plant.profile, actor, case) and not self._change(case)
+            for proposal in declined_advice(self.ledger.state, self.plant.now_s)
+            if proposal.receipt
+            and may_see(self.plant.profile, actor, proposal)
+            and not self._change(proposal)
         ]
 
     def _record(self, outlook: Outlook, transaction: Transaction) -> None:
-        for case in declined_advice(self.ledger.state, transaction.now_s):
-            if change := self._change(case) or self._worsening(case, outlook):
-                transaction.add(facts.GroundsChanged(reason=change), case)
+        for proposal in declined_advice(self.ledger.state, transaction.now_s):
+            if change := self._change(proposal) or self._worsening(proposal, outlook):
+                transaction.add(facts.GroundsChanged(reason=change), proposal)
 
-    def _change(self, case: Case) -> str | None:
-        state, since = self.ledger.state, case.receipt_fact
-        if moved := self.plant.moved_from(case.stood):
+    def _change(self, proposal: ProposalState) -> str | None:
+        state, since = self.ledger.state, proposal.receipt_fact
+        if moved := self.plant.moved_from(proposal.stood):
             return f"{next(iter(moved))} has been moved."
-        if (change := state.target_changes.get(case.proposed.objective or "")) and change.number > since:
+        if (change := state.target_changes.get(proposal.proposed.objective or "")) and change.number > since:
             return "its target has changed."
         if state.profile and state.profile.number > since:
             return "the profile has changed."
         hazards = (name for name, (fact, _) in state.hazards.items() if fact.number > since)
         return next((f"the hazard {name} has come or gone." for name in hazards), None)
 
-    def _worsening(self, case: Case, outlook: Outlook) -> str | None:
+    def _worsening(self, proposal: ProposalState, outlook: Outlook) -> str | None:
         for gauge in outlook.gauges:
-            if gauge.kind == "target" and gauge.name == case.proposed.objective:
+            if gauge.kind == "target" and gauge.name == proposal.proposed.objective:
                 miss = _miss(gauge)
-                if miss > self._first_miss.setdefault(case.number, miss) + 1:
+                if miss > self._first_miss.setdefault(proposal.number, miss) + 1:
                     return f"{gauge.name} is further off target, by more than its tolerance."
         return None
 
 
-def is_calm(hearing: Hearing) -> bool:
+def is_calm(evaluator: Evaluator) -> bool:
     """Only then may a search leave out an action because it was declined."""
-    if any(state.active is not False for state in hearing.snapshot.hazards.values()) or hearing.foreseen():
+    if (
+        any(state.active is not False for state in evaluator.snapshot.hazards.values())
+        or evaluator.foreseen()
+    ):
         return False
-    return all(g.inside and g.leaves_in_s is None for g in hearing.gauges() if g.kind == "limit")
+    return all(g.inside and g.leaves_in_s is None for g in evaluator.gauges() if g.kind == "limit")
 
 
 def _miss(gauge: Gauge) -> float:

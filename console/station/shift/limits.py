@@ -72,7 +72,7 @@ class LimitReadings:
         if snapshot is None or plant.distrust or plant.seen_s - snapshot.at_s > self._stands_for_s:
             return {}
         if snapshot.at_s != self._estimated_s:
-            values = plant.judge.hear(snapshot).limits_now()
+            values = plant.judge.evaluator_for(snapshot).limits_now()
             self._estimated = {n: self._by_estimate(n, value, snapshot.at_s) for n, value in values.items()}
             self._estimated_s = snapshot.at_s
         return self._estimated

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from console.journal.cases import Case
+from console.journal.proposal_state import ProposalState
 from console.records import facts
 from console.records.codes import CURED_BY_APPROVAL
 from console.records.facts import LookAgain
@@ -30,17 +30,17 @@ class CounterProposals:
 
     async def make(self, order: OperatorCommand, action: str | None, values: dict[str, Setting]) -> int:
         """One that the gate blocks changes nothing, so that the operator is never left without a move."""
-        case = order.case
-        self._transitions.require(order.actor, case, "instruct", order.step)
-        action = action or (case.move.action if case.move else None)
+        proposal = order.proposal
+        self._transitions.require(order.actor, proposal, "instruct", order.step)
+        action = action or (proposal.move.action if proposal.move else None)
         if action is None:
-            raise Unusable(f"Proposal {case.number} is not a move. Name the `action` of your own.")
+            raise Unusable(f"Proposal {proposal.number} is not a move. Name the `action` of your own.")
         declared = self._plant.profile.actions.get(action)
         record = {
             "decision": "act",
             "action": action,
             "set": values,
-            **{name: ground for name in _GROUNDS if (ground := getattr(case.proposed, name))},
+            **{name: ground for name in _GROUNDS if (ground := getattr(proposal.proposed, name))},
             "evidence": list(declared.evidence if declared else ()),
             "reason": order.reason,
         }
@@ -49,34 +49,36 @@ class CounterProposals:
         if arrival.evaluation.is_blocked:
             block = next(f for f in arrival.evaluation.verdict.failed if f.code not in CURED_BY_APPROVAL)
             raise Conflict(f"Your counter-proposal is blocked at {block.tier}. {block.message}")
-        if arrival.proposed.moves == case.proposed.moves:
+        if arrival.proposed.moves == proposal.proposed.moves:
             raise Unusable(
                 "That is the move that was proposed. Change a value, or give an instruction alone."
             )
         return await self._ledger.commit(partial(self._record, order, arrival))
 
     def _record(self, order: OperatorCommand, arrival: Arrival, transaction: Transaction) -> int:
-        actor, case = order.actor, order.case
-        self._transitions.require(actor, case, "instruct", order.step)
+        actor, proposal = order.actor, order.proposal
+        self._transitions.require(actor, proposal, "instruct", order.step)
         instead = self._file(order, arrival, transaction)
-        seen = store_readings(transaction, self._plant, self._verdicts, case)
+        seen = store_readings(transaction, self._plant, self._verdicts, proposal)
         reply = facts.Instructed(reason=order.reason, snapshot=seen, counter_proposal=instead)
-        number = transaction.add(reply, case, actor)
+        number = transaction.add(reply, proposal, actor)
         reason = f"Use proposal {instead} instead. {order.reason}"
-        transaction.add(facts.Refused(reason=reason, snapshot=seen), case, actor)
+        transaction.add(facts.Refused(reason=reason, snapshot=seen), proposal, actor)
         look_again = LookAgain(
             words=f"Proposal {instead} takes its place.", until_s=transaction.now_s + receipts.WATCH_FOR_S
         )
-        verdict = self._verdicts.verdict(case)
-        receipts.for_rejection(transaction, case, verdict, "refused", reason, order.kind, look_again)
+        verdict = self._verdicts.verdict(proposal)
+        receipts.for_rejection(transaction, proposal, verdict, "refused", reason, order.kind, look_again)
         return number
 
     def _file(self, order: OperatorCommand, arrival: Arrival, transaction: Transaction) -> int:
         """If it needs a signature it goes straight to the supervisors: the operator has asked already."""
-        actor, case, first = order.actor, order.case, len(transaction.facts)
-        number = self._arrivals.admit(transaction, arrival.in_place_of(case), actor)
+        actor, proposal, first = order.actor, order.proposal, len(transaction.facts)
+        number = self._arrivals.admit(transaction, arrival.in_place_of(proposal), actor)
         if (verdict := arrival.evaluation.verdict).outcome == "needs_approval":
-            failing, reason = f"failing {verdict.first_failed_tier}", f"It replaces #{case.number}."
+            failing, reason = f"failing {verdict.first_failed_tier}", f"It replaces #{proposal.number}."
             escalated = facts.Escalated(reason=reason, failing=failing, asked=actor.name)
-            transaction.add(escalated, Case.opened_by(transaction.facts[first], arrival.proposed), actor)
+            transaction.add(
+                escalated, ProposalState.opened_by(transaction.facts[first], arrival.proposed), actor
+            )
         return number

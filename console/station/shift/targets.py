@@ -46,7 +46,7 @@ def _span(low: float | None, high: float | None) -> tuple[float, float]:
     return -math.inf if low is None else low, math.inf if high is None else high
 
 
-def obstacle(profile: Profile, name: str, value: float) -> str | None:
+def why_not(profile: Profile, name: str, value: float) -> str | None:
     """Why this target may not have this value, if that is so."""
     target = profile.targets[name]
     shown = f"{value:g} {target.unit}".rstrip()
@@ -104,7 +104,7 @@ class TemporaryTargets:
             )
         if not abs(value) < 1e300:
             raise Unusable("A target's value is a finite number.")
-        if why := obstacle(self.plant.profile, name, value):
+        if why := why_not(self.plant.profile, name, value):
             raise Unusable(why)
         shown = f"{value:g} {target.unit}".rstrip()
         change = facts.TargetChanged(
@@ -133,7 +133,7 @@ class TemporaryTargets:
                 reason = "Its time is up."
             elif target is None or (target.value, target.unit) != (change.usual, change.unit):
                 reason = "The profile has changed that target."
-            elif activated and activated.number > fact.number and obstacle(profile, name, change.value):
+            elif activated and activated.number > fact.number and why_not(profile, name, change.value):
                 reason = "The profile no longer allows that value."
             else:
                 continue

@@ -5,8 +5,8 @@ from datetime import tzinfo
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from console.journal.cases import Case
-from console.journal.reading import read_case
+from console.journal.proposal_state import ProposalState
+from console.journal.reading import read_proposal
 from console.journal.store import LARGEST_NUMBER, Journal
 from console.records import facts
 from console.records.facts import Fact
@@ -49,7 +49,7 @@ class Archive:
         self._pages, self._searcher = pages, searcher
         # Nothing more happens to a receipt once the station has let go of its proposal.
         self._retired = lru_cache(maxsize=MAX_RETIRED)(
-            lambda number: read_case(pages, number, before=ledger.state.head + 1)
+            lambda number: read_proposal(pages, number, before=ledger.state.head + 1)
         )
         self._stored_profile = lru_cache(maxsize=2)(self._restore)
 
@@ -81,7 +81,7 @@ class Archive:
         if isinstance(fact.body, facts.DryRun):
             return may_see_record(profile, actor, fact.body.record)
         if fact.proposal and any("advisor" not in action.proposers for action in profile.actions.values()):
-            return may_see(profile, actor, self._ledger.case(fact.proposal))
+            return may_see(profile, actor, self._ledger.proposal(fact.proposal))
         return not isinstance(
             fact.body, facts.AccountChanged | facts.DrillEvent | facts.Note | facts.HandoverAccepted
         )
@@ -136,16 +136,20 @@ class Archive:
     async def receipts(self, actor: Actor, after: int, limit: int) -> list[ReceiptView]:
         """Each proposal's latest."""
         limit = max(0, min(limit, MAX_PAGE))
-        cases = await self._scheduler.run(
-            "pages", partial(self._with_receipts, dict(self._ledger.state.cases), after, limit)
+        proposals = await self._scheduler.run(
+            "pages", partial(self._with_receipts, dict(self._ledger.state.proposals), after, limit)
         )
-        views = (case.receipt_view() for case in cases if may_see(self._plant.profile, actor, case))
+        views = (
+            proposal.receipt_view() for proposal in proposals if may_see(self._plant.profile, actor, proposal)
+        )
         return sorted(filter(None, views), key=lambda receipt: receipt.fact)
 
-    def _with_receipts(self, in_memory: dict[int, Case], after: int, limit: int) -> list[Case]:
+    def _with_receipts(
+        self, in_memory: dict[int, ProposalState], after: int, limit: int
+    ) -> list[ProposalState]:
         order = "ASC" if after else "DESC"
         head, where = self._ledger.state.head, "kind = ? AND number > ? AND number <= ?"
         query = f"SELECT proposal FROM facts WHERE {where} ORDER BY number {order} LIMIT ?"
         rows = self._pages.rows(query, facts.Receipt.kind, max(0, min(after, head)), head, limit)
-        cases = (in_memory.get(n) or self._retired(n) for n in dict.fromkeys(row[0] for row in rows))
-        return list(filter(None, cases))
+        proposals = (in_memory.get(n) or self._retired(n) for n in dict.fromkeys(row[0] for row in rows))
+        return list(filter(None, proposals))

@@ -6,9 +6,9 @@ from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from console.journal.cases import Case
+from console.journal.proposal_state import ProposalState
 from console.journal.state import JournalState
-from console.judging.hearing import Hearing
+from console.judging.evaluator import Evaluator
 from console.records.forecasts import Forecast, Gauge
 from console.records.verdicts import Exploration
 from console.station.core.plant import Plant
@@ -89,58 +89,62 @@ class ForecastCache:
             outlook = await self.outlook()
             self._finished = _Finished(outlook, basis, began_s, self._scheduler.real_s() - began_s)
 
-    async def forecast(self, case: Case | None) -> Forecast | None:
+    async def forecast(self, proposal: ProposalState | None) -> Forecast | None:
         """A move that has been made is already in the no-action forecast."""
         if (
-            case is None
-            or case.write
-            or case.effect
-            or not (submission := self._verdicts.submission(case)).moves
+            proposal is None
+            or proposal.write
+            or proposal.effect
+            or not (submission := self._verdicts.submission(proposal)).moves
         ):
-            return await self._shared("forecast", "routine", 1, lambda hearing: hearing.forecast(None))
-        draw = partial(Hearing.forecast_of, submission=submission, standing=self._verdicts.standing(case))
-        return await self._shared(("forecast", case.number, case.step), "routine", 1, draw)
+            return await self._shared("forecast", "routine", 1, lambda evaluator: evaluator.forecast(None))
+        draw = partial(Evaluator.forecast_of, submission=submission, context=self._verdicts.context(proposal))
+        return await self._shared(("forecast", proposal.number, proposal.step), "routine", 1, draw)
 
-    async def explore(self, case: Case) -> Exploration | None:
-        submission, standing = self._verdicts.submission(case), self._verdicts.standing(case)
-        explore = partial(Hearing.explore, submission=submission, standing=standing)
-        return await self._shared(("explore", case.number, case.step), "spare", 2, explore, submission.cited)
+    async def explore(self, proposal: ProposalState) -> Exploration | None:
+        submission, context = self._verdicts.submission(proposal), self._verdicts.context(proposal)
+        explore = partial(Evaluator.explore, submission=submission, context=context)
+        return await self._shared(
+            ("explore", proposal.number, proposal.step), "spare", 2, explore, submission.cited
+        )
 
-    def countdown_s(self, case: Case) -> float | None:
-        deadline_s = self._deadlines_s.get(case.number) if self._has_countdown(case) else None
+    def countdown_s(self, proposal: ProposalState) -> float | None:
+        deadline_s = self._deadlines_s.get(proposal.number) if self._has_countdown(proposal) else None
         return None if deadline_s is None else max(0.0, deadline_s - self._plant.now_s)
 
-    async def count_down(self, case: Case, *, wait_for_first: bool) -> None:
+    async def count_down(self, proposal: ProposalState, *, wait_for_first: bool) -> None:
         """Keep an escalation's countdown current, without holding up the screen that shows it."""
-        if not self._has_countdown(case):
-            self._deadlines_s.pop(case.number, None)
-        elif wait_for_first and case.number not in self._deadlines_s:
-            await self._find_deadline(case)
+        if not self._has_countdown(proposal):
+            self._deadlines_s.pop(proposal.number, None)
+        elif wait_for_first and proposal.number not in self._deadlines_s:
+            await self._find_deadline(proposal)
         else:
-            await self._scheduler.start(f"countdown {case.number}", partial(self._find_deadline, case))
+            await self._scheduler.start(
+                f"countdown {proposal.number}", partial(self._find_deadline, proposal)
+            )
 
-    def _has_countdown(self, case: Case) -> bool:
-        is_waiting = case.state in ("escalated", "approved") and case.move is not None
-        return is_waiting and self._verdicts.verdict(case).outcome != "blocked"
+    def _has_countdown(self, proposal: ProposalState) -> bool:
+        is_waiting = proposal.state in ("escalated", "approved") and proposal.move is not None
+        return is_waiting and self._verdicts.verdict(proposal).outcome != "blocked"
 
-    async def _find_deadline(self, case: Case) -> None:
-        submission, standing = self._verdicts.submission(case), self._verdicts.standing(case)
+    async def _find_deadline(self, proposal: ProposalState) -> None:
+        submission, context = self._verdicts.submission(proposal), self._verdicts.context(proposal)
 
-        def deadline_s(hearing: Hearing) -> float | None:
-            delay_s = hearing.last_safe_moment_s(submission, standing)
-            return None if delay_s is None else hearing.snapshot.at_s + delay_s
+        def deadline_s(evaluator: Evaluator) -> float | None:
+            delay_s = evaluator.last_safe_moment_s(submission, context)
+            return None if delay_s is None else evaluator.snapshot.at_s + delay_s
 
-        key = ("countdown", case.number, case.step)
+        key = ("countdown", proposal.number, proposal.step)
         found_s = await self._shared(key, "spare", REFRESHES_PER_SEARCH, deadline_s, submission.cited)
         self._deadlines_s = {n: at_s for n, at_s in self._deadlines_s.items() if n in self._state.unfinished}
-        self._deadlines_s[case.number] = found_s
+        self._deadlines_s[proposal.number] = found_s
 
     async def _shared(
         self,
         key: Hashable,
         lane: Lane,
         refreshes: int,
-        work: Callable[[Hearing], T],
+        work: Callable[[Evaluator], T],
         also: tuple[str, ...] = (),
     ) -> T:
         kept = self._kept.get(key)

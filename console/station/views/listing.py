@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable
 
-from console.journal.cases import Case
+from console.journal.proposal_state import ProposalState
 from console.journal.state import JournalState
 from console.records.views import Actor
 from console.station.accounts.access import may_see
@@ -16,41 +16,46 @@ MAX_INVALID_PER_PROPOSER = 5
 CLOSED_SHOWN_FOR_S = 1800.0
 
 
-def listed(plant: Plant, state: JournalState, verdicts: LiveVerdicts, actor: Actor) -> list[Case]:
+def listed(plant: Plant, state: JournalState, verdicts: LiveVerdicts, actor: Actor) -> list[ProposalState]:
     """Oldest first: whatever may need a person, and the latest of the rest."""
     since_s = plant.now_s - CLOSED_SHOWN_FOR_S
     alike: set[Hashable] = set()
-    invalid, chosen, closed = Counter[str](), list[Case](), list[Case]()
-    for case in state.cases.values():
-        if case.is_over and (case.touched_s < since_s or case.proposed.decision in ("observe", "invalid")):
+    invalid, chosen, closed = Counter[str](), list[ProposalState](), list[ProposalState]()
+    for proposal in state.proposals.values():
+        if proposal.is_over and (
+            proposal.touched_s < since_s or proposal.proposed.decision in ("observe", "invalid")
+        ):
             continue
-        if not may_see(plant.profile, actor, case):
+        if not may_see(plant.profile, actor, proposal):
             continue
-        likeness = (case.is_live or case.state, blocked_grounds(case.proposed, verdicts.verdict(case)))
-        if _is_unheeded_advice(case) and (
-            likeness in alike or _is_turned_down_already(state, verdicts, case)
+        likeness = (
+            proposal.is_live or proposal.state,
+            blocked_grounds(proposal.proposed, verdicts.verdict(proposal)),
+        )
+        if _is_unheeded_advice(proposal) and (
+            likeness in alike or _is_turned_down_already(state, verdicts, proposal)
         ):
             continue
         alike.add(likeness)
-        (closed if case.is_over else chosen).append(case)
-    for case in [case for case in reversed(chosen) if case.proposed.decision == "invalid"]:
-        invalid[case.proposed.proposer.name] += 1
-        if case.state == "open" and invalid[case.proposed.proposer.name] > MAX_INVALID_PER_PROPOSER:
-            chosen.remove(case)
-    closed.sort(key=lambda case: case.touched_s)
-    return sorted((*chosen, *closed[-MAX_CLOSED:]), key=lambda case: case.number)
+        (closed if proposal.is_over else chosen).append(proposal)
+    for proposal in [proposal for proposal in reversed(chosen) if proposal.proposed.decision == "invalid"]:
+        invalid[proposal.proposed.proposer.name] += 1
+        if proposal.state == "open" and invalid[proposal.proposed.proposer.name] > MAX_INVALID_PER_PROPOSER:
+            chosen.remove(proposal)
+    closed.sort(key=lambda proposal: proposal.touched_s)
+    return sorted((*chosen, *closed[-MAX_CLOSED:]), key=lambda proposal: proposal.number)
 
 
-def _is_unheeded_advice(case: Case) -> bool:
+def _is_unheeded_advice(proposal: ProposalState) -> bool:
     """It is an advisor's, and no person has seen or done anything with it."""
-    was_handled = case.seen_by or case.escalation or case.approval or case.write
-    return case.proposed.proposer.role == "advisor" and not was_handled
+    was_handled = proposal.seen_by or proposal.escalation or proposal.approval or proposal.write
+    return proposal.proposed.proposer.role == "advisor" and not was_handled
 
 
-def _is_turned_down_already(state: JournalState, verdicts: LiveVerdicts, case: Case) -> bool:
-    if case.repeat_of is None:
+def _is_turned_down_already(state: JournalState, verdicts: LiveVerdicts, proposal: ProposalState) -> bool:
+    if proposal.repeat_of is None:
         return False
-    if not case.is_live or verdicts.verdict(case).outcome == "blocked":
+    if not proposal.is_live or verdicts.verdict(proposal).outcome == "blocked":
         return True
-    first = state.cases.get(case.repeat_of)
+    first = state.proposals.get(proposal.repeat_of)
     return first is not None and first.state in ("declined", "refused") and first.returned_as is None

@@ -213,13 +213,13 @@ class PastViews(StationViews):
 def _on_show(plant: Plant, state: JournalState, recorded: ReplayedPlant) -> LiveVerdicts:
     """Each live proposal's verdict as the consoles had it, unless the journal has a later one."""
     verdicts, observed = LiveVerdicts(plant, state), plant.observed()
-    for case in state.live():
-        on_record, at_s, verdict = recorded.verdicts.shown.get(case.number, (None, 0.0, None))
-        if verdict is None or on_record != case.verdicts:
-            at_s, verdict = case.judged_s, verdicts.verdict(case)
-        asked = verdicts.submission(case), verdicts.standing(case)
+    for proposal in state.live():
+        on_record, at_s, verdict = recorded.verdicts.shown.get(proposal.number, (None, 0.0, None))
+        if verdict is None or on_record != proposal.verdicts:
+            at_s, verdict = proposal.judged_s, verdicts.verdict(proposal)
+        asked = verdicts.submission(proposal), verdicts.context(proposal)
         snapshot = observed.model_copy(update={"at_s": at_s})
-        verdicts.show(case, Evaluation(verdict, *asked, plant.profile, snapshot, plant.freshness))
+        verdicts.show(proposal, Evaluation(verdict, *asked, plant.profile, snapshot, plant.freshness))
     return verdicts
 
 

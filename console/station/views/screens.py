@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from console.gate.ranking import ranked
-from console.journal.cases import Case
+from console.journal.proposal_state import ProposalState
 from console.journal.store import wall_time
 from console.records import facts
 from console.records.codes import Code
@@ -55,52 +55,58 @@ class Screens:
         )
         self._forecasts, self._instruments, self._drill = forecasts, instruments, drill
 
-    def proposals(self, actor: Actor, cases: Iterable[Case], *, timeline: bool = False) -> list[ProposalView]:
+    def proposals(
+        self, actor: Actor, proposals: Iterable[ProposalState], *, timeline: bool = False
+    ) -> list[ProposalView]:
         live_verdicts, live = self._verdicts, self._ledger.state.live()
-        verdicts = dict(zip(live, ranked([live_verdicts.verdict(case) for case in live]), strict=True))
-        return [self._view(actor, c, verdicts.get(c) or live_verdicts.verdict(c), timeline) for c in cases]
+        verdicts = dict(
+            zip(live, ranked([live_verdicts.verdict(proposal) for proposal in live]), strict=True)
+        )
+        return [
+            self._view(actor, c, verdicts.get(c) or live_verdicts.verdict(c), timeline) for c in proposals
+        ]
 
-    def _view(self, actor: Actor, case: Case, verdict: Verdict, timeline: bool) -> ProposalView:
-        proposed, now_s = case.proposed, self._plant.now_s
+    def _view(self, actor: Actor, proposal: ProposalState, verdict: Verdict, timeline: bool) -> ProposalView:
+        proposed, now_s = proposal.proposed, self._plant.now_s
         own = (
-            self._ledger.reader.facts(proposal=case.number, before=self._ledger.state.head + 1)
+            self._ledger.reader.facts(proposal=proposal.number, before=self._ledger.state.head + 1)
             if timeline
             else ()
         )
         return ProposalView(
-            **dict(verdict) | {"last_safe_moment_s": self._time_left_s(case, verdict)},
-            track_record=self._track_record() if verdict.consequence and case.is_live else None,
-            verdict_age_s=max(0.0, now_s - self._verdicts.judged_s(case)),
-            fact=case.number,
-            state=case.state,
-            effect=case.effect,
-            repeat_of=case.repeat_of,
-            seen_by=tuple(case.seen_by),
+            **dict(verdict) | {"last_safe_moment_s": self._time_left_s(proposal, verdict)},
+            track_record=self._track_record() if verdict.consequence and proposal.is_live else None,
+            verdict_age_s=max(0.0, now_s - self._verdicts.judged_s(proposal)),
+            fact=proposal.number,
+            state=proposal.state,
+            effect=proposal.effect,
+            repeat_of=proposal.repeat_of,
+            seen_by=tuple(proposal.seen_by),
             author=proposed.proposer,
             decision=proposed.decision,
-            title=self._title(case),
+            title=self._title(proposal),
             record=proposed.record,
-            age_s=max(0.0, now_s - case.at_s),
-            expires_in_s=max(0.0, case.expires_s - now_s) if case.is_live else None,
-            verbs=self._transitions.open_to(actor, case),
-            obstacles=self._transitions.obstacles(actor, case)
+            age_s=max(0.0, now_s - proposal.at_s),
+            expires_in_s=max(0.0, proposal.expires_s - now_s) if proposal.is_live else None,
+            verbs=self._transitions.open_to(actor, proposal),
+            obstacles=self._transitions.obstacles(actor, proposal)
             if timeline and actor.role != "advisor"
             else None,
-            signature=_signature(case, now_s),
-            instruction=case.instruction,
-            asked=case.asked[-1] if case.state == "escalated" and case.asked else None,
-            undo_in_s=case.undo.by_s - now_s if case.undo else None,
-            undo_due=case.is_undo_due,
-            alternatives=_alternatives(case),
+            signature=_signature(proposal, now_s),
+            instruction=proposal.instruction,
+            asked=proposal.asked[-1] if proposal.state == "escalated" and proposal.asked else None,
+            undo_in_s=proposal.undo.by_s - now_s if proposal.undo else None,
+            undo_due=proposal.is_undo_due,
+            alternatives=_alternatives(proposal),
             returns=proposed.returns,
-            repeats=case.repeats,
-            step=(case.step + 1, len(proposed.moves)) if case.has_steps else None,
-            steps=self._steps(case),
-            due_in_s=case.due_s - now_s if case.is_live and case.due_s > now_s else None,
-            answer=case.answer.reason if case.answer else None,
-            readings=case.answer.readings if isinstance(case.answer, facts.Answered) else (),
+            repeats=proposal.repeats,
+            step=(proposal.step + 1, len(proposed.moves)) if proposal.has_steps else None,
+            steps=self._steps(proposal),
+            due_in_s=proposal.due_s - now_s if proposal.is_live and proposal.due_s > now_s else None,
+            answer=proposal.answer.reason if proposal.answer else None,
+            readings=proposal.answer.readings if isinstance(proposal.answer, facts.Answered) else (),
             timeline=tuple(fact.view(with_data=False) for fact in own),
-            synthetic=case.synthetic,
+            synthetic=proposal.synthetic,
         )
 
     def _track_record(self) -> str | None:
@@ -108,26 +114,27 @@ class Screens:
         parts = [words, f"bands widened {widening:g} times" if widening != 1 else None]
         return "; ".join(filter(None, parts)) or None
 
-    def _time_left_s(self, case: Case, verdict: Verdict) -> float | None:
+    def _time_left_s(self, proposal: ProposalState, verdict: Verdict) -> float | None:
         """A question carries its deadline in its verdict. A move's is worked out while it waits."""
         given_s: float | None = getattr(verdict, "last_safe_moment_s", None)
         if given_s is None:
-            return self._forecasts.countdown_s(case)
-        return max(0.0, self._verdicts.judged_s(case) + given_s - self._plant.now_s)
+            return self._forecasts.countdown_s(proposal)
+        return max(0.0, self._verdicts.judged_s(proposal) + given_s - self._plant.now_s)
 
-    def _title(self, case: Case) -> str:
+    def _title(self, proposal: ProposalState) -> str:
         """Whoever commands a step of a plan or a procedure must see which move it is."""
-        entry = self._verdicts.entries.get(case.number)
-        if not (case.has_steps and case.move and entry and entry.shown.submission.moves):
-            return case.proposed.title
-        return f"{case.proposed.title}: {move_in_words(entry.shown.profile, case.move, entry.shown.snapshot)}"
+        entry = self._verdicts.entries.get(proposal.number)
+        if not (proposal.has_steps and proposal.move and entry and entry.shown.submission.moves):
+            return proposal.proposed.title
+        move = move_in_words(entry.shown.profile, proposal.move, entry.shown.snapshot)
+        return f"{proposal.proposed.title}: {move}"
 
-    def _steps(self, case: Case) -> tuple[str, ...]:
+    def _steps(self, proposal: ProposalState) -> tuple[str, ...]:
         """Whoever signs a plan must see all of it."""
-        profile, moves = self._plant.profile, case.proposed.moves
-        if not case.has_steps or any(move.values.keys() - profile.tags.keys() for move in moves):
+        profile, moves = self._plant.profile, proposal.proposed.moves
+        if not proposal.has_steps or any(move.values.keys() - profile.tags.keys() for move in moves):
             return ()
-        waits = (f"after {spoken(s)}, " if s else "" for s in case.proposed.after_s or [0.0] * len(moves))
+        waits = (f"after {spoken(s)}, " if s else "" for s in proposal.proposed.after_s or [0.0] * len(moves))
         return tuple(
             f"{wait}{m.action}: {values_in_words(profile, m.values)}"
             for wait, m in zip(waits, moves, strict=True)
@@ -145,7 +152,7 @@ class Screens:
                 for_s = self._plant.now_s - fact.plant_s
                 yield OffNormalView(name=name, now=now, normal=moved.shown, hazard=moved.hazard, for_s=for_s)
 
-    def overview(self, actor: Actor, cases: list[Case], outlook: Outlook) -> Overview:
+    def overview(self, actor: Actor, proposals: list[ProposalState], outlook: Outlook) -> Overview:
         plant = self._plant
         link, states = plant.link_state, plant.monitor.hazards
         # What the gate relies on comes before the thousands of tags that are only displayed.
@@ -192,15 +199,16 @@ class Screens:
             targets=tuple(self._ledger.state.target_views(plant.now_s)),
             gauges=outlook.gauges,
             model_problem=outlook.model_problem,
-            proposals=tuple(self.proposals(actor, cases)),
+            proposals=tuple(self.proposals(actor, proposals)),
             present=self._attendance.present(),
         )
 
     def _hazards(self, names: Iterable[str], in_s: Mapping[str, float] = {}) -> Iterable[HazardView]:
         answered = {
-            case.proposed.record.get("hazard")
-            for case in self._ledger.state.unfinished.values()
-            if case.move and (not case.is_live or self._verdicts.verdict(case).outcome != "blocked")
+            proposal.proposed.record.get("hazard")
+            for proposal in self._ledger.state.unfinished.values()
+            if proposal.move
+            and (not proposal.is_live or self._verdicts.verdict(proposal).outcome != "blocked")
         }
         for name in names:
             declared, state = self._plant.profile.hazards[name], self._plant.monitor.hazards[name]
@@ -215,17 +223,19 @@ class Screens:
             )
 
 
-def _signature(case: Case, now_s: float) -> SignatureView | None:
-    if case.approval is None:
+def _signature(proposal: ProposalState, now_s: float) -> SignatureView | None:
+    if proposal.approval is None:
         return None
-    signed, reason, until_s, _ = case.approval
-    left_s = max(0.0, min(until_s, case.expires_s) - now_s) if case.is_live else 0.0
+    signed, reason, until_s, _ = proposal.approval
+    left_s = max(0.0, min(until_s, proposal.expires_s) - now_s) if proposal.is_live else 0.0
     return SignatureView(name=signed.author, reason=reason, fact=signed.number, expires_in_s=left_s)
 
 
-def _alternatives(case: Case) -> tuple[AlternativeView, ...]:
-    given = case.proposed.record.get("alternatives", ()) if case.proposed.decision != "invalid" else ()
-    again = case.reconsidered
+def _alternatives(proposal: ProposalState) -> tuple[AlternativeView, ...]:
+    given = (
+        proposal.proposed.record.get("alternatives", ()) if proposal.proposed.decision != "invalid" else ()
+    )
+    again = proposal.reconsidered
     return tuple(
         AlternativeView(
             **alternative,

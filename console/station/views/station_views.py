@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import tzinfo
 
-from console.journal.cases import Case
+from console.journal.proposal_state import ProposalState
 from console.records import views
 from console.records.forecasts import Forecast
 from console.records.refusals import Forbidden
@@ -69,20 +69,20 @@ class StationViews:
         return self._plant.now_s
 
     async def overview(self, actor: Actor, *, proposals: bool = True) -> views.Overview:
-        self._attendance.hear(actor)
-        outlook, cases = await self._forecasts.shown_outlook(), list[Case]()
+        self._attendance.note_call(actor)
+        outlook, shown = await self._forecasts.shown_outlook(), list[ProposalState]()
         if proposals:
-            for case in self._state.live():
-                await self._forecasts.count_down(case, wait_for_first=False)
+            for proposal in self._state.live():
+                await self._forecasts.count_down(proposal, wait_for_first=False)
             await self._judge_outdated(self._state.live())
-            cases = listed(self._plant, self._state, self._verdicts, actor)
-        return self._screens.overview(actor, cases, outlook)
+            shown = listed(self._plant, self._state, self._verdicts, actor)
+        return self._screens.overview(actor, shown, outlook)
 
     async def proposal(self, actor: Actor, fact: int) -> ProposalView:
-        case = self._case(actor, fact)
-        await self._forecasts.count_down(case, wait_for_first=True)
-        await self._judge_outdated([case])
-        return self._screens.proposals(actor, [case], timeline=True)[0]
+        proposal = self._proposal_state(actor, fact)
+        await self._forecasts.count_down(proposal, wait_for_first=True)
+        await self._judge_outdated([proposal])
+        return self._screens.proposals(actor, [proposal], timeline=True)[0]
 
     async def instruments(
         self,
@@ -104,12 +104,12 @@ class StationViews:
         return await self._instruments.history(name, span_s)
 
     async def forecast(self, actor: Actor, fact: int | None = None) -> Forecast | None:
-        return await self._forecasts.forecast(None if fact is None else self._case(actor, fact))
+        return await self._forecasts.forecast(None if fact is None else self._proposal_state(actor, fact))
 
     async def explore(self, actor: Actor, fact: int) -> Exploration | None:
-        case = self._case(actor, fact)
+        proposal = self._proposal_state(actor, fact)
         async with self._turn(actor):
-            return await self._forecasts.explore(case)
+            return await self._forecasts.explore(proposal)
 
     async def non_actions(self, actor: Actor, *, after: int = 0, limit: int = 500) -> list[views.ReceiptView]:
         """Oldest first: those after a fact, or else the latest."""
@@ -138,17 +138,17 @@ class StationViews:
         query = Query(after, before, limit, newest_first, kinds, proposal, author, text, zone)
         return await self._archive.page(actor, query)
 
-    async def _judge_outdated(self, cases: Iterable[Case]) -> None:
+    async def _judge_outdated(self, proposals: Iterable[ProposalState]) -> None:
         """Only the present is judged again. The past keeps the verdicts that were recorded."""
 
     def _note(self, actor: Actor) -> None:
         """An advisor has no console, so any call shows that it is running."""
         if actor.role == "advisor":
-            self._attendance.hear(actor)
+            self._attendance.note_call(actor)
 
-    def _case(self, actor: Actor, number: int) -> Case:
+    def _proposal_state(self, actor: Actor, number: int) -> ProposalState:
         self._note(actor)
-        case = self._ledger.case(number)
-        if not may_see(self.profile, actor, case):
+        proposal = self._ledger.proposal(number)
+        if not may_see(self.profile, actor, proposal):
             raise Forbidden(f"Proposal {number} is not shown to advisors.")
-        return case
+        return proposal

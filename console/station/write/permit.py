@@ -106,7 +106,7 @@ def authorise(
     if not (snapshot.synthetic or shows_a_stop(profile.connection)):
         return Denial(NO_HEARTBEAT)
     signed_until_s = math.inf
-    if evaluation.standing.approved:
+    if evaluation.context.approved:
         if signature is None or signature.profile != profile.digest or signature.signer == command.actor.name:
             return Denial("It needs another person's signature, given under this profile.")
         signed_until_s = signature.until_s

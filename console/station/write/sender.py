@@ -5,7 +5,7 @@ import logging
 from collections.abc import Collection
 from functools import partial
 
-from console.journal.cases import Case, WriteState
+from console.journal.proposal_state import ProposalState, WriteState
 from console.records import facts
 from console.station.core.conclusions import conclude, outcome_fields
 from console.station.core.evaluation import Freshness
@@ -41,16 +41,16 @@ class CommandSender:
         """An intent has been recorded, and `send` will follow."""
         self._is_sending = True
 
-    async def send(self, case: Case, write: WriteState, permit: Permit) -> int | None:
+    async def send(self, proposal: ProposalState, write: WriteState, permit: Permit) -> int | None:
         """Returns once the first command is on its way. If none went, gives the fact that says why."""
         stopped: asyncio.Queue[int | None] = asyncio.Queue()
-        await self._scheduler.start("sending", partial(self._send_all, case, write, permit, stopped))
+        await self._scheduler.start("sending", partial(self._send_all, proposal, write, permit, stopped))
         number = await stopped.get()
         await self._scheduler.wait_for("sending", ANSWER_AWAITED_S)
         return number
 
     async def _send_all(
-        self, case: Case, write: WriteState, permit: Permit, stopped: asyncio.Queue[int | None]
+        self, proposal: ProposalState, write: WriteState, permit: Permit, stopped: asyncio.Queue[int | None]
     ) -> None:
         try:
             for _ in permit.commands:
@@ -58,11 +58,13 @@ class CommandSender:
                 command = permit.next_command(*self.present())
                 if isinstance(command, Denial):
                     self._unrecorded = command
-                    stopped.put_nowait(await self._ledger.commit(partial(self._record, case, write, command)))
+                    stopped.put_nowait(
+                        await self._ledger.commit(partial(self._record, proposal, write, command))
+                    )
                     return
                 stopped.put_nowait(None)
                 self._unrecorded = answer = await self._send(command, permit)
-                await self._ledger.commit(partial(self._record, case, write, answer))
+                await self._ledger.commit(partial(self._record, proposal, write, answer))
                 if answer.delivery is not Delivery.ACCEPTED:
                     return
         finally:
@@ -84,59 +86,67 @@ class CommandSender:
 
     def tidy_up(self, transaction: Transaction) -> None:
         """Account for a sending that a crash or a full disk cut short."""
-        case = self._ledger.state.in_flight()
-        if case is None or case.write is None or self._is_sending or case.write.is_delivered:
+        proposal = self._ledger.state.in_flight()
+        if proposal is None or proposal.write is None or self._is_sending or proposal.write.is_delivered:
             return
         if self._unrecorded:
-            self._record(case, case.write, self._unrecorded, transaction)
+            self._record(proposal, proposal.write, self._unrecorded, transaction)
         else:
-            command = case.write.intent.commands[len(case.write.answers)]
+            command = proposal.write.intent.commands[len(proposal.write.answers)]
             detail = (
                 f"The station stopped before it recorded an answer to {', '.join(command)}, which may have "
                 "been sent. Check its position, then settle it."
             )
-            transaction.add(facts.Unknown(detail=detail, held=command), case)
+            transaction.add(facts.Unknown(detail=detail, held=command), proposal)
 
     def _record(
-        self, case: Case, write: WriteState, result: Answer | Denial, transaction: Transaction
+        self, proposal: ProposalState, write: WriteState, result: Answer | Denial, transaction: Transaction
     ) -> int | None:
         """Gives the number of the fact that says that nothing was sent, if that is so."""
         transaction.afterwards.append(partial(setattr, self, "_unrecorded", None))
         command, *later = write.intent.commands[len(write.answers) :]
         if isinstance(result, Denial) and not write.answers:
             return transaction.add(
-                facts.ExecutionStopped(reason=write.intent.reason, detail=result.detail), case
+                facts.ExecutionStopped(reason=write.intent.reason, detail=result.detail), proposal
             )
         shown = values_in_words(self._plant.profile, command)
         unsent = f" Not sent: {', '.join(name for each in later for name in each)}." if later else ""
         status = result.detail.rstrip(".")
         if isinstance(result, Denial):
-            self._fail(transaction, case, f"It stopped before {shown}. {result.detail}{unsent}")
+            self._fail(transaction, proposal, f"It stopped before {shown}. {result.detail}{unsent}")
         elif result.delivery is Delivery.REFUSED:
-            self._fail(transaction, case, f"{shown} was not taken ({status or 'refused'}).{unsent}")
+            self._fail(transaction, proposal, f"{shown} was not taken ({status or 'refused'}).{unsent}")
         elif result.delivery is Delivery.UNKNOWN:
             detail = f"No definite answer ({status or 'unknown'})."
-            transaction.add(facts.Sent(shown=shown, answer="unknown", detail=detail), case)
+            transaction.add(facts.Sent(shown=shown, answer="unknown", detail=detail), proposal)
             detail = f"{shown} may yet land. Check its position, then settle it.{unsent}"
-            transaction.add(facts.Unknown(detail=detail, held=command), case)
+            transaction.add(facts.Unknown(detail=detail, held=command), proposal)
         else:
             detail = f"The answer was {status or 'accepted'}."
-            transaction.add(facts.Sent(shown=shown, answer="accepted", detail=detail), case)
-            self._supersede_pulses(transaction, case, command)
+            transaction.add(facts.Sent(shown=shown, answer="accepted", detail=detail), proposal)
+            self._supersede_pulses(transaction, proposal, command)
             if later and not self._is_sending:
                 self._fail(
-                    transaction, case, f"The journal could not be written, so it stopped part-way.{unsent}"
+                    transaction,
+                    proposal,
+                    f"The journal could not be written, so it stopped part-way.{unsent}",
                 )
         return None
 
-    def _fail(self, transaction: Transaction, case: Case, detail: str) -> None:
+    def _fail(self, transaction: Transaction, proposal: ProposalState, detail: str) -> None:
         conclude(
-            transaction, case, facts.NotConfirmed(detail=detail, **outcome_fields(self._plant, case, {}))
+            transaction,
+            proposal,
+            facts.NotConfirmed(detail=detail, **outcome_fields(self._plant, proposal, {})),
         )
 
-    def _supersede_pulses(self, transaction: Transaction, case: Case, command: dict[str, float]) -> None:
+    def _supersede_pulses(
+        self, transaction: Transaction, proposal: ProposalState, command: dict[str, float]
+    ) -> None:
         """A momentary command leaves no trace in the readings, so proposals to repeat it are closed here."""
         pulsed = {name for name in command if self._plant.profile.actuators[name].momentary}
         for other in self._ledger.state.live():
             if other.move and pulsed & other.move.values.keys():
-                transaction.add(facts.Superseded(reason=f"Proposal {case.number} gave that command."), other)
+                transaction.add(
+                    facts.Superseded(reason=f"Proposal {proposal.number} gave that command."), other
+                )

@@ -6,8 +6,8 @@ from textual.content import Content
 from textual.widget import Widget
 
 from console.records.views import InstrumentView
-from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
+from console.tui.session import ConsoleSession
 from console.tui.text import BLANK
 from console.tui.typed import seconds_until
 from console.tui.widgets.fields import Field, labelled
@@ -15,9 +15,9 @@ from console.tui.wording.tags import instrument_lines
 
 
 class Flag(Form[int]):
-    def __init__(self, desk: Desk, tag: InstrumentView) -> None:
+    def __init__(self, session: ConsoleSession, tag: InstrumentView) -> None:
         self.submits = "lift the flag" if tag.flagged_by else "flag it"
-        super().__init__(desk, desk.link, "Lift the flag" if tag.flagged_by else "Flag as suspect")
+        super().__init__(session, session.link, "Lift the flag" if tag.flagged_by else "Flag as suspect")
         self._tag = tag
 
     def about(self, width: int) -> Sequence[Content]:

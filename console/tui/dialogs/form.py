@@ -13,8 +13,8 @@ from textual.screen import ModalScreen
 from textual.strip import Strip
 from textual.widget import Widget
 
-from console.tui.desk import Desk
 from console.tui.links import StationLink, StationProposal
+from console.tui.session import ConsoleSession
 from console.tui.text import ALARM, STRONG, joined, paragraph, plain
 from console.tui.widgets.fields import Choice, Field
 from console.tui.widgets.lines import Lines
@@ -40,9 +40,9 @@ class Form(ModalScreen[Result | None]):
     ]
     submits = "send"
 
-    def __init__(self, desk: Desk, link: StationLink, heading: str) -> None:
+    def __init__(self, session: ConsoleSession, link: StationLink, heading: str) -> None:
         super().__init__()
-        self.desk, self.link, self._heading = desk, link, heading
+        self.session, self.link, self._heading = session, link, heading
         self._problem, self.busy = "", False
         self._about, self._foot = Lines(), Lines()
 
@@ -89,7 +89,7 @@ class Form(ModalScreen[Result | None]):
         """A click on the page behind must not type its key into a field. It can acknowledge the bell."""
         if event.widget is self:
             event.prevent_default()
-            if event.style.meta.get("@click") == click_action(self.desk.keys.keys["acknowledge"]):
+            if event.style.meta.get("@click") == click_action(self.session.keys.keys["acknowledge"]):
                 await self.app.run_action("acknowledge")
 
     def on_resize(self) -> None:

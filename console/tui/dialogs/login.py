@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from textual.content import Content
 from textual.widget import Widget
 
-from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
 from console.tui.links import StationLink
+from console.tui.session import ConsoleSession
 from console.tui.text import BLANK, paragraph
 from console.tui.widgets.fields import Field, labelled
 from profiles.errors import InputError
@@ -20,9 +20,9 @@ class Login(Form[bool]):
     submits = "sign in"
 
     def __init__(
-        self, desk: Desk, links: Sequence[StationLink], heading: str, note: str, name: str = ""
+        self, session: ConsoleSession, links: Sequence[StationLink], heading: str, note: str, name: str = ""
     ) -> None:
-        super().__init__(desk, links[0], heading)
+        super().__init__(session, links[0], heading)
         self._left, self._note, self._typed_name = list(links), note, name
 
     def fields(self) -> Iterable[Widget]:
@@ -37,7 +37,7 @@ class Login(Form[bool]):
         return [*paragraph("", self._note, width), *paragraph("Station   ", stations, width, 4), BLANK]
 
     def hints(self) -> list[tuple[str, str]]:
-        anyone = any(link.signed_in for link in self.desk.links)
+        anyone = any(link.signed_in for link in self.session.links)
         return [super().hints()[0], ("escape", "cancel" if anyone else "quit")]
 
     async def submit(self) -> bool:
@@ -53,6 +53,6 @@ class Login(Form[bool]):
         try:
             await link.sign_in(name, password)
         except InputError as error:
-            return f"{link.name}: {error}" if self.desk.several else str(error)
+            return f"{link.name}: {error}" if self.session.several else str(error)
         self._left.remove(link)
         return ""

@@ -10,16 +10,16 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from console.records.views import ActuatorBounds, Capabilities, Capability, Overview, UnavailableAction
-from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
 from console.tui.dialogs.what_if import WhatIf
 from console.tui.links import StationLink
 from console.tui.polling import Question
+from console.tui.session import ConsoleSession
 from console.tui.text import CAUTION, QUIET, STRONG, figure, joined, plain
 from console.tui.typed import nudged, typed_number
 from console.tui.widgets.fields import Choice, Field, labelled
 from console.tui.widgets.rows import Rows
-from console.tui.wording.ladder import setting
+from console.tui.wording.verdicts import setting
 from profiles.errors import InputError
 from profiles.schema.fields import Setting
 
@@ -60,8 +60,8 @@ def _action_row(action: Capability, width: int) -> Content:
 
 
 class ChooseAction(Form[Capability]):
-    def __init__(self, desk: Desk, link: StationLink, capabilities: Capabilities) -> None:
-        super().__init__(desk, link, "Propose a move")
+    def __init__(self, session: ConsoleSession, link: StationLink, capabilities: Capabilities) -> None:
+        super().__init__(session, link, "Propose a move")
         self._rows = Rows[Capability](lambda action: (action.kind, action.name), _action_row, id="actions")
         self._rows.show([*capabilities.actions, *capabilities.unavailable])
 
@@ -92,8 +92,8 @@ class Propose(Form[int]):
     ]
     submits = "propose"
 
-    def __init__(self, desk: Desk, link: StationLink, action: Capability) -> None:
-        super().__init__(desk, link, f"Propose {action.name}")
+    def __init__(self, session: ConsoleSession, link: StationLink, action: Capability) -> None:
+        super().__init__(session, link, f"Propose {action.name}")
         self._action = action
         self._why = Choice(grounds(action, link.overview) or [("no hazard or target lists it", {})], id="why")
         actuators = action.actuators if action.kind == "action" else ()

@@ -11,8 +11,8 @@ from textual.widget import Widget
 from console.client.handover import Handover
 from console.client.handover_sections import sections
 from console.records.views import ActuatorBounds, TargetView
-from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
+from console.tui.session import ConsoleSession
 from console.tui.text import BLANK, CAUTION, QUIET, STRONG, figure, joined, line, paragraph, plain
 from console.tui.typed import seconds_until, typed_number
 from console.tui.widgets.fields import Choice, Field, labelled
@@ -25,8 +25,8 @@ MOST_NOTE_LINES = 8
 class WriteNote(Form[int]):
     submits = "write it"
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk, desk.link, "Note in the shift log")
+    def __init__(self, session: ConsoleSession) -> None:
+        super().__init__(session, session.link, "Note in the shift log")
         self._text = ""
 
     def about(self, width: int) -> Sequence[Content]:
@@ -51,10 +51,10 @@ class SetTarget(Form[int]):
 
     submits = "set it"
 
-    def __init__(self, desk: Desk, targets: Sequence[TargetView]) -> None:
-        super().__init__(desk, desk.link, "Temporary target")
+    def __init__(self, session: ConsoleSession, targets: Sequence[TargetView]) -> None:
+        super().__init__(session, session.link, "Temporary target")
         self._gauges = {
-            g.name: g for g in (desk.overview.gauges if desk.overview else ()) if g.kind == "target"
+            g.name: g for g in (session.overview.gauges if session.overview else ()) if g.kind == "target"
         }
         missed = (
             at for at, t in enumerate(targets) if t.name in self._gauges and not self._gauges[t.name].inside
@@ -142,8 +142,8 @@ class AcceptHandover(Form[int]):
 
     submits = "accept"
 
-    def __init__(self, desk: Desk, handover: Handover) -> None:
-        super().__init__(desk, desk.link, "Accept the handover")
+    def __init__(self, session: ConsoleSession, handover: Handover) -> None:
+        super().__init__(session, session.link, "Accept the handover")
         self._head = handover.now.head
         counts = (
             (title, sum(each.level != "plain" for each in lines)) for title, _, lines in sections(handover)

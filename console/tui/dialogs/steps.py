@@ -11,11 +11,11 @@ from textual.widget import Widget
 
 from console.client.client import StationError
 from console.records.views import ActuatorBounds, ProposalView, Verb
-from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
-from console.tui.dossier import Dossier
 from console.tui.keys import bind
 from console.tui.links import StationProposal, leave
+from console.tui.proposal_detail import ProposalDetail
+from console.tui.session import ConsoleSession
 from console.tui.text import ALARM, QUIET, Block, most_needed, paragraph, plain
 from console.tui.typed import seconds_to_clock_time, typed_number
 from console.tui.widgets.fields import Choice, Field, labelled
@@ -56,27 +56,26 @@ class StepForm(Form[int]):
         Binding("pageup", "turn_page(-1)", priority=True),
     ]
 
-    def __init__(self, desk: Desk, dossier: Dossier, verb: Verb) -> None:
-        self.words = UNDO_WAIVED if verb == "clear" and dossier.entry.view.undo_due else WORDS[verb]
-        super().__init__(desk, dossier.entry.link, self.words.heading)
-        self.dossier, self.verb, self.submits = dossier, verb, verb
-        self.shown: ProposalView = dossier.entry.view
+    def __init__(self, session: ConsoleSession, details: ProposalDetail, verb: Verb) -> None:
+        self.words = UNDO_WAIVED if verb == "clear" and details.entry.view.undo_due else WORDS[verb]
+        super().__init__(session, details.entry.link, self.words.heading)
+        self.details, self.verb, self.submits = details, verb, verb
+        self.shown: ProposalView = details.entry.view
         self._pager = Pager()
 
     def showing(self) -> Sequence[StationProposal]:
-        return [self.dossier.entry]
+        return [self.details.entry]
 
     def about(self, width: int) -> Sequence[Content]:
         """Nobody's words are cut. What does not fit is shown a page at a time."""
-        heading = detail.heading(self.dossier.entry.view, width, 6)
+        heading = detail.heading(self.details.entry.view, width, 6)
         objection = paragraph("", plain(words, ALARM), width, 2) if (words := self.objection()) else []
         room = max(self.room(width) - len(heading) - len(objection), LEAST_ROOM)
-        found = list(detail.blocks(self.dossier, width, brief=True, with_reasons=False))
-        reasons = detail.reasons(self.dossier, width)
+        found = list(detail.blocks(self.details, width, brief=True, with_reasons=False))
+        reasons = detail.reasons(self.details, width)
         if self.verb == "decline" and self.shown.record.get("objective"):
-            hint = (
-                f"If the target itself should differ for now, press esc and then {self.desk.keys['target']}."
-            )
+            key = self.session.keys["target"]
+            hint = f"If the target itself should differ for now, press esc and then {key}."
             found.append(Block(2, paragraph("", plain(hint, QUIET), width)))
         essential = sum(len(block.lines) for block in found if block.priority <= 1)
         lines = [*most_needed(found, max(room - len(reasons) - 1, essential)), *reasons]
@@ -110,7 +109,7 @@ class StepForm(Form[int]):
         self.about(self.app.size.width - 4)  # a key may come before the first layout has counted the pages
 
     def objection(self) -> str | None:
-        if self.dossier.entry.view.step != self.shown.step:
+        if self.details.entry.view.step != self.shown.step:
             return "It has moved on to another step. Press esc and look again."
         return None
 
@@ -150,13 +149,13 @@ class StepForm(Form[int]):
 class Signing(StepForm):
     """A supervisor's step. At another person's terminal it uses a login of its own, which ends with it."""
 
-    def __init__(self, desk: Desk, dossier: Dossier, verb: Verb) -> None:
-        super().__init__(desk, dossier, verb)
+    def __init__(self, session: ConsoleSession, details: ProposalDetail, verb: Verb) -> None:
+        super().__init__(session, details, verb)
         you = self.link.overview.you if self.link.overview else None
         self._own_name = you.name if you and you.role == "supervisor" else None
 
     def fields(self) -> Iterable[Widget]:
-        name, password = (self._own_name, "") if self._own_name else self.desk.host.signer or ("", "")
+        name, password = (self._own_name, "") if self._own_name else self.session.host.signer or ("", "")
         yield labelled("Supervisor", Field(name, id="name"))
         yield labelled("Password", Field(password, password=True, id="password"))
         yield from super().fields()
@@ -166,7 +165,7 @@ class Signing(StepForm):
 
     async def submit(self) -> int:
         if self.verb == "approve":
-            await self.dossier.fetch_facts()  # they hold the reason for the escalation
+            await self.details.fetch_facts()  # they hold the reason for the escalation
             self.draw()
             if self.is_unread:
                 raise InputError("Read why it was escalated, and then sign.")
@@ -213,7 +212,7 @@ class Instruct(StepForm):
         values = self._proposed
         for at, name in enumerate(self._numbers):
             if self.text(f"value{at}").strip():
-                bounds = ActuatorBounds(name=name, unit=self.dossier.units.get(name, ""), now=None)
+                bounds = ActuatorBounds(name=name, unit=self.details.units.get(name, ""), now=None)
                 values[name] = self.parsed(f"value{at}", partial(typed_number, bounds=bounds))
         return {} if values == self._proposed else {"set": values}
 
@@ -231,7 +230,7 @@ class Execute(StepForm):
         return ()
 
     def objection(self) -> str | None:
-        view = self.dossier.entry.view
+        view = self.details.entry.view
         if self.link.lost:
             return "The station is lost, so this verdict is old. Nothing can be sent."
         if not self.busy and ("execute" not in view.verbs or view.outcome != "eligible"):
@@ -241,7 +240,7 @@ class Execute(StepForm):
     def hints(self) -> list[tuple[str, str]]:
         if self.is_unread:
             return super().hints()
-        send = (self.desk.keys.keys["confirm"], f"yes, send #{self.shown.fact} to the plant")
+        send = (self.session.keys.keys["confirm"], f"yes, send #{self.shown.fact} to the plant")
         return [*([] if self.objection() else [send]), ("escape", "cancel")]
 
     async def action_enter(self) -> None:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from console.records.ways import WayForward
-from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
 from console.tui.dialogs.propose import new_id
 from console.tui.links import StationLink
+from console.tui.session import ConsoleSession
 from console.tui.text import BLANK, CAUTION, QUIET, STRONG, paragraph, plain
-from console.tui.wording.ladder import most_telling, outlook_lines
+from console.tui.wording.verdicts import most_telling, outlook_lines
 from profiles.durations import spoken
 
 MAX_OBSTACLES = 3  # as many as a small terminal has room for
@@ -19,8 +19,8 @@ MAX_OBSTACLES = 3  # as many as a small terminal has room for
 class Way(Form[int | None]):
     submits = "propose"
 
-    def __init__(self, desk: Desk, link: StationLink, way: WayForward) -> None:
-        super().__init__(desk, link, "A way forward" if way.proposal else "No move to propose")
+    def __init__(self, session: ConsoleSession, link: StationLink, way: WayForward) -> None:
+        super().__init__(session, link, "A way forward" if way.proposal else "No move to propose")
         self._way, self._id = way, new_id()
 
     def hints(self) -> list[tuple[str, str]]:

@@ -19,7 +19,7 @@ from console.tui.plots.forecasts import drawings
 from console.tui.polling import LatestAnswer, Question
 from console.tui.text import BLANK, CAUTION, QUIET, Block, fitted, line, most_needed, paragraph, plain
 from console.tui.widgets.lines import greyed
-from console.tui.wording import ladder, preview
+from console.tui.wording import preview, verdicts
 from profiles.schema.fields import Setting
 
 PREVIEW_EVERY_S, RANGE_EVERY_S = 1.5, 4.0
@@ -90,7 +90,7 @@ class WhatIf:
     def _blocks(self, width: int) -> Iterator[Block]:
         action, latest = self._action, self._preview
         if latest.answer and latest.answered:
-            move = ladder.settings(latest.answered.get("set", {}), self._units) or action.name
+            move = verdicts.settings(latest.answered.get("set", {}), self._units) or action.name
             for priority, lines in preview.blocks(latest.answer, move, width):
                 yield Block(priority, [*map(greyed, lines)] if latest.is_overtaken else lines)
         elif problem := self._problem or latest.error:
@@ -104,12 +104,12 @@ class WhatIf:
                 yield Block(1, paragraph(plain("Blocked for now ", CAUTION), action.message, width, 2))
         if action.safe_state:
             lead = "Only its safe state can pass now: " if action.only_safe_state else "Its safe state: "
-            safe_state = ladder.settings(action.safe_state, self._units)
+            safe_state = verdicts.settings(action.safe_state, self._units)
             yield Block(
                 3 if action.only_safe_state else 8, paragraph(plain(lead, QUIET), safe_state, width, 2)
             )
         if found := self._range.answer:
-            text = ladder.safe_range(found, self._units)
+            text = verdicts.safe_range(found, self._units)
             # That no value passes is no news beside a block that comes before T4.
             is_news = any(found.safe_range.values()) or not (latest.answer and latest.answer.prediction_only)
             yield Block(

@@ -7,12 +7,12 @@ from textual.widget import Widget
 
 from console.records.drills import ControlPanel, PanelActuator
 from console.records.views import ActuatorBounds, InstrumentView
-from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
+from console.tui.session import ConsoleSession
 from console.tui.text import BLANK, CAUTION, QUIET, STRONG, line, paragraph, plain
 from console.tui.typed import typed_number
 from console.tui.widgets.fields import Choice, Field, labelled
-from console.tui.wording.ladder import setting
+from console.tui.wording.verdicts import setting
 from profiles.errors import InputError, nearest
 from profiles.schema.fields import Setting
 
@@ -22,8 +22,8 @@ ACTUATORS_IN_VIEW = 6
 class PanelForm(Form[int]):
     submits = "move it"
 
-    def __init__(self, desk: Desk, panel: ControlPanel, first: str | None) -> None:
-        super().__init__(desk, desk.link, "Control system")
+    def __init__(self, session: ConsoleSession, panel: ControlPanel, first: str | None) -> None:
+        super().__init__(session, session.link, "Control system")
         self._panel = panel
         names = [actuator.name for actuator in panel.actuators()]
         start = names.index(first) if first in names else 0
@@ -58,8 +58,8 @@ class PanelForm(Form[int]):
 class PressTrip(Form[int]):
     submits = "trip the plant"
 
-    def __init__(self, desk: Desk, panel: ControlPanel) -> None:
-        super().__init__(desk, desk.link, "Trip panel")
+    def __init__(self, session: ConsoleSession, panel: ControlPanel) -> None:
+        super().__init__(session, session.link, "Trip panel")
         self._panel = panel
         self._button = Choice([(button.name, button) for button in panel.trip_buttons()], id="trip")
 
@@ -92,8 +92,8 @@ class PressTrip(Form[int]):
 class CallTechnician(Form[int]):
     submits = "call"
 
-    def __init__(self, desk: Desk, panel: ControlPanel, tags: Sequence[InstrumentView]) -> None:
-        super().__init__(desk, desk.link, "Call the technician")
+    def __init__(self, session: ConsoleSession, panel: ControlPanel, tags: Sequence[InstrumentView]) -> None:
+        super().__init__(session, session.link, "Call the technician")
         self._panel = panel
         options = [(_tag_label(tag), tag.name) for tag in sorted(tags, key=lambda tag: tag.problem is None)]
         self._tag = Choice(options, id="tag")

@@ -12,11 +12,11 @@ from textual.widget import Widget
 from console.records.drills import DrillSession, on_the_clock
 from console.records.views import Overview, ProposalView
 from console.tui.app import ConsoleApp
-from console.tui.desk import Desk
 from console.tui.drills.frame import briefing_lines
 from console.tui.drills.panel import CallTechnician, PanelForm, PressTrip
 from console.tui.host import ConsoleHost, HostKey
 from console.tui.pages.page import Page
+from console.tui.session import ConsoleSession
 from console.tui.text import BLANK, STRONG, paragraph, plain, rule
 from console.tui.widgets.lines import Lines
 from profiles.errors import InputError
@@ -27,9 +27,9 @@ NEWS_S = 12.0
 class BriefingPage(Page):
     BINDINGS = [Binding("enter", "begin", priority=True)]
 
-    def __init__(self, desk: Desk, session: DrillSession) -> None:
-        super().__init__(desk)
-        self._session = session
+    def __init__(self, session: ConsoleSession, drill: DrillSession) -> None:
+        super().__init__(session)
+        self._drill = drill
 
     def body(self) -> Iterable[Widget]:
         words = Lines()
@@ -37,30 +37,30 @@ class BriefingPage(Page):
         yield VerticalScroll(words)
 
     def head_lines(self, width: int) -> list[Content]:
-        return [rule(plain(self._session.briefing.title, STRONG), width)]
+        return [rule(plain(self._drill.briefing.title, STRONG), width)]
 
     def next_step(self) -> str:
-        return f"Press enter to {'go on' if self._session.was_begun else 'begin'}."
+        return f"Press enter to {'go on' if self._drill.was_begun else 'begin'}."
 
     def action_begin(self) -> None:
-        if not self._session.speed:
-            self._session.pause_or_resume()
+        if not self._drill.speed:
+            self._drill.pause_or_resume()
         self.action_back()
 
     def _lines(self, width: int) -> list[Content]:
-        keys, session = self.desk.keys, self._session
+        keys, drill = self.session.keys, self._drill
         means = {
             "t": "Call the technician to an instrument or a valve",
             "m": "Look at the control system's panel, and move something by hand",
-            **({"!": "Press a trip button, as a last resort"} if session.trip_buttons() else {}),
+            **({"!": "Press a trip button, as a last resort"} if drill.trip_buttons() else {}),
             keys["instruments"]: f"The instruments; there, {keys['flag']} flags one that you doubt",
             "space": "Pause, and go on",
             "f": "Let time pass faster, and slower again",
             keys["quit"]: "Finish now. The time that is left passes with no action",
         }
-        rows = [*briefing_lines(session.briefing, width), BLANK]
-        if session.supervisor_login:
-            rows += [*paragraph(plain("Supervisor: ", STRONG), session.supervisor_login, width), BLANK]
+        rows = [*briefing_lines(drill.briefing, width), BLANK]
+        if drill.supervisor_login:
+            rows += [*paragraph(plain("Supervisor: ", STRONG), drill.supervisor_login, width), BLANK]
         for key, does in means.items():
             rows += paragraph(plain(f"  {key:<7}", STRONG), does, width)
         return rows
@@ -74,14 +74,14 @@ class TraineeHost(ConsoleHost):
     keys_after = 3  # declining must be as plain to see as executing
     _app: ConsoleApp
 
-    def __init__(self, session: DrillSession) -> None:
-        self._session, self._selected = session, ""
+    def __init__(self, drill: DrillSession) -> None:
+        self._drill, self._selected = drill, ""
         self.keys = (
             HostKey("t", "technician", self._call),
             HostKey("m", "by hand", self._open_panel),
-            HostKey("exclamation_mark", "trip", self._open_trips, lambda _: bool(session.trip_buttons())),
-            HostKey("f", "faster", partial(_press, session.hurry_or_not)),
-            HostKey("space", "pause", partial(_press, session.pause_or_resume)),
+            HostKey("exclamation_mark", "trip", self._open_trips, lambda _: bool(drill.trip_buttons())),
+            HostKey("f", "faster", partial(_press, drill.hurry_or_not)),
+            HostKey("space", "pause", partial(_press, drill.pause_or_resume)),
             HostKey("b", "briefing", self._brief),
         )
 
@@ -90,35 +90,35 @@ class TraineeHost(ConsoleHost):
             self._app = app
             await self._brief()
         while True:
-            app.notify(await self._session.news(), severity="warning", timeout=NEWS_S)
+            app.notify(await self._drill.news(), severity="warning", timeout=NEWS_S)
 
     def banner(self, overview: Overview) -> str:
-        return f"{on_the_clock(self._session.briefing.lasts_s - self._session.at_s)} left"
+        return f"{on_the_clock(self._drill.briefing.lasts_s - self._drill.at_s)} left"
 
     def guidance(self, overview: Overview, selected: ProposalView | None) -> str | None:
         # The panel opens on the actuator of the proposal that was being looked at.
         values = selected.record.get("set") if selected else None
         self._selected = next(iter(values), "") if isinstance(values, dict) else ""
-        return None if self._session.speed else "The drill is paused. Press space to go on."
+        return None if self._drill.speed else "The drill is paused. Press space to go on."
 
     async def _brief(self) -> None:
         if not isinstance(self._app.screen, BriefingPage):
-            await self._app.push_screen(BriefingPage(self._app.desk, self._session))
+            await self._app.push_screen(BriefingPage(self._app.session, self._drill))
 
     async def _call(self) -> None:
-        desk = self._app.desk
-        form = CallTechnician(desk, self._session, await desk.link.client.instruments())
+        session = self._app.session
+        form = CallTechnician(session, self._drill, await session.link.client.instruments())
         await self._app.push_screen(form, partial(self._confirm, "The technician is on the way."))
 
     async def _open_panel(self) -> None:
-        if not self._session.actuators():
+        if not self._drill.actuators():
             raise InputError("This plant has nothing to move.")
-        form = PanelForm(self._app.desk, self._session, self._selected)
+        form = PanelForm(self._app.session, self._drill, self._selected)
         await self._app.push_screen(form, partial(self._confirm, "Moved at the control system."))
 
     async def _open_trips(self) -> None:
         await self._app.push_screen(
-            PressTrip(self._app.desk, self._session), partial(self._confirm, "Tripped.")
+            PressTrip(self._app.session, self._drill), partial(self._confirm, "Tripped.")
         )
 
     def _confirm(self, words: str, fact: int | None) -> None:

@@ -7,13 +7,13 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widget import Widget
 
-from console.tui.desk import Desk
-from console.tui.dossier import Dossier
 from console.tui.keys import bind
 from console.tui.links import StationProposal
 from console.tui.pages.page import Page
 from console.tui.plots.chart import Chart, draw
 from console.tui.plots.forecasts import consequence_chart, on_one_scale, telling_series
+from console.tui.proposal_detail import ProposalDetail
+from console.tui.session import ConsoleSession
 from console.tui.text import BLANK, STRONG, most_needed, plain
 from console.tui.widgets.lines import Picture
 from console.tui.wording import detail
@@ -25,9 +25,9 @@ class ComparePage(Page):
     FETCH_EVERY_S = 2.0
     view_label = "next plot"
 
-    def __init__(self, desk: Desk, *entries: StationProposal) -> None:
-        super().__init__(desk)
-        self._dossiers = [Dossier(entry) for entry in entries]
+    def __init__(self, session: ConsoleSession, *entries: StationProposal) -> None:
+        super().__init__(session)
+        self._details_of = [ProposalDetail(entry) for entry in entries]
         self._sides = [Picture() for _ in entries]
         self._plot = 0
 
@@ -35,34 +35,34 @@ class ComparePage(Page):
         yield Horizontal(*self._sides, id="sides")
 
     def showing(self) -> Sequence[StationProposal]:
-        return [dossier.entry for dossier in self._dossiers]
+        return [details.entry for details in self._details_of]
 
     def offers(self) -> list[str]:
         return ["back", "view"]
 
     async def fetch(self) -> None:
-        for dossier in self._dossiers:
-            await dossier.fetch_facts()
-            await dossier.fetch_forecast()
+        for details in self._details_of:
+            await details.fetch_facts()
+            await details.fetch_forecast()
 
     def draw_body(self) -> None:
-        for dossier in self._dossiers:
-            if entry := self.desk.find(*dossier.entry.key):
-                dossier.update(entry)
+        for details in self._details_of:
+            if entry := self.session.find(*details.entry.key):
+                details.update(entry)
         charts = self._charts()
-        for side, dossier in zip(self._sides, self._dossiers, strict=True):
-            side.show(partial(_side, dossier, charts.get(dossier)), grey=dossier.entry.link.lost)
+        for side, details in zip(self._sides, self._details_of, strict=True):
+            side.show(partial(_side, details, charts.get(details)), grey=details.entry.link.lost)
 
-    def _charts(self) -> dict[Dossier, Chart]:
+    def _charts(self) -> dict[ProposalDetail, Chart]:
         """The same quantity for both."""
-        forecasts = {dossier: dossier.forecast for dossier in self._dossiers if dossier.forecast}
+        forecasts = {details: details.forecast for details in self._details_of if details.forecast}
         choices = [s for d, f in list(forecasts.items())[:1] for s in telling_series(f, d.entry.view)]
         if not choices:
             return {}
         chosen = choices[self._plot % len(choices)]
         charts = {
-            dossier: consequence_chart(forecast, series)
-            for dossier, forecast in forecasts.items()
+            details: consequence_chart(forecast, series)
+            for details, forecast in forecasts.items()
             for series in forecast.series
             if (series.name, series.kind) == (chosen.name, chosen.kind)
         }
@@ -73,10 +73,10 @@ class ComparePage(Page):
         self.draw()
 
 
-def _side(dossier: Dossier, chart: Chart | None, width: int, height: int) -> list[Content]:
-    view, room = dossier.entry.view, height // 2
+def _side(details: ProposalDetail, chart: Chart | None, width: int, height: int) -> list[Content]:
+    view, room = details.entry.view, height // 2
     lines = [plain(f"#{view.fact} {title(view)}", STRONG), standing(view)]
-    found = list(detail.blocks(dossier, width, brief=True, with_ladder=room > 12))
+    found = list(detail.blocks(details, width, brief=True, with_tiers=room > 12))
     lines += most_needed(found, room - len(lines))
     lines += [BLANK] * (room - len(lines))
     return lines + (draw(chart, width, height - room) if chart else [])

@@ -12,18 +12,18 @@ from textual.content import Content
 from console.client.client import StationError
 from console.records.forecasts import Forecast
 from console.records.views import ProposalView, Verb
-from console.tui.desk import Desk
 from console.tui.dialogs.propose import new_id
 from console.tui.dialogs.steps import WORDS, Execute, Instruct, SignedInstruct, Signing, StepForm
-from console.tui.dossier import Dossier
 from console.tui.keys import PROPOSAL_KEYS, bind
 from console.tui.links import StationLink
 from console.tui.pages.page import Fetch, Page
 from console.tui.plots.forecasts import Drawing, drawings
+from console.tui.proposal_detail import ProposalDetail
+from console.tui.session import ConsoleSession
 from console.tui.widgets.lines import Picture
 from console.tui.wording.guidance import next_step
-from console.tui.wording.ladder import settings
 from console.tui.wording.proposals import standing
+from console.tui.wording.verdicts import settings
 from profiles.errors import InputError
 
 VERBS: tuple[Verb, ...] = get_args(Verb)
@@ -45,9 +45,9 @@ class DecidingPage(Page):
     FETCH_EVERY_S = 1.5
     view_label = "next plot"
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self.dossier: Dossier | None = None
+    def __init__(self, session: ConsoleSession) -> None:
+        super().__init__(session)
+        self.details: ProposalDetail | None = None
         self.plot = Picture(id="plot")
         self._first_plot = self._plots = 0
         self._plotted: Forecast | None = None
@@ -55,26 +55,26 @@ class DecidingPage(Page):
         self._stray_at = -math.inf
 
     def selected_proposal(self) -> ProposalView | None:
-        return self.dossier.entry.view if self.dossier else None
+        return self.details.entry.view if self.details else None
 
     def proposed(self, link: StationLink, fact: int) -> None:
         """This person has made a proposal."""
         self.notify(f"Proposed as #{fact}.")
 
     async def fetch(self) -> None:
-        if dossier := self.dossier:
-            await dossier.fetch_facts()
-            await dossier.fetch_forecast()
+        if details := self.details:
+            await details.fetch_facts()
+            await details.fetch_forecast()
 
     async def explore(self) -> None:
-        if self.dossier:
-            await self.dossier.fetch_exploration()
+        if self.details:
+            await self.details.fetch_exploration()
 
     def fetches(self) -> Sequence[Fetch]:
         return [self.fetch, self.explore]
 
     def draw_plot(self, forecast: Forecast | None) -> None:
-        view, lost = self.selected_proposal(), self.desk.link.lost
+        view, lost = self.selected_proposal(), self.session.link.lost
         if forecast is not self._plotted:
             # Holding it keeps its id from being used again.
             self._plotted, self._plots = forecast, len(drawings(forecast, view))
@@ -89,13 +89,13 @@ class DecidingPage(Page):
 
     def possible(self) -> list[str]:
         """The steps open to this person, and those that a supervisor could take at this terminal."""
-        if self.dossier is None or self.dossier.entry.link.lost:
+        if self.details is None or self.details.entry.link.lost:
             return []
-        link, view = self.dossier.entry
+        link, view = self.details.entry
         steps: set[str] = {verb for verb in view.verbs if verb != "execute" or view.outcome == "eligible"}
-        if view.state == "escalated" and self.desk.role(link) != "supervisor":
+        if view.state == "escalated" and self.session.role(link) != "supervisor":
             steps |= {"refuse", "instruct", *["approve"] * (view.outcome == "needs_approval")}
-        if self.dossier.nearest and self.desk.role(link) in ("operator", "supervisor"):
+        if self.details.nearest and self.session.role(link) in ("operator", "supervisor"):
             steps.add("nearest")
         return [name for name in PROPOSAL_KEYS if name in steps]
 
@@ -103,9 +103,9 @@ class DecidingPage(Page):
         return self.possible() + ["view"] * (self._plots > 1)
 
     def next_step(self) -> str:
-        overview = self.desk.overview
-        hosts = self.desk.host.guidance(overview, self.selected_proposal()) if overview else None
-        return hosts or next_step(self.desk, self.dossier)
+        overview = self.session.overview
+        hosts = self.session.host.guidance(overview, self.selected_proposal()) if overview else None
+        return hosts or next_step(self.session, self.details)
 
     def action_next_plot(self) -> None:
         self.opened_no_form()
@@ -122,15 +122,15 @@ class DecidingPage(Page):
         self._stray_at = time.monotonic()
 
     async def action_step(self, verb: Verb) -> None:
-        is_letter = len(self.desk.keys[verb]) == 1
+        is_letter = len(self.session.keys[verb]) == 1
         if verb == "execute" and is_letter and time.monotonic() - self._stray_at < STRAY_KEY_S:
             self.notify("That looked like typing, and no form is open.", severity="warning")
             return
-        dossier = self.allowed(verb)
-        if dossier is None:
+        details = self.allowed(verb)
+        if details is None:
             return
-        link, view = dossier.entry
-        forms = FORMS if self.desk.role(link) == "supervisor" else FORMS | VISITORS_FORMS
+        link, view = details.entry
+        forms = FORMS if self.session.role(link) == "supervisor" else FORMS | VISITORS_FORMS
         form = forms.get(verb, StepForm)
 
         def done(fact: int | None) -> None:
@@ -140,55 +140,55 @@ class DecidingPage(Page):
             if fact is not None and verb == "instruct":
                 self.run_worker(self._show_counter_proposal(link, view.fact))
 
-        await self.app.push_screen(form(self.desk, dossier, verb), done)
+        await self.app.push_screen(form(self.session, details, verb), done)
 
     async def _show_counter_proposal(self, link: StationLink, fact: int) -> None:
         await link.refresh()
-        self.desk.gather()
-        entry = self.desk.find(link, fact)
+        self.session.gather()
+        entry = self.session.find(link, fact)
         if entry and entry.view.instruction and entry.view.instruction.counter_proposal:
             self.proposed(link, entry.view.instruction.counter_proposal)
 
-    def allowed(self, step: str) -> Dossier | None:
+    def allowed(self, step: str) -> ProposalDetail | None:
         """The selected proposal, if that step can be taken on it. If not, the person is told why."""
         if step in self.possible():
-            return self.dossier
+            return self.details
         self.opened_no_form()
         self.notify(self._why_not(step), severity="warning")
-        if self.dossier and not self.dossier.obstacles and not self.dossier.entry.link.lost:
-            self.run_worker(self._ask_why_not(self.dossier, step), group="why not")
+        if self.details and not self.details.obstacles and not self.details.entry.link.lost:
+            self.run_worker(self._ask_why_not(self.details, step), group="why not")
         return None
 
-    async def _ask_why_not(self, dossier: Dossier, step: str) -> None:
+    async def _ask_why_not(self, details: ProposalDetail, step: str) -> None:
         """The key came before the station's own reasons, which are better than the one just given."""
         with suppress(StationError):
-            await dossier.fetch_facts()
-        if dossier is self.dossier and step in dossier.obstacles:
+            await details.fetch_facts()
+        if details is self.details and step in details.obstacles:
             self.notify(self._why_not(step), severity="warning")
 
     def _why_not(self, step: str) -> str:
-        if self.dossier is None:
+        if self.details is None:
             return "No proposal is selected."
-        link, view = self.dossier.entry
+        link, view = self.details.entry
         if link.lost or link.overview is None:
             return "Nothing can be done while the station is lost."
         if step == "nearest":
             return f"No nearer value that passes has been found for #{view.fact} so far."
         if step == "approve" and view.state == "open" and view.outcome == "needs_approval":
-            return f"Escalate #{view.fact} first: press {self.desk.keys['escalate']}."
-        known = (why for verb, why in self.dossier.obstacles.items() if verb == step)
+            return f"Escalate #{view.fact} first: press {self.session.keys['escalate']}."
+        known = (why for verb, why in self.details.obstacles.items() if verb == step)
         return next(known, f"You cannot {step} #{view.fact} now ({standing(view).plain.strip()}).")
 
     def action_nearest(self) -> None:
         self.opened_no_form()
-        dossier = self.allowed("nearest")
-        if dossier is None or dossier.nearest is None or self._proposing:
+        details = self.allowed("nearest")
+        if details is None or details.nearest is None or self._proposing:
             return
-        link, view = dossier.entry
+        link, view = details.entry
         kept = ("decision", "action", "hazard", "cause", "objective", "restore", "evidence")
         record = {key: view.record[key] for key in kept if key in view.record}
-        reason = f"The nearest value to #{view.fact} that passes: {settings(dossier.nearest, dossier.units)}."
-        record |= {"id": new_id(), "set": dossier.nearest, "reason": reason}
+        reason = f"The nearest value to #{view.fact} that passes: {settings(details.nearest, details.units)}."
+        record |= {"id": new_id(), "set": details.nearest, "reason": reason}
         self._proposing = True
         self.run_worker(self._propose(link, link.client.propose(record)))
 
@@ -196,7 +196,7 @@ class DecidingPage(Page):
         try:
             fact = await sending
             await link.refresh()
-            self.desk.gather()
+            self.session.gather()
             self.proposed(link, fact)
         except InputError as error:
             self.notify(str(error), severity="error")

@@ -12,10 +12,10 @@ from console.client.events import LoggedEvent, logged_events
 from console.records.events import bursts
 from console.records.facts import EVENT_KINDS, LOG_KINDS
 from console.records.views import FactView
-from console.tui.desk import Desk
 from console.tui.keys import bind
 from console.tui.pages.fact import FactPage
 from console.tui.pages.page import Page
+from console.tui.session import ConsoleSession
 from console.tui.text import ALARM, CAUTION, QUIET, STRONG, line, paragraph, plain, spread
 from console.tui.widgets.lines import Lines
 from console.tui.widgets.rows import Rows
@@ -63,8 +63,8 @@ class EventsPage(Page):
     FETCH_EVERY_S = 0.5
     tab = "events"
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, session: ConsoleSession) -> None:
+        super().__init__(session)
         self._rows = Rows[EventRow](lambda row: row.about.fact, EventRow.draw, holds_order=False)
         self._more = Lines()
         self._read_to: int | None = None
@@ -73,7 +73,7 @@ class EventsPage(Page):
         return self._rows, self._more
 
     async def fetch(self) -> None:
-        overview, client = self.desk.overview, self.desk.link.client
+        overview, client = self.session.overview, self.session.link.client
         if overview and overview.head != self._read_to:
             events, log = [
                 await client.facts(before=overview.head + 1, limit=MOST_FACTS, newest_first=True, kinds=kinds)
@@ -84,8 +84,8 @@ class EventsPage(Page):
 
     def draw_body(self) -> None:
         self._rows.empty = "No event and no note so far." if self._read_to else self.not_read("the events")
-        self._rows.set_grey(self.desk.link.lost)
-        self._more.show(self._more_lines, grey=self.desk.link.lost)
+        self._rows.set_grey(self.session.link.lost)
+        self._more.show(self._more_lines, grey=self.session.link.lost)
 
     def _more_lines(self, width: int) -> list[Content]:
         if self._rows.selected is None:
@@ -101,13 +101,15 @@ class EventsPage(Page):
 
     @property
     def _has_news(self) -> bool:
-        return bool(self.desk.unacknowledged(self.desk.link)) and self.desk.is_crew(self.desk.link)
+        return bool(self.session.unacknowledged(self.session.link)) and self.session.is_crew(
+            self.session.link
+        )
 
     def offers(self) -> list[str]:
         return [*["acknowledge"] * self._has_news, "note", "target", "open", "back"]
 
     def next_step(self) -> str:
-        keys = self.desk.keys
+        keys = self.session.keys
         if self._has_news:
             return f"Press {keys['acknowledge']} to acknowledge the events marked ●."
         return f"Press {keys['note']} to write a note, or {keys['target']} to set a temporary target."
@@ -126,7 +128,7 @@ class EventsPage(Page):
         await self.action_open()
 
     async def action_open(self) -> None:
-        if (row := self._rows.selected) and not self.desk.link.lost:
+        if (row := self._rows.selected) and not self.session.link.lost:
             with suppress(StationError):
-                detail = await self.desk.link.client.fact(row.about.fact)
-                await self.open(FactPage(self.desk, detail.fact))
+                detail = await self.session.link.client.fact(row.about.fact)
+                await self.open(FactPage(self.session, detail.fact))

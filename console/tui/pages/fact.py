@@ -8,15 +8,15 @@ from textual.widget import Widget
 
 from console.records.verdicts import Finding
 from console.records.views import FactDetail, FactView
-from console.tui.desk import Desk
 from console.tui.keys import bind
 from console.tui.pages.page import Page
 from console.tui.pages.proposal import open_proposal
+from console.tui.session import ConsoleSession
 from console.tui.text import QUIET, STRONG, joined, paragraph, plain, rule
 from console.tui.widgets.lines import Lines
 from console.tui.wording.facts import clock, fact_lines, fact_summary
-from console.tui.wording.ladder import findings
 from console.tui.wording.tags import health_row
+from console.tui.wording.verdicts import findings
 from profiles.durations import spoken
 
 MAX_LISTED = 200
@@ -27,8 +27,8 @@ class FactPage(Page):
     BINDINGS = [bind("open", "proposal")]
     tab = "journal"
 
-    def __init__(self, desk: Desk, fact: FactView) -> None:
-        super().__init__(desk)
+    def __init__(self, session: ConsoleSession, fact: FactView) -> None:
+        super().__init__(session)
         self._detail, self._fetched = FactDetail(fact=fact), False
         self._words = Lines()
 
@@ -37,7 +37,7 @@ class FactPage(Page):
 
     async def fetch(self) -> None:
         if not self._fetched:
-            self._detail, self._fetched = await self.desk.link.client.fact(self._detail.fact.fact), True
+            self._detail, self._fetched = await self.session.link.client.fact(self._detail.fact.fact), True
             self._show()
 
     def draw_body(self) -> None:
@@ -55,7 +55,7 @@ class FactPage(Page):
         return [*["open"] * bool(self._detail.fact.proposal), "playback", "back"]
 
     def next_step(self) -> str:
-        keys, proposal = self.desk.keys, self._detail.fact.proposal
+        keys, proposal = self.session.keys, self._detail.fact.proposal
         return f"Press {keys['open']} to open proposal #{proposal}." if proposal else super().next_step()
 
     async def action_proposal(self) -> None:

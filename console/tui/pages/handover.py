@@ -10,13 +10,13 @@ from textual.widget import Widget
 
 from console.client.handover import MAX_ITEMS, Handover, fetch_handover
 from console.client.handover_sections import WAITING, HandoverLine, HandoverSection, sections
-from console.tui.desk import Desk
 from console.tui.dialogs.shift import AcceptHandover
 from console.tui.keys import bind
 from console.tui.links import StationProposal
 from console.tui.pages.instrument import InstrumentPage
 from console.tui.pages.page import Page
 from console.tui.pages.proposal import open_proposal
+from console.tui.session import ConsoleSession
 from console.tui.text import ALARM, CAUTION, QUIET, STRONG, fitted, joined, line, paragraph, plain
 from console.tui.widgets.lines import Lines
 from console.tui.widgets.rows import Rows
@@ -55,8 +55,8 @@ class HandoverPage(Page):
     tab = "handover"
     view_label = "span"
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, session: ConsoleSession) -> None:
+        super().__init__(session)
         self._rows = Rows[HandoverRow](
             lambda row: (row.section.title, row.line.key), self._row, holds_order=False
         )
@@ -69,10 +69,10 @@ class HandoverPage(Page):
 
     def showing(self) -> Sequence[StationProposal]:
         waiting = (each.line.proposal for each in self._rows.in_view if each.section.title == WAITING)
-        return [entry for fact in waiting if fact and (entry := self.desk.find(self.desk.link, fact))]
+        return [entry for fact in waiting if fact and (entry := self.session.find(self.session.link, fact))]
 
     async def fetch(self) -> None:
-        self._handover = await fetch_handover(self.desk.link.client, SPANS_S[self._span])
+        self._handover = await fetch_handover(self.session.link.client, SPANS_S[self._span])
         self._rows.show(
             [HandoverRow(each, entry) for each in sections(self._handover) for entry in each.lines]
         )
@@ -86,9 +86,9 @@ class HandoverPage(Page):
         self._rows.empty = (
             "Nothing to hand over: the plant is calm, and nothing was done." if self._handover else ""
         )
-        self._rows.set_grey(self.desk.link.lost)
+        self._rows.set_grey(self.session.link.lost)
         self._heading.show(self._heading_lines)
-        self._more.show(self._more_lines, grey=self.desk.link.lost)
+        self._more.show(self._more_lines, grey=self.session.link.lost)
 
     def _heading_lines(self, width: int) -> list[Content]:
         if (handover := self._handover) is None:
@@ -111,8 +111,8 @@ class HandoverPage(Page):
 
     @property
     def _is_to_accept(self) -> bool:
-        overview, handover = self.desk.overview, self._handover
-        if overview is None or handover is None or not self.desk.is_crew(self.desk.link):
+        overview, handover = self.session.overview, self._handover
+        if overview is None or handover is None or not self.session.is_crew(self.session.link):
             return False
         last = handover.accepted
         is_own = last is not None and last.author == overview.you.name
@@ -122,7 +122,7 @@ class HandoverPage(Page):
         return [*["accept"] * self._is_to_accept, "open", "view", "note", "shift", "back"]
 
     def next_step(self) -> str:
-        keys = self.desk.keys
+        keys = self.session.keys
         if self._is_to_accept:
             return f"Read it to the end. If you are taking over, press {keys['accept']} to accept it."
         return f"Select a line for its reasons. Press {keys['proposals']} when you have read it all."
@@ -139,10 +139,10 @@ class HandoverPage(Page):
         self.draw()
 
     async def action_accept(self) -> None:
-        if self._handover is None or self.desk.link.lost:
+        if self._handover is None or self.session.link.lost:
             self.notify("The handover has not been read from the station.", severity="warning")
         else:
-            await self.app.push_screen(AcceptHandover(self.desk, self._handover), self._accepted)
+            await self.app.push_screen(AcceptHandover(self.session, self._handover), self._accepted)
 
     def _accepted(self, fact: int | None) -> None:
         if fact is not None:
@@ -153,16 +153,16 @@ class HandoverPage(Page):
         if listed and listed.line.proposal:
             await open_proposal(self, listed.line.proposal)
         elif listed and listed.line.tag:
-            await self.open(InstrumentPage(self.desk, listed.line.tag))
+            await self.open(InstrumentPage(self.session, listed.line.tag))
         elif listed:
-            await self.open(ReadingPage(self.desk, listed.texts))
+            await self.open(ReadingPage(self.session, listed.texts))
 
 
 class ReadingPage(Page):
     """A line of the handover in full, such as a long note."""
 
-    def __init__(self, desk: Desk, texts: Sequence[tuple[str, str]]) -> None:
-        super().__init__(desk)
+    def __init__(self, session: ConsoleSession, texts: Sequence[tuple[str, str]]) -> None:
+        super().__init__(session)
         self._texts = texts
 
     def body(self) -> Iterable[Widget]:

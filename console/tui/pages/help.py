@@ -20,23 +20,23 @@ class HelpPage(Page):
         yield VerticalScroll(words)
 
     def next_step(self) -> str:
-        return f"Scroll with the arrows. Press {self.desk.keys['back']} to go back."
+        return f"Scroll with the arrows. Press {self.session.keys['back']} to go back."
 
     def _lines(self, width: int) -> Iterator[Content]:
-        keys = self.desk.keys
+        keys = self.session.keys
         groups = {"On a proposal": PROPOSAL_KEYS, "Pages": PAGE_KEYS, "Anywhere": OTHER_KEYS}
         groups = (
             {"Playback": PLAYBACK_KEYS} | groups
-            if self.desk.present
+            if self.session.present
             else groups | {"Playback": PLAYBACK_KEYS}
         )
-        sections = {"Here only": [(key_shown(key.key), key.label) for key in self.desk.host.keys]}
+        sections = {"Here only": [(key_shown(key.key), key.label) for key in self.session.host.keys]}
         sections |= {
             title: [(keys[name], key.does) for name, key in group.items()] for title, group in groups.items()
         }
         sections["Anywhere"].append(("ctrl+p", "The command palette, with the themes"))
         sections["The ladder, and whose job each tier is"] = [
-            (tier, f"{rung.name}: {rung.owner}") for tier, rung in TIERS.items()
+            (tier, f"{tier_info.name}: {tier_info.owner}") for tier, tier_info in TIERS.items()
         ]
         for title, entries in sections.items():
             if entries:

@@ -6,11 +6,11 @@ from textual.binding import Binding
 from textual.widget import Widget
 
 from console.records.views import InstrumentView
-from console.tui.desk import Desk
 from console.tui.dialogs.flag import Flag
 from console.tui.keys import bind
 from console.tui.pages.page import Page
 from console.tui.pages.trend_plot import Trend
+from console.tui.session import ConsoleSession
 from console.tui.widgets.lines import Lines
 from console.tui.wording.tags import instrument_lines
 
@@ -27,7 +27,7 @@ async def flag(page: Page, tag: InstrumentView) -> None:
             did = "Lifted the flag on" if tag.flagged_by else "Flagged"
             page.notify(f"{did} {tag.name}. Journalled as fact {fact}.")
 
-    await page.app.push_screen(Flag(page.desk, tag), done)
+    await page.app.push_screen(Flag(page.session, tag), done)
 
 
 class InstrumentPage(Page):
@@ -35,24 +35,24 @@ class InstrumentPage(Page):
     tab = "instruments"
     view_label = "span"
 
-    def __init__(self, desk: Desk, name: str) -> None:
-        super().__init__(desk)
+    def __init__(self, session: ConsoleSession, name: str) -> None:
+        super().__init__(session)
         self._tag_name = name
         self._tag: InstrumentView | None = None
-        self._words, self._trend = Lines(), Trend(desk.link)
+        self._words, self._trend = Lines(), Trend(session.link)
 
     def body(self) -> Iterable[Widget]:
         return self._words, self._trend
 
     async def fetch(self) -> None:
-        for tag in await self.desk.link.client.instruments([self._tag_name]):
+        for tag in await self.session.link.client.instruments([self._tag_name]):
             self._tag = tag
             await self._trend.fetch([tag])
 
     def draw_body(self) -> None:
         if tag := self._tag:
-            self._words.show(lambda width: instrument_lines(tag, width), grey=self.desk.link.lost)
-        self._trend.set_grey(self.desk.link.lost)
+            self._words.show(lambda width: instrument_lines(tag, width), grey=self.session.link.lost)
+        self._trend.set_grey(self.session.link.lost)
 
     def selected_time(self) -> str | None:
         return self._trend.cursor_time()
@@ -61,7 +61,7 @@ class InstrumentPage(Page):
         return ["flag", "view", "back"]
 
     def next_step(self) -> str:
-        keys, flagged = self.desk.keys, self._tag and self._tag.flagged_by
+        keys, flagged = self.session.keys, self._tag and self._tag.flagged_by
         act = "lift the flag" if flagged else "flag it as suspect"
         return f"Press {keys['flag']} to {act}. ← → move the cursor; {keys['view']} changes the span."
 

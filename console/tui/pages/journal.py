@@ -8,10 +8,10 @@ from textual.widget import Widget
 from tzlocal import get_localzone_name
 
 from console.records.views import FactView
-from console.tui.desk import Desk
 from console.tui.keys import bind
 from console.tui.pages.fact import FactPage
 from console.tui.pages.searching import SearchingPage
+from console.tui.session import ConsoleSession
 from console.tui.text import QUIET, STRONG, joined, plain
 from console.tui.widgets.lines import Lines
 from console.tui.widgets.rows import Rows
@@ -47,8 +47,8 @@ class JournalPage(SearchingPage):
     tab = "journal"
     view_label = "filter"
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, session: ConsoleSession) -> None:
+        super().__init__(session)
         self.rows = Rows[FactView](lambda fact: fact.fact, fact_row, holds_order=False, id="facts")
         self._filters, self._filter = Lines(), "all"
         self._facts: list[FactView] = []
@@ -70,7 +70,7 @@ class JournalPage(SearchingPage):
         return self.rows.selected.wall_time if self.rows.selected else None
 
     async def fetch(self) -> None:
-        head = self.desk.overview.head if self.desk.overview else 0
+        head = self.session.overview.head if self.session.overview else 0
         if head > self._read_to:
             newer = await self._page(after=self._read_to, before=head + 1)
             # A full page may not reach back to what is listed, and a list with a gap would mislead.
@@ -90,7 +90,7 @@ class JournalPage(SearchingPage):
         self, after: int = 0, before: int | None = None, newest_first: bool = True
     ) -> list[FactView]:
         kinds = FILTERS[self._filter].split()
-        return await self.desk.link.client.facts(
+        return await self.session.link.client.facts(
             after,
             before=before,
             limit=PAGE,
@@ -102,7 +102,7 @@ class JournalPage(SearchingPage):
 
     def draw_body(self) -> None:
         self.rows.empty = "No fact matches." if self._read_to else self.not_read("the journal")
-        self.rows.show(self._facts, grey=self.desk.link.lost)
+        self.rows.show(self._facts, grey=self.session.link.lost)
         self._filters.show(self._filter_line)
 
     def _filter_line(self, width: int) -> list[Content]:
@@ -118,7 +118,7 @@ class JournalPage(SearchingPage):
         return ["view", *super().offers(), "playback"]
 
     def next_step(self) -> str:
-        keys = self.desk.keys
+        keys = self.session.keys
         return f"Press {keys['open']} for what a fact rests on, or {keys['view']} to filter."
 
     def action_next_filter(self) -> None:
@@ -131,4 +131,4 @@ class JournalPage(SearchingPage):
 
     async def open_selected(self) -> None:
         if fact := self.rows.selected:
-            await self.open(FactPage(self.desk, fact))
+            await self.open(FactPage(self.session, fact))

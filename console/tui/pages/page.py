@@ -16,10 +16,10 @@ from textual.widget import Widget
 
 from console.client.client import StationError
 from console.records.views import ProposalView
-from console.tui.desk import Desk
 from console.tui.host import HostKey
 from console.tui.keys import KEYS, LOOKING_KEYS, PAGE_KEYS, PLAYBACK_KEYS, bind
 from console.tui.links import StationProposal
+from console.tui.session import ConsoleSession
 from console.tui.text import STRONG, fitted, paragraph, plain
 from console.tui.widgets.lines import Lines
 from console.tui.wording.bars import key_hints, tabs
@@ -53,13 +53,13 @@ class Page(Screen[None]):
     tab = ""
     view_label = KEYS["view"].label  # what that key does on this page
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, session: ConsoleSession) -> None:
         super().__init__()
-        self.desk = desk
+        self.session = session
         self._title_bar, self._head, self._foot = Lines(id="title"), Lines(id="head"), Lines(id="foot")
         self._host_busy = False
         self._fetching = 0  # loops that are running
-        for index, host_key in enumerate(desk.host.keys):
+        for index, host_key in enumerate(session.host.keys):
             binding = Binding(host_key.key, f"host({index})", host_key.label, priority=True)
             for normal in Binding.make_bindings([binding]):
                 self._bindings.key_to_bindings[normal.key] = [normal]
@@ -82,7 +82,7 @@ class Page(Screen[None]):
         return ["back"]
 
     def next_step(self) -> str:
-        return f"Press {self.desk.keys['back']} to go back."
+        return f"Press {self.session.keys['back']} to go back."
 
     def selected_proposal(self) -> ProposalView | None:
         return None
@@ -90,8 +90,8 @@ class Page(Screen[None]):
     def waiting_elsewhere(self) -> list[tuple[StationProposal, str]]:
         """The proposals that need this person, but for the selected one, each with the step that waits."""
         own = self.selected_proposal()
-        here = (self.desk.link, own.fact) if own else None
-        return [(entry, step) for entry, step in self.desk.needs if entry.key != here]
+        here = (self.session.link, own.fact) if own else None
+        return [(entry, step) for entry, step in self.session.needs if entry.key != here]
 
     def showing(self) -> Sequence[StationProposal]:
         """The proposals that a person could read on it now."""
@@ -107,7 +107,7 @@ class Page(Screen[None]):
 
     def not_read(self, what: str) -> str:
         """Stands in for something that has not been fetched yet."""
-        if self.desk.link.lost:
+        if self.session.link.lost:
             return f"Cannot read {what} while the station is lost."
         return f"Reading {what}…"
 
@@ -133,28 +133,28 @@ class Page(Screen[None]):
 
     def draw(self) -> None:
         self.draw_body()
-        self._title_bar.show(lambda width: [title_bar(self.desk, width)])
+        self._title_bar.show(lambda width: [title_bar(self.session, width)])
         self._head.show(self.head_lines)
         self._foot.show(self.foot_lines)
 
     def head_lines(self, width: int) -> list[Content]:
         room = max(self.app.size.height // 4 - 1, 3)
-        now = self.desk.present_lines(width)
-        return [*now, *status(self.desk, width, room), tabs(self.desk.keys, self.tab, width)]
+        now = self.session.present_lines(width)
+        return [*now, *status(self.session, width, room), tabs(self.session.keys, self.tab, width)]
 
     def foot_lines(self, width: int) -> list[Content]:
-        desk = self.desk
-        notice = paragraph("", desk.notice, width, 2) if desk.notice else []
-        general = [*["waiting"] * bool(self.waiting_elsewhere()), *["station"] * desk.several]
+        session = self.session
+        notice = paragraph("", session.notice, width, 2) if session.notice else []
+        general = [*["waiting"] * bool(self.waiting_elsewhere()), *["station"] * session.several]
         names = dict.fromkeys([*self.offers(), *general, "shift", "help", "quit"])
-        if desk.present:
+        if session.present:
             own = [
                 name for name in names if name in LOOKING_KEYS and name not in ("playback", "help", "quit")
             ]
-            drill = ["drill"] * (desk.role(desk.link) != "operator")
+            drill = ["drill"] * (session.role(session.link) != "operator")
             names = dict.fromkeys(["go_to", *own[:2], "export", *drill, *own, "help", "quit"])
-        hints = [(desk.keys.keys[n], self.view_label if n == "view" else KEYS[n].label) for n in names]
-        after = min(len(hints) - 3, desk.host.keys_after)
+        hints = [(session.keys.keys[n], self.view_label if n == "view" else KEYS[n].label) for n in names]
+        after = min(len(hints) - 3, session.host.keys_after)
         hints[after:after] = [(key.key, key.label) for key in self.host_keys()]
         leads = chain([plain("Next ", STRONG)], repeat(plain(" " * 5)))
         parts = zip(leads, self._guidance().split("\n")[:3], strict=False)
@@ -166,16 +166,16 @@ class Page(Screen[None]):
         ]
 
     def host_keys(self) -> list[HostKey]:
-        overview = self.desk.overview
-        return [key for key in self.desk.host.keys if overview and key.offered(overview)]
+        overview = self.session.overview
+        return [key for key in self.session.host.keys if overview and key.offered(overview)]
 
     def _guidance(self) -> str:
-        if not self.desk.link.signed_in:
-            return f"Press {self.desk.keys['shift']} to sign in."
-        if self.desk.link.lost:
+        if not self.session.link.signed_in:
+            return f"Press {self.session.keys['shift']} to sign in."
+        if self.session.link.lost:
             return "Work from the control system until the station answers."
-        if self.desk.present:
-            keys = self.desk.keys
+        if self.session.present:
+            keys = self.session.keys
             steps = f"{keys['earlier']} {keys['later']} step 5 s"
             facts = f"{keys['previous_fact']} {keys['next_fact']} step by fact"
             return f"This is the past. {steps}, {facts}, {keys['playback']} returns to now."
@@ -193,13 +193,13 @@ class Page(Screen[None]):
             await asyncio.sleep(SETTLE_S)
             while self.is_current:
                 await self._fetch_once(fetch)
-                await asyncio.sleep(self.FETCH_EVERY_S if self.desk.overview else SETTLE_S)
+                await asyncio.sleep(self.FETCH_EVERY_S if self.session.overview else SETTLE_S)
         finally:
             self._fetching -= 1
 
     async def _fetch_once(self, fetch: Fetch) -> None:
         try:
-            if self.desk.overview and not self.desk.link.lost:
+            if self.session.overview and not self.session.link.lost:
                 await fetch()
                 self.draw()
         except StationError as error:
@@ -215,7 +215,7 @@ class Page(Screen[None]):
             self.app.pop_screen()
 
     def action_host(self, index: int) -> None:
-        key = self.desk.host.keys[index]
+        key = self.session.host.keys[index]
         if key in self.host_keys() and not self._host_busy:
             self._host_busy = True
             self.app.run_worker(self._run_host_key(key))

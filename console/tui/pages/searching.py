@@ -5,9 +5,9 @@ from typing import Any
 
 from textual.widget import Widget
 
-from console.tui.desk import Desk
 from console.tui.keys import bind
 from console.tui.pages.page import Page
+from console.tui.session import ConsoleSession
 from console.tui.widgets.fields import Field, labelled
 from console.tui.widgets.rows import Rows
 
@@ -18,8 +18,8 @@ class SearchingPage(Page):
     BINDINGS = [bind("search", "search"), bind("open", "enter")]
     rows: Rows[Any]
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, session: ConsoleSession) -> None:
+        super().__init__(session)
         self._field = Field(hint="type, then enter", id="search")
         self._field.max_length = MAX_SEARCH_CHARACTERS
         self._box = labelled("Search", self._field)

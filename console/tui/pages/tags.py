@@ -7,11 +7,11 @@ from textual.widget import Widget
 
 from console.records.forecasts import Gauge
 from console.records.views import InstrumentView, Overview
-from console.tui.desk import Desk
 from console.tui.keys import bind
 from console.tui.pages.instrument import InstrumentPage, flag
 from console.tui.pages.searching import SearchingPage
 from console.tui.plots.plan import draw_plan
+from console.tui.session import ConsoleSession
 from console.tui.text import QUIET, plain
 from console.tui.widgets.lines import Picture
 from console.tui.widgets.rows import Rows
@@ -27,15 +27,15 @@ class TagsPage(SearchingPage):
 
     BINDINGS = [bind("flag", "flag")]
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, session: ConsoleSession) -> None:
+        super().__init__(session)
         self.rows = Rows[Name](lambda name: name, self.row, holds_order=False, id="tags")
         self._fresh: set[str] = set()
         self._listed: object = None
 
     @property
     def tags(self) -> dict[str, InstrumentView]:
-        return self.desk.link.tags
+        return self.session.link.tags
 
     @property
     def selected_tag(self) -> InstrumentView | None:
@@ -56,20 +56,20 @@ class TagsPage(SearchingPage):
         return self.tag_row(tag, width)
 
     def draw_body(self) -> None:
-        first = self.first(self.desk.overview) if self.desk.overview else []
+        first = self.first(self.session.overview) if self.session.overview else []
         if self._listed != (listed := (first, len(self.tags), self.wanted)):
             self._listed, wanted = listed, self.wanted.casefold()
             names = dict.fromkeys([*first, *self.tags])
             self.rows.show([name for name in names if not wanted or wanted in self._words(name)])
         self.rows.empty = "No tag matches." if self.tags else self.not_read("the tags")
-        self.rows.set_grey(self.desk.link.lost)
+        self.rows.set_grey(self.session.link.lost)
 
     def _words(self, name: Name) -> str:
         tag = self.tags.get(name) if isinstance(name, str) else None
         return (f"{tag.name} {tag.description}" if tag else str(name)).casefold()
 
     async def fetch(self) -> None:
-        client, overview = self.desk.link.client, self.desk.overview
+        client, overview = self.session.link.client, self.session.overview
         await self._refresh_view()
         while overview and len(self.tags) < overview.tags:
             page = await client.instruments(offset=len(self.tags), limit=PAGE)
@@ -81,18 +81,18 @@ class TagsPage(SearchingPage):
 
     async def _refresh_view(self) -> None:
         if names := [name for name in self.rows.in_view if name in self.tags and isinstance(name, str)]:
-            self.tags.update({tag.name: tag for tag in await self.desk.link.client.instruments(names)})
+            self.tags.update({tag.name: tag for tag in await self.session.link.client.instruments(names)})
             self._fresh = set(names)
 
     def offers(self) -> list[str]:
         return ["open", "search", "flag", "back"]
 
     def next_step(self) -> str:
-        return f"Select a tag and press {self.desk.keys['open']} for its health and trend."
+        return f"Select a tag and press {self.session.keys['open']} for its health and trend."
 
     async def open_selected(self) -> None:
         if tag := self.selected_tag:
-            await self.open(InstrumentPage(self.desk, tag.name))
+            await self.open(InstrumentPage(self.session, tag.name))
 
     async def action_flag(self) -> None:
         if tag := self.selected_tag:
@@ -112,8 +112,8 @@ class InstrumentsPage(TagsPage):
 class UnitPage(TagsPage):
     tab = "unit"
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, session: ConsoleSession) -> None:
+        super().__init__(session)
         self._plan = Picture(id="plan")
         self._plan.display = False
         self._has_plan = True  # until a forecast says otherwise
@@ -123,7 +123,7 @@ class UnitPage(TagsPage):
         yield from super().body()
 
     def _gauges(self) -> dict[Name, Gauge]:
-        return {(g.kind, g.name): g for g in self.desk.overview.gauges} if self.desk.overview else {}
+        return {(g.kind, g.name): g for g in self.session.overview.gauges} if self.session.overview else {}
 
     def first(self, overview: Overview) -> list[Name]:
         return list(self._gauges())
@@ -136,15 +136,15 @@ class UnitPage(TagsPage):
         return unit_row(tag, width)
 
     def next_step(self) -> str:
-        return f"Press {self.desk.keys['open']} for a tag's trend.  ◆ now  ═ normal  ┃ limit  ≈ estimate"
+        return f"Press {self.session.keys['open']} for a tag's trend.  ◆ now  ═ normal  ┃ limit  ≈ estimate"
 
     async def fetch(self) -> None:
         await super().fetch()
-        if self._has_plan and (forecast := await self.desk.link.client.forecast()):
+        if self._has_plan and (forecast := await self.session.link.client.forecast()):
             self._has_plan = self._plan.display = forecast.plan_view is not None
             if plan := forecast.plan_view:
                 self._plan.show(lambda width, height: draw_plan(plan, width, height))
 
     def draw_body(self) -> None:
         super().draw_body()
-        self._plan.set_grey(self.desk.link.lost)
+        self._plan.set_grey(self.session.link.lost)

@@ -6,11 +6,11 @@ from textual.content import Content
 from textual.widget import Widget
 
 from console.records.views import InstrumentView
-from console.tui.desk import Desk
 from console.tui.keys import bind
 from console.tui.pages.instrument import TREND_BINDINGS
 from console.tui.pages.tags import TagsPage
 from console.tui.pages.trend_plot import Trend
+from console.tui.session import ConsoleSession
 from console.tui.text import STRONG, line, plain
 from console.tui.wording.tags import unit_row
 
@@ -22,45 +22,47 @@ class TrendsPage(TagsPage):
     tab = "trends"
     view_label = "span"
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self._trend = Trend(desk.link)
+    def __init__(self, session: ConsoleSession) -> None:
+        super().__init__(session)
+        self._trend = Trend(session.link)
 
     def body(self) -> Iterable[Widget]:
         yield self._trend
         yield from super().body()
 
     def tag_row(self, tag: InstrumentView, width: int) -> Content:
-        kept = self.desk.link.trend.kept
+        kept = self.session.link.trend.kept
         mark = plain("+ " if tag.name in kept else "  ", STRONG)
         return line(mark, unit_row(tag, width - 2)) if kept else unit_row(tag, width)
 
     def _plotted(self) -> list[str]:
         selected = [self.selected_tag.name] if self.selected_tag else []
-        return [name for name in dict.fromkeys([*self.desk.link.trend.kept, *selected]) if name in self.tags]
+        return [
+            name for name in dict.fromkeys([*self.session.link.trend.kept, *selected]) if name in self.tags
+        ]
 
     async def fetch(self) -> None:
         await super().fetch()
         if names := self._plotted():
-            await self._trend.fetch(await self.desk.link.client.instruments(names))
+            await self._trend.fetch(await self.session.link.client.instruments(names))
 
     def draw_body(self) -> None:
         super().draw_body()
         self._trend.keep_only(self._plotted())
-        self._trend.set_grey(self.desk.link.lost)
+        self._trend.set_grey(self.session.link.lost)
 
     def offers(self) -> list[str]:
         return ["view", "keep", "playback", *super().offers()]
 
     def next_step(self) -> str:
-        keep, view = self.desk.keys["keep"], self.desk.keys["view"]
+        keep, view = self.session.keys["keep"], self.session.keys["view"]
         return f"↑ ↓ choose a tag, {keep} keeps it plotted, ← → move the cursor, {view} sets the span."
 
     def selected_time(self) -> str | None:
         return self._trend.cursor_time()
 
     def action_keep(self) -> None:
-        kept, tag = self.desk.link.trend.kept, self.selected_tag
+        kept, tag = self.session.link.trend.kept, self.selected_tag
         if tag and tag.name in kept:
             kept.remove(tag.name)
         elif len(kept) >= MAX_KEPT:

@@ -10,13 +10,13 @@ from textual.app import App
 
 from console.client.client import StationError
 from console.records.facts import BODIES
-from console.tui.desk import Desk
 from console.tui.pages.compare import ComparePage
 from console.tui.pages.fact import FactPage
 from console.tui.pages.page import Page
 from console.tui.pages.proposal import ProposalPage
-from console.tui.playback.past_desk import PastDesk, PlaybackLink
+from console.tui.playback.past_session import PastSession, PlaybackLink
 from console.tui.playback.times import GoToTime, typed_time
+from console.tui.session import ConsoleSession
 from profiles.errors import InputError
 
 STEP_S = 5.0  # of the plant's time
@@ -28,14 +28,16 @@ TICK = timedelta(milliseconds=1)
 
 
 class Player:
-    def __init__(self, app: App[Any], desk: PastDesk, link: PlaybackLink, redraw: Callable[[], None]) -> None:
-        self.desk, self.link, self._app, self._redraw = desk, link, app, redraw
+    def __init__(
+        self, app: App[Any], session: PastSession, link: PlaybackLink, redraw: Callable[[], None]
+    ) -> None:
+        self.session, self.link, self._app, self._redraw = session, link, app, redraw
         self._steps: asyncio.Queue[tuple[bool, int]] = asyncio.Queue()  # whether by fact, and which way
         self._moving = asyncio.Lock()
 
     @classmethod
     async def open(
-        cls, app: App[Any], present: Desk, time: str | None, redraw: Callable[[], None]
+        cls, app: App[Any], present: ConsoleSession, time: str | None, redraw: Callable[[], None]
     ) -> "Player":
         """At that time, or else now. Raises InputError."""
         link = present.link
@@ -45,7 +47,7 @@ class Player:
             raise InputError("This station is too old for playback. Upgrade it.")
         at = datetime.fromisoformat(time or link.overview.wall_time)
         past = PlaybackLink(link, at, await link.client.at(at).overview())
-        return cls(app, PastDesk(present, past), past, redraw)
+        return cls(app, PastSession(present, past), past, redraw)
 
     @property
     def now(self) -> datetime:
@@ -84,7 +86,7 @@ class Player:
                 raise InputError(f"{time.astimezone():%Y-%m-%d %H:%M:%S} is before the record begins.")
             await self._show(time)
 
-        return GoToTime(self.desk, go)
+        return GoToTime(self.session, go)
 
     async def _take(self, steps: list[tuple[bool, int]]) -> None:
         time, first, news = self.link.time, self.first, ""
@@ -118,7 +120,7 @@ class Player:
         async with self._moving:
             client = self.link.present.client.at(time or self.link.time)
             self.link.show(time or self.link.time, client, await client.overview())
-        self.desk.gather()
+        self.session.gather()
         if time:
             self.rewind_pages()
         self._redraw()

@@ -33,7 +33,7 @@ class _Saving(Form[str]):
     submits = "save"
 
     def __init__(self, player: Player, heading: str) -> None:
-        super().__init__(player.desk, player.link, heading)
+        super().__init__(player.session, player.link, heading)
         self.player, self.time = player, player.link.time.astimezone()
         plant = re.sub(r"\W+", "-", player.link.name).strip("-")
         self.stem = f"{plant:.30}-{self.time:%Y%m%d-%H%M%S}"
@@ -78,8 +78,8 @@ class MakeDrill(_Saving):
     def __init__(self, player: Player) -> None:
         super().__init__(player, "Make a drill")
         # A drill takes over the terminal, which a console that someone works from must never give up.
-        is_alone = player.desk.present is not None and type(player.desk.present.host) is ConsoleHost
-        may_start = is_alone and self.desk.role(self.link) == "instructor"
+        is_alone = player.session.present is not None and type(player.session.present.host) is ConsoleHost
+        may_start = is_alone and self.session.role(self.link) == "instructor"
         options = [("start it here; this console waits meanwhile", True)] * may_start
         self._starts = Choice([*options, ("only save it", False)], id="then")
 

@@ -9,8 +9,8 @@ from textual.content import Content
 from textual.widget import Widget
 
 from console.client.client import Client
-from console.tui.desk import Desk
 from console.tui.dialogs.form import Form
+from console.tui.session import ConsoleSession
 from console.tui.text import BLANK, paragraph
 from console.tui.typed import seconds_to_clock_time
 from console.tui.widgets.fields import Field, labelled
@@ -56,12 +56,12 @@ def _on_a_day(text: str, now: datetime, shown: datetime) -> datetime | None:
 class GoToTime(Form[bool]):
     submits = "go"
 
-    def __init__(self, desk: Desk, go: Callable[[str], Awaitable[None]]) -> None:
-        super().__init__(desk, desk.link, "Go to a time")
+    def __init__(self, session: ConsoleSession, go: Callable[[str], Awaitable[None]]) -> None:
+        super().__init__(session, session.link, "Go to a time")
         self._go = go
 
     def about(self, width: int) -> Sequence[Content]:
-        past = self.desk.overview.playback if self.desk.overview else None
+        past = self.session.overview.playback if self.session.overview else None
         begins = f" The record begins at {clock(past.recorded_since, '%Y-%m-%d %H:%M:%S')}." if past else ""
         return [*paragraph("", f"Type {EXAMPLES}.{begins}", width), BLANK]
 

@@ -7,7 +7,7 @@ from textual.content import Content
 
 from console.records.views import AlternativeView, ProposalView
 from console.tui.attention import is_move
-from console.tui.dossier import Dossier
+from console.tui.proposal_detail import ProposalDetail
 from console.tui.text import (
     BLANK,
     CAUTION,
@@ -22,7 +22,7 @@ from console.tui.text import (
     plain,
     rule,
 )
-from console.tui.wording import ladder
+from console.tui.wording import verdicts
 from console.tui.wording.facts import fact_lines, progress, said
 from console.tui.wording.proposals import byline, standing, title
 from console.tui.wording.status import problem_words
@@ -32,26 +32,26 @@ BESIDE_TITLE = 40  # columns of a list's line that are not its title
 
 
 def blocks(
-    dossier: Dossier, width: int, *, brief: bool, with_ladder: bool = True, with_reasons: bool = True
+    details: ProposalDetail, width: int, *, brief: bool, with_tiers: bool = True, with_reasons: bool = True
 ) -> Iterator[Block]:
-    view = dossier.entry.view
-    yield from progress(view, dossier.timeline, width, 2 if brief else None)
+    view = details.entry.view
+    yield from progress(view, details.timeline, width, 2 if brief else None)
     yield from _steps(view, width)
     if with_reasons:
         yield from _words(view, width, brief)
     judged_now = view.live or view.outcome == "blocked" or not brief
     if judged_now and (is_move(view) or view.failed):
-        if with_ladder:
-            yield Block(1, ladder.ladder(view, width))
-        yield from ladder.findings(view.failed, width, brief=brief)
-        yield from ladder.outlooks(view, width, brief=brief)
+        if with_tiers:
+            yield Block(1, verdicts.ladder(view, width))
+        yield from verdicts.findings(view.failed, width, brief=brief)
+        yield from verdicts.outlooks(view, width, brief=brief)
     elif judged_now:
-        yield from ladder.notes(view, width, brief=brief)
-    yield from _help(dossier, width)
+        yield from verdicts.notes(view, width, brief=brief)
+    yield from _help(details, width)
     if with_reasons:
-        yield from _people(dossier, width, brief)
+        yield from _people(details, width, brief)
     for alternative in view.alternatives:
-        text = _alternative(alternative, dossier)
+        text = _alternative(alternative, details)
         yield Block(
             6 if view.live else 3, paragraph(plain("Else ", QUIET), text, width, 1 if brief else None)
         )
@@ -59,22 +59,22 @@ def blocks(
         yield from _grounds(view, width, brief)
 
 
-def reasons(dossier: Dossier, width: int) -> list[Content]:
+def reasons(details: ProposalDetail, width: int) -> list[Content]:
     """All that people have written about it, uncut."""
-    view = dossier.entry.view
-    found = (*_words(view, width, False), *_grounds(view, width, False), *_people(dossier, width, False))
+    view = details.entry.view
+    found = (*_words(view, width, False), *_grounds(view, width, False), *_people(details, width, False))
     return [text for block in found for text in block.lines]
 
 
-def brief(dossier: Dossier, width: int, height: int, at_least: int = 0) -> list[Content]:
+def brief(details: ProposalDetail, width: int, height: int, at_least: int = 0) -> list[Content]:
     """For the main screen. What explains the verdict may take `at_least` lines even if `height` is less."""
-    found = list(blocks(dossier, width, brief=True))
-    view = dossier.entry.view
+    found = list(blocks(details, width, brief=True))
+    view = details.entry.view
     if is_move(view) and len(title(view)) > width - BESIDE_TITLE:
         found.insert(0, Block(1, paragraph("", plain(_whole_title(view), STRONG), width, 2)))
     essential = sum(len(block.lines) for block in found if block.priority <= 2)
     return [
-        rule(byline(dossier.entry, width - 4), width),
+        rule(byline(details.entry, width - 4), width),
         *most_needed(found, max(height, min(essential + 1, at_least)) - 1),
     ]
 
@@ -82,7 +82,7 @@ def brief(dossier: Dossier, width: int, height: int, at_least: int = 0) -> list[
 def _whole_title(view: ProposalView) -> str:
     """The station cuts a long title short, but whoever commands a move must see each of its values."""
     if view.decision == "act" and view.title.endswith("…"):
-        return f"{view.record['action']}: {ladder.settings(view.record['set'], {})}"
+        return f"{view.record['action']}: {verdicts.settings(view.record['set'], {})}"
     return title(view)
 
 
@@ -92,26 +92,26 @@ def heading(view: ProposalView, width: int, most: int | None = None) -> list[Con
     )
 
 
-def full(dossier: Dossier, width: int) -> list[Content]:
-    view = dossier.entry.view
-    lines = [*heading(view, width), byline(dossier.entry, width), BLANK]
-    return lines + [text for block in blocks(dossier, width, brief=False) for text in block.lines]
+def full(details: ProposalDetail, width: int) -> list[Content]:
+    view = details.entry.view
+    lines = [*heading(view, width), byline(details.entry, width), BLANK]
+    return lines + [text for block in blocks(details, width, brief=False) for text in block.lines]
 
 
-def roomy(dossier: Dossier, width: int, height: int) -> list[Content]:
+def roomy(details: ProposalDetail, width: int, height: int) -> list[Content]:
     """For a large screen: all of it if it fits, and then as many of its latest facts as do."""
-    lines = full(dossier, width)
+    lines = full(details, width)
     if len(lines) > height:
-        return brief(dossier, width, height)
+        return brief(details, width, height)
     room = height - len(lines) - 2
-    facts = [fact_lines([fact], width) for fact in dossier.timeline[-max(room, 1) :]]
+    facts = [fact_lines([fact], width) for fact in details.timeline[-max(room, 1) :]]
     latest = most_needed([Block(len(facts) - index, rows) for index, rows in enumerate(facts)], room)
     return [*lines, BLANK, rule("Latest facts", width), *latest] if latest else lines
 
 
-def history(dossier: Dossier, width: int) -> list[Content]:
-    record = json.dumps(dossier.entry.view.record, ensure_ascii=False)
-    facts = fact_lines(dossier.timeline[-MAX_TIMELINE:], width)
+def history(details: ProposalDetail, width: int) -> list[Content]:
+    record = json.dumps(details.entry.view.record, ensure_ascii=False)
+    facts = fact_lines(details.timeline[-MAX_TIMELINE:], width)
     return [rule("Facts", width), *facts, rule("As sent", width), *paragraph("  ", record, width)]
 
 
@@ -145,16 +145,16 @@ def _words(view: ProposalView, width: int, brief: bool) -> Iterator[Block]:
         yield Block(2, paragraph(plain("Read ", STRONG), read, width, 3 if brief else None))
 
 
-def _help(dossier: Dossier, width: int) -> Iterator[Block]:
-    view, exploration = dossier.entry.view, dossier.exploration
+def _help(details: ProposalDetail, width: int) -> Iterator[Block]:
+    view, exploration = details.entry.view, details.exploration
     given = view.record.get("set")
     # A command that is only on or off, such as a reset, has no other value to try.
     switches = isinstance(given, dict) and given and all(isinstance(value, bool) for value in given.values())
     ranged = exploration and exploration.safe_range and not switches
     parts = [
-        ladder.safe_range(exploration, dossier.units) if exploration and ranged else None,
-        dossier.nearest and f"nearest that passes {ladder.settings(dossier.nearest, dossier.units)}",
-        ladder.last_safe_moment(dossier.time_left_s, exploration) if view.live else None,
+        verdicts.safe_range(exploration, details.units) if exploration and ranged else None,
+        details.nearest and f"nearest that passes {verdicts.settings(details.nearest, details.units)}",
+        verdicts.last_safe_moment(details.time_left_s, exploration) if view.live else None,
     ]
     if text := joined(part or None for part in parts):
         yield Block(2, paragraph("", text, width, 3))
@@ -162,13 +162,13 @@ def _help(dossier: Dossier, width: int) -> Iterator[Block]:
         yield Block(3, paragraph(plain("Note ", CAUTION), exploration.last_safe_moment_note, width, 2))
 
 
-def _people(dossier: Dossier, width: int, brief: bool) -> Iterator[Block]:
-    view, most = dossier.entry.view, 2 if brief else None
+def _people(details: ProposalDetail, width: int, brief: bool) -> Iterator[Block]:
+    view, most = details.entry.view, 2 if brief else None
     if view.state == "escalated" or (view.signature and not brief):
         kinds = ("escalated", "approval_lapsed") if view.state == "escalated" else ("escalated",)
         # A counter-proposal is escalated as it is made, and its author's reason is shown already.
         by_itself = view.author.name if view.returns and view.author.role == "supervisor" else None
-        asked = [fact for fact in dossier.timeline if fact.kind in kinds and fact.author != by_itself]
+        asked = [fact for fact in details.timeline if fact.kind in kinds and fact.author != by_itself]
         lead = plain(f"To {view.asked or 'a supervisor':.20}: ", STRONG)
         for fact in asked[-1:] if brief else asked:
             yield Block(2, paragraph(lead, said(fact), width, most))
@@ -177,10 +177,10 @@ def _people(dossier: Dossier, width: int, brief: bool) -> Iterator[Block]:
         text = f"by {signature.name}{good_for}: {signature.reason}"
         yield Block(2 if view.live else 4, paragraph(plain("Signed ", STRONG), text, width, most))
     elif view.state == "escalated":
-        notices = [fact for fact in dossier.timeline if fact.kind in ("notice_sent", "notice_failed")]
+        notices = [fact for fact in details.timeline if fact.kind in ("notice_sent", "notice_failed")]
         if notices and notices[-1].kind == "notice_failed":
             yield Block(2, paragraph("", plain(said(notices[-1]), CAUTION), width, most))
-    earlier = dossier.earlier or []
+    earlier = details.earlier or []
     for fact in earlier[-1:] if brief else earlier:
         lead = plain(f"From #{fact.proposal}: ", STRONG)
         yield Block(2 if view.live else 4, paragraph(lead, said(fact), width, most))
@@ -188,8 +188,8 @@ def _people(dossier: Dossier, width: int, brief: bool) -> Iterator[Block]:
         yield Block(4, [plain(f"Follows from #{view.returns}.")])
 
 
-def _alternative(alternative: AlternativeView, dossier: Dossier) -> Content:
-    move = f"{alternative.action}: {ladder.settings(alternative.set, dossier.units)}"
+def _alternative(alternative: AlternativeView, details: ProposalDetail) -> Content:
+    move = f"{alternative.action}: {verdicts.settings(alternative.set, details.units)}"
     now = alternative.outcome and f"now {alternative.outcome.replace('_', ' ')}"
     offered = alternative.offered_as and plain(f"offered as #{alternative.offered_as}", STRONG)
     return joined([move, now, offered or None, f"lost because “{alternative.why_not}”"])

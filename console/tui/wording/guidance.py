@@ -2,37 +2,37 @@
 
 from console.records.views import ProposalView
 from console.tui.attention import is_in_hand, is_move, purpose
-from console.tui.desk import Desk
-from console.tui.dossier import Dossier
 from console.tui.links import StationProposal
+from console.tui.proposal_detail import ProposalDetail
+from console.tui.session import ConsoleSession
 
 
-def next_step(desk: Desk, dossier: Dossier | None) -> str:
-    keys = desk.keys
-    here = dossier and dossier.entry.key in desk.needed
-    called_away = desk.needs and not here and desk.role(desk.link) == "supervisor"
-    if dossier and not called_away and (own := _for_proposal(desk, dossier)):
+def next_step(session: ConsoleSession, details: ProposalDetail | None) -> str:
+    keys = session.keys
+    here = details and details.entry.key in session.needed
+    called_away = session.needs and not here and session.role(session.link) == "supervisor"
+    if details and not called_away and (own := _for_proposal(session, details)):
         return own
-    if desk.needs:
-        return go_to(desk, *desk.needs[0])
-    if desk.overview and desk.overview.link_problem:
+    if session.needs:
+        return go_to(session, *session.needs[0])
+    if session.overview and session.overview.link_problem:
         return "No move can pass until the plant can be read. Work from the control system."
-    if desk.overview and any(event.topic == "trip" and event.active for event in desk.overview.events):
+    if session.overview and any(event.topic == "trip" and event.active for event in session.overview.events):
         return f"A trip has acted. Work from the control system. {keys['events']} shows what came first."
-    if dossier and (idle := _while_waiting(desk, dossier.entry.view)):
+    if details and (idle := _while_waiting(session, details.entry.view)):
         return idle
-    if desk.overview and (desk.overview.hazards or desk.overview.foreseen):
+    if session.overview and (session.overview.hazards or session.overview.foreseen):
         return f"Press {keys['way']} to find a way out of the hazard, or {keys['propose']} to propose a move."
     return f"Press {keys['propose']} to propose a move, or {keys['help']} for help."
 
 
-def go_to(desk: Desk, entry: StationProposal, step: str) -> str:
-    return f"#{entry.view.fact} waits for you to {step} it. Press {desk.keys['waiting']} to go to it."
+def go_to(session: ConsoleSession, entry: StationProposal, step: str) -> str:
+    return f"#{entry.view.fact} waits for you to {step} it. Press {session.keys['waiting']} to go to it."
 
 
-def _for_proposal(desk: Desk, dossier: Dossier) -> str | None:
-    keys, (link, view) = desk.keys, dossier.entry
-    supervisor = desk.role(link) == "supervisor"
+def _for_proposal(session: ConsoleSession, details: ProposalDetail) -> str | None:
+    keys, (link, view) = session.keys, details.entry
+    supervisor = session.role(link) == "supervisor"
     if "settle" in view.verbs:
         return f"Check the actuator on the control system, then press {keys['settle']} to say what you found."
     if view.undo_due and "clear" in view.verbs:
@@ -55,18 +55,20 @@ def _for_proposal(desk: Desk, dossier: Dossier) -> str | None:
     if view.outcome == "needs_approval" and view.state == "open" and "escalate" in view.verbs:
         sign = f", or {keys['approve']} to sign it yourself" if "approve" in view.verbs else ""
         return f"Press {keys['escalate']} to escalate #{view.fact} to a supervisor{sign}."
-    if dossier.nearest:
+    if details.nearest:
         return f"Press {keys['nearest']} to propose the nearest value that passes."
-    return _after_failure(desk, dossier.entry) if "clear" in view.verbs else None
+    return _after_failure(session, details.entry) if "clear" in view.verbs else None
 
 
-def _after_failure(desk: Desk, failed: StationProposal) -> str:
+def _after_failure(session: ConsoleSession, failed: StationProposal) -> str:
     """The plant still needs what the move was for. Clearing the move can wait."""
-    keys, overview = desk.keys, failed.link.overview
-    if other := next((entry.view for entry, _ in desk.needs if "clear" not in entry.view.verbs), None):
+    keys, overview = session.keys, failed.link.overview
+    if other := next((entry.view for entry, _ in session.needs if "clear" not in entry.view.verbs), None):
         return f"This move failed. Press {keys['waiting']} to go to #{other.fact}, {other.title}."
     others = (
-        view for link, view in desk.entries if link is failed.link and purpose(view) == purpose(failed.view)
+        view
+        for link, view in session.entries
+        if link is failed.link and purpose(view) == purpose(failed.view)
     )
     if in_hand := next(filter(is_in_hand, others), None):
         return f"This move failed. #{in_hand.fact} is under way in its place: {in_hand.title}."
@@ -77,16 +79,16 @@ def _after_failure(desk: Desk, failed: StationProposal) -> str:
     return f"This move failed, and is barred. Once its cause is mended, press {keys['clear']} to clear it."
 
 
-def _while_waiting(desk: Desk, view: ProposalView) -> str | None:
-    keys = desk.keys
+def _while_waiting(session: ConsoleSession, view: ProposalView) -> str | None:
+    keys = session.keys
     if view.state == "escalated" and view.outcome != "blocked" and is_move(view):
         return f"A supervisor signs at their own console, or here: press {keys['approve']}."
     if view.live and view.outcome == "blocked":
         ask = f"{keys['escalate']} to ask a supervisor, or " if "escalate" in view.verbs else ""
-        if desk.overview and any(hazard.nothing_eligible for hazard in desk.overview.hazards):
+        if session.overview and any(hazard.nothing_eligible for hazard in session.overview.hazards):
             return f"It is blocked. Press {ask}{keys['way']} to find another way."
         return f"It is judged again by itself. Press {ask}{keys['open']} for details."
-    if view.live and view.outcome == "eligible" and desk.overview and not desk.overview.allow_writes:
+    if view.live and view.outcome == "eligible" and session.overview and not session.overview.allow_writes:
         return "This station is read-only. Make the move on the control system; it is recorded."
     if view.state == "approved":
         return f"Someone other than its signer executes it. Press {keys['open']} for details."

@@ -7,7 +7,7 @@ from textual.content import Content
 from console.records.codes import CURED_BY_APPROVAL
 from console.records.previews import PredictionOnly, Preview
 from console.tui.text import CAUTION, QUIET, STRONG, Block, line, paragraph, plain, spread
-from console.tui.wording import ladder
+from console.tui.wording import verdicts
 
 
 def blocks(preview: Preview, move: str, width: int) -> Iterator[Block]:
@@ -28,21 +28,21 @@ def blocks(preview: Preview, move: str, width: int) -> Iterator[Block]:
     headline, aside = line(asked, ": ", outcome), plain("nothing is filed", QUIET)
     fits = headline.cell_length + aside.cell_length < width
     yield Block(0, [spread(headline, aside, width) if fits else headline])
-    yield Block(7, ladder.ladder(verdict, width))
+    yield Block(7, verdicts.ladder(verdict, width))
     # The headline names the first obstacle, so on a crowded screen the plot comes before its details.
     yield from (
-        Block(each.priority + 1, each.lines) for each in ladder.findings(obstacles, width, brief=True)
+        Block(each.priority + 1, each.lines) for each in verdicts.findings(obstacles, width, brief=True)
     )
-    yield from (Block(4, each.lines) for each in ladder.findings(unsigned, width, brief=True))
+    yield from (Block(4, each.lines) for each in verdicts.findings(unsigned, width, brief=True))
     if preview.prediction_only:
         yield _no_verdict(preview.prediction_only, width)
     elif not obstacles:
-        for outlook in ladder.most_telling(verdict.consequence)[:1]:
-            yield Block(1, ladder.outlook_lines(outlook, width, brief=True))
-    yield from ladder.notes(verdict, width, brief=True)
+        for outlook in verdicts.most_telling(verdict.consequence)[:1]:
+            yield Block(1, verdicts.outlook_lines(outlook, width, brief=True))
+    yield from verdicts.notes(verdict, width, brief=True)
 
 
 def _no_verdict(alone: PredictionOnly, width: int) -> Block:
-    outlooks = map(ladder.outlook_line, ladder.most_telling(alone.consequence))
+    outlooks = map(verdicts.outlook_line, verdicts.most_telling(alone.consequence))
     found: str | Content = alone.failed[0].message if alone.failed else next(outlooks, "no limit applies.")
     return Block(0, paragraph("", line(plain("NO VERDICT, only a prediction: ", CAUTION), found), width, 2))

@@ -10,7 +10,7 @@ from console.tui.text import ALARM, CAUTION, QUIET, countdown, fitted, joined, l
 from console.tui.widgets.lines import greyed
 from profiles.durations import spoken
 
-STANDING_WIDTH = 30
+STATUS_WIDTH = 30
 _EFFECTS = {
     "pending": ("checking the effect", ""),
     "met": ("effective", ""),
@@ -35,7 +35,7 @@ def standing(view: ProposalView) -> Content:
         verdict = f"blocked {view.first_failed_tier}" if view.outcome == "blocked" else view.outcome
         return line(plain("instructed", CAUTION), f", {verdict.replace('_', ' ')}")
     if view.outcome == "blocked":
-        return line(plain(f"blocked {view.first_failed_tier}", CAUTION), _obstacle(view))
+        return line(plain(f"blocked {view.first_failed_tier}", CAUTION), _why_not(view))
     if view.outcome == "needs_approval":
         return joined(
             [plain("needs approval", CAUTION), "escalated" if view.state == "escalated" else None], ", "
@@ -50,7 +50,7 @@ def standing(view: ProposalView) -> Content:
     return joined(["approved" if view.state == "approved" else None, "eligible", rank or None], ", ")
 
 
-def _obstacle(view: ProposalView) -> str:
+def _why_not(view: ProposalView) -> str:
     """The first failure that no signature would cure. Its tier is named even once it is escalated."""
     finding = next((finding for finding in view.failed if finding.code not in CURED_BY_APPROVAL), None)
     later = f" + {finding.tier}" if finding and finding.tier != view.first_failed_tier else ""
@@ -77,7 +77,7 @@ def proposal_row(entry: StationProposal, width: int, station: str = "") -> Conte
         if width >= 110
         else plain("")
     )
-    tail = fitted(tail, STANDING_WIDTH + 16 * (width >= 110))
+    tail = fitted(tail, STATUS_WIDTH + 16 * (width >= 110))
     what = title(view) + (f" (×{view.repeats + 1:,})" if view.repeats else "")
     room = min(width - start.cell_length - tail.cell_length - extra.cell_length - 1, 80)
     row = line(

@@ -8,8 +8,8 @@ from console.records.codes import TIERS, Code
 from console.records.forecasts import Gauge
 from console.records.views import HazardView, InstrumentView, Overview, ProposalView
 from console.tui.attention import is_move
-from console.tui.desk import Desk
 from console.tui.links import StationLink
+from console.tui.session import ConsoleSession
 from console.tui.text import (
     ALARM,
     CAUTION,
@@ -34,12 +34,12 @@ from profiles.durations import spoken
 FALLBACK = 3  # the priority of what to do when nothing is eligible
 
 
-def status(desk: Desk, width: int, height: int) -> list[Content]:
+def status(session: ConsoleSession, width: int, height: int) -> list[Content]:
     """`height` lines, or up to three more for what is urgent. On a calm plant they are three quiet ones."""
     safety: list[Block] = []
     trust: list[Block] = []
-    for link in desk.links:
-        lead = f"{desk.label(link)}: " if desk.several else ""
+    for link in session.links:
+        lead = f"{session.label(link)}: " if session.several else ""
         if link.lost:
             safety.append(Block(0, paragraph(lead, _lost(link), width, 2)))
         if link.overview:
@@ -47,16 +47,16 @@ def status(desk: Desk, width: int, height: int) -> list[Content]:
                 for priority, lines in found(link.overview, width - len(lead), height):
                     shown = [line(lead, greyed(text) if link.lost else text) for text in lines]
                     kept.append(Block(priority, shown))
-    if not all(link.overview for link in desk.links) and not safety:
+    if not all(link.overview for link in session.links) and not safety:
         return [plain("Connecting to the station…", QUIET)]
     safety = safety or [Block(1, [plain("No hazard is active.", QUIET)])]
-    blind = any(link.lost or (link.overview and link.overview.link_problem) for link in desk.links)
+    blind = any(link.lost or (link.overview and link.overview.link_problem) for link in session.links)
     if not trust and not blind and sum(len(block.lines) for block in safety) < 2:
         trust = [Block(9, [plain("Every instrument is healthy.", QUIET)])]
-    all_lost = all(link.lost for link in desk.links)
-    waiting = [] if all_lost else [Block(1 if desk.needs else FALLBACK, [_waiting(desk, width)])]
-    if desk.overview and not desk.link.lost:
-        trust += target_line(desk.overview)
+    all_lost = all(link.lost for link in session.links)
+    waiting = [] if all_lost else [Block(1 if session.needs else FALLBACK, [_waiting(session, width)])]
+    if session.overview and not session.link.lost:
+        trust += target_line(session.overview)
     blocks = [*safety, *waiting, *trust]
     essential = sum(len(block.lines) for block in blocks if block.priority <= FALLBACK)
     return most_needed(blocks, min(max(height, essential), height + 3))
@@ -188,21 +188,21 @@ def _trust(overview: Overview, width: int, height: int) -> Iterator[Block]:
         )
 
 
-def _waiting(desk: Desk, width: int) -> Content:
-    if desk.needs:
-        entry, step = desk.needs[0]
-        more = f" and {len(desk.needs) - 1:,} more" if len(desk.needs) > 1 else ""
-        where = f" at {desk.label(entry.link)}" if desk.several else ""
+def _waiting(session: ConsoleSession, width: int) -> Content:
+    if session.needs:
+        entry, step = session.needs[0]
+        more = f" and {len(session.needs) - 1:,} more" if len(session.needs) > 1 else ""
+        where = f" at {session.label(entry.link)}" if session.several else ""
         text = line(plain("● Waiting for you: ", CAUTION), f"{step} #{entry.view.fact}{where}{more}")
     else:
         text = plain("Nothing waits for you.", QUIET)
-    return spread(text, _presence(desk, named=width >= 110), width)
+    return spread(text, _presence(session, named=width >= 110), width)
 
 
-def _presence(desk: Desk, *, named: bool) -> Content:
-    present = desk.overview.present if desk.overview else ()
+def _presence(session: ConsoleSession, *, named: bool) -> Content:
+    present = session.overview.present if session.overview else ()
     roles = {person.role for person in present}
-    wanted = any(view.state == "escalated" for link, view in desk.entries if link is desk.link)
+    wanted = any(view.state == "escalated" for link, view in session.entries if link is session.link)
     supervisor = "supervisor present" if "supervisor" in roles else "no supervisor"
     if named and "supervisor" in roles:
         supervisor += (

@@ -14,8 +14,8 @@ from multiprocessing import get_context
 from console.engineering.direct_adapter import DirectAdapter
 from console.journal import blobs
 from console.judging.judge import Judge
-from console.judging.watch import Watch
-from console.records.snapshot import Standing
+from console.judging.snapshot_builder import SnapshotBuilder
+from console.records.snapshot import ProposalContext
 from simulators.plant.plant import SimulatedPlant
 from simulators.twin.model import Model
 from tests.benchmarks.large_models.equations import proposal
@@ -51,16 +51,16 @@ def equations_row(count):
 def plant_row(family, states):
     model, compile_s = compiled(FAMILIES[family](states, min(states // 4, 1000)))
     del os.environ["PLANTGATE_CACHE"]
-    plant, watch, scans_s = SimulatedPlant(model, seed=0), Watch(model.profile, model), []
+    plant, builder, scans_s = SimulatedPlant(model, seed=0), SnapshotBuilder(model.profile, model), []
     adapter = DirectAdapter(plant)
     for _ in range(SCANS):
         plant.advance(1.0)
         scan = adapter.scan()
-        snapshot, cost_s, _ = timed(lambda scan=scan: watch.feed(scan) or watch.snapshot(plant.now_s))
+        snapshot, cost_s, _ = timed(lambda scan=scan: builder.feed(scan) or builder.snapshot(plant.now_s))
         scans_s.append(cost_s)
     judge, _ = Judge(model.profile, model), model.drift
-    moves = [(judge.read(proposal(53), ""), Standing())]
-    [verdict], verdict_s, wall_s = timed(lambda: judge.hear(snapshot).verdicts(moves))
+    moves = [(judge.read(proposal(53), ""), ProposalContext())]
+    [verdict], verdict_s, wall_s = timed(lambda: judge.evaluator_for(snapshot).verdicts(moves))
     if verdict.outcome != "eligible":
         raise RuntimeError(f"A safe move was refused: {verdict}")
     stored = len(blobs._packed(blobs.Parts.of(snapshot.model_dump_json()), blobs.Parts()))

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.optimize import brentq
 
 from console.judging.judge import Judge
-from console.judging.watch import Watch
-from console.records.snapshot import Standing
+from console.judging.snapshot_builder import SnapshotBuilder
+from console.records.snapshot import ProposalContext
 from plant_adapters.interface import Sample, Scan
 from simulators.twin.model import Model
 from tests.benchmarks.large_models.equations import FEED, course, limited_state, proposal
@@ -32,16 +32,20 @@ def read_plant(family, model, seed):
     states = model.mean[:count] + model.sd[:count] * random.standard_normal(count)
     if seed % 2 == 0:
         states = course(family, model.mean[:count], constants, FEED, [30_000.0], 1e-6)[:, 0]
-    watch, read, complaints = Watch(model.profile, model), [int(n[1:]) for n in model.instruments], 0
+    builder, read, complaints = (
+        SnapshotBuilder(model.profile, model),
+        [int(n[1:]) for n in model.instruments],
+        0,
+    )
     for now_s in range(1, READ_S + 1):
         feed = FEED + 4 * (now_s >= READ_S / 2)
         values = (states[read] + 0.1 * random.standard_normal(len(read))).tolist()
         samples = [
             Sample(*pair, at_s=now_s) for pair in (*zip(model.instruments, values, strict=True), ("U", feed))
         ]
-        watch.feed(Scan(now_s, tuple(samples)))
+        builder.feed(Scan(now_s, tuple(samples)))
         if now_s % LOOKS_EVERY_S == 0:
-            snapshot = watch.snapshot(now_s)
+            snapshot = builder.snapshot(now_s)
             complaints += bool(snapshot.estimate.untrusted or snapshot.estimate.doubts)
         if now_s < READ_S:
             states = course(family, states, constants, feed, [1.0])[:, 0]
@@ -61,8 +65,8 @@ def study(family, count, plants):
             return course(family, *start, feed, np.linspace(0, 3600, 241), 1e-6)[limited].max() - peak
 
         feeds = [round(brentq(above, FEED, 100, (peak,), 1e-3), 2) for peak in (*HARMFUL, *CLEAR)]
-        moves = [(judge.read(proposal(feed), ""), Standing()) for feed in feeds]
-        passes = [verdict.outcome == "eligible" for verdict in judge.hear(snapshot).verdicts(moves)]
+        moves = [(judge.read(proposal(feed), ""), ProposalContext()) for feed in feeds]
+        passes = [verdict.outcome == "eligible" for verdict in judge.evaluator_for(snapshot).verdicts(moves)]
         totals += complaints, sum(passes[: len(HARMFUL)]), passes[len(HARMFUL) :].count(False)
     tried = plants * READ_S // LOOKS_EVERY_S, plants * len(HARMFUL), plants * len(CLEAR)
     counts = (f"{count} of {of}" for count, of in zip(totals, tried, strict=True))

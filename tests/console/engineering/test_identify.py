@@ -9,7 +9,7 @@ import tomllib
 import numpy as np
 import pytest
 
-from console.engineering.checking import hear_recording
+from console.engineering.checking import evaluator_at_end
 from console.engineering.identify.tag_list import TagList
 from console.engineering.lint import lint
 from console.judging.judge import Judge
@@ -34,38 +34,38 @@ def tank(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def hear(tank):
+def evaluator_for(tank):
     profile = restore_profile(load_profile(tank).canonical)  # as the journal keeps it
     judge = Judge(profile, Model(profile))
-    return lambda columns: hear_recording(
+    return lambda columns: evaluator_at_end(
         judge, recording(write_readings(tank.with_name("now.csv"), columns), profile), []
     )
 
 
-def codes(hearing, action="set_steam", **values):
-    return [(f.code, f.subject) for f in hearing.assessment(Move(action=action, values=values)).findings]
+def codes(evaluator, action="set_steam", **values):
+    return [(f.code, f.subject) for f in evaluator.assessment(Move(action=action, values=values)).findings]
 
 
-def test_harmful_moves_are_blocked_and_clear_ones_pass(hear):
+def test_harmful_moves_are_blocked_and_clear_ones_pass(evaluator_for):
     passed = {"harmful": [], "clear": []}
     for seed in range(10, 16):
-        hearing = hear(history(NOW, seed, hold_from=NOW - 1))
+        evaluator = evaluator_for(history(NOW, seed, hold_from=NOW - 1))
         for steam in (35, 41, 44, 47, 53, 58):
             later = history(NOW + 30, seed, hold_from=NOW - 1, FV1=steam)["TI1"][NOW:]
             margin = min(later.min() - 52, 74 - later.max())
             if margin < 0 or margin > 11 / 3:
-                passed["clear" if margin > 0 else "harmful"].append(not codes(hearing, FV1=steam))
+                passed["clear" if margin > 0 else "harmful"].append(not codes(evaluator, FV1=steam))
     assert min(map(len, passed.values())) >= 6
     assert not any(passed["harmful"])
     assert np.mean(passed["clear"]) >= 0.9
 
 
-def test_a_lost_feed_blocks_moves_though_no_limit_names_it(hear):
+def test_a_lost_feed_blocks_moves_though_no_limit_names_it(evaluator_for):
     columns = history(NOW, 10)
     steam = columns["FV1"][-1] + 1
-    assert not codes(hear(columns), FV1=steam)
+    assert not codes(evaluator_for(columns), FV1=steam)
     columns["FI1"][-2:] = 0.3, 0.2
-    assert codes(hear(columns), FV1=steam) == [(Code.OUTSIDE_EXPERIENCE, "FI1")]
+    assert codes(evaluator_for(columns), FV1=steam) == [(Code.OUTSIDE_EXPERIENCE, "FI1")]
 
 
 def test_bands_hold_on_new_history_and_are_seen_to_fail_on_a_changed_plant(tank):
@@ -170,11 +170,11 @@ def test_the_tutorial_runs_from_history_to_console(tmp_path, monkeypatch):
         terminal.sees("ended with 0")
 
 
-def test_an_old_jump_in_the_only_thermometer_is_still_in_doubt(hear):
+def test_an_old_jump_in_the_only_thermometer_is_still_in_doubt(evaluator_for):
     columns = history(600, 10)
-    assert not hear(columns).snapshot.estimate.doubts
+    assert not evaluator_for(columns).snapshot.estimate.doubts
     columns["TI1"][280:] -= 5
-    hearing = hear(columns)
-    assert [doubt.instrument for doubt in hearing.snapshot.estimate.doubts] == ["TI1"]
-    assert codes(hearing, FV1=56)
-    assert any(not codes(hearing, FV1=steam) for steam in (44, 46, 48))
+    evaluator = evaluator_for(columns)
+    assert [doubt.instrument for doubt in evaluator.snapshot.estimate.doubts] == ["TI1"]
+    assert codes(evaluator, FV1=56)
+    assert any(not codes(evaluator, FV1=steam) for steam in (44, 46, 48))

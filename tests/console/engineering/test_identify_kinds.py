@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from console.engineering.checking import hear_recording
+from console.engineering.checking import evaluator_at_end
 from console.judging.judge import Judge
 from console.records.codes import Code
 from console.records.snapshot import Move
@@ -74,10 +74,10 @@ def test_actuators_that_always_moved_together_may_only_move_together(tmp_path, k
     path, summary = identified(tmp_path, columns, limit=(-2, 2))
     assert "air always moved with fuel" in summary.text()
     judge = Judge(summary.profile, Model(summary.profile))
-    hearing = hear_recording(judge, recording(path.with_name("history.csv"), summary.profile), [])
+    evaluator = evaluator_at_end(judge, recording(path.with_name("history.csv"), summary.profile), [])
 
     def codes(action, **values):
-        return [finding.code for finding in hearing.assessment(Move(action=action, values=values)).findings]
+        return [finding.code for finding in evaluator.assessment(Move(action=action, values=values)).findings]
 
     assert codes("set_fuel", fuel=0.6) == codes("set_air", air=-1.2) == [Code.OUTSIDE_EXPERIENCE]
     assert not codes("move", **dict.fromkeys(moves, 0.0) | {"fuel": 0.2, "air": 0.4})

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from console.engineering.lookback import snapshot_at_end
-from console.judging.watch import Watch
+from console.judging.snapshot_builder import SnapshotBuilder
 from plant_adapters.files import Recording, read_recording
 from profiles.expressions import FUNCTIONS
 from profiles.rules import holds, truths
@@ -43,10 +43,10 @@ def recorded(folder, levels, valve=()):
 
 
 def from_the_start(model, recording):
-    watch = Watch(PROFILE, model, live=False)
+    builder = SnapshotBuilder(PROFILE, model, live=False)
     for scan in recording.scans():
-        watch.feed(scan)
-    return watch.snapshot(recording.end_s)
+        builder.feed(scan)
+    return builder.snapshot(recording.end_s)
 
 
 @settings(max_examples=25)

@@ -3,7 +3,7 @@
 import pytest
 
 from console.engineering.lint.dead_ends import check_ways_forward
-from console.engineering.past.changes import changes
+from console.engineering.replay.changes import changes
 from tests.console.gate.cases import tank_with
 from tests.stations import TANK, plantgate
 from tests.tank import tank_text

@@ -3,9 +3,9 @@
 import json
 import tomllib
 
-from console.gate.ladder import check_steps
 from console.gate.record import read_record
-from console.records.snapshot import HazardState, Snapshot, Standing
+from console.gate.tiers import check_steps
+from console.records.snapshot import HazardState, ProposalContext, Snapshot
 from plant_adapters.readings import Reading
 from profiles.documents import Document
 from profiles.loading import restore_profile
@@ -47,14 +47,14 @@ def snapshot(values=(), problems=(), **fields):
     return Snapshot(**{"at_s": 0.0, "readings": readings, "hazards": overheating(), **fields})
 
 
-def findings(profile, raw, plant=None, is_foreseen=False, **standing):
+def findings(profile, raw, plant=None, is_foreseen=False, **context):
     """T0 to T3."""
     submission = read_record(profile, raw, "unnamed")
     if submission.findings:
         return list(submission.findings)
-    plant, own = plant or snapshot(), Standing(**standing)
+    plant, own = plant or snapshot(), ProposalContext(**context)
     return list(check_steps(profile, plant, submission, own, is_foreseen=is_foreseen))
 
 
-def grounds(*arguments, **standing):
-    return [(finding.code, finding.subject) for finding in findings(*arguments, **standing)]
+def grounds(*arguments, **context):
+    return [(finding.code, finding.subject) for finding in findings(*arguments, **context)]

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from console.gate.consequence import Assessment, MoveRollouts, Run, assess, harm_prevented
-from console.gate.ladder import conclude
 from console.gate.outlooks import later_than_crossing
 from console.gate.ranking import excursion_of, ranked, score_of
+from console.gate.tiers import conclude
 from console.records.codes import Code
 from console.records.verdicts import Consequence, Finding, LimitOutlook, chance_in_words
 from simulators.twin.estimate import Component

@@ -7,11 +7,11 @@ import pytest
 from console.gate.consequence import Assessment
 from console.gate.evidence import stand_ins_in_words
 from console.gate.hazard import is_back, may_be_foreseen
-from console.gate.ladder import check_steps, left_to_simulation
 from console.gate.record import read_record
 from console.gate.safe_state import check_safe_state, is_no_worse, is_safe_state, on_its_basis
+from console.gate.tiers import check_steps, left_to_simulation
 from console.records.codes import Code
-from console.records.snapshot import Move, Standing
+from console.records.snapshot import Move, ProposalContext
 from console.records.verdicts import Finding
 from profiles.documents import DocumentError
 from tests.console.gate.cases import HALVE, findings, grounds, overheating, snapshot, tank_with
@@ -111,7 +111,7 @@ def test_a_modelled_rival_needs_a_signature_where_another_blocks(tank, rival):
 
 def test_a_record_that_failed_t0_gives_its_own_findings(tank):
     submission = read_record(tank, {}, "empty")
-    assert tuple(check_steps(tank, snapshot(), submission, Standing())) == submission.findings
+    assert tuple(check_steps(tank, snapshot(), submission, ProposalContext())) == submission.findings
 
 
 def test_a_safe_state_is_exactly_its_values_against_a_hazard_that_lists_it_and_is_not_ruled_out(tank):
@@ -149,7 +149,7 @@ def test_a_safe_state_needs_its_link_actuator_mode_and_a_signature_and_no_other_
     profile = tank_with(SAFE | {f"actions.adjust_steam.{key}": value for key, value in changes.items()})
     for approved, more in ((True, []), (False, ["APPROVAL_REQUIRED"])):
         found = check_safe_state(
-            profile, snapshot(**fields), Standing(approved=approved), SHUT, in_procedure=False
+            profile, snapshot(**fields), ProposalContext(approved=approved), SHUT, in_procedure=False
         )
         assert [finding.code for finding in found] == codes + more
 

@@ -8,9 +8,9 @@ HOUR_S = 3600.0
 
 
 def outline(state):
-    cases = {n: (case.state, case.effect, case.repeats) for n, case in state.unfinished.items()}
+    proposals = {n: (case.state, case.effect, case.repeats) for n, case in state.unfinished.items()}
     positions = {name: movement.after for name, movement in state.positions.items()}
-    return state.head, cases, positions, list(state.flags), list(state.hazards), state.profile.number
+    return state.head, proposals, positions, list(state.flags), list(state.hazards), state.profile.number
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def test_a_checkpoint_gives_the_same_state_from_fewer_facts(journal, tmp_path):
     Checkpoint.of(state, journal).save(tmp_path)
     again = fold(journal, HOUR_S)
     assert outline(again) == outline(state)
-    assert list(again.cases) == [14]
+    assert list(again.proposals) == [14]
 
 
 @pytest.mark.parametrize("text", ["", "{", '{"head": 35, "hash": "another", "proposals": [], "others": []}'])

@@ -7,7 +7,7 @@ import pytest
 
 from console.journal import layout
 from console.journal.opening import record_note
-from console.journal.reading import read_case
+from console.journal.reading import read_proposal
 from console.journal.store import Journal
 from console.journal.verifying import verify
 from console.records.facts import DrillEvent
@@ -19,9 +19,9 @@ from tests.console.journal.sample import HEAD, SAMPLE, copy_of_sample, tamper
 def test_a_journal_of_format_1_still_opens_verifies_and_folds():
     with Journal.open(SAMPLE, read_only=True) as journal:
         assert verify(journal, HEAD).ok
-        cases = [read_case(journal, fact.number) for fact in journal.facts(kinds=["proposed"])]
-        assert restore_profile(journal.blob(cases[0].judged.profile)).name == "heated-tank"
-    assert [(case.state, case.repeats) for case in cases] == [
+        proposals = [read_proposal(journal, fact.number) for fact in journal.facts(kinds=["proposed"])]
+        assert restore_profile(journal.blob(proposals[0].judged.profile)).name == "heated-tank"
+    assert [(case.state, case.repeats) for case in proposals] == [
         ("superseded", 1),
         ("superseded", 0),
         ("declined", 0),

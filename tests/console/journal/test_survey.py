@@ -12,7 +12,7 @@ from tests.console.station.rig import ADVISOR, OPERATOR, Rig, example, routine, 
 
 def remembered(state):
     return {
-        "cases": {number: asdict(case) | {"repeats": None} for number, case in state.cases.items()},
+        "cases": {number: asdict(case) | {"repeats": None} for number, case in state.proposals.items()},
         "turned down": {grounds: case.number for grounds, case in state.turned_down.items()},
         "spending": {key: spent for key, spent in state.spending.items() if spent},
         "unfinished, failed": (set(state.unfinished), set(state.failed)),

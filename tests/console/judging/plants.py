@@ -3,7 +3,7 @@
 import numpy as np
 
 from console.judging.judge import Judge
-from console.judging.watch import Watch
+from console.judging.snapshot_builder import SnapshotBuilder
 from plant_adapters.files import read_recording
 from plant_adapters.interface import Sample, Scan
 from simulators.twin.model import Model
@@ -16,13 +16,13 @@ class Bench:
     def __init__(self, profile):
         self.profile = profile
         model = Model(profile)
-        self.judge, self.watch = Judge(profile, model), Watch(profile, model, live=False)
+        self.judge, self.builder = Judge(profile, model), SnapshotBuilder(profile, model, live=False)
         self.now_s = 0.0
         self._random = np.random.default_rng(0)
 
     def replay(self, name="feed_loss.csv"):
         for scan in read_recording(DATA / name, self.profile).scans():
-            self.watch.feed(scan)
+            self.builder.feed(scan)
             self.now_s = scan.at_s
         return self
 
@@ -32,20 +32,20 @@ class Bench:
             self.now_s += 1
             noise = {n: self._random.normal(0, i.noise or 0) for n, i in self.profile.instruments.items()}
             samples = [Sample(name, value + noise.get(name, 0), self.now_s) for name, value in values.items()]
-            self.watch.feed(Scan(self.now_s, samples))
+            self.builder.feed(Scan(self.now_s, samples))
         return self
 
     def snapshot(self, **fields):
-        return self.watch.snapshot(self.now_s, also=self.profile.tags, **fields)
+        return self.builder.snapshot(self.now_s, also=self.profile.tags, **fields)
 
-    def hearing(self, **fields):
-        return self.judge.hear(self.snapshot(**fields))
+    def evaluator(self, **fields):
+        return self.judge.evaluator_for(self.snapshot(**fields))
 
     def read(self, raw):
         return self.judge.read(raw, "unnamed")
 
     def verdict(self, raw, **fields):
-        return self.hearing(**fields).verdict(self.read(raw))
+        return self.evaluator(**fields).verdict(self.read(raw))
 
 
 def codes(verdict):

@@ -60,8 +60,8 @@ def wait(at_most):
 
 def outcomes(bench, *proposals):
     """Each one's first code, or "eligible"."""
-    hearing = bench.hearing()
-    verdicts = (hearing.verdict(bench.read(raw)) for raw in proposals)
+    evaluator = bench.evaluator()
+    verdicts = (evaluator.verdict(bench.read(raw)) for raw in proposals)
     return [verdict.failed[0].code if verdict.failed else "eligible" for verdict in verdicts]
 
 

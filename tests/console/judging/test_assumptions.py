@@ -26,7 +26,7 @@ def test_a_move_may_bring_on_a_limit_whose_contact_the_model_does_not_know(level
 def test_an_actuator_that_drives_nothing_passes_only_if_the_profile_says_why(stated, expected):
     bench = bench_of(TANK, {"actuators.HS": {"type": "boolean", "affects_no_limit": stated}})
     assert outcomes(bench.hold(STEADY_TANK | {"HS": 0}), move(HS=True), move(FC=10.1)) == [expected, OK]
-    unavailable = bench.hearing().capabilities("advisor").unavailable
+    unavailable = bench.evaluator().capabilities("advisor").unavailable
     assert [action.name for action in unavailable] == ["HS"] * (not stated)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from console.engineering.lookback import snapshot_at_end
-from console.judging.watch import Watch
+from console.judging.snapshot_builder import SnapshotBuilder
 from plant_adapters.files import read_recording
 from plant_adapters.interface import Quality, Sample, Scan
 from simulators.twin.estimate import Doubt
@@ -41,17 +41,17 @@ def rows_of(seconds, values, every_s=2):
         yield at_s, values(at_s, 0.05 * random.normal())
 
 
-def watch_of(profile, rows=(), watch=None):
-    watch = watch or Watch(profile, Model(profile), live=False)
+def watch_of(profile, rows=(), builder=None):
+    builder = builder or SnapshotBuilder(profile, Model(profile), live=False)
     for at_s, values in rows:
         good = [Sample(tag, value, at_s) for tag, value in values.items() if value is not None]
         bad = [Sample(tag, None, at_s, Quality.BAD) for tag, value in values.items() if value is None]
-        watch.feed(Scan(at_s, good + bad))
-    return watch
+        builder.feed(Scan(at_s, good + bad))
+    return builder
 
 
-def estimate_of(watch):
-    return watch.snapshot(watch.estimation.fed_until_s).estimate
+def estimate_of(builder):
+    return builder.snapshot(builder.estimation.fed_until_s).estimate
 
 
 def checked(profile, rows, folder):
@@ -112,9 +112,9 @@ def test_a_small_shift_in_a_lagging_sensor_under_a_loop_is_in_doubt_from_the_sta
     lagging = {"model.states.sensed": {"value": 50, "sd": 10, "rate": "(T - sensed) / 5"}}
     profile = profile_of(BATH, lagging | {"instruments.TI.measures": "sensed"})
     rows = list(bath_rows(500, {100: -1.5}))
-    watch = watch_of(profile, rows[:55])
+    builder = watch_of(profile, rows[:55])
     for later in ((), rows[55:]):
-        assert 1.2 < offset_of(estimate_of(watch_of(profile, later, watch))) < 2.5
+        assert 1.2 < offset_of(estimate_of(watch_of(profile, later, builder))) < 2.5
 
 
 def test_a_reading_that_comes_back_from_a_silence_shifted_is_in_doubt():
@@ -128,20 +128,20 @@ def test_a_reading_that_comes_back_from_a_silence_shifted_is_in_doubt():
 def test_a_recalled_doubt_counts_once_and_ends_when_a_person_has_checked():
     profile, rows = profile_of(BATH), list(bath_rows(900, {100: -6}))
     for fed in (rows[:300], rows[200:300]):
-        watch = watch_of(profile, fed)
+        builder = watch_of(profile, fed)
         for _ in range(2):
-            watch.estimation.recall(Doubt("TI", 100, -6.0))
-        assert watch.estimation.doubts() == (Doubt("TI", 100, -6.0),)
-        assert offset_of(estimate_of(watch)) == pytest.approx(6)
-        watch.estimation.resolve("TI", 598)
-        assert not offset_of(estimate_of(watch))
+            builder.estimation.recall(Doubt("TI", 100, -6.0))
+        assert builder.estimation.doubts() == (Doubt("TI", 100, -6.0),)
+        assert offset_of(estimate_of(builder)) == pytest.approx(6)
+        builder.estimation.resolve("TI", 598)
+        assert not offset_of(estimate_of(builder))
 
 
 def test_putting_a_checked_instrument_right_is_no_new_doubt():
     profile, rows = profile_of(BATH), list(bath_rows(900, {100: -6, 600: 0}))
-    watch = watch_of(profile, rows[:300])
-    watch.estimation.resolve("TI", 599)
-    estimate = estimate_of(watch_of(profile, rows[300:310], watch))
+    builder = watch_of(profile, rows[:300])
+    builder.estimation.resolve("TI", 599)
+    estimate = estimate_of(watch_of(profile, rows[300:310], builder))
     assert not estimate.doubts and not offset_of(estimate) and estimate.untrusted is None
     assert estimate.mean[0] == pytest.approx(rows[309][1]["TI"], abs=0.3)
 
@@ -150,7 +150,7 @@ def test_a_restored_estimation_goes_on_exactly_as_one_that_never_stopped():
     profile, rows = profile_of(BATH), list(bath_rows(1000, {700: -6, 950: 3}))
     running, restarted = watch_of(profile, rows[:352]), watch_of(profile)
     assert restarted.estimation.restore(running.estimation.save())
-    ran, went_on = (estimate_of(watch_of(profile, rows[352:], watch)) for watch in (running, restarted))
+    ran, went_on = (estimate_of(watch_of(profile, rows[352:], builder)) for builder in (running, restarted))
     assert ran.doubts == went_on.doubts and len(ran.doubts) == 2
     for one, other in zip(ran.components, went_on.components, strict=True):
         assert one.weight == other.weight and np.array_equal(one.spread, other.spread)
@@ -236,10 +236,10 @@ def test_a_trend_is_carried_forward_in_half_of_the_plants_until_it_has_stopped(s
 def test_a_watched_input_is_filtered_and_one_far_sample_is_both_a_step_and_a_spike():
     meter = {"instruments.FI": {"range": [0, 20], "drives": "out", "noise": 0.05}}
     profile = profile_of(TANK, meter | {"model.states.level.rate": "inflow - out + draw - 10"})
-    watch = watch_of(profile, rows_of(300, lambda _, noise: {"LI": 50 - noise, "FI": 10 + noise, "FC": 10}))
-    [calm, *_] = estimate_of(watch).components
+    builder = watch_of(profile, rows_of(300, lambda _, noise: {"LI": 50 - noise, "FI": 10 + noise, "FC": 10}))
+    [calm, *_] = estimate_of(builder).components
     assert abs(calm.mean[2] - 10) < 3 * np.linalg.norm(calm.spread[2]) < 0.15
-    estimate = estimate_of(watch_of(profile, [(300, {"LI": 50, "FI": 15, "FC": 10})], watch))
+    estimate = estimate_of(watch_of(profile, [(300, {"LI": 50, "FI": 15, "FC": 10})], builder))
     for value in (10, 15):
         assert sum(part.weight for part in estimate.components if abs(part.mean[2] - value) < 0.2) > 0.05
 
@@ -271,8 +271,8 @@ def test_a_stroke_of_any_declared_speed_is_no_misfit_and_is_known_while_it_may_l
         return {"TI": true[0] + noise, "HC": 100 if at_s >= 100 else 40}
 
     rows = list(rows_of(210, values, 1))
-    watch = watch_of(profile, rows[:121])
-    assert estimate_of(watch).strokes == (("power", 40, 20),)
-    estimate = estimate_of(watch_of(profile, rows[121:], watch))
+    builder = watch_of(profile, rows[:121])
+    assert estimate_of(builder).strokes == (("power", 40, 20),)
+    estimate = estimate_of(watch_of(profile, rows[121:], builder))
     assert not estimate.strokes and not estimate.doubts and estimate.untrusted is None
     assert estimate.mean[1] == pytest.approx(20, abs=0.5)

@@ -33,7 +33,7 @@ def prediction_on(bench):
 @pytest.mark.parametrize("name", SCENES)
 def test_edges_and_offers_pass_in_full_and_a_little_more_does_not(name):
     bench = scene(name)
-    found = bench.hearing().explore(bench.read(move(HC=100)))
+    found = bench.evaluator().explore(bench.read(move(HC=100)))
     [(low, high)] = found.safe_range["HC"]
     offered = (low, high, found.nearest["HC"], found.best["HC"])
     assert outcomes(bench, *(move(HC=value) for value in offered)) == ["eligible"] * 4
@@ -42,7 +42,7 @@ def test_edges_and_offers_pass_in_full_and_a_little_more_does_not(name):
 
 def test_the_last_safe_moment_passes_in_full_and_a_little_later_does_not():
     bench = scene("heading out")
-    moment_s = bench.hearing().last_safe_moment_s(bench.read(move(HC=0)))
+    moment_s = bench.evaluator().last_safe_moment_s(bench.read(move(HC=0)))
     cut = Move(action="HC", values={"HC": 0})
     in_time, late = prediction_on(bench).assess([Attempt.of(cut, moment_s), Attempt.of(cut, 1.03 * moment_s)])
     assert not in_time.findings
@@ -60,8 +60,8 @@ def test_deciding_agrees_with_estimating(name):
 
 @pytest.mark.parametrize("name", SCENES)
 def test_a_rough_peak_is_well_within_its_doubt(name):
-    [world] = prediction_on(scene(name)).worlds
-    wide, plan = world.plants.widened, world.plan([Write(30.0, {"HC": 55})])
+    [contingency] = prediction_on(scene(name)).contingencies
+    wide, plan = contingency.plants.widened, contingency.plan([Write(30.0, {"HC": 55})])
     [rough], [exact] = wide.roll([plan], rough=True), wide.roll([plan])
     assert (abs(rough.peak - exact.peak) < 0.1 * wide.doubt(rough)).all()
 
@@ -72,8 +72,12 @@ def test_a_limit_on_a_difference_is_as_doubtful_as_its_terms():
 
 @pytest.mark.parametrize("members", [[7], [63, 0, 5]])
 def test_members_that_are_taken_apart_run_as_they_did_together(members):
-    [world] = prediction_on(scene("outside")).worlds
-    wide, plan, members = world.plants.widened, world.plan([Write(10.0, {"HC": 5})]), np.array(members)
+    [contingency] = prediction_on(scene("outside")).contingencies
+    wide, plan, members = (
+        contingency.plants.widened,
+        contingency.plan([Write(10.0, {"HC": 5})]),
+        np.array(members),
+    )
     [apart], together = wide.take(members).roll([plan]), wide.roll([plan])[0].take(members)
     for field in ("peak", "back_s", "outside_s", "course", "miss"):
         assert np.array_equal(getattr(apart, field), getattr(together, field))
@@ -93,7 +97,7 @@ def test_a_safe_state_is_offered_when_nothing_else_passes(proposed, can_predict)
         changes["model.states.T.rate"] = "(room + power + sun - T) / 100"
     bench = bench_of(KILN, changes).hold({"TI": 60, "HC": 40})
     response = move(HC=proposed) | {"objective": None, "hazard": "warm", "cause": "any"}
-    found = bench.hearing().explore(bench.read(response))
+    found = bench.evaluator().explore(bench.read(response))
     assert (found.safe_range, found.nearest, found.best) == ({"HC": ((7, 7),)}, {"HC": 7}, {"HC": 7})
     assert (
         (found.last_safe_moment_s is not None)

@@ -95,10 +95,10 @@ def test_the_doubt_ends_when_a_person_has_checked_the_gauge_and_not_when_it_is_m
     loop = Loop()
     loop.level -= 5
     assert codes(loop.run(400).setting(62)) == ["ENVELOPE_AT_RISK"]
-    loop.watch.health.flag("LI", "Being checked.", loop.now_s)
-    loop.run(30).watch.health.unflag("LI")
+    loop.builder.health.flag("LI", "Being checked.", loop.now_s)
+    loop.run(30).builder.health.unflag("LI")
     assert codes(loop.run(30).setting(62)) == ["ENVELOPE_AT_RISK"]
-    loop.watch.estimation.resolve("LI", loop.now_s)
+    loop.builder.estimation.resolve("LI", loop.now_s)
     assert codes(loop.run(30).setting(62)) == []
 
 
@@ -106,7 +106,7 @@ def test_the_doubt_outlasts_a_silence_of_every_instrument():
     loop = Loop().run(400, -5)
     for _ in range(30):
         loop.now_s += 1
-        loop.watch.feed(Scan(loop.now_s, [Sample("SP", 50, loop.now_s)]))
+        loop.builder.feed(Scan(loop.now_s, [Sample("SP", 50, loop.now_s)]))
     assert codes(loop.run(30, -5).setting(62)) == ["ENVELOPE_AT_RISK"]
 
 

@@ -10,7 +10,7 @@ import console.engineering
 from console.engineering.situations import Situation, simulate
 from console.judging.judge import Judge
 from console.judging.planning import way_forward
-from console.records.snapshot import Standing
+from console.records.snapshot import ProposalContext
 from profiles.loading import load_profile
 from simulators.twin.model import Model
 from tests.console.judging.small import KILN, bench_of
@@ -38,9 +38,11 @@ def search(name, after, *faults, start=None, **options):
     judge = judge_of(name)
     situation = Situation.model_validate({"faults": faults, "after": after, "start": start or {}})
     snapshot = simulate(judge.model, situation)
-    way = way_forward(judge.profile, judge.hear(snapshot), **options)
+    way = way_forward(judge.profile, judge.evaluator_for(snapshot), **options)
     if way.proposal:
-        verdict = judge.hear(snapshot).verdict(judge.read(way.proposal, "found"), Standing(approved=True))
+        verdict = judge.evaluator_for(snapshot).verdict(
+            judge.read(way.proposal, "found"), ProposalContext(approved=True)
+        )
         assert verdict.outcome == "eligible"
     return way
 
@@ -80,7 +82,7 @@ def test_it_leaves_out_the_actions_that_it_is_told_to():
 
 
 def test_a_role_that_may_propose_nothing_is_offered_nothing():
-    way = search("reactor", "6min", COOLING_LOSS, standing=Standing(role="engineer"))
+    way = search("reactor", "6min", COOLING_LOSS, context=ProposalContext(role="engineer"))
     assert way.proposal is None
     assert way.fallbacks == ("Stop the feed and inject inhibitor from the trip panel.",)
 
@@ -128,7 +130,7 @@ def test_a_recent_response_is_taken_back_without_waiting_out_its_travel_window()
     judge = judge_of("reactor")
     cut = Situation.model_validate({"faults": [change("FIC103", 62)], "after": "4min"})
     snapshot = simulate(judge.model, cut).model_copy(update={"normal": {"FIC103": 100.0}})
-    way = way_forward(judge.profile, judge.hear(snapshot))
+    way = way_forward(judge.profile, judge.evaluator_for(snapshot))
     assert (way.purpose, settings(way)) == ("restore", [{"FIC103": 82}])
 
 
@@ -142,7 +144,7 @@ def test_steps_of_one_actuator_are_apart_in_time():
     bench = bench_of(KILN, hot | {"model.states.T.rate": "(room + power - T) / 600"})
     for second in range(20):
         bench.hold({"TI": 71 + 0.065 * second, "HC": 90}, 1)
-    first, *later = way_forward(bench.profile, bench.hearing()).proposal["steps"]
+    first, *later = way_forward(bench.profile, bench.evaluator()).proposal["steps"]
     assert ("after" in first, {"after" in step for step in later}) == (False, {True})
 
 
@@ -156,9 +158,11 @@ def test_a_fault_that_is_still_growing_gets_the_safe_state_before_the_hazard_is_
 def test_a_hazard_stays_foreseen_when_the_instrument_that_showed_its_cause_fails():
     judge = judge_of("reactor")
     faults = [change("supply", 0.2), stale("FI102", "60s")]
-    hearing = judge.hear(simulate(judge.model, Situation.model_validate({"faults": faults, "after": "100s"})))
-    way = way_forward(judge.profile, hearing)
-    assert (list(hearing.foreseen()), way.purpose) == (["overheating"], "safe_state")
+    evaluator = judge.evaluator_for(
+        simulate(judge.model, Situation.model_validate({"faults": faults, "after": "100s"}))
+    )
+    way = way_forward(judge.profile, evaluator)
+    assert (list(evaluator.foreseen()), way.purpose) == (["overheating"], "safe_state")
     assert way.obstacles[0].subject == "FI102"
 
 
@@ -181,7 +185,7 @@ def test_a_valve_is_opened_and_shut_again_where_holding_it_open_would_overfill()
     bench = bench_of(vessel)
     for second in range(1, 11):
         bench.hold({"TI": 65 + 7 * math.exp(0.005 * (second - 10)), "LI": 45 + 0.5 * second, "HV": 0}, 1)
-    way = way_forward(bench.profile, bench.hearing())
+    way = way_forward(bench.profile, bench.evaluator())
     opened, shut = settings(way)
     assert (opened["HV"] > 0, shut["HV"], way.verdict.outcome) == (True, 0, "eligible")
 

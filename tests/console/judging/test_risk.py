@@ -35,8 +35,8 @@ def judged(model, setpoint, others=(), now=0.0):
     )
     estimate = Estimate((first, *(first._replace(**other) for other in others)))
     judge = Judge(model.profile, model)
-    hearing = judge.hear(Snapshot(at_s=0, readings={"SP": Reading(now, 0.0)}, estimate=estimate))
-    return hearing.verdict(judge.read(move(SP=setpoint), "p"))
+    evaluator = judge.evaluator_for(Snapshot(at_s=0, readings={"SP": Reading(now, 0.0)}, estimate=estimate))
+    return evaluator.verdict(judge.read(move(SP=setpoint), "p"))
 
 
 def risk(verdict):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from console.engineering.direct_adapter import DirectAdapter
-from console.judging.watch import Watch
+from console.judging.snapshot_builder import SnapshotBuilder
 from profiles.loading import load_profile
 from simulators.plant.plant import SimulatedPlant
 from simulators.twin.model import Model
@@ -25,11 +25,11 @@ class Link:
 
     def __init__(self, seed, *, instruments_at, goals_at, dated=True, live=True):
         self.plant = SimulatedPlant(robot(), seed=seed)
-        self.watch = Watch(robot().profile, robot(), live=live)
+        self.builder = SnapshotBuilder(robot().profile, robot(), live=live)
         self._adapter, self._ticks, self._dated = DirectAdapter(self.plant), 0, dated
         self._turns = {False: instruments_at, True: goals_at}
         self._waiting = []
-        self.watch.feed(self._adapter.scan())
+        self.builder.feed(self._adapter.scan())
         self.run(2)
 
     def move(self, base, shoulder=-70, elbow=80):
@@ -46,12 +46,12 @@ class Link:
             self._waiting = [s for s in self._waiting if s not in due]
             heard = [s._replace(at_s=scan.at_s, sampled_s=s.sampled_s if self._dated else None) for s in due]
             if heard:
-                self.watch.feed(replace(scan, samples=heard))
+                self.builder.feed(replace(scan, samples=heard))
         return self
 
     @property
     def estimate(self):
-        return self.watch.snapshot(self.plant.now_s).estimate
+        return self.builder.snapshot(self.plant.now_s).estimate
 
     def base_angle(self):
         """The estimate's error and its standard deviation."""

@@ -9,7 +9,7 @@ from console.gate.ranking import ranked
 from console.judging.attempts import Attempt
 from console.judging.forecasting import forecast
 from console.judging.prediction import Prediction
-from console.records.snapshot import Move, Standing
+from console.records.snapshot import Move, ProposalContext
 from profiles.schema.goals import Cause
 from tests.console.judging.small import KILN, TANK, bench_of, follow, heating, move, wait
 
@@ -138,7 +138,8 @@ def test_undoing_a_response_must_keep_its_hazard_away():
 
 def ranks(bench, *proposals):
     return [
-        v.rank for v in ranked(bench.hearing().verdicts([(bench.read(p), Standing()) for p in proposals]))
+        v.rank
+        for v in ranked(bench.evaluator().verdicts([(bench.read(p), ProposalContext()) for p in proposals]))
     ]
 
 
@@ -150,14 +151,14 @@ def test_less_excursion_ranks_first_whatever_the_targets_gain():
 def test_a_move_that_clears_the_hazard_ranks_first_and_the_best_clears_it_with_a_margin():
     bench = bench_of(KILN, {"hazards.warm": {"when": "TI > 40"}}).hold({"TI": 60, "HC": 40}, 60)
     assert ranks(bench, response(HC=30), response(HC=10)) == [2, 1]
-    assert 10 < bench.hearing().explore(bench.read(response(HC=30))).best["HC"] < 15
+    assert 10 < bench.evaluator().explore(bench.read(response(HC=30))).best["HC"] < 15
 
 
 @pytest.mark.parametrize("recover_within", [None, "5min"])
 def test_a_last_safe_moment_after_the_crossing_says_why(recover_within):
     bench = heating(bench_of(KILN, HAZARD | {"envelope.hot.recover_within": recover_within}), 70, 70)
-    hearing = bench.hearing()
-    found, crossing_s = hearing.explore(bench.read(response(HC=0))), hearing.gauges()[0].leaves_in_s
+    evaluator = bench.evaluator()
+    found, crossing_s = evaluator.explore(bench.read(response(HC=0))), evaluator.gauges()[0].leaves_in_s
     assert (
         (found.last_safe_moment_s > crossing_s) == bool(recover_within) == bool(found.last_safe_moment_note)
     )
@@ -173,7 +174,7 @@ def test_the_choices_that_pass_are_given_by_their_labels():
         "model.states.T.rate": "(room + power + 10 * mode - T) / 100",
     }
     bench = bench_of(KILN, mode).hold({"TI": 60, "HC": 40, "MODE": 0})
-    assert bench.hearing().explore(bench.read(move(MODE="High"))).safe_choices == {"MODE": ("Off", "Low")}
+    assert bench.evaluator().explore(bench.read(move(MODE="High"))).safe_choices == {"MODE": ("Off", "Low")}
 
 
 ASK = {"decision": "ask_human", "reason": "r", "question": "Is it on?"}
@@ -194,10 +195,10 @@ COASTING = {
 )
 def test_a_question_or_a_look_carries_the_deadline_when_time_is_short(changes, share_of_crossing, words):
     bench = heating(bench_of(KILN, changes), 40, 80)
-    hearing = bench.hearing()
-    for verdict in (hearing.verdict(bench.read(raw)) for raw in (ASK, LOOK)):
+    evaluator = bench.evaluator()
+    for verdict in (evaluator.verdict(bench.read(raw)) for raw in (ASK, LOOK)):
         low, high = share_of_crossing
-        assert low <= verdict.last_safe_moment_s / hearing.gauges()[0].leaves_in_s <= high
+        assert low <= verdict.last_safe_moment_s / evaluator.gauges()[0].leaves_in_s <= high
         assert (verdict.outcome, words in verdict.warnings[0]) == ("eligible", True)
 
 

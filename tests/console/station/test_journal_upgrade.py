@@ -9,8 +9,8 @@ import shutil
 import pytest
 
 from console.drills.results import read_results
-from console.engineering.past.replay import Replayer
-from console.engineering.past.stored import StoredVerdicts
+from console.engineering.replay.replayer import Replayer
+from console.engineering.replay.stored import StoredVerdicts
 from console.journal import layout
 from console.journal.folder import read_anchor, verify_folder
 from console.journal.opening import record_note

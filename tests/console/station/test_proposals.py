@@ -76,8 +76,8 @@ async def test_a_recorded_verdict_can_be_reproduced_from_the_journal_alone(hot):
     with Journal.open(hot.data, read_only=True) as journal:
         proposed, judged = (each.body for each in journal.facts(proposal=fact, limit=2))
         judge = Judge(restore_profile(journal.blob(judged.profile)), hot.model)
-        hearing = judge.hear(Snapshot.model_validate_json(journal.blob(judged.snapshot)))
-    assert hearing.verdict(judge.read(proposed.record, proposed.id), judged.standing) == judged.verdict
+        evaluator = judge.evaluator_for(Snapshot.model_validate_json(journal.blob(judged.snapshot)))
+    assert evaluator.verdict(judge.read(proposed.record, proposed.id), judged.standing) == judged.verdict
 
 
 async def test_observed_values_are_compared_once_on_arrival(calm):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from console.engineering.past.replay import Replayer
-from console.engineering.past.stored import StoredVerdicts
+from console.engineering.replay.replayer import Replayer
+from console.engineering.replay.stored import StoredVerdicts
 from console.journal.store import Journal
 from console.records.refusals import Conflict, NotFound, Unusable
 from tests.console.journal.test_survey import check_every_memory

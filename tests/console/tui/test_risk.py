@@ -1,7 +1,7 @@
 """What T4 says of risk and of undoing, as it reads on an 80 by 24 screen."""
 
 from console.records.verdicts import Exploration
-from console.tui.wording.ladder import safe_range
+from console.tui.wording.verdicts import safe_range
 from tests.console.judging.small import KILN, TANK, bench_of, move
 from tests.console.tui import views
 from tests.console.tui.fixed import FixedStation, at_console

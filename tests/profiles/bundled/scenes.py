@@ -4,7 +4,7 @@ from functools import cache
 
 from console.engineering.direct_adapter import DirectAdapter
 from console.judging.judge import Judge
-from console.judging.watch import Watch
+from console.judging.snapshot_builder import SnapshotBuilder
 from profiles.loading import find_profile, load_profile
 from profiles.schema.story import Story
 from profiles.stories import bundled_story, load_story
@@ -26,15 +26,15 @@ class Scene:
         self.story = Story() if calm else load_story(bundled_story(find_profile(name)), self.profile)
         self.plant = plant_for(model, self.story, seed)
         run_to_opening(self.plant, self.story)
-        self.watch, self._judge = Watch(self.profile, model), Judge(self.profile, model)
+        self.builder, self._judge = SnapshotBuilder(self.profile, model), Judge(self.profile, model)
         self._adapter = DirectAdapter(self.plant)
-        self.watch.feed(self._adapter.scan())
+        self.builder.feed(self._adapter.scan())
 
     def run(self, seconds):
         scan_s = self.profile.connection.scan
         for _ in range(round(seconds / scan_s)):
             self.plant.advance(scan_s)
-            self.watch.feed(self._adapter.scan())
+            self.builder.feed(self._adapter.scan())
 
     def verdict(self, action, why, **values):
         """`why` is a target or "hazard/cause". The values are the typical ones, unless given."""
@@ -48,8 +48,8 @@ class Scene:
             "reason": "A test.",
             **({"hazard": hazard, "cause": cause} if cause else {"objective": why}),
         }
-        hearing = self._judge.hear(self.watch.snapshot(self.plant.now_s))
-        return hearing.verdict(self._judge.read(record, action))
+        evaluator = self._judge.evaluator_for(self.builder.snapshot(self.plant.now_s))
+        return evaluator.verdict(self._judge.read(record, action))
 
     def codes(self, action, why, **values):
         return {str(finding.code) for finding in self.verdict(action, why, **values).failed}

@@ -1,4 +1,4 @@
-"""A stand-in for an FMU, and the FMU as the truth that it is tested against."""
+"""A surrogate for an FMU, and the FMU as the truth that it is tested against."""
 
 import json
 
@@ -22,18 +22,18 @@ def linearised(folder, gain=1.0):
 
 
 @pytest.fixture(scope="module")
-def stand_in(tmp_path_factory):
+def surrogate(tmp_path_factory):
     folder = tmp_path_factory.mktemp("heater")
     with pytest.MonkeyPatch.context() as patch:  # fewer runs, to be quick
         for name, value in {"FIRST_HORIZONS": 10, "FRESH_CASES": 3, "NOISES": (0.02,)}.items():
-            patch.setattr(f"console.engineering.importing.stand_in.{name}", value)
+            patch.setattr(f"console.engineering.importing.surrogate.{name}", value)
         return folder, *imported(folder, TAGS + FEED, heater(folder))
 
 
-def test_the_stand_in_blocks_what_breaks_the_fmus_limits_and_passes_the_rest(stand_in):
-    folder, profile, report = stand_in
+def test_the_surrogate_blocks_what_breaks_the_fmus_limits_and_passes_the_rest(surrogate):
+    folder, profile, report = surrogate
     refuse_lint_errors(Model(profile))
-    assert "more where the first stand-in was worst" in report and "converted from the FMU's K" in report
+    assert "more where the first surrogate was worst" in report and "converted from the FMU's K" in report
     codes = steady_judge(folder, profile, 900, 5, TI1=settles_at(45) + 3, TI2=23, steam=45)
     for steam in range(0, 101, 2):
         if abs(settles_at(steam) + 3 - 60) > 20:

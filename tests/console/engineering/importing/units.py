@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from console.engineering.checking import hear_recording
+from console.engineering.checking import evaluator_at_end
 from console.engineering.identify.identifying import run_of
 from console.engineering.importing.importing import import_file
 from console.judging.judge import Judge
@@ -26,5 +26,5 @@ def steady_judge(folder, profile, seconds, step_s=10, **values):
     noise = {name: instrument.noise_sd for name, instrument in profile.instruments.items()}
     columns = {name: random.normal(value, noise.get(name, 0), len(times)) for name, value in values.items()}
     file = write_readings(folder / "now.csv", {"time": times, **columns})
-    hearing = hear_recording(Judge(profile, Model(profile)), recording(file, profile), [])
-    return lambda **moved: [f.code for f in hearing.assessment(Move(action="move", values=moved)).findings]
+    evaluator = evaluator_at_end(Judge(profile, Model(profile)), recording(file, profile), [])
+    return lambda **moved: [f.code for f in evaluator.assessment(Move(action="move", values=moved)).findings]

@@ -7,7 +7,7 @@ import pytest
 
 from console.gate.record import read_record
 from console.records.codes import Code
-from console.records.snapshot import Move, Standing
+from console.records.snapshot import Move, ProposalContext
 from console.records.verdicts import Blocked, Eligible, Finding, NeedsApproval
 from console.records.views import Actor
 from console.station.core.evaluation import Evaluation, Freshness
@@ -32,8 +32,8 @@ TWO_WRITES = HALVE | {"set": {"FV103": 20, "HV105": 5}}
 def evaluation_of(changes=(), record=HALVE, approved=False, plant=None):
     profile = tank_with(changes)
     submission = read_record(profile, record, "p")
-    verdict, standing = Eligible(proposal="p"), Standing(approved=approved)
-    return Evaluation(verdict, submission, standing, profile, plant or snapshot(), FRESH)
+    verdict, context = Eligible(proposal="p"), ProposalContext(approved=approved)
+    return Evaluation(verdict, submission, context, profile, plant or snapshot(), FRESH)
 
 
 def answer(evaluation=None, read=READ, actor=OPERATOR, signature=None):

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from console.judging.hearing import Hearing
+from console.judging.evaluator import Evaluator
 from console.records.refusals import Conflict
 from console.station.station import Station
 from profiles.errors import InputError
@@ -24,16 +24,16 @@ class Pause:
 
     def __init__(self, monkeypatch, lane):
         self.reached, self.resume = threading.Event(), threading.Event()
-        judge = Hearing.verdicts
+        judge = Evaluator.verdicts
 
-        def verdicts(hearing, cases):
-            result = judge(hearing, cases)
+        def verdicts(evaluator, proposals):
+            result = judge(evaluator, proposals)
             if lane in threading.current_thread().name:
                 self.reached.set()
                 self.resume.wait(DEADLINE_S)
             return result
 
-        monkeypatch.setattr(Hearing, "verdicts", verdicts)
+        monkeypatch.setattr(Evaluator, "verdicts", verdicts)
 
     async def __aenter__(self):
         assert await asyncio.to_thread(self.reached.wait, DEADLINE_S)

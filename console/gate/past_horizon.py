@@ -17,7 +17,7 @@ from simulators.twin.rollout import Rollout, Side
 
 
 @dataclass(frozen=True)
-class RunningOn:
+class PastHorizon:
     """Some members that pass within the horizon, followed far past it with the move and with no action."""
 
     profile: Profile

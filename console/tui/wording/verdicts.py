@@ -27,16 +27,16 @@ def ladder(view: ProposalView | Verdict, width: int) -> list[Content]:
     """Names go first if the line is short of room; the words for passed and failed never do."""
     if view.not_evaluated == GATES[1:]:
         return paragraph(
-            "", joined([_rung(view, "T0", True), plain("T1 to T4 not evaluated", QUIET)], "  "), width
+            "", joined([_tier_cell(view, "T0", True), plain("T1 to T4 not evaluated", QUIET)], "  "), width
         )
     for named in ({*GATES}, {finding.tier for finding in view.failed}, {view.first_failed_tier}, set()):
-        rungs = joined([_rung(view, tier, tier in named) for tier in GATES], "  ")
-        if rungs.cell_length <= width:
+        tier_cells = joined([_tier_cell(view, tier, tier in named) for tier in GATES], "  ")
+        if tier_cells.cell_length <= width:
             break
-    return paragraph("", rungs, width)
+    return paragraph("", tier_cells, width)
 
 
-def _rung(view: ProposalView | Verdict, tier: Tier, named: bool) -> Content:
+def _tier_cell(view: ProposalView | Verdict, tier: Tier, named: bool) -> Content:
     name = f"{tier} {TIERS[tier].name}" if named else tier
     codes = {finding.code for finding in view.failed if finding.tier == tier}
     if codes:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from console.engineering.past.stored import StoredVerdict
+from console.engineering.replay.stored import StoredVerdict
 from console.engineering.verdict_text import situation, verdict_lines
 from console.gate.record import Submission
 from console.judging import ENGINE
@@ -52,7 +52,7 @@ class Replayer:
     def replay(self, stored: StoredVerdict) -> Replayed:
         judge = self._judge(stored.profile.canonical)
         submission = stored.read_by(judge)
-        verdict = judge.hear(stored.snapshot).verdict(submission, stored.judged.standing)
+        verdict = judge.evaluator_for(stored.snapshot).verdict(submission, stored.judged.standing)
         is_same_engine = stored.judged.engine == ENGINE
         compared = (
             each.model_dump() if is_same_engine else _outline(each)
@@ -84,9 +84,9 @@ def explanation(replayed: Replayed) -> Iterator[str]:
         value = "no value" if reading.value is None else profile.tags[name].show(reading.value)
         age = "" if reading.age_s is None else f", {spoken(reading.age_s)} old"
         yield f"  {profile.title(name)}: {value}{age}{f', {reading.problem}' if reading.problem else ''}"
-    standing = stored.judged.standing
+    context = stored.judged.standing
     yield ""
-    yield f"Proposed in the {standing.role} role, and {'approved' if standing.approved else 'not approved'}."
+    yield f"Proposed in the {context.role} role, and {'approved' if context.approved else 'not approved'}."
     yield from verdict_lines(profile, replayed.submission, stored.judged.verdict)
     yield ""
     yield f"Not reproduced: {'; '.join(replayed.differences)}." if replayed.differences else "Reproduced."

@@ -3,7 +3,7 @@ from math import inf
 import pytest
 
 from console.gate.consequence import Assessment
-from console.gate.running_on import RunningOn
+from console.gate.past_horizon import PastHorizon
 from simulators.twin.risk.mixture import Risk
 from tests.console.gate.cases import tank_with
 from tests.console.gate.runs import INSIDE, LIMIT, MAX, RESCUE, RUNAWAY, codes, rollout
@@ -15,7 +15,7 @@ SAFE = {0: Risk(0.001)}
 
 def later(member, no_action=INSIDE, changes=(), rows=(0,), failed=(False, False)):
     runs = [rollout(each, failed=broke) for each, broke in zip((member, no_action), failed, strict=True)]
-    return RunningOn(tank_with(changes), MAX, rows, *runs)
+    return PastHorizon(tank_with(changes), MAX, rows, *runs)
 
 
 @pytest.mark.parametrize(

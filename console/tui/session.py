@@ -13,14 +13,16 @@ from console.tui.keys import Keymap
 from console.tui.links import StationLink, StationProposal
 
 
-class Desk:
+class ConsoleSession:
     def __init__(self, links: Sequence[StationLink], host: ConsoleHost, keys: Keymap) -> None:
         self.links = links
         self.link = links[0]  # the station whose unit, instruments and journal are shown
         self.host = host
         self.keys = keys
         self.bell = Bell()
-        self.present: Desk | None = None  # in playback, the desk that follows the stations meanwhile
+        self.present: ConsoleSession | None = (
+            None  # in playback, the session that follows the stations meanwhile
+        )
         self.entries: list[StationProposal] = []  # every station's proposals, most urgent first
         self.needs: list[tuple[StationProposal, str]] = []
         self.needed: set[tuple[StationLink, int]] = set()  # the keys of those entries

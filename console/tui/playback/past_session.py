@@ -1,4 +1,4 @@
-"""What the pages are given in playback, in place of the present's desk and link."""
+"""What the pages are given in playback, in place of the present's session and link."""
 
 import re
 from datetime import datetime
@@ -7,9 +7,9 @@ from textual.content import Content
 
 from console.client.client import Client
 from console.records.views import Overview
-from console.tui.desk import Desk
 from console.tui.host import ConsoleHost
 from console.tui.links import StationLink
+from console.tui.session import ConsoleSession
 from console.tui.text import ALARM, CAUTION, line, plain
 from console.tui.wording.status import status
 
@@ -42,8 +42,8 @@ class PlaybackLink(StationLink):
         self._heard(overview.model_copy(update={"proposals": proposals}))
 
 
-class PastDesk(Desk):
-    def __init__(self, present: Desk, link: PlaybackLink) -> None:
+class PastSession(ConsoleSession):
+    def __init__(self, present: ConsoleSession, link: PlaybackLink) -> None:
         super().__init__([link], ConsoleHost(), present.keys)
         self.present, self.bell = present, present.bell
         self._live = present

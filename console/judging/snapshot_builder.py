@@ -10,7 +10,7 @@ from profiles.schema.profile import Profile
 from simulators.twin.model import Model
 
 
-class Watch(Monitor):
+class SnapshotBuilder(Monitor):
     """It estimates on the caller's thread. The station keeps the two parts apart, to estimate on another."""
 
     def __init__(self, profile: Profile, model: Model, *, live: bool = True) -> None:

@@ -18,7 +18,7 @@ from simulators.twin.risk.mixture import Effort
 
 
 @dataclass(frozen=True)
-class Question:
+class RolloutRequest:
     writes: Sequence[Write]
     moved: Collection[str]  # the model's inputs that they write
     beyond_s: float  # how far past its horizon each limit must hold
@@ -30,7 +30,7 @@ class Question:
     runs_on: bool
 
 
-def question_of(
+def request_for(
     model: Model,
     snapshot: Snapshot,
     attempt: Attempt,
@@ -38,7 +38,7 @@ def question_of(
     landed: Mapping[str, float],
     *,
     runs_on: bool,
-) -> Question:
+) -> RolloutRequest:
     profile = model.profile
     moved = [profile.actuators[name].drives or name for write in writes for name in write.values]
     in_force, reached = set(), set(model.reaches(moved))
@@ -61,22 +61,22 @@ def question_of(
     }
     reached = reached if writes else in_force  # no move at all answers for every limit
     beyond_s = extension_s(profile, attempt)
-    return Question(
+    return RolloutRequest(
         writes, moved, beyond_s, in_force, reached, undo, attempt.effort, attempt.only_no_worse, runs_on
     )
 
 
-def check_known(profile: Profile, snapshot: Snapshot, question: Question) -> Iterator[Finding]:
+def check_known(profile: Profile, snapshot: Snapshot, request: RolloutRequest) -> Iterator[Finding]:
     """What the roll-outs would take for granted about this move."""
     written: dict[str, float] = {}
-    for _, writes in groupby(question.writes, key=lambda write: write.step):
+    for _, writes in groupby(request.writes, key=lambda write: write.step):
         written |= {name: value for write in writes for name, value in write.values.items()}
         if outside := list(check_move_experience(profile, snapshot, written)):
             yield from outside
             return
-    moved = (name for write in question.writes for name in changed(profile, snapshot, write.values))
+    moved = (name for write in request.writes for name in changed(profile, snapshot, write.values))
     for name in dict.fromkeys(moved):
         yield from check_modelled(profile, name)
     for limit, why in snapshot.estimate.unobserved if snapshot.estimate else ():
-        if limit in question.in_force and limit in question.reached:
+        if limit in request.in_force and limit in request.reached:
             yield Finding.of(Code.NOT_EVALUABLE, limit, why)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from console.gate.ranking import ranked
-from console.records.snapshot import HazardState, Snapshot, Standing
+from console.records.snapshot import HazardState, ProposalContext, Snapshot
 from profiles.loading import restore_profile
 from profiles.rules import holds
 from tests.conftest import DATA
@@ -31,7 +31,7 @@ def wait(at_most):
 
 
 def judged(bench):
-    verdicts = ranked(bench.hearing().verdicts([(bench.read(raw), Standing()) for raw in EXAMPLES]))
+    verdicts = ranked(bench.evaluator().verdicts([(bench.read(raw), ProposalContext()) for raw in EXAMPLES]))
     return {verdict.proposal: verdict.model_dump() for verdict in verdicts}
 
 
@@ -65,7 +65,7 @@ def test_a_small_move_on_a_calm_plant_passes_within_ten_seconds(tank):
 
 def test_a_stored_snapshot_gives_the_same_verdict(hot):
     stored = Snapshot.model_validate_json(hot.snapshot().model_dump_json())
-    assert hot.judge.hear(stored).verdict(hot.read(HALVE)) == hot.verdict(HALVE)
+    assert hot.judge.evaluator_for(stored).verdict(hot.read(HALVE)) == hot.verdict(HALVE)
 
 
 PROPOSALS = st.builds(steam, st.integers(0, 100)) | st.builds(
@@ -75,7 +75,7 @@ PROPOSALS = st.builds(steam, st.integers(0, 100)) | st.builds(
 
 @given(raw=PROPOSALS, approved=st.booleans())
 def test_there_is_no_score_without_five_passes(hot, raw, approved):
-    verdict = hot.hearing().verdict(hot.read(raw), Standing(approved=approved)).model_dump()
+    verdict = hot.evaluator().verdict(hot.read(raw), ProposalContext(approved=approved)).model_dump()
     assert ("score" in verdict) == (not verdict["failed"] and not verdict["not_evaluated"])
 
 
@@ -94,7 +94,7 @@ def test_an_unhealthier_instrument_never_improves_a_verdict(hot, raw, order, pro
         causes = {key: holds(cause.when, values) for key, cause in hazard.causes.items()}
         hazards = {"overheating": HazardState(active=holds(hazard.when, values), causes=causes)}
         plant = plant.model_copy(update={"readings": readings, "hazards": hazards})
-        merits.append(MERIT[hot.judge.hear(plant).verdict(hot.read(raw)).outcome])
+        merits.append(MERIT[hot.judge.evaluator_for(plant).verdict(hot.read(raw)).outcome])
     assert merits == sorted(merits, reverse=True)
     assert merits[-1] == 0
 
@@ -111,7 +111,7 @@ def test_what_cannot_be_predicted_is_blocked(hot, tank):
         ),
         ({"estimate": replace(plant.estimate, untrusted="Nothing fits.")}, "MODEL_UNTRUSTED"),
     ]:
-        assert codes(hot.judge.hear(plant.model_copy(update=change)).verdict(halve)) == [code]
+        assert codes(hot.judge.evaluator_for(plant.model_copy(update=change)).verdict(halve)) == [code]
     assert codes(Bench(tank_with({"envelope": None})).replay().verdict(HALVE)) == ["NOT_EVALUABLE"]
 
 
@@ -140,8 +140,8 @@ def test_no_move_takes_credit_for_a_write_that_was_found_not_to_have_worked(tank
     [finding] = quenching.verdict(steam(38), astray={"HV105": 0}).failed
     assert finding.message.startswith("If HV105 is stuck: tank_temperature goes above")
     assert quenching.verdict(HALVE, astray={"HV105": 0}).outcome == "eligible"
-    trusting, doubting = quenching.hearing(), quenching.hearing(astray={"HV105": 0})
-    assert [hearing.gauges()[0].leaves_in_s is None for hearing in (trusting, doubting)] == [True, False]
+    trusting, doubting = quenching.evaluator(), quenching.evaluator(astray={"HV105": 0})
+    assert [evaluator.gauges()[0].leaves_in_s is None for evaluator in (trusting, doubting)] == [True, False]
     assert [max(h.forecast(None).series[0].no_action.high) > 90 for h in (trusting, doubting)] == [
         False,
         True,
@@ -184,7 +184,7 @@ def test_a_limit_counts_when_its_rule_holds_now_after_the_move_or_on_the_way(rul
 
 
 def test_the_safe_range_is_what_passes_and_no_more(hot):
-    found = hot.hearing().explore(hot.read(steam(38)))
+    found = hot.evaluator().explore(hot.read(steam(38)))
     [(low, high)] = found.safe_range["FV103"]
     assert (low, found.last_safe_moment_s) == (10, None)
     assert [hot.verdict(steam(v)).outcome for v in (low, high, high + 0.2)] == [
@@ -206,30 +206,32 @@ def test_the_best_value_leaves_people_time_to_think():
             }
         )
     ).replay()
-    found = bench.hearing().explore(bench.read(HALVE))
-    assert bench.hearing().last_safe_moment_s(bench.read(steam(found.best["FV103"]))) >= 175
+    found = bench.evaluator().explore(bench.read(HALVE))
+    assert bench.evaluator().last_safe_moment_s(bench.read(steam(found.best["FV103"]))) >= 175
 
 
 def test_the_safe_range_may_have_a_gap():
     profile = tank_with({"envelope.chatter": {"of": "abs(steam - 20)", "min": 3}})
     [below, above] = (
-        (bench := Bench(profile).replay()).hearing().explore(bench.read(HALVE)).safe_range["FV103"]
+        (bench := Bench(profile).replay()).evaluator().explore(bench.read(HALVE)).safe_range["FV103"]
     )
     assert (below, above[0]) == ((10, 17), 23)
 
 
 def test_nothing_is_safe_on_a_stale_instrument(tank):
     bench = Bench(tank).replay("feed_loss_stale_flow.csv")
-    found = bench.hearing().explore(bench.read(HALVE))
+    found = bench.evaluator().explore(bench.read(HALVE))
     assert (found.safe_range, found.last_safe_moment_s, found.nearest) == ({"FV103": ()}, None, None)
 
 
 def test_a_wait_may_not_outlast_the_last_safe_moment(hot, tank):
-    moment_s = hot.hearing().last_safe_moment_s(hot.read(steam(10)))
+    moment_s = hot.evaluator().last_safe_moment_s(hot.read(steam(10)))
     assert 600 < moment_s < 1800
     assert hot.verdict(wait(f"{moment_s - 5}s")).outcome == "eligible"
     assert codes(hot.verdict(wait("45min"))) == codes(hot.verdict(wait("3h"))) == ["UNSAFE_DELAY"]
-    assert hot.hearing().verdict(hot.read(wait("45min")), Standing(waited_s=2600)).outcome == "eligible"
+    assert (
+        hot.evaluator().verdict(hot.read(wait("45min")), ProposalContext(waited_s=2600)).outcome == "eligible"
+    )
     assert Bench(tank).hold(CALM).verdict(wait("3h")).outcome == "eligible"
 
 
@@ -246,7 +248,7 @@ def test_a_false_stop_says_what_is_still_true(hot):
 
 def test_capabilities_list_blocked_actions_apart_and_forbidden_ones_not_at_all(hot, tank):
     def shown(bench, role="advisor"):
-        found = bench.hearing().capabilities(role)
+        found = bench.evaluator().capabilities(role)
         return [a.name for a in found.actions], {a.name: a.code for a in found.unavailable}
 
     assert shown(hot) == (["adjust_steam", "open_quench"], {})
@@ -257,16 +259,19 @@ def test_capabilities_list_blocked_actions_apart_and_forbidden_ones_not_at_all(h
         ["adjust_steam"],
         {},
     )
-    [bounds] = hot.hearing().capabilities("advisor").actions[0].actuators
+    [bounds] = hot.evaluator().capabilities("advisor").actions[0].actuators
     assert (bounds.now, bounds.min, bounds.max) == (40, 10, 70)
 
 
 def test_the_forecast_and_the_gauges_agree_with_the_verdict(hot):
-    hearing, halve = hot.hearing(), hot.read(HALVE)
-    series, outlook = hearing.forecast(halve.moves[0]).series[0], hearing.verdict(halve).consequence.limits[0]
+    evaluator, halve = hot.evaluator(), hot.read(HALVE)
+    series, outlook = (
+        evaluator.forecast(halve.moves[0]).series[0],
+        evaluator.verdict(halve).consequence.limits[0],
+    )
     assert max(series.no_action.high) == pytest.approx(outlook.no_action.worst, abs=0.01)
     assert series.with_action.middle[-1] == pytest.approx(60.7, abs=2)
-    limit, target = hearing.gauges()
+    limit, target = evaluator.gauges()
     assert (limit.inside, target.inside, limit.value) == (True, False, pytest.approx(73.8, abs=0.3))
     assert limit.leaves_in_s == pytest.approx(19 * 60, rel=0.2)
 
@@ -293,4 +298,4 @@ def test_the_last_safe_moment_matches_the_textbook_reactors_undo_times(jacket, u
     }
     bench = Bench(restore_profile(json.dumps(table))).hold({"TC": 305}, 1)
     undo = {"decision": "act", "reason": "r", "action": "undo", "objective": "cold", "set": {"TC": jacket}}
-    assert bench.hearing().last_safe_moment_s(bench.read(undo)) / 60 == pytest.approx(undo_min, abs=0.005)
+    assert bench.evaluator().last_safe_moment_s(bench.read(undo)) / 60 == pytest.approx(undo_min, abs=0.005)

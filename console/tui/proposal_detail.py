@@ -24,7 +24,7 @@ def has_outlook(view: ProposalView) -> bool:
     return view.live and view.consequence is not None
 
 
-class Dossier:
+class ProposalDetail:
     def __init__(self, entry: StationProposal) -> None:
         self.entry = entry
         self.timeline: tuple[FactView, ...] = entry.view.timeline

@@ -1,4 +1,4 @@
-"""Learns a fast stand-in for an FMU from designed runs of it, and tests it on fresh ones."""
+"""Learns a fast surrogate for an FMU from designed runs of it, and tests it on fresh ones."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -82,7 +82,7 @@ class _StandIn:
         text = (
             f"Ran {self._fmu.path.name} ({self._fmu.standard}) for {_horizons(runs.runs):.0f} horizons:"
             f" {len(designed.runs)} designed runs, and {len(runs.runs) - len(designed.runs)} more where the"
-            f" first stand-in was worst. Its error in the {spoken(self._fmu.horizon_s)} after each of"
+            f" first surrogate was worst. Its error in the {spoken(self._fmu.horizon_s)} after each of"
             f" {len(best.misses)} moves, against fresh runs:"
             f"\n\n{table(('Instrument', 'Unit', 'RMSE', 'Worst'), rows)}"
         )
@@ -103,7 +103,7 @@ class _StandIn:
             return cases
         raise InputError(
             f"No run of {self._fmu.path} stayed inside the limits for a horizon when left alone, so a"
-            " stand-in cannot be tested. Check the limits, the horizon and each actuator's `initial`."
+            " surrogate cannot be tested. Check the limits, the horizon and each actuator's `initial`."
         )
 
     def _tested(self, runs: DesignedRuns, found: Identification, cases: Sequence[FreshCase]) -> _Tested:
@@ -149,7 +149,7 @@ class _StandIn:
             if not any(case.probes for case in harmful):
                 return imported, factor
         raise InputError(
-            f"No stand-in follows {self._fmu.path} closely enough: with its error widened {WIDENINGS[-1]:g}"
+            f"No surrogate follows {self._fmu.path} closely enough: with its error widened {WIDENINGS[-1]:g}"
             " times, T4 still passes moves that break a limit. Narrow the actuators' `range` to where the"
             " plant is run."
         )

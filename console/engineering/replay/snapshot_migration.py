@@ -19,13 +19,13 @@ _TRUTH = {"when", "applies_when", "on_delay", "clears_when"}
 
 
 @dataclass(frozen=True)
-class Carried:
+class MigratedSnapshot:
     snapshot: Snapshot
     lacks: str | None = None  # why it cannot stand for this proposal at all
     lacks_for_t4: str | None = None
 
 
-class Carrier:
+class SnapshotMigration:
     def __init__(self, source: Profile, target: Profile) -> None:
         self._source, self._target = source, target
         self._redefined = {
@@ -44,7 +44,7 @@ class Carrier:
             list(source.model.quantities) == list(target.model.quantities)
         )
 
-    def carry(self, snapshot: Snapshot, submission: Submission, step: int) -> Carried:
+    def carry(self, snapshot: Snapshot, submission: Submission, step: int) -> MigratedSnapshot:
         known = {
             name: carried
             for name, reading in snapshot.readings.items()
@@ -63,7 +63,7 @@ class Carrier:
             "estimate": None if estimate_lack else snapshot.estimate,
         }
         lack = hazard_lack or self._own_lack(submission, step, known) if submission.decision else None
-        return Carried(snapshot.model_copy(update=update), lack, estimate_lack)
+        return MigratedSnapshot(snapshot.model_copy(update=update), lack, estimate_lack)
 
     def _reading(self, name: str, reading: Reading) -> Reading | None:
         """None if its health under the other profile depends on earlier readings."""

@@ -18,7 +18,7 @@ from simulators.twin.risk.normal import Margins
 from simulators.twin.rollout import Change, Floats, Plan, Rollout
 
 
-class World:
+class Contingency:
     """The plants, given that the `landed` writes take effect now, and that trips make the `forced` changes.
 
     Its no-action runs serve every move.
@@ -26,24 +26,24 @@ class World:
 
     def __init__(self, plants: Plants, landed: Mapping[str, float], forced: Plan = ()) -> None:
         self.plants, self.landed, self._forced = plants, landed, forced
-        self._tripped: dict[str, World] = {}
+        self._tripped: dict[str, Contingency] = {}
         self.stages: dict[str, Risks] = {}  # of moves that stop part-way, which many attempts share
         self._model, self._profile = plants.model, plants.model.profile
         self._idle_plan = self.plan(())
         self._idle: WeakKeyDictionary[Ensemble, dict[float, Run]] = WeakKeyDictionary()
-        self._running_on: dict[float, World] = {}
+        self._running_on: dict[float, Contingency] = {}
 
-    def running_on(self, beyond_s: float) -> "World":
+    def running_on(self, beyond_s: float) -> "Contingency":
         """The same plants, with no new drift and no trend from this long after the horizon."""
         if beyond_s not in self._running_on:
             plants = replace(self.plants, until_s=self._model.longest_s + beyond_s)
-            self._running_on[beyond_s] = World(plants, self.landed, self._forced)
+            self._running_on[beyond_s] = Contingency(plants, self.landed, self._forced)
         return self._running_on[beyond_s]
 
-    def tripped(self, forced: Plan) -> "World":
+    def tripped(self, forced: Plan) -> "Contingency":
         """The same plants, with these changes made by trips."""
         if (key := repr(forced)) not in self._tripped:
-            self._tripped[key] = World(self.plants, self.landed, forced)
+            self._tripped[key] = Contingency(self.plants, self.landed, forced)
         return self._tripped[key]
 
     def plan(self, writes: Sequence[Write]) -> Plan:

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import pytest
 
-from console.engineering.past.changes import changes
-from console.engineering.past.impact import Version, compare_journal
-from console.engineering.past.replay import Replayer
-from console.engineering.past.stored import StoredVerdicts
+from console.engineering.replay.changes import changes
+from console.engineering.replay.impact import Version, compare_journal
+from console.engineering.replay.replayer import Replayer
+from console.engineering.replay.stored import StoredVerdicts
 from console.engineering.spreadsheets import write_csv
 from console.journal.layout import digest
 from console.journal.store import Journal

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from console.engineering.checking import check, hear_recording
-from console.engineering.past.carrying import Carrier
-from console.engineering.past.stored import StoredVerdict
+from console.engineering.checking import check, evaluator_at_end
 from console.engineering.proposal_files import ProposalEntry
+from console.engineering.replay.snapshot_migration import SnapshotMigration
+from console.engineering.replay.stored import StoredVerdict
 from console.gate.record import Submission
 from console.judging.judge import Judge
 from console.records.decisions import Stop
@@ -44,20 +44,20 @@ class Version:
 
     def __init__(self, judge: Judge, recordings: Sequence[Recording]) -> None:
         self.judge, self.recordings = judge, recordings
-        self._carriers: dict[str, Carrier] = {}
+        self._carriers: dict[str, SnapshotMigration] = {}
 
     def judge_again(self, stored: StoredVerdict) -> Verdict | str:
         """The verdict, or what is lacking for one."""
-        profile, standing = self.judge.profile, stored.judged.standing
+        profile, context = self.judge.profile, stored.judged.standing
         if stored.judged.profile == profile.digest:
             return stored.judged.verdict
         submission = stored.read_by(self.judge)
-        if submission.moves and standing.step >= len(submission.moves):
-            return f"its procedure no longer has a step {standing.step + 1}"
+        if submission.moves and context.step >= len(submission.moves):
+            return f"its procedure no longer has a step {context.step + 1}"
         if stored.judged.profile not in self._carriers:
-            self._carriers[stored.judged.profile] = Carrier(stored.profile, profile)
-        carried = self._carriers[stored.judged.profile].carry(stored.snapshot, submission, standing.step)
-        verdict = self.judge.hear(carried.snapshot).verdict(submission, standing)
+            self._carriers[stored.judged.profile] = SnapshotMigration(stored.profile, profile)
+        carried = self._carriers[stored.judged.profile].carry(stored.snapshot, submission, context.step)
+        verdict = self.judge.evaluator_for(carried.snapshot).verdict(submission, context)
         used_estimate = "T4" not in verdict.not_evaluated or isinstance(submission.decision, Stop)
         lack = carried.lacks or (carried.lacks_for_t4 if used_estimate else None)
         return self._from_recordings(stored, submission) or lack if lack else verdict
@@ -67,10 +67,12 @@ class Version:
         recording = next((r for r in self.recordings if r.start_s <= then.at_s <= r.end_s), None)
         if recording is None:
             return None
-        heard = hear_recording(self.judge, replace(recording, end_s=then.at_s), [submission]).snapshot
+        heard = evaluator_at_end(self.judge, replace(recording, end_s=then.at_s), [submission]).snapshot
         # A historian knows nothing of writes that failed or went unanswered.
         own = {"held": then.held, "astray": then.astray, "failed_moves": then.failed_moves}
-        return self.judge.hear(heard.model_copy(update=own)).verdict(submission, stored.judged.standing)
+        return self.judge.evaluator_for(heard.model_copy(update=own)).verdict(
+            submission, stored.judged.standing
+        )
 
 
 def compare_journal(old: Version, new: Version, verdicts: Iterable[StoredVerdict]) -> Iterator[Comparison]:

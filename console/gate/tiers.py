@@ -19,7 +19,7 @@ from console.gate.plans import as_each_step_finds_it, left_alone_s
 from console.gate.record import Submission
 from console.records.codes import CURED_BY_APPROVAL, Code, Tier
 from console.records.decisions import Decision, Plan, RunProcedure
-from console.records.snapshot import Move, Snapshot, Standing
+from console.records.snapshot import Move, ProposalContext, Snapshot
 from console.records.verdicts import Blocked, Eligible, Finding, NeedsApproval, Verdict
 from profiles.schema.goals import Cause
 from profiles.schema.profile import Profile
@@ -31,7 +31,7 @@ def check_steps(
     profile: Profile,
     snapshot: Snapshot,
     submission: Submission,
-    standing: Standing,
+    context: ProposalContext,
     *,
     is_foreseen: bool = False,
 ) -> Iterator[Finding]:
@@ -42,23 +42,23 @@ def check_steps(
     if (decision := submission.decision) is None:
         yield from submission.findings
         return
-    in_procedure, (moves, after_s) = isinstance(decision, RunProcedure), submission.remaining(standing)
+    in_procedure, (moves, after_s) = isinstance(decision, RunProcedure), submission.remaining(context)
     found: dict[tuple[Code, str], Finding] = {}
-    still_s = partial(left_alone_s, submission, standing)
+    still_s = partial(left_alone_s, submission, context)
     steps = zip(moves, as_each_step_finds_it(profile, snapshot, moves, after_s, still_s), strict=True)
     for ahead, (move, then) in enumerate(islice(steps, 1 if in_procedure else None)):
         own = [
-            *check_evidence(profile, snapshot, decision, move, standing.on_arrival),
+            *check_evidence(profile, snapshot, decision, move, context.on_arrival),
             *_check_purpose(profile, then, decision, move),
-            *check_authority(profile, then, standing, move, in_procedure=in_procedure),
+            *check_authority(profile, then, context, move, in_procedure=in_procedure),
         ]
         for finding in own:
-            lead = f"Step {standing.step + ahead + 1}: " if ahead else ""
+            lead = f"Step {context.step + ahead + 1}: " if ahead else ""
             found.setdefault(
                 (finding.code, finding.subject),
                 finding.model_copy(update={"message": lead + finding.message}),
             )
-    whole = _check_hazard(profile, snapshot, submission, standing, decision, is_foreseen)
+    whole = _check_hazard(profile, snapshot, submission, context, decision, is_foreseen)
     yield from sorted((*found.values(), *whole), key=lambda finding: finding.tier)
 
 
@@ -83,20 +83,20 @@ def _check_hazard(
     profile: Profile,
     snapshot: Snapshot,
     submission: Submission,
-    standing: Standing,
+    context: ProposalContext,
     decision: Decision,
     is_foreseen: bool,
 ) -> Iterator[Finding]:
     if (name := decision.hazard) is None:
         return
     # Its first step may well clear the hazard, so what is under way keeps the grounds that it began on.
-    if standing.step == 0:
+    if context.step == 0:
         yield from check_grounds(profile, snapshot, name, decision.cause, is_foreseen=is_foreseen)
     actions = [move.action for move in submission.moves]
     for finding in check_response(profile, snapshot, actions, name, decision.cause):
-        is_kept = standing.step > 0 and isinstance(decision, Plan) and finding.code is Code.RESPONSE_UNSUITED
+        is_kept = context.step > 0 and isinstance(decision, Plan) and finding.code is Code.RESPONSE_UNSUITED
         yield from () if is_kept else (finding,)
-    if standing.approved:
+    if context.approved:
         return
     for rival in left_to_simulation(profile, snapshot, submission):
         message = f"The rival cause {rival} is not ruled out. Only T4 covers it, so a supervisor must agree."

@@ -5,9 +5,9 @@ from functools import cached_property, partial
 
 from console.gate.consequence import Assessment
 from console.gate.evidence import check_evidence
-from console.gate.ladder import AFTER_T0, conclude
 from console.gate.record import Submission
 from console.gate.stops import check_stop, still_true
+from console.gate.tiers import AFTER_T0, conclude
 from console.judging.capabilities import capabilities
 from console.judging.exploring import Explorer
 from console.judging.forecasting import estimated_goals, forecast, gauges
@@ -18,59 +18,61 @@ from console.records.base import Role
 from console.records.decisions import Stop, Wait
 from console.records.forecasts import Forecast, Gauge
 from console.records.previews import PredictionOnly, Preview
-from console.records.snapshot import Move, Snapshot, Standing
+from console.records.snapshot import Move, ProposalContext, Snapshot
 from console.records.verdicts import Consequence, Exploration, Verdict
 from console.records.views import Capabilities
 from profiles.schema.profile import Profile
 from simulators.twin.model import Model
 
-OPERATORS_OWN = Standing()
+OPERATORS_OWN = ProposalContext()
 
 
-class Hearing:
+class Evaluator:
     def __init__(self, profile: Profile, model: Model, snapshot: Snapshot) -> None:
         self._profile, self._model = profile, model
         self.snapshot = snapshot
         self.moves = MoveJudge(profile, model, snapshot)
         self._prediction = self.moves.prediction
 
-    def verdict(self, submission: Submission, standing: Standing = OPERATORS_OWN) -> Verdict:
-        return self.verdicts([(submission, standing)])[0]
+    def verdict(self, submission: Submission, context: ProposalContext = OPERATORS_OWN) -> Verdict:
+        return self.verdicts([(submission, context)])[0]
 
-    def verdicts(self, cases: Sequence[tuple[Submission, Standing]]) -> list[Verdict]:
+    def verdicts(self, cases: Sequence[tuple[Submission, ProposalContext]]) -> list[Verdict]:
         """In the order given. Ranking is left to the caller, who knows which of them compete."""
         return [
-            self._with_moves(submission, standing)
+            self._with_moves(submission, context)
             if submission.moves
-            else self._without_a_move(submission, standing)
-            for submission, standing in cases
+            else self._without_a_move(submission, context)
+            for submission, context in cases
         ]
 
-    def explore(self, submission: Submission, standing: Standing = OPERATORS_OWN) -> Exploration | None:
+    def explore(self, submission: Submission, context: ProposalContext = OPERATORS_OWN) -> Exploration | None:
         """The safe range and the last safe moment; None for a record that is not a move."""
-        explorer = self._explorer(submission, standing)
+        explorer = self._explorer(submission, context)
         return explorer.explore() if explorer else None
 
-    def safe_range(self, submission: Submission, standing: Standing = OPERATORS_OWN) -> Exploration | None:
-        explorer = self._explorer(submission, standing)
+    def safe_range(
+        self, submission: Submission, context: ProposalContext = OPERATORS_OWN
+    ) -> Exploration | None:
+        explorer = self._explorer(submission, context)
         return explorer.safe_range() if explorer else None
 
-    def preview(self, submission: Submission, standing: Standing = OPERATORS_OWN) -> Preview:
+    def preview(self, submission: Submission, context: ProposalContext = OPERATORS_OWN) -> Preview:
         """The verdict and the forecast. A move that is blocked before T4 is predicted all the same."""
-        verdict, alone = self.verdict(submission, standing), None
+        verdict, alone = self.verdict(submission, context), None
         if not submission.moves:
             return Preview(verdict=verdict)
         if "T4" in verdict.not_evaluated:
-            attempt = Attempt.of_steps(*submission.remaining(standing))
+            attempt = Attempt.of_steps(*submission.remaining(context))
             [found] = self.moves.prediction_for(submission).assess([attempt])
             alone = PredictionOnly(failed=found.findings, consequence=found.consequence)
-        return Preview(
-            verdict=verdict, prediction_only=alone, forecast=self.forecast_of(submission, standing)
-        )
+        return Preview(verdict=verdict, prediction_only=alone, forecast=self.forecast_of(submission, context))
 
-    def last_safe_moment_s(self, submission: Submission, standing: Standing = OPERATORS_OWN) -> float | None:
+    def last_safe_moment_s(
+        self, submission: Submission, context: ProposalContext = OPERATORS_OWN
+    ) -> float | None:
         """The countdown alone; None if the move does not pass now, or no deadline lies within the horizon."""
-        explorer = self._explorer(submission, standing)
+        explorer = self._explorer(submission, context)
         return explorer.deadline_s() if explorer else None
 
     def assessment(self, move: Move) -> Assessment:
@@ -85,9 +87,11 @@ class Hearing:
             self._profile, self._prediction, self.snapshot.at_s, Attempt.of(move) if move else Attempt(())
         )
 
-    def forecast_of(self, submission: Submission, standing: Standing = OPERATORS_OWN) -> Forecast | None:
+    def forecast_of(
+        self, submission: Submission, context: ProposalContext = OPERATORS_OWN
+    ) -> Forecast | None:
         """With all of a proposal's steps that are still to be made."""
-        attempt = Attempt.of_steps(*submission.remaining(standing))
+        attempt = Attempt.of_steps(*submission.remaining(context))
         return forecast(self._profile, self.moves.prediction_for(submission), self.snapshot.at_s, attempt)
 
     def gauges(self) -> tuple[Gauge, ...]:
@@ -108,18 +112,18 @@ class Hearing:
     @property
     def model_problem(self) -> str | None:
         """Why nothing can be predicted now, if that is so."""
-        obstacle = self._prediction.obstacle
-        return obstacle.findings[0].message if obstacle else None
+        unpredictable = self._prediction.unpredictable
+        return unpredictable.findings[0].message if unpredictable else None
 
-    def _explorer(self, submission: Submission, standing: Standing) -> Explorer | None:
+    def _explorer(self, submission: Submission, context: ProposalContext) -> Explorer | None:
         if not submission.moves:
             return None
-        attempt_of = partial(self.moves.attempt_with, submission, standing)
+        attempt_of = partial(self.moves.attempt_with, submission, context)
         prediction = self.moves.prediction_for(submission)
-        return Explorer(self._profile, self.snapshot, prediction, submission.moves[standing.step], attempt_of)
+        return Explorer(self._profile, self.snapshot, prediction, submission.moves[context.step], attempt_of)
 
-    def _with_moves(self, submission: Submission, standing: Standing) -> Verdict:
-        findings, assessment = self.moves.judge(submission, standing)
+    def _with_moves(self, submission: Submission, context: ProposalContext) -> Verdict:
+        findings, assessment = self.moves.judge(submission, context)
         return conclude(submission.id, findings, assessment, () if assessment else ("T4",))
 
     def _with_deadline(self, verdict: Verdict) -> Verdict:
@@ -134,16 +138,16 @@ class Hearing:
         except (ArithmeticError, ValueError):  # asking a person must work even when predicting does not
             return None
 
-    def _without_a_move(self, submission: Submission, standing: Standing) -> Verdict:
+    def _without_a_move(self, submission: Submission, context: ProposalContext) -> Verdict:
         profile, snapshot, decision = self._profile, self.snapshot, submission.decision
         # Looking, asking and thinking again touch nothing, so only T0 can block them.
         if not isinstance(decision, Wait | Stop):
             return self._with_deadline(conclude(submission.id, submission.findings, None, AFTER_T0))
-        findings = list(check_evidence(profile, snapshot, decision, None, standing.on_arrival))
+        findings = list(check_evidence(profile, snapshot, decision, None, context.on_arrival))
         if isinstance(decision, Wait):
             if findings:
                 return conclude(submission.id, findings, None, ("T2", "T3", "T4"))
-            remaining_s = max(0.0, decision.at_most - standing.waited_s)
+            remaining_s = max(0.0, decision.at_most - context.waited_s)
             assessment = assess_wait(profile, snapshot, self._prediction, remaining_s)
             return conclude(submission.id, (), assessment, ("T2", "T3"))
         _, targets = estimated_goals(self._model, self._prediction, snapshot)

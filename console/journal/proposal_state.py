@@ -77,7 +77,7 @@ class WriteState:
 
 
 @dataclass(slots=True, eq=False)
-class Case:
+class ProposalState:
     number: int
     proposed: facts.Proposed
     at_s: float
@@ -122,21 +122,21 @@ class Case:
     missed: facts.MissedOpportunity | None = None
 
     @classmethod
-    def opened_by(cls, fact: Fact, body: facts.Proposed) -> "Case":
+    def opened_by(cls, fact: Fact, body: facts.Proposed) -> "ProposalState":
         at_s = fact.plant_s
-        case = cls(fact.number, body, at_s, fact.synthetic, at_s, at_s, step_since_s=at_s)
-        case.expires_s = case.due_s + body.lifetime_s
-        return case
+        proposal = cls(fact.number, body, at_s, fact.synthetic, at_s, at_s, step_since_s=at_s)
+        proposal.expires_s = proposal.due_s + body.lifetime_s
+        return proposal
 
     @classmethod
-    def folded(cls, own_facts: Iterable[Fact]) -> "Case | None":
-        case = None
+    def folded(cls, own_facts: Iterable[Fact]) -> "ProposalState | None":
+        proposal = None
         for fact in own_facts:
             if isinstance(fact.body, facts.Proposed):
-                case = cls.opened_by(fact, fact.body)
-            elif case:
-                case.apply(fact)
-        return case
+                proposal = cls.opened_by(fact, fact.body)
+            elif proposal:
+                proposal.apply(fact)
+        return proposal
 
     @property
     def is_live(self) -> bool:
