@@ -13,8 +13,7 @@ from profiles.references import fault_problems, unknown_names
 from profiles.schema.connection import Connection
 from profiles.schema.fields import Setting
 from profiles.schema.profile import Profile
-from profiles.schema.simulation import Fault
-from profiles.schema.story import Story
+from profiles.schema.simulation import Fault, Story
 
 FAULT_FORM = "KIND[:TARGET][=VALUE][@TIME]"
 _FAULT = re.compile(r"(?P<kind>[^:=@]+)(?::(?P<target>[^:=@]+))?(?:=(?P<value>[^=@]+))?(?:@(?P<at>[^@]+))?")

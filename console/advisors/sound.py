@@ -17,7 +17,7 @@ from console.advisors.appraisal import (
 )
 from console.client.client import Client, StationError
 from console.records.context import Context, HazardBrief
-from console.records.ways import WayForward
+from console.records.previews import WayForward
 
 # A hazard that has only just cleared may come back with the next reading.
 CLEAR_FOR_S = 20.0

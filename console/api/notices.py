@@ -5,9 +5,9 @@ import logging
 import os
 from contextlib import suppress
 
+from console.records.base import printable
 from console.records.facts import STATION, NoticeFailed, NoticeSent
 from console.records.refusals import Unavailable
-from console.records.text import printable
 from console.records.views import Notice
 from console.station.station import Station
 

@@ -41,7 +41,7 @@ def command(
     import json
 
     from console.cli.output import say, tell
-    from console.records.text import printable
+    from console.records.base import printable
     from plant_adapters.opcua.access import load_access, pin_for
     from plant_adapters.opcua.endpoints import parse_endpoint, urls_of
     from plant_adapters.opcua.starter import write_starter
@@ -113,7 +113,7 @@ def _fits(tag: "ServerTag", pattern: str) -> bool:
 
 
 def _table(tags: list["ServerTag"]) -> str:
-    from console.records.text import printable
+    from console.records.base import printable
 
     rows = [("TAG", "TYPE", "VALUE", "UNIT", "RANGE", "ACCESS", "NODE")]
     for tag in tags:

@@ -35,7 +35,7 @@ def command(
     from console.engineering.checking import check
     from console.engineering.lint import refuse_lint_errors
     from console.engineering.proposal_files import read_proposals
-    from console.judging.judge import Judge
+    from console.judging.evaluator import Judge
     from profiles.loading import load_profile
     from simulators.twin.model import Model
 

@@ -75,8 +75,8 @@ def recover(
     import json
 
     from console.journal import recovery
+    from console.records.base import printable
     from console.records.decisions import MAX_TEXT_CHARACTERS
-    from console.records.text import printable
 
     reason, author = printable(reason).strip(), printable(by or _system_user()).strip()
     if not 0 < len(reason) <= MAX_TEXT_CHARACTERS:

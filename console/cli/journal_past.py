@@ -53,7 +53,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write the facts as JSON Lines or CSV."""
-    from console.engineering.replay.export import export_csv, export_json_lines
+    from console.engineering.replay.stored import export_csv, export_json_lines
     from console.journal.store import Journal
 
     if as_json and form == "csv":

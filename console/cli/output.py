@@ -2,12 +2,13 @@
 
 import logging
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn, TextIO
 
-from console.records.text import printable
+from console.records.base import printable
 from profiles.errors import InputError
 
 
@@ -51,3 +52,18 @@ def new_file(path: Path | None, *, for_spreadsheet: bool) -> Iterator[TextIO]:
 def fail(message: str, status: int = 2) -> NoReturn:
     tell(message)
     sys.exit(status)
+
+
+EVERY_S = 3.0
+
+
+class Progress:
+    """A line every few seconds, so a quick job shows none."""
+
+    def __init__(self) -> None:
+        self._began_s = self._shown_s = time.monotonic()
+
+    def show(self, doing: str) -> None:
+        if (now_s := time.monotonic()) - self._shown_s >= EVERY_S:
+            self._shown_s = now_s
+            tell(f"{doing} ({now_s - self._began_s:.0f} s)")

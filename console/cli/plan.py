@@ -28,9 +28,8 @@ def command(
     """
     from console.engineering.lint import refuse_lint_errors
     from console.engineering.lookback import snapshot_at_end
-    from console.engineering.verdict_text import situation
-    from console.engineering.way_text import way_lines
-    from console.judging.judge import Judge
+    from console.engineering.verdict_text import situation, way_lines
+    from console.judging.evaluator import Judge
     from console.judging.planning import way_forward
     from profiles.loading import load_profile
     from simulators.twin.model import Model

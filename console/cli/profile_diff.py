@@ -53,7 +53,7 @@ def command(
     from console.engineering.replay.impact import Version, compare_journal, compare_proposals
     from console.engineering.replay.stored import StoredVerdicts
     from console.journal.store import Journal
-    from console.judging.judge import Judge
+    from console.judging.evaluator import Judge
     from simulators.twin.model import Model
 
     paths = readings or []

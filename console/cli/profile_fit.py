@@ -10,8 +10,7 @@ from typer import Option
 
 from console.cli.arguments import AsJson, ProfileName
 from console.cli.file_flags import headings_by_tag, recording_of, with_file_flags
-from console.cli.output import fail, say, tell
-from console.cli.progress import Progress
+from console.cli.output import Progress, fail, say, tell
 from profiles.errors import InputError
 
 if TYPE_CHECKING:

@@ -29,7 +29,7 @@ def command(
     """Run the cases kept beside a profile. Exits 1 if any fails."""
     from console.engineering import cases as testing
     from console.engineering.starter import cases_beside
-    from console.judging.judge import Judge
+    from console.judging.evaluator import Judge
     from profiles.loading import find_profile, load_profile
     from simulators.twin.model import Model
 

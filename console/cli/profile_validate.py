@@ -8,8 +8,7 @@ from typer import Option
 
 from console.cli.arguments import AsJson, MoreReadings, ProfileName
 from console.cli.file_flags import recording_of, with_file_flags
-from console.cli.output import fail, say, tell
-from console.cli.progress import Progress
+from console.cli.output import Progress, fail, say, tell
 
 if TYPE_CHECKING:
     from plant_adapters.files import FileOptions

@@ -15,7 +15,7 @@ from profiles.errors import InputError
 from profiles.loading import find_profile, load_profile
 from profiles.references import awaits_a_model
 from profiles.schema.profile import Profile
-from profiles.schema.story import Story
+from profiles.schema.simulation import Story
 from profiles.stories import load_story, parse_fault
 from simulators.plant.faults import describe
 from simulators.plant.fmu_plant import FmuModel

@@ -19,7 +19,7 @@ from console.records.context import Context
 from console.records.decisions import Decision, Grounds
 from console.records.drills import DrillFiles
 from console.records.forecasts import Forecast
-from console.records.previews import Preview
+from console.records.previews import Preview, WayForward
 from console.records.verdicts import Exploration
 from console.records.views import (
     Actor,
@@ -35,7 +35,6 @@ from console.records.views import (
     TargetView,
     Verb,
 )
-from console.records.ways import WayForward
 
 __all__ = ["DEFAULT_URL", "Client", "StationError"]
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import httpx
 
-from console.records.text import printable
+from console.records.base import printable
 from profiles.errors import InputError
 
 DEFAULT_PORT = 8750

@@ -11,7 +11,7 @@ from typing import NamedTuple, TextIO
 from platformdirs import user_data_path
 from pydantic import ValidationError
 
-from console.engineering.spreadsheets import write_csv
+from console.engineering.tables import write_csv
 from console.records.drills import DrillResult
 from profiles.documents import read_text
 from profiles.errors import InputError

@@ -9,8 +9,7 @@ from console.drills.moves import is_between
 from console.drills.scenario import DrillScenario
 from profiles.documents import DocumentError, Problem
 from profiles.rules import holds
-from profiles.schema.simulation import Fault
-from profiles.schema.story import Story
+from profiles.schema.simulation import Fault, Story
 from profiles.stories import start_values
 from simulators.plant.plant import ROUNDING_S, PlantState, SimulatedPlant
 from simulators.plant.stories import run_to_opening

@@ -10,11 +10,11 @@ from pydantic import Field, model_validator
 
 from console.engineering.checking import evaluator_at_end
 from console.engineering.situations import Situation, simulate
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
+from console.records.base import printable
 from console.records.codes import Code, Tier
 from console.records.parsing import storable
 from console.records.snapshot import ProposalContext
-from console.records.text import printable
 from console.records.verdicts import Verdict
 from plant_adapters.files import FileOptions, read_recording
 from profiles.documents import Document

@@ -7,8 +7,7 @@ from console.engineering.lookback import snapshot_at_end
 from console.engineering.proposal_files import ProposalEntry
 from console.gate.ranking import ranked
 from console.gate.record import Submission
-from console.judging.evaluator import OPERATORS_OWN, Evaluator
-from console.judging.judge import Judge
+from console.judging.evaluator import OPERATORS_OWN, Evaluator, Judge
 from console.records.codes import Code
 from console.records.decisions import Stop
 from console.records.verdicts import Finding, Verdict

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from console.engineering.markdown import table
+from console.engineering.tables import table
 from profiles.durations import spoken
 from profiles.expressions import MAX_CHARACTERS
 from profiles.schema.profile import Profile

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from console.engineering.markdown import literal, table
+from console.engineering.tables import literal, table
 from profiles.durations import spoken
 from profiles.schema.authority import Action
 from profiles.schema.fields import Setting

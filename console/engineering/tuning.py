@@ -9,7 +9,7 @@ from typing import Any
 import tomlkit
 
 from console.engineering.editing import edit_profile
-from console.engineering.markdown import table
+from console.engineering.tables import table
 from profiles.documents import Document
 from profiles.errors import InputError, nearest
 from profiles.loading import checked_profile

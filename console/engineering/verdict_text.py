@@ -1,4 +1,4 @@
-"""Verdicts as lines of text for a person."""
+"""Verdicts and ways forward as lines of text for a person."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from console.gate.hazard import hazard_in_words, not_ruled_out
 from console.gate.record import Submission
 from console.records.codes import TIERS
+from console.records.previews import WayForward
 from console.records.snapshot import Snapshot
 from console.records.verdicts import Eligible, Exploration, LimitOutlook, Verdict, chance_in_words
 from profiles.durations import spoken
@@ -90,3 +91,15 @@ def _outlook(outlook: LimitOutlook) -> str:
 def _settings(profile: Profile, settings: Mapping[str, object]) -> str:
     tags = profile.tags
     return ", ".join(f"{name} to {tags[name].show(tags[name].number(v))}" for name, v in settings.items())
+
+
+def way_lines(profile: Profile, way: WayForward) -> Iterator[str]:
+    yield way.summary
+    if way.proposal and way.verdict:
+        outcome, *details = verdict_lines(profile, Submission("plan"), way.verdict)
+        yield from (outcome, *(f"  {step}" for step in way.steps), *details)
+    if way.obstacles:
+        yield "What stands in the way of any other move:" if way.proposal else "What stands in the way:"
+    for finding in way.obstacles:
+        yield f"  {finding.tier} {finding.code}: {finding.message} Owner: {finding.owner}."
+    yield from (f"Fallback: {fallback}" for fallback in way.fallbacks)

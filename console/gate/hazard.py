@@ -1,9 +1,10 @@
 """T2: is the hazard there or coming, is the cause supported, and do the actions suit every cause?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from console.gate.moves import reading_of, readings_in_words, slack, truth_of
 from console.records.codes import Code
+from console.records.decisions import Stop, StopSuccess
 from console.records.snapshot import HazardState, Move, Snapshot
 from console.records.verdicts import Finding
 from profiles.schema.goals import Condition
@@ -160,3 +161,39 @@ def _because(profile: Profile, snapshot: Snapshot, condition: Condition) -> str:
         f"{lead}{rule}: {readings_in_words(profile, snapshot, rule)}" for lead, rule in rules.items() if rule
     ]
     return f"({'; '.join(parts)})"
+
+
+def still_true(
+    profile: Profile, snapshot: Snapshot, targets: Mapping[str, float]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Hazards not ruled out, and targets not shown to be met, each in words. `targets` are estimates."""
+    hazards = {name: hazard_in_words(profile, snapshot, name) for name in not_ruled_out(profile, snapshot)}
+    missed = {}
+    for name, target in profile.targets.items():
+        if name not in targets:
+            missed[name] = f"{name} cannot be estimated"
+        elif not abs(targets[name] - target.value) <= target.tolerance:
+            wanted = f"{target.value:g} ± {target.tolerance:g} {target.unit}".rstrip()
+            missed[name] = f"{name} is about {targets[name]:.4g}, off its target of {wanted}"
+    return hazards, missed
+
+
+def check_stop(
+    snapshot: Snapshot, stop: Stop, hazards: Mapping[str, str], missed: Mapping[str, str]
+) -> Iterator[Finding]:
+    if isinstance(stop, StopSuccess):
+        for subject, fact in _against_success(snapshot, stop, hazards, missed):
+            yield Finding.of(Code.STOP_UNSUPPORTED, subject, f"Success is claimed, but {fact}.")
+    elif not hazards and not missed:
+        message = "This says that work remains, but every hazard is ruled out and every target is met."
+        yield Finding.of(Code.STOP_UNSUPPORTED, stop.decision, message)
+
+
+def _against_success(
+    snapshot: Snapshot, stop: Stop, hazards: Mapping[str, str], missed: Mapping[str, str]
+) -> Iterator[tuple[str, str]]:
+    yield from hazards.items()
+    if stop.hazard and stop.hazard not in hazards and not state_of(snapshot, stop.hazard).was_active:
+        yield stop.hazard, f"{stop.hazard} has not been active, so nothing cleared it"
+    if stop.objective and stop.objective in missed:
+        yield stop.objective, missed[stop.objective]

@@ -11,7 +11,7 @@ import polars as pl
 
 from console.historian.frames import QUALITIES, StoredFrame
 from console.historian.segments import SegmentHeading, segments
-from console.records.text import spreadsheet_text
+from console.records.base import spreadsheet_text
 from plant_adapters.interface import Quality
 from profiles.errors import InputError, nearest
 

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from console.journal import layout
-from console.journal.keys import repeat_key
+from console.journal.indexes import repeat_key
 from console.journal.state import JournalState
 from console.journal.store import PAGE, Journal
 from console.journal.survey import survey

@@ -1,8 +1,6 @@
-"""Indexes that keep a search quick however long the journal is.
+"""The keys under which facts are looked up, and the indexes that keep a search quick."""
 
-They are outside the hash chain and only narrow a search. A writer rebuilds any that is missing.
-"""
-
+import json
 import sqlite3
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -78,3 +76,12 @@ def _completing(connection: sqlite3.Connection, word: str) -> str:
 
 def _joined(operator: str, trigrams: Iterable[str]) -> str:
     return operator.join('"' + trigram.replace('"', '""') + '"' for trigram in trigrams)
+
+
+def proposal_key(author: str, proposal_id: str) -> str:
+    """Each proposer has ids of its own."""
+    return json.dumps(["id", author, proposal_id])
+
+
+def repeat_key(first: int) -> str:
+    return f"repeat of {first}"

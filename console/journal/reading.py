@@ -1,6 +1,6 @@
 """Folds proposals of any age straight from the journal."""
 
-from console.journal.keys import repeat_key
+from console.journal.indexes import repeat_key
 from console.journal.proposal_state import ProposalState
 from console.journal.store import Journal
 

@@ -13,10 +13,9 @@ from console.gate.hazard import (
     response_actuators,
     state_of,
 )
-from console.gate.moves import reading_of, slack
+from console.gate.moves import check_modelled, reading_of, slack
 from console.gate.record import move_of
 from console.gate.safe_state import check_safe_state
-from console.gate.scope import check_modelled
 from console.gate.tiers import lacks_only_approval
 from console.judging.moves import MoveJudge
 from console.records.base import Role

@@ -5,8 +5,8 @@ from functools import cached_property, partial
 
 from console.gate.consequence import Assessment
 from console.gate.evidence import check_evidence
-from console.gate.record import Submission
-from console.gate.stops import check_stop, still_true
+from console.gate.hazard import check_stop, still_true
+from console.gate.record import Submission, read_record
 from console.gate.tiers import AFTER_T0, conclude
 from console.judging.capabilities import capabilities
 from console.judging.exploring import Explorer
@@ -158,3 +158,31 @@ class Evaluator:
             remaining.pop(finding.subject, None)
         remarks = Assessment(warnings=tuple(f"Still true: {words}." for words in remaining.values()))
         return conclude(submission.id, findings, remarks, ("T3", "T4"))
+
+
+__all__ = ["Judge", "Submission"]
+
+
+class Judge:
+    def __init__(self, profile: Profile, model: Model) -> None:
+        self.profile = profile
+        self.model = model
+        self._retargeted: tuple[dict[str, float], Judge] | None = None
+
+    def read(self, raw: object, fallback_id: str) -> Submission:
+        """T0, which needs no readings. `fallback_id` names a record that has no usable id."""
+        return read_record(self.profile, raw, fallback_id)
+
+    def evaluator_for(self, snapshot: Snapshot) -> Evaluator:
+        judge = self.with_targets(snapshot.targets)
+        return Evaluator(judge.profile, judge.model, snapshot)
+
+    def with_targets(self, values: dict[str, float]) -> "Judge":
+        """Under the same profile, but for the values of these targets."""
+        if not values:
+            return self
+        kept = self._retargeted
+        if kept is None or kept[0] != values:
+            model = self.model.with_targets(values)
+            self._retargeted = kept = values, Judge(model.profile, model)
+        return kept[1]

@@ -6,8 +6,7 @@ from itertools import accumulate, groupby
 from operator import or_
 
 from console.gate.experience import check_move_experience
-from console.gate.moves import reading_of, truth_of
-from console.gate.scope import changed, check_modelled, may_apply
+from console.gate.moves import changed, check_modelled, may_apply, reading_of, truth_of
 from console.judging.attempts import Attempt, Write, extension_s
 from console.records.codes import Code
 from console.records.snapshot import Snapshot

@@ -16,12 +16,11 @@ from console.judging.evaluator import Evaluator
 from console.judging.planning import way_forward
 from console.records import facts, views
 from console.records.context import DeclinedBrief
-from console.records.previews import Preview
+from console.records.previews import Preview, WayForward
 from console.records.refusals import Unusable
 from console.records.snapshot import ProposalContext
 from console.records.verdicts import Exploration
 from console.records.views import Actor, Notice, ProposalView, ReasonKind, Verb
-from console.records.ways import WayForward
 from console.station import opening
 from console.station.accounts import roles
 from console.station.accounts.presence import PRESENT_FOR_S, Attendance
@@ -40,9 +39,8 @@ from console.station.non_actions.reproposal import Reproposal
 from console.station.operator_commands import OperatorCommand, OperatorCommands
 from console.station.outcomes.effects import Effects
 from console.station.outcomes.forecasts import score_forecasts
-from console.station.outcomes.off_normal import OffNormalList
+from console.station.outcomes.off_normal import OffNormalList, check_undoing
 from console.station.outcomes.readback import ReadbackChecks
-from console.station.outcomes.undoing import check_undoing
 from console.station.plant_log import PlantLog
 from console.station.proposals import receipts
 from console.station.proposals.arrivals import Arrivals

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from textual.content import Content
 
-from console.records.text import printable
+from console.records.base import printable
 
 # Colour is kept for the abnormal, and always comes with a word.
 ALARM = "bold $error"

@@ -5,7 +5,18 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from profiles.expressions import Expression
-from profiles.schema.fields import Count, Delay, Duration, Name, Number, Section, Symbol, Text
+from profiles.schema.fields import (
+    Count,
+    Delay,
+    Duration,
+    Name,
+    Number,
+    Positive,
+    Section,
+    Setting,
+    Symbol,
+    Text,
+)
 
 FMU_PREFIX = "fmu."  # a `change` fault's target that names a variable of the FMU
 
@@ -68,3 +79,17 @@ class Fault(Section):
         if self.value is None and self.kind in ("change", "shift", "drift"):
             raise ValueError(f"A `{self.kind}` fault needs a `value`.")
         return self
+
+
+class Story(Section):
+    """It schedules faults and nothing else: what is proposed, and each verdict, follow from them."""
+
+    format: Literal[1] = Field(1, description="The version of this file format.")
+    start: dict[Name, Setting] = Field({}, description="Tags and model quantities that start elsewhere.")
+    faults: tuple[Fault, ...] = Field((), max_length=1000, description="What goes wrong, and when.")
+
+    situation: Text = Field("", max_length=76, description="Demo: one line that sets the scene.")
+    opens_after: Delay = Field(0.0, description="Demo: plant time that has passed at the first screen.")
+    opens_when: Expression | None = Field(None, description="Demo: then run on until this rule holds.")
+    loses: Name | None = Field(None, description="Demo: the instrument that is stale at the first screen.")
+    fast: Positive = Field(20.0, le=1000, description="Demo: the speed that one key switches to.")

@@ -14,10 +14,9 @@ from profiles.schema.simulation import Fault
 from simulators.plant.calm import MODERATE_SPREADS
 from simulators.plant.faults import Schedule
 from simulators.plant.fmu_plant import FmuModel, FmuProcess, check_settable
-from simulators.plant.process import Process
+from simulators.plant.process import Process, Trips
 from simulators.plant.sensors import Sensors
 from simulators.plant.signals import Signal, WriteRefusedError
-from simulators.plant.trips import Trips
 from simulators.twin.model import Model
 from simulators.twin.rollout import Floats
 

@@ -8,8 +8,7 @@ import numpy as np
 from profiles.rules import holds
 from profiles.schema.dynamics import Quantity
 from profiles.schema.profile import Profile
-from profiles.schema.simulation import Fault
-from profiles.schema.story import Story
+from profiles.schema.simulation import Fault, Story
 from profiles.stories import start_values
 from simulators.plant.plant import SimulatedPlant
 from simulators.twin.model import Model

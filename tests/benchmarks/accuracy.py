@@ -17,12 +17,11 @@ from pathlib import Path
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from console.engineering.campaign.cases import CampaignCase
-from console.engineering.campaign.readings_file import write_readings
 from console.engineering.campaign.report import case_page
 from console.engineering.campaign.studies import Study
 from console.engineering.campaign.summary import ERRORS, summarise
 from console.engineering.campaign.text import case_lines
-from console.engineering.campaign.trials import Campaign, PlantTrial
+from console.engineering.campaign.trials import Campaign, PlantTrial, write_readings
 from console.engineering.pages import save
 from profiles.errors import InputError
 from profiles.loading import find_profile, load_profile

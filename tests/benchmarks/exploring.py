@@ -2,7 +2,7 @@
 
 import time
 
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from tests.benchmarks.timing import best_time, print_table, show_time
 from tests.profiles.bundled.scenes import Scene, model_of
 

@@ -15,13 +15,12 @@ from pathlib import Path
 
 import numpy as np
 
-from console.engineering.campaign.readings_file import write_readings
 from console.engineering.campaign.studies import Study
-from console.engineering.campaign.trials import Campaign, PlantTrial
+from console.engineering.campaign.trials import Campaign, PlantTrial, write_readings
 from console.engineering.campaign.truth.instruments import Readout
 from console.engineering.campaign.truth.scenarios import Scenario
 from console.engineering.tuning import Tuning, chosen_parameters
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from profiles.errors import InputError
 from profiles.loading import load_profile
 from simulators.twin.fitting.experiment import Experiment

@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 from console.engineering.checking import evaluator_at_end
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from console.records.snapshot import Move
 from simulators.twin.model import Model
 from tests.benchmarks.black_box_cases import SITUATIONS, cases_of

@@ -29,7 +29,7 @@ from fmpy.fmi1 import FMICallException
 from console.engineering.checking import evaluator_at_end
 from console.engineering.identify.tag_list import TagList
 from console.engineering.importing.importing import import_file
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from console.records.snapshot import Move
 from plant_adapters.files import FileOptions
 from simulators.twin.model import Model

@@ -4,7 +4,7 @@ import re
 
 from console.journal import anchor, checkpoint, indexes, layout
 from console.journal.database import with_logs
-from console.journal.keys import proposal_key
+from console.journal.indexes import proposal_key
 from console.journal.layout import COLUMNS, Row
 from console.journal.state import RECENT_S
 from console.journal.store import Journal

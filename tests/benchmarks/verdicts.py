@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from console.gate.ranking import ranked
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from console.records.snapshot import HazardState, ProposalContext, Snapshot
 from plant_adapters.readings import Reading
 from profiles.loading import restore_profile

@@ -22,11 +22,10 @@ from console.api.calls import (
 )
 from console.records.decisions import MAX_NAMES, Reference, Settings, Words
 from console.records.forecasts import Forecast
-from console.records.previews import Preview
+from console.records.previews import Preview, WayForward
 from console.records.refusals import Forbidden
 from console.records.verdicts import Exploration
 from console.records.views import DryRunView, ProposalView, ReasonKind, ReceiptView, Verb
-from console.records.ways import WayForward
 from console.station.accounts.accounts import MAX_PASSWORD_CHARACTERS
 
 MAX_RECEIPTS = 5000

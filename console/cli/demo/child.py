@@ -1,4 +1,4 @@
-"""The console's handle on the demo's child process."""
+"""The demo's child process as the console sees it, and the JSON Lines that the two exchange."""
 
 import asyncio
 import json
@@ -7,11 +7,39 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
-from dataclasses import asdict
-from typing import Self
+from dataclasses import asdict, dataclass
+from typing import Literal, Self
 
-from console.cli.demo.messages import Report, Request, Setup
 from profiles.errors import InputError
+
+OPERATOR = "operator"
+SUPERVISOR = "supervisor"
+
+Request = Literal["restore", "fast", "slow"]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The child's first line. The password goes this way because anyone can list a process's arguments."""
+
+    data: str
+    password: str
+    port: int
+
+
+@dataclass(frozen=True)
+class Report:
+    """The state of the child, sent whenever it changes."""
+
+    error: str = ""
+    url: str = ""
+    token: str = ""  # the operator's
+    situation: str = ""
+    begun: bool = False  # the advisor has had its first look
+    lost: str = ""  # the instrument that is still to be restored
+    tripped: bool = False  # for good
+    fast: float = 1.0
+
 
 LONGEST_REPORT_BYTES = 1_000_000
 

@@ -11,8 +11,7 @@ from typing import Any
 import oslex
 from textual.app import App
 
-from console.cli.demo.child import Child
-from console.cli.demo.messages import SUPERVISOR
+from console.cli.demo.child import SUPERVISOR, Child
 from console.records.views import Overview, ProposalView
 from console.tui.host import ConsoleHost, HostKey
 from console.tui.keys import Keymap

@@ -16,15 +16,14 @@ from typing import BinaryIO
 from console.advisors.hasty import HastyAdvisor
 from console.api.hosting import hosted
 from console.api.listener import listening
-from console.cli.demo.messages import OPERATOR, SUPERVISOR, Report, Setup
+from console.cli.demo.child import OPERATOR, SUPERVISOR, Report, Setup
 from console.cli.output import silence_libraries, tell
 from console.cli.running import run_until_signalled
 from console.client.client import Client
 from plant_adapters.opcua.adapter import OpcUaAdapter
 from profiles.errors import InputError
 from profiles.loading import find_profile, load_profile
-from profiles.schema.simulation import Fault
-from profiles.schema.story import Story
+from profiles.schema.simulation import Fault, Story
 from profiles.stories import bundled_story, load_story, on_loopback
 from simulators.plant.plant import SimulatedPlant
 from simulators.plant.server import PlantServer

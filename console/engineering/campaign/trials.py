@@ -1,5 +1,6 @@
 """Has the gate judge moves and a wait on one drawn plant. It sees the readings, and nothing else."""
 
+import csv
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -10,15 +11,13 @@ import numpy as np
 from console.engineering.campaign.cases import CampaignCase, Objection
 from console.engineering.campaign.fmu_truth import FmuTruth
 from console.engineering.campaign.moves import Tried, along_a_line
-from console.engineering.campaign.readings_file import write_readings
 from console.engineering.campaign.studies import Study
 from console.engineering.campaign.truth.instruments import Readout
 from console.engineering.campaign.truth.labels import NOMINAL, TRUE, Future, TrueEffect
 from console.engineering.campaign.truth.scenarios import Scenarios
 from console.engineering.lint.behaviour import limits_reached_by_targets
 from console.engineering.lookback import snapshot_at_end
-from console.judging.evaluator import Evaluator
-from console.judging.judge import Judge
+from console.judging.evaluator import Evaluator, Judge
 from console.judging.snapshot_builder import SnapshotBuilder
 from console.records.snapshot import Move, ProposalContext
 from console.records.verdicts import Finding, Verdict
@@ -212,3 +211,19 @@ class PlantTrial:
 
 def _objections(findings: Iterable[Finding]) -> tuple[Objection, ...]:
     return tuple(Objection(code=finding.code, subject=finding.subject) for finding in findings)
+
+
+def write_readings(path: Path, profile: Profile, scans: Iterable[Scan]) -> None:
+    late = [name for name, instrument in profile.instruments.items() if instrument.sampled_at]
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, ["time", *profile.tags, *(f"{name}.sampled_at" for name in late)])
+        writer.writeheader()
+        for scan in scans:
+            new = [sample for sample in scan.samples if sample.is_new]
+            row = {s.tag: "Bad" if s.value is None else f"{s.value:.12g}" for s in new}
+            row |= {
+                f"{s.tag}.sampled_at": f"{s.sampled_s}"
+                for s in new
+                if s.tag in late and s.sampled_s is not None
+            }
+            writer.writerow({"time": scan.at_s, **row})

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from console.engineering.markdown import table
+from console.engineering.tables import table
 from profiles.durations import spoken
 from profiles.schema.profile import Profile
 from simulators.identification.learning import Identification, Learnt

@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 
 from console.engineering.importing.alarm_lists import Alarm, AlarmReader
-from console.engineering.markdown import table
+from console.engineering.tables import table
 from plant_adapters.files.options import FileError, FileOptions
 from plant_adapters.files.tables import Listing
 from profiles.documents import Document

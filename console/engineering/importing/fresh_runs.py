@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from console.judging.evaluator import Evaluator
-from console.judging.judge import Judge
+from console.judging.evaluator import Evaluator, Judge
 from console.judging.snapshot_builder import SnapshotBuilder
 from console.records.snapshot import Move
 from plant_adapters.interface import Sample, Scan

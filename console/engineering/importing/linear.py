@@ -8,7 +8,7 @@ import numpy as np
 from console.engineering.identify.tag_list import TagList
 from console.engineering.importing.imported import Imported
 from console.engineering.importing.measured_error import MeasuredError, measure_error
-from console.engineering.markdown import table
+from console.engineering.tables import table
 from profiles.durations import spoken
 from profiles.errors import InputError, nearest
 from profiles.schema.profile import Profile

@@ -14,7 +14,7 @@ from console.engineering.importing.designed_runs import DesignedRuns, with_outpu
 from console.engineering.importing.fresh_runs import CLEAR, FreshCase, Miss, admitted, fresh_cases, misses
 from console.engineering.importing.imported import Imported
 from console.engineering.importing.measured_error import measure_error
-from console.engineering.markdown import table
+from console.engineering.tables import table
 from profiles.durations import spoken
 from profiles.errors import InputError
 from simulators.fmu.bound import STEPS_IN_HORIZON, BoundFmu

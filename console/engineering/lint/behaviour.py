@@ -10,7 +10,7 @@ from console.engineering.lint.flaws import Flaw, Lint
 from console.engineering.lint.linear import Function, Linearised, ratio
 from console.engineering.situations import Situation, simulate
 from console.gate.hazard import hazard_in_words, not_ruled_out
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from console.records.snapshot import Move, Snapshot
 from profiles.documents import Key
 from profiles.durations import spoken

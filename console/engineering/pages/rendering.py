@@ -5,7 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from console.records.text import printable
+from console.records.base import printable
 from profiles.durations import spoken
 from profiles.errors import InputError
 

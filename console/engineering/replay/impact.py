@@ -9,7 +9,7 @@ from console.engineering.proposal_files import ProposalEntry
 from console.engineering.replay.snapshot_migration import SnapshotMigration
 from console.engineering.replay.stored import StoredVerdict
 from console.gate.record import Submission
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from console.records.decisions import Stop
 from console.records.verdicts import Verdict
 from plant_adapters.files import Recording

@@ -10,7 +10,7 @@ from console.engineering.replay.stored import StoredVerdict
 from console.engineering.verdict_text import situation, verdict_lines
 from console.gate.record import Submission
 from console.judging import ENGINE
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from console.records.verdicts import Verdict
 from profiles.durations import spoken
 from profiles.loading import restore_profile

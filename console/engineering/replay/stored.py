@@ -1,15 +1,19 @@
-"""A journal's verdicts, each with all that it was worked out from."""
+"""A journal's contents for other uses: each verdict with all that it rests on, and the facts as a file."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TextIO
 
+from console.engineering.tables import write_csv
 from console.gate.record import Submission
 from console.journal.database import JournalError
 from console.journal.store import PAGE, Journal
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from console.records.facts import DryRun, Fact, Judged, Proposed
 from console.records.snapshot import Snapshot
+from console.records.views import FactView
 from profiles.errors import InputError
 from profiles.loading import restore_profile
 from profiles.schema.profile import Profile
@@ -65,3 +69,19 @@ class StoredVerdicts:
             return StoredVerdict(fact, judged, source.record, self._profile(judged.profile), snapshot)
         except ValueError as error:
             raise JournalError(f"Fact {fact.number} is damaged. Run `plantgate journal verify`.") from error
+
+
+HEADINGS = tuple(FactView.model_fields)
+
+
+def export_json_lines(journal: Journal, after: int, file: TextIO) -> None:
+    """Each fact as the API gives it. ASCII alone, so that nothing in it can act on a terminal."""
+    for fact in journal.scan(after):
+        file.write(json.dumps(fact.view().model_dump(mode="json")) + "\n")
+
+
+def export_csv(journal: Journal, after: int, file: TextIO) -> None:
+    """A fact's `data` is one cell of JSON."""
+    views = (fact.view() for fact in journal.scan(after))
+    rows = ([json.dumps(value) if name == "data" else value for name, value in view] for view in views)
+    write_csv(file, HEADINGS, rows)

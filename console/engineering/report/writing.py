@@ -11,9 +11,9 @@ from markupsafe import Markup
 from console.client.client import Client
 from console.client.handover import Handover
 from console.client.handover_sections import HandoverLine, sections
-from console.engineering.markdown import literal, table
 from console.engineering.pages import Line, SvgLevel, plot, render
-from console.records.text import printable
+from console.engineering.tables import literal, table
+from console.records.base import printable
 from console.records.views import InstrumentView, TagHistory
 
 MAX_PLOTS = 6

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from console.records.text import printable
+from console.records.base import printable
 from profiles.errors import InputError
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from console.engineering.markdown import table
+from console.engineering.tables import table
 from console.engineering.validation.replaying import JudgedMove, Replay
 from console.judging.hindcasting import Hindcast
 from profiles.durations import spoken

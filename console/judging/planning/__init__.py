@@ -13,9 +13,9 @@ from console.judging.planning.declared import best_safe_state, passing_procedure
 from console.judging.planning.rescue import AS_LITTLE_HARM, Rescue
 from console.judging.planning.routine import Approach, Restoration
 from console.records.codes import Code
+from console.records.previews import Purpose, WayForward
 from console.records.snapshot import ProposalContext
 from console.records.verdicts import Finding
-from console.records.ways import Purpose, WayForward
 from profiles.durations import spoken
 from profiles.schema.profile import Profile
 

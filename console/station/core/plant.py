@@ -12,8 +12,7 @@ from console.gate.moves import slack
 from console.historian.frames import Event, Frame
 from console.journal.layout import digest
 from console.journal.state import OUTSIDE_CHANGES_APART_S, JournalState
-from console.judging.evaluator import Evaluator
-from console.judging.judge import Judge
+from console.judging.evaluator import Evaluator, Judge
 from console.judging.track_record import TrackRecord
 from console.records.snapshot import Snapshot
 from console.station.core import recall

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from console.gate.moves import reading_of
-from console.judging.judge import Submission
+from console.judging.evaluator import Submission
 from console.records import decisions
+from console.records.base import printable
 from console.records.codes import Code
 from console.records.parsing import storable
 from console.records.refusals import Unusable
 from console.records.snapshot import Move, Snapshot
-from console.records.text import printable
 from console.records.verdicts import Verdict
 from console.records.views import InstrumentView
 from plant_adapters.readings import Reading

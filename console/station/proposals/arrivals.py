@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from console.gate.moves import reading_of
-from console.journal.keys import repeat_key
+from console.journal.indexes import repeat_key
 from console.journal.proposal_state import ProposalState
 from console.journal.state import JournalState
 from console.records import decisions, facts

@@ -4,7 +4,7 @@ import json
 from functools import partial
 from typing import Any
 
-from console.journal.keys import proposal_key
+from console.journal.indexes import proposal_key
 from console.judging.evaluator import Evaluator
 from console.records import facts
 from console.records.parsing import MAX_RECORD_CHARACTERS, storable

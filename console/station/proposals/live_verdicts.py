@@ -9,7 +9,7 @@ from console.gate.moves import reading_of
 from console.journal.proposal_state import ProposalState
 from console.journal.state import JournalState
 from console.judging import ENGINE
-from console.judging.judge import Submission
+from console.judging.evaluator import Submission
 from console.records import facts
 from console.records.snapshot import ProposalContext
 from console.records.verdicts import Verdict

@@ -12,7 +12,7 @@ from console.records import facts
 from console.records.context import DeclinedBrief
 from console.records.forecasts import Gauge
 from console.records.views import Actor
-from console.station.accounts.access import may_see
+from console.station.accounts.roles import may_see
 from console.station.core.ledger import Ledger, Transaction
 from console.station.core.plant import Plant
 from console.station.proposals.receipts import declined_advice

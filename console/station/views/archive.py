@@ -13,7 +13,7 @@ from console.records.facts import Fact
 from console.records.refusals import NotFound, Unusable
 from console.records.snapshot import Snapshot
 from console.records.views import Actor, FactDetail, FactView, InstrumentView, ReceiptView
-from console.station.accounts.access import may_see, may_see_record
+from console.station.accounts.roles import may_see, may_see_record
 from console.station.core.ledger import LedgerReader
 from console.station.core.plant import Plant
 from console.station.core.scheduler import Scheduler

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from console.journal.proposal_state import ProposalState
 from console.journal.state import JournalState
 from console.records.views import Actor
-from console.station.accounts.access import may_see
+from console.station.accounts.roles import may_see
 from console.station.core.plant import Plant
 from console.station.proposals.live_verdicts import LiveVerdicts
 from console.station.proposals.receipts import blocked_grounds

@@ -10,8 +10,8 @@ from console.records.forecasts import Forecast
 from console.records.refusals import Forbidden
 from console.records.verdicts import Exploration
 from console.records.views import Actor, ProposalView
-from console.station.accounts.access import may_see
 from console.station.accounts.presence import Attendance
+from console.station.accounts.roles import may_see
 from console.station.core.ledger import LedgerReader
 from console.station.core.plant import Plant
 from console.station.core.scheduler import Scheduler

@@ -19,7 +19,7 @@ from console.tui.session import ConsoleSession
 from console.tui.text import ALARM, QUIET, Block, most_needed, paragraph, plain
 from console.tui.typed import seconds_to_clock_time, typed_number
 from console.tui.widgets.fields import Choice, Field, labelled
-from console.tui.widgets.pager import Pager
+from console.tui.widgets.lines import Pager
 from console.tui.wording import detail
 from profiles.errors import InputError
 

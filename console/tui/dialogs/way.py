@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from console.records.ways import WayForward
+from console.records.previews import WayForward
 from console.tui.dialogs.form import Form
 from console.tui.dialogs.propose import new_id
 from console.tui.links import StationLink

@@ -8,8 +8,8 @@ from textual.content import Content
 from textual.geometry import Region
 from textual.strip import Strip
 
+from console.records.base import printable
 from console.records.drills import ScreenLine
-from console.records.text import printable
 from console.tui.dialogs.form import Form
 from console.tui.dialogs.login import Login
 

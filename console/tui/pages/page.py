@@ -22,9 +22,8 @@ from console.tui.links import StationProposal
 from console.tui.session import ConsoleSession
 from console.tui.text import STRONG, fitted, paragraph, plain
 from console.tui.widgets.lines import Lines
-from console.tui.wording.bars import key_hints, tabs
+from console.tui.wording.bars import key_hints, tabs, title_bar
 from console.tui.wording.status import status
-from console.tui.wording.title import title_bar
 from profiles.errors import InputError
 
 # A key that is held down passes over many lines; only the one that it stops on is fetched.

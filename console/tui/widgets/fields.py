@@ -14,8 +14,8 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Input
 
+from console.records.base import printable
 from console.records.decisions import MAX_TEXT_CHARACTERS
-from console.records.text import printable
 from console.tui.text import QUIET, STRONG, line, plain
 from console.tui.widgets.lines import Sheet
 

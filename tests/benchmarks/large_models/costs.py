@@ -13,7 +13,7 @@ from multiprocessing import get_context
 
 from console.engineering.direct_adapter import DirectAdapter
 from console.journal import blobs
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from console.judging.snapshot_builder import SnapshotBuilder
 from console.records.snapshot import ProposalContext
 from simulators.plant.plant import SimulatedPlant

@@ -11,7 +11,7 @@ import sys
 import numpy as np
 from scipy.optimize import brentq
 
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from console.judging.snapshot_builder import SnapshotBuilder
 from console.records.snapshot import ProposalContext
 from plant_adapters.interface import Sample, Scan

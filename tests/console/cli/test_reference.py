@@ -3,7 +3,7 @@
 from typer.main import get_command
 
 from console.cli.main import build
-from console.engineering.markdown import table
+from console.engineering.tables import table
 from tests.conftest import DATA
 
 ROOT = DATA.parents[1]

@@ -4,7 +4,7 @@ import pytest
 
 from console.engineering.cases import run_cases
 from console.engineering.starter import write_starter
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from plant_adapters.files import FileOptions
 from profiles.errors import InputError
 from simulators.twin.model import Model

@@ -4,7 +4,7 @@ import pytest
 
 from console.engineering.checking import check
 from console.engineering.proposal_files import read_proposals
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from plant_adapters.files import read_recording
 from profiles.errors import InputError
 from simulators.twin.model import Model

@@ -5,7 +5,7 @@ import pytest
 from console.engineering.checking import check
 from console.engineering.hazard_history import normals
 from console.engineering.proposal_files import ProposalEntry
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from plant_adapters.files import read_recording
 from simulators.twin.model import Model
 from tests.tank import edited_tank

@@ -12,7 +12,7 @@ import pytest
 from console.engineering.checking import evaluator_at_end
 from console.engineering.identify.tag_list import TagList
 from console.engineering.lint import lint
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from console.records.codes import Code
 from console.records.snapshot import Move
 from profiles.errors import InputError

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from console.engineering.checking import evaluator_at_end
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from console.records.codes import Code
 from console.records.snapshot import Move
 from simulators.twin.model import Model

@@ -13,10 +13,10 @@ from console.engineering.replay.changes import changes
 from console.engineering.replay.impact import Version, compare_journal
 from console.engineering.replay.replayer import Replayer
 from console.engineering.replay.stored import StoredVerdicts
-from console.engineering.spreadsheets import write_csv
+from console.engineering.tables import write_csv
 from console.journal.layout import digest
 from console.journal.store import Journal
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from plant_adapters.files import read_recording
 from simulators.twin.model import Model
 from tests.conftest import DATA

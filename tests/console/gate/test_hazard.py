@@ -1,7 +1,7 @@
 import pytest
 
+from console.gate.hazard import check_stop, still_true
 from console.gate.record import read_record
-from console.gate.stops import check_stop, still_true
 from tests.console.gate.cases import (
     HALVE,
     QUENCH,

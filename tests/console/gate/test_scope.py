@@ -1,6 +1,6 @@
 import pytest
 
-from console.gate.scope import changed, check_modelled, may_apply
+from console.gate.moves import changed, check_modelled, may_apply
 from tests.console.gate.cases import snapshot, tank_with
 from tests.console.gate.runs import LIMIT
 

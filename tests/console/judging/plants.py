@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from console.judging.snapshot_builder import SnapshotBuilder
 from plant_adapters.files import read_recording
 from plant_adapters.interface import Sample, Scan

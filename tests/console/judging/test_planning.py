@@ -8,7 +8,7 @@ import pytest
 
 import console.engineering
 from console.engineering.situations import Situation, simulate
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from console.judging.planning import way_forward
 from console.records.snapshot import ProposalContext
 from profiles.loading import load_profile

@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from console.records.snapshot import Snapshot
 from plant_adapters.readings import Reading
 from simulators.twin.estimate import Component, Estimate

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from console.records.base import printable
 from console.records.codes import TIERS, Code
 from console.records.parsing import MAX_DEPTH, MAX_RECORD_CHARACTERS, parse_json
 from console.records.snapshot import Snapshot
-from console.records.text import printable
 from plant_adapters.readings import Problem
 from simulators.twin.estimate import Estimate
 from tests.conftest import DATA

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from console.journal.store import Journal
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from console.records.refusals import Conflict, Forbidden, NotFound, Unusable
 from console.records.snapshot import Snapshot
 from profiles.loading import restore_profile

@@ -10,10 +10,9 @@ from pydantic_core import to_json
 from textual._context import visible_screen_stack
 
 from console.client.client import Client
-from console.records.previews import Preview
+from console.records.previews import Preview, WayForward
 from console.records.verdicts import Eligible, Exploration
 from console.records.views import FactDetail
-from console.records.ways import WayForward
 from console.tui.app import ConsoleApp
 from tests.console.tui import views
 

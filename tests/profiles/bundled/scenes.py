@@ -3,10 +3,10 @@
 from functools import cache
 
 from console.engineering.direct_adapter import DirectAdapter
-from console.judging.judge import Judge
+from console.judging.evaluator import Judge
 from console.judging.snapshot_builder import SnapshotBuilder
 from profiles.loading import find_profile, load_profile
-from profiles.schema.story import Story
+from profiles.schema.simulation import Story
 from profiles.stories import bundled_story, load_story
 from simulators.plant.stories import plant_for, run_to_opening
 from simulators.twin.model import Model

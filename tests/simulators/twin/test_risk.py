@@ -5,9 +5,8 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
-from simulators.twin.risk.importance import RareEvents
+from simulators.twin.risk.importance import RareEvents, subset_chance
 from simulators.twin.risk.normal import Batch, Margins, standard_draws
-from simulators.twin.risk.subsets import subset_chance
 
 
 def limit_state(function, signals=lambda z: z[:0]):

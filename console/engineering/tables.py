@@ -1,7 +1,11 @@
-"""Markdown tables that also read well as plain text."""
+"""Tables for people: Markdown that reads as plain text, and CSV in which nobody's text is a formula."""
 
+import csv
 import re
 from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+from console.records.base import spreadsheet_text
 
 MAX_PADDED_WIDTH = 40
 
@@ -20,3 +24,12 @@ def literal(text: object) -> str:
 
 def _cell(value: object) -> str:
     return "" if value is None else " ".join(str(value).split()).replace("|", "\\|")
+
+
+def write_csv(file: TextIO, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    # Text is always quoted, so that a spreadsheet that splits on another separator keeps it in one cell.
+    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerow(headings)
+    writer.writerows(
+        [spreadsheet_text(value) if isinstance(value, str) else value for value in row] for row in rows
+    )
