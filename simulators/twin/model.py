@@ -11,7 +11,7 @@ import numpy as np
 
 from profiles.schema.profile import Profile
 from simulators.twin.compiler.program import Program
-from simulators.twin.compiler.system import System
+from simulators.twin.compiler.system import ModelGraph
 from simulators.twin.drift import Drift
 from simulators.twin.kernel_inputs import present, schedule_of
 from simulators.twin.launcher import Entries, Launcher, Walk
@@ -42,11 +42,14 @@ class Model:
     """
 
     def __init__(
-        self, profile: Profile, on_compile: Callable[[str], None] | None = None, system: System | None = None
+        self,
+        profile: Profile,
+        on_compile: Callable[[str], None] | None = None,
+        system: ModelGraph | None = None,
     ) -> None:
         """A `system` is the profile's, with some of its expressions replaced."""
         self.profile = profile
-        self._system = system = system or System(profile)
+        self._system = system = system or ModelGraph(profile)
         program = Program(system)
         self.launcher = Launcher(program, on_compile or (lambda _: None))
         self._always, self._target_rows = program.always, program.target_rows

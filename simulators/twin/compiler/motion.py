@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simulators.twin.compiler.graph import Node, substitute
-from simulators.twin.compiler.system import System
+from simulators.twin.compiler.system import ModelGraph
 from simulators.twin.rollout import Floats
 from simulators.twin.solver.job import DRIFT, HIGH, LOW, NOISE_ROW, RAMP_FIELDS, ROW, SLOPE_ROW
 from simulators.twin.strokes import longest_strokes_s
@@ -24,7 +24,7 @@ class Ramp(NamedTuple):
 class Motion:
     """What depends on time reads a clock: one more state, which the solver keeps setting back to zero."""
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: ModelGraph) -> None:
         self._system = system
         model = system.profile.model
         self.clock = system.graph.leaf("state", len(model.states))

@@ -18,7 +18,7 @@ from simulators.twin.compiler.intervals import Interval, enclose
 from simulators.twin.compiler.motion import Motion
 from simulators.twin.compiler.sparsity import Factors, colours, plan_factors
 from simulators.twin.compiler.switches import signature, soften, switches
-from simulators.twin.compiler.system import System
+from simulators.twin.compiler.system import ModelGraph
 from simulators.twin.rollout import Side
 from simulators.twin.solver.job import FAR, LANES, SAMPLES
 
@@ -40,7 +40,7 @@ class Derivative(NamedTuple):
 class Program:
     """After the system's own, the `given` rows are each state's blur, then what `prepare` works out."""
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: ModelGraph) -> None:
         self.system = system
         self.sides = tuple(
             Side(name, kind, bound)

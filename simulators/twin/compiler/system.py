@@ -22,7 +22,7 @@ from simulators.twin.compiler.translation import margin, translate
 UNDERSHOOT = 1e-4
 
 
-class System:
+class ModelGraph:
     """The rows that are `given` are the constants, then the inputs, then the `settings`.
 
     Delays still stand in the graph as operations: `delays` replaces them to suit each use.

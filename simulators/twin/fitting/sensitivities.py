@@ -14,7 +14,7 @@ from profiles.loading import restore_profile
 from profiles.schema.profile import Profile
 from simulators.twin.compiler.calculus import directional
 from simulators.twin.compiler.graph import Node, walk
-from simulators.twin.compiler.system import System
+from simulators.twin.compiler.system import ModelGraph
 from simulators.twin.model import Model
 from simulators.twin.rollout import Floats
 
@@ -51,7 +51,7 @@ def sensitivities_of(plain: Model) -> Sensitivities | None:
     states = len(plain.states)
     if states > MOST_STATES or len(plain.variables) - states > MOST_CONSTANTS or _can_jump(plain.profile):
         return None
-    system = System(profile := _with_twins(plain))
+    system = ModelGraph(profile := _with_twins(plain))
     symbols = system.symbols
     changes = {symbols[name]: symbols[_TWIN.format(row)] for row, name in enumerate(plain.variables)}
     count = len(plain.instruments)
@@ -68,7 +68,7 @@ def sensitivities_of(plain: Model) -> Sensitivities | None:
 
 
 def _can_jump(profile: Profile) -> bool:
-    system = System(profile)
+    system = ModelGraph(profile)
     unknown = {system.symbols[name] for name in profile.model.quantities}
     for node in walk([*system.rates, *system.measures]):
         if unknown.intersection(node.args):

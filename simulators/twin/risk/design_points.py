@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from simulators.twin.finite_differences import HUGE, gradients
-from simulators.twin.risk.normal import Batch, LimitState
+from simulators.twin.risk.normal import LimitState, SampleBatch
 from simulators.twin.rollout import Floats
 
 RADII = np.array([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.5, 8.5])  # searched along each direction
@@ -21,7 +21,7 @@ MAX_RESTARTS = 3  # searches from draws whose failure no design point explains
 
 
 class DesignPoints:
-    def __init__(self, margins: LimitState, wide: Batch) -> None:
+    def __init__(self, margins: LimitState, wide: SampleBatch) -> None:
         self._margins, self._wide = margins, wide
         self._origin = np.zeros((len(wide.z), 1))
 

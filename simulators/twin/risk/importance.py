@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from simulators.twin.risk.design_points import DesignPoints
-from simulators.twin.risk.normal import Batch, LimitState, standard_draws, tail
+from simulators.twin.risk.normal import LimitState, SampleBatch, standard_draws, tail
 from simulators.twin.rollout import Floats
 
 DRAWS_IN_ROUND = 256
@@ -22,7 +22,7 @@ class RareEvents:
     `plain` and `wide` have been tried already. They must come from streams 0 and 1 of the seed.
     """
 
-    def __init__(self, margins: LimitState, plain: Batch, wide: Batch, seed: int) -> None:
+    def __init__(self, margins: LimitState, plain: SampleBatch, wide: SampleBatch, seed: int) -> None:
         self._margins, self._seed, self._directions = margins, seed, len(wide.z)
         self._centred = [batch for batch in (plain, wide) if batch.z.shape[1]]
         self._design_points = DesignPoints(margins, wide)

@@ -10,7 +10,7 @@ from simulators.twin.draws import Plants
 from simulators.twin.ensemble import Ensemble
 from simulators.twin.estimate import Component
 from simulators.twin.risk.importance import DRAWS_IN_ROUND, RareEvents
-from simulators.twin.risk.normal import Batch, Margins, radius_of, standard_draws
+from simulators.twin.risk.normal import Margins, SampleBatch, radius_of, standard_draws
 from simulators.twin.rollout import Floats
 
 ENOUGH_FAILURES = 24  # among the plain members, to count the chance to within a fifth
@@ -95,8 +95,8 @@ def _rare_chances(
         is_near |= (far > 0).any(axis=1) | (plain[:, own] > 0).any(axis=1)
         for event in (event for event in events if is_near[event]):
             tried = (
-                Batch(plants.plain_draws.z[:, own], plain[:, own]),
-                Batch(plants.widened_draws.z[:, own_widened], far, plants.widening),
+                SampleBatch(plants.plain_draws.z[:, own], plain[:, own]),
+                SampleBatch(plants.widened_draws.z[:, own_widened], far, plants.widening),
             )
             yield (
                 event,
@@ -106,7 +106,7 @@ def _rare_chances(
 
 
 def _chance(
-    plants: Plants, margins: MarginsOf, event: int, index: int, plain: Batch, widened: Batch
+    plants: Plants, margins: MarginsOf, event: int, index: int, plain: SampleBatch, widened: SampleBatch
 ) -> float:
     """An event's chance under one explanation."""
     seed, matters = (

@@ -21,7 +21,7 @@ class Margins(NamedTuple):
 LimitState = Callable[[Floats], Margins]  # of draws, as [direction, draw]
 
 
-class Batch(NamedTuple):
+class SampleBatch(NamedTuple):
     """Draws from a normal distribution that is `scale` times as wide as the standard one."""
 
     z: Floats  # [direction, draw]

@@ -10,7 +10,7 @@ from profiles.rules import evaluate
 from simulators.twin.compiler.calculus import gradients
 from simulators.twin.compiler.intervals import enclose
 from simulators.twin.compiler.program import Program
-from simulators.twin.compiler.system import System
+from simulators.twin.compiler.system import ModelGraph
 from simulators.twin.launcher import Launcher
 from tests.simulators.twin.building import model_of, profile_of
 
@@ -138,7 +138,7 @@ def test_exp_is_right_to_the_last_few_places_and_exact_at_zero(forms):
 
 def worked_out(build, batch):
     """Compile what `build` makes of each form's graph, and run it."""
-    system = System(profile_of(STATES, model=equations(EVERY_FORM)))
+    system = ModelGraph(profile_of(STATES, model=equations(EVERY_FORM)))
     system.measures = [
         system.graph.node(node) for node in build(system.graph, system.delays.at_an_instant(system.equations))
     ]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from simulators.twin.risk.importance import RareEvents, subset_chance
-from simulators.twin.risk.normal import Batch, Margins, standard_draws
+from simulators.twin.risk.normal import Margins, SampleBatch, standard_draws
 
 
 def limit_state(function, signals=lambda z: z[:0]):
@@ -15,7 +15,7 @@ def limit_state(function, signals=lambda z: z[:0]):
 
 def chance(margins, directions, seed=0):
     plain, wide = standard_draws(seed, 256, directions), 2.4 * standard_draws(seed, 64, directions, 1)
-    batches = Batch(plain, margins(plain).failure), Batch(wide, margins(wide).failure, 2.4)
+    batches = SampleBatch(plain, margins(plain).failure), SampleBatch(wide, margins(wide).failure, 2.4)
     return RareEvents(margins, *batches, seed).chance(0, 0.001)
 
 

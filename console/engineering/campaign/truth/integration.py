@@ -18,7 +18,7 @@ GAMMA, NUDGE = 1 + 0.5**0.5, 1e-7
 FIRST_ORDER_ERROR = 0.03  # ROS2 estimates the error of a cruder answer than the one that it keeps
 
 
-class TrueSystem(NamedTuple):
+class System(NamedTuple):
     code: Indices  # [instruction, (operation, result, three operands)]
     for_rates: int  # how many of them the rates need
     rates: Indices
@@ -33,7 +33,7 @@ class TrueSystem(NamedTuple):
     longest_s: float
 
 
-class TrueBatch(NamedTuple):
+class Batch(NamedTuple):
     """Each signal goes from `before` to `after` between two times, and has `walk` added to it."""
 
     states: Floats
@@ -60,9 +60,7 @@ class Work(NamedTuple):
 
 
 @compiled
-def _load(
-    s: TrueSystem, b: TrueBatch, r: Floats, rows: Indices, push: Floats, t: float, since_s: float
-) -> None:
+def _load(s: System, b: Batch, r: Floats, rows: Indices, push: Floats, t: float, since_s: float) -> None:
     """The signals within the interval that began at `since_s`. Steps fall only between intervals."""
     n = len(b.states)
     before, after, begins_s, ends_s, walk = b.before, b.after, b.begins_s, b.ends_s, b.walk
@@ -92,7 +90,7 @@ def _trip(trips: Indices, acting: Floats, r: Floats) -> bool:
 
 
 @compiled
-def _rates(s: TrueSystem, b: TrueBatch, w: Work, r: Floats, t: float, out: Floats, count: int) -> None:
+def _rates(s: System, b: Batch, w: Work, r: Floats, t: float, out: Floats, count: int) -> None:
     """Of the states that are in the registers, by the first `count` instructions."""
     _load(s, b, r, w.moving, w.push, t, w.since_s)
     evaluate(s.code, count, r, t, w.record_s, w.record, w.kept)
@@ -113,7 +111,7 @@ def _combine(out: Floats, y: Floats, k: Floats, h: float, weights: tuple[float, 
 
 
 @compiled
-def _explicit_step(s: TrueSystem, b: TrueBatch, w: Work, r: Floats, k: Floats, t: float, h: float) -> None:
+def _explicit_step(s: System, b: Batch, w: Work, r: Floats, k: Floats, t: float, h: float) -> None:
     """From the rates in `k[0]`. Leaves new states in `r`, their rates in `k[3]` and the error in `k[4]`."""
     for stage, weights in enumerate(((0.5, 0.0, 0.0), (0.0, 0.75, 0.0), (2 / 9, 1 / 3, 4 / 9)), 1):
         _combine(r, b.states, k, h, weights)
@@ -123,7 +121,7 @@ def _explicit_step(s: TrueSystem, b: TrueBatch, w: Work, r: Floats, k: Floats, t
 
 
 @compiled
-def _implicit_step(s: TrueSystem, b: TrueBatch, w: Work, r: Floats, k: Floats, t: float, h: float) -> None:
+def _implicit_step(s: System, b: Batch, w: Work, r: Floats, k: Floats, t: float, h: float) -> None:
     """The same, for a stiff plant."""
     y = b.states
     n, lanes = y.shape
@@ -177,8 +175,8 @@ def _error(y: Floats, k: Floats, scale: Floats) -> float:
 
 @compiled
 def integrate(
-    s: TrueSystem,
-    b: TrueBatch,
+    s: System,
+    b: Batch,
     r: Floats,
     moving: Indices,
     times_s: Floats,

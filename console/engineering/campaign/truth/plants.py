@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from console.engineering.campaign.truth.integration import (
     SAME_TIME_S,
-    TrueBatch,
-    TrueSystem,
+    Batch,
+    System,
     integrate,
 )
 from console.engineering.campaign.truth.interpreter import Floats, Indices
@@ -26,14 +26,14 @@ class TruePlants:
     """One or more true plants at one moment. No method changes them."""
 
     at_s: float
-    batch: TrueBatch
+    batch: Batch
     record_s: Floats  # the times of `batch.sources`
 
     def __len__(self) -> int:
         return int(self.batch.states.shape[-1])
 
     def take(self, which: Sequence[int] | Indices) -> "TruePlants":
-        return replace(self, batch=TrueBatch(*(np.take(part, which, axis=-1) for part in self.batch)))
+        return replace(self, batch=Batch(*(np.take(part, which, axis=-1) for part in self.batch)))
 
     def copy(self) -> "TruePlants":
         return self.take(np.arange(len(self)))
@@ -41,7 +41,7 @@ class TruePlants:
     def beside(self, *others: "TruePlants") -> "TruePlants":
         """All must have come from the same plants, with no time passing."""
         parts = zip(self.batch, *(other.batch for other in others), strict=True)
-        return replace(self, batch=TrueBatch(*(np.concatenate(part, axis=-1) for part in parts)))
+        return replace(self, batch=Batch(*(np.concatenate(part, axis=-1) for part in parts)))
 
     def scheduled(self, row: int) -> Floats:
         """Where a signal's schedule has brought it, drift aside."""
@@ -93,14 +93,14 @@ class Truth:
         self._drift = np.array([drifts[register] for register in drifting]) / model.unit_s**0.5
         self._system = self._assembled(drifting)
 
-    def _assembled(self, drifting: list[int]) -> TrueSystem:
+    def _assembled(self, drifting: list[int]) -> System:
         profile, program, states = self.profile, self.program, len(self.profile.model.states)
         trips = profile.simulation.trips.values()
         settings = [(i, program.symbols[n], to) for i, trip in enumerate(trips) for n, to in trip.set.items()]
         unbounded = np.full(program.signals - len(program.constants), np.inf)
         # Step control cannot see a pulse that comes out of a delay between two of its stages.
         pulses_s = [a.pulse / 2 for a in profile.actuators.values() if a.momentary and len(program.delays)]
-        return TrueSystem(
+        return System(
             program.code,
             program.for_rates,
             np.array(program.rates, np.int64),
@@ -129,9 +129,7 @@ class Truth:
         none = np.zeros_like(signals)
         trips = np.zeros((len(program.trips), values.shape[1]))
         record = np.zeros((0, len(program.delays), values.shape[1]))
-        batch = TrueBatch(
-            states, np.ones_like(states), signals, signals, none, none, none, none, trips, record
-        )
+        batch = Batch(states, np.ones_like(states), signals, signals, none, none, none, none, trips, record)
         return TruePlants(0.0, batch, np.zeros(0)).copy()
 
     def demand(self, plants: TruePlants, tag: str) -> float:
