@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from profiles.errors import InputError, nearest
+from profiles.errors import InputError, complaint, nearest
 
 MAX_FILE_BYTES = 20_000_000
 MAX_PROBLEMS = 50
@@ -144,7 +144,7 @@ def _words(detail: ErrorDetails, siblings: list[str]) -> str:
             return f"This has {len(detail['input']):,} entries; the limit is {detail['ctx']['max_length']:,}."
         case "tuple_type":
             return "This should be a list, in square brackets."
-    return detail["msg"].removeprefix("Value error, ").rstrip(".") + ("" if "?" in detail["msg"][-1] else ".")
+    return complaint(detail)
 
 
 def _follow(schema: type[BaseModel], location: Key) -> tuple[Key, list[str]]:

@@ -25,7 +25,7 @@ from console.records.parsing import NOT_FINITE, REPEATED
 from console.records.snapshot import Move, ProposalContext
 from console.records.verdicts import Finding
 from profiles.durations import spoken
-from profiles.errors import nearest
+from profiles.errors import complaint, nearest
 from profiles.expressions import Expression
 from profiles.schema.fields import Setting
 from profiles.schema.profile import Profile
@@ -130,7 +130,7 @@ def _mistyped(kind: str, detail: ErrorDetails) -> Finding:
     elif detail["type"] == "less_than_equal" and detail["loc"][-1] == "after":
         problem = f"is over the longest wait, {spoken(LONGEST_WAIT_S)}"
     else:
-        problem = f"is not usable. {detail['msg'].removeprefix('Value error, ').replace('tuple', 'list')}"
+        problem = f"is not usable. {complaint(detail)}"
     return Finding.of(Code.MALFORMED, field, f'"{field}" {problem.rstrip(".")}.')
 
 

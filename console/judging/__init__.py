@@ -1,4 +1,4 @@
 """From readings to a verdict, without I/O."""
 
 # Stored with each verdict. Raise it when the same snapshot could be judged differently.
-ENGINE = "3"
+ENGINE = "4"
