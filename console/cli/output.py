@@ -1,4 +1,4 @@
-"""What commands print. Exit 0 is success, 1 a negative answer, 2 unusable input."""
+"""What commands print, progress included. Exit 0 is success, 1 a negative answer, 2 unusable input."""
 
 import logging
 import sys

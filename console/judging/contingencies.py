@@ -1,4 +1,7 @@
-"""Plausible plants in one way that the doubtful writes may have fallen, and a plan's risks among them."""
+"""Plausible plants under one outcome of the writes that are in doubt, and a plan's risks among them.
+
+It also decides when a rough roll-out shows all that an exact one would.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace

@@ -1,4 +1,7 @@
-"""Judges any number of proposals on one snapshot. It changes nothing, and may run on any thread."""
+"""The one way in to the gate. A `Judge` serves one profile, and gives an `Evaluator` for each snapshot.
+
+An evaluator judges any number of proposals. It changes nothing, and may run on any thread.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property, partial

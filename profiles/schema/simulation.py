@@ -1,4 +1,4 @@
-"""What only the simulated plant knows. The gate takes no credit for any of it."""
+"""The simulated plant's trips, its faults and the demo's story. The gate takes no credit for a trip."""
 
 from typing import Literal, Self
 

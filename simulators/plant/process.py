@@ -1,4 +1,4 @@
-"""The hidden truth: the equations with their own parameters, and disturbances that wander."""
+"""The hidden truth: the equations with their own parameters, disturbances that wander, and the trips."""
 
 import math
 from collections.abc import Collection, Mapping

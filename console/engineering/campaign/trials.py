@@ -1,4 +1,4 @@
-"""Has the gate judge moves and a wait on one drawn plant. It sees the readings, and nothing else."""
+"""Has the gate judge moves and a wait on one drawn plant. It sees only the readings, live or in a file."""
 
 import csv
 from collections.abc import Callable, Iterable, Mapping, Sequence

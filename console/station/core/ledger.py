@@ -61,7 +61,7 @@ class Transaction:
         return self._add(body, proposal, by, key).number
 
     def open(self, body: Proposed, by: Actor | str, key: str | None) -> ProposalState:
-        """Add a proposal. The case serves only to add more facts about it to this transaction."""
+        """Add a proposal. Its state serves only to add more facts about it to this transaction."""
         return ProposalState.opened_by(self._add(body, (self.next_number, body.title), by, key), body)
 
     def store(self, text: str) -> str:

@@ -1,4 +1,4 @@
-"""Widgets that draw from a function of their size, and repaint only the lines that changed."""
+"""Widgets that draw or page lines to fit their size, and repaint only the lines that changed."""
 
 from collections.abc import Callable, Hashable, Sequence
 from itertools import zip_longest

@@ -1,4 +1,4 @@
-"""A verdict in words: the ladder, each failed check with its owner, and what is predicted."""
+"""A verdict in words: each tier's result, each failed check with its owner, and what is predicted."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
