@@ -1,1 +1,1 @@
-"""The ladder as pure functions: a file a tier, and ranking."""
+"""The tiers as pure functions: a file for each, and ranking."""

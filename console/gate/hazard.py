@@ -1,4 +1,7 @@
-"""T2: is the hazard there or coming, is the cause supported, and do the actions suit every cause?"""
+"""T2: is the hazard there or coming, is the cause supported, and do the actions suit every cause?
+
+It also checks routine moves, restores, and an advisor's claim that it can stop.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 

@@ -1,4 +1,4 @@
-"""Climbs the tiers and gives the verdict. Nothing compensates for a failed tier."""
+"""Runs the tiers and gives the verdict. Nothing compensates for a failed tier."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial

@@ -73,7 +73,9 @@ def _on_cluster(settings: str, address: str, first: int) -> Generator[list[Campa
     try:
         import distributed
     except ImportError:
-        raise InputError("A cluster needs Dask. Install it with: pip install 'plantgate[cluster]'") from None
+        raise InputError(
+            "A cluster needs Dask. In plantgate's folder, run: pip install '.[cluster]'"
+        ) from None
     dask: Any = distributed
     try:
         client = dask.Client(address, timeout=CLUSTER_ANSWERS_WITHIN_S, set_as_default=False)

@@ -35,7 +35,7 @@ class HelpPage(Page):
             title: [(keys[name], key.does) for name, key in group.items()] for title, group in groups.items()
         }
         sections["Anywhere"].append(("ctrl+p", "The command palette, with the themes"))
-        sections["The ladder, and whose job each tier is"] = [
+        sections["The tiers, and whose job each one is"] = [
             (tier, f"{tier_info.name}: {tier_info.owner}") for tier, tier_info in TIERS.items()
         ]
         for title, entries in sections.items():

@@ -42,7 +42,7 @@ def blocks(
     judged_now = view.live or view.outcome == "blocked" or not brief
     if judged_now and (is_move(view) or view.failed):
         if with_tiers:
-            yield Block(1, verdicts.ladder(view, width))
+            yield Block(1, verdicts.tier_lines(view, width))
         yield from verdicts.findings(view.failed, width, brief=brief)
         yield from verdicts.outlooks(view, width, brief=brief)
     elif judged_now:

@@ -28,7 +28,7 @@ def blocks(preview: Preview, move: str, width: int) -> Iterator[Block]:
     headline, aside = line(asked, ": ", outcome), plain("nothing is filed", QUIET)
     fits = headline.cell_length + aside.cell_length < width
     yield Block(0, [spread(headline, aside, width) if fits else headline])
-    yield Block(7, verdicts.ladder(verdict, width))
+    yield Block(7, verdicts.tier_lines(verdict, width))
     # The headline names the first obstacle, so on a crowded screen the plot comes before its details.
     yield from (
         Block(each.priority + 1, each.lines) for each in verdicts.findings(obstacles, width, brief=True)

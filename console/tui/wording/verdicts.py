@@ -23,7 +23,7 @@ from profiles.schema.fields import Setting
 GATES: tuple[Tier, ...] = ("T0", "T1", "T2", "T3", "T4")
 
 
-def ladder(view: ProposalView | Verdict, width: int) -> list[Content]:
+def tier_lines(view: ProposalView | Verdict, width: int) -> list[Content]:
     """Names go first if the line is short of room; the words for passed and failed never do."""
     if view.not_evaluated == GATES[1:]:
         return paragraph(

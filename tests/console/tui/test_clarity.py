@@ -8,7 +8,7 @@ from console.records.verdicts import Finding
 from console.tui.links import StationLink, StationProposal
 from console.tui.wording.proposals import byline, context
 from console.tui.wording.status import past_limit_line
-from console.tui.wording.verdicts import ladder
+from console.tui.wording.verdicts import tier_lines
 from tests.console.tui import views
 from tests.console.tui.fixed import FixedStation, at_console
 
@@ -42,10 +42,10 @@ def test_an_escalation_does_not_hide_what_no_signature_would_cure():
     assert context(view).plain == "blocked T3 + T4, escalated"
 
 
-def test_a_malformed_record_has_a_ladder_of_one_line():
+def test_a_malformed_record_shows_its_tiers_in_one_line():
     malformed = Finding.of(next(code for code in Code if code.tier == "T0"), "reason", "It is missing.")
     view = views.proposal(4, "invalid record", malformed, not_evaluated=("T1", "T2", "T3", "T4"))
-    assert [row.plain for row in ladder(view, 80)] == ["T0 record FAILED  T1 to T4 not evaluated"]
+    assert [row.plain for row in tier_lines(view, 80)] == ["T0 record FAILED  T1 to T4 not evaluated"]
 
 
 def test_who_has_seen_it_is_counted_where_names_do_not_fit():
