@@ -19,7 +19,7 @@ CASES = (
 def measure(plant, seconds, action, purpose):
     scene = Scene(plant, calm=seconds is None)
     scene.run(seconds or 30)
-    judge, snapshot = Judge(scene.profile, model_of(plant)), scene.watch.snapshot(scene.plant.now_s)
+    judge, snapshot = Judge(scene.profile, model_of(plant)), scene.builder.snapshot(scene.plant.now_s)
     declared = scene.profile.actions[action]
     record = {"decision": "act", "action": action, "set": declared.typical, "reason": "A benchmark."}
     submission = judge.read(record | {"evidence": list(declared.evidence)} | purpose, action)

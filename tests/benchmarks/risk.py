@@ -23,7 +23,7 @@ MEMBERS, SEEDS = 16384, 4
 def reactor(*, calm):
     scene = Scene("reactor", calm=calm)
     scene.run(60 if calm else 300)
-    return Model(scene.profile), scene.watch.snapshot(scene.plant.now_s)
+    return Model(scene.profile), scene.builder.snapshot(scene.plant.now_s)
 
 
 def kiln(changes, start, power):

@@ -17,7 +17,7 @@ from console.tui.session import ConsoleSession
 from console.tui.text import BLANK, STRONG, most_needed, plain
 from console.tui.widgets.lines import Picture
 from console.tui.wording import detail
-from console.tui.wording.proposals import standing, title
+from console.tui.wording.proposals import state_line, title
 
 
 class ComparePage(Page):
@@ -75,7 +75,7 @@ class ComparePage(Page):
 
 def _side(details: ProposalDetail, chart: Chart | None, width: int, height: int) -> list[Content]:
     view, room = details.entry.view, height // 2
-    lines = [plain(f"#{view.fact} {title(view)}", STRONG), standing(view)]
+    lines = [plain(f"#{view.fact} {title(view)}", STRONG), state_line(view)]
     found = list(detail.blocks(details, width, brief=True, with_tiers=room > 12))
     lines += most_needed(found, room - len(lines))
     lines += [BLANK] * (room - len(lines))

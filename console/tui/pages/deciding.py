@@ -22,7 +22,7 @@ from console.tui.proposal_detail import ProposalDetail
 from console.tui.session import ConsoleSession
 from console.tui.widgets.lines import Picture
 from console.tui.wording.guidance import next_step
-from console.tui.wording.proposals import standing
+from console.tui.wording.proposals import state_line
 from console.tui.wording.verdicts import settings
 from profiles.errors import InputError
 
@@ -177,7 +177,7 @@ class DecidingPage(Page):
         if step == "approve" and view.state == "open" and view.outcome == "needs_approval":
             return f"Escalate #{view.fact} first: press {self.session.keys['escalate']}."
         known = (why for verb, why in self.details.obstacles.items() if verb == step)
-        return next(known, f"You cannot {step} #{view.fact} now ({standing(view).plain.strip()}).")
+        return next(known, f"You cannot {step} #{view.fact} now ({state_line(view).plain.strip()}).")
 
     def action_nearest(self) -> None:
         self.opened_no_form()

@@ -24,7 +24,7 @@ from console.tui.text import (
 )
 from console.tui.wording import verdicts
 from console.tui.wording.facts import fact_lines, progress, said
-from console.tui.wording.proposals import byline, standing, title
+from console.tui.wording.proposals import byline, state_line, title
 from console.tui.wording.status import problem_words
 
 MAX_TIMELINE = 200
@@ -88,7 +88,7 @@ def _whole_title(view: ProposalView) -> str:
 
 def heading(view: ProposalView, width: int, most: int | None = None) -> list[Content]:
     return paragraph(
-        f"#{view.fact} ", joined([plain(_whole_title(view), STRONG), standing(view)]), width, most
+        f"#{view.fact} ", joined([plain(_whole_title(view), STRONG), state_line(view)]), width, most
     )
 
 

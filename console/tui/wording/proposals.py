@@ -26,7 +26,7 @@ _ENDS = {
 }
 
 
-def standing(view: ProposalView) -> Content:
+def state_line(view: ProposalView) -> Content:
     """Its state and verdict in a few words."""
     if not view.live:
         state = plain(*_ENDS.get(view.state, (view.state, QUIET)))
@@ -67,10 +67,10 @@ def proposal_row(entry: StationProposal, width: int, station: str = "") -> Conte
     link, view = entry
     start = line(fitted(station, 14), " ") if station else plain("")
     start += plain(f"#{view.fact}".ljust(4) + " ", QUIET)
-    tail = standing(view)
+    tail = state_line(view)
     in_hand = view.state in ("escalated", "approved") and view.outcome != "blocked"
     if view.last_safe_moment_s is not None and in_hand:
-        words = standing(view) if width >= 110 else plain(view.state)
+        words = state_line(view) if width >= 110 else plain(view.state)
         tail = joined([words, plain(f"{countdown(view.last_safe_moment_s)} left", CAUTION)], ", ")
     extra = (
         line(" ", fitted(view.author.name, 14), f" {spoken(round(view.age_s)):>8}")

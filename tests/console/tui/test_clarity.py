@@ -6,7 +6,7 @@ from textual.geometry import Region
 from console.records.codes import Code
 from console.records.verdicts import Finding
 from console.tui.links import StationLink, StationProposal
-from console.tui.wording.proposals import byline, context
+from console.tui.wording.proposals import byline, state_line
 from console.tui.wording.status import past_limit_line
 from console.tui.wording.verdicts import tier_lines
 from tests.console.tui import views
@@ -39,7 +39,7 @@ async def test_the_fallback_stays_in_sight_when_all_else_is_wrong_too():
 
 def test_an_escalation_does_not_hide_what_no_signature_would_cure():
     view = views.proposal(4, views.QUENCH, views.UNSIGNED, views.BREACH, state="escalated")
-    assert context(view).plain == "blocked T3 + T4, escalated"
+    assert state_line(view).plain == "blocked T3 + T4, escalated"
 
 
 def test_a_malformed_record_shows_its_tiers_in_one_line():

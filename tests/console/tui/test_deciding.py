@@ -50,7 +50,7 @@ async def test_a_move_goes_from_blocked_to_effective_at_one_terminal(tank):
         assert await state_of(tank, fact) == "escalated"
         await person.type(f"{PASSWORD}\n\n")
         await person.sees("Signed by supervisor", "x execute")
-        assert person.screen.splitlines()[0].endswith("operator")
+        assert person.screen.splitlines()[0].split()[-2] == "operator"  # the clock follows
 
         await person.type("xy")
         await person.sees("✓ sent", "waiting for the read-back")

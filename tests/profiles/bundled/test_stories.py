@@ -43,7 +43,7 @@ def test_the_bypass_stays_in_time_for_six_minutes_and_the_operators_move_is_too_
     scene = Scene("reactor", seed)
     scene.plant.inject(Fault(kind="stale", target=scene.story.loses))
     scene.run(2)
-    assert scene.watch.hazards["overheating"].active
+    assert scene.builder.hazards["overheating"].active
     assert {"INSTRUMENT_STALE", "APPROVAL_REQUIRED"} <= scene.codes("open_bypass", COOLING_LOSS)
     scene.plant.clear("stale")
     for seconds in (3, 55, 300):
