@@ -67,6 +67,12 @@ def test_an_actuator_with_no_largest_move_may_go_anywhere_within_its_edges():
     assert not subjects(check_move_experience(profile, snapshot(), {"FV103": 55}))
 
 
+def test_a_relation_that_the_plant_has_left_is_not_blamed_on_a_move_of_nothing():
+    plant = snapshot({"TI104": 76.6})
+    assert subjects(check_plant_experience(learnt(), plant)) == ["TI104"]
+    assert subjects(check_move_experience(learnt(), plant, {})) == []
+
+
 def test_written_equations_have_no_edge():
     plant = snapshot({"FI102": 0})
     assert not subjects(check_plant_experience(tank_with(), plant))
