@@ -190,6 +190,7 @@ async def test_in_a_browser_the_incident_page_is_downloaded(web, tmp_path):  # n
         await tab.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(tmp_path))
         await tab.sign_in(web[1], "operator")
         await tab.call("Input.insertText", text="H")
+        await tab.sees("v next plot  E export")  # the keys move along once the plot has come
         await tab.click("E export")
         await tab.sees("Export an incident page")
         await tab.enter("")
